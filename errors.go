@@ -1,0 +1,159 @@
+package kubegone
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/kubegone/kubegone/internal/phrase"
+)
+
+// ErrInvalidInput is a bad target, option or manifest. Nothing was changed.
+var ErrInvalidInput = errors.New("invalid input")
+
+// The errors below unwrap to context.DeadlineExceeded or context.Canceled
+// where that ended the call, and never to an API status, which a caller's
+// IgnoreNotFound could swallow. The server's own error is in Row.Err.
+
+// RefusedError says that preflight, RBAC or admission said no. Nothing was
+// changed.
+type RefusedError struct {
+	// Findings are the refusals.
+	Findings []Finding
+}
+
+func (e *RefusedError) Error() string {
+	if len(e.Findings) == 0 {
+		return "refused"
+	}
+	return "refused: " + e.Findings[0].String() + andMore(len(e.Findings)-1, "finding")
+}
+
+// StillPresentError says that objects were seen to remain.
+type StillPresentError struct {
+	// Objects are the survivors, each with its chain of causes.
+	Objects []Row
+	// Err is the context's error, or nil if the call ended before its deadline.
+	Err error
+}
+
+func (e *StillPresentError) Error() string {
+	return summary(e.Objects, "is still present", "are still present")
+}
+
+// Unwrap returns Err.
+func (e *StillPresentError) Unwrap() error { return e.Err }
+
+// RootCauses returns the leaves of the survivors' chains, each cause once.
+func (e *StillPresentError) RootCauses() []Cause { return rootCauses(e.Objects) }
+
+// UnverifiedError says that the cluster could not be reached or read, so that
+// objects may or may not remain. It outranks [StillPresentError].
+type UnverifiedError struct {
+	// Objects are those that could not be read.
+	Objects []Row
+	// Err is the context's error, or nil if the call ended before its deadline.
+	Err error
+}
+
+func (e *UnverifiedError) Error() string {
+	return summary(e.Objects, "could not be verified", "could not be verified")
+}
+
+// Unwrap returns Err.
+func (e *UnverifiedError) Unwrap() error { return e.Err }
+
+// RootCauses returns what stood in the way of reading, each cause once.
+func (e *UnverifiedError) RootCauses() []Cause { return rootCauses(e.Objects) }
+
+// JobFailedError says that a Job failed, cannot start, vanished or did not
+// finish in time.
+type JobFailedError struct {
+	// Job is the Job, with its chain of causes.
+	Job Row
+	// Err is the context's error, or nil if the call ended before its deadline.
+	Err error
+}
+
+func (e *JobFailedError) Error() string { return summary([]Row{e.Job}, "did not complete", "") }
+
+// Unwrap returns Err.
+func (e *JobFailedError) Unwrap() error { return e.Err }
+
+// RootCauses returns the leaves of the Job's chain.
+func (e *JobFailedError) RootCauses() []Cause { return rootCauses([]Row{e.Job}) }
+
+// StatusOf returns the status that goes with a call's error: [StatusDone] for
+// nil, and [StatusFailed] for an error that is not one of this package's.
+func StatusOf(err error) Status {
+	switch {
+	case err == nil:
+		return StatusDone
+	case errors.Is(err, ErrInvalidInput):
+		return StatusInvalid
+	case is[*RefusedError](err):
+		return StatusRefused
+	case is[*UnverifiedError](err):
+		return StatusUnverified
+	case is[*StillPresentError](err):
+		return StatusStillPresent
+	case is[*JobFailedError](err):
+		return StatusJobFailed
+	}
+	return StatusFailed
+}
+
+// ExitCode returns the command's exit code for the status: 0 for Done and
+// Pending, 2 to 6 for Invalid, Refused, StillPresent, Unverified and
+// JobFailed, and otherwise 1.
+func (s Status) ExitCode() int {
+	switch s {
+	case StatusDone, StatusPending:
+		return 0
+	case StatusInvalid:
+		return 2
+	case StatusRefused:
+		return 3
+	case StatusStillPresent:
+		return 4
+	case StatusUnverified:
+		return 5
+	case StatusJobFailed:
+		return 6
+	default:
+		return 1
+	}
+}
+
+func is[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
+	return ok
+}
+
+// summary names the first row and the cause most worth acting on.
+func summary(rows []Row, one, many string) string {
+	if len(rows) == 0 {
+		return "objects " + many
+	}
+	subject := rows[0].Object.String()
+	text := subject + " " + one
+	switch {
+	case len(rows) > 1:
+		text = fmt.Sprintf("%s and %s %s", subject, phrase.Count(len(rows)-1, "other object"), many)
+	case subject == "":
+		text = "the request " + one
+	}
+	causes := rootCauses(rows)
+	if len(causes) == 0 {
+		return text
+	}
+	first := max(0, slices.IndexFunc(causes, func(c Cause) bool { return c.Outlook == OutlookNeedsAction }))
+	return text + ": " + causes[first].String() + andMore(len(causes)-1, "cause")
+}
+
+func andMore(n int, noun string) string {
+	if n == 0 {
+		return ""
+	}
+	return " (and " + phrase.Count(n, "more "+noun) + ")"
+}

@@ -1,0 +1,184 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Deletion is how to delete.
+type Deletion struct {
+	Policy metav1.DeletionPropagation
+	// Grace is in seconds; nil leaves it to the object.
+	Grace  *int64
+	DryRun bool
+}
+
+// Receipt is what became of a DELETE.
+type Receipt struct {
+	// Sent says that the server accepted a request, or may have. It is
+	// meaningful beside an error too.
+	Sent bool
+	// Gone says that the UID is proven not to exist.
+	Gone bool
+	// Successor says that another object has the name.
+	Successor bool
+	// Object is the object as last seen, if it is not known to be gone.
+	Object *Object
+}
+
+// Delete deletes the object with this UID and no other.
+//
+// When an answer is lost it reads the object before it tries again, since a
+// second DELETE would pass admission again and rewrite the pending policy.
+func (c *Conn) Delete(ctx context.Context, object *Object, how Deletion) (Receipt, error) {
+	if object.UID == "" {
+		return Receipt{}, &Failure{Kind: Invalid, Err: errors.New("the object has no UID to pin a DELETE to")}
+	}
+	r, err := deleteRequest(object.Resource, object.Namespace, object.Name, object.UID, how)
+	if err != nil {
+		return Receipt{}, err
+	}
+	var receipt Receipt
+	err = c.retry(ctx, func(silence time.Duration) error {
+		if receipt.Sent && !how.DryRun {
+			if settled, err := c.settled(ctx, object, silence, &receipt); settled || err != nil {
+				return err
+			}
+		}
+		err := c.fetch(ctx, r, silence, func(data []byte) error { return receipt.read(object, data) })
+		failure, failed := errors.AsType[*Failure](err)
+		switch {
+		case !failed:
+			receipt.Sent = true
+		case failure.Kind == Missing || failure.Kind == Replaced:
+			receipt.Gone, receipt.Successor = true, failure.Kind == Replaced
+			return nil
+		case failure.Kind == Conflict:
+			// The server lost its own race with another writer.
+			return &Failure{Kind: Transient, Err: failure.Err}
+		default:
+			receipt.Sent = receipt.Sent || failure.unanswered
+		}
+		return err
+	})
+	return receipt, err
+}
+
+// settled reports whether a DELETE whose answer was lost took effect.
+func (c *Conn) settled(ctx context.Context, object *Object, silence time.Duration, receipt *Receipt) (bool, error) {
+	r, _ := named(http.MethodGet, object.Resource, object.Namespace, object.Name) // checked for the DELETE
+	r.accept = acceptMetadata
+	var now *Object
+	err := c.fetch(ctx, r, silence, func(data []byte) (err error) {
+		now, err = decodeObject(object.Resource, object.Name, data)
+		return err
+	})
+	switch kind := KindOf(err); {
+	case kind == Forbidden:
+		return false, nil // with no right to look, asking again is all that is left
+	case kind == Missing:
+		receipt.Gone = true
+	case err != nil:
+		return false, err
+	case now.UID != object.UID:
+		receipt.Gone, receipt.Successor = true, true
+	case now.Terminating() && (!object.Terminating() || now.Grace() < object.Grace()):
+		receipt.Object = now
+	default:
+		return false, nil
+	}
+	return true, nil
+}
+
+// Options go in the body alone: with a body present, the server ignores
+// ?dryRun and really deletes.
+func deleteRequest(resource *Resource, namespace, name string, uid types.UID, how Deletion) (request, error) {
+	r, err := named(http.MethodDelete, resource, namespace, name)
+	if err != nil {
+		return r, err
+	}
+	options := metav1.DeleteOptions{
+		TypeMeta:           metav1.TypeMeta{APIVersion: "v1", Kind: "DeleteOptions"},
+		PropagationPolicy:  &how.Policy,
+		GracePeriodSeconds: how.Grace,
+	}
+	if uid != "" {
+		options.Preconditions = &metav1.Preconditions{UID: &uid}
+	}
+	if how.DryRun {
+		options.DryRun = []string{metav1.DryRunAll}
+	}
+	r.body, err = json.Marshal(options)
+	return r, err
+}
+
+// deleteAnswer is a Status if the object was removed at once, else the object.
+type deleteAnswer struct {
+	envelope
+	Details struct {
+		UID types.UID `json:"uid"`
+	} `json:"details"`
+}
+
+func (a *deleteAnswer) isStatus() bool { return a.Kind == "Status" && a.APIVersion == "v1" }
+
+func (r *Receipt) read(object *Object, data []byte) error {
+	var answer deleteAnswer
+	err := json.Unmarshal(data, &answer)
+	switch {
+	case answer.isStatus() && err == nil:
+		// Without the UID it is some other server's way to say "accepted".
+		r.Gone = answer.Details.UID == object.UID
+	case answer.Metadata.UID != object.UID:
+		return notTheAPI("the deleted object")
+	case answer.Metadata.DeletionTimestamp == nil && len(answer.Metadata.Finalizers) == 0:
+		// Some built-in kinds answer with the object even when it was removed.
+		r.Gone = !object.Resource.Custom()
+	default:
+		r.Object = NewObject(object.Resource, answer.Metadata)
+	}
+	return nil
+}
+
+// Peek finds an object by a dry-run DELETE, for a caller who may delete it but
+// not read it. Its metadata may be no more than a name and a UID.
+func (c *Conn) Peek(ctx context.Context, resource *Resource, namespace, name string, uid types.UID) Sighting {
+	r, err := deleteRequest(resource, namespace, name, uid, Deletion{Policy: metav1.DeletePropagationBackground, DryRun: true})
+	if err != nil {
+		return Sighting{Err: err}
+	}
+	asked := c.Now()
+	var answer deleteAnswer
+	err = c.do(ctx, r, func(data []byte) error {
+		answer = deleteAnswer{}
+		if json.Unmarshal(data, &answer) == nil && answer.isStatus() {
+			answer.Metadata = metav1.ObjectMeta{Namespace: namespace, Name: name, UID: answer.Details.UID}
+		}
+		if answer.Metadata.UID == "" {
+			return notTheAPI("the object")
+		}
+		return nil
+	})
+	switch KindOf(err) {
+	case OK:
+	case Missing:
+		return Sighting{}
+	case Replaced:
+		return Sighting{Object: NewObject(resource, metav1.ObjectMeta{Namespace: namespace, Name: name})}
+	default:
+		return Sighting{Err: err}
+	}
+	// The answer shows a deletionTimestamp that the dry run itself made up,
+	// unless it is older than the request.
+	if object := NewObject(resource, answer.Metadata); object.DeletedAt().Before(asked.Add(-2 * time.Second)) {
+		return Sighting{Object: object}
+	}
+	answer.Metadata.DeletionTimestamp, answer.Metadata.DeletionGracePeriodSeconds = nil, nil
+	return Sighting{Object: NewObject(resource, answer.Metadata)}
+}

@@ -1,0 +1,132 @@
+package kubegone
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	builtin "k8s.io/client-go/kubernetes/scheme"
+)
+
+// Target says what to act on: a kind, and either a Name, selectors or All.
+//
+//	kubegone.Target{Type: "deployment", Namespace: "shop", Name: "cart"}
+//	kubegone.Target{Type: "pods", Namespace: "shop", LabelSelector: "app=cart"}
+//
+// [Ref.Target], [TargetOf], [ParseTargets] and package manifest make targets
+// from other forms.
+type Target struct {
+	// Type is the kind in kubectl's spelling, such as "deploy" or
+	// "widgets.example.com". Set either Type or Kind.
+	Type string
+	// Group and Kind name the kind exactly. Version is only a preference: an
+	// object is found through whichever version the server has.
+	Group, Version, Kind string
+
+	// Namespace is required for a namespaced kind, unless DefaultNamespace or
+	// AllNamespaces stands in for it.
+	Namespace string
+	// DefaultNamespace is used when the kind turns out to be namespaced and
+	// Namespace is empty.
+	DefaultNamespace string
+	// AllNamespaces widens a selector, or All, to every namespace.
+	AllNamespaces bool
+
+	// Name names one object.
+	Name string
+	// UID, when set, pins Name to one object: a successor is left alone.
+	UID types.UID
+
+	// LabelSelector and FieldSelector choose objects, in kubectl's syntax.
+	LabelSelector, FieldSelector string
+	// All chooses every object of the kind. An empty name or selector never does.
+	All bool
+
+	// Source is where a manifest lists the object, such as "app.yaml:12". An
+	// object with a keep marker is skipped if a manifest or selector reached it,
+	// and refuses the call if it was named directly.
+	Source string
+}
+
+// TargetOf returns a target for a Go object, pinned to its UID if it has one.
+// Typed objects seldom carry their kind, so it is looked up in scheme; nil
+// stands for client-go's built-in kinds.
+func TargetOf(object runtime.Object, scheme *runtime.Scheme) (Target, error) {
+	if value := reflect.ValueOf(object); !value.IsValid() || value.Kind() == reflect.Pointer && value.IsNil() {
+		return Target{}, fmt.Errorf("%w: the object is nil", ErrInvalidInput)
+	}
+	metadata, err := meta.Accessor(object)
+	if err != nil {
+		return Target{}, fmt.Errorf("%w: %T is not a single object", ErrInvalidInput, object)
+	}
+	kind := object.GetObjectKind().GroupVersionKind()
+	if kind.Kind == "" || kind.Version == "" {
+		if scheme == nil {
+			scheme = builtin.Scheme
+		}
+		kinds, _, err := scheme.ObjectKinds(object)
+		if err != nil {
+			return Target{}, fmt.Errorf("%w: the kind of %T is unknown; pass a scheme that has it: %w", ErrInvalidInput, object, err)
+		}
+		kind = kinds[0]
+	}
+	if metadata.GetName() == "" {
+		return Target{}, fmt.Errorf("%w: the %s has no name", ErrInvalidInput, kind.Kind)
+	}
+	return Target{
+		Group: kind.Group, Version: kind.Version, Kind: kind.Kind,
+		Namespace: metadata.GetNamespace(), Name: metadata.GetName(), UID: metadata.GetUID(),
+	}, nil
+}
+
+// ParseTargets reads kubectl's arguments: "TYPE NAME…", "TYPE/NAME…", or
+// "TYPE1,TYPE2" with names or selectors. Each target starts as a copy of base,
+// which supplies the namespace and any selectors.
+func ParseTargets(base Target, args ...string) ([]Target, error) {
+	if len(args) == 0 {
+		return nil, fmt.Errorf("%w: no type was given", ErrInvalidInput)
+	}
+	selects := base.All || base.LabelSelector != "" || base.FieldSelector != ""
+	slashed := slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, "/") })
+	if selects && (slashed || len(args) > 1) {
+		return nil, fmt.Errorf("%w: give either names or a selector, not both", ErrInvalidInput)
+	}
+	if slashed {
+		return parsePairs(base, args)
+	}
+	names := args[1:]
+	switch {
+	case selects:
+		names = []string{""}
+	case len(names) == 0:
+		return nil, fmt.Errorf("%w: %q needs a name, a selector, or --all", ErrInvalidInput, args[0])
+	case slices.Contains(names, ""):
+		return nil, fmt.Errorf("%w: a name given for %q is empty", ErrInvalidInput, args[0])
+	}
+	var targets []Target
+	for base.Type = range strings.SplitSeq(args[0], ",") {
+		if base.Type == "" {
+			return nil, fmt.Errorf("%w: %q has an empty type", ErrInvalidInput, args[0])
+		}
+		for _, base.Name = range names {
+			targets = append(targets, base)
+		}
+	}
+	return targets, nil
+}
+
+func parsePairs(base Target, args []string) ([]Target, error) {
+	targets := make([]Target, 0, len(args))
+	for _, arg := range args {
+		base.Type, base.Name, _ = strings.Cut(arg, "/")
+		if base.Type == "" || base.Name == "" || strings.Contains(base.Type, ",") || strings.Contains(base.Name, "/") {
+			return nil, fmt.Errorf("%w: %q is not TYPE/NAME; write every argument that way, or all as TYPE NAME…", ErrInvalidInput, arg)
+		}
+		targets = append(targets, base)
+	}
+	return targets, nil
+}
