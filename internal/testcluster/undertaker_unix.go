@@ -1,0 +1,58 @@
+//go:build unix
+
+package testcluster
+
+import (
+	"fmt"
+	"io"
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// undertakerScript remembers the last line of process IDs that it was sent.
+// Its input ends when the sender dies, whatever the cause.
+const undertakerScript = `
+trap '' HUP INT TERM
+pids=
+while read -r line; do pids=$line; done
+if [ -n "$pids" ]; then kill -KILL $pids; sleep 1; fi
+rm -rf -- "$1"
+`
+
+// An undertaker is a shell that outlives this program just long enough to kill
+// a cluster's servers and remove its folder.
+type undertaker struct {
+	cmd   *exec.Cmd
+	input io.WriteCloser
+}
+
+func startUndertaker(dir string) (*undertaker, error) {
+	cmd := exec.Command("/bin/sh", "-c", undertakerScript, "undertaker", dir)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	input, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	return &undertaker{cmd: cmd, input: input}, nil
+}
+
+// entrust replaces the list of processes to kill.
+func (u *undertaker) entrust(pids []int) {
+	words := make([]string, len(pids))
+	for i, pid := range pids {
+		words[i] = strconv.Itoa(pid)
+	}
+	// Without its undertaker a cluster still works, and Stop still cleans up.
+	_, _ = fmt.Fprintln(u.input, strings.Join(words, " "))
+}
+
+// dismiss has the undertaker do its work now, and waits for it.
+func (u *undertaker) dismiss() {
+	_ = u.input.Close()
+	_ = u.cmd.Wait()
+}
