@@ -1,0 +1,100 @@
+package manifest
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	builtin "k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/phrase"
+)
+
+// Manifest is the objects that were read, in order, with lists taken apart.
+type Manifest []Document
+
+// Targets returns a target for each object. One that is listed twice, even under
+// two versions, appears once, with its first Source.
+func (m Manifest) Targets() []kubegone.Target {
+	type identity struct{ group, kind, namespace, name string }
+	seen := make(map[identity]bool, len(m))
+	targets := make([]kubegone.Target, 0, len(m))
+	for _, document := range m {
+		target := document.Target()
+		id := identity{target.Group, target.Kind, cmp.Or(target.Namespace, target.DefaultNamespace), target.Name}
+		if !seen[id] {
+			seen[id] = true
+			targets = append(targets, target)
+		}
+	}
+	return targets
+}
+
+// Objects returns a new [*unstructured.Unstructured] for each document, as it was
+// written: [Options.Namespace] is not filled in, since only a cluster knows which
+// kinds have a namespace.
+func (m Manifest) Objects() []runtime.Object {
+	objects := make([]runtime.Object, len(m))
+	for i, document := range m {
+		object := &unstructured.Unstructured{}
+		_ = utiljson.Unmarshal(document.json(), &object.Object) // this package wrote it
+		objects[i] = object
+	}
+	return objects
+}
+
+// Document is one object of a manifest.
+type Document struct {
+	target kubegone.Target
+	// body is the object as compact JSON, a fraction of the size of a tree. It is
+	// behind a pointer so that printing a Document does not print a Secret.
+	body *string
+}
+
+// Target returns the object's identity, with a Source such as "app.yaml:12". It
+// has no UID even if the document has one: a manifest means whichever object
+// now has the name.
+func (d Document) Target() kubegone.Target { return d.target }
+
+// Decode fills into, which may be typed or unstructured, and ignores fields that
+// it has no place for. It refuses a built-in type of another kind. Errors wrap
+// [kubegone.ErrInvalidInput].
+func (d Document) Decode(into runtime.Object) error {
+	if value := reflect.ValueOf(into); value.Kind() != reflect.Pointer || value.IsNil() {
+		return invalid(d.target.Source, "cannot be decoded into %T; pass a pointer to an object", into)
+	}
+	if _, generic := into.(runtime.Unstructured); !generic {
+		if kinds, _, err := builtin.Scheme.ObjectKinds(into); err == nil && kinds[0].Kind != d.target.Kind {
+			return invalid(d.target.Source, "the kind is %s, not %s", d.target.Kind, kinds[0].Kind)
+		}
+	}
+	err := utiljson.Unmarshal(d.json(), into)
+	if err == nil {
+		return nil
+	}
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return invalid(d.target.Source, "the %s's field %s is not of type %s", d.target.Kind, mismatch.Field, mismatch.Type)
+	}
+	if d.target.Kind == "Secret" {
+		return invalid(d.target.Source, "the Secret is malformed; is every value under data in base64?")
+	}
+	return invalid(d.target.Source, "the %s is malformed: %s", d.target.Kind, phrase.Clip(err.Error()))
+}
+
+func (d Document) json() []byte {
+	if d.body == nil {
+		return nil
+	}
+	return []byte(*d.body)
+}
+
+// invalid returns the error for a fault in the input at the given place.
+func invalid(place, format string, args ...any) error {
+	return fmt.Errorf("%w: %s", kubegone.ErrInvalidInput, phrase.Printable(place+": "+fmt.Sprintf(format, args...)))
+}

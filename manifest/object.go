@@ -1,0 +1,173 @@
+package manifest
+
+import (
+	"cmp"
+	"path/filepath"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	builtin "k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/phrase"
+)
+
+// typeMeta is what a typed list tells about items that do not say it themselves.
+type typeMeta struct{ apiVersion, kind string }
+
+// identity is the fields that say which object a document means.
+type identity struct {
+	typeMeta
+	namespace, name string
+}
+
+// add adds the objects under a resolved node.
+func (p *parser) add(node *yaml.Node, implied typeMeta) *fault {
+	switch {
+	case node.Kind == yaml.MappingNode && len(node.Content) > 0:
+		return p.addMapping(node, implied)
+	case node.Kind == yaml.ScalarNode && node.Tag != tagNull:
+		return faultAt(node.Line, "has plain text where an object with apiVersion and kind belongs")
+	}
+	for _, item := range node.Content {
+		if f := p.add(item, implied); f != nil {
+			return f
+		}
+	}
+	return nil
+}
+
+func (p *parser) addMapping(node *yaml.Node, implied typeMeta) *fault {
+	id, f := p.identify(node, implied)
+	if f != nil {
+		return f
+	}
+	version, err := schema.ParseGroupVersion(id.apiVersion)
+	kind := version.WithKind(id.kind)
+	switch {
+	case kind.Group == "kustomize.config.k8s.io" || id.apiVersion == "" && p.inKustomization(node):
+		return faultAt(node.Line, `is a kustomization, not an object; pass its folder with -k, or the output of "kubectl kustomize"`)
+	case id.kind == "":
+		return faultAt(node.Line, "has no kind, so it is not a Kubernetes object")
+	case id.apiVersion == "":
+		return faultAt(node.Line, "has no apiVersion")
+	case err != nil || kind.Version == "":
+		return faultAt(node.Line, "has an apiVersion that is neither VERSION nor GROUP/VERSION")
+	case isList(kind, id.name, node):
+		return p.addItems(node, id.typeMeta)
+	case id.name == "" && field(field(node, "metadata"), "generateName") != nil:
+		return faultAt(node.Line, "has metadata.generateName but no metadata.name, so it names no object")
+	case id.name == "":
+		return faultAt(node.Line, "has no metadata.name")
+	}
+	p.scratch = appendJSON(p.scratch[:0], withIdentity(node, id))
+	p.documents = append(p.documents, Document{
+		body: new(string(p.scratch)),
+		target: kubegone.Target{
+			Group: kind.Group, Version: kind.Version, Kind: kind.Kind,
+			Namespace: id.namespace, DefaultNamespace: p.namespace, Name: id.name,
+			Source: p.place(node.Line),
+		},
+	})
+	return nil
+}
+
+// isList tells a list from an object whose kind happens to end in List: only the
+// object has a name.
+func isList(kind schema.GroupVersionKind, name string, node *yaml.Node) bool {
+	return strings.HasSuffix(kind.Kind, "List") &&
+		(name == "" && field(node, "items") != nil || kind.Kind == "List" && kind.Group == "" || builtin.Scheme.Recognizes(kind))
+}
+
+func (p *parser) addItems(list *yaml.Node, of typeMeta) *fault {
+	items := field(list, "items")
+	if items == nil || items.Kind != yaml.SequenceNode && items.Tag != tagNull {
+		return faultAt(list.Line, "is a list without a sequence of items")
+	}
+	if of.kind = strings.TrimSuffix(of.kind, "List"); of.kind == "" {
+		of = typeMeta{}
+	}
+	return p.add(items, of)
+}
+
+func (p *parser) inKustomization(node *yaml.Node) bool {
+	if kind := field(node, "kind"); kind != nil {
+		return kind.Value == "Kustomization"
+	}
+	resources := field(node, "resources")
+	return resources != nil && resources.Kind == yaml.SequenceNode || strings.HasPrefix(filepath.Base(p.name), "kustomization.")
+}
+
+func (p *parser) identify(node *yaml.Node, implied typeMeta) (identity, *fault) {
+	metadata := field(node, "metadata")
+	if key := cmp.Or(p.repeatedKey(node, "apiVersion", "kind", "metadata", "items"), p.repeatedKey(metadata, "name", "namespace")); key != nil {
+		return identity{}, faultAt(key.Line, "has %s twice; is a --- missing between two objects?", key.Value)
+	}
+	apiVersion, f1 := word(field(node, "apiVersion"), "apiVersion")
+	kind, f2 := word(field(node, "kind"), "kind")
+	namespace, f3 := word(field(metadata, "namespace"), "metadata.namespace")
+	name, f4 := word(field(metadata, "name"), "metadata.name")
+	stated := typeMeta{cmp.Or(apiVersion, implied.apiVersion), cmp.Or(kind, implied.kind)}
+	return identity{stated, namespace, name}, cmp.Or(f1, f2, f3, f4)
+}
+
+// word returns a part of an identity as it was written, so that 007 and "no" are
+// names. It refuses what would name no object by accident, since deleting nothing
+// is a success.
+func word(node *yaml.Node, path string) (string, *fault) {
+	switch {
+	case node == nil || node.Tag == tagNull:
+		return "", nil
+	case node.Kind != yaml.ScalarNode:
+		return "", faultAt(node.Line, "has something other than a string as its %s", path)
+	case strings.Contains(node.Value, "{{") || strings.Contains(node.Value, "${") || strings.Contains(node.Value, "$("):
+		return "", faultAt(node.Line, "has a placeholder in its %s that was never filled in", path)
+	case node.Value != strings.TrimSpace(node.Value) || node.Value != phrase.Printable(node.Value):
+		return "", faultAt(node.Line, "has stray spaces or invisible characters in its %s", path)
+	}
+	return node.Value, nil
+}
+
+// field returns the value of a key, or nil if node is no mapping or lacks it.
+func field(node *yaml.Node, name string) *yaml.Node {
+	if node == nil || node.Kind != yaml.MappingNode {
+		return nil
+	}
+	for key, value := range pairs(node) {
+		if key.Value == name {
+			return value
+		}
+	}
+	return nil
+}
+
+// withIdentity returns a copy of object that states id in strings. The original
+// may be shared through an alias.
+func withIdentity(object *yaml.Node, id identity) *yaml.Node {
+	metadata := with(field(object, "metadata"), "name", quoted(id.name))
+	if id.namespace != "" {
+		metadata = with(metadata, "namespace", quoted(id.namespace))
+	}
+	object = with(object, "apiVersion", quoted(id.apiVersion))
+	object = with(object, "kind", quoted(id.kind))
+	return with(object, "metadata", metadata)
+}
+
+// with returns mapping, or a copy of it if it lacks this key with this value.
+func with(mapping *yaml.Node, name string, value *yaml.Node) *yaml.Node {
+	if old := field(mapping, name); old == value || old != nil && isString(old) && isString(value) && old.Value == value.Value {
+		return mapping
+	}
+	changed := &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{quoted(name), value}}
+	for key, old := range pairs(mapping) {
+		if key.Value != name {
+			changed.Content = append(changed.Content, key, old)
+		}
+	}
+	return changed
+}
+
+func quoted(text string) *yaml.Node {
+	return &yaml.Node{Kind: yaml.ScalarNode, Tag: tagString, Style: yaml.DoubleQuotedStyle, Value: text}
+}

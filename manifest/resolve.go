@@ -1,0 +1,128 @@
+package manifest
+
+import (
+	"iter"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// resolve rewrites the tree under node so that it has no alias, no merge key and
+// no key twice, and is within the limits. Nothing after it has to check.
+func (p *parser) resolve(node *yaml.Node, depth int) *fault {
+	if depth > maxDepth {
+		return tooDeep(node.Line)
+	}
+	for i, child := range node.Content {
+		var f *fault
+		if child.Kind == yaml.AliasNode {
+			// An anchor precedes its aliases, so it has been resolved already.
+			node.Content[i] = child.Alias
+			f = p.charge(child.Alias, depth+1, child.Line)
+		} else {
+			f = p.resolve(child, depth+1)
+		}
+		if f != nil {
+			return f
+		}
+	}
+	if node.Kind == yaml.MappingNode {
+		return p.flatten(node)
+	}
+	return nil
+}
+
+// charge counts what the alias on the given line will add when it is written
+// out. An alias inside its own anchor runs into the limit on depth.
+func (p *parser) charge(node *yaml.Node, depth, line int) *fault {
+	const perValue = 16
+	if depth > maxDepth {
+		return tooDeep(line)
+	}
+	if p.aliased += perValue + len(node.Value); p.aliased > maxAliased {
+		return faultAt(line, "has aliases that expand past the limit of %d MiB", maxAliased>>20)
+	}
+	for _, child := range node.Content {
+		if f := p.charge(child, depth+1, line); f != nil {
+			return f
+		}
+	}
+	return nil
+}
+
+// flatten leaves each key of a mapping once. Of its own keys the last wins, as in
+// kubectl; merged mappings fill the gaps, the first of them winning.
+func (p *parser) flatten(mapping *yaml.Node) *fault {
+	var merged []*yaml.Node
+	index := map[string]int{}
+	kept := mapping.Content[:0]
+	for key, value := range pairs(mapping) {
+		at, seen := index[key.Value]
+		switch {
+		case key.Kind != yaml.ScalarNode:
+			return faultAt(key.Line, "has a key that is not a string")
+		case key.Tag == tagMerge && value.Kind == yaml.SequenceNode:
+			merged = append(merged, value.Content...)
+		case key.Tag == tagMerge:
+			merged = append(merged, value)
+		case seen:
+			kept[at+1] = value
+			p.noteRepeated(mapping, key)
+		default:
+			index[key.Value] = len(kept)
+			kept = append(kept, key, value)
+		}
+	}
+	for _, source := range merged {
+		if source.Kind != yaml.MappingNode {
+			return faultAt(source.Line, "has a << whose value is not a mapping")
+		}
+		for key, value := range pairs(source) {
+			if _, seen := index[key.Value]; !seen {
+				index[key.Value] = len(kept)
+				kept = append(kept, key, value)
+			}
+		}
+		for _, key := range p.repeated[source] {
+			p.noteRepeated(mapping, key)
+		}
+	}
+	mapping.Content = kept
+	return nil
+}
+
+// noteRepeated remembers key if it could decide which object a document means.
+// Whether it does depends on where mapping turns out to be.
+func (p *parser) noteRepeated(mapping, key *yaml.Node) {
+	switch key.Value {
+	case "apiVersion", "kind", "metadata", "items", "name", "namespace":
+		if p.repeatedKey(mapping, key.Value) != nil {
+			return
+		}
+		if p.repeated == nil {
+			p.repeated = map[*yaml.Node][]*yaml.Node{}
+		}
+		p.repeated[mapping] = append(p.repeated[mapping], key)
+	}
+}
+
+// repeatedKey returns the first of these keys that mapping had a second time.
+func (p *parser) repeatedKey(mapping *yaml.Node, names ...string) *yaml.Node {
+	for _, key := range p.repeated[mapping] {
+		if slices.Contains(names, key.Value) {
+			return key
+		}
+	}
+	return nil
+}
+
+// pairs yields a mapping's keys and values.
+func pairs(mapping *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
+	return func(yield func(key, value *yaml.Node) bool) {
+		for i := 0; i+1 < len(mapping.Content); i += 2 {
+			if !yield(mapping.Content[i], mapping.Content[i+1]) {
+				return
+			}
+		}
+	}
+}

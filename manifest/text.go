@@ -1,0 +1,96 @@
+package manifest
+
+import (
+	"bytes"
+	"encoding/binary"
+	"iter"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+const byteOrderMark = "\uFEFF"
+
+// toText returns data as UTF-8 with plain newlines, and without the byte-order
+// marks that joining files leaves at the start of a line.
+func toText(data []byte) (string, *fault) {
+	text, whole := decodeUTF16(data)
+	text = strings.ReplaceAll(text, "\r\n", "\n")
+	text = strings.ReplaceAll(text, "\r", "\n")
+	text = strings.ReplaceAll(strings.TrimLeft(text, byteOrderMark), "\n"+byteOrderMark, "\n")
+	number := 0
+	for line := range strings.Lines(text) {
+		number++
+		if !utf8.ValidString(line) || strings.Contains(line, "\x00") {
+			return "", faultAt(number, "is not text in UTF-8 or UTF-16; save it as UTF-8")
+		}
+	}
+	if !whole {
+		return "", faultAt(max(number, 1), "ends in the middle of a UTF-16 character")
+	}
+	return text, nil
+}
+
+// decodeUTF16 converts data if it is UTF-16, and reports whether it came out even.
+// Without a mark, UTF-16 shows by the zero half of its first, ASCII, character.
+func decodeUTF16(data []byte) (text string, whole bool) {
+	var order binary.ByteOrder
+	switch {
+	case len(data) < 2:
+		return string(data), true
+	case bytes.HasPrefix(data, []byte{0xFF, 0xFE}), data[1] == 0:
+		order = binary.LittleEndian
+	case bytes.HasPrefix(data, []byte{0xFE, 0xFF}), data[0] == 0:
+		order = binary.BigEndian
+	default:
+		return string(data), true
+	}
+	units := make([]uint16, len(data)/2)
+	for i := range units {
+		units[i] = order.Uint16(data[2*i:])
+	}
+	return string(utf16.Decode(units)), len(data)%2 == 0
+}
+
+// section is the text between two document markers.
+type section struct {
+	text string
+	// line is where text starts in its file.
+	line int
+}
+
+// sections cuts text at its document markers, and leaves out what is only blank
+// lines, comments and directives. A marker at the start of a line ends a document
+// whatever is open, so this needs no parser, and no anchor outlives its document.
+func sections(text string) iter.Seq[section] {
+	return func(yield func(section) bool) {
+		var start, startLine, offset, number int // startLine is 0 between documents
+		for line := range strings.Lines(text) {
+			number++
+			content := line
+			if isMarker(line) {
+				if startLine > 0 && !yield(section{text[start:offset], startLine}) {
+					return
+				}
+				startLine, content = 0, line[len("---"):]
+			}
+			offset += len(line)
+			if startLine == 0 && hasContent(content) {
+				start, startLine = offset-len(content), number
+			}
+		}
+		if startLine > 0 {
+			yield(section{text[start:], startLine})
+		}
+	}
+}
+
+func isMarker(line string) bool {
+	return (strings.HasPrefix(line, "---") || strings.HasPrefix(line, "...")) &&
+		(len(line) == 3 || strings.ContainsAny(line[3:4], " \t\n#"))
+}
+
+func hasContent(line string) bool {
+	trimmed := strings.TrimSpace(line)
+	return trimmed != "" && trimmed[0] != '#' && !strings.HasPrefix(line, "%YAML") && !strings.HasPrefix(line, "%TAG")
+}
