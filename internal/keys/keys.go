@@ -3,7 +3,9 @@
 package keys
 
 import (
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -42,10 +44,23 @@ type CleanupRecord struct {
 	Finalizer string       `json:"finalizer"`
 	State     CleanupState `json:"state"`
 	Message   string       `json:"message"`
-	// Since is when the cleanup first said this.
+	// Since is when the record was written. It is not written again to say the same.
 	Since metav1.Time `json:"since"`
 	// Overdue says that the cleanup's overall limit has passed.
 	Overdue bool `json:"overdue,omitempty"`
+}
+
+// CleanupKey returns the annotation that a finalizer's record is written to.
+// The finalizer must be a qualified name.
+func CleanupKey(finalizer string) string {
+	const longest = 63 // what may follow an annotation's prefix
+	name := strings.ReplaceAll(finalizer, "/", "_")
+	if len(name) > longest {
+		digest := sha256.Sum256([]byte(finalizer))
+		suffix := fmt.Sprintf("-%x", digest[:6])
+		name = name[:longest-len(suffix)] + suffix
+	}
+	return CleanupPrefix + name
 }
 
 // ReadCleanup returns the record that annotations hold for a finalizer.
