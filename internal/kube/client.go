@@ -37,7 +37,9 @@ func New(config *rest.Config) (*Client, error) {
 	}
 	config = rest.CopyConfig(config)
 	if config.UserAgent == "" {
-		config.UserAgent = "kubegone"
+		// It begins with the program's name, which the server then records as the
+		// manager of the finalizers that the program adds.
+		config.UserAgent = rest.DefaultKubernetesUserAgent() + " kubegone"
 	}
 	server, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
