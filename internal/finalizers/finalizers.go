@@ -177,7 +177,7 @@ func Read(ctx context.Context, conn *kube.Conn, object *kube.Object) (*kube.Obje
 		return err
 	})
 	switch {
-	case kube.KindOf(err) == kube.Missing, errors.Is(err, kube.ErrNotServed):
+	case kube.KindOf(err) == kube.Missing, kube.KindOf(err) == kube.NotServed:
 		return nil, nil, nil
 	case err != nil:
 		return nil, nil, err

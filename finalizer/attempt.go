@@ -1,0 +1,104 @@
+package finalizer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+)
+
+const (
+	defaultAttemptTimeout = 30 * time.Second
+	// lastWord is how long a callback has, once its context has ended, to return
+	// an error of its own, which says more than ours can.
+	lastWord = 250 * time.Millisecond
+)
+
+var errLeftBehind = errors.New("it did not return when its context ended, and was left running")
+
+// setback is why an attempt did not finish.
+type setback struct {
+	state State
+	err   error
+	// unfinished names the task that stopped the attempt, and those after it.
+	unfinished []string
+}
+
+// attempt runs the tasks in order until one is not done. It returns nil if all are.
+func (c Cleanup) attempt(ctx context.Context, tasks []Task) *setback {
+	limited, cancel := c.limitAttempt(ctx)
+	defer cancel()
+	for i, task := range tasks {
+		err := contain(ctx, limited, task.Run)
+		if state := stateOf(err, c.IsGone); state != "" {
+			stopped := &setback{state: state, err: fmt.Errorf("%s: %w", task.Name, err)}
+			for _, task := range tasks[i:] {
+				stopped.unfinished = append(stopped.unfinished, task.Name)
+			}
+			return stopped
+		}
+	}
+	return nil
+}
+
+// limitAttempt leaves a part of ctx's time for recording what happened.
+func (c Cleanup) limitAttempt(ctx context.Context) (context.Context, context.CancelFunc) {
+	limit := cmp.Or(c.AttemptTimeout, defaultAttemptTimeout)
+	if deadline, ok := ctx.Deadline(); ok {
+		limit = min(limit, time.Until(deadline)/4*3)
+	}
+	return context.WithTimeout(ctx, limit)
+}
+
+// contain calls the caller's code with limited, a child of ctx, and returns in
+// time even if that code panics or never does.
+func contain(ctx, limited context.Context, callback func(context.Context) error) error {
+	if err := limited.Err(); err != nil {
+		return fmt.Errorf("no time was left to start it: %w", err)
+	}
+	returned := make(chan error, 1)
+	go func() {
+		err := errors.New("its goroutine exited")
+		defer func() {
+			if value := recover(); value != nil {
+				err = &panicError{value: value, stack: debug.Stack()}
+			}
+			returned <- err
+		}()
+		err = callback(limited)
+	}()
+	select {
+	case err := <-returned:
+		return err
+	case <-limited.Done():
+	}
+	select {
+	case err := <-returned:
+		return err
+	case <-time.After(lastWord):
+	case <-ctx.Done():
+	}
+	return fmt.Errorf("%w: %w", limited.Err(), errLeftBehind)
+}
+
+// panicError does not unwrap, so that a panic is never taken for a not-found.
+type panicError struct {
+	value any
+	stack []byte
+}
+
+func (e *panicError) Error() string { return fmt.Sprint("panic: ", e.value) }
+
+// forLog returns the setback as an error: nil if it is only a wait, and with
+// the stack if it is a panic.
+func (s *setback) forLog() error {
+	if panicked, ok := errors.AsType[*panicError](s.err); ok {
+		return fmt.Errorf("%w\n\n%s", s.err, panicked.stack)
+	}
+	if s.state == StateWaiting {
+		return nil
+	}
+	return s.err
+}

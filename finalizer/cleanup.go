@@ -1,0 +1,203 @@
+package finalizer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/keys"
+	"github.com/kubegone/kubegone/internal/phrase"
+)
+
+// Cleanup is a finalizer and the rules for running it. Client and Finalizer are
+// required. It holds no state, so one value serves any number of objects and
+// goroutines, and a restart loses nothing.
+type Cleanup struct {
+	Client *kubegone.Client
+	// Finalizer is the finalizer's name, such as "example.com/dns".
+	Finalizer string
+	// Scheme knows the kind of a typed object; nil stands for the built-in kinds.
+	Scheme *runtime.Scheme
+
+	// IsGone, if set, recognizes an outside system's way to say "not found".
+	IsGone func(error) bool
+
+	// Timeout bounds each of the few exchanges with the API server before and after
+	// an attempt. The default is 10 seconds.
+	Timeout time.Duration
+	// AttemptTimeout bounds one run through the tasks. The default is 30 seconds.
+	// A task that ignores its context is left running, and may overlap with the
+	// next attempt.
+	AttemptTimeout time.Duration
+	// MaxRequeueAfter is the longest pause between attempts, which starts at one
+	// second and grows with the age of the deletion. The default is 30 seconds.
+	MaxRequeueAfter time.Duration
+
+	// Limit, if set, is how long after the deletionTimestamp an unfinished cleanup
+	// is overdue. It is then marked so, and goes on unless LetGo is set.
+	Limit time.Duration
+	// LetGo, if set, gives up on a cleanup that is overdue and has had one more
+	// attempt. It must record the leak somewhere that outlives the object; the
+	// finalizer is removed once it returns nil. Like a task, it is bounded by
+	// AttemptTimeout and may be called again. It needs a Limit.
+	LetGo func(ctx context.Context, object Object, leak Leak) error
+}
+
+// Leak is what an abandoned cleanup may leave behind.
+type Leak struct {
+	// Tasks names the task that did not finish, and those that come after it.
+	Tasks []string
+	// Err is what the first of them last returned.
+	Err error
+}
+
+// String returns the leak as a sentence.
+func (l Leak) String() string {
+	return fmt.Sprintf("may have leaked %s (%v)", strings.Join(l.Tasks, ", "), l.Err)
+}
+
+// Reconcile handles the finalizer's whole life. Call it before any other work on
+// the object, and return if the step says Stop.
+//
+// It gives a live object the finalizer; a copy that shows it already costs no
+// request. For an object that is being deleted it runs the tasks, in order, until
+// one is not done. If all are, it removes the finalizer. Otherwise it records why
+// on the object, for `kubegone why` to quote, and asks for a requeue.
+//
+// A failure that is recorded is in the step and is not returned, since
+// controller-runtime answers an error with a backoff of its own that grows to a
+// quarter of an hour. The error is for bad input, an ended context, and an
+// object that could not be read or written.
+func (c Cleanup) Reconcile(ctx context.Context, object Object, tasks ...Task) (Step, error) {
+	subject, err := newSubject(c.Client, object, c.Finalizer, Options{Scheme: c.Scheme, Timeout: c.Timeout})
+	if err == nil {
+		err = c.check(tasks)
+	}
+	if err != nil {
+		return Step{Stop: true}, err
+	}
+	switch held, terminating := slices.Contains(object.GetFinalizers(), c.Finalizer), object.GetDeletionTimestamp() != nil; {
+	case held && !terminating:
+		return Step{}, nil
+	case terminating && !held:
+		return Step{Stop: true}, nil
+	}
+	step, err := c.advance(ctx, subject, object, tasks)
+	if errors.Is(err, ErrGone) || errors.Is(err, ErrTerminating) {
+		return Step{Stop: true}, nil
+	}
+	return step, err
+}
+
+func (c Cleanup) check(tasks []Task) error {
+	switch {
+	case min(c.AttemptTimeout, c.MaxRequeueAfter, c.Limit) < 0:
+		return fmt.Errorf("%w: the cleanup has a negative duration", kubegone.ErrInvalidInput)
+	case c.LetGo != nil && c.Limit == 0:
+		return fmt.Errorf("%w: LetGo needs a Limit", kubegone.ErrInvalidInput)
+	case slices.ContainsFunc(tasks, func(task Task) bool { return task.Name == "" || task.Run == nil }):
+		return fmt.Errorf("%w: a task needs a Name and a Run", kubegone.ErrInvalidInput)
+	}
+	return nil
+}
+
+func (c Cleanup) advance(ctx context.Context, s *subject, object Object, tasks []Task) (Step, error) {
+	if err := s.within(ctx, s.read, s.add); err != nil {
+		return Step{Stop: true, RequeueAfter: leastRequeue}, err
+	}
+	switch {
+	case !s.live.Terminating():
+		return Step{}, nil
+	case object.GetDeletionTimestamp() == nil:
+		// The copy is from before the deletion, and tasks should see a later one.
+		return Step{Stop: true, RequeueAfter: leastRequeue}, nil
+	}
+
+	stopped := c.attempt(ctx, tasks)
+	if stopped == nil {
+		err := finish(ctx, s, nil)
+		if err == nil {
+			return Step{Stop: true}, nil
+		}
+		return c.hold(ctx, s, &setback{state: StateFailed, err: fmt.Errorf("cleanup is done, but not the removal of %w", err)})
+	}
+	if errors.Is(stopped.err, errLeftBehind) {
+		s.local = nil // the task may still be reading it
+	}
+	if c.LetGo != nil && c.paceOf(s).overdue() && ctx.Err() == nil {
+		return c.abandon(ctx, s, object, stopped)
+	}
+	return c.hold(ctx, s, stopped)
+}
+
+func (c Cleanup) paceOf(s *subject) pace {
+	return c.paceAt(s.conn.Now().Sub(s.live.DeletionTimestamp.Time))
+}
+
+// hold keeps the finalizer, and says why on the object.
+func (c Cleanup) hold(ctx context.Context, s *subject, stopped *setback) (Step, error) {
+	pace := c.paceOf(s)
+	step := Step{Stop: true, RequeueAfter: pace.requeueAfter(stopped.state), State: stopped.state, Overdue: pace.overdue(), Err: stopped.forLog()}
+	if ctx.Err() != nil {
+		return step, ctx.Err() // a shutdown is no news about the cleanup
+	}
+	record := newRecord(s, stopped.state, stopped.err.Error(), step.Overdue)
+	if stored, ok := keys.ReadCleanup(s.live.Annotations, s.finalizer); ok && !pace.worthWriting(stored, record) {
+		step.Message = stored.Message
+		return step, nil
+	}
+	step.Message = record.Message
+	return step, s.within(ctx, func(ctx context.Context) error { return s.annotate(ctx, &record) })
+}
+
+// abandon lets the finalizer go, if the leak can be recorded first.
+func (c Cleanup) abandon(ctx context.Context, s *subject, object Object, stopped *setback) (Step, error) {
+	leak := Leak{Tasks: stopped.unfinished, Err: stopped.err}
+	record := newRecord(s, StateAbandoned, leak.String(), true)
+	limited, cancel := c.limitAttempt(ctx)
+	defer cancel()
+	err := contain(ctx, limited, func(ctx context.Context) error { return c.LetGo(ctx, object, leak) })
+	switch {
+	case err == nil:
+		err = finish(ctx, s, &record)
+	case errors.Is(err, errLeftBehind):
+		s.local = nil
+	}
+	if err != nil {
+		return c.hold(ctx, s, &setback{state: StateFailed, err: fmt.Errorf("%w; and letting go failed: %w", stopped.err, err)})
+	}
+	return Step{Stop: true, State: StateAbandoned, Message: record.Message, Overdue: true, Err: errors.New(leak.String())}, nil
+}
+
+// finish removes the finalizer. If others keep the object, it then leaves record
+// there in place of the last one, or none if that is nil.
+func finish(ctx context.Context, s *subject, record *keys.CleanupRecord) error {
+	err := s.within(ctx, s.remove)
+	if errors.Is(err, ErrGone) {
+		return nil
+	}
+	_, stored := keys.ReadCleanup(s.live.Annotations, s.finalizer)
+	if err == nil && len(s.live.Finalizers) > 0 && (stored || record != nil) {
+		// Nothing waits for this, and the object may go at any moment.
+		_ = s.within(ctx, func(ctx context.Context) error { return s.annotate(ctx, record) })
+	}
+	return err
+}
+
+func newRecord(s *subject, state State, message string, overdue bool) keys.CleanupRecord {
+	return keys.CleanupRecord{
+		Finalizer: s.finalizer,
+		State:     keys.CleanupState(state),
+		// JSON would replace bad bytes, and the message would never match again.
+		Message: phrase.Clip(strings.ToValidUTF8(message, "?")),
+		Since:   metav1.NewTime(s.conn.Now()),
+		Overdue: overdue,
+	}
+}

@@ -1,0 +1,9 @@
+package finalizer_test
+
+import (
+	"testing"
+
+	"github.com/kubegone/kubegone/internal/kubetest"
+)
+
+func TestMain(m *testing.M) { kubetest.Main(m) }

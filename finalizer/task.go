@@ -1,0 +1,139 @@
+package finalizer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/phrase"
+)
+
+// Task is one part of a cleanup.
+type Task struct {
+	// Name says what the task cleans up, such as "DNS record". People read it.
+	Name string
+	// Run does the work. It is called on every attempt, also after it has
+	// succeeded, so it must be safe to repeat. It returns:
+	//
+	//   - nil, when it is done;
+	//   - a Kubernetes not-found or [ErrGone], which is done as well;
+	//   - [ErrNotYet], when it has to be called again and nothing is wrong;
+	//   - a [Permanent] error, when a person has to act;
+	//   - any other error, when it may pass.
+	//
+	// A not-found ends the task, so give each thing to clean up a task of its own.
+	Run func(ctx context.Context) error
+}
+
+var (
+	// ErrGone says that something does not exist. From a [Task], it means that
+	// there is nothing left to clean up.
+	ErrGone = errors.New("already gone")
+	// ErrNotYet, from a [Task], says that its work is under way. Wrap it to say
+	// what is awaited.
+	ErrNotYet = errors.New("not yet")
+)
+
+// Permanent marks a task's error as one that needs a person. The finalizer
+// stays, and the task is retried at the slowest pace in case somebody has acted.
+// Permanent(nil) is nil.
+func Permanent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &permanentError{err}
+}
+
+type permanentError struct{ error }
+
+func (e *permanentError) Unwrap() error { return e.error }
+
+// UntilGone turns what delete.Request returns into what a [Task] returns: nil
+// once every object is gone, and [ErrNotYet], naming them, while some remain.
+func UntilGone(result *kubegone.Result, err error) error {
+	switch {
+	case errors.Is(err, kubegone.ErrInvalidInput):
+		return Permanent(err)
+	case err != nil:
+		return err
+	case result.Done():
+		return nil
+	}
+	var remaining []string
+	for _, row := range result.Objects {
+		switch {
+		case row.Outcome.Succeeded():
+		case row.Object.Namespace == "":
+			remaining = append(remaining, row.Object.String())
+		default:
+			remaining = append(remaining, row.Object.String()+" in "+row.Object.Namespace)
+		}
+	}
+	slices.Sort(remaining)
+	return fmt.Errorf("%w gone: %s", ErrNotYet, phrase.Some(remaining))
+}
+
+// stateOf returns what a task's error means; nothing if the task is done.
+func stateOf(err error, isGone func(error) bool) State {
+	if err == nil {
+		return ""
+	}
+	if _, ok := errors.AsType[*panicError](err); ok {
+		return StatePanicked
+	}
+	if _, ok := errors.AsType[*permanentError](err); ok {
+		return StatePermanent
+	}
+	// One not-found in a list of errors says nothing about the others.
+	if list := listedErrors(err); len(list) > 0 {
+		var gravest State
+		for _, err := range list {
+			if state := stateOf(err, isGone); state.graverThan(gravest) {
+				gravest = state
+			}
+		}
+		return gravest
+	}
+	switch {
+	case errors.Is(err, ErrNotYet):
+		return StateWaiting
+	case errors.Is(err, ErrGone), objectNotFound(err), isGone != nil && isGone(err):
+		return ""
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		return StateNamespaceTerminating
+	}
+	return StateFailed
+}
+
+// listedErrors returns the members of the errors.Join or the aggregate that err
+// is or wraps.
+func listedErrors(err error) []error {
+	for ; err != nil; err = errors.Unwrap(err) {
+		switch list := err.(type) { //nolint:errorlint // the loop unwraps
+		case interface{ Errors() []error }:
+			return list.Errors()
+		case interface{ Unwrap() []error }:
+			parts := list.Unwrap()
+			if joined := errors.Join(parts...); joined != nil && joined.Error() == err.Error() {
+				return parts
+			}
+			// It is a sentence with several %w: one error, unless a part is a list.
+			if slices.ContainsFunc(parts, func(part error) bool { return len(listedErrors(part)) > 0 }) {
+				return parts
+			}
+		}
+	}
+	return nil
+}
+
+// objectNotFound reports whether the API server said that an object does not
+// exist. A proxy's 404 and a webhook's denial satisfy IsNotFound too.
+func objectNotFound(err error) bool {
+	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) && !strings.Contains(err.Error(), "denied the request")
+}

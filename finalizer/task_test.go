@@ -1,0 +1,38 @@
+package finalizer
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+)
+
+func TestWhatATasksErrorMeans(t *testing.T) {
+	notFound, broken := apierrors.NewNotFound(corev1.Resource("secrets"), "login"), errors.New("503")
+	denial := apierrors.NewNotFound(corev1.Resource("secrets"), "login")
+	denial.ErrStatus.Message = `admission webhook "guard" denied the request`
+	for name, c := range map[string]struct {
+		err  error
+		want State
+	}{
+		"Permanent(nil)":          {Permanent(nil), ""},
+		"gone, with its cause":    {fmt.Errorf("%w: %w", ErrGone, broken), ""},
+		"a list of not-founds":    {errors.Join(notFound, ErrGone), ""},
+		"a failure in a list":     {fmt.Errorf("deleting: %w", errors.Join(notFound, broken)), StateFailed},
+		"a list in a sentence":    {fmt.Errorf("%w: %w", errors.New("deleting"), errors.Join(notFound, broken)), StateFailed},
+		"a failure in aggregate":  {utilerrors.NewAggregate([]error{ErrGone, broken}), StateFailed},
+		"a wait in a list":        {errors.Join(notFound, ErrNotYet), StateWaiting},
+		"a failure beside a wait": {errors.Join(ErrNotYet, broken), StateFailed},
+		"a permanent not-found":   {Permanent(notFound), StatePermanent},
+		"a webhook's 404":         {denial, StateFailed},
+		"a proxy's 404":           {apierrors.NewGenericServerResponse(http.StatusNotFound, "get", corev1.Resource("secrets"), "login", "", 0, true), StateFailed},
+	} {
+		if got := stateOf(c.err, nil); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
