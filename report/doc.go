@@ -1,0 +1,31 @@
+// Package report puts a call's result and progress into words, as the kubegone
+// command does: [Text] for people, [JUnit] for CI systems, and [Log] for a build
+// log while the call runs.
+//
+// Whatever came from the cluster stays text: control characters are spelled
+// out, and markup is escaped where it would mean something. The wording is not
+// API; a program should read the [kubegone.Result] or its JSON form.
+package report
+
+import "time"
+
+// Options are the choices of a report. The zero value is plain, unwrapped text.
+type Options struct {
+	// Width is the column to wrap at, or 0 for none. Commands and single words
+	// are never broken.
+	Width int
+	// Color uses a terminal's escape codes. [JUnit] ignores it.
+	Color bool
+	// Elapsed is how long the call took. It is left out if it is 0.
+	Elapsed time.Duration
+	// Verb is what the call does to its targets, such as "release". It words a
+	// plan and names a JUnit suite. The default is "delete".
+	Verb string
+}
+
+func (o Options) verb() string {
+	if o.Verb == "" {
+		return "delete"
+	}
+	return o.Verb
+}

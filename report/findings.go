@@ -1,0 +1,82 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/phrase"
+)
+
+// findings writes what preflight saw, with what refuses the call last, where
+// the reader looks first.
+func (p *page) findings(findings []kubegone.Finding, namespace string) {
+	blocking := func(f kubegone.Finding) bool { return f.Severity == kubegone.SeverityBlocking }
+	p.findingsAs(caution, "warning:", where(findings, func(f kubegone.Finding) bool { return !blocking(f) }), namespace)
+	p.findingsAs(bad, "refused:", where(findings, blocking), namespace)
+}
+
+func (p *page) findingsAs(s style, label string, findings []kubegone.Finding, namespace string) {
+	type point struct {
+		reason  kubegone.Reason
+		message string
+	}
+	groups := groupBy(findings, func(f kubegone.Finding) point { return point{f.Reason, gist(f.Message, f.Object)} })
+	for _, alike := range groups[:min(len(groups), mostTrees)] {
+		first := alike[0]
+		objects := make([]kubegone.Ref, len(alike))
+		for i, f := range alike {
+			objects[i] = f.Object
+		}
+		p.labelled("", s, label, sentence(first.Object, first.Message, namespace)+likewise(first.Object, objects, namespace))
+		p.remedy(strings.Repeat(" ", len(label)+1), good, "fix:", first.Remedy)
+	}
+	if len(groups) > mostTrees {
+		p.labelled("", s, label, fmt.Sprintf("and %d more; the JSON report has them all", len(groups)-mostTrees))
+	}
+}
+
+// restates returns a test for refused rows that say no more than the findings.
+func restates(findings []kubegone.Finding) func(kubegone.Row) bool {
+	found := map[kubegone.Reason]bool{}
+	for _, f := range findings {
+		found[f.Reason] = true
+	}
+	return func(row kubegone.Row) bool {
+		return row.Outcome == kubegone.OutcomeRefused && len(findings) > 0 &&
+			!slices.ContainsFunc(row.Blockers, func(b kubegone.Blocker) bool { return len(b.Causes) > 0 || !found[b.Reason] })
+	}
+}
+
+// unseen writes what could not be read, a line for each reason and place.
+func (p *page) unseen(unseen []kubegone.Unseen) {
+	if len(unseen) == 0 {
+		return
+	}
+	p.gap()
+	p.paragraph(hanging, plain, "Some things could not be seen, so this may not be the whole story:")
+	groups := groupBy(unseen, func(u kubegone.Unseen) kubegone.Unseen { return kubegone.Unseen{Reason: u.Reason, Verb: u.Verb} })
+	for _, group := range groups {
+		var resources, namespaces []string
+		for _, u := range group {
+			resources = append(resources, strings.Trim(u.Resource+"."+u.Group, "."))
+			namespaces = append(namespaces, u.Namespace)
+		}
+		text := group[0].Verb + " " + phrase.Some(distinct(resources))
+		if namespaces = distinct(namespaces); namespaces[0] != "" {
+			text += " in " + agree(len(namespaces), "namespace ", "namespaces ") + phrase.Some(namespaces)
+		}
+		if reason := group[0].Reason; reason == kubegone.ReasonForbidden {
+			text = "you may not " + text
+		} else {
+			text = fmt.Sprintf("could not %s (%s)", text, reason)
+		}
+		p.paragraph(margin{"  ", "    "}, plain, text)
+	}
+}
+
+func distinct(words []string) []string {
+	slices.Sort(words)
+	return slices.Compact(words)
+}

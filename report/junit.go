@@ -1,0 +1,131 @@
+package report
+
+import (
+	"cmp"
+	"encoding/xml"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/phrase"
+)
+
+type junitSuites struct {
+	XMLName xml.Name   `xml:"testsuites"`
+	Suite   junitSuite `xml:"testsuite"`
+}
+
+type junitSuite struct {
+	Name     string      `xml:"name,attr"`
+	Tests    int         `xml:"tests,attr"`
+	Failures int         `xml:"failures,attr"`
+	Errors   int         `xml:"errors,attr"`
+	Skipped  int         `xml:"skipped,attr"`
+	Time     string      `xml:"time,attr"`
+	Cases    []junitCase `xml:"testcase"`
+	Output   string      `xml:"system-out,omitempty"`
+}
+
+type junitCase struct {
+	Class   string       `xml:"classname,attr"`
+	Name    string       `xml:"name,attr"`
+	Failure *junitRemark `xml:"failure"`
+	Skipped *junitRemark `xml:"skipped"`
+}
+
+type junitRemark struct {
+	Type    string `xml:"type,attr,omitempty"`
+	Message string `xml:"message,attr"`
+	Text    string `xml:",chardata"`
+}
+
+// JUnit writes a result as a JUnit XML suite, with a case for each target and
+// each Job, and the tree of causes as its failure.
+//
+// A target fails too if its contents or dependents remain. One that was kept,
+// only planned or not waited for is skipped. A call with no case of its own to
+// show how it ended gets one, so the suite fails exactly when the call did.
+func JUnit(w io.Writer, result *kubegone.Result, options Options) error {
+	suite := junitSuite{
+		Name: "kubegone " + phrase.Printable(options.verb()),
+		Time: strconv.FormatFloat(options.Elapsed.Seconds(), 'f', 3, 64),
+	}
+	l := newLikeness(false)
+	for _, family := range families(result.Objects) {
+		suite.add(caseOf(family, l, options))
+	}
+	if callFailed := result.Status.ExitCode() != 0; callFailed && suite.Failures == 0 || suite.Tests == 0 {
+		whole := junitCase{Class: "kubegone", Name: phrase.Printable(options.verb())}
+		if callFailed {
+			var text strings.Builder
+			_ = Text(&text, result, Options{Width: options.Width, Verb: options.Verb}) // a Builder cannot fail
+			whole.Failure = &junitRemark{Type: string(result.Status), Message: phrase.Printable(result.Error), Text: text.String()}
+		}
+		suite.add(whole)
+	}
+	notes := &page{width: options.Width}
+	notes.findings(result.Findings, "")
+	notes.unseen(result.Unseen)
+	suite.Output = notes.text.String()
+
+	document, err := xml.MarshalIndent(junitSuites{Suite: suite}, "", "  ")
+	if err != nil {
+		return err
+	}
+	_, err = io.WriteString(w, xml.Header+string(document)+"\n")
+	return err
+}
+
+func (s *junitSuite) add(c junitCase) {
+	s.Cases = append(s.Cases, c)
+	s.Tests++
+	switch {
+	case c.Failure != nil:
+		s.Failures++
+	case c.Skipped != nil:
+		s.Skipped++
+	}
+}
+
+// families returns each target's row, followed by those of its contents and
+// dependents.
+func families(rows []kubegone.Row) [][]kubegone.Row {
+	rows = slices.Concat(where(rows, asked), where(rows, func(row kubegone.Row) bool { return !asked(row) }))
+	return groupBy(rows, func(row kubegone.Row) kubegone.Ref {
+		if asked(row) {
+			return identity(row.Object)
+		}
+		return identity(row.Parent)
+	})
+}
+
+func caseOf(family []kubegone.Row, l *likeness, options Options) junitCase {
+	head := family[0]
+	// CI systems make a tree of the dotted class: one branch for each namespace.
+	c := junitCase{
+		Class: phrase.Printable("kubegone." + cmp.Or(head.Object.Namespace, "cluster")),
+		Name:  cmp.Or(head.Object.String(), "request"),
+	}
+	failures := where(family, failed)
+	switch {
+	case len(failures) > 0:
+		tree := &page{width: options.Width}
+		tree.survivors(failures, l, options.Elapsed)
+		message := headline(failures[:1], options.Elapsed)
+		if causes := (&kubegone.Result{Objects: failures}).RootCauses(); len(causes) > 0 {
+			cause := mostPressing(causes)
+			message += ": " + cause.String() + doubt(cause.Blocker)
+		}
+		c.Failure = &junitRemark{Type: string(failures[0].Outcome), Message: phrase.Printable(message), Text: tree.text.String()}
+	case head.Outcome == kubegone.OutcomeKept || !head.Outcome.Succeeded():
+		c.Skipped = &junitRemark{Message: c.Name + " " + fate(head, 1)}
+	}
+	return c
+}
+
+// mostPressing returns the first cause that needs a person, or else the first.
+func mostPressing(causes []kubegone.Cause) kubegone.Cause {
+	return causes[max(0, slices.IndexFunc(causes, func(c kubegone.Cause) bool { return c.Outlook == kubegone.OutlookNeedsAction }))]
+}

@@ -1,0 +1,175 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/phrase"
+)
+
+// identity returns what two mentions of one object have in common.
+func identity(ref kubegone.Ref) kubegone.Ref {
+	ref.Version, ref.UID = "", ""
+	return ref
+}
+
+// name returns "kind/name", with the namespace unless the reader assumes it.
+func name(ref kubegone.Ref, assumed string) string {
+	if ref.Namespace == "" || ref.Namespace == assumed {
+		return ref.String()
+	}
+	return strings.TrimSpace(ref.String() + " in namespace " + ref.Namespace)
+}
+
+// names returns the first few objects and a count of the rest.
+// Several of one kind go without it, since the words before them give it.
+func names(refs []kubegone.Ref, assumed string) string {
+	if len(refs) == 1 {
+		return name(refs[0], assumed)
+	}
+	place := sharedNamespace(refs)
+	if place == "" || place == assumed || slices.ContainsFunc(refs, func(ref kubegone.Ref) bool { return ref.Namespace == "" }) {
+		place = ""
+	}
+	bare := oneKind(refs)
+	listed := make([]string, len(refs))
+	for i, ref := range refs {
+		listed[i] = name(ref, cmp.Or(place, assumed))
+		if bare {
+			listed[i] = strings.TrimPrefix(listed[i], strings.ToLower(ref.Kind)+"/")
+		}
+	}
+	if place != "" {
+		return phrase.Some(listed) + ", in namespace " + place
+	}
+	return phrase.Some(listed)
+}
+
+// likewise returns the end of a sentence about first that extends it to others.
+func likewise(first kubegone.Ref, all []kubegone.Ref, assumed string) string {
+	others := slices.Compact(where(all, func(ref kubegone.Ref) bool { return ref != first }))
+	switch {
+	case len(others) == 0:
+		return ""
+	case len(others) > 1 && oneKind(others) && others[0].Kind != first.Kind:
+		return "; likewise " + census(others) + ": " + names(others, within(first, assumed))
+	}
+	return "; likewise " + names(others, within(first, assumed))
+}
+
+func oneKind(refs []kubegone.Ref) bool {
+	return !slices.ContainsFunc(refs, func(ref kubegone.Ref) bool { return ref.Kind != refs[0].Kind })
+}
+
+// sharedNamespace returns the one namespace of those objects that have any, or
+// "" if they have several.
+func sharedNamespace(refs []kubegone.Ref) string {
+	shared := ""
+	for _, ref := range refs {
+		if shared != "" && ref.Namespace != "" && ref.Namespace != shared {
+			return ""
+		}
+		shared = cmp.Or(shared, ref.Namespace)
+	}
+	return shared
+}
+
+// within returns the namespace that a reader assumes after hearing of ref.
+func within(ref kubegone.Ref, assumed string) string {
+	if ref.Group == "" && ref.Kind == "Namespace" {
+		return ref.Name
+	}
+	return cmp.Or(ref.Namespace, assumed)
+}
+
+// sentence joins an object and the message that continues from it.
+func sentence(subject kubegone.Ref, message, assumed string) string {
+	if subject.Namespace != "" && containsWord(message, "namespace "+subject.Namespace) {
+		assumed = subject.Namespace
+	}
+	return strings.TrimSpace(name(subject, assumed) + " " + message)
+}
+
+// census counts objects by kind, the most numerous first: "3 pods, 1 secret".
+func census(refs []kubegone.Ref) string {
+	counts := map[string]int{}
+	for _, ref := range refs {
+		counts[cmp.Or(strings.ToLower(ref.Kind), "object")]++
+	}
+	kinds := slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
+		return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b))
+	})
+	for i, kind := range kinds {
+		kinds[i] = fmt.Sprint(counts[kind], " ", agree(counts[kind], kind, plural(kind)))
+	}
+	return strings.Join(kinds, ", ")
+}
+
+// count returns "3 pods", or "3 objects" if their kinds differ.
+func count(refs []kubegone.Ref) string {
+	if !oneKind(refs) {
+		return phrase.Count(len(refs), "object")
+	}
+	return census(refs)
+}
+
+func plural(kind string) string {
+	ends := func(suffixes ...string) bool {
+		return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(kind, suffix) })
+	}
+	switch {
+	case ends("ss", "us", "x", "ch", "sh"):
+		return kind + "es"
+	case ends("s"):
+		return kind
+	case ends("y") && !ends("ay", "ey", "oy"):
+		return strings.TrimSuffix(kind, "y") + "ies"
+	}
+	return kind + "s"
+}
+
+// agree chooses the words that go with a number.
+func agree(n int, one, many string) string {
+	if n == 1 {
+		return one
+	}
+	return many
+}
+
+func objectsOf(rows []kubegone.Row) []kubegone.Ref {
+	refs := make([]kubegone.Ref, len(rows))
+	for i, row := range rows {
+		refs[i] = row.Object
+	}
+	return refs
+}
+
+func where[T any](items []T, keep func(T) bool) []T {
+	var kept []T
+	for _, item := range items {
+		if keep(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+// groupBy gathers the items that have the same key, in order of appearance.
+func groupBy[T any, K comparable](items []T, key func(T) K) [][]T {
+	var groups [][]T
+	index := map[K]int{}
+	for _, item := range items {
+		k := key(item)
+		i, known := index[k]
+		if !known {
+			i, index[k] = len(groups), len(groups)
+			groups = append(groups, nil)
+		}
+		groups[i] = append(groups[i], item)
+	}
+	return groups
+}

@@ -1,0 +1,181 @@
+package report_test
+
+import (
+	"fmt"
+
+	. "github.com/kubegone/kubegone" //nolint:revive,staticcheck // the fixtures are all vocabulary
+)
+
+func ref(kind, namespace, name string) Ref { return Ref{Kind: kind, Namespace: namespace, Name: name} }
+
+func link(reason Reason, object Ref, message string, causes ...Blocker) Blocker {
+	return Blocker{Reason: reason, Object: object, Message: message, Outlook: OutlookUnknown, Causes: causes}
+}
+
+func leaf(reason Reason, object Ref, message string, remedy Remedy) Blocker {
+	return Blocker{Reason: reason, Object: object, Message: message, Outlook: OutlookNeedsAction, Remedy: remedy}
+}
+
+func target(object Ref, outcome Outcome, blockers ...Blocker) Row {
+	return Row{Object: object, Role: RoleTarget, Outcome: outcome, Blockers: blockers, DeleteSent: outcome == OutcomeDeleted}
+}
+
+func child(role Role, parent Ref, row Row) Row {
+	row.Role, row.Parent = role, parent
+	return row
+}
+
+func staged(stage int, row Row) Row {
+	row.Stage = stage
+	return row
+}
+
+func result(status Status, rows ...Row) *Result { return &Result{Status: status, Objects: rows} }
+
+// cleanupCannotPull is a namespace whose one custom object waits for a Job.
+func cleanupCannotPull() *Result {
+	namespace, ensemble := ref("Namespace", "", "quorum"), ref("Ensemble", "quorum", "main")
+	chain := link(ReasonFinalizerPending, ensemble, "has finalizer quorum.example.com/wipe-data, added by ensemble-operator, pending for 29s",
+		link(ReasonJobPending, ref("Job", "quorum", "main-wipe"), "has not finished",
+			link(ReasonImagePullFailing, ref("Pod", "quorum", "main-wipe-x7k2p"), "cannot pull registry.example.com/wipe:1.0 (ImagePullBackOff)",
+				leaf(ReasonPullSecretMissing, ref("Secret", "quorum", "registry-login"), "does not exist", Remedy{
+					Text:    "Create that pull secret in namespace quorum, then run this again.",
+					Command: "kubectl create secret docker-registry registry-login -n quorum --from-file=.dockerconfigjson=config.json",
+					Risk:    "None: it only creates the secret.",
+				}))))
+	return result(StatusStillPresent,
+		target(namespace, OutcomeHeldBack, link(ReasonContentRemaining, namespace, "is still needed by its contents", chain)),
+		child(RoleContent, namespace, target(ensemble, OutcomeStillPresent, chain)))
+}
+
+// deadOperator is an uninstall whose n widgets wait for one controller.
+func deadOperator(n int) *Result {
+	operator := ref("Deployment", "ops", "widget-operator")
+	r := result(StatusStillPresent)
+	var chains []Blocker
+	for i := range n {
+		widget := ref("Widget", "shop", fmt.Sprint("widget-", i))
+		dead := leaf(ReasonControllerNotReady, operator, "is scaled to zero", Remedy{
+			Text: "Start it again.", Command: "kubectl scale deployment/widget-operator -n ops --replicas=1", Risk: "It also acts on its other objects.",
+			LastResort: &Remedy{
+				Text:    "If the cleanup can never run, release the finalizer.",
+				Command: "kubegone release widget/" + widget.Name + " -n shop --finalizer=example.com/cleanup",
+				Risk:    "Whatever the finalizer would have cleaned up is left behind.",
+			},
+		})
+		dead.Inferred = true
+		chains = append(chains, link(ReasonFinalizerPending, widget, fmt.Sprintf("has finalizer example.com/cleanup, pending for %ds", 29+i%3), dead))
+		r.Objects = append(r.Objects, target(widget, OutcomeStillPresent, chains[i]))
+	}
+	for _, needed := range []Ref{operator, ref("ServiceAccount", "ops", "widget-operator"), ref("CustomResourceDefinition", "", "widgets.example.com")} {
+		held := link(ReasonStillNeeded, needed, "may be needed by objects that have to go first", chains[:min(n, 5)]...)
+		held.Omitted = n - len(held.Causes)
+		r.Objects = append(r.Objects, target(needed, OutcomeHeldBack, held))
+	}
+	r.Objects = append(r.Objects, target(ref("Widget", "shop", "quick"), OutcomeDeleted))
+	return r
+}
+
+func dependentRemains() *Result {
+	deployment, pod := ref("Deployment", "edge", "relay"), ref("Pod", "edge", "relay-6d4f-abcde")
+	r := result(StatusStillPresent,
+		target(deployment, OutcomeDeleted),
+		child(RoleDependent, deployment, target(ref("ReplicaSet", "edge", "relay-6d4f"), OutcomeDeleted)),
+		child(RoleDependent, deployment, target(pod, OutcomeStillPresent,
+			leaf(ReasonNodeUnreachable, ref("Node", "", "edge-node"), "has not reported for 3h", Remedy{Text: "Bring the node back."}))))
+	r.Unseen = []Unseen{
+		{Reason: ReasonForbidden, Verb: "list", Resource: "events", Namespace: "edge"},
+		{Reason: ReasonForbidden, Verb: "list", Group: "coordination.k8s.io", Resource: "leases", Namespace: "edge"},
+		{Reason: ReasonAPIUnavailable, Verb: "list", Group: "metrics.k8s.io", Resource: "pods"},
+	}
+	return r
+}
+
+func success() *Result {
+	return result(StatusDone,
+		target(ref("Deployment", "shop", "cart"), OutcomeDeleted),
+		child(RoleDependent, ref("Deployment", "shop", "cart"), target(ref("Pod", "shop", "cart-1"), OutcomeDeleted)),
+		target(ref("ConfigMap", "shop", "never"), OutcomeAbsent),
+		target(ref("PersistentVolumeClaim", "shop", "data"), OutcomeKept),
+		target(ref("Pod", "shop", "broker-0"), OutcomeReplaced))
+}
+
+func largeSuccess() *Result {
+	r := result(StatusDone)
+	for i := range 300 {
+		r.Objects = append(r.Objects, target(ref([]string{"Ingress", "NetworkPolicy", "Pod"}[i%3], "shop", fmt.Sprint("item-", i)), OutcomeDeleted))
+	}
+	return r
+}
+
+func dryRun() *Result {
+	namespace := ref("Namespace", "", "shop")
+	r := result(StatusDone,
+		Row{Object: ref("Job", "shop", "wipe"), Role: RoleJob, Outcome: OutcomePlanned},
+		staged(2, target(namespace, OutcomePlanned)),
+		staged(1, child(RoleContent, namespace, target(ref("Widget", "shop", "main"), OutcomePlanned))))
+	for i, kind := range []string{"Pod", "Secret", "Pod", "Endpoints", "Pod", "Endpoints"} {
+		r.Objects = append(r.Objects, child(RoleContent, namespace, target(ref(kind, "shop", fmt.Sprint("item-", i)), OutcomePlanned)))
+	}
+	r.DryRun = true
+	r.Stages = []Stage{{Number: 1, Why: "objects with finalizers, while their controllers still run"}, {Number: 2, Why: "the rest"}}
+	r.Findings = []Finding{{
+		Severity: SeverityWarning, Reason: ReasonDataLoss, Object: ref("PersistentVolume", "", "disk-1"),
+		Message: "will be deleted with its claim, and its data with it", Remedy: Remedy{Text: "Set its reclaim policy to Retain to keep the data."},
+	}}
+	return r
+}
+
+func refused() *Result {
+	r := result(StatusRefused, target(ref("Secret", "records", "token"), OutcomePlanned))
+	for i := range 5 {
+		object := ref("ConfigMap", "records", fmt.Sprint("ledger-", i))
+		message := fmt.Sprintf("may not be deleted: policy retention says %q", object.Name+" is under legal hold")
+		remedy := Remedy{Text: "Ask whoever owns the policy."}
+		r.Objects = append(r.Objects, target(object, OutcomeRefused, leaf(ReasonAdmissionDenied, object, message, remedy)))
+		r.Findings = append(r.Findings, Finding{Severity: SeverityBlocking, Reason: ReasonAdmissionDenied, Object: object, Message: message, Remedy: remedy})
+	}
+	return r
+}
+
+func unreachable() *Result {
+	down := leaf(ReasonServerUnreachable, Ref{}, "the server at 127.0.0.1:6443 refused the connection", Remedy{Text: "Check the address and the network."})
+	return result(StatusUnverified,
+		target(ref("deploy", "shop", "cart"), OutcomeUnverified, down),
+		target(ref("cm", "billing", "rates"), OutcomeUnverified, down))
+}
+
+func badInput() *Result {
+	return &Result{Status: StatusInvalid, Error: `invalid input: the server has no type "deploymnet"; did you mean "deployment"?`}
+}
+
+const hostileText = "\x1b[2J\r\n<b>&amp;]]>\u202e$(reboot)\x00\xff"
+
+// hostile has the same text in every place that a cluster can write to.
+func hostile() *Result {
+	object := ref("Role", "ns"+hostileText, "name"+hostileText)
+	remedy := Remedy{Text: hostileText, Command: "kubectl " + hostileText, Risk: hostileText}
+	r := result(StatusStillPresent,
+		target(object, OutcomeStillPresent, leaf(ReasonCleanupFailing, object, "says "+hostileText, remedy)),
+		target(ref("Role", hostileText, hostileText), OutcomeDeleted))
+	r.Error = hostileText
+	r.Findings = []Finding{{Severity: SeverityWarning, Object: object, Message: hostileText, Remedy: remedy}}
+	r.Unseen = []Unseen{{Reason: ReasonForbidden, Verb: "list", Resource: hostileText, Namespace: hostileText}}
+	return r
+}
+
+func examples() map[string]*Result {
+	return map[string]*Result{
+		"cleanup-cannot-pull": cleanupCannotPull(),
+		"dead-operator":       deadOperator(5000),
+		"dependent-remains":   dependentRemains(),
+		"success":             success(),
+		"large-success":       largeSuccess(),
+		"nothing-found":       result(StatusDone),
+		"dry-run":             dryRun(),
+		"refused":             refused(),
+		"unreachable":         unreachable(),
+		"bad-input":           badInput(),
+		"hostile":             hostile(),
+	}
+}

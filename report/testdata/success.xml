@@ -1,0 +1,11 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<testsuites>
+  <testsuite name="kubegone delete" tests="4" failures="0" errors="0" skipped="1" time="30.000">
+    <testcase classname="kubegone.shop" name="deployment/cart"></testcase>
+    <testcase classname="kubegone.shop" name="configmap/never"></testcase>
+    <testcase classname="kubegone.shop" name="persistentvolumeclaim/data">
+      <skipped message="persistentvolumeclaim/data was kept: it has a keep marker"></skipped>
+    </testcase>
+    <testcase classname="kubegone.shop" name="pod/broker-0"></testcase>
+  </testsuite>
+</testsuites>

@@ -1,0 +1,141 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/phrase"
+)
+
+// Text writes a result for people: a line for what went well, the plan of a dry
+// run, preflight's findings, and a tree of causes for what remains. A cause that
+// many objects share is stated once. It fails only if w does.
+func Text(w io.Writer, result *kubegone.Result, options Options) error {
+	p := &page{width: options.Width, color: options.Color}
+	failures := slices.DeleteFunc(where(result.Objects, failed), restates(result.Findings))
+
+	p.settled(result.Objects)
+	if result.Status.ExitCode() == 0 {
+		p.plan(result, options.verb(), "")
+	}
+	p.findings(result.Findings, sharedNamespace(objectsOf(result.Objects)))
+	p.survivors(failures, newLikeness(false), options.Elapsed)
+	p.unseen(result.Unseen)
+	if len(failures) > 0 {
+		p.gap()
+	}
+	p.verdict(result, len(failures) > 0)
+
+	_, err := io.WriteString(w, p.text.String())
+	return err
+}
+
+// settled writes the targets that need nothing more. One whose contents or
+// dependents remain is not passed off as a success.
+func (p *page) settled(rows []kubegone.Row) {
+	unfinished := map[kubegone.Ref]bool{}
+	for _, row := range rows {
+		if failed(row) && !asked(row) {
+			unfinished[identity(row.Parent)] = true
+		}
+	}
+	type ending struct {
+		outcome          kubegone.Outcome
+		sent, unfinished bool
+	}
+	endingOf := func(row kubegone.Row) ending {
+		return ending{row.Outcome, row.DeleteSent, unfinished[identity(row.Object)]}
+	}
+	namespace := sharedNamespace(objectsOf(where(rows, asked)))
+	rows = where(rows, func(row kubegone.Row) bool {
+		return (asked(row) || row.Outcome == kubegone.OutcomeReleased) && !failed(row) && row.Outcome != kubegone.OutcomePlanned
+	})
+	for _, group := range groupBy(rows, endingOf) {
+		say := func(subject string, n int) {
+			text, s := subject+" "+fate(group[0], n), plain
+			if endingOf(group[0]).unfinished {
+				text, s = text+agree(n, ", but NOT all that belongs to it", ", but NOT all that belongs to them"), bad
+			}
+			p.paragraph(hanging, s, text)
+		}
+		if len(group) > mostListed {
+			say(count(objectsOf(group)), len(group))
+			p.list(objectsOf(group), namespace)
+			continue
+		}
+		for _, row := range group {
+			say(name(row.Object, namespace), 1)
+		}
+	}
+}
+
+// fate continues a sentence about n objects that did not fail.
+func fate(row kubegone.Row, n int) string {
+	is := agree(n, "is", "are")
+	switch row.Outcome {
+	case kubegone.OutcomeDeleted:
+		return is + " gone"
+	case kubegone.OutcomeAbsent:
+		return agree(n, "was", "were") + " not there"
+	case kubegone.OutcomeKept:
+		return agree(n, "was kept: it has a keep marker", "were kept: they have keep markers")
+	case kubegone.OutcomeReplaced:
+		return is + agree(n, " gone; a new object has its name, and was left alone", " gone; new objects have their names, and were left alone")
+	case kubegone.OutcomeCompleted:
+		return "completed"
+	case kubegone.OutcomeRequested:
+		return is + " being deleted (not waited for)"
+	case kubegone.OutcomePlanned:
+		return agree(n, "was", "were") + " left as " + agree(n, "it is", "they are")
+	case kubegone.OutcomeReleased:
+		return agree(n, "was released, but another finalizer still holds it", "were released, but other finalizers still hold them")
+	default:
+		return string(row.Outcome)
+	}
+}
+
+// verdict writes the last word, where the lines above do not make it plain.
+func (p *page) verdict(result *kubegone.Result, explained bool) {
+	changed := slices.ContainsFunc(result.Objects, func(row kubegone.Row) bool {
+		return row.DeleteSent || row.Role == kubegone.RoleJob && row.Outcome == kubegone.OutcomeCompleted
+	})
+	switch status := result.Status; {
+	case status.ExitCode() == 0 && p.text.Len() == 0:
+		p.paragraph(hanging, plain, "No objects were found.")
+	case status.ExitCode() == 0 && result.DryRun:
+		p.paragraph(hanging, plain, "Nothing was changed.")
+	case status.ExitCode() == 0:
+	case status == kubegone.StatusRefused && !changed && (explained || len(result.Findings) > 0):
+		p.paragraph(hanging, bad, "Refused. Nothing was changed.")
+	case status == kubegone.StatusInvalid || status == kubegone.StatusFailed || !explained:
+		p.labelled("", bad, "error:", result.Error)
+	case len(groupBy(where(result.Objects, asked), func(row kubegone.Row) kubegone.Outcome { return row.Outcome })) > 1:
+		p.paragraph(hanging, bold, tally(result.Objects))
+	}
+}
+
+// tally counts every row by its outcome.
+func tally(rows []kubegone.Row) string {
+	word := func(row kubegone.Row) string {
+		switch row.Outcome {
+		case kubegone.OutcomeDeleted, kubegone.OutcomeAbsent, kubegone.OutcomeReplaced:
+			return "gone"
+		case kubegone.OutcomeStillPresent:
+			return "still present"
+		case kubegone.OutcomeHeldBack:
+			return "held back"
+		case kubegone.OutcomePlanned:
+			return "untouched"
+		default:
+			return strings.ToLower(string(row.Outcome))
+		}
+	}
+	var parts []string
+	for _, group := range groupBy(rows, word) {
+		parts = append(parts, fmt.Sprint(len(group), " ", word(group[0])))
+	}
+	return "Of " + phrase.Count(len(rows), "object") + ": " + strings.Join(parts, ", ") + "."
+}

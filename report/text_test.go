@@ -1,0 +1,109 @@
+package report_test
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/report"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files")
+
+func golden(t *testing.T, name, got string) {
+	t.Helper()
+	path := filepath.Join("testdata", name)
+	if *update {
+		if err := os.WriteFile(path, []byte(got), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	want, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(string(want), got); diff != "" {
+		t.Errorf("%s differs (-want +got); if that is intended, run with -update:\n%s", path, diff)
+	}
+}
+
+func text(t *testing.T, result *kubegone.Result, options report.Options) string {
+	t.Helper()
+	var out strings.Builder
+	if err := report.Text(&out, result, options); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func assertPrintable(t *testing.T, text string) {
+	t.Helper()
+	if i := strings.IndexFunc(text, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) || r == utf8.RuneError }); i >= 0 {
+		t.Errorf("a control character got through: %q", text[i:])
+	}
+}
+
+func TestText(t *testing.T) {
+	for name, result := range examples() {
+		t.Run(name, func(t *testing.T) {
+			options := report.Options{Width: 80, Elapsed: 30 * time.Second}
+			plain := text(t, result, options)
+			golden(t, name+".txt", plain)
+			assertPrintable(t, plain)
+			for line := range strings.Lines(plain) {
+				if utf8.RuneCountInString(line) > 81 && !strings.Contains(line, "$ ") && name != "hostile" {
+					t.Errorf("wider than 80 columns: %s", line)
+				}
+			}
+
+			options.Color = true
+			uncolored := regexp.MustCompile("\x1b\\[[0-9;]+m").ReplaceAllString(text(t, result, options), "")
+			if diff := cmp.Diff(plain, uncolored); diff != "" {
+				t.Errorf("colour changed the layout:\n%s", diff)
+			}
+		})
+	}
+}
+
+func TestTextNeverBreaksACommand(t *testing.T) {
+	result := cleanupCannotPull()
+	command := result.RootCauses()[0].Remedy.Command
+	for _, width := range []int{0, 1, 20, 40, 80} {
+		if got := text(t, result, report.Options{Width: width}); !strings.Contains(got, "$ "+command+"\n") {
+			t.Errorf("at width %d the command is not whole:\n%s", width, got)
+		}
+	}
+}
+
+func TestTextKeepsDifferentCausesApart(t *testing.T) {
+	r := result(kubegone.StatusStillPresent)
+	for i, message := range []string{"says: bucket is not empty", "says: access denied", "says: bucket is not empty"} {
+		widget := ref("Widget", "shop", fmt.Sprint("widget-", i))
+		r.Objects = append(r.Objects, target(widget, kubegone.OutcomeStillPresent, leaf(kubegone.ReasonCleanupFailing, widget, message, kubegone.Remedy{})))
+	}
+	got := text(t, r, report.Options{})
+	if strings.Count(got, "bucket is not empty") != 1 || strings.Count(got, "access denied") != 1 {
+		t.Errorf("want each cause once:\n%s", got)
+	}
+}
+
+func TestTextStaysShortWhenEveryCauseDiffers(t *testing.T) {
+	r := result(kubegone.StatusStillPresent)
+	for i := range 5000 {
+		user := leaf(kubegone.ReasonVolumeInUse, ref("Pod", "shop", fmt.Sprint("db-", i)), "still uses it", kubegone.Remedy{})
+		r.Objects = append(r.Objects, target(ref("PersistentVolumeClaim", "shop", fmt.Sprint("data-", i)), kubegone.OutcomeStillPresent, user))
+	}
+	if got := text(t, r, report.Options{}); strings.Count(got, "\n") > 10 || !strings.Contains(got, "5000 persistentvolumeclaims") {
+		t.Errorf("want one tree for all:\n%s", got)
+	}
+}
