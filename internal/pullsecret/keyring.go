@@ -111,7 +111,7 @@ func (k Keyring) DockerConfig() []byte {
 			// then drops it.
 			key.Fragment = fmt.Sprintf("%08d", i)
 		}
-		auths[key.String()] = login{Username: credential.Username(), Password: credential.Password()}
+		auths[key.String()] = newLogin(credential.Username(), credential.Password())
 	}
 	config, _ := json.Marshal(map[string]map[string]login{"auths": auths}) //nolint:errchkjson,gosec // strings always encode, and passwords are the point
 	return config

@@ -27,6 +27,14 @@ type login struct {
 	Auth     string `json:"auth,omitempty"`
 }
 
+// newLogin uses Auth where it can, since a JSON string holds only UTF-8.
+func newLogin(username, password string) login {
+	if strings.Contains(username, ":") {
+		return login{Username: username, Password: password}
+	}
+	return login{Auth: base64.StdEncoding.EncodeToString([]byte(username + ":" + password))}
+}
+
 // FromSecret returns the logins in secret, or says why the kubelet could not use
 // it. StringData counts, as it will once the Secret is stored.
 func FromSecret(secret *corev1.Secret) (Keyring, error) {
