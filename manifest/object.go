@@ -3,6 +3,7 @@ package manifest
 import (
 	"cmp"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -12,6 +13,8 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/phrase"
 )
+
+var validKind = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
 
 // typeMeta is what a typed list tells about items that do not say it themselves.
 type typeMeta struct{ apiVersion, kind string }
@@ -50,6 +53,8 @@ func (p *parser) addMapping(node *yaml.Node, implied typeMeta) *fault {
 		return faultAt(node.Line, `is a kustomization, not an object; pass its folder with -k, or the output of "kubectl kustomize"`)
 	case id.kind == "":
 		return faultAt(node.Line, "has no kind, so it is not a Kubernetes object")
+	case !validKind.MatchString(id.kind):
+		return faultAt(node.Line, "has a kind that is not one word of ASCII letters and digits")
 	case id.apiVersion == "":
 		return faultAt(node.Line, "has no apiVersion")
 	case err != nil || kind.Version == "":
@@ -61,6 +66,9 @@ func (p *parser) addMapping(node *yaml.Node, implied typeMeta) *fault {
 	case id.name == "":
 		return faultAt(node.Line, "has no metadata.name")
 	}
+	if key := strayNamespace(node); key != nil && id.namespace == "" {
+		return faultAt(key.Line, "has a namespace that is misspelt or not indented under metadata")
+	}
 	p.scratch = appendJSON(p.scratch[:0], withIdentity(node, id))
 	p.documents = append(p.documents, Document{
 		body: new(string(p.scratch)),
@@ -70,6 +78,22 @@ func (p *parser) addMapping(node *yaml.Node, implied typeMeta) *fault {
 			Source: p.place(node.Line),
 		},
 	})
+	return nil
+}
+
+// strayNamespace returns a key that was probably meant as metadata.namespace. To
+// pass over it would aim at a namesake in the default namespace.
+func strayNamespace(object *yaml.Node) *yaml.Node {
+	for key := range pairs(object) {
+		if strings.TrimSpace(key.Value) == "namespace" {
+			return key
+		}
+	}
+	for key := range pairs(field(object, "metadata")) {
+		if key.Value != "namespace" && strings.Contains(strings.ToLower(key.Value), "namespace") {
+			return key
+		}
+	}
 	return nil
 }
 

@@ -85,7 +85,30 @@ func yamlFault(err error, text string) *fault {
 	if strings.HasPrefix(problem, "exceeded max depth") {
 		return tooDeep(line)
 	}
-	return faultAt(line, "is not valid YAML at or below this line: %s", problem)
+	return faultAt(line, "is not valid YAML at or below this line: %s%s", problem, slipNear(text, line))
+}
+
+// slipNear names a slip that is hard to see, or that the parser's words obscure,
+// if there is one on the given line or next to it.
+func slipNear(text string, line int) string {
+	number := 0
+	for content := range strings.Lines(text) {
+		number++
+		switch content = strings.TrimLeft(content, " "); {
+		case number < line-1:
+		case number > line+1:
+			return ""
+		case strings.HasPrefix(content, "\t"):
+			return "; indent with spaces, not tabs"
+		case strings.HasPrefix(content, "```"):
+			return "; remove the Markdown fence"
+		case strings.HasPrefix(content, "//"):
+			return "; // does not start a comment"
+		case strings.Contains(content, "\u00a0"):
+			return "; replace the no-break spaces with plain ones"
+		}
+	}
+	return ""
 }
 
 // jsonStream reads JSON values into the same trees as YAML's.
