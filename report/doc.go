@@ -18,8 +18,9 @@ type Options struct {
 	Color bool
 	// Elapsed is how long the call took. It is left out if it is 0.
 	Elapsed time.Duration
-	// Verb is what the call does to its targets, such as "release". It words a
-	// plan and names a JUnit suite. The default is "delete".
+	// Verb is what the call does to its targets, such as "release", or "check"
+	// for a workload or an image. It words a plan and names a JUnit suite. The
+	// default is "delete".
 	Verb string
 }
 

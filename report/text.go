@@ -27,7 +27,7 @@ func Text(w io.Writer, result *kubegone.Result, options Options) error {
 	if len(failures) > 0 {
 		p.gap()
 	}
-	p.verdict(result, len(failures) > 0)
+	p.verdict(result, options.verb(), len(failures) > 0)
 
 	_, err := io.WriteString(w, p.text.String())
 	return err
@@ -98,11 +98,13 @@ func fate(row kubegone.Row, n int) string {
 }
 
 // verdict writes the last word, where the lines above do not make it plain.
-func (p *page) verdict(result *kubegone.Result, explained bool) {
+func (p *page) verdict(result *kubegone.Result, verb string, explained bool) {
 	changed := slices.ContainsFunc(result.Objects, func(row kubegone.Row) bool {
 		return row.DeleteSent || row.Role == kubegone.RoleJob && row.Outcome == kubegone.OutcomeCompleted
 	})
 	switch status := result.Status; {
+	case status.ExitCode() == 0 && p.text.Len() == 0 && verb == "check":
+		p.paragraph(hanging, plain, "Preflight found nothing wrong.")
 	case status.ExitCode() == 0 && p.text.Len() == 0:
 		p.paragraph(hanging, plain, "No objects were found.")
 	case status.ExitCode() == 0 && result.DryRun:

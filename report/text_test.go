@@ -107,3 +107,19 @@ func TestTextStaysShortWhenEveryCauseDiffers(t *testing.T) {
 		t.Errorf("want one tree for all:\n%s", got)
 	}
 }
+
+func TestTextGivesASharedLastResortOnceAndLast(t *testing.T) {
+	widget := ref("Widget", "shop", "main")
+	remedy := func(text string) kubegone.Remedy {
+		return kubegone.Remedy{Text: text, LastResort: &kubegone.Remedy{Text: "Release it."}}
+	}
+	r := result(kubegone.StatusStillPresent, target(widget, kubegone.OutcomeStillPresent,
+		leaf(kubegone.ReasonCleanupFailing, widget, "fails", remedy("Mend it.")),
+		leaf(kubegone.ReasonControllerMissing, kubegone.Ref{}, "nothing runs", remedy("Start it."))))
+	if got := text(t, r, report.Options{}); strings.Count(got, "Release it.") != 1 || !strings.HasSuffix(got, "Release it.\n") {
+		t.Errorf("got:\n%s", got)
+	}
+	if r.Objects[0].Blockers[0].Remedy.LastResort == nil {
+		t.Error("the caller's result was changed")
+	}
+}

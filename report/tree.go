@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/kubegone/kubegone"
@@ -38,6 +39,12 @@ func (f *forest) branches(at fork, causes []kubegone.Blocker, omitted int) {
 		m := margin{at.prefix + "├─ ", at.prefix + "│  "}
 		if i == len(groups)-1 && omitted == 0 {
 			m = margin{at.prefix + "└─ ", at.prefix + "   "}
+		}
+		// A last resort that siblings share is said once, after all their safer fixes.
+		if last := alike[0].Remedy.LastResort; last != nil && slices.ContainsFunc(groups[i+1:], func(later []kubegone.Blocker) bool {
+			return later[0].Remedy.LastResort != nil && *later[0].Remedy.LastResort == *last
+		}) {
+			alike[0].Remedy.LastResort = nil // groups hold copies
 		}
 		f.branch(at, m, alike)
 	}
