@@ -1,0 +1,37 @@
+# The operator's account, with all the rights that it needs. The finalizer takes
+# get and patch on Sites; delete.Request takes get and delete on the children.
+apiVersion: v1
+kind: Namespace
+metadata: {name: site-gateway}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: site-operator, namespace: site-gateway}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: site-operator}
+rules:
+- {apiGroups: [web.example.org], resources: [sites], verbs: [get, list, watch, patch]}
+- {apiGroups: [web.example.org], resources: [sites/status], verbs: [update]}
+- {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [create, get, delete]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: site-operator}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: site-operator}
+subjects:
+- {kind: ServiceAccount, name: site-operator, namespace: site-gateway}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: site-operator, namespace: site-gateway}
+rules:
+- {apiGroups: [""], resources: [configmaps], verbs: [create, get, delete]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: site-operator, namespace: site-gateway}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: site-operator}
+subjects:
+- {kind: ServiceAccount, name: site-operator, namespace: site-gateway}

@@ -1,0 +1,108 @@
+package main
+
+// Package kubegonetest is tested here, since its own module does not depend on
+// controller-runtime.
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
+
+	"github.com/kubegone/kubegone"
+	kubedelete "github.com/kubegone/kubegone/delete"
+	"github.com/kubegone/kubegone/finalizer"
+	"github.com/kubegone/kubegone/kubegonetest"
+)
+
+func custom(kind, name string) *unstructured.Unstructured {
+	object := &unstructured.Unstructured{}
+	object.SetGroupVersionKind(schema.GroupVersionKind{Group: "geo.example.org", Version: "v1", Kind: kind})
+	object.SetName(name)
+	return object
+}
+
+func TestFakeDeletesEveryScopeAndKind(t *testing.T) {
+	declared, mapped := custom("Region", "north"), custom("Planet", "earth")
+	children := []client.Object{
+		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "login"}},
+		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "scratch"}},
+		&rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "reader", UID: "set-by-the-test"}},
+		&Site{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "www"}},
+		declared, mapped,
+	}
+	mapper := meta.NewDefaultRESTMapper(nil)
+	mapper.Add(mapped.GroupVersionKind(), meta.RESTScopeRoot)
+	cluster := fake.NewClientBuilder().WithScheme(newScheme()).WithRESTMapper(mapper).Build()
+	gone := kubegonetest.NewClient(cluster, declared)
+	var targets []kubegone.Target
+	for _, child := range children {
+		must(t, cluster.Create(t.Context(), child))
+		target, err := kubegone.TargetOf(child, cluster.Scheme())
+		must(t, err)
+		targets = append(targets, target)
+	}
+
+	for _, dryRun := range []kubedelete.DryRun{kubedelete.DryRunServer, kubedelete.DryRunNone} {
+		_, err := kubedelete.Request(t.Context(), gone, targets, kubedelete.Options{DryRun: dryRun})
+		must(t, err)
+		for _, child := range children {
+			if got := exists(t, cluster, child); got != (dryRun != kubedelete.DryRunNone) {
+				t.Errorf("with dry run %q, %s exists: %t", dryRun, child.GetName(), got)
+			}
+		}
+	}
+	must(t, finalizer.UntilGone(kubedelete.Request(t.Context(), gone, targets, kubedelete.Options{})))
+}
+
+func TestFakeHonoursSelectorsAndUIDs(t *testing.T) {
+	secret := func(namespace, name, app string) *corev1.Secret {
+		return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{"app": app}}}
+	}
+	chosen, other, elsewhere := secret("shop", "a", "cart"), secret("shop", "b", "till"), secret("depot", "c", "cart")
+	cluster := fake.NewClientBuilder().WithObjects(chosen, other, elsewhere).Build()
+	must(t, finalizer.UntilGone(kubedelete.Request(t.Context(), kubegonetest.NewClient(cluster), []kubegone.Target{
+		{Type: "secrets", Namespace: "shop", LabelSelector: "app=cart"},
+		{Kind: "Secret", Namespace: "shop", Name: "b", UID: "a-predecessor"},
+	}, kubedelete.Options{})))
+	if exists(t, cluster, chosen) || !exists(t, cluster, other) || !exists(t, cluster, elsewhere) {
+		t.Error("the chosen secret, and only that, should be gone")
+	}
+}
+
+func TestFakeStoresNoMadeUpUID(t *testing.T) {
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "login"}}
+	cluster := fake.NewClientBuilder().WithObjects(secret).Build()
+	gone := kubegonetest.NewClient(cluster)
+	must(t, finalizer.Add(t.Context(), gone, secret, siteFinalizer, finalizer.Options{}))
+	if !exists(t, cluster, secret) || len(secret.Finalizers) != 1 || secret.UID != "" {
+		t.Errorf("after Add: %+v", secret.ObjectMeta)
+	}
+	must(t, finalizer.Remove(t.Context(), gone, secret, siteFinalizer, finalizer.Options{}))
+	if !exists(t, cluster, secret) || len(secret.Finalizers) != 0 {
+		t.Errorf("after Remove: %+v", secret.ObjectMeta)
+	}
+}
+
+func TestFakePassesOnAnInterceptorsError(t *testing.T) {
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "login"}}
+	cluster := fake.NewClientBuilder().WithObjects(secret).WithInterceptorFuncs(interceptor.Funcs{
+		Patch: func(context.Context, client.WithWatch, client.Object, client.Patch, ...client.PatchOption) error {
+			return errors.New("injected")
+		},
+	}).Build()
+	err := finalizer.Add(t.Context(), kubegonetest.NewClient(cluster), secret, siteFinalizer, finalizer.Options{})
+	if err == nil || !strings.Contains(err.Error(), "injected") || errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("got %v, want the injected error at once", err)
+	}
+}

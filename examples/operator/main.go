@@ -1,0 +1,64 @@
+// Command operator is a controller-runtime operator whose finalizer cannot hang.
+//
+// A Site gets a DNS record outside the cluster, a route in the gateway's
+// namespace, and a cluster-scoped IngressClass. A Site can own none of the three,
+// so the garbage collector is no help, and its finalizer cleans them up.
+//
+//	kubectl apply -f deploy
+//	go run . --zone "$(mktemp -d)"
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/rest"
+	ctrl "sigs.k8s.io/controller-runtime"
+	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/kubegone/kubegone"
+)
+
+func main() {
+	zone := flag.String("zone", "", "the folder that stands for a DNS provider (required)")
+	flag.Parse()
+	ctrl.SetLogger(logr.FromSlogHandler(slog.Default().Handler()))
+
+	config, err := ctrl.GetConfig()
+	switch {
+	case *zone == "":
+		err = errors.New("--zone is required")
+	case err == nil:
+		err = run(ctrl.SetupSignalHandler(), config, ctrl.Options{}, folderZone(*zone))
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "operator:", err)
+		os.Exit(1)
+	}
+}
+
+// run reconciles Sites until ctx ends.
+func run(ctx context.Context, config *rest.Config, options ctrl.Options, zone Zone) error {
+	options.Scheme = newScheme()
+	options.Metrics = metrics.Options{BindAddress: "0"} // no listener
+	manager, err := ctrl.NewManager(config, options)
+	if err != nil {
+		return err
+	}
+	gone, err := kubegone.New(manager.GetConfig())
+	if err != nil {
+		return err
+	}
+	defer gone.Close()
+
+	reconciler := newReconciler(manager.GetClient(), gone, zone)
+	if err := ctrl.NewControllerManagedBy(manager).For(&Site{}).Complete(reconciler); err != nil {
+		return err
+	}
+	return manager.Start(ctx)
+}

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/kubegone/kubegone"
+	kubedelete "github.com/kubegone/kubegone/delete"
+	"github.com/kubegone/kubegone/finalizer"
+)
+
+const (
+	siteFinalizer    = "web.example.org/unpublish"
+	gatewayNamespace = "site-gateway"
+)
+
+type reconciler struct {
+	client  client.Client
+	gone    *kubegone.Client
+	zone    Zone
+	cleanup finalizer.Cleanup
+}
+
+func newReconciler(c client.Client, gone *kubegone.Client, zone Zone) *reconciler {
+	cleanup := finalizer.Cleanup{
+		Client:    gone,
+		Scheme:    c.Scheme(),
+		Finalizer: siteFinalizer,
+		IsGone:    func(err error) bool { return errors.Is(err, fs.ErrNotExist) },
+		Limit:     time.Hour,
+	}
+	return &reconciler{client: c, gone: gone, zone: zone, cleanup: cleanup}
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	site := &Site{}
+	if err := r.client.Get(ctx, request.NamespacedName, site); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+
+	step, err := r.cleanup.Reconcile(ctx, site,
+		finalizer.Task{Name: "DNS record", Run: func(ctx context.Context) error { return r.zone.Withdraw(ctx, site.host()) }},
+		finalizer.Task{Name: "routing", Run: func(ctx context.Context) error { return r.deleteRouting(ctx, site) }},
+	)
+	if step.Err != nil {
+		ctrl.LoggerFrom(ctx).Error(step.Err, "Cleanup failed", "state", step.State)
+	}
+	if step.Stop {
+		return ctrl.Result{RequeueAfter: step.RequeueAfter}, err
+	}
+	return ctrl.Result{}, r.publish(ctx, site)
+}
+
+func (r *reconciler) deleteRouting(ctx context.Context, site *Site) error {
+	children := []kubegone.Target{
+		{Kind: "ConfigMap", Namespace: gatewayNamespace, Name: site.host()},
+		{Group: "networking.k8s.io", Kind: "IngressClass", Name: site.host()},
+	}
+	return finalizer.UntilGone(kubedelete.Request(ctx, r.gone, children, kubedelete.Options{}))
+}
+
+func (r *reconciler) publish(ctx context.Context, site *Site) error {
+	if site.Status.Published {
+		return nil
+	}
+	route := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: gatewayNamespace, Name: site.host()}}
+	class := &networkingv1.IngressClass{
+		ObjectMeta: metav1.ObjectMeta{Name: site.host()},
+		Spec:       networkingv1.IngressClassSpec{Controller: "web.example.org/gateway"},
+	}
+	for _, child := range []client.Object{route, class} {
+		if err := r.client.Create(ctx, child); client.IgnoreAlreadyExists(err) != nil {
+			return err
+		}
+	}
+	if err := r.zone.Publish(ctx, site.host()); err != nil {
+		return err
+	}
+	site.Status.Published = true
+	return r.client.Status().Update(ctx, site)
+}
