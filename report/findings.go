@@ -49,6 +49,27 @@ func restates(findings []kubegone.Finding) func(kubegone.Row) bool {
 	}
 }
 
+// withoutFulfilled drops the warnings that have come true, since the trees say
+// the same with better evidence.
+func withoutFulfilled(findings []kubegone.Finding, failures []kubegone.Row) []kubegone.Finding {
+	if len(findings) == 0 {
+		return nil
+	}
+	type prediction struct {
+		reason kubegone.Reason
+		object kubegone.Ref
+	}
+	fulfilled := map[prediction]bool{}
+	for _, cause := range (&kubegone.Result{Objects: failures}).RootCauses() {
+		for _, object := range append(cause.Affected, cause.Object) {
+			fulfilled[prediction{cause.Reason, identity(object)}] = true
+		}
+	}
+	return where(findings, func(f kubegone.Finding) bool {
+		return f.Severity == kubegone.SeverityBlocking || !fulfilled[prediction{f.Reason, identity(f.Object)}]
+	})
+}
+
 // unseen writes what could not be read, a line for each reason and place.
 func (p *page) unseen(unseen []kubegone.Unseen) {
 	if len(unseen) == 0 {

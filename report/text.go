@@ -21,7 +21,7 @@ func Text(w io.Writer, result *kubegone.Result, options Options) error {
 	if result.Status.ExitCode() == 0 {
 		p.plan(result, options.verb(), "")
 	}
-	p.findings(result.Findings, sharedNamespace(objectsOf(result.Objects)))
+	p.findings(withoutFulfilled(result.Findings, failures), sharedNamespace(objectsOf(result.Objects)))
 	p.survivors(failures, newLikeness(false), options.Elapsed)
 	p.unseen(result.Unseen)
 	if len(failures) > 0 {

@@ -123,3 +123,14 @@ func TestTextGivesASharedLastResortOnceAndLast(t *testing.T) {
 		t.Error("the caller's result was changed")
 	}
 }
+
+func TestTextDropsAWarningThatCameTrue(t *testing.T) {
+	r := deadOperator(1)
+	r.Findings = []kubegone.Finding{
+		{Severity: kubegone.SeverityWarning, Reason: kubegone.ReasonControllerNotReady, Object: r.Objects[0].Object, Message: "is likely to get stuck"},
+		{Severity: kubegone.SeverityWarning, Reason: kubegone.ReasonRecreated, Object: r.Objects[0].Object, Message: "will be put back"},
+	}
+	if got := text(t, r, report.Options{}); strings.Contains(got, "likely to get stuck") || !strings.Contains(got, "will be put back") {
+		t.Errorf("got:\n%s", got)
+	}
+}

@@ -1,0 +1,180 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/cmd/kubegone/internal/kubeconfig"
+	"github.com/kubegone/kubegone/internal/phrase"
+)
+
+const (
+	programName = "kubegone"
+	pluginName  = "kubectl gone"
+)
+
+// An app is one run of the program.
+type app struct {
+	// name is what the user types to run it.
+	name string
+	// completer says that kubectl ran it to complete the plugin's arguments.
+	completer bool
+	// line is the command line, without the name.
+	line    []string
+	started time.Time
+
+	connection kubeconfig.Flags
+	timeout    time.Duration
+	format     format
+	junitPath  string
+
+	// verb is what the report says that the command does to its targets.
+	verb     string
+	progress *progress
+	junit    *junitFile
+	// stdinTaken says that standard input has been read.
+	stdinTaken bool
+	exitCode   int
+}
+
+func newApp(executable string) *app {
+	a := &app{name: programName, started: time.Now(), verb: "delete"}
+	switch strings.TrimSuffix(filepath.Base(executable), ".exe") {
+	case "kubectl-gone":
+		a.name = pluginName
+	case "kubectl_complete-gone":
+		a.name, a.completer = pluginName, true
+	}
+	return a
+}
+
+// execute runs a command line and returns the exit code.
+func (a *app) execute(ctx context.Context, args []string) int {
+	if a.completer {
+		args = append([]string{cobra.ShellCompRequestCmd}, args...)
+	}
+	a.line = args
+	root := a.rootCommand()
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return a.exitCode
+	}
+	a.recoverOutputFlags(cmd.Flags(), args)
+	a.junit, _ = createJUnit(a.junitPath, cmd.Name()) // the usage error comes first
+	code := a.finish(ctx, nil, invalid("%s", strings.Join(strings.Fields(err.Error()), " ")))
+	fmt.Fprintf(os.Stderr, "See '%s --help'.\n", cmd.CommandPath())
+	return code
+}
+
+// recoverOutputFlags finds where the report should go, on a command line whose
+// parsing stopped at a mistake.
+func (a *app) recoverOutputFlags(flags *pflag.FlagSet, args []string) {
+	flags.ParseErrorsAllowlist.UnknownFlags = true
+	_ = flags.ParseAll(args, func(flag *pflag.Flag, value string) error {
+		if flag.Name == "output" || flag.Name == "junit" {
+			_ = flag.Value.Set(value)
+		}
+		return nil
+	})
+}
+
+// A call is the body of a command that ends in a report. Its result may be nil
+// if it failed before reaching the library.
+type call func(ctx context.Context, args []string) (*kubegone.Result, error)
+
+// reporting makes cmd run a call under the deadline, and report on it.
+func (a *app) reporting(cmd *cobra.Command, run call) *cobra.Command {
+	flags := cmd.Flags()
+	flags.DurationVar(&a.timeout, "timeout", kubegone.DefaultTimeout, "time limit for the whole command; 0 means the default, never forever")
+	flags.StringVar(&a.junitPath, "junit", "", "also write the report to this `file`, as JUnit XML")
+	a.bindFormat(cmd)
+	cmd.DisableFlagsInUseLine = true
+	cmd.Example = strings.ReplaceAll(strings.Trim(cmd.Example, "\n"), programName+" ", a.name+" ")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := cmp.Or(checkValues(flags), checkDetachedValues(flags, a.line)); err != nil {
+			return err
+		}
+		if a.timeout < 0 {
+			return errors.New("--timeout is negative")
+		}
+		if a.timeout == 0 {
+			a.timeout = kubegone.DefaultTimeout
+		}
+		ctx, cancel := context.WithDeadline(cmd.Context(), a.started.Add(a.timeout))
+		defer cancel()
+
+		var result *kubegone.Result
+		var err error
+		if a.junit, err = createJUnit(a.junitPath, cmd.Name()); err == nil {
+			a.progress = startProgress(ctx)
+			result, err = run(ctx, args)
+			a.progress.stop(result)
+		}
+		a.exitCode = a.finish(ctx, result, err)
+		return nil
+	}
+	return cmd
+}
+
+// connect returns a client for the cluster that the flags and the environment name.
+func (a *app) connect(ctx context.Context) (*cluster, error) {
+	return inTime(ctx, "the kubeconfig", func() (*cluster, error) {
+		config, namespace, err := a.connection.Load()
+		if err != nil {
+			return nil, invalid("%w", err)
+		}
+		config.UserAgent = programName + "/" + buildVersion().Version
+		client, err := kubegone.New(config)
+		return &cluster{client: client, namespace: namespace}, err
+	})
+}
+
+// A cluster is where a command acts.
+type cluster struct {
+	client *kubegone.Client
+	// namespace is that of -n, or else of the kubeconfig or the pod.
+	namespace string
+}
+
+// inTime returns what read does, unless ctx ends first. It is for input that
+// knows nothing of contexts, such as a pipe, and leaves read to end with the
+// process.
+func inTime[T any](ctx context.Context, what string, read func() (T, error)) (T, error) {
+	type answer struct {
+		value T
+		err   error
+	}
+	answered := make(chan answer, 1)
+	go func() {
+		value, err := read()
+		answered <- answer{value, err}
+	}()
+	var none T
+	select {
+	case a := <-answered:
+		return a.value, a.err
+	case <-ctx.Done():
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			return none, invalid("--timeout ran out while reading %s", what)
+		}
+		return none, fmt.Errorf("reading %s: %w", what, context.Cause(ctx))
+	}
+}
+
+func invalid(format string, args ...any) error {
+	return fmt.Errorf("%w: %w", kubegone.ErrInvalidInput, fmt.Errorf(format, args...))
+}
+
+// complain writes a line about the command itself to standard error.
+func complain(err error) { fmt.Fprintln(os.Stderr, "error:", phrase.Printable(err.Error())) }

@@ -1,0 +1,94 @@
+//go:build unix
+
+package main_test
+
+import (
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/kubetest"
+)
+
+func TestConnectingByFlagsAlone(t *testing.T) {
+	s := online(t)
+	s.stuck("a")
+	config := s.Config()
+	s.export("KUBECONFIG", "")
+	s.write("ca.pem", string(config.CAData))
+	line := "why cm a -n $NS --server " + config.Host + " --token " + config.BearerToken
+
+	p := s.run(4, line+" --certificate-authority ca.pem --request-timeout 20s --disable-compression").prints("$ kubegone --server=" + config.Host)
+	lacks(t, p.stdout.String()+p.stderr.String(), config.BearerToken)
+	s.run(4, line+" --insecure-skip-tls-verify")
+	s.run(5, line+" --certificate-authority ca.pem --tls-server-name other.invalid --timeout 3s").prints("other.invalid")
+	s.run(2, line+" --client-certificate missing.crt --client-key missing.key").logs("missing.crt")
+}
+
+func TestRemediesReachTheSameCluster(t *testing.T) {
+	s := online(t)
+	s.stuck("a")
+	path := s.Kubeconfig(s.Config())
+	s.export("KUBECONFIG", "")
+	result := s.run(4, "why cm a -o json --context test --cluster test --user test --kubeconfig", path).result()
+
+	commands := 0
+	for _, cause := range result.RootCauses() {
+		for remedy := &cause.Remedy; remedy != nil; remedy = remedy.LastResort {
+			if remedy.Command != "" {
+				commands++
+				contains(t, remedy.Command, " --kubeconfig="+path+" --context=test --cluster=test --user=test ")
+			}
+		}
+	}
+	if commands == 0 {
+		t.Error("no command was suggested")
+	}
+}
+
+func TestImpersonation(t *testing.T) {
+	s := online(t)
+	s.Apply(configMaps("a"))
+	s.Account("reader", kubetest.Allow("get", "configmaps"))
+	line := "delete cm a --as system:serviceaccount:$NS:reader"
+	s.run(3, line+" -o json").prints(string(kubegone.ReasonForbidden))
+	s.untouched("cm/a")
+	s.run(0, line+" --as-group system:masters --as-uid 1")
+	s.gone("cm/a")
+}
+
+func TestASilentServerIsExit5(t *testing.T) {
+	t.Parallel()
+	s := offline(t)
+	listener, err := net.Listen("tcp", "127.0.0.1:0") // and never accepts
+	s.check(err)
+	defer listener.Close()
+
+	line := "delete cm a --timeout 1s --server https://ci:hunter2@" + listener.Addr().String()
+	p := s.run(5, line+" --junit junit.xml -o json").prints(string(kubegone.ReasonServerUnreachable))
+	lacks(t, p.stdout.String()+p.stderr.String()+s.read("junit.xml"), "hunter2")
+	s.run(5, line).prints("could not be verified")
+}
+
+func TestAHungCredentialPluginHoldsNeitherTheExitNorThePipes(t *testing.T) {
+	s := online(t)
+	config := s.Config()
+	config.BearerToken = ""
+	config.ExecProvider = &api.ExecConfig{
+		APIVersion: "client.authentication.k8s.io/v1", InteractiveMode: api.NeverExecInteractiveMode,
+		Command: "sh", Args: []string{"-c", "sleep 30 & wait"},
+	}
+	s.export("KUBECONFIG", s.Kubeconfig(config))
+
+	p := s.command("delete cm a --timeout 1s -o json")
+	p.WaitDelay = time.Minute // for the pipes to close
+	started := time.Now()
+	result := p.start().exits(5).result()
+	if took := time.Since(started); took > 15*time.Second || !strings.Contains(result.Error, "plugin") {
+		t.Errorf("took %s, and said %q", took, result.Error)
+	}
+}

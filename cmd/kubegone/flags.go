@@ -1,0 +1,105 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// An option is one word that a flag accepts, and what it stands for.
+type option[T any] struct {
+	word  string
+	value T
+	// legacy words are accepted but not offered.
+	legacy bool
+}
+
+// A choice is a flag that takes one of a few words.
+type choice[T comparable] struct {
+	target  *T
+	options []option[T]
+}
+
+// bindChoice defines a flag whose default is the first option.
+func bindChoice[T comparable](cmd *cobra.Command, target *T, name, shorthand, usage string, options ...option[T]) *pflag.Flag {
+	*target = options[0].value
+	c := choice[T]{target, options}
+	flag := cmd.Flags().VarPF(c, name, shorthand, usage+": "+strings.Join(c.words(), ", "))
+	complete(cmd, name, cobra.FixedCompletions(c.words(), cobra.ShellCompDirectiveNoFileComp))
+	return flag
+}
+
+func (c choice[T]) Type() string { return "string" }
+
+func (c choice[T]) String() string {
+	return c.options[slices.IndexFunc(c.options, func(o option[T]) bool { return o.value == *c.target })].word
+}
+
+func (c choice[T]) Set(word string) error {
+	i := slices.IndexFunc(c.options, func(o option[T]) bool { return strings.EqualFold(o.word, word) })
+	if i < 0 {
+		return errors.New("it must be one of " + strings.Join(c.words(), ", "))
+	}
+	*c.target = c.options[i].value
+	return nil
+}
+
+func (c choice[T]) words() []string {
+	var words []string
+	for _, o := range c.options {
+		if !o.legacy {
+			words = append(words, o.word)
+		}
+	}
+	return words
+}
+
+// checkValues refuses a flag that was given an empty value. That is nearly
+// always an unset shell variable, and would widen or redirect a deletion.
+func checkValues(flags *pflag.FlagSet) error {
+	var err error
+	flags.Visit(func(flag *pflag.Flag) {
+		values := []string{flag.Value.String()}
+		if list, ok := flag.Value.(pflag.SliceValue); ok {
+			values = list.GetSlice()
+		}
+		if len(values) == 0 || slices.ContainsFunc(values, func(value string) bool { return strings.TrimSpace(value) == "" }) {
+			err = fmt.Errorf("--%s is empty", flag.Name)
+		}
+	})
+	return err
+}
+
+// checkDetachedValues refuses "--cascade orphan" and the like. A flag whose value
+// is optional needs an equals sign: without one it takes its default, and the
+// word becomes the name of an object, whose absence is no error.
+func checkDetachedValues(flags *pflag.FlagSet, line []string) error {
+	for i := 1; i < len(line) && line[i-1] != "--"; i++ {
+		name, isFlag := strings.CutPrefix(line[i-1], "--")
+		flag := flags.Lookup(name)
+		if !isFlag || flag == nil || flag.NoOptDefVal == "" {
+			continue
+		}
+		words := []string{"true", "false"}
+		if c, ok := flag.Value.(interface{ words() []string }); ok {
+			words = append(words, c.words()...)
+		}
+		if slices.Contains(words, strings.ToLower(line[i])) {
+			return fmt.Errorf("write --%s=%s, with an equals sign", name, line[i])
+		}
+	}
+	return nil
+}
+
+// given returns the first of the named flags that is on the command line.
+func given(flags *pflag.FlagSet, names ...string) (string, bool) {
+	i := slices.IndexFunc(names, flags.Changed)
+	if i < 0 {
+		return "", false
+	}
+	return "--" + names[i], true
+}

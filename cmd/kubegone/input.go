@@ -1,0 +1,128 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"os"
+
+	batchv1 "k8s.io/api/batch/v1"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"github.com/kubegone/kubegone/manifest"
+)
+
+const (
+	stdinPath = "-"
+	stdinName = "standard input"
+)
+
+// readManifests reads files, folders and standard input, in the order given.
+func (a *app) readManifests(ctx context.Context, paths []string, options manifest.Options) (manifest.Manifest, error) {
+	var all manifest.Manifest
+	for _, path := range paths {
+		name, read := path, func() (manifest.Manifest, error) { return manifest.Load([]string{path}, options) }
+		if path == stdinPath {
+			if err := a.takeStdin(); err != nil {
+				return nil, err
+			}
+			name, read = stdinName, func() (manifest.Manifest, error) { return manifest.Read(os.Stdin, stdinName, options) }
+		}
+		documents, err := inTime(ctx, name, read)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, documents...)
+	}
+	return all, nil
+}
+
+func (a *app) takeStdin() error {
+	if a.stdinTaken {
+		return invalid("%s can be read only once", stdinName)
+	}
+	a.stdinTaken = true
+	return nil
+}
+
+// checkNamespaces refuses a manifest that reaches outside the namespace of -n.
+func (a *app) checkNamespaces(documents manifest.Manifest) error {
+	chosen := a.connection.Namespace()
+	for _, document := range documents {
+		if t := document.Target(); chosen != "" && t.Namespace != "" && t.Namespace != chosen {
+			return invalid("%s: %s %q is in namespace %q, but -n says %q", t.Source, t.Kind, t.Name, t.Namespace, chosen)
+		}
+	}
+	return nil
+}
+
+// kustomize builds a kustomization as kubectl does: with no plugins, and no
+// files from outside its folder.
+func kustomize(ctx context.Context, folder string, options manifest.Options) (manifest.Manifest, error) {
+	return inTime(ctx, folder, func() (manifest.Manifest, error) {
+		resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), folder)
+		if err != nil {
+			return nil, invalid("--kustomize: %w", err)
+		}
+		built, err := resources.AsYaml()
+		if err != nil {
+			return nil, invalid("--kustomize: %w", err)
+		}
+		return manifest.Read(bytes.NewReader(built), folder, options)
+	})
+}
+
+// readJobs reads the files of --cleanup-job.
+func (a *app) readJobs(ctx context.Context, paths []string, namespace string) ([]*batchv1.Job, error) {
+	documents, err := a.readManifests(ctx, paths, manifest.Options{Namespace: namespace})
+	if err != nil {
+		return nil, err
+	}
+	if len(paths) > 0 && len(documents) == 0 {
+		return nil, invalid("--cleanup-job: there is no Job in %s", paths[0])
+	}
+	jobs := make([]*batchv1.Job, len(documents))
+	for i, document := range documents {
+		jobs[i] = &batchv1.Job{}
+		if err := document.Decode(jobs[i]); err != nil {
+			return nil, err
+		}
+		if jobs[i].Namespace == "" {
+			jobs[i].Namespace = namespace
+		}
+	}
+	return jobs, nil
+}
+
+// readFile reads the small file that a flag names, if it names one.
+func (a *app) readFile(ctx context.Context, flag, path string) ([]byte, error) {
+	const largest = 4 << 20
+	if path == "" {
+		return nil, nil
+	}
+	open := func() (*os.File, error) { return os.Open(path) }
+	if path == stdinPath {
+		if err := a.takeStdin(); err != nil {
+			return nil, err
+		}
+		open = func() (*os.File, error) { return os.Stdin, nil }
+	}
+	return inTime(ctx, flag, func() ([]byte, error) {
+		file, err := open()
+		if err != nil {
+			return nil, invalid("%s: %w", flag, err)
+		}
+		defer file.Close()
+		data, err := io.ReadAll(io.LimitReader(file, largest+1))
+		switch {
+		case err != nil:
+			return nil, invalid("%s: %w", flag, err)
+		case len(data) == 0:
+			return nil, invalid("%s: %s is empty", flag, path)
+		case len(data) > largest:
+			return nil, invalid("%s: %s is larger than 4 MiB", flag, path)
+		}
+		return data, nil
+	})
+}

@@ -1,0 +1,118 @@
+// Package kubeconfig finds a cluster the way kubectl does: from its connection
+// flags, from kubeconfig files, or from the pod that the program runs in.
+package kubeconfig
+
+import (
+	"errors"
+	"net/url"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+)
+
+// Flags are kubectl's connection flags.
+type Flags struct {
+	path      string
+	overrides clientcmd.ConfigOverrides
+}
+
+// Bind defines the flags.
+func (f *Flags) Bind(flags *pflag.FlagSet) {
+	cluster, user, context := &f.overrides.ClusterInfo, &f.overrides.AuthInfo, &f.overrides.Context
+	flags.StringVar(&f.path, "kubeconfig", "", "kubeconfig `file` to use")
+	flags.StringVar(&f.overrides.CurrentContext, "context", "", "kubeconfig context to use")
+	flags.StringVar(&context.Cluster, "cluster", "", "kubeconfig cluster to use")
+	flags.StringVar(&context.AuthInfo, "user", "", "kubeconfig user to use")
+	flags.StringVarP(&context.Namespace, "namespace", "n", "", "namespace of the targets")
+
+	flags.StringVarP(&cluster.Server, "server", "s", "", "`URL` of the API server")
+	flags.StringVar(&cluster.CertificateAuthority, "certificate-authority", "", "`file` of the server's certificate authority")
+	flags.StringVar(&cluster.TLSServerName, "tls-server-name", "", "name to expect in the server's certificate")
+	flags.BoolVar(&cluster.InsecureSkipTLSVerify, "insecure-skip-tls-verify", false, "do not check the server's certificate")
+	flags.BoolVar(&cluster.DisableCompression, "disable-compression", false, "ask for uncompressed responses")
+	flags.StringVar(&f.overrides.Timeout, "request-timeout", "", "time limit for one attempt at a request")
+
+	flags.StringVar(&user.Token, "token", "", "bearer token")
+	flags.StringVar(&user.ClientCertificate, "client-certificate", "", "`file` of a client certificate")
+	flags.StringVar(&user.ClientKey, "client-key", "", "`file` of the client certificate's key")
+	flags.StringVar(&user.Impersonate, "as", "", "user to impersonate")
+	flags.StringVar(&user.ImpersonateUID, "as-uid", "", "UID to impersonate")
+	flags.StringArrayVar(&user.ImpersonateGroups, "as-group", nil, "`group` to impersonate; may be repeated")
+}
+
+// Namespace returns the value of -n, which is empty if it was not given.
+func (f *Flags) Namespace() string { return f.overrides.Context.Namespace }
+
+func (f *Flags) loader() clientcmd.ClientConfig {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = f.path, nil, false
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &f.overrides)
+}
+
+// Load returns the cluster's configuration, and the namespace to assume. Unlike
+// kubectl, it never falls back on localhost:8080.
+func (f *Flags) Load() (*rest.Config, string, error) {
+	loader := f.loader()
+	config, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, "", errors.New("no cluster is configured: set KUBECONFIG, or give --kubeconfig, --context or --server")
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	// clientcmd drops these in a pod, which would act with the pod's own rights.
+	if user := f.overrides.AuthInfo; user.Impersonate != "" || user.ImpersonateUID != "" || len(user.ImpersonateGroups) > 0 {
+		if config.Impersonate.UserName == "" {
+			config.Impersonate = rest.ImpersonationConfig{UserName: user.Impersonate, UID: user.ImpersonateUID, Groups: user.ImpersonateGroups}
+		}
+	}
+	namespace, _, err := loader.Namespace()
+	return config, namespace, err
+}
+
+// Files returns the merged kubeconfig files, as they are without the flags.
+func (f *Flags) Files() (api.Config, error) { return f.loader().RawConfig() }
+
+// Address returns those of the given flags that say which cluster is meant and
+// who is asking, for another command to repeat. No credential is among them.
+func (f *Flags) Address() []string {
+	cluster, user, context := f.overrides.ClusterInfo, f.overrides.AuthInfo, f.overrides.Context
+	var args []string
+	add := func(name, value string) {
+		if value != "" {
+			args = append(args, "--"+name+"="+value)
+		}
+	}
+	add("kubeconfig", absolute(f.path))
+	add("context", f.overrides.CurrentContext)
+	add("cluster", context.Cluster)
+	add("user", context.AuthInfo)
+	add("server", withoutLogin(cluster.Server))
+	add("certificate-authority", absolute(cluster.CertificateAuthority))
+	add("tls-server-name", cluster.TLSServerName)
+	add("as", user.Impersonate)
+	add("as-uid", user.ImpersonateUID)
+	for _, group := range user.ImpersonateGroups {
+		add("as-group", group)
+	}
+	return args
+}
+
+func absolute(path string) string {
+	if full, err := filepath.Abs(path); err == nil && path != "" {
+		return full
+	}
+	return path
+}
+
+func withoutLogin(server string) string {
+	if parsed, err := url.Parse(server); err == nil && parsed.Host != "" {
+		parsed.User = nil
+		return parsed.String()
+	}
+	return server[strings.LastIndex(server, "@")+1:]
+}

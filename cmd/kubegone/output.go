@@ -1,0 +1,119 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/report"
+)
+
+// A format is a form of the report on standard output.
+type format int
+
+const (
+	formatText format = iota
+	formatName
+	formatJSON
+)
+
+func (a *app) bindFormat(cmd *cobra.Command) {
+	bindChoice(cmd, &a.format, "output", "o", "form of the report",
+		option[format]{word: "text", value: formatText},
+		option[format]{word: "name", value: formatName},
+		option[format]{word: "json", value: formatJSON})
+}
+
+// finish writes the reports of a call, and returns the exit code.
+func (a *app) finish(ctx context.Context, result *kubegone.Result, err error) int {
+	if result == nil {
+		result = failure(err)
+	}
+	result = a.withPinnedRemedies(result)
+	elapsed := time.Since(a.started)
+
+	code := kubegone.StatusOf(err).ExitCode()
+	// The file comes first: a reader of standard output may keep us waiting.
+	lost := errors.Join(a.junit.finish(result, elapsed), a.print(result, elapsed))
+	if lost != nil {
+		complain(lost)
+		code = cmp.Or(code, kubegone.StatusFailed.ExitCode())
+	}
+	if signal, ok := errors.AsType[interruption](context.Cause(ctx)); ok && err != nil {
+		complain(signal)
+		return signal.exitCode()
+	}
+	return code
+}
+
+// failure returns the result of a command that did not get as far as the library.
+func failure(err error) *kubegone.Result {
+	return &kubegone.Result{SchemaVersion: kubegone.SchemaVersion, Status: kubegone.StatusOf(err), Error: err.Error()}
+}
+
+func (a *app) print(result *kubegone.Result, elapsed time.Duration) error {
+	failed := result.Status.ExitCode() != 0
+	var err error
+	switch {
+	case a.format == formatJSON:
+		if err = printJSON(result); failed {
+			complain(errors.New(result.Error))
+		}
+	case a.format == formatName:
+		if err = printNames(os.Stdout, result); failed {
+			_ = a.printText(os.Stderr, result, elapsed)
+		}
+	case failed && len(result.Objects) == 0 && len(result.Findings) == 0:
+		_ = a.printText(os.Stderr, result, elapsed) // an error, with nothing to report on
+	default:
+		err = a.printText(os.Stdout, result, elapsed)
+	}
+	if err != nil && !errors.Is(err, syscall.EPIPE) { // a reader may stop when it has had enough
+		return fmt.Errorf("writing the report: %w", err)
+	}
+	return nil
+}
+
+func (a *app) printText(file *os.File, result *kubegone.Result, elapsed time.Duration) error {
+	return report.Text(file, result, report.Options{Width: textWidth(file), Color: wantsColor(file), Elapsed: elapsed, Verb: a.verb})
+}
+
+func printJSON(document any) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(document)
+}
+
+// printNames writes, in kubectl's form, the targets that the command dealt
+// with, or would deal with.
+func printNames(w io.Writer, result *kubegone.Result) error {
+	buffer := bufio.NewWriter(w)
+	for _, row := range result.Objects {
+		switch row.Outcome {
+		case kubegone.OutcomeDeleted, kubegone.OutcomeReplaced, kubegone.OutcomeRequested, kubegone.OutcomeReleased, kubegone.OutcomeCompleted:
+		case kubegone.OutcomePlanned:
+			if result.Status.ExitCode() != 0 {
+				continue
+			}
+		default:
+			continue
+		}
+		if row.Parent == (kubegone.Ref{}) {
+			kind := strings.TrimSuffix(strings.ToLower(row.Object.Kind)+"."+row.Object.Group, ".")
+			fmt.Fprintln(buffer, phrase.Printable(kind+"/"+row.Object.Name))
+		}
+	}
+	return buffer.Flush()
+}

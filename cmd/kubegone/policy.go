@@ -1,0 +1,77 @@
+package main
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/preflight"
+)
+
+// policyFlags say how to delete. Preflight takes them too, to judge the same
+// deletion.
+type policyFlags struct {
+	propagation     kubegone.Propagation
+	dependents      kubegone.Dependents
+	graceSeconds    int32
+	now, force      bool
+	ignoreKeep      bool
+	deleteInstances bool
+	strict          bool
+	skipChecks      []string
+}
+
+func (p *policyFlags) bind(cmd *cobra.Command) {
+	type cascade = option[kubegone.Propagation]
+	bindChoice(cmd, &p.propagation, "cascade", "", "what happens to dependents",
+		cascade{word: "background", value: kubegone.Background},
+		cascade{word: "foreground", value: kubegone.Foreground},
+		cascade{word: "orphan", value: kubegone.Orphan},
+		cascade{word: "true", value: kubegone.Background, legacy: true},
+		cascade{word: "false", value: kubegone.Orphan, legacy: true},
+	).NoOptDefVal = "background"
+	bindDependents(cmd, &p.dependents)
+
+	flags := cmd.Flags()
+	flags.Int32Var(&p.graceSeconds, "grace-period", -1, "`seconds` that a pod has to stop; negative for its own, 0 only with --force")
+	flags.BoolVar(&p.now, "now", false, "the same as --grace-period=1")
+	flags.BoolVar(&p.force, "force", false, "remove pods without waiting for their kubelet; no finalizer is touched")
+	flags.BoolVar(&p.ignoreKeep, "ignore-keep", false, "delete objects in spite of their keep markers")
+	flags.BoolVar(&p.deleteInstances, "delete-instances", false, "let a CRD take along instances that are not targets")
+	flags.BoolVar(&p.strict, "strict", false, "refuse on warnings too, and fail if an object is replaced")
+	flags.StringSliceVar(&p.skipChecks, "skip-check", nil, "preflight `check` to leave out; may be repeated")
+	complete(cmd, "skip-check", func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		var checks []cobra.Completion
+		for _, check := range preflight.Builtin() {
+			checks = append(checks, cobra.CompletionWithDesc(check.Name, check.Doc))
+		}
+		return checks, cobra.ShellCompDirectiveNoFileComp
+	})
+}
+
+func bindDependents(cmd *cobra.Command, target *kubegone.Dependents) {
+	type dependents = option[kubegone.Dependents]
+	bindChoice(cmd, target, "dependents", "", "in which kinds to look for what the targets own",
+		dependents{word: "usual", value: kubegone.DependentsUsual},
+		dependents{word: "all", value: kubegone.DependentsAll},
+		dependents{word: "none", value: kubegone.DependentsNone})
+}
+
+// gracePeriod reconciles --grace-period, --now and --force as kubectl does. Nil
+// leaves each pod its own.
+func (p *policyFlags) gracePeriod() (*time.Duration, error) {
+	switch {
+	case p.now && p.graceSeconds >= 0:
+		return nil, invalid("--now and --grace-period cannot go together")
+	case p.force && (p.now || p.graceSeconds > 0):
+		return nil, invalid("--force means no grace period, so it cannot go with --now or a --grace-period above 0")
+	case p.force:
+		return new(time.Duration(0)), nil
+	case p.now || p.graceSeconds == 0:
+		return new(time.Second), nil
+	case p.graceSeconds > 0:
+		return new(time.Duration(p.graceSeconds) * time.Second), nil
+	}
+	return nil, nil //nolint:nilnil // nil is the library's "not set"
+}

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/cmd/kubegone/internal/backup"
+	"github.com/kubegone/kubegone/finalizer"
+)
+
+func (a *app) releaseCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "release " + targetUsage + " --finalizer NAME",
+		Short: "Remove a stuck finalizer from terminating objects",
+		Long: `Remove the named finalizers from terminating objects. This is the last resort:
+the cleanup that a finalizer stands for will never run, so whatever it would have
+removed is left behind. Each object is saved to a file first.
+
+Given a namespace or a CRD, it releases the contents that carry the finalizer, and
+waits for the container to go by itself.`,
+		Example: `
+  # See what would be released, and what may leak
+  kubegone release namespace shop --finalizer example.com/cleanup --dry-run
+
+  # Release one object from a script
+  kubegone release widget/main --finalizer example.com/cleanup --yes`,
+	}
+	var (
+		chosen  targetFlags
+		options finalizer.ReleaseOptions
+		folder  string
+		yes     bool
+	)
+	a.bindTargets(cmd, &chosen)
+	flags := cmd.Flags()
+	flags.StringSliceVar(&options.Finalizers, "finalizer", nil, "`name` of a finalizer to remove; required, and may be repeated")
+	flags.StringVar(&folder, "backup", "", "`folder` to save the objects in (default: a new one in ~/.local/state/kubegone/backups)")
+	flags.BoolVarP(&yes, "yes", "y", false, "do not ask; required without a terminal")
+	bindChoice(cmd, &options.DryRun, "dry-run", "", "show the plan and change nothing",
+		option[bool]{word: "none", value: false},
+		option[bool]{word: "client", value: true},
+		option[bool]{word: "false", value: false, legacy: true},
+		option[bool]{word: "true", value: true, legacy: true},
+	).NoOptDefVal = "client"
+	complete(cmd, "finalizer", a.completeFinalizers)
+
+	return a.reporting(cmd, func(ctx context.Context, args []string) (*kubegone.Result, error) {
+		a.verb = "release"
+		switch {
+		case len(options.Finalizers) == 0:
+			return nil, invalid("--finalizer must name what to remove; '%s why' shows what holds an object", a.name)
+		case yes || options.DryRun:
+		case canAsk():
+			options.Confirm = a.confirm
+		default:
+			return nil, invalid("there is no terminal to ask on: look with --dry-run, then give --yes")
+		}
+		cluster, targets, err := a.resolve(ctx, &chosen, args)
+		if err != nil {
+			return nil, err
+		}
+		if !options.DryRun {
+			if options.Backup, err = a.backupTo(folder); err != nil {
+				return nil, err
+			}
+		}
+		options.Progress = a.progress.event
+		result, _, err := finalizer.Release(ctx, cluster.client, targets, options)
+		return result, err
+	})
+}
+
+// backupTo returns a function that saves objects in folder, or in the default
+// one, and says where when it has saved the first.
+func (a *app) backupTo(folder string) (func(context.Context, *unstructured.Unstructured) error, error) {
+	if folder == "" {
+		var err error
+		if folder, err = backup.DefaultFolder(a.started); err != nil {
+			return nil, invalid("give --backup, since there is no default folder: %w", err)
+		}
+	}
+	announce := sync.OnceFunc(func() { a.progress.note("Saving the objects in " + folder) })
+	return func(_ context.Context, object *unstructured.Unstructured) error {
+		if err := backup.Save(folder, object); err != nil {
+			return fmt.Errorf("--backup: %w", err)
+		}
+		announce()
+		return nil
+	}, nil
+}

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/phrase"
+)
+
+// withPinnedRemedies returns a result whose commands reach the same cluster as
+// this run did, and call this program by the name that the user knows it by.
+func (a *app) withPinnedRemedies(result *kubegone.Result) *kubegone.Result {
+	p := pin{self: a.name, flags: phrase.Command(a.connection.Address()...)}
+	if p == (pin{self: programName}) {
+		return result
+	}
+	// Rows share their chains, so nothing is changed in place.
+	pinned := *result
+	pinned.Objects, pinned.Findings = slices.Clone(result.Objects), slices.Clone(result.Findings)
+	for i, row := range pinned.Objects {
+		pinned.Objects[i].Blockers = p.blockers(row.Blockers)
+	}
+	for i, finding := range pinned.Findings {
+		pinned.Findings[i].Remedy = p.remedy(finding.Remedy)
+	}
+	return &pinned
+}
+
+// A pin is the start of a command, quoted for a shell.
+type pin struct{ self, flags string }
+
+func (p pin) blockers(blockers []kubegone.Blocker) []kubegone.Blocker {
+	pinned := slices.Clone(blockers)
+	for i, b := range pinned {
+		pinned[i].Remedy, pinned[i].Causes = p.remedy(b.Remedy), p.blockers(b.Causes)
+	}
+	return pinned
+}
+
+func (p pin) remedy(r kubegone.Remedy) kubegone.Remedy {
+	if program, rest, ok := strings.Cut(r.Command, " "); ok {
+		if program == programName {
+			program = p.self
+		}
+		// The flags go first, where no "--" can turn them into arguments.
+		r.Command = strings.TrimSpace(program+" "+p.flags) + " " + rest
+	}
+	if r.LastResort != nil {
+		r.LastResort = new(p.remedy(*r.LastResort))
+	}
+	return r
+}

@@ -1,0 +1,38 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+func (a *app) rootCommand() *cobra.Command {
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{
+		Use: programName,
+		Long: `Delete Kubernetes objects within one deadline. Either they are gone, or you are
+told why not, down to the thing that has to change.
+
+Exit codes:
+  0  done                    4  objects are still present
+  1  any other failure       5  the cluster could not be reached or read
+  2  bad input               6  a Job failed or cannot run
+  3  refused                 130, 143  stopped by a signal`,
+		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: a.name},
+		Version:       buildVersion().Version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	a.connection.Bind(root.PersistentFlags())
+	a.completeConnection(root)
+	// So that even an unknown command can be answered in JSON.
+	a.bindFormat(root)
+	root.Flags().Lookup("output").Hidden = true
+
+	root.AddCommand(a.deleteCommand(), a.waitCommand(), a.whyCommand(), a.preflightCommand(), a.releaseCommand(), a.versionCommand())
+	root.SetUsageTemplate(strings.NewReplacer(
+		"Global Flags:", "Connection flags, as in kubectl:",
+		".FlagUsages ", ".FlagUsagesWrapped 80 ",
+	).Replace(root.UsageTemplate()))
+	return root
+}

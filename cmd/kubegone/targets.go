@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/manifest"
+)
+
+const targetUsage = "(TYPE NAME... | TYPE/NAME... | TYPE -l LABELS | -f FILE | -k DIR)"
+
+// targetFlags choose objects, as kubectl's do.
+type targetFlags struct {
+	files              []string
+	recursive          bool
+	kustomization      string
+	labels, fields     string
+	all, allNamespaces bool
+}
+
+func (a *app) bindTargets(cmd *cobra.Command, t *targetFlags) {
+	flags := cmd.Flags()
+	flags.StringSliceVarP(&t.files, "filename", "f", nil, "manifest `file` or folder, or - for standard input; may be repeated")
+	flags.BoolVarP(&t.recursive, "recursive", "R", false, "read the folders within a folder too")
+	flags.StringVarP(&t.kustomization, "kustomize", "k", "", "`folder` of a kustomization")
+	flags.StringVarP(&t.labels, "selector", "l", "", "label selector, such as app=cart; it filters -f and -k too")
+	flags.StringVar(&t.fields, "field-selector", "", "field selector, such as status.phase=Failed")
+	flags.BoolVar(&t.all, "all", false, "every object of the type")
+	flags.BoolVarP(&t.allNamespaces, "all-namespaces", "A", false, "look in every namespace")
+	complete(cmd, "filename", cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt))
+	complete(cmd, "kustomize", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
+	cmd.ValidArgsFunction = a.completeTargets
+}
+
+func (t *targetFlags) fromManifest() bool { return len(t.files) > 0 || t.kustomization != "" }
+
+// check refuses flags that contradict each other.
+func (t *targetFlags) check(args []string, namespace string) error {
+	switch {
+	case !t.fromManifest() && len(args) == 0:
+		return invalid("say which objects: TYPE NAME, TYPE/NAME, TYPE with -l or --all, -f FILE, or -k DIR")
+	case t.fromManifest() && len(args) > 0:
+		return invalid("give either a manifest or %q, not both", args[0])
+	case len(t.files) > 0 && t.kustomization != "":
+		return invalid("-f and -k cannot go together")
+	case t.recursive && len(t.files) == 0:
+		return invalid("-R needs -f")
+	case t.fromManifest() && (t.fields != "" || t.all || t.allNamespaces):
+		return invalid("--field-selector, --all and -A do not apply to a manifest")
+	case t.all && (t.labels != "" || t.fields != ""):
+		return invalid("--all and a selector cannot go together")
+	case t.allNamespaces && namespace != "":
+		return invalid("-A and -n cannot go together")
+	}
+	return nil
+}
+
+// resolve turns a command line into a cluster and targets. It reads all input,
+// and does not contact the server.
+func (a *app) resolve(ctx context.Context, t *targetFlags, args []string) (*cluster, []kubegone.Target, error) {
+	if err := t.check(args, a.connection.Namespace()); err != nil {
+		return nil, nil, err
+	}
+	cluster, err := a.connect(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	var targets []kubegone.Target
+	if t.fromManifest() {
+		targets, err = a.manifestTargets(ctx, t, cluster.namespace)
+	} else {
+		targets, err = kubegone.ParseTargets(kubegone.Target{
+			Namespace: a.connection.Namespace(), DefaultNamespace: cluster.namespace, AllNamespaces: t.allNamespaces,
+			LabelSelector: t.labels, FieldSelector: t.fields, All: t.all,
+		}, args...)
+	}
+	return cluster, targets, err
+}
+
+func (a *app) manifestTargets(ctx context.Context, t *targetFlags, namespace string) ([]kubegone.Target, error) {
+	selector, err := labels.Parse(t.labels)
+	if err != nil {
+		return nil, invalid("--selector: %w", err)
+	}
+	options := manifest.Options{Namespace: namespace, Recursive: t.recursive}
+	var documents manifest.Manifest
+	if t.kustomization != "" {
+		documents, err = kustomize(ctx, t.kustomization, options)
+	} else {
+		documents, err = a.readManifests(ctx, t.files, options)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if len(documents) == 0 {
+		a.progress.note("warning: the manifest is empty")
+	}
+	if !selector.Empty() {
+		documents = matching(documents, selector)
+	}
+	return documents.Targets(), a.checkNamespaces(documents)
+}
+
+// matching returns the documents that are written with matching labels.
+func matching(documents manifest.Manifest, selector labels.Selector) manifest.Manifest {
+	var matched manifest.Manifest
+	for i, object := range documents.Objects() {
+		if metadata, err := meta.Accessor(object); err == nil && selector.Matches(labels.Set(metadata.GetLabels())) {
+			matched = append(matched, documents[i])
+		}
+	}
+	return matched
+}

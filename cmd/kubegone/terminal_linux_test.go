@@ -1,0 +1,94 @@
+package main_test
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+// A session is a run of the program on a terminal of 80 columns.
+type session struct {
+	*process
+	shell    *shell
+	keyboard *os.File
+	screen   transcript
+}
+
+func (s *shell) onTerminal(line string) *session {
+	s.t.Helper()
+	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
+	s.check(err)
+	s.t.Cleanup(func() { _ = keyboard.Close() })
+	fd := int(keyboard.Fd())
+	s.check(unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
+	s.check(unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: 24, Col: 80}))
+	number, err := unix.IoctlGetInt(fd, unix.TIOCGPTN)
+	s.check(err)
+	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
+	s.check(err)
+	defer terminal.Close()
+
+	run := &session{process: s.command(line), shell: s, keyboard: keyboard}
+	run.Stdin, run.Stdout, run.Stderr = terminal, terminal, terminal
+	run.start()
+	go func() { _, _ = io.Copy(&run.screen, keyboard) }() // until the program has closed the terminal
+	return run
+}
+
+func (s *session) shows(text string) *session {
+	s.t.Helper()
+	s.shell.Await(fmt.Sprintf("the terminal to show %q", text), func() bool { return strings.Contains(s.screen.String(), text) })
+	return s
+}
+
+func (s *session) types(line string) *session {
+	s.t.Helper()
+	_, err := fmt.Fprintln(s.keyboard, line)
+	s.shell.check(err)
+	return s
+}
+
+var colorCode = regexp.MustCompile("\x1b\\[[0-9;]*m")
+
+func TestLiveProgress(t *testing.T) {
+	for _, noColor := range []string{"", "1"} {
+		t.Run("NO_COLOR="+noColor, func(t *testing.T) {
+			s := online(t)
+			s.export("NO_COLOR", noColor)
+			s.held("a")
+			run := s.onTerminal("delete cm a").shows("0 of 1 gone").shows("s left").shows("waiting:")
+			s.check(run.Process.Signal(os.Interrupt))
+			run.shows("is still present").exits(130)
+			if colored := colorCode.MatchString(run.screen.String()); colored != (noColor == "") {
+				t.Errorf("colour: %t, in %q", colored, &run.screen)
+			}
+		})
+	}
+}
+
+func TestInteractiveDelete(t *testing.T) {
+	s := online(t)
+	s.Apply(configMaps("a"))
+	s.onTerminal("delete cm a -i").shows("configmap/a").shows("[y/N]").types("").shows("not confirmed").exits(1)
+	s.onTerminal("delete cm a -i --timeout 3s").shows("no answer").exits(1)
+	s.untouched("cm/a")
+	s.onTerminal("delete cm a -i").shows("[y/N]").types("y").exits(0)
+	s.gone("cm/a")
+}
+
+func TestReleaseAsksOnATerminal(t *testing.T) {
+	s := online(t)
+	s.stuck("a")
+	line := "release cm a --finalizer " + hold
+	s.onTerminal(line).shows("warning:").shows("[y/N]").types("n").exits(1)
+	if !s.Exists("cm/a") {
+		t.Fatal("released against the answer")
+	}
+	s.onTerminal(line).shows("[y/N]").types("yes").exits(0)
+	s.gone("cm/a")
+}
