@@ -18,7 +18,8 @@ const (
 	ReasonControllerForbidden Reason = "ControllerForbidden"
 	// ReasonControllerInUse is a controller that objects outside the set still need.
 	ReasonControllerInUse Reason = "ControllerInUse"
-	// ReasonCleanupSkipped is a suspended object, which goes without its cleanup.
+	// ReasonCleanupSkipped is an object that goes without its cleanup, because it
+	// is suspended or its finalizer is released.
 	ReasonCleanupSkipped Reason = "CleanupSkipped"
 )
 
@@ -30,6 +31,8 @@ const (
 	ReasonInstancesRemaining Reason = "InstancesRemaining"
 	// ReasonDependentsRemaining is an owner that waits for the garbage collector.
 	ReasonDependentsRemaining Reason = "DependentsRemaining"
+	// ReasonOwnerRemaining is a dependent that is not deleted until its owner is gone.
+	ReasonOwnerRemaining Reason = "OwnerRemaining"
 	// ReasonRecreated is an object that something puts back.
 	ReasonRecreated Reason = "Recreated"
 	// ReasonNamespaceMissing is an object whose namespace does not exist.
@@ -128,6 +131,8 @@ const (
 	ReasonStillNeeded Reason = "StillNeeded"
 	// ReasonDeadlineTooShort is a deletion that takes longer than the call may.
 	ReasonDeadlineTooShort Reason = "DeadlineTooShort"
+	// ReasonCheckFailed is a preflight check that could not look. It never refuses.
+	ReasonCheckFailed Reason = "CheckFailed"
 	// ReasonNotRequested is an object that nobody has deleted.
 	ReasonNotRequested Reason = "NotRequested"
 	// ReasonUnknown is a cause that could not be found.

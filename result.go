@@ -110,6 +110,9 @@ const (
 	// OutcomeReplaced is gone, and a new object, which was left alone, has its
 	// name. A strict call fails on it.
 	OutcomeReplaced Outcome = "Replaced"
+	// OutcomeReleased has lost the finalizers that were named, or its contents
+	// have, and is still there for another reason.
+	OutcomeReleased Outcome = "Released"
 	// OutcomeCompleted is a Job that finished.
 	OutcomeCompleted Outcome = "Completed"
 )
@@ -135,7 +138,12 @@ const (
 
 // Succeeded reports whether nothing is left to do for the object.
 func (o Outcome) Succeeded() bool {
-	return o == OutcomeDeleted || o == OutcomeAbsent || o == OutcomeKept || o == OutcomeReplaced || o == OutcomeCompleted
+	switch o {
+	case OutcomeDeleted, OutcomeAbsent, OutcomeKept, OutcomeReplaced, OutcomeReleased, OutcomeCompleted:
+		return true
+	default:
+		return false
+	}
 }
 
 // Stage is a set of objects that are deleted together, and awaited before the

@@ -94,6 +94,14 @@ func (c *Conn) Within(patience time.Duration) *Conn {
 	return &impatient
 }
 
+// Quiet returns a Conn that drops the server's warnings. It is for reads of
+// kinds that the caller never mentioned, whose deprecation is not their concern.
+func (c *Conn) Quiet() *Conn {
+	quiet := *c
+	quiet.hooks.Warning = nil
+	return &quiet
+}
+
 // Server returns the server's host and port, without any credentials.
 func (c *Conn) Server() string { return c.client.server.Host }
 

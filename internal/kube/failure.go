@@ -25,9 +25,10 @@ type FailureKind int
 const (
 	OK FailureKind = iota
 
-	Missing  // the server says that this very object does not exist
-	Replaced // the UID precondition failed: another object has the name
-	NoRoute  // any other 404: the kind is not served, or a proxy is in the way
+	Missing   // the server says that this very object does not exist
+	Replaced  // the UID precondition failed: another object has the name
+	NoRoute   // any other 404: the kind may not be served, or a proxy is in the way
+	NotServed // a fresh and complete discovery does not have the kind
 
 	Conflict             // a stale resourceVersion
 	Exists               // a create met an object of the same name
@@ -85,6 +86,11 @@ func Culprit(err error) string {
 		return failure.Culprit
 	}
 	return ""
+}
+
+// ByPolicy reports whether err is a denial by an admission policy, not a webhook.
+func ByPolicy(err error) bool {
+	return KindOf(err) == Denied && !webhookDenied.MatchString(err.Error())
 }
 
 // Passing reports whether the same request may well succeed later.

@@ -47,6 +47,17 @@ func (k *Kinds) Find(kind schema.GroupKind) *Resource {
 	return nil
 }
 
+// At returns the resource for a kind at a version if that is served, else at the
+// preferred one, or nil.
+func (k *Kinds) At(kind schema.GroupVersionKind) *Resource {
+	for _, resource := range k.byKind[kind.GroupKind()] {
+		if resource.Version == kind.Version {
+			return resource
+		}
+	}
+	return k.Find(kind.GroupKind())
+}
+
 // Preferred returns every kind once, at its preferred version.
 func (k *Kinds) Preferred() []*Resource {
 	return slices.DeleteFunc(slices.Clone(k.all), func(r *Resource) bool { return k.Find(r.GroupKind()) != r })

@@ -2,7 +2,7 @@ package kube
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/fields"
@@ -86,28 +86,21 @@ func (c *Conn) sight(ctx context.Context, resource *Resource, namespace, name st
 	}
 }
 
-// ErrNotServed says that a kind is gone from a fresh and complete discovery.
-var ErrNotServed = errors.New("the kind is no longer served")
-
 // reroute finds out what a NoRoute failure for resource means. It returns the
 // resource to try again with, which may be the same one if the 404 was not the
-// API server's; or ErrNotServed; or why discovery failed.
+// API server's; or a NotServed failure; or why discovery failed.
 func (c *Conn) reroute(ctx context.Context, resource *Resource) (*Resource, error) {
 	kinds, err := c.Rediscover(ctx, resource.Group)
 	if err != nil {
 		return nil, err
 	}
-	versions := kinds.Versions(resource.GroupKind())
-	if i := slices.IndexFunc(versions, func(r *Resource) bool { return r.Version == resource.Version }); i >= 0 {
-		return versions[i], nil
+	if served := kinds.At(resource.GroupKind().WithVersion(resource.Version)); served != nil {
+		return served, nil
 	}
-	switch {
-	case len(versions) > 0:
-		return versions[0], nil
-	case kinds.Down(resource.Group) != nil:
-		return nil, kinds.Down(resource.Group)
+	if err := kinds.Down(resource.Group); err != nil {
+		return nil, err
 	}
-	return nil, &Failure{Kind: NoRoute, Err: ErrNotServed}
+	return nil, &Failure{Kind: NotServed, Err: fmt.Errorf("the server no longer serves %s", resource)}
 }
 
 // Routed calls read with resource, and again with whatever serves its kind for
@@ -132,4 +125,12 @@ func (c *Conn) Routed(ctx context.Context, resource *Resource, read func(*Resour
 		}
 		resource = next
 	}
+}
+
+// LookupCost returns how many requests a Lookup of n names usually takes.
+func LookupCost(n int) int {
+	if n <= fewNames {
+		return n
+	}
+	return 1 + n/pageSize
 }

@@ -112,7 +112,8 @@ var (
 	Leases            = namespaced("coordination.k8s.io", "Lease", "leases")
 	VolumeAttachments = clusterScoped("storage.k8s.io", "VolumeAttachment", "volumeattachments")
 
-	AccessReviews     = clusterScoped("authorization.k8s.io", "SubjectAccessReview", "subjectaccessreviews")
-	SelfAccessReviews = clusterScoped("authorization.k8s.io", "SelfSubjectAccessReview", "selfsubjectaccessreviews")
-	SelfReviews       = clusterScoped("authentication.k8s.io", "SelfSubjectReview", "selfsubjectreviews")
+	AccessReviews      = clusterScoped("authorization.k8s.io", "SubjectAccessReview", "subjectaccessreviews")
+	LocalAccessReviews = namespaced("authorization.k8s.io", "LocalSubjectAccessReview", "localsubjectaccessreviews")
+	SelfAccessReviews  = clusterScoped("authorization.k8s.io", "SelfSubjectAccessReview", "selfsubjectaccessreviews")
+	SelfReviews        = clusterScoped("authentication.k8s.io", "SelfSubjectReview", "selfsubjectreviews")
 )

@@ -24,9 +24,9 @@ func Map[T, R any](items []T, do func(T) R) []R {
 	return results
 }
 
-// Do runs all the tasks at once.
+// Do runs the tasks, [Default] at a time.
 func Do(tasks ...func()) {
-	indexes(len(tasks), len(tasks), func(i int) { tasks[i]() })
+	indexes(Default, len(tasks), func(i int) { tasks[i]() })
 }
 
 func indexes(limit, n int, do func(int)) {

@@ -54,9 +54,9 @@ func Duration(d time.Duration) string {
 	return fmt.Sprint(int64(d/time.Second), "s")
 }
 
-var durations = regexp.MustCompile(` (\d+[dhms])+\b`)
+var durations = regexp.MustCompile(` (\d+[dhms])+\b| \d{4}-\d\d-\d\dT[\d:]+Z`)
 
-// Timeless returns message without the durations in it, so that two messages
+// Timeless returns message without the durations and times in it, so that two messages
 // can be compared whenever they were written.
 func Timeless(message string) string { return durations.ReplaceAllLiteralString(message, " …") }
 

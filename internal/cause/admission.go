@@ -1,0 +1,96 @@
+package cause
+
+import (
+	"context"
+	"regexp"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/kube"
+	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/internal/refs"
+	"github.com/kubegone/kubegone/internal/remedy"
+	"github.com/kubegone/kubegone/internal/view"
+)
+
+// refusal rehearses a request that a controller has to make, since admission
+// leaves no trace when it refuses one. It returns nil if the request would pass.
+func (e *Explainer) refusal(ctx context.Context, probe view.Probe, object *kube.Object, request string) []kubegone.Blocker {
+	refusal := e.view.Try(ctx, probe, object)
+	if refusal.Err == nil {
+		return nil
+	}
+	b := e.Refused(ctx, refs.Of(object), object.Resource, refusal.Err, request)
+	// The rehearsal ran as the caller, and a policy may let the controller through.
+	b.Inferred = refusal.Borrowed || kube.KindOf(refusal.Err) == kube.Denied
+	return []kubegone.Blocker{b}
+}
+
+// removalRefused explains why a finalizer could not be removed from object, or
+// returns nil.
+func (e *Explainer) removalRefused(ctx context.Context, object *kube.Object, finalizer string) []kubegone.Blocker {
+	return e.refusal(ctx, view.Removal(finalizer), object, "the update that removes the finalizer")
+}
+
+// DeletionRefused explains why a controller could not delete object, or returns nil.
+func (e *Explainer) DeletionRefused(ctx context.Context, object *kube.Object) []kubegone.Blocker {
+	return e.refusal(ctx, view.Deletion(), object, "the deletion of "+object.Resource.String())
+}
+
+var preamble = regexp.MustCompile(`(?s)^.*?(denied the request|denied request|failed calling webhook "[^"]*"):? ?`)
+
+// Refused explains the server's refusal of a request, such as "its deletion",
+// down to the webhook's Service where that is the trouble.
+func (e *Explainer) Refused(ctx context.Context, ref kubegone.Ref, resource *kube.Resource, err error, request string) kubegone.Blocker {
+	kind, culprit := kube.KindOf(err), kube.Culprit(err)
+	if kind == kube.Conversion {
+		return e.conversion(ctx, resource, err)
+	}
+	if kind != kube.Denied && kind != kube.WebhookDown {
+		return Failure(ref, err, e.view.Server())
+	}
+	words := phrase.Clip(preamble.ReplaceAllString(err.Error(), ""))
+	b := kubegone.Blocker{Reason: refs.Reason(err), Outlook: kubegone.OutlookNeedsAction}
+	if kube.ByPolicy(err) {
+		b.Object, b.Message = refs.To(kube.Policies, "", culprit), "refuses "+request+": "+words
+		b.Remedy = remedy.Describe("Meet the policy's condition, or have its owner change it.", b.Object)
+		return b
+	}
+
+	configuration, service := e.webhook(ctx, culprit)
+	subject := "webhook " + culprit
+	b.Remedy = remedy.Look("", "kubectl", "get", "validatingwebhookconfigurations,mutatingwebhookconfigurations")
+	if configuration != nil {
+		b.Object, subject = refs.Of(configuration), "has webhook "+culprit+", which"
+		b.Remedy = remedy.Describe("", b.Object)
+	}
+	if kind == kube.Denied {
+		b.Message, b.Remedy.Text = subject+" refuses "+request+": "+words, "Meet the webhook's condition, or have its owner change it."
+		return b
+	}
+	b.Message, b.Remedy.Text = subject+" cannot be called, so "+request+" fails", "Get the webhook's server running again."
+	if configuration != nil {
+		b.Remedy.LastResort = unregister(b.Object, "Nothing enforces what its webhooks enforced.")
+	}
+	return e.backend(ctx, b, service, words)
+}
+
+// webhook finds the configuration that has a webhook, and the webhook's Service.
+func (e *Explainer) webhook(ctx context.Context, name string) (*kube.Object, *admissionv1.ServiceReference) {
+	for _, resource := range []*kube.Resource{kube.ValidatingWebhooks, kube.MutatingWebhooks} {
+		configurations, _ := view.List[view.Webhooks](ctx, e.view, resource, kube.Query{})
+		for _, configuration := range configurations {
+			for _, webhook := range configuration.Webhooks {
+				if webhook.Name == name {
+					return kube.NewObject(resource, configuration.ObjectMeta), webhook.ClientConfig.Service
+				}
+			}
+		}
+	}
+	return nil, nil
+}
+
+func unregister(ref kubegone.Ref, risk string) *kubegone.Remedy {
+	return new(remedy.Delete("If its server was uninstalled for good, delete what is left of its registration.", ref, risk))
+}

@@ -1,0 +1,147 @@
+package cause
+
+import (
+	"context"
+	"slices"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/controllers"
+	"github.com/kubegone/kubegone/internal/kube"
+	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/internal/refs"
+	"github.com/kubegone/kubegone/internal/remedy"
+	"github.com/kubegone/kubegone/internal/view"
+)
+
+// Obstacles explains the gaps in a sweep that Kubernetes' own controllers have
+// too, and that keep a namespace or CRD from going. The caller's lack of rights
+// is not one.
+func (e *Explainer) Obstacles(ctx context.Context, gaps []view.Gap) []kubegone.Blocker {
+	var blockers []kubegone.Blocker
+	for _, gap := range gaps {
+		var b kubegone.Blocker
+		var holds bool
+		switch kube.KindOf(gap.Err) {
+		case kube.Unavailable:
+			b, holds = e.unavailable(ctx, gap.Resource)
+		case kube.Conversion:
+			b, holds = e.conversion(ctx, gap.Resource, gap.Err), true
+		case kube.Unreadable:
+			b, holds = Failure(refs.To(gap.Resource, "", ""), gap.Err, ""), true
+		default:
+		}
+		if holds && !slices.ContainsFunc(blockers, func(known kubegone.Blocker) bool { return known.Object == b.Object }) {
+			blockers = append(blockers, b)
+		}
+	}
+	return blockers
+}
+
+// Unread explains a failure to read an object, down to the Service behind it.
+func (e *Explainer) Unread(ctx context.Context, ref kubegone.Ref, resource *kube.Resource, err error) kubegone.Blocker {
+	if resource != nil && ctx.Err() == nil {
+		if obstacles := e.Obstacles(ctx, []view.Gap{{Resource: resource, Err: err}}); len(obstacles) > 0 {
+			return obstacles[0]
+		}
+	}
+	return Failure(ref, err, e.view.Server())
+}
+
+func (e *Explainer) unavailable(ctx context.Context, resource *kube.Resource) (kubegone.Blocker, bool) {
+	ref := refs.To(kube.APIServices, "", resource.Version+"."+resource.Group)
+	b := kubegone.Blocker{
+		Reason: kubegone.ReasonAPIUnavailable, Object: ref, Outlook: kubegone.OutlookNeedsAction,
+		Message: "is unavailable, and until it is back no namespace can finish deleting",
+		Remedy:  remedy.Describe("Get the server behind that API running again.", ref),
+	}
+	b.Remedy.LastResort = unregister(ref, "Objects that the API stores are not cleaned up, and its clients fail.")
+	if !resource.Custom() {
+		return b, false
+	}
+	service, err := view.Get[view.APIService](ctx, e.view, kube.APIServices, "", ref.Name)
+	if err != nil {
+		return b, !view.Absent(err)
+	}
+	b.Object.UID = service.UID
+	for _, c := range service.Status.Conditions {
+		if c.Type == "Available" && c.Status != "True" {
+			return e.backend(ctx, b, service.Spec.Service, phrase.Clip(join(c.Reason, c.Message))), true
+		}
+	}
+	return b, false // it has come back since discovery was read
+}
+
+func (e *Explainer) conversion(ctx context.Context, resource *kube.Resource, failure error) kubegone.Blocker {
+	ref := refs.To(kube.CRDs, "", resource.String())
+	b := kubegone.Blocker{
+		Reason: kubegone.ReasonConversionFailing, Object: ref, Outlook: kubegone.OutlookNeedsAction,
+		Message: "has a failing conversion webhook, so its instances cannot be read or deleted",
+		Remedy:  remedy.Describe("Get the conversion webhook's server running again.", ref),
+	}
+	b.Remedy.LastResort = &kubegone.Remedy{
+		Text:    "If its server was uninstalled for good, turn conversion off.",
+		Command: remedy.On("kubectl patch", ref, "--type=merge", `--patch={"spec":{"conversion":{"strategy":"None","webhook":null}}}`),
+		Risk:    "Instances in every namespace are served unconverted, and lose fields if they are written.",
+	}
+	var service *admissionv1.ServiceReference
+	if crd, err := view.Get[view.CRD](ctx, e.view, kube.CRDs, "", ref.Name); err == nil {
+		b.Object.UID, service = crd.UID, crd.Converter()
+	}
+	return e.backend(ctx, b, service, phrase.Clip(failure.Error()))
+}
+
+// backend follows b, which is about a server that fails, to that server's
+// Service. If nothing is wrong there, b is left with the error's own words.
+func (e *Explainer) backend(ctx context.Context, b kubegone.Blocker, named *admissionv1.ServiceReference, words string) kubegone.Blocker {
+	if named != nil {
+		if down, isDown := e.service(ctx, b.Reason, named); isDown {
+			if len(down.Causes) == 0 {
+				down.Remedy.LastResort = b.Remedy.LastResort
+			}
+			return because(b, down)
+		}
+	}
+	b.Message = join(b.Message, words)
+	return b
+}
+
+func (e *Explainer) service(ctx context.Context, reason kubegone.Reason, named *admissionv1.ServiceReference) (kubegone.Blocker, bool) {
+	b := kubegone.Blocker{Reason: reason, Object: refs.To(kube.Services, named.Namespace, named.Name), Outlook: kubegone.OutlookNeedsAction}
+	service, err := view.Get[corev1.Service](ctx, e.view, kube.Services, named.Namespace, named.Name)
+	if view.Absent(err) {
+		b.Message = "does not exist"
+		b.Remedy = remedy.Look("Install that server again.", "kubectl", "get", "services,deployments", "-n", named.Namespace)
+		return b, true
+	}
+	if err != nil || service.Spec.Type == corev1.ServiceTypeExternalName {
+		return b, false
+	}
+	query := kube.Query{Namespace: named.Namespace, Labels: discoveryv1.LabelServiceName + "=" + named.Name}
+	endpoints, err := view.List[discoveryv1.EndpointSlice](ctx, e.view, kube.EndpointSlices, query)
+	if err != nil || slices.ContainsFunc(endpoints, func(slice discoveryv1.EndpointSlice) bool {
+		return slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return e.Conditions.Ready == nil || *e.Conditions.Ready })
+	}) {
+		return b, false
+	}
+	b.Object.UID, b.Message = service.UID, "has no ready endpoints"
+	b.Remedy = remedy.Describe("Get the pods behind that Service running again.", b.Object)
+	if len(service.Spec.Selector) == 0 {
+		return b, true
+	}
+	selector := labels.SelectorFromSet(service.Spec.Selector)
+	deployments, _ := e.view.ListMetadata(ctx, kube.Deployments, kube.Query{Namespace: named.Namespace})
+	for _, deployment := range deployments {
+		if w, err := controllers.ReadWorkload(ctx, e.view, deployment); err == nil && selector.Matches(labels.Set(w.Template.Labels)) {
+			if trouble, unready := e.unready(ctx, reason, w); unready {
+				return because(b, trouble), true
+			}
+		}
+	}
+	pods, _ := view.List[corev1.Pod](ctx, e.view, kube.Pods, kube.Query{Namespace: named.Namespace, Labels: selector.String()})
+	return because(b, e.firstTrouble(ctx, pods)...), true
+}

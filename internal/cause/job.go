@@ -1,0 +1,124 @@
+package cause
+
+import (
+	"context"
+	"slices"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/kube"
+	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/internal/refs"
+	"github.com/kubegone/kubegone/internal/remedy"
+	"github.com/kubegone/kubegone/internal/view"
+)
+
+// cleanupWork returns the unfinished Jobs and one-off pods that an object owns,
+// which its finalizer is probably waiting for.
+func (e *Explainer) cleanupWork(ctx context.Context, owner *kube.Object) []kubegone.Blocker {
+	var blockers []kubegone.Blocker
+	owned := slices.Concat(e.owned(ctx, owner, kube.Jobs), e.owned(ctx, owner, kube.Pods))
+	for _, object := range owned[:min(mostCauses, len(owned))] {
+		b, unfinished := e.unfinished(ctx, object)
+		// Work from before the delete may be the object's ordinary work.
+		b.Inferred = object.CreationTimestamp.Time.Before(owner.DeletedAt()) && !cleanupWords.MatchString(object.Name)
+		ordinary := b.Inferred && (b.Reason == kubegone.ReasonJobFailed || b.Outlook == kubegone.OutlookProgressing)
+		if unfinished && !ordinary {
+			blockers = append(blockers, b)
+		}
+	}
+	return blockers
+}
+
+func (e *Explainer) unfinished(ctx context.Context, object *kube.Object) (kubegone.Blocker, bool) {
+	if object.Is(kube.Jobs) {
+		job, err := view.Whole[batchv1.Job](ctx, e.view, object)
+		if err != nil || JobComplete(job) {
+			return kubegone.Blocker{}, false
+		}
+		return e.Job(ctx, job), true
+	}
+	pod, err := view.Whole[corev1.Pod](ctx, e.view, object)
+	if err != nil || pod.Spec.RestartPolicy == corev1.RestartPolicyAlways {
+		return kubegone.Blocker{}, false
+	}
+	return e.podTrouble(ctx, pod)
+}
+
+// JobComplete reports whether a Job has succeeded.
+func JobComplete(job *batchv1.Job) bool { return jobCondition(job, batchv1.JobComplete) != nil }
+
+func jobCondition(job *batchv1.Job, kinds ...batchv1.JobConditionType) *batchv1.JobCondition {
+	for i, condition := range job.Status.Conditions {
+		if slices.Contains(kinds, condition.Type) && condition.Status == corev1.ConditionTrue {
+			return &job.Status.Conditions[i]
+		}
+	}
+	return nil
+}
+
+// Job explains a Job that is not complete. It needs a person if it has failed or
+// clearly cannot start.
+func (e *Explainer) Job(ctx context.Context, job *batchv1.Job) kubegone.Blocker {
+	object := kube.NewObject(kube.Jobs, job.ObjectMeta)
+	ref := refs.Of(object)
+	b := kubegone.Blocker{
+		Reason: kubegone.ReasonJobPending, Object: ref, Message: "has not finished", Outlook: kubegone.OutlookProgressing,
+		Remedy: remedy.Logs("Give it more time; its logs show how far it is.", ref),
+	}
+	failed := jobCondition(job, batchv1.JobFailed, batchv1.JobFailureTarget)
+
+	var causes []kubegone.Blocker
+	pods := e.owned(ctx, object, kube.Pods)
+	slices.SortFunc(pods, func(a, b *kube.Object) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
+	for _, metadata := range pods[:min(examplesOfShape, len(pods))] {
+		pod, err := view.Whole[corev1.Pod](ctx, e.view, metadata)
+		if err != nil {
+			continue
+		}
+		if trouble, troubled := e.podTrouble(ctx, pod); troubled {
+			if failed == nil && hasRun(pod) {
+				trouble.Outlook, trouble.Causes = kubegone.OutlookUnknown, nil // the Job tries again
+			}
+			if len(causes) == 0 || gravity(trouble.Outlook) > gravity(causes[0].Outlook) {
+				causes = []kubegone.Blocker{trouble}
+			}
+		}
+	}
+
+	switch {
+	case failed != nil:
+		b.Reason, b.Message = kubegone.ReasonJobFailed, "has failed: "+phrase.Clip(join(failed.Reason, failed.Message))
+		b.Outlook, b.Remedy = kubegone.OutlookNeedsAction, remedy.Describe("Mend what made the Job fail, then have it run again.", ref)
+		causes = slices.DeleteFunc(causes, func(c kubegone.Blocker) bool { return c.Outlook != kubegone.OutlookNeedsAction })
+	case job.Spec.Suspend != nil && *job.Spec.Suspend:
+		b.Message, b.Outlook = "is suspended", kubegone.OutlookUnknown
+		b.Remedy = kubegone.Remedy{
+			Text: "Resume it, unless a queue is going to.", Risk: "The Job starts at once.",
+			Command: remedy.On("kubectl patch", ref, "--type=merge", `--patch={"spec":{"suspend":false}}`),
+		}
+	case len(pods) == 0 && job.Status.Active == 0:
+		if refusal, refused := e.failedCreate(ctx, object); refused {
+			b.Reason, b.Message = kubegone.ReasonJobFailed, "cannot create its pod: "+refusal
+			b.Outlook, b.Remedy = kubegone.OutlookNeedsAction, remedy.Describe("Mend what refuses the pod; the Job tries again by itself.", ref)
+		}
+	}
+	return because(b, causes...)
+}
+
+func (e *Explainer) failedCreate(ctx context.Context, object *kube.Object) (string, bool) {
+	for _, event := range e.view.Warnings(ctx, object) {
+		if event.Reason == "FailedCreate" {
+			return phrase.Clip(event.Message), true
+		}
+	}
+	return "", false
+}
+
+func hasRun(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodFailed || slices.ContainsFunc(containerStatuses(pod), func(c corev1.ContainerStatus) bool {
+		return c.RestartCount > 0 || c.State.Waiting != nil && c.State.Waiting.Reason == crashLoop
+	})
+}

@@ -1,0 +1,203 @@
+package cause
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/catalog"
+	"github.com/kubegone/kubegone/internal/kube"
+	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/internal/refs"
+	"github.com/kubegone/kubegone/internal/remedy"
+	"github.com/kubegone/kubegone/internal/view"
+)
+
+// claimInUse is the rule for a claim that pods still use.
+func (e *Explainer) claimInUse(ctx context.Context, s subject, finalizer string) []kubegone.Blocker {
+	var users []survivor
+	if e.deep(s.Object) {
+		for _, user := range e.ClaimUsers(ctx, s.Object) {
+			users = append(users, survivor{user.Blocker.Object, []kubegone.Blocker{e.unlessGoing(ctx, user.Blocker, user.Object, s.trail)}})
+		}
+	}
+	if len(users) == 0 {
+		return e.pending(ctx, s, finalizer)
+	}
+	return []kubegone.Blocker{gather(waitsFor(s.Object, finalizer, e.now), users)}
+}
+
+// User is an object that uses another, with the blocker that says so.
+type User struct {
+	Object  *kube.Object
+	Blocker kubegone.Blocker
+}
+
+// ClaimUsers returns the pods that keep a claim from going: every scheduled pod
+// that names it, whether or not it has finished.
+func (e *Explainer) ClaimUsers(ctx context.Context, claim *kube.Object) []User {
+	pods, _ := view.List[corev1.Pod](ctx, e.view, kube.Pods, kube.Query{Namespace: claim.Namespace})
+	var users []User
+	for i := range pods {
+		pod := &pods[i]
+		if pod.Spec.NodeName == "" || !Mounts(pod.Name, &pod.Spec, claim.Name) {
+			continue
+		}
+		object := e.live.Latest(kube.NewObject(kube.Pods, pod.ObjectMeta))
+		if object == nil {
+			continue
+		}
+		b := kubegone.Blocker{
+			Reason: kubegone.ReasonVolumeInUse, Object: refs.Of(object), Message: "uses the claim", Outlook: kubegone.OutlookNeedsAction,
+			Remedy: remedy.Delete("Delete the pod.", refs.Of(object), "Its containers are stopped."),
+		}
+		if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+			b.Message, b.Remedy.Risk = "has finished, but counts as using the claim until it is deleted", "Its logs go with it."
+		} else if owner := metav1.GetControllerOf(pod); owner != nil {
+			b.Remedy.Text = "Delete the pod, after you have stopped " + strings.ToLower(owner.Kind) + "/" + owner.Name + " from replacing it."
+		}
+		users = append(users, User{object, b})
+	}
+	return users
+}
+
+// Mounts reports whether the pod of this name and spec uses the claim.
+func Mounts(pod string, spec *corev1.PodSpec, claim string) bool {
+	return slices.ContainsFunc(spec.Volumes, func(v corev1.Volume) bool {
+		return v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == claim || v.Ephemeral != nil && pod+"-"+v.Name == claim
+	})
+}
+
+// unlessGoing returns b, which asks for object to be deleted. If it is on its
+// way out already, the question is what holds it in turn.
+func (e *Explainer) unlessGoing(ctx context.Context, b kubegone.Blocker, object *kube.Object, from trail) kubegone.Blocker {
+	if chain := e.explain(ctx, object, from); chain[0].Reason != kubegone.ReasonNotRequested {
+		return because(b, chain...)
+	}
+	return b
+}
+
+// volume is the rule for the finalizers of volumes and their attachments.
+func (e *Explainer) volume(ctx context.Context, s subject, finalizer string) []kubegone.Blocker {
+	var causes []kubegone.Blocker
+	if s.Is(kube.Volumes) {
+		bound, isBound := e.Bound(ctx, s.Object)
+		switch {
+		case isBound && finalizer == catalog.VolumeProtection:
+			causes = append(causes, e.unlessGoing(ctx, bound.Blocker, bound.Object, s.trail))
+		case isBound && slices.Contains(s.Finalizers, catalog.VolumeProtection):
+			return nil // the protection finalizer's chain says it
+		case finalizer != catalog.VolumeProtection:
+			causes = e.attachments(ctx, s)
+		}
+	}
+	if len(causes) == 0 {
+		return e.pending(ctx, s, finalizer)
+	}
+	return []kubegone.Blocker{because(waitsFor(s.Object, finalizer, e.now), causes...)}
+}
+
+// Bound returns the claim that a volume is bound to.
+func (e *Explainer) Bound(ctx context.Context, volume *kube.Object) (User, bool) {
+	whole, err := view.Whole[corev1.PersistentVolume](ctx, e.view, volume)
+	if err != nil || whole.Status.Phase != corev1.VolumeBound || whole.Spec.ClaimRef == nil {
+		return User{}, false
+	}
+	named := whole.Spec.ClaimRef
+	claim, err := e.view.Metadata(ctx, kube.Claims, named.Namespace, named.Name)
+	if err != nil && !view.Absent(err) {
+		claim = kube.NewObject(kube.Claims, metav1.ObjectMeta{Namespace: named.Namespace, Name: named.Name, UID: named.UID})
+	}
+	if claim == nil || claim.UID != named.UID || e.live.Latest(claim) == nil {
+		return User{}, false
+	}
+	risk := "The volume is released, and its data stays."
+	if whole.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimRetain {
+		risk = "The volume's data is deleted for good."
+	}
+	return User{e.live.Latest(claim), kubegone.Blocker{
+		Reason: kubegone.ReasonVolumeBound, Object: refs.Of(claim), Message: "is bound to the volume", Outlook: kubegone.OutlookNeedsAction,
+		Remedy: remedy.Delete("Delete the claim.", refs.Of(claim), risk),
+	}}, true
+}
+
+func (e *Explainer) attachments(ctx context.Context, volume subject) []kubegone.Blocker {
+	all, _ := view.List[storagev1.VolumeAttachment](ctx, e.view, kube.VolumeAttachments, kube.Query{})
+	var blockers []kubegone.Blocker
+	for _, attachment := range all {
+		if name := attachment.Spec.Source.PersistentVolumeName; name == nil || *name != volume.Name {
+			continue
+		}
+		object := kube.NewObject(kube.VolumeAttachments, attachment.ObjectMeta)
+		b := kubegone.Blocker{
+			Reason: kubegone.ReasonVolumeAttached, Object: refs.Of(object), Outlook: kubegone.OutlookUnknown,
+			Message: "keeps the volume attached to node " + attachment.Spec.NodeName,
+			Remedy:  remedy.Describe("Stop the pods that use the volume on that node, and check the CSI driver "+attachment.Spec.Attacher+".", refs.Of(object)),
+		}
+		var causes []kubegone.Blocker
+		if node, dead := e.DeadNode(ctx, attachment.Spec.NodeName); dead && node.Outlook == kubegone.OutlookNeedsAction {
+			causes = append(causes, node)
+		}
+		if object.Terminating() {
+			causes = append(causes, e.explain(ctx, object, volume.trail)...)
+		} else if failure := attachment.Status.DetachError; failure != nil {
+			b.Message += "; detaching failed: " + phrase.Clip(failure.Message)
+		}
+		blockers = append(blockers, because(b, causes...))
+	}
+	return blockers
+}
+
+type snapshot struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		Source struct {
+			Claim string `json:"persistentVolumeClaimName"`
+		} `json:"source"`
+	} `json:"spec"`
+	Status struct {
+		ReadyToUse bool           `json:"readyToUse"`
+		Error      view.Condition `json:"error"`
+	} `json:"status"`
+}
+
+// snapshotSource is the rule for a claim that a snapshot is being taken of.
+func (e *Explainer) snapshotSource(ctx context.Context, s subject, finalizer string) []kubegone.Blocker {
+	if e.deep(s.Object) {
+		if causes, _ := e.snapshots(ctx, s.Object); len(causes) > 0 {
+			return []kubegone.Blocker{because(waitsFor(s.Object, finalizer, e.now), causes...)}
+		}
+	}
+	return e.pending(ctx, s, finalizer)
+}
+
+// snapshots returns the unfinished snapshots of a claim.
+func (e *Explainer) snapshots(ctx context.Context, claim *kube.Object) ([]kubegone.Blocker, error) {
+	resource := e.view.Find(ctx, schema.GroupKind{Group: "snapshot.storage.k8s.io", Kind: "VolumeSnapshot"})
+	if resource == nil {
+		return nil, nil
+	}
+	snapshots, err := view.List[snapshot](ctx, e.view, resource, kube.Query{Namespace: claim.Namespace})
+	var blockers []kubegone.Blocker
+	for _, snap := range snapshots {
+		if snap.Spec.Source.Claim != claim.Name || snap.Status.ReadyToUse {
+			continue
+		}
+		ref := refs.Of(kube.NewObject(resource, snap.ObjectMeta))
+		b := kubegone.Blocker{
+			Reason: kubegone.ReasonVolumeInUse, Object: ref, Message: "is being taken of the claim and is not ready", Outlook: kubegone.OutlookProgressing,
+			Remedy: remedy.Describe("Let the snapshot finish, or delete it if it is not wanted.", ref),
+		}
+		if failure := snap.Status.Error.Message; failure != "" {
+			b.Message, b.Outlook = b.Message+": "+phrase.Clip(failure), kubegone.OutlookUnknown
+		}
+		blockers = append(blockers, b)
+	}
+	return blockers, err
+}

@@ -1,0 +1,67 @@
+package controllers
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/kubegone/kubegone/internal/kube"
+	"github.com/kubegone/kubegone/internal/view"
+)
+
+// Lease is a leader election's Lease, judged at the moment that it was read.
+type Lease struct {
+	*kube.Object
+	Holder  string
+	Renewed time.Time
+	Live    bool
+}
+
+func (f *Finder) leases(ctx context.Context, namespace string) []Lease {
+	leases, _ := view.Memo(ctx, f.view, "leases in "+namespace, func(conn *kube.Conn) ([]Lease, error) {
+		query := kube.Query{Namespace: namespace, Fields: "metadata.namespace!=" + corev1.NamespaceNodeLease}
+		page, err := kube.List[coordinationv1.Lease](ctx, conn, kube.Leases, query)
+		f.view.Overlooked(ctx, "list", kube.Leases, namespace, err)
+		var leases []Lease
+		for _, lease := range page.Items {
+			if spec := lease.Spec; spec.RenewTime != nil {
+				// Twice the duration allows for a slow renewal and for the holder's clock.
+				term := 2 * time.Duration(ptr.Deref(spec.LeaseDurationSeconds, 15)) * time.Second
+				leases = append(leases, Lease{
+					Object: kube.NewObject(kube.Leases, lease.ObjectMeta), Holder: ptr.Deref(spec.HolderIdentity, ""),
+					Renewed: spec.RenewTime.Time, Live: conn.Now().Sub(spec.RenewTime.Time) < term,
+				})
+			}
+		}
+		return leases, err
+	})
+	return leases
+}
+
+// LeaseOf returns the Lease that one of the workload's pods holds or held,
+// preferring a live one, or nil.
+func (f *Finder) LeaseOf(ctx context.Context, w *Workload) *Lease {
+	var found *Lease
+	for _, lease := range f.leases(ctx, w.Namespace) {
+		if strings.HasPrefix(lease.Holder, w.Name) && (found == nil || lease.Live) {
+			found = &lease
+		}
+	}
+	return found
+}
+
+// LiveLease returns a Lease that is being renewed and is named like the clue's
+// controller, which shows it to be running somewhere; or nil.
+func (f *Finder) LiveLease(ctx context.Context, clue Clue) *Lease {
+	for _, lease := range f.leases(ctx, "") {
+		namedForDomain := strings.Contains(clue.domain(), ".") && strings.HasSuffix(lease.Name, clue.domain())
+		if lease.Live && (namedForDomain || clue.bestLikeness([]string{lease.Name, lease.Holder, Creator(lease.Object)}) >= similar) {
+			return &lease
+		}
+	}
+	return nil
+}
