@@ -1,0 +1,49 @@
+// Package explain says why objects are still present, down to the thing to fix.
+// It changes nothing: besides reads it makes only dry runs and access reviews.
+package explain
+
+import (
+	"context"
+	"time"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/call"
+	"github.com/kubegone/kubegone/internal/resolve"
+	"github.com/kubegone/kubegone/internal/survey"
+)
+
+// Options are the choices of an explanation. The zero value is the safe default.
+type Options struct {
+	// Timeout bounds the whole call, as does the context's deadline. With neither,
+	// the limit is [kubegone.DefaultTimeout].
+	Timeout time.Duration
+	// Dependents says where to look for what an absent target left behind.
+	Dependents kubegone.Dependents
+	// Progress, if set, receives the call's events.
+	Progress kubegone.Progress
+}
+
+// Why looks once at targets, whoever deleted them, and gives each one that is
+// present a chain of causes. What a target that is already gone has left behind
+// is explained too.
+//
+// It returns nil if nothing is present, and otherwise
+// [*kubegone.StillPresentError], or [*kubegone.UnverifiedError] if the cluster
+// could not be read. Narrow rights make the chains shorter, and are listed in the
+// result's Unseen.
+func Why(ctx context.Context, client *kubegone.Client, targets []kubegone.Target, opts Options) (*kubegone.Result, error) {
+	return call.Run(ctx, client, call.Options{Timeout: opts.Timeout, Progress: opts.Progress}, func(ctx context.Context, c *call.Call) error {
+		if reached, err := resolve.Reach(ctx, c, targets); !reached {
+			return err
+		}
+		set, err := survey.Take(ctx, c, targets, survey.Intent{Purpose: survey.Explaining, Dependents: opts.Dependents})
+		if err != nil {
+			return err
+		}
+		objects := survey.Objects(set.Members)
+		for i, blockers := range set.Explainer.Explain(ctx, objects) {
+			c.Update(objects[i].UID, func(row *kubegone.Row) { row.Outcome, row.Blockers = kubegone.OutcomeStillPresent, blockers })
+		}
+		return nil
+	})
+}

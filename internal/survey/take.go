@@ -1,0 +1,169 @@
+package survey
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/call"
+	"github.com/kubegone/kubegone/internal/cause"
+	"github.com/kubegone/kubegone/internal/kube"
+	"github.com/kubegone/kubegone/internal/parallel"
+	"github.com/kubegone/kubegone/internal/resolve"
+	"github.com/kubegone/kubegone/internal/view"
+)
+
+// Take surveys targets, and gives every object a row. The only error is bad input.
+func Take(ctx context.Context, c *call.Call, targets []kubegone.Target, intent Intent) (*Set, error) {
+	if err := intent.Validate(); err != nil {
+		return nil, err
+	}
+	items, err := resolve.Targets(ctx, c, targets, intent.Purpose == Deleting)
+	if err != nil {
+		return nil, err
+	}
+	s := &Set{Call: c, Intent: intent}
+	s.reset()
+	// A name given directly outranks a manifest or selector that reaches the same object.
+	named := map[types.UID]bool{}
+	for _, item := range items {
+		if item.Object != nil && item.Target.Name != "" && item.Target.Source == "" {
+			named[item.Ref.UID] = true
+		}
+	}
+	seen := map[kubegone.Ref]bool{}
+	for _, item := range items {
+		if item.Target.Name == "" && item.Target.Namespace != "" && item.Resource != nil && !item.Resource.Namespaced &&
+			!slices.ContainsFunc(s.Misscoped, func(known resolve.Item) bool { return known.Resource == item.Resource }) {
+			s.Misscoped = append(s.Misscoped, item)
+		}
+		if item.Object != nil || !seen[item.Ref] {
+			s.admit(ctx, item, named[item.Ref.UID])
+		}
+		if item.Object == nil {
+			seen[item.Ref] = true
+		}
+	}
+	s.expand(ctx)
+	return s, nil
+}
+
+// Validate checks the caller's options.
+func (i Intent) Validate() error {
+	switch {
+	case !slices.Contains([]kubegone.Propagation{"", kubegone.Background, kubegone.Foreground, kubegone.Orphan}, i.Propagation):
+		return call.Invalid("propagation %q is none of Background, Foreground and Orphan", i.Propagation)
+	case !slices.Contains([]kubegone.Dependents{kubegone.DependentsUsual, kubegone.DependentsAll, kubegone.DependentsNone}, i.Dependents):
+		return call.Invalid("dependents %q is neither All nor None", i.Dependents)
+	case i.GracePeriod != nil && *i.GracePeriod < 0:
+		return call.Invalid("the grace period %s is negative", *i.GracePeriod)
+	}
+	return nil
+}
+
+func (s *Set) reset() {
+	s.Members, s.byUID = nil, map[types.UID]*Member{}
+	s.containers, s.Gaps = map[containerKey]*Member{}, map[types.UID][]view.Gap{}
+	s.Explainer = cause.New(s.Call.View, nil)
+}
+
+func (s *Set) admit(ctx context.Context, item resolve.Item, named bool) {
+	row := kubegone.Row{Object: item.Ref, Role: kubegone.RoleTarget, Outcome: kubegone.OutcomeAbsent, Err: item.Err}
+	switch kind := kube.KindOf(item.Err); {
+	case item.Err != nil:
+		row.Outcome, row.Unresolved = kubegone.OutcomeUnverified, &item.Target
+		row.Blockers = []kubegone.Blocker{s.Explainer.Unread(ctx, item.Ref, item.Resource, item.Err)}
+		if s.Purpose == Deleting && (kind == kube.Forbidden || item.Blind && kind.Refusal()) {
+			row.Outcome, s.barred = kubegone.OutcomeRefused, append(s.barred, row)
+		} else {
+			s.Unverified = true
+		}
+	case item.Object == nil:
+		if item.Successor {
+			row.Outcome = kubegone.OutcomeReplaced
+		}
+		if item.Resource != nil {
+			s.departed = append(s.departed, departed{item.Resource, item.Ref, item.Ref, s.Purpose != Deleting})
+		}
+	case s.Purpose == Deleting && !s.IgnoreKeep && !named && KeepMarker(item.Object) != "":
+		row.Outcome = kubegone.OutcomeKept
+	default:
+		s.add(&Member{Object: item.Object, Role: kubegone.RoleTarget, Blind: item.Blind})
+		return
+	}
+	s.Call.Add(row)
+}
+
+// expand adds what the targets contain and own.
+func (s *Set) expand(ctx context.Context) {
+	if s.Purpose != Explaining {
+		s.addContents(ctx)
+	}
+	if s.Propagation != kubegone.Orphan && s.Dependents != kubegone.DependentsNone {
+		s.addDependents(ctx)
+	}
+	s.departed = nil
+}
+
+func (s *Set) addContents(ctx context.Context) {
+	containers := slices.DeleteFunc(slices.Clone(s.Targets()), func(m *Member) bool { return !m.IsContainer() })
+	// Each sweep is itself many requests at once.
+	const sweepsAtOnce = 4
+	sweeps := make([]view.Sweep, len(containers))
+	tasks := make([]func(), len(containers))
+	for i, container := range containers {
+		tasks[i] = func() {
+			if container.Is(kube.CRDs) {
+				sweeps[i] = s.Call.View.Instances(ctx, container.Object)
+				return
+			}
+			parallel.Do(
+				func() { sweeps[i] = s.Call.View.Everything(ctx, container.Name) },
+				func() { s.Call.View.ReadWarnings(ctx, container.Name) }, // before they go with it
+			)
+		}
+	}
+	limit := parallel.Default
+	if s.HasNamespace() {
+		limit = sweepsAtOnce
+	}
+	parallel.Each(limit, tasks, func(task func()) { task() })
+
+	for i, container := range containers {
+		s.Gaps[container.UID] = sweeps[i].Gaps
+		s.doubtGaps(container.Ref(), sweeps[i].Gaps)
+		for _, object := range sweeps[i].Objects {
+			s.add(&Member{Object: object, Role: kubegone.RoleContent, Parent: container.Ref()})
+		}
+	}
+}
+
+// doubtGaps marks a target as unverified if the API server itself failed to say what
+// it holds. A kind that may not be listed, or whose own server is down, is no
+// such failure.
+func (s *Set) doubtGaps(target kubegone.Ref, gaps []view.Gap) {
+	for _, gap := range gaps {
+		switch kind := kube.KindOf(gap.Err); {
+		case gap.Resource.Custom() && kind != kube.Unsent:
+		case kind.Passing(), kind == kube.NoRoute, kind == kube.Unauthorized, kind == kube.Credentials, kind == kube.Untrusted:
+			s.Doubt(target, gap.Err)
+			return
+		}
+	}
+}
+
+// Doubt marks an object as unverified, which keeps the call from changing anything.
+func (s *Set) Doubt(target kubegone.Ref, err error) {
+	s.Unverified = true
+	blockers := []kubegone.Blocker{cause.Failure(target, err, s.Call.Conn.Server())}
+	if s.byUID[target.UID] == nil {
+		// The target itself is gone, so the doubt needs a row of its own.
+		s.Call.Add(kubegone.Row{Role: kubegone.RoleDependent, Parent: target, Outcome: kubegone.OutcomeUnverified, Err: err, Blockers: blockers, Unresolved: new(target.Target())})
+		return
+	}
+	s.Call.Update(target.UID, func(row *kubegone.Row) {
+		row.Outcome, row.Err, row.Blockers = kubegone.OutcomeUnverified, err, blockers
+	})
+}

@@ -1,0 +1,53 @@
+package wait
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/await"
+	"github.com/kubegone/kubegone/internal/call"
+	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/internal/survey"
+)
+
+// Options are the choices of a wait. The zero value is the safe default.
+type Options struct {
+	// Timeout bounds the whole call, as does the context's deadline. With neither,
+	// the limit is [kubegone.DefaultTimeout].
+	Timeout time.Duration
+	// Dependents says where [Gone] looks for what the targets own.
+	Dependents kubegone.Dependents
+	// FailFast makes [Gone] return as soon as every survivor needs a person. A
+	// guess, or evidence older than the delete, is not enough. [Job] always does.
+	FailFast bool
+	// Progress, if set, receives the call's events.
+	Progress kubegone.Progress
+}
+
+// Gone waits until the objects that targets mean at its start no longer exist,
+// nor what they contain or own. A successor of the same name is not waited for.
+//
+// It fails with [*kubegone.StillPresentError], which says why, or with
+// [*kubegone.UnverifiedError] if the cluster could not be read.
+func Gone(ctx context.Context, client *kubegone.Client, targets []kubegone.Target, opts Options) (*kubegone.Result, error) {
+	return call.Run(ctx, client, call.Options{Timeout: opts.Timeout, Progress: opts.Progress}, func(ctx context.Context, c *call.Call) error {
+		set, err := survey.Take(ctx, c, targets, survey.Intent{Purpose: survey.Waiting, Dependents: opts.Dependents})
+		if err != nil || len(set.Members) == 0 {
+			return err
+		}
+		waiter := await.Start(ctx, c, opts.FailFast)
+		defer waiter.Close()
+		waiter.Expect(set.Members)
+		c.Emit(kubegone.EventStage, kubegone.Ref{}, "waiting for "+phrase.Count(len(set.Members), "object"))
+		uids := make([]types.UID, len(set.Members))
+		for i, member := range set.Members {
+			uids[i] = member.UID
+			waiter.Follow(member.UID, nil)
+		}
+		waiter.Until(ctx, uids, nil)
+		return nil
+	})
+}
