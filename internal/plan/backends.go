@@ -1,0 +1,98 @@
+package plan
+
+import (
+	"context"
+	"slices"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kubegone/kubegone/internal/controllers"
+	"github.com/kubegone/kubegone/internal/kube"
+	"github.com/kubegone/kubegone/internal/view"
+)
+
+// service names a Service that the API server calls.
+type service struct{ namespace, name string }
+
+func add(services []service, reference *admissionv1.ServiceReference) []service {
+	if reference == nil {
+		return services
+	}
+	return append(services, service{reference.Namespace, reference.Name})
+}
+
+func webhookServices(configurations ...view.Webhooks) (services []service) {
+	for _, configuration := range configurations {
+		for _, webhook := range configuration.Webhooks {
+			services = add(services, webhook.ClientConfig.Service)
+		}
+	}
+	return services
+}
+
+// backendsOf returns the Services behind a webhook configuration, APIService or CRD.
+func backendsOf(ctx context.Context, v *view.View, object *kube.Object) []service {
+	switch {
+	case object.Is(kube.CRDs):
+		if crd, err := view.Whole[view.CRD](ctx, v, object); err == nil {
+			return add(nil, crd.Converter())
+		}
+	case object.Is(kube.APIServices):
+		if api, err := view.Whole[view.APIService](ctx, v, object); err == nil {
+			return add(nil, api.Spec.Service)
+		}
+	default:
+		if configuration, err := view.Whole[view.Webhooks](ctx, v, object); err == nil {
+			return webhookServices(*configuration)
+		}
+	}
+	return nil
+}
+
+// backends are the Services that the API server may call about some kinds.
+type backends struct {
+	services []service
+	// unknown says that there may be more.
+	unknown bool
+}
+
+func readBackendsFor(ctx context.Context, v *view.View, clues []controllers.Clue) backends {
+	var b backends
+	for _, resource := range []*kube.Resource{kube.ValidatingWebhooks, kube.MutatingWebhooks} {
+		configurations, err := view.List[view.Webhooks](ctx, v, resource, kube.Query{})
+		b.services, b.unknown = append(b.services, webhookServices(configurations...)...), b.unknown || err != nil
+	}
+	apis, err := view.List[view.APIService](ctx, v, kube.APIServices, kube.Query{})
+	b.unknown = b.unknown || err != nil
+	for _, api := range apis {
+		b.services = add(b.services, api.Spec.Service)
+	}
+	for _, clue := range clues {
+		if clue.Resource.Custom() {
+			if crd, err := view.Get[view.CRD](ctx, v, kube.CRDs, "", clue.Resource.String()); err == nil {
+				b.services = add(b.services, crd.Converter())
+			}
+		}
+	}
+	return b
+}
+
+// mayInclude reports whether a workload's pods could be behind one of the
+// Services. Without a list of them, any that serves HTTPS could be one.
+func (b backends) mayInclude(ctx context.Context, v *view.View, w *controllers.Workload) bool {
+	if !b.unknown && !slices.ContainsFunc(b.services, func(s service) bool { return s.namespace == w.Namespace }) {
+		return false
+	}
+	services, err := view.List[corev1.Service](ctx, v, kube.Services, kube.Query{Namespace: w.Namespace})
+	podLabels := w.Template.Labels
+	if w.Is(kube.Pods) {
+		podLabels = w.Labels
+	}
+	return err != nil || slices.ContainsFunc(services, func(s corev1.Service) bool {
+		https := slices.ContainsFunc(s.Spec.Ports, func(port corev1.ServicePort) bool { return port.Port%1000 == 443 })
+		return (slices.Contains(b.services, service{s.Namespace, s.Name}) || b.unknown && https) &&
+			len(s.Spec.Selector) > 0 && labels.SelectorFromSet(s.Spec.Selector).Matches(labels.Set(podLabels))
+	})
+}

@@ -1,0 +1,136 @@
+package preflight
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/call"
+	"github.com/kubegone/kubegone/internal/parallel"
+	"github.com/kubegone/kubegone/internal/survey"
+)
+
+// Check is one question about a deletion.
+type Check struct {
+	// Name is what the check is skipped by, and what its findings carry.
+	Name string
+	// Doc is one sentence on what it looks for.
+	Doc string
+	// Run returns what it found. It runs beside the other checks, must change
+	// nothing, and must honour ctx. An error means that it could not look: that is
+	// reported, and refuses nothing.
+	Run func(ctx context.Context, set *Set) ([]kubegone.Finding, error)
+}
+
+// Builtin returns the checks that run by default.
+func Builtin() []Check {
+	return []Check{
+		deciding("rights", "The caller may delete each target, and may see it go.", rights),
+		deciding("admission", "Webhooks and policies would accept each DELETE.", admitted),
+		deciding("keep", "Nothing that would be destroyed has a keep marker.", keep),
+		deciding("instances", "No CRD takes along instances that were not asked for.", instances),
+		deciding("policy", "The propagation policy can be honoured.", policy),
+		deciding("namespaces", "No target is a namespace that can never be deleted.", immortal),
+		deciding("scope", "No namespace is given for all objects of a cluster-scoped kind.", scope),
+		predicting("finalizers", "Each finalizer has a healthy controller, and could be removed.", finalizers),
+		predicting("controllers", "No controller goes that objects outside the set still need.", controllersInUse),
+		predicting("apis", "No aggregated API or conversion webhook holds up a namespace or CRD.", apis),
+		predicting("volumes", "No claim or volume is used from outside the set.", volumes),
+		predicting("pods", "Each pod's node is alive, and its grace period fits the deadline.", pods),
+		predicting("deadline", "The deadline leaves a namespace the time that it takes.", deadline),
+		predicting("recreated", "No owner or GitOps tool puts a target back.", recreated),
+		predicting("data", "No volume's data goes with its claim.", data),
+		predicting("suspended", "No object is suspended, and so skips or stalls its cleanup.", suspended),
+	}
+}
+
+// A rule is a built-in check. What it may not read ends up in the result's Unseen.
+type rule func(ctx context.Context, set *survey.Set) []kubegone.Finding
+
+// deciding makes a check that can refuse.
+func deciding(name, doc string, run rule) Check {
+	return Check{Name: name, Doc: doc, Run: func(ctx context.Context, set *Set) ([]kubegone.Finding, error) {
+		return run(ctx, set.open()), nil
+	}}
+}
+
+// predicting makes a check that only warns, and so may not use up the deadline.
+func predicting(name, doc string, run rule) Check {
+	return Check{Name: name, Doc: doc, Run: func(ctx context.Context, set *Set) ([]kubegone.Finding, error) {
+		if set.open().NoPredictions {
+			return nil, nil
+		}
+		ctx, cancel := context.WithTimeout(ctx, set.open().Call.Patience())
+		defer cancel()
+		return run(ctx, set.open()), nil
+	}}
+}
+
+// Checks chooses which checks run. The zero value is all the built-in ones.
+type Checks struct {
+	// Extra are the caller's own.
+	Extra []Check
+	// Only, if it is not empty, names the checks to run.
+	Only []string
+	// Skip names checks to leave out.
+	Skip []string
+}
+
+// Validate returns [kubegone.ErrInvalidInput] for a name that is no check's, or
+// a check that is incomplete.
+func (c Checks) Validate() error {
+	var names []string
+	for _, check := range slices.Concat(Builtin(), c.Extra) {
+		if check.Name == "" || check.Run == nil || slices.Contains(names, check.Name) {
+			return call.Invalid("the check %q needs a name of its own and a Run function", check.Name)
+		}
+		names = append(names, check.Name)
+	}
+	for _, name := range slices.Concat(c.Only, c.Skip) {
+		if !slices.Contains(names, name) {
+			return call.Invalid("there is no check %q; there are %s", name, strings.Join(names, ", "))
+		}
+	}
+	return nil
+}
+
+// Run runs the chosen checks at once, and returns their findings in the checks'
+// order. A check can call it to build on others.
+func (c Checks) Run(ctx context.Context, set *Set) []kubegone.Finding {
+	chosen := slices.DeleteFunc(slices.Concat(Builtin(), c.Extra), func(check Check) bool {
+		return slices.Contains(c.Skip, check.Name) || len(c.Only) > 0 && !slices.Contains(c.Only, check.Name)
+	})
+	return slices.Concat(parallel.Map(chosen, func(check Check) []kubegone.Finding {
+		findings, err := check.Run(ctx, set)
+		findings = slices.Clone(findings)
+		if err != nil {
+			findings = append(findings, kubegone.Finding{
+				Reason: kubegone.ReasonCheckFailed, Message: fmt.Sprintf("the check %q could not look: %v", check.Name, err),
+				Remedy: kubegone.Remedy{Text: "Make sure yourself of what it looks for."},
+			})
+		}
+		for i := range findings {
+			findings[i].Check = check.Name
+			if findings[i].Severity != kubegone.SeverityBlocking {
+				findings[i].Severity = kubegone.SeverityWarning
+			}
+		}
+		return findings
+	})...)
+}
+
+func blocking(b kubegone.Blocker) kubegone.Finding { return call.Finding(kubegone.SeverityBlocking, b) }
+func warning(b kubegone.Blocker) kubegone.Finding  { return call.Finding(kubegone.SeverityWarning, b) }
+
+// each applies a rule to the members that it concerns, several at a time.
+func each(members []*survey.Member, concerns func(*survey.Member) bool, judge func(*survey.Member) []kubegone.Finding) []kubegone.Finding {
+	var chosen []*survey.Member
+	for _, member := range members {
+		if concerns(member) {
+			chosen = append(chosen, member)
+		}
+	}
+	return slices.Concat(parallel.Map(chosen, judge)...)
+}

@@ -1,0 +1,66 @@
+// Package preflight says what would go wrong if objects were deleted, or run,
+// now. It changes nothing: besides reads it makes only dry runs and access
+// reviews.
+//
+// Package delete runs the same checks before it deletes anything.
+package preflight
+
+import (
+	"context"
+	"time"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/call"
+	"github.com/kubegone/kubegone/internal/resolve"
+	"github.com/kubegone/kubegone/internal/survey"
+)
+
+// Options describe the deletion to be judged. They mean what they do in package
+// delete, and the zero value is the safe default.
+type Options struct {
+	// Timeout bounds the call, as does the context's deadline; with neither, the
+	// limit is [kubegone.DefaultTimeout]. It is also taken for the time that the
+	// deletion will have.
+	Timeout         time.Duration
+	Propagation     kubegone.Propagation
+	GracePeriod     *time.Duration
+	Dependents      kubegone.Dependents
+	IgnoreKeep      bool
+	DeleteInstances bool
+
+	// Checks chooses the checks; the default is all the built-in ones.
+	Checks Checks
+	// Strict refuses on warnings too.
+	Strict bool
+	// Progress, if set, receives the call's events.
+	Progress kubegone.Progress
+}
+
+// Run judges the deletion of targets. The result has the findings, and a row for
+// everything that would be destroyed.
+//
+// It fails with [*kubegone.RefusedError] if the deletion would be refused, and
+// with [*kubegone.UnverifiedError], within seconds, if the server cannot be reached.
+func Run(ctx context.Context, client *kubegone.Client, targets []kubegone.Target, opts Options) (*kubegone.Result, error) {
+	frame := call.Options{Timeout: opts.Timeout, DryRun: true, Progress: opts.Progress}
+	return call.Run(ctx, client, frame, func(ctx context.Context, c *call.Call) error {
+		if err := opts.Checks.Validate(); err != nil {
+			return err
+		}
+		if reached, err := resolve.Reach(ctx, c, targets); !reached {
+			return err
+		}
+		set, err := survey.Take(ctx, c, targets, survey.Intent{
+			Propagation: opts.Propagation, GracePeriod: opts.GracePeriod, Dependents: opts.Dependents,
+			IgnoreKeep: opts.IgnoreKeep, DeleteInstances: opts.DeleteInstances,
+		})
+		if err != nil {
+			return err
+		}
+		if err := set.Judge(opts.Checks.Run(ctx, (*Set)(survey.Seal(set))), opts.Strict); err != nil {
+			return err
+		}
+		c.Planned()
+		return nil
+	})
+}

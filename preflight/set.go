@@ -1,0 +1,57 @@
+package preflight
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/kube"
+	"github.com/kubegone/kubegone/internal/survey"
+)
+
+// Set is everything that a deletion would destroy. A [Check] is given one, and
+// must not keep it.
+type Set survey.Sealed
+
+func (s *Set) open() *survey.Set { return (*survey.Sealed)(s).Open() }
+
+// Object is one object of a [Set].
+type Object struct {
+	Ref  kubegone.Ref
+	Role kubegone.Role
+	// Metadata is shared with other checks, and must not be changed.
+	Metadata *metav1.ObjectMeta
+}
+
+// Objects returns the targets that exist, then what they contain and own.
+func (s *Set) Objects() []Object {
+	objects := make([]Object, len(s.open().Members))
+	for i, member := range s.open().Members {
+		objects[i] = Object{Ref: member.Ref(), Role: member.Role, Metadata: &member.ObjectMeta}
+	}
+	return objects
+}
+
+// Get reads the object that ref names, in the set or not, into a typed or an
+// unstructured object. The error can be given to apierrors.IsNotFound and its like.
+func (s *Set) Get(ctx context.Context, ref kubegone.Ref, into runtime.Object) error {
+	conn := s.open().Call.Conn
+	kinds, err := conn.FreshKinds(ctx)
+	if err != nil {
+		return err
+	}
+	resource := kinds.At(schema.GroupVersionKind{Group: ref.Group, Version: ref.Version, Kind: ref.Kind})
+	if resource == nil {
+		return fmt.Errorf("the kind of %s is not served", ref)
+	}
+	data, err := kube.Get[json.RawMessage](ctx, conn, resource, ref.Namespace, ref.Name)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(*data, into)
+}

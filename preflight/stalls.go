@@ -1,0 +1,99 @@
+package preflight
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/cause"
+	"github.com/kubegone/kubegone/internal/kube"
+	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/internal/remedy"
+	"github.com/kubegone/kubegone/internal/survey"
+	"github.com/kubegone/kubegone/internal/view"
+)
+
+func ofKind(kinds ...*kube.Resource) func(*survey.Member) bool {
+	return func(m *survey.Member) bool { return m.Is(kinds...) }
+}
+
+func apis(ctx context.Context, set *survey.Set) []kubegone.Finding {
+	var gaps []view.Gap
+	for _, target := range set.Targets() {
+		gaps = append(gaps, set.Gaps[target.UID]...)
+	}
+	var findings []kubegone.Finding
+	for _, b := range set.Explainer.Obstacles(ctx, gaps) {
+		findings = append(findings, warning(b))
+	}
+	return findings
+}
+
+func volumes(ctx context.Context, set *survey.Set) []kubegone.Finding {
+	return each(set.Members, ofKind(kube.Claims, kube.Volumes), func(m *survey.Member) []kubegone.Finding {
+		var users []cause.User
+		if m.Is(kube.Claims) {
+			users = set.Explainer.ClaimUsers(ctx, m.Object)
+		} else if claim, bound := set.Explainer.Bound(ctx, m.Object); bound {
+			users = append(users, claim)
+		}
+		// Users that go too are no obstacle, nor are those in a namespace that goes.
+		i := slices.IndexFunc(users, func(user cause.User) bool {
+			return set.Member(user.Object.UID) == nil && !user.Object.Terminating() && len(set.Containers(user.Object)) == 0
+		})
+		if i < 0 {
+			return nil
+		}
+		return []kubegone.Finding{warning(cause.About(m.Ref(), "will not go yet", users[i].Blocker))}
+	})
+}
+
+func pods(ctx context.Context, set *survey.Set) []kubegone.Finding {
+	return each(set.Members, ofKind(kube.Pods), func(m *survey.Member) []kubegone.Finding {
+		pod, err := view.Whole[corev1.Pod](ctx, set.Call.View, m.Object)
+		if err != nil || pod.Spec.NodeName == "" || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+			return nil // it goes at once
+		}
+		var grace time.Duration
+		switch {
+		case set.GracePeriod != nil && m.Role == kubegone.RoleTarget:
+			grace = *set.GracePeriod
+		case m.Terminating():
+			grace = max(time.Second, m.DeletionTimestamp.Sub(set.Call.View.Now()))
+		case pod.Spec.TerminationGracePeriodSeconds != nil:
+			grace = time.Duration(*pod.Spec.TerminationGracePeriodSeconds) * time.Second
+		}
+		if grace == 0 {
+			return nil
+		}
+		if node, dead := set.Explainer.DeadNode(ctx, pod.Spec.NodeName); dead {
+			return []kubegone.Finding{warning(cause.About(m.Ref(), "is likely to get stuck", node))}
+		}
+		if grace <= set.Call.Limit.Round(time.Second) {
+			return nil
+		}
+		return []kubegone.Finding{warning(kubegone.Blocker{
+			Reason: kubegone.ReasonGracePeriod, Object: m.Ref(),
+			Message: "may take " + phrase.Duration(grace) + " to stop, and the call has " + phrase.Duration(set.Call.Limit),
+			Remedy:  remedy.Describe("Allow more time, unless its containers exit promptly.", m.Ref()),
+		})}
+	})
+}
+
+func deadline(_ context.Context, set *survey.Set) []kubegone.Finding {
+	// The namespace controller starts work this long after any change.
+	const namespaceDelay = 5 * time.Second
+	tooShort := func(m *survey.Member) bool {
+		return m.Is(kube.Namespaces) && !m.Terminating() && set.Call.Limit <= namespaceDelay
+	}
+	return each(set.Targets(), tooShort, func(m *survey.Member) []kubegone.Finding {
+		return []kubegone.Finding{warning(kubegone.Blocker{
+			Reason: kubegone.ReasonDeadlineTooShort, Object: m.Ref(),
+			Message: "takes more than 5s to go even when it is empty, and the call has " + phrase.Duration(set.Call.Limit),
+			Remedy:  remedy.Wait("Allow more time, or wait for it afterwards.", m.Ref()),
+		})}
+	})
+}

@@ -1,0 +1,61 @@
+package preflight
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/cause"
+	"github.com/kubegone/kubegone/internal/controllers"
+	"github.com/kubegone/kubegone/internal/kube"
+	"github.com/kubegone/kubegone/internal/refs"
+	"github.com/kubegone/kubegone/internal/remedy"
+	"github.com/kubegone/kubegone/internal/survey"
+	"github.com/kubegone/kubegone/internal/view"
+)
+
+func recreated(ctx context.Context, set *survey.Set) []kubegone.Finding {
+	// Content matters only if it is deleted before its container.
+	deletedAlone := func(m *survey.Member) bool {
+		return cause.Manager(m.Object) != "" && (m.Role == kubegone.RoleTarget || m.Deletable() && len(controllers.Foreign(m.Object)) > 0)
+	}
+	return each(set.Members, deletedAlone, func(m *survey.Member) []kubegone.Finding {
+		if reference := metav1.GetControllerOfNoCopy(m); reference != nil {
+			// A Job or CronJob does not put back what has run.
+			if set.Member(reference.UID) != nil || refs.OwnerKind(*reference).Group == kube.Jobs.Group {
+				return nil
+			}
+			if owner, err := set.Call.View.Owner(ctx, m.Object, *reference); view.Absent(err) || err == nil && owner.Terminating() {
+				return nil
+			}
+		}
+		return []kubegone.Finding{warning(kubegone.Blocker{
+			Reason: kubegone.ReasonRecreated, Object: m.Ref(), Message: "is likely to be put back by " + cause.Manager(m.Object),
+			Remedy: remedy.Describe("If it is meant to stay gone, delete or change what manages it instead.", m.Ref()),
+		})}
+	})
+}
+
+func data(ctx context.Context, set *survey.Set) []kubegone.Finding {
+	return each(set.Members, ofKind(kube.Claims), func(m *survey.Member) []kubegone.Finding {
+		claim, err := view.Whole[corev1.PersistentVolumeClaim](ctx, set.Call.View, m.Object)
+		if err != nil || claim.Spec.VolumeName == "" {
+			return nil
+		}
+		volume, err := view.Get[corev1.PersistentVolume](ctx, set.Call.View, kube.Volumes, "", claim.Spec.VolumeName)
+		if err != nil || volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain {
+			return nil
+		}
+		return []kubegone.Finding{warning(kubegone.Blocker{
+			Reason: kubegone.ReasonDataLoss, Object: m.Ref(),
+			Message: "takes the data of volume " + volume.Name + " with it, whose reclaim policy is " + string(volume.Spec.PersistentVolumeReclaimPolicy),
+			Remedy: kubegone.Remedy{
+				Text:    "To keep the data, have the volume retained first.",
+				Command: remedy.On("kubectl patch", refs.To(kube.Volumes, "", volume.Name), `--patch={"spec":{"persistentVolumeReclaimPolicy":"Retain"}}`),
+				Risk:    "The disk stays, and is paid for, until somebody deletes it.",
+			},
+		})}
+	})
+}

@@ -1,0 +1,66 @@
+package preflight
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/call"
+	"github.com/kubegone/kubegone/internal/cause"
+	"github.com/kubegone/kubegone/internal/launch"
+	"github.com/kubegone/kubegone/internal/resolve"
+)
+
+// WorkloadOptions are the choices of [Workload].
+type WorkloadOptions struct {
+	// Timeout bounds the whole call, as does the context's deadline. With neither,
+	// the limit is [kubegone.DefaultTimeout].
+	Timeout time.Duration
+	// Namespace is used for objects that name none.
+	Namespace string
+	// CheckImage, if set, is asked about each image, with the logins of the pod's
+	// pull secrets; its findings join the others. Pass a function that calls
+	// registry.Check. Without one, no registry is contacted.
+	CheckImage func(ctx context.Context, image string, dockerConfig []byte) (*kubegone.Result, error)
+	// Strict refuses on warnings too.
+	Strict bool
+	// Progress, if set, receives the call's events.
+	Progress kubegone.Progress
+}
+
+// Workload judges whether objects could be created and their pods could start:
+// their kinds are served, their namespace accepts them, and their accounts,
+// Secrets, ConfigMaps and pull secrets are in the cluster or among the objects.
+// Objects are built-in typed ones, or carry their kind.
+//
+// Trouble with a pull secret is a warning, since nodes may have credentials of
+// their own. Anything else fails with [*kubegone.RefusedError].
+func Workload(ctx context.Context, client *kubegone.Client, objects []runtime.Object, opts WorkloadOptions) (*kubegone.Result, error) {
+	frame := call.Options{Timeout: opts.Timeout, DryRun: true, Progress: opts.Progress}
+	return call.Run(ctx, client, frame, func(ctx context.Context, c *call.Call) error {
+		if reached, err := resolve.Reach(ctx, c, nil); !reached {
+			return err
+		}
+		workloads, err := launch.Check(ctx, c, objects, opts.Namespace, opts.CheckImage)
+		if err != nil {
+			return err
+		}
+		for _, w := range workloads {
+			row := kubegone.Row{Object: w.Ref, Role: kubegone.RoleTarget, Outcome: kubegone.OutcomePlanned, Err: w.Err}
+			for _, refusal := range call.Refusals(w.Findings, opts.Strict) {
+				row.Outcome, row.Blockers = kubegone.OutcomeRefused, append(row.Blockers, call.Blocker(refusal))
+			}
+			if w.Err != nil {
+				row.Outcome, row.Blockers = kubegone.OutcomeUnverified, []kubegone.Blocker{cause.Failure(w.Ref, w.Err, c.Conn.Server())}
+			}
+			c.Add(row)
+			c.Report(w.Findings...)
+		}
+		if refusals := call.Refusals(c.Findings(), opts.Strict); len(refusals) > 0 {
+			return &kubegone.RefusedError{Findings: refusals}
+		}
+		return nil
+	})
+}
