@@ -1,0 +1,136 @@
+package delete
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/call"
+	"github.com/kubegone/kubegone/internal/survey"
+	"github.com/kubegone/kubegone/preflight"
+)
+
+// Objects deletes targets and waits until they are gone, with all that they
+// contain and own. What does not exist is a success.
+//
+// Nothing is deleted until preflight has passed for the whole set. Every DELETE
+// is pinned to a UID, and an object that is already terminating is only waited
+// for. Objects with finalizers go first; if they stay, the rest is held back,
+// and another call picks up from the cluster's state.
+//
+// The error is [kubegone.ErrInvalidInput] or [*kubegone.RefusedError] if nothing
+// was changed, [*kubegone.JobFailedError] if a cleanup Job did not complete,
+// [*kubegone.UnverifiedError] if the cluster could not be read, and
+// [*kubegone.StillPresentError] if objects were seen to remain.
+func Objects(ctx context.Context, client *kubegone.Client, targets []kubegone.Target, opts Options) (*kubegone.Result, error) {
+	frame := call.Options{Timeout: opts.Timeout, DryRun: opts.DryRun != DryRunNone, Progress: opts.Progress}
+	return call.Run(ctx, client, frame, func(ctx context.Context, c *call.Call) error {
+		t, err := prepare(ctx, c, targets, opts, opts.intent())
+		if t == nil {
+			return err
+		}
+		defer t.waiter.Close()
+		if ready, err := t.cleanUp(ctx); !ready {
+			return err
+		}
+		t.finish(ctx)
+		return nil
+	})
+}
+
+// Request deletes targets like [Objects], but never waits: it is for reconcile
+// loops. Objects that remain are no error; the result's Done method says whether
+// all are gone, and until it does, call again. Each call sends as many stages as
+// it can without waiting, and the rows of later ones are held back.
+//
+// For named targets it needs only the rights to get and delete them. It does not
+// look for dependents, predict stalls unless it is strict, or take the options
+// that are about waiting: CleanupJobs, FailFast and Nudge.
+func Request(ctx context.Context, client *kubegone.Client, targets []kubegone.Target, opts Options) (*kubegone.Result, error) {
+	frame := call.Options{Timeout: opts.Timeout, Default: 10 * time.Second, DryRun: opts.DryRun != DryRunNone, Progress: opts.Progress}
+	return call.Run(ctx, client, frame, func(ctx context.Context, c *call.Call) error {
+		if len(opts.CleanupJobs) > 0 || opts.FailFast || opts.Nudge || opts.Dependents == kubegone.DependentsAll {
+			return call.Invalid("cleanup Jobs, failing fast, nudging and dependents are all about waiting, and this deletion does not wait")
+		}
+		intent := opts.intent()
+		intent.Dependents, intent.NoPredictions = kubegone.DependentsNone, !opts.Strict
+		t, err := prepare(ctx, c, targets, opts, intent)
+		if t == nil {
+			return err
+		}
+		defer t.waiter.Close()
+		return t.request(ctx)
+	})
+}
+
+// prepare does all that comes before the first change: resolve, preflight, plan
+// and confirm. It returns nil if the call is to go no further.
+func prepare(ctx context.Context, c *call.Call, targets []kubegone.Target, opts Options, intent survey.Intent) (*teardown, error) {
+	if err := opts.validate(); err != nil {
+		return nil, err
+	}
+	set, err := survey.Take(ctx, c, targets, intent)
+	if err != nil {
+		return nil, err
+	}
+	t := newTeardown(ctx, set, opts)
+
+	findings := opts.Checks.Run(ctx, t.checked())
+	jobFindings, err := t.checkJobs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := set.Judge(slices.Concat(findings, jobFindings), opts.Strict); err != nil {
+		return nil, err
+	}
+	// What could not be read may need any of the rest.
+	if set.Unverified && !set.Unordered || len(set.Members) == 0 {
+		return nil, nil //nolint:nilnil // the rows say how it ended
+	}
+
+	t.plan(ctx)
+	if opts.DryRun != DryRunNone {
+		c.Planned()
+		return nil, nil //nolint:nilnil // as above
+	}
+	if err := t.confirm(ctx); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+func (t *teardown) checked() *preflight.Set { return (*preflight.Set)(survey.Seal(t.Set)) }
+
+func (t *teardown) confirm(ctx context.Context) error {
+	if t.opts.Confirm == nil {
+		return nil
+	}
+	t.stale = true // a person can take a while
+	return t.Call.Confirm(ctx, t.opts.Confirm)
+}
+
+func (o Options) intent() survey.Intent {
+	rehearsals := map[DryRun]survey.Rehearsal{DryRunClient: survey.RehearseNothing, DryRunServer: survey.RehearseAll}
+	return survey.Intent{
+		Purpose: survey.Deleting, Propagation: o.Propagation, GracePeriod: o.GracePeriod, Dependents: o.Dependents,
+		Rehearsal: rehearsals[o.DryRun], IgnoreKeep: o.IgnoreKeep, DeleteInstances: o.DeleteInstances, Unordered: o.Order == OrderNone,
+	}
+}
+
+func (o Options) validate() error {
+	switch {
+	case o.Order != OrderSafe && o.Order != OrderNone:
+		return call.Invalid("order %q is not known", o.Order)
+	case o.DryRun != DryRunNone && o.DryRun != DryRunClient && o.DryRun != DryRunServer:
+		return call.Invalid("dry run %q is neither Client nor Server", o.DryRun)
+	case o.Concurrency < 0:
+		return call.Invalid("concurrency %d is negative", o.Concurrency)
+	}
+	for i, job := range o.CleanupJobs {
+		if job == nil || job.Name == "" || job.Namespace == "" {
+			return call.Invalid("cleanup Job %d needs a name and a namespace", i+1)
+		}
+	}
+	return o.Checks.Validate()
+}

@@ -1,0 +1,176 @@
+package delete
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/await"
+	"github.com/kubegone/kubegone/internal/call"
+	"github.com/kubegone/kubegone/internal/cause"
+	"github.com/kubegone/kubegone/internal/keys"
+	"github.com/kubegone/kubegone/internal/kube"
+	"github.com/kubegone/kubegone/internal/launch"
+	"github.com/kubegone/kubegone/internal/refs"
+	"github.com/kubegone/kubegone/internal/remedy"
+	"github.com/kubegone/kubegone/internal/survey"
+)
+
+const (
+	// jobTTL lets a finished Job be seen, and removes it if its run was killed.
+	jobTTL int32 = 300
+	// sweepUp is the most time that is kept back for removing a Job.
+	sweepUp = time.Second
+)
+
+// checkJobs preflights the cleanup Jobs, and keeps those that are to run.
+func (t *teardown) checkJobs(ctx context.Context) ([]kubegone.Finding, error) {
+	if len(t.opts.CleanupJobs) == 0 || len(t.Targets()) == 0 {
+		return nil, nil
+	}
+	objects := make([]runtime.Object, len(t.opts.CleanupJobs))
+	for i, job := range t.opts.CleanupJobs {
+		objects[i] = t.ours(job)
+	}
+	workloads, err := launch.Check(ctx, t.Call, objects, "", nil)
+	var findings []kubegone.Finding
+	allGoing := !slices.ContainsFunc(t.Targets(), func(m *survey.Member) bool { return !m.Terminating() })
+	for i, w := range workloads {
+		// An earlier run got as far as deleting the Job's own namespace.
+		if allGoing && len(w.Findings) > 0 && (w.Findings[0].Reason == kubegone.ReasonNamespaceTerminating || w.Findings[0].Reason == kubegone.ReasonNamespaceMissing) {
+			w.Findings[0].Severity = kubegone.SeverityWarning
+			w.Findings[0].Message += ", so " + w.Ref.String() + " is skipped; the targets are already being deleted"
+		} else {
+			t.jobs = append(t.jobs, t.opts.CleanupJobs[i])
+		}
+		findings = append(findings, w.Findings...)
+	}
+	return findings, err
+}
+
+// cleanUp runs the cleanup Jobs, and reports whether the deletion may go ahead.
+func (t *teardown) cleanUp(ctx context.Context) (bool, error) {
+	for _, job := range t.jobs {
+		t.stale = true
+		if !t.runJob(ctx, t.ours(job)) {
+			if ctx.Err() == nil && time.Until(t.Call.Deadline) <= t.reserve() {
+				return false, call.ErrOutOfTime
+			}
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
+func (t *teardown) reserve() time.Duration { return min(sweepUp, t.Call.Limit/10) }
+
+func (t *teardown) runJob(ctx context.Context, job *batchv1.Job) bool {
+	working, cancel := context.WithDeadline(ctx, t.Call.Deadline.Add(-t.reserve()))
+	defer cancel()
+	ref := refs.To(kube.Jobs, job.Namespace, job.Name)
+	t.Call.Emit(kubegone.EventJob, ref, "running "+ref.String())
+	object, err := t.startJob(working, job)
+	if err != nil {
+		t.Call.Add(t.notStarted(ctx, ref, err))
+		return false
+	}
+	completed := await.Job(working, t.Call, object)
+	if completed {
+		t.Call.Emit(kubegone.EventJob, ref, ref.String()+" has completed")
+	}
+
+	// An aborted call removes its Job too, and still returns by its deadline.
+	sweeping, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(sweepUp, time.Until(t.Call.Deadline)))
+	defer cancel()
+	if err := t.removeJob(sweeping, object); err != nil {
+		t.Call.Emit(kubegone.EventWarning, ref, ref.String()+" could not be removed, and the next run will replace it: "+err.Error())
+	}
+	return completed
+}
+
+// ours returns the Job as it is created: labelled, so that a later run knows it,
+// and limited, so that it ends and goes even if this run is killed.
+func (t *teardown) ours(given *batchv1.Job) *batchv1.Job {
+	spec, _ := json.Marshal(given.Spec) // an API type always encodes
+	digest := sha256.Sum256(spec)
+	job := given.DeepCopy()
+	job.TypeMeta = metav1.TypeMeta{APIVersion: batchv1.SchemeGroupVersion.String(), Kind: kube.Jobs.Kind}
+	job.UID, job.ResourceVersion, job.Status = "", "", batchv1.JobStatus{}
+	metav1.SetMetaDataLabel(&job.ObjectMeta, keys.CleanupJob, hex.EncodeToString(digest[:10]))
+	job.Spec.TTLSecondsAfterFinished = new(max(jobTTL, ptr.Deref(job.Spec.TTLSecondsAfterFinished, 0)))
+	if job.Spec.ActiveDeadlineSeconds == nil {
+		job.Spec.ActiveDeadlineSeconds = new(int64(t.Call.Limit.Seconds()) + int64(jobTTL))
+	}
+	return job
+}
+
+var errForeignJob = errors.New("a Job of this name exists, and kubegone did not create it")
+
+// startJob creates the Job. If the same one is already running, for a run beside
+// this one or a create whose answer was lost, it joins that; any other leftover
+// of ours is replaced.
+func (t *teardown) startJob(ctx context.Context, job *batchv1.Job) (*kube.Object, error) {
+	for pauses := kube.Backoff(); ; {
+		created, err := kube.Create(ctx, t.Call.Conn, kube.Write{Resource: kube.Jobs, Namespace: job.Namespace}, job)
+		if err == nil {
+			return kube.NewObject(kube.Jobs, created.ObjectMeta), nil
+		}
+		if kube.KindOf(err) != kube.Exists {
+			return nil, err
+		}
+		existing, getErr := kube.Get[batchv1.Job](ctx, t.Call.Conn, kube.Jobs, job.Namespace, job.Name)
+		switch {
+		case kube.KindOf(getErr) == kube.Missing:
+		case getErr != nil:
+			return nil, getErr
+		case existing.Labels[keys.CleanupJob] == "":
+			return nil, errForeignJob
+		case existing.DeletionTimestamp != nil:
+		case existing.Labels[keys.CleanupJob] == job.Labels[keys.CleanupJob] && t.underWay(ctx, existing):
+			return kube.NewObject(kube.Jobs, existing.ObjectMeta), nil
+		default:
+			if err := t.removeJob(ctx, kube.NewObject(kube.Jobs, existing.ObjectMeta)); err != nil {
+				return nil, err
+			}
+		}
+		if !kube.Sleep(ctx, pauses.NextBackOff()) {
+			return nil, err
+		}
+	}
+}
+
+func (t *teardown) underWay(ctx context.Context, job *batchv1.Job) bool {
+	return !cause.JobComplete(job) && !cause.NeedsPerson([]kubegone.Blocker{t.Explainer.Job(ctx, job)})
+}
+
+// removeJob deletes a Job with its pods, which a Job's default policy would orphan.
+func (t *teardown) removeJob(ctx context.Context, job *kube.Object) error {
+	_, err := t.Call.Conn.Delete(ctx, job, kube.Deletion{Policy: metav1.DeletePropagationBackground})
+	return err
+}
+
+func (t *teardown) notStarted(ctx context.Context, ref kubegone.Ref, err error) kubegone.Row {
+	row := kubegone.Row{Object: ref, Role: kubegone.RoleJob, Outcome: kubegone.OutcomeFailed, Err: err}
+	b := t.Explainer.Refused(ctx, ref, kube.Jobs, err, "its creation")
+	switch kind := kube.KindOf(err); {
+	case errors.Is(err, errForeignJob), kind == kube.Exists:
+		b = kubegone.Blocker{
+			Reason: kubegone.ReasonJobFailed, Object: ref, Message: "cannot be created: " + err.Error(), Outlook: kubegone.OutlookNeedsAction,
+			Remedy: remedy.Describe("Give the cleanup Job another name, or delete the one that has it.", ref),
+		}
+	case !kind.Refusal():
+		row.Outcome = kubegone.OutcomeUnverified
+	}
+	row.Blockers = []kubegone.Blocker{b}
+	return row
+}

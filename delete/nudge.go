@@ -1,0 +1,116 @@
+package delete
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/controllers"
+	"github.com/kubegone/kubegone/internal/keys"
+	"github.com/kubegone/kubegone/internal/kube"
+	"github.com/kubegone/kubegone/internal/parallel"
+	"github.com/kubegone/kubegone/internal/refs"
+)
+
+const (
+	firstNudge   = time.Second
+	slowestNudge = time.Minute
+	// namespacePass is how long the namespace controller takes to come round when
+	// it is not asleep.
+	namespacePass = 8 * time.Second
+)
+
+// nudger remembers when each object is next due for a nudge.
+type nudger struct {
+	due map[types.UID]schedule
+	// hadPods holds the namespaces in which a pod was seen stopping.
+	hadPods map[string]bool
+}
+
+type schedule struct {
+	at   time.Time
+	wait time.Duration
+}
+
+// ready reports whether an object's nudge is due, and if so puts off the next.
+func (n *nudger) ready(uid types.UID, first, then time.Duration) bool {
+	s, known := n.due[uid]
+	if !known {
+		s = schedule{at: time.Now().Add(first), wait: then}
+	}
+	ready := !time.Now().Before(s.at)
+	if ready {
+		s = schedule{at: time.Now().Add(s.wait), wait: min(2*s.wait, slowestNudge)}
+	}
+	n.due[uid] = s
+	return ready
+}
+
+// nudge annotates the terminating objects whose controllers may be asleep.
+func (t *teardown) nudge(ctx context.Context) {
+	if !t.opts.Nudge && !t.HasNamespace() {
+		return
+	}
+	survivors := t.waiter.Survivors()
+	busy := map[string]bool{}
+	for _, state := range survivors {
+		if object := state.Object; object.Is(kube.Pods) || object.Terminating() {
+			busy[object.Namespace] = true
+			t.nudger.hadPods[object.Namespace] = t.nudger.hadPods[object.Namespace] || object.Is(kube.Pods)
+		}
+	}
+	var sleepy []*kube.Object
+	for _, state := range survivors {
+		switch object := state.Object; {
+		case !object.Terminating():
+		case object.Is(kube.Namespaces) && !busy[object.Name] && t.asleep(object),
+			t.opts.Nudge && len(controllers.Foreign(object)) > 0 && t.nudger.ready(object.UID, firstNudge, 2*firstNudge):
+			sleepy = append(sleepy, object)
+		}
+	}
+	// A nudge is not worth holding up the wait for.
+	conn := t.Call.Conn.Within(time.Second)
+	parallel.Each(cmp.Or(t.opts.Concurrency, parallel.Default), sleepy, func(object *kube.Object) {
+		err := touch(ctx, conn, object)
+		if err == nil {
+			t.Call.Emit(kubegone.EventNudged, refs.Of(object), "nudged "+refs.Of(object).String())
+		} else if kube.KindOf(err) == kube.Forbidden {
+			t.Call.View.Overlooked(ctx, "patch", object.Resource, object.Namespace, err)
+		}
+	})
+}
+
+// asleep reports whether it is time to wake the controller of a namespace in
+// which nothing is happening. Having seen a pod, it sleeps for half of that pod's
+// grace period, however soon the pod goes.
+func (t *teardown) asleep(namespace *kube.Object) bool {
+	// It looks for the first time 5 s after the delete, and a timestamp is up to a
+	// second early.
+	const firstPass = 5 * time.Second
+	age := t.Call.Conn.Now().Sub(namespace.DeletedAt())
+	return (age > namespacePass || age > firstPass && t.nudger.hadPods[namespace.Name]) && t.nudger.ready(namespace.UID, 0, 2*namespacePass)
+}
+
+func touch(ctx context.Context, conn *kube.Conn, object *kube.Object) error {
+	var patch struct {
+		Metadata struct {
+			// A UID cannot be changed, so naming it keeps the patch off a successor.
+			UID         types.UID         `json:"uid"`
+			Annotations map[string]string `json:"annotations"`
+		} `json:"metadata"`
+	}
+	patch.Metadata.UID = object.UID
+	patch.Metadata.Annotations = map[string]string{keys.Nudge: time.Now().UTC().Format(time.RFC3339Nano)}
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	write := kube.At(object)
+	write.Manager = keys.Manager
+	_, err = conn.Patch(ctx, write, types.MergePatchType, body)
+	return err
+}

@@ -1,0 +1,82 @@
+package delete
+
+import (
+	"context"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/preflight"
+)
+
+// Options are the choices of a deletion. The zero value is the safe default.
+type Options struct {
+	// Timeout bounds the whole call, as does the context's deadline. With neither,
+	// [Objects] has [kubegone.DefaultTimeout] and [Request] has 10 seconds.
+	Timeout time.Duration
+	// Propagation says what happens to dependents; the default is Background.
+	Propagation kubegone.Propagation
+	// GracePeriod, if set, replaces a pod's own, in whole seconds. Zero removes
+	// the pod's record without waiting for its kubelet, so its containers may go
+	// on running. It is the one thing that is sent to a terminating object, and
+	// only if it is shorter than what is pending.
+	GracePeriod *time.Duration
+	// Dependents says where to look for what the targets own.
+	Dependents kubegone.Dependents
+	// Order says whether to delete in stages.
+	Order Order
+	// DryRun plans and checks, and changes nothing.
+	DryRun DryRun
+	// Concurrency is the most DELETEs in flight; the default is 50.
+	Concurrency int
+
+	// IgnoreKeep deletes objects in spite of their keep markers.
+	IgnoreKeep bool
+	// DeleteInstances lets a CRD take along instances that are not targets.
+	DeleteInstances bool
+	// Checks chooses the preflight checks; the default is all the built-in ones.
+	Checks preflight.Checks
+	// Strict refuses on preflight's warnings too, and fails if an object is replaced.
+	Strict bool
+
+	// CleanupJobs run one after the other before anything is deleted, unless no
+	// target exists. If one does not complete, the targets are left alone. Each
+	// needs a name and a namespace, must be safe to run twice, and is removed
+	// afterwards.
+	CleanupJobs []*batchv1.Job
+	// FailFast returns as soon as every survivor needs a person.
+	FailFast bool
+	// Nudge annotates terminating objects now and then, so that a controller that
+	// does not requeue looks at them again.
+	Nudge bool
+
+	// Confirm, if set, is shown the plan after preflight and before any change,
+	// unless there is nothing to do. An error from it ends the call.
+	Confirm func(ctx context.Context, plan *kubegone.Result) error
+	// Progress, if set, receives the call's events.
+	Progress kubegone.Progress
+}
+
+// Order says whether a set is deleted in stages.
+type Order string
+
+const (
+	// OrderSafe, the zero value, deletes what has a finalizer before anything
+	// that its controller may need.
+	OrderSafe Order = ""
+	// OrderNone sends everything at once, as kubectl does.
+	OrderNone Order = "None"
+)
+
+// DryRun says how much of a deletion is rehearsed.
+type DryRun string
+
+const (
+	// DryRunNone, the zero value, really deletes.
+	DryRunNone DryRun = ""
+	// DryRunClient only reads.
+	DryRunClient DryRun = "Client"
+	// DryRunServer also sends every DELETE as a dry run, through admission.
+	DryRunServer DryRun = "Server"
+)

@@ -1,0 +1,83 @@
+package delete
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/cause"
+	"github.com/kubegone/kubegone/internal/controllers"
+	"github.com/kubegone/kubegone/internal/kube"
+	"github.com/kubegone/kubegone/internal/plan"
+	"github.com/kubegone/kubegone/internal/survey"
+)
+
+// collectorTime is how long the garbage collector is given to delete a dependent.
+// It can take half a minute to learn of a new kind.
+const collectorTime = time.Second
+
+// relief deletes more when a stage of finalizers makes no progress, since they
+// may be waiting for something in the set to go.
+type relief struct {
+	*teardown
+	stage plan.Stage
+	given bool
+}
+
+func (t *teardown) newRelief(stage plan.Stage) *relief {
+	// While there is relief to try, a survivor may not need a person after all.
+	t.waiter.Undecided.Store(len(t.unsent(stage.Follow)) > 0 || slices.ContainsFunc(t.Members, func(m *survey.Member) bool {
+		return m.Deletable() && len(m.OwnerReferences) == 0 && !t.going[m.UID] && (controllers.IsWorkload(m.Object) || m.Is(kube.Claims))
+	}))
+	return &relief{teardown: t, stage: stage}
+}
+
+func (r *relief) consider(ctx context.Context) {
+	switch idle := r.waiter.Idle(); {
+	case idle >= r.Call.Patience() && !r.given:
+		r.given = true
+		r.give(ctx)
+		r.waiter.Undecided.Store(false)
+	case idle >= collectorTime:
+		r.send(ctx, r.ownerless())
+	}
+}
+
+// ownerless returns the stage's followers that ought to have been collected by now.
+func (r *relief) ownerless() []*survey.Member {
+	return slices.DeleteFunc(r.unsent(r.stage.Follow), func(m *survey.Member) bool {
+		for _, owner := range m.OwnerReferences {
+			if r.Member(owner.UID) != nil && !r.waiter.IsGone(owner.UID) {
+				return true
+			}
+		}
+		return false
+	})
+}
+
+// give deletes the stage's followers, and the workloads and claims that no
+// pending finalizer's controller can need.
+func (r *relief) give(ctx context.Context) {
+	var holders []*kube.Object
+	for _, member := range r.Members {
+		if object := r.waiter.Latest(member.Object); object != nil && len(controllers.Foreign(object)) > 0 {
+			holders = append(holders, object)
+		}
+	}
+	uids := slices.Clone(r.stage.Follow)
+	for _, member := range plan.Spare(ctx, r.Set, holders) {
+		uids = append(uids, member.UID)
+	}
+	slices.Sort(uids)
+	members := r.unsent(slices.Compact(uids))
+	if len(members) == 0 {
+		return
+	}
+	for _, member := range members {
+		r.Call.Update(member.UID, func(row *kubegone.Row) { row.Stage = len(r.done) })
+	}
+	r.Call.Emit(kubegone.EventStage, kubegone.Ref{}, "no progress; also deleting "+cause.Census(survey.Objects(members))+", which the finalizers may be waiting for")
+	r.send(ctx, members)
+	r.followDoomed()
+}

@@ -1,0 +1,65 @@
+package delete
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/call"
+	"github.com/kubegone/kubegone/internal/cause"
+	"github.com/kubegone/kubegone/internal/plan"
+)
+
+// longStall stands in for a call's patience where no call waits: it is measured
+// from the objects' own deletion.
+const longStall = 30 * time.Second
+
+// request sends stages until one would have to be waited for.
+func (t *teardown) request(ctx context.Context) error {
+	for len(t.ahead) > 0 {
+		stage := t.begin(ctx)
+		remaining := slices.DeleteFunc(slices.Concat(stage.Delete, stage.Follow), t.waiter.IsGone)
+		if slices.ContainsFunc(remaining, func(uid types.UID) bool { return t.Member(uid).OffLimits && slices.Contains(stage.Delete, uid) }) {
+			t.plan(ctx)
+			continue
+		}
+		if stage.Early && t.stalledFor(remaining) >= longStall {
+			t.newRelief(stage).give(ctx)
+		}
+		if len(remaining) > 0 {
+			break
+		}
+	}
+
+	failed, now := false, t.Call.Conn.Now()
+	doomed := t.doomed()
+	for _, member := range t.Members {
+		failed = failed || t.failed[member.UID]
+		if object := t.waiter.Latest(member.Object); object != nil && doomed[member.UID] && !t.failed[member.UID] {
+			t.Call.Update(member.UID, func(row *kubegone.Row) {
+				row.Outcome, row.Blockers = kubegone.OutcomeRequested, cause.Bare(object, now)
+			})
+		}
+	}
+	if failed || t.Unverified || !slices.ContainsFunc(t.nodes, func(n plan.Node) bool { return !t.waiter.IsGone(n.UID) }) {
+		return nil
+	}
+	return call.ErrPending
+}
+
+// stalledFor returns for how long all of the objects that are terminating have been.
+func (t *teardown) stalledFor(uids []types.UID) time.Duration {
+	var latest time.Time
+	for _, uid := range uids {
+		if object := t.waiter.Latest(t.Member(uid).Object); object != nil && object.DeletedAt().After(latest) {
+			latest = object.DeletedAt()
+		}
+	}
+	if latest.IsZero() {
+		return 0
+	}
+	return t.Call.Conn.Now().Sub(latest)
+}

@@ -1,0 +1,169 @@
+package delete
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	batchv1 "k8s.io/api/batch/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/await"
+	"github.com/kubegone/kubegone/internal/cause"
+	"github.com/kubegone/kubegone/internal/plan"
+	"github.com/kubegone/kubegone/internal/survey"
+)
+
+// teardown runs a plan, and makes it again whenever the cluster may have changed.
+// Only the goroutine of the call uses it; the workers of send report back to it.
+type teardown struct {
+	*survey.Set
+	opts   Options
+	waiter *await.Waiter
+	// waits is false for a request, which follows nothing.
+	waits  bool
+	nudger nudger
+	jobs   []*batchv1.Job
+
+	nodes []plan.Node
+	// ahead are the stages still to run, and done those that have.
+	ahead []plan.Stage
+	done  []kubegone.Stage
+	// stale says that the set has to be surveyed again before the next stage.
+	stale bool
+
+	// going holds what has been deleted, by anybody; failed what could not be.
+	going, failed map[types.UID]bool
+	// followed is everything that the call waits for.
+	followed   []types.UID
+	isFollowed map[types.UID]bool
+	// deleted are the members that this call deleted since it last looked for successors.
+	deleted []*survey.Member
+}
+
+func newTeardown(ctx context.Context, set *survey.Set, opts Options) *teardown {
+	return &teardown{
+		Set: set, opts: opts, waiter: await.Start(ctx, set.Call, opts.FailFast),
+		going: map[types.UID]bool{}, failed: map[types.UID]bool{}, isFollowed: map[types.UID]bool{},
+		nudger: nudger{due: map[types.UID]schedule{}, hadPods: map[string]bool{}},
+	}
+}
+
+// plan puts the members in order, and records the order in the result.
+func (t *teardown) plan(ctx context.Context) {
+	t.nodes = plan.Read(ctx, t.Set)
+	t.ahead = plan.Make(t.nodes)
+	t.waiter.Expect(t.Members)
+
+	stages := slices.Clone(t.done)
+	for i, stage := range t.ahead {
+		if len(t.done) > 0 && len(t.unsent(stage.Delete)) == 0 {
+			continue // only a wait for what is on its way
+		}
+		why := plan.Why(t.Set, t.nodes, stage, len(stages) == 0, i == len(t.ahead)-1)
+		stages = append(stages, kubegone.Stage{Number: len(stages) + 1, Why: why})
+		for _, member := range t.unsent(slices.Concat(stage.Delete, stage.Follow)) {
+			t.Call.Update(member.UID, func(row *kubegone.Row) { row.Stage = len(stages) })
+		}
+	}
+	t.Call.SetStages(stages)
+}
+
+// unsent returns those members that the call may delete and has not.
+func (t *teardown) unsent(uids []types.UID) []*survey.Member {
+	var members []*survey.Member
+	for _, uid := range uids {
+		if member := t.Member(uid); member != nil && member.Deletable() && !t.going[uid] && !t.failed[uid] && !t.waiter.IsGone(uid) {
+			members = append(members, member)
+		}
+	}
+	return members
+}
+
+// begin announces the next stage and sends its DELETEs.
+func (t *teardown) begin(ctx context.Context) plan.Stage {
+	stage := t.ahead[0]
+	t.ahead = t.ahead[1:]
+	members := t.unsent(stage.Delete)
+	if stages := t.Call.Stages(); (len(members) > 0 || len(t.done) == 0) && len(t.done) < len(stages) {
+		t.done = stages[:len(t.done)+1]
+		message := "deleting " + cause.Census(survey.Objects(members))
+		if len(members) == 0 {
+			message = "waiting for what is already on its way out"
+		}
+		if len(stages) > 1 {
+			message = fmt.Sprintf("stage %d of %d: %s", len(t.done), len(stages), message)
+		}
+		t.Call.Emit(kubegone.EventStage, kubegone.Ref{}, message)
+	}
+	t.send(ctx, members)
+	return stage
+}
+
+// finish runs every stage, and waits until all is gone or nothing more can be done.
+func (t *teardown) finish(ctx context.Context) {
+	t.waits = true
+	if t.opts.Strict {
+		defer t.noteSuccessors(ctx, slices.Clone(t.Targets()))
+	}
+	for proceed := true; proceed && ctx.Err() == nil; {
+		switch {
+		case t.stale:
+			proceed = t.resurvey(ctx)
+		case len(t.ahead) > 0:
+			proceed = t.await(ctx, t.begin(ctx))
+		default:
+			// All is sent. Once it has gone, look for children that were added meanwhile.
+			before := len(t.followed)
+			proceed = t.awaitAll(ctx) && t.resurvey(ctx) && (len(t.ahead) > 0 || len(t.followed) > before)
+		}
+	}
+	t.awaitAll(ctx)
+}
+
+// await waits for a stage, and reports whether the next may start.
+func (t *teardown) await(ctx context.Context, stage plan.Stage) bool {
+	t.followDoomed()
+	gate := slices.Concat(stage.Delete, stage.Follow)
+	stumbled := slices.ContainsFunc(gate, func(uid types.UID) bool { return t.failed[uid] })
+	if !stage.Early {
+		return !stumbled && (len(t.ahead) == 0 || t.awaitAll(ctx))
+	}
+	// Finalizers take time, in which objects come and go. So does finding that
+	// some content may not be deleted, which calls for another plan.
+	t.stale = true
+	relief := t.newRelief(stage)
+	defer t.waiter.Undecided.Store(false)
+	gate = slices.DeleteFunc(gate, func(uid types.UID) bool { return !t.isFollowed[uid] })
+	return t.waiter.Until(ctx, gate, func() {
+		relief.consider(ctx)
+		t.nudge(ctx)
+	}) && !stumbled
+}
+
+func (t *teardown) awaitAll(ctx context.Context) bool {
+	t.followDoomed()
+	return t.waiter.Until(ctx, t.followed, func() { t.nudge(ctx) })
+}
+
+// doomed returns what has been deleted, and all that goes with it.
+func (t *teardown) doomed() map[types.UID]bool {
+	return plan.Doomed(t.nodes, func(uid types.UID) bool { return t.going[uid] || t.Member(uid).Terminating() })
+}
+
+func (t *teardown) followDoomed() {
+	doomed := t.doomed()
+	for _, member := range t.Members {
+		if doomed[member.UID] {
+			t.follow(member.UID)
+		}
+	}
+}
+
+func (t *teardown) follow(uid types.UID) {
+	if t.waits && !t.isFollowed[uid] && !t.waiter.IsGone(uid) {
+		t.isFollowed[uid], t.followed = true, append(t.followed, uid)
+		t.waiter.Follow(uid, nil)
+	}
+}
