@@ -1,0 +1,160 @@
+package finalizer
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/await"
+	"github.com/kubegone/kubegone/internal/call"
+	"github.com/kubegone/kubegone/internal/cause"
+	"github.com/kubegone/kubegone/internal/kube"
+	"github.com/kubegone/kubegone/internal/parallel"
+	"github.com/kubegone/kubegone/internal/survey"
+)
+
+// ReleaseOptions are the choices of [Release].
+type ReleaseOptions struct {
+	// Finalizers names the finalizers to remove. There is no way to say "all".
+	Finalizers []string
+	// Timeout bounds the whole call, as does the context's deadline. With neither,
+	// the limit is [kubegone.DefaultTimeout].
+	Timeout time.Duration
+	// DryRun checks and rehearses, and changes nothing.
+	DryRun bool
+	// Confirm, if set, is shown what would be released, with findings that say
+	// what may leak. An error from it ends the call, with nothing changed.
+	Confirm func(ctx context.Context, plan *kubegone.Result) error
+	// Backup, if set, is given each object as it is, before any is changed. An
+	// error from it ends the call, with nothing changed.
+	Backup func(ctx context.Context, object *unstructured.Unstructured) error
+	// Progress, if set, receives the call's events.
+	Progress kubegone.Progress
+}
+
+// Release removes the named finalizers from terminating objects, without their
+// cleanup. It is the last resort: whatever the cleanup would have removed leaks.
+// It returns the objects as they were.
+//
+// Given a namespace or CRD, it releases the contents that carry the finalizers,
+// and waits for the container to go by itself. It refuses a target that nobody
+// has deleted, a namespace's or CRD's own finalizer while contents remain or
+// cannot be listed, and a protection finalizer while the thing is in use.
+func Release(ctx context.Context, client *kubegone.Client, targets []kubegone.Target, opts ReleaseOptions) (*kubegone.Result, []*unstructured.Unstructured, error) {
+	var before []*unstructured.Unstructured
+	frame := call.Options{Timeout: opts.Timeout, DryRun: opts.DryRun, Progress: opts.Progress}
+	result, err := call.Run(ctx, client, frame, func(ctx context.Context, c *call.Call) error {
+		if len(opts.Finalizers) == 0 || slices.Contains(opts.Finalizers, "") {
+			return call.Invalid("name each finalizer to release")
+		}
+		set, err := survey.Take(ctx, c, targets, survey.Intent{Purpose: survey.Waiting, Dependents: kubegone.DependentsNone})
+		if err != nil {
+			return err
+		}
+		r := &release{Set: set, names: opts.Finalizers}
+		findings, err := r.inspect(ctx)
+		if err == nil {
+			err = set.Judge(findings, false)
+		}
+		if err != nil || set.Unverified {
+			return err
+		}
+		for _, hold := range r.holds {
+			before = append(before, hold.whole)
+		}
+		if opts.DryRun {
+			c.Planned()
+			return nil
+		}
+		if err := r.safeguard(ctx, opts); err != nil {
+			return err
+		}
+		r.apply(ctx)
+		return nil
+	})
+	return result, before, err
+}
+
+// release is one call of Release.
+type release struct {
+	*survey.Set
+	names []string
+	holds []*hold
+}
+
+// safeguard asks the caller, and has every object saved.
+func (r *release) safeguard(ctx context.Context, opts ReleaseOptions) error {
+	if opts.Confirm != nil && len(r.holds) > 0 {
+		if err := r.Call.Confirm(ctx, opts.Confirm); err != nil {
+			return err
+		}
+	}
+	if opts.Backup == nil {
+		return nil
+	}
+	for _, hold := range r.holds {
+		if err := opts.Backup(ctx, hold.whole.DeepCopy()); err != nil {
+			r.Call.Planned()
+			return fmt.Errorf("nothing was changed, since %s could not be saved: %w", hold.Ref(), err)
+		}
+	}
+	return nil
+}
+
+// apply removes the finalizers, and waits for what is then free to go.
+func (r *release) apply(ctx context.Context) {
+	waiter := await.Start(ctx, r.Call, false)
+	defer waiter.Close()
+	waiter.Expect(r.Members)
+
+	errs := parallel.Map(r.holds, func(hold *hold) error { return hold.remove(ctx, r.Call.Conn, false) })
+	var awaited []types.UID
+	done := map[types.UID]bool{}
+	for i, hold := range r.holds {
+		done[hold.UID] = true
+		switch err := errs[i]; {
+		case err != nil:
+			outcome := kubegone.OutcomeUnverified
+			if kube.KindOf(err).Refusal() {
+				outcome = kubegone.OutcomeRefused
+			}
+			b := r.Explainer.Refused(ctx, hold.Ref(), hold.Resource, err, "the update that removes the finalizer")
+			r.Call.Update(hold.UID, func(row *kubegone.Row) { row.Outcome, row.Err, row.Blockers = outcome, err, []kubegone.Blocker{b} })
+		case hold.frees() || hold.IsContainer():
+			awaited = append(awaited, hold.UID)
+		default:
+			r.Call.Update(hold.UID, func(row *kubegone.Row) { row.Outcome = kubegone.OutcomeReleased })
+		}
+	}
+	for _, target := range r.Targets() {
+		switch {
+		case done[target.UID]:
+		case target.IsContainer() && target.Terminating():
+			awaited = append(awaited, target.UID)
+		default: // it had none of the finalizers itself
+			r.Call.Update(target.UID, func(row *kubegone.Row) { row.Outcome = kubegone.OutcomeReleased })
+		}
+	}
+	r.Call.View.Expire()
+	if len(r.holds) > 0 {
+		r.Call.Changed()
+		r.Call.Emit(kubegone.EventStage, kubegone.Ref{}, "released "+cause.Census(survey.Objects(r.held())))
+	}
+	for _, uid := range awaited {
+		waiter.Follow(uid, nil)
+	}
+	waiter.Until(ctx, awaited, nil)
+}
+
+func (r *release) held() []*survey.Member {
+	members := make([]*survey.Member, len(r.holds))
+	for i, hold := range r.holds {
+		members[i] = hold.Member
+	}
+	return members
+}

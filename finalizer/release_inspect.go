@@ -1,0 +1,177 @@
+package finalizer
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/call"
+	"github.com/kubegone/kubegone/internal/catalog"
+	"github.com/kubegone/kubegone/internal/cause"
+	"github.com/kubegone/kubegone/internal/finalizers"
+	"github.com/kubegone/kubegone/internal/kube"
+	"github.com/kubegone/kubegone/internal/parallel"
+	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/internal/remedy"
+	"github.com/kubegone/kubegone/internal/survey"
+)
+
+// hold is an object that has some of the finalizers to be released.
+type hold struct {
+	*survey.Member
+	whole *unstructured.Unstructured
+	// inMetadata and inSpec are those finalizers; only a namespace has any in its spec.
+	inMetadata, inSpec []string
+	findings           []kubegone.Finding
+	err                error
+}
+
+func (h *hold) frees() bool { return len(h.inMetadata) == len(h.Finalizers) && h.Grace() == 0 }
+
+func specFinalizers(namespace *unstructured.Unstructured) []string {
+	names, _, _ := unstructured.NestedStringSlice(namespace.Object, "spec", "finalizers")
+	return names
+}
+
+// inspect finds the holds, and returns what speaks against releasing them.
+func (r *release) inspect(ctx context.Context) ([]kubegone.Finding, error) {
+	named := func(all []string) []string {
+		return slices.DeleteFunc(slices.Clone(all), func(name string) bool { return !slices.Contains(r.names, name) })
+	}
+	var candidates []*hold
+	for _, member := range r.Members {
+		if h := (&hold{Member: member, inMetadata: named(member.Finalizers)}); len(h.inMetadata) > 0 || member.Is(kube.Namespaces) {
+			candidates = append(candidates, h)
+		} else if member.Role != kubegone.RoleTarget {
+			r.Call.Update(member.UID, func(row *kubegone.Row) { row.Outcome = "" }) // not this call's business
+		}
+	}
+	parallel.Each(parallel.Default, candidates, func(h *hold) {
+		h.whole, h.err = kube.Get[unstructured.Unstructured](ctx, r.Call.Conn, h.Resource, h.Namespace, h.Name)
+		if h.err != nil || h.whole.GetUID() != h.UID {
+			return
+		}
+		if h.Is(kube.Namespaces) {
+			h.inSpec = named(specFinalizers(h.whole))
+		}
+		r.judge(ctx, h)
+	})
+
+	var findings []kubegone.Finding
+	for _, h := range candidates {
+		switch {
+		case kube.KindOf(h.err) == kube.Missing, h.err == nil && h.whole.GetUID() != h.UID:
+			r.Call.Update(h.UID, func(row *kubegone.Row) { row.Outcome = kubegone.OutcomeDeleted })
+		case h.err != nil:
+			r.Doubt(h.Ref(), h.err)
+		case h.Terminating() && len(h.inMetadata)+len(h.inSpec) > 0:
+			r.holds = append(r.holds, h)
+		}
+		findings = append(findings, h.findings...)
+	}
+	if len(findings) == 0 && len(r.holds) == 0 && !r.Unverified {
+		return nil, r.misspelt()
+	}
+	return findings, nil
+}
+
+// misspelt returns an error if the objects have finalizers and none of those named.
+func (r *release) misspelt() error {
+	var others []string
+	for _, member := range r.Members {
+		for _, name := range member.Finalizers {
+			if !slices.Contains(others, name) && !slices.Contains(r.names, name) && name != catalog.CRDCleanup {
+				others = append(others, name)
+			}
+		}
+	}
+	if len(others) == 0 {
+		return nil
+	}
+	return call.Invalid("%s", phrase.Printable("nothing here has finalizer "+phrase.Some(r.names)+"; there is "+phrase.Some(others)))
+}
+
+func (r *release) judge(ctx context.Context, h *hold) {
+	report := func(severity kubegone.Severity, b kubegone.Blocker) {
+		finding := call.Finding(severity, b)
+		finding.Check = "release"
+		h.findings = append(h.findings, finding)
+	}
+	names := slices.Concat(h.inMetadata, h.inSpec)
+	if len(names) == 0 {
+		return
+	}
+	if !h.Terminating() {
+		severity := kubegone.SeverityBlocking
+		if h.Role != kubegone.RoleTarget {
+			severity = kubegone.SeverityWarning
+		}
+		report(severity, kubegone.Blocker{
+			Reason: kubegone.ReasonNotRequested, Object: h.Ref(), Message: "is not being deleted, so it keeps its finalizers",
+			Remedy: remedy.Delete("Delete it first, which gives its controller the chance to clean up.", h.Ref(), "It is gone for good, with all that it owns or contains."),
+		})
+		return
+	}
+	for _, name := range names {
+		switch guarded, err := r.Explainer.Guarded(ctx, h.Object, name); {
+		case len(guarded) > 0:
+			report(kubegone.SeverityBlocking, cause.About(h.Ref(), "has to keep "+name, guarded[0]))
+		case err != nil:
+			b := cause.Failure(h.Ref(), err, r.Call.Conn.Server())
+			b.Object, b.Message = h.Ref(), "has to keep "+name+", since what that protects cannot be listed: "+phrase.Clip(err.Error())
+			report(kubegone.SeverityBlocking, b)
+		default:
+			report(kubegone.SeverityWarning, kubegone.Blocker{
+				Reason: kubegone.ReasonCleanupSkipped, Object: h.Ref(), Message: "loses " + name + " without its cleanup. " + catalog.IfForced(name),
+				Remedy: kubegone.Remedy{Text: "If its controller can be mended, do that instead.", Command: remedy.On("kubegone why", h.Ref()), Risk: remedy.Harmless},
+			})
+		}
+	}
+	if err := h.remove(ctx, r.Call.Conn, true); kube.KindOf(err).Refusal() {
+		b := r.Explainer.Refused(ctx, h.Ref(), h.Resource, err, "the update that removes the finalizer")
+		report(kubegone.SeverityBlocking, cause.About(h.Ref(), "cannot be released", b))
+	} else {
+		h.err = err
+	}
+}
+
+func (h *hold) remove(ctx context.Context, conn *kube.Conn, dryRun bool) error {
+	if len(h.inMetadata) > 0 {
+		if _, err := finalizers.Remove(ctx, conn, h.Object, dryRun, h.inMetadata...); err != nil {
+			return err
+		}
+	}
+	if len(h.inSpec) > 0 {
+		return finalize(ctx, conn, h.Name, h.UID, h.inSpec, dryRun)
+	}
+	return nil
+}
+
+// finalize removes finalizers from a namespace's spec, which only its finalize
+// subresource can change. The resourceVersion that was read guards the write.
+func finalize(ctx context.Context, conn *kube.Conn, name string, uid types.UID, names []string, dryRun bool) error {
+	for {
+		namespace, err := kube.Get[unstructured.Unstructured](ctx, conn, kube.Namespaces, "", name)
+		if kube.KindOf(err) == kube.Missing || err == nil && namespace.GetUID() != uid {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		rest := slices.DeleteFunc(specFinalizers(namespace), func(name string) bool { return slices.Contains(names, name) })
+		if err := unstructured.SetNestedStringSlice(namespace.Object, rest, "spec", "finalizers"); err != nil {
+			return err
+		}
+		body, err := namespace.MarshalJSON()
+		if err != nil {
+			return err
+		}
+		_, err = conn.Put(ctx, kube.Write{Resource: kube.Namespaces, Name: name, Subresource: "finalize", DryRun: dryRun}, body)
+		if kind := kube.KindOf(err); kind != kube.Conflict && kind != kube.Missing {
+			return err
+		}
+	}
+}
