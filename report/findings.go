@@ -9,10 +9,11 @@ import (
 	"github.com/kubegone/kubegone/internal/phrase"
 )
 
+func blocking(f kubegone.Finding) bool { return f.Severity == kubegone.SeverityBlocking }
+
 // findings writes what preflight saw, with what refuses the call last, where
 // the reader looks first.
 func (p *page) findings(findings []kubegone.Finding, namespace string) {
-	blocking := func(f kubegone.Finding) bool { return f.Severity == kubegone.SeverityBlocking }
 	p.findingsAs(caution, "warning:", where(findings, func(f kubegone.Finding) bool { return !blocking(f) }), namespace)
 	p.findingsAs(bad, "refused:", where(findings, blocking), namespace)
 }
@@ -66,7 +67,7 @@ func withoutFulfilled(findings []kubegone.Finding, failures []kubegone.Row) []ku
 		}
 	}
 	return where(findings, func(f kubegone.Finding) bool {
-		return f.Severity == kubegone.SeverityBlocking || !fulfilled[prediction{f.Reason, identity(f.Object)}]
+		return blocking(f) || !fulfilled[prediction{f.Reason, identity(f.Object)}]
 	})
 }
 

@@ -61,8 +61,10 @@ func likewise(first kubegone.Ref, all []kubegone.Ref, assumed string) string {
 	return "; likewise " + names(others, within(first, assumed))
 }
 
+// oneKind reports whether the objects share a real kind. A target that was never
+// resolved has the user's spelling there, such as "cm".
 func oneKind(refs []kubegone.Ref) bool {
-	return !slices.ContainsFunc(refs, func(ref kubegone.Ref) bool { return ref.Kind != refs[0].Kind })
+	return refs[0].Kind != strings.ToLower(refs[0].Kind) && !slices.ContainsFunc(refs, func(ref kubegone.Ref) bool { return ref.Kind != refs[0].Kind })
 }
 
 // sharedNamespace returns the one namespace of those objects that have any, or

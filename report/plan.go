@@ -41,7 +41,7 @@ func (p *page) plan(result *kubegone.Result, verb, namespace string) {
 		p.paragraph(hanging, bold, fmt.Sprintf("This would %s in %d stages, each after the one before has gone.", verb, len(staged)))
 		for _, stage := range result.Stages {
 			p.labelled("", bold, fmt.Sprintf("Stage %d:", stage.Number), stage.Why)
-			p.list(staged[stage.Number], namespace)
+			p.list("  ", staged[stage.Number], namespace)
 		}
 		p.section("It would also wait for:", unstaged, namespace)
 	} else {
@@ -56,13 +56,13 @@ func (p *page) plan(result *kubegone.Result, verb, namespace string) {
 func (p *page) section(title string, refs []kubegone.Ref, namespace string) {
 	if len(refs) > 0 {
 		p.paragraph(hanging, bold, title)
-		p.list(refs, namespace)
+		p.list("  ", refs, namespace)
 	}
 }
 
 // list writes a line for each object, or for each kind if there are many.
-func (p *page) list(refs []kubegone.Ref, namespace string) {
-	m := margin{"  ", "    "}
+func (p *page) list(prefix string, refs []kubegone.Ref, namespace string) {
+	m := margin{prefix, prefix + "  "}
 	if len(refs) <= mostListed {
 		for _, ref := range refs {
 			p.paragraph(m, plain, name(ref, namespace))

@@ -86,11 +86,15 @@ func (f *forest) tree(group []kubegone.Row, elapsed time.Duration) {
 	row := group[0]
 	at := fork{holder: row.Object, namespace: within(row.Object, ""), ofMany: len(group) > 1}
 	f.paragraph(hanging, bad, headline(group, elapsed))
-	if len(group) > 1 {
-		f.paragraph(indent("│  "), plain, names(objectsOf(group), ""))
+	switch objects := objectsOf(group); {
+	case len(objects) == 1:
+	case oneKind(objects):
+		f.paragraph(indent("│  "), plain, names(objects, ""))
+	default:
+		f.list("│  ", objects, "")
 	}
 	if row.Outcome == kubegone.OutcomeHeldBack {
-		f.paragraph(indent("│  "), caution, agree(len(group), "It has", "They have")+" NOT been deleted. Run this again once the cause is mended.")
+		f.paragraph(indent("│  "), caution, agree(len(group), "It has", "They have")+" NOT been deleted. Run this again once the cause is cleared.")
 	}
 	f.branches(at, row.Blockers, 0)
 }

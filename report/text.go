@@ -23,11 +23,14 @@ func Text(w io.Writer, result *kubegone.Result, options Options) error {
 	}
 	p.findings(withoutFulfilled(result.Findings, failures), sharedNamespace(objectsOf(result.Objects)))
 	p.survivors(failures, newLikeness(false), options.Elapsed)
+	if p.text.Len() == 0 && result.Status.ExitCode() == 0 {
+		p.nothing(options.verb())
+	}
 	p.unseen(result.Unseen)
-	if len(failures) > 0 {
+	if len(failures) > 0 || len(result.Unseen) > 0 {
 		p.gap()
 	}
-	p.verdict(result, options.verb(), len(failures) > 0)
+	p.verdict(result, len(failures) > 0)
 
 	_, err := io.WriteString(w, p.text.String())
 	return err
@@ -63,7 +66,7 @@ func (p *page) settled(rows []kubegone.Row) {
 		}
 		if len(group) > mostListed {
 			say(count(objectsOf(group)), len(group))
-			p.list(objectsOf(group), namespace)
+			p.list("  ", objectsOf(group), namespace)
 			continue
 		}
 		for _, row := range group {
@@ -97,19 +100,26 @@ func fate(row kubegone.Row, n int) string {
 	}
 }
 
+// nothing writes the report of a success that has nothing else to show.
+func (p *page) nothing(verb string) {
+	if verb == "check" {
+		p.paragraph(hanging, plain, "Preflight found nothing wrong.")
+	} else {
+		p.paragraph(hanging, plain, "No objects were found.")
+	}
+}
+
 // verdict writes the last word, where the lines above do not make it plain.
-func (p *page) verdict(result *kubegone.Result, verb string, explained bool) {
+func (p *page) verdict(result *kubegone.Result, explained bool) {
 	changed := slices.ContainsFunc(result.Objects, func(row kubegone.Row) bool {
 		return row.DeleteSent || row.Role == kubegone.RoleJob && row.Outcome == kubegone.OutcomeCompleted
 	})
 	switch status := result.Status; {
-	case status.ExitCode() == 0 && p.text.Len() == 0 && verb == "check":
-		p.paragraph(hanging, plain, "Preflight found nothing wrong.")
-	case status.ExitCode() == 0 && p.text.Len() == 0:
-		p.paragraph(hanging, plain, "No objects were found.")
-	case status.ExitCode() == 0 && result.DryRun:
+	case status.ExitCode() == 0 && result.DryRun && len(result.Objects) > 0:
 		p.paragraph(hanging, plain, "Nothing was changed.")
 	case status.ExitCode() == 0:
+	case status == kubegone.StatusRefused && !changed && !explained && len(result.Findings) > 0 && !slices.ContainsFunc(result.Findings, blocking):
+		p.paragraph(hanging, bad, "Refused: a strict run allows no warnings. Nothing was changed.")
 	case status == kubegone.StatusRefused && !changed && (explained || len(result.Findings) > 0):
 		p.paragraph(hanging, bad, "Refused. Nothing was changed.")
 	case status == kubegone.StatusInvalid || status == kubegone.StatusFailed || !explained:

@@ -61,7 +61,7 @@ func TestLiveProgress(t *testing.T) {
 			s := online(t)
 			s.export("NO_COLOR", noColor)
 			s.held("a")
-			run := s.onTerminal("delete cm a").shows("0 of 1 gone").shows("s left").shows("waiting:")
+			run := s.onTerminal("delete cm a").shows("0 of 1 gone").shows("s left").shows("cause:")
 			s.check(run.Process.Signal(os.Interrupt))
 			run.shows("is still present").exits(130)
 			if colored := colorCode.MatchString(run.screen.String()); colored != (noColor == "") {

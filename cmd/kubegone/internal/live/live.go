@@ -180,7 +180,7 @@ func (d *Display) draw(frame int) {
 			add(faint, "  "+text)
 		}
 	}
-	addSome("", "  waiting: ", s.causes)
+	addSome("", "  cause: ", s.causes)
 	d.show(lines)
 }
 
