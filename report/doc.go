@@ -24,6 +24,9 @@ type Options struct {
 	Verb string
 }
 
+// verbCheck is the verb of a call that has no plan, only findings.
+const verbCheck = "check"
+
 func (o Options) verb() string {
 	if o.Verb == "" {
 		return "delete"

@@ -18,7 +18,7 @@ func Text(w io.Writer, result *kubegone.Result, options Options) error {
 	failures := slices.DeleteFunc(where(result.Objects, failed), restates(result.Findings))
 
 	p.settled(result.Objects)
-	if result.Status.ExitCode() == 0 {
+	if result.Status.ExitCode() == 0 && options.verb() != verbCheck {
 		p.plan(result, options.verb(), "")
 	}
 	p.findings(withoutFulfilled(result.Findings, failures), sharedNamespace(objectsOf(result.Objects)))
@@ -94,7 +94,7 @@ func fate(row kubegone.Row, n int) string {
 	case kubegone.OutcomePlanned:
 		return agree(n, "was", "were") + " left as " + agree(n, "it is", "they are")
 	case kubegone.OutcomeReleased:
-		return agree(n, "was released, but another finalizer still holds it", "were released, but other finalizers still hold them")
+		return is + " free of the named finalizers, but still present"
 	default:
 		return string(row.Outcome)
 	}
@@ -102,7 +102,7 @@ func fate(row kubegone.Row, n int) string {
 
 // nothing writes the report of a success that has nothing else to show.
 func (p *page) nothing(verb string) {
-	if verb == "check" {
+	if verb == verbCheck {
 		p.paragraph(hanging, plain, "Preflight found nothing wrong.")
 	} else {
 		p.paragraph(hanging, plain, "No objects were found.")

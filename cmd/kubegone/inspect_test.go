@@ -99,7 +99,7 @@ func TestPreflightOfAWorkload(t *testing.T) {
 	s.run(0, line).prints("warning:", "login")
 	s.run(3, line+" --strict -o json").prints(string(kubegone.ReasonPullSecretMissing))
 	s.Apply(pullSecret(host, "wrong-password"))
-	s.run(0, line+" --strict")
+	s.run(0, line+" --strict").prints("Preflight found nothing")
 	line += " --strict --check-registry --registry-plain-http -o json"
 	s.run(3, line).prints(string(kubegone.ReasonPullSecretInvalid))
 	s.Apply(pullSecret(host, "right-password"))

@@ -46,7 +46,7 @@ func TestReleaseLeavesOtherFinalizersAndNamesItsDefaultFolder(t *testing.T) {
 	s.held("a")
 	s.AddFinalizer("cm/a", "example.com/other", "other-controller")
 	s.Delete("cm/a")
-	p := s.run(0, "release cm a -y --finalizer "+hold).prints("another finalizer still holds it")
+	p := s.run(0, "release cm a -y --finalizer "+hold).prints("free of the named finalizers, but still present")
 	saved := s.files(".local/state/kubegone/backups/*/*.json")
 	if len(saved) != 1 {
 		t.Fatalf("got the backups %v", saved)
