@@ -72,12 +72,18 @@ func (c *Conn) Delete(ctx context.Context, object *Object, how Deletion) (Receip
 
 // settled reports whether a DELETE whose answer was lost took effect.
 func (c *Conn) settled(ctx context.Context, object *Object, silence time.Duration, receipt *Receipt) (bool, error) {
-	r, _ := named(http.MethodGet, object.Resource, object.Namespace, object.Name) // checked for the DELETE
-	r.accept = acceptMetadata
 	var now *Object
-	err := c.fetch(ctx, r, silence, func(data []byte) (err error) {
-		now, err = decodeObject(object.Resource, object.Name, data)
-		return err
+	// Routed here, since a caller that began again would not know of the lost answer.
+	err := c.Routed(ctx, object.Resource, func(resource *Resource) error {
+		r, err := named(http.MethodGet, resource, object.Namespace, object.Name)
+		if err != nil {
+			return err
+		}
+		r.accept = acceptMetadata
+		return c.fetch(ctx, r, silence, func(data []byte) (err error) {
+			now, err = decodeObject(resource, object.Name, data)
+			return err
+		})
 	})
 	switch kind := KindOf(err); {
 	case kind == Forbidden:
@@ -96,8 +102,8 @@ func (c *Conn) settled(ctx context.Context, object *Object, silence time.Duratio
 	return true, nil
 }
 
-// Options go in the body alone: with a body present, the server ignores
-// ?dryRun and really deletes.
+// Options go in the body: with a body present, the server ignores ?dryRun and
+// really deletes. The query repeats it only for audit logs, which mostly lack bodies.
 func deleteRequest(resource *Resource, namespace, name string, uid types.UID, how Deletion) (request, error) {
 	r, err := named(http.MethodDelete, resource, namespace, name)
 	if err != nil {
@@ -112,7 +118,7 @@ func deleteRequest(resource *Resource, namespace, name string, uid types.UID, ho
 		options.Preconditions = &metav1.Preconditions{UID: &uid}
 	}
 	if how.DryRun {
-		options.DryRun = []string{metav1.DryRunAll}
+		options.DryRun, r.query = []string{metav1.DryRunAll}, Write{DryRun: true}.query()
 	}
 	r.body, err = json.Marshal(options)
 	return r, err
@@ -121,21 +127,24 @@ func deleteRequest(resource *Resource, namespace, name string, uid types.UID, ho
 // deleteAnswer is a Status if the object was removed at once, else the object.
 type deleteAnswer struct {
 	envelope
+	Status  any `json:"status"` // a word in a Status, and a struct in most objects
 	Details struct {
 		UID types.UID `json:"uid"`
 	} `json:"details"`
 }
 
-func (a *deleteAnswer) isStatus() bool { return a.Kind == "Status" && a.APIVersion == "v1" }
+func (a *deleteAnswer) isSuccess() bool {
+	return a.Kind == "Status" && a.APIVersion == "v1" && a.Status != metav1.StatusFailure
+}
 
 func (r *Receipt) read(object *Object, data []byte) error {
 	var answer deleteAnswer
 	err := json.Unmarshal(data, &answer)
 	switch {
-	case answer.isStatus() && err == nil:
+	case answer.isSuccess() && err == nil:
 		// Without the UID it is some other server's way to say "accepted".
 		r.Gone = answer.Details.UID == object.UID
-	case answer.Metadata.UID != object.UID:
+	case err != nil, answer.Metadata.UID != object.UID:
 		return notTheAPI("the deleted object")
 	case answer.Metadata.DeletionTimestamp == nil && len(answer.Metadata.Finalizers) == 0:
 		// Some built-in kinds answer with the object even when it was removed.
@@ -157,7 +166,7 @@ func (c *Conn) Peek(ctx context.Context, resource *Resource, namespace, name str
 	var answer deleteAnswer
 	err = c.do(ctx, r, func(data []byte) error {
 		answer = deleteAnswer{}
-		if json.Unmarshal(data, &answer) == nil && answer.isStatus() {
+		if json.Unmarshal(data, &answer) == nil && answer.isSuccess() {
 			answer.Metadata = metav1.ObjectMeta{Namespace: namespace, Name: name, UID: answer.Details.UID}
 		}
 		if answer.Metadata.UID == "" {
