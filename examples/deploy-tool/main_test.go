@@ -1,0 +1,90 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/rest"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/expect"
+	"github.com/kubegone/kubegone/internal/kubetest"
+	"github.com/kubegone/kubegone/internal/simulate"
+)
+
+func TestMain(m *testing.M) { kubetest.Main(m) }
+
+const (
+	settings = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}"
+	widget   = "{apiVersion: $GROUP/v1, kind: Widget, metadata: {name: main, finalizers: [$GROUP/cleanup]}}"
+)
+
+// expectUninstall runs the tool, and checks its status and what it says.
+func expectUninstall(t *testing.T, env *kubetest.Env, config *rest.Config, release string, want kubegone.Status, says ...string) {
+	t.Helper()
+	var out strings.Builder
+	err := uninstall(t.Context(), expect.Client(t, config), strings.NewReader(env.Expand(release)), env.Namespace, time.Minute, &out)
+	if got := kubegone.StatusOf(err); got != want {
+		t.Fatalf("ended as %s, want %s: %v\n%s", got, want, err, &out)
+	}
+	for _, words := range says {
+		if !strings.Contains(out.String(), words) {
+			t.Errorf("the output lacks %q:\n%s", words, &out)
+		}
+	}
+}
+
+func TestUninstallsAnOperatorWithItsInstance(t *testing.T) {
+	env := kubetest.New(t)
+	operator := env.Operator(simulate.Operator{})
+	env.Apply(widget)
+
+	expectUninstall(t, env, env.Config(), operator.Manifest()+"---\n"+widget, kubegone.StatusDone, "[1/", "widget/main", "is uninstalled")
+
+	for _, address := range []string{"crd/widgets.$GROUP", "namespace/$NS-system"} {
+		if env.Exists(address) {
+			t.Errorf("%s remains", address)
+		}
+	}
+}
+
+func TestSaysWhatToMend(t *testing.T) {
+	env := kubetest.New(t)
+	env.Operator(simulate.Operator{Cleanup: func(context.Context, *rest.Config, *unstructured.Unstructured) error {
+		return errors.New("the bucket is not empty")
+	}})
+	env.Apply(widget)
+
+	expectUninstall(t, env, env.Config(), widget, kubegone.StatusStillPresent, "Part of the release remains", "the bucket is not empty")
+}
+
+func TestSaysWhyNothingWasChanged(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(settings)
+	env.DenyByPolicy("configmap", "DELETE", "there is a change freeze")
+
+	expectUninstall(t, env, env.Config(), settings, kubegone.StatusRefused, "Nothing was changed", "there is a change freeze")
+}
+
+func TestRejectedCredentialsAreNoSuccess(t *testing.T) {
+	env := kubetest.New(t)
+	config := env.Config()
+	config.BearerToken = "expired"
+
+	expectUninstall(t, env, config, settings, kubegone.StatusUnverified, "could not be read")
+}
+
+func TestBadManifestDeletesNothing(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(settings)
+
+	expectUninstall(t, env, env.Config(), settings+"\n---\nkind: [", kubegone.StatusInvalid)
+
+	if !env.Exists("configmap/settings") {
+		t.Error("the object before the bad document was deleted")
+	}
+}
