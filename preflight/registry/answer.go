@@ -78,19 +78,19 @@ func noAnswer(ctx context.Context, who string, err error) answer {
 	case errors.Is(a.ended, context.Canceled):
 		predicate = "had not answered when the call was cancelled"
 	case is[*net.DNSError](err):
-		predicate, a.fix = "has a name that DNS did not resolve", "check the spelling of the registry's host, and this machine's DNS"
+		predicate, a.fix = "has a name that DNS did not resolve", "Check the spelling of the registry's host, and this machine's DNS."
 	case a.ended != nil:
 		predicate = "did not answer in time (timeout)"
 	case errors.Is(err, errPlainHTTP):
-		predicate, a.fix = "sends requests to an address without TLS", "have the registry use https addresses, or allow plain HTTP on a network that you trust"
+		predicate, a.fix = "sends requests to an address without TLS", "Have the registry use https addresses, or allow plain HTTP on a network that you trust."
 	case errors.Is(err, http.ErrSchemeMismatch), is[tls.RecordHeaderError](err):
-		predicate, a.fix = "does not speak TLS", "check the port, or allow plain HTTP on a network that you trust"
+		predicate, a.fix = "does not speak TLS", "Check the port, or allow plain HTTP on a network that you trust."
 	case is[x509.HostnameError](err):
-		predicate, a.fix = "has a TLS certificate for another name", "use the name that is in the registry's certificate"
+		predicate, a.fix = "has a TLS certificate for another name", "Use the name that is in the registry's certificate."
 	case is[x509.CertificateInvalidError](err):
-		predicate, a.fix = "has a TLS certificate that has expired or is otherwise invalid", "renew the registry's certificate, or set this machine's clock"
+		predicate, a.fix = "has a TLS certificate that has expired or is otherwise invalid", "Renew the registry's certificate, or set this machine's clock."
 	case is[*tls.CertificateVerificationError](err):
-		predicate, a.fix = "has a TLS certificate from an authority that is not trusted", "pass the certificate of the registry's authority as the CA"
+		predicate, a.fix = "has a TLS certificate from an authority that is not trusted", "Pass the certificate of the registry's authority as the CA."
 	default:
 		predicate = connectionFault(err)
 	}

@@ -31,5 +31,5 @@ func ExampleCheck() {
 	}
 	// Output:
 	// PullSecretInvalid
-	// replace the pull secret with one that has a current password
+	// Replace the pull secret with one that has a current password.
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/phrase"
 	"github.com/kubegone/kubegone/internal/pullsecret"
+	"github.com/kubegone/kubegone/internal/remedy"
 )
 
 // question is what was asked, and words the answers to it.
@@ -21,30 +22,30 @@ func (q question) malformed(why error) kubegone.Finding {
 	return kubegone.Finding{
 		Reason:  kubegone.ReasonPullSecretInvalid,
 		Message: fmt.Sprintf("the pull secret cannot be used to read %s from the registry %s: %v", q.image, q.registry, why),
-		Remedy:  q.newSecret("create the pull secret again"),
+		Remedy:  q.newSecret("Create the pull secret again."),
 	}
 }
 
 func (q question) refusal(v verdict) kubegone.Finding {
-	finding := func(reason kubegone.Reason, predicate string, remedy kubegone.Remedy) kubegone.Finding {
-		return kubegone.Finding{Reason: reason, Message: "the registry " + q.registry + " " + predicate, Remedy: remedy}
+	finding := func(reason kubegone.Reason, predicate string, fix kubegone.Remedy) kubegone.Finding {
+		return kubegone.Finding{Reason: reason, Message: "the registry " + q.registry + " " + predicate, Remedy: fix}
 	}
 	switch {
 	case v == missing:
 		return finding(kubegone.ReasonImageNotFound, "has no image "+q.image,
-			q.askAgain("correct the repository or tag, or push the image"))
+			q.askAgain("Correct the repository or tag, or push the image."))
 	case !q.secret.given:
 		return finding(kubegone.ReasonImageAccessDenied, "does not serve "+q.image+" without a login",
-			q.newSecret("check the image's name, and use a pull secret for this registry"))
+			q.newSecret("Check the image's name, and use a pull secret for this registry."))
 	case len(q.logins) == 0:
 		return finding(kubegone.ReasonPullSecretInvalid, "wants a login for "+q.image+", and the pull secret has "+q.coverage(),
-			q.newSecret("create a pull secret for this registry, spelled as in the image's name"))
+			q.newSecret("Create a pull secret for this registry, spelled as in the image's name."))
 	case v == denied:
 		return finding(kubegone.ReasonImageAccessDenied, "does not let "+q.tried()+" read "+q.image+", or has no such repository",
-			q.askAgain("check the repository's name, and give the account the right to pull from it"))
+			q.askAgain("Check the repository's name, and give the account the right to pull from it."))
 	}
 	return finding(kubegone.ReasonPullSecretInvalid, "rejected "+q.tried()+" for "+q.image+": the user name or password is wrong, or has expired",
-		q.newSecret("replace the pull secret with one that has a current password"))
+		q.newSecret("Replace the pull secret with one that has a current password."))
 }
 
 func (q question) obstacle(a answer) kubegone.Blocker {
@@ -52,7 +53,7 @@ func (q question) obstacle(a answer) kubegone.Blocker {
 		return kubegone.Blocker{
 			Reason: kubegone.ReasonRegistryRateLimited, Outlook: kubegone.OutlookProgressing,
 			Message: fmt.Sprintf("the registry %s is limiting requests, and did not say whether %s can be read", q.registry, q.image),
-			Remedy:  q.askAgain("ask again later, or with an account that has a higher limit"),
+			Remedy:  q.askAgain("Ask again later, or with an account that has a higher limit."),
 		}
 	}
 	outlook := kubegone.OutlookUnknown
@@ -62,7 +63,7 @@ func (q question) obstacle(a answer) kubegone.Blocker {
 	return kubegone.Blocker{
 		Reason: kubegone.ReasonRegistryUnreachable, Outlook: outlook,
 		Message: fmt.Sprintf("the registry %s could not be asked about %s: %s", q.registry, q.image, a.why),
-		Remedy:  q.askAgain(cmp.Or(a.fix, "check that the registry is up and that this machine can reach it")),
+		Remedy:  q.askAgain(cmp.Or(a.fix, "Check that the registry is up and that this machine can reach it.")),
 	}
 }
 
@@ -94,5 +95,5 @@ func (q question) askAgain(text string) kubegone.Remedy {
 	if q.secret.given {
 		words = append(words, "--pull-secret", "FILE")
 	}
-	return kubegone.Remedy{Text: text, Command: phrase.Command(words...), Risk: "It changes nothing, but may count against the registry's rate limit."}
+	return remedy.Look(text, words...)
 }
