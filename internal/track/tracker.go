@@ -179,7 +179,23 @@ func (t *Tracker) observe(object *kube.Object) {
 	spared := e.Dependent && !e.Object.Terminating() && (len(e.Object.OwnerReferences) == 0 || t.adopted(e))
 	t.mu.Unlock()
 	if spared {
-		t.End(object.UID, Spared)
+		t.spare(object.UID)
+	}
+}
+
+// spare stops tracking a dependent that is going to stay, and all that it owns.
+func (t *Tracker) spare(uid types.UID) {
+	t.End(uid, Spared)
+	t.mu.Lock()
+	var owned []types.UID
+	for child, e := range t.entries {
+		if e.fate == Open && e.Dependent && !e.Object.Terminating() && slices.Contains(e.owners, uid) {
+			owned = append(owned, child)
+		}
+	}
+	t.mu.Unlock()
+	for _, child := range owned {
+		t.spare(child)
 	}
 }
 
