@@ -26,7 +26,11 @@ func Job(ctx context.Context, c *call.Call, job *kube.Object) bool {
 	var stuckSince time.Time
 	for began, pacer, seen := time.Now(), newPacer(c.View), false; ; seen = true {
 		asked := time.Now()
-		current, err := kube.Get[batchv1.Job](ctx, c.Conn, kube.Jobs, job.Namespace, job.Name)
+		var current *batchv1.Job
+		err := c.Conn.Routed(ctx, kube.Jobs, func(jobs *kube.Resource) (err error) {
+			current, err = kube.Get[batchv1.Job](ctx, c.Conn, jobs, job.Namespace, job.Name)
+			return err
+		})
 		switch {
 		case kube.KindOf(err) == kube.Missing, err == nil && current.UID != job.UID:
 			set(kubegone.OutcomeFailed, err, JobMissing(ref, "was deleted before it was seen to complete"))

@@ -22,8 +22,7 @@ func (p *Proxy) Refuse() {
 	p.clients.shut()
 }
 
-// Resume accepts connections again, at the same address. It fails if another
-// process has taken the port meanwhile.
+// Resume accepts connections again, at the same address.
 func (p *Proxy) Resume() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -37,12 +36,30 @@ func (p *Proxy) Resume() error {
 	if err != nil {
 		return err
 	}
+	if p.anchor == nil {
+		if p.anchor, err = connectTo(listener); err != nil {
+			return errors.Join(err, listener.Close())
+		}
+	}
 	p.listener, p.address = listener, listener.Addr().String()
 	p.clients.reopen()
 	p.running.Go(func() {
 		_ = p.server.ServeTLS(trackingListener{listener, &p.clients}, "", "") // ends when Refuse closes the listener
 	})
 	return nil
+}
+
+// connectTo returns both ends of a new connection to listener.
+func connectTo(listener net.Listener) ([]net.Conn, error) {
+	near, err := net.Dial("tcp", listener.Addr().String())
+	if err != nil {
+		return nil, err
+	}
+	far, err := listener.Accept()
+	if err != nil {
+		return nil, errors.Join(err, near.Close())
+	}
+	return []net.Conn{near, far}, nil
 }
 
 // BlackHole makes the client connections that exist now lose all data, in both

@@ -126,6 +126,19 @@ func ExpireList() Fault {
 	return Reply(Response{Code: http.StatusGone, ContentType: jsonType, Body: encode(status)})
 }
 
+// ShortPages lowers a list's limit, so that a few objects take several pages. A
+// list without a limit is left alone.
+func ShortPages(limit int) Fault {
+	return handle(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if query := r.URL.Query(); query.Has("limit") {
+			query.Set("limit", strconv.Itoa(limit))
+			r = r.Clone(r.Context())
+			r.URL.RawQuery = query.Encode()
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
 // ExpireWatch answers as the server does to a watch from too old a version:
 // with 200, and then an ERROR event whose code is 410.
 func ExpireWatch() Fault {

@@ -12,7 +12,7 @@ import (
 // A Matcher chooses requests. It may be called concurrently.
 //
 // Matchers in a list are asked in order until one declines, so those that count
-// or draw lots ([First], [Skip], [Chance]) belong at the end.
+// or draw lots ([First], [Skip], [For], [Chance]) belong at the end.
 type Matcher func(Request) bool
 
 // All matches what all the matchers do, and so everything if there are none.
@@ -83,6 +83,23 @@ func Since(moment time.Time) Matcher {
 func During(from, until time.Duration) Matcher {
 	now := time.Now()
 	return All(Since(now.Add(from)), Not(Since(now.Add(until))))
+}
+
+// From matches the first request that trigger does, and every one after it.
+func From(trigger Matcher) Matcher {
+	var begun atomic.Bool
+	return func(r Request) bool {
+		if trigger(r) {
+			begun.Store(true)
+		}
+		return begun.Load()
+	}
+}
+
+// For matches for a while, counted from the first request that it is asked about.
+func For(d time.Duration) Matcher {
+	end := sync.OnceValue(func() time.Time { return time.Now().Add(d) })
+	return func(r Request) bool { return r.Time.Before(end()) }
 }
 
 // Chance matches with a probability from 0 to 1. A seed always gives the same

@@ -45,7 +45,11 @@ type Proxy struct {
 	closed   bool
 	rules    []*rule
 	requests []Request
-	watches  map[*watchStream]bool
+	accepted []Request
+	// anchor is both ends of a connection that keeps the port from being given to
+	// another listener while this one refuses.
+	anchor  []net.Conn
+	watches map[*watchStream]bool
 }
 
 type rule struct {
@@ -107,9 +111,10 @@ func (p *Proxy) forwarder(upstream *rest.Config) (http.Handler, error) {
 		return nil, err
 	}
 	return &httputil.ReverseProxy{
-		Rewrite:       func(r *httputil.ProxyRequest) { r.SetURL(target) },
-		FlushInterval: -1,
-		ErrorLog:      discardLog,
+		Rewrite:        func(r *httputil.ProxyRequest) { r.SetURL(target) },
+		FlushInterval:  -1,
+		ErrorLog:       discardLog,
+		ModifyResponse: p.noteAnswer,
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
 			http.Error(w, fmt.Sprintf("faultproxy: %v", err), http.StatusBadGateway)
 		},
@@ -162,11 +167,34 @@ func (p *Proxy) Requests(matchers ...Matcher) []Request {
 	return slices.DeleteFunc(requests, Not(All(matchers...)))
 }
 
+// Accepted is like Requests, for those that the server itself answered with
+// success, whether or not the answer reached the client.
+func (p *Proxy) Accepted(matchers ...Matcher) []Request {
+	p.mu.Lock()
+	requests := slices.Clone(p.accepted)
+	p.mu.Unlock()
+	return slices.DeleteFunc(requests, Not(All(matchers...)))
+}
+
+type requestKey struct{}
+
+func (p *Proxy) noteAnswer(answer *http.Response) error {
+	if request, ok := answer.Request.Context().Value(requestKey{}).(Request); ok && answer.StatusCode/100 == 2 {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.accepted = append(p.accepted, request)
+	}
+	return nil
+}
+
 // Close drops every connection and waits for the proxy's goroutines, among them
 // any that is running a hook.
 func (p *Proxy) Close() {
 	p.mu.Lock()
 	p.closed = true
+	for _, end := range p.anchor {
+		_ = end.Close() // nothing was written to it
+	}
 	p.mu.Unlock()
 	p.Refuse()
 	p.upstream.shut()
@@ -197,7 +225,7 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	for _, fault := range slices.Backward(faults) {
 		handler = fault(request, handler)
 	}
-	handler.ServeHTTP(w, r)
+	handler.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), requestKey{}, request)))
 }
 
 // admit records a request and counts its handler as running, unless the proxy

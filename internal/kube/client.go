@@ -76,13 +76,14 @@ type Conn struct {
 	client    *Client
 	hooks     Hooks
 	discovery *discovery
+	embargoes *embargoes
 	// patience is how long a request is tried; 0 means until the context ends.
 	patience time.Duration
 }
 
 // Open begins a call.
 func (c *Client) Open(hooks Hooks) *Conn {
-	return &Conn{client: c, hooks: hooks, discovery: &discovery{turn: make(chan struct{}, 1)}}
+	return &Conn{client: c, hooks: hooks, discovery: &discovery{turn: make(chan struct{}, 1)}, embargoes: &embargoes{}}
 }
 
 // Within returns a Conn whose requests give up once they have failed, or gone

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -113,13 +114,15 @@ type discoveryRoot struct {
 	Groups   []metav1.APIGroup               `json:"groups"`
 }
 
+var rootKinds = []string{"APIGroupDiscoveryList", "APIVersions", "APIGroupList"}
+
 func (c *Conn) discoverRoot(ctx context.Context, path string) (*Kinds, error) {
 	var root discoveryRoot
 	r := request{method: http.MethodGet, path: path, accept: acceptDiscovery}
 	err := c.retry(ctx, func(silence time.Duration) error {
 		err := c.fetch(ctx, r, silence, func(data []byte) error {
 			root = discoveryRoot{}
-			if json.Unmarshal(data, &root) != nil || !strings.HasPrefix(root.Kind, "API") {
+			if json.Unmarshal(data, &root) != nil || !slices.Contains(rootKinds, root.Kind) {
 				return notTheAPI("a discovery document")
 			}
 			return nil
@@ -204,7 +207,12 @@ func (c *Conn) discoverVersions(ctx context.Context, versions []schema.GroupVers
 func (c *Conn) discoverVersion(ctx context.Context, gv schema.GroupVersion) *Kinds {
 	var list metav1.APIResourceList
 	r := request{method: http.MethodGet, path: versionPath(gv.Group, gv.Version)}
-	err := c.Within(groupPatience).do(ctx, r, func(data []byte) error {
+	conn := c.Within(groupPatience)
+	if gv.Group == "" {
+		conn = c // the core group is the server itself
+	}
+	err := conn.do(ctx, r, func(data []byte) error {
+		list = metav1.APIResourceList{}
 		if json.Unmarshal(data, &list) != nil || list.GroupVersion == "" {
 			return notTheAPI("a discovery document")
 		}
@@ -214,6 +222,7 @@ func (c *Conn) discoverVersion(ctx context.Context, gv schema.GroupVersion) *Kin
 	if err != nil {
 		// That includes a 404: the group has just said that it has this version.
 		kinds.down[gv] = &Failure{Kind: Unavailable, Err: fmt.Errorf("the API %s is unavailable: %w", gv, err)}
+		return kinds
 	}
 	for _, r := range list.APIResources {
 		if !strings.Contains(r.Name, "/") {

@@ -157,6 +157,8 @@ func statusKind(status metav1.Status, resource, name string) FailureKind {
 		switch details := status.Details; {
 		case details == nil || details.Name == "":
 			return NoRoute
+		case apierrors.IsUnexpectedServerError(&apierrors.StatusError{ErrStatus: status}):
+			return NoRoute // a proxy built on client-go has put the name into a bare 404
 		case details.Kind == "namespaces" && resource != "namespaces":
 			return NamespaceMissing
 		case details.Name == name:
@@ -195,13 +197,25 @@ func responseFailure(resp *http.Response, body []byte, resource, name string) *F
 	}
 	status.Code = int32(resp.StatusCode) //nolint:gosec // three digits
 	failure := statusFailure(status, resource, name)
-	after := resp.Header.Get("Retry-After")
-	if seconds, err := strconv.ParseUint(after, 10, 31); err == nil {
-		failure.retryAfter = time.Duration(seconds) * time.Second
-	} else if date, err := http.ParseTime(after); err == nil {
-		failure.retryAfter = time.Until(date)
-	}
+	failure.retryAfter = max(failure.retryAfter, retryAfterHeader(resp.Header))
 	return failure
+}
+
+// retryAfterHeader reads either form of Retry-After: seconds, or a date on the
+// server's clock.
+func retryAfterHeader(header http.Header) time.Duration {
+	after := header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(after, 10, 31); err == nil || errors.Is(err, strconv.ErrRange) {
+		return time.Duration(seconds) * time.Second //nolint:gosec // 31 bits
+	}
+	date, err := http.ParseTime(after)
+	if err != nil {
+		return 0
+	}
+	if now, err := http.ParseTime(header.Get("Date")); err == nil {
+		return date.Sub(now)
+	}
+	return time.Until(date)
 }
 
 // networkFailure interprets a round trip that gave no answer.

@@ -37,7 +37,7 @@ func (c *Conn) Lookup(ctx context.Context, resource *Resource, namespace string,
 	found := map[string]*Object{}
 	if len(names) > fewNames {
 		complete, err := c.listFor(ctx, resource, namespace, len(names), found)
-		if kind := KindOf(err); complete || kind.Passing() || kind == NoRoute || kind == Unauthorized {
+		if kind := KindOf(err); complete || kind.Passing() || slices.Contains([]FailureKind{NoRoute, Unauthorized, Credentials, Untrusted}, kind) {
 			sightings := make([]Sighting, len(names))
 			for i, name := range names {
 				sightings[i] = Sighting{Object: found[name], Err: err}
@@ -119,7 +119,7 @@ func (c *Conn) Routed(ctx context.Context, resource *Resource, read func(*Resour
 		case routeErr != nil:
 			return err
 		case next.Version == resource.Version:
-			if c.patience > 0 || !Sleep(ctx, pauses.NextBackOff()) {
+			if c.patience > 0 || !Sleep(ctx, nextPause(ctx, pauses)) {
 				return err
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -134,6 +135,7 @@ func list[T any](ctx context.Context, c *Conn, resource *Resource, query Query, 
 	if query.Limit > 0 {
 		r.query.Set("limit", strconv.Itoa(query.Limit))
 	}
+	listKinds := []string{"PartialObjectMetadataList", resource.Kind + "List"}
 	var all Page[T]
 	for {
 		var next metav1.ListMeta
@@ -143,8 +145,9 @@ func list[T any](ctx context.Context, c *Conn, resource *Resource, query Query, 
 				Metadata metav1.ListMeta `json:"metadata"`
 				Items    []T             `json:"items"`
 			}
-			// Anything else that is taken for an empty list would prove all gone.
-			if json.Unmarshal(data, &page) != nil || page.Kind == "" || page.Kind == "Status" {
+			// Anything else that is taken for an empty list would prove all gone. A CRD
+			// may call its list what it likes, but that list has a version.
+			if json.Unmarshal(data, &page) != nil || !slices.Contains(listKinds, page.Kind) && (page.Items == nil || page.Metadata.ResourceVersion == "") {
 				return notTheAPI("a list")
 			}
 			all.Items, next = append(all.Items, page.Items...), page.Metadata

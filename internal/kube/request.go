@@ -32,18 +32,39 @@ var errSilence = errors.New("no answer")
 // attempt sends r once and hands the body of a 2xx answer to read. It gives up
 // when the server has been silent for the given time.
 func (c *Conn) attempt(ctx context.Context, r request, silence time.Duration, read func(*body) error) error {
+	if err := c.admit(ctx, r); err != nil {
+		return err
+	}
+	err := c.exchange(ctx, r, silence, read)
+	if failure, failed := errors.AsType[*Failure](err); failed {
+		c.embargoes.note(r, failure)
+	}
+	return err
+}
+
+// admit waits for the caller's rate limiter, and fails if r may not be sent.
+func (c *Conn) admit(ctx context.Context, r request) error {
 	if err := ctx.Err(); err != nil {
 		return &Failure{Kind: Unsent, Err: fmt.Errorf("the request was not sent: %w", err)}
+	}
+	if err := c.embargoes.check(r); err != nil {
+		return err
 	}
 	if limiter := c.client.limiter; limiter != nil {
 		if err := limiter.Wait(ctx); err != nil {
 			return &Failure{Kind: Unsent, Err: fmt.Errorf("the client's rate limit allows no more requests in time: %w", cmp.Or(ctx.Err(), context.DeadlineExceeded))}
 		}
 	}
+	return nil
+}
+
+func (c *Conn) exchange(ctx context.Context, r request, silence time.Duration, read func(*body) error) error {
 	credential, err := c.client.transport.authenticate(ctx)
 	if err != nil {
 		return err
 	}
+	c.client.transport.inFlight.Add(1)
+	defer c.client.transport.inFlight.Add(-1)
 
 	attempt, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

@@ -15,6 +15,8 @@ const (
 	// The next is given twice as long, since the server may just be slow.
 	leastSilence = time.Second
 	mostSilence  = 15 * time.Second
+	// The server itself gives up on a request after a minute.
+	longestSilence = 70 * time.Second
 	// Credentials may be in the middle of a rotation, or the server of a restart.
 	unauthorizedPatience = time.Second
 	// A failure that passes sooner than this is not worth a word.
@@ -55,38 +57,39 @@ func RetryAfter(err error) time.Duration {
 // error, not the context's: that is why it drives the backoff itself rather
 // than through backoff.Retry.
 func (c *Conn) retry(ctx context.Context, attempt func(silence time.Duration) error) error {
-	began, silence := time.Now(), c.firstSilence(ctx)
+	began, silence := time.Now(), firstSilence(ctx)
 	var pauses backoff.BackOff
 	var last error
+	var rejectedSince time.Time
 	for {
-		err := attempt(silence)
+		err := attempt(c.bounded(silence, time.Since(began)))
 		kind := KindOf(err)
 		cutShort := kind == Unsent || ctx.Err() != nil && errors.Is(err, errSilence)
+		if kind == Unauthorized && KindOf(last) != Unauthorized {
+			rejectedSince = time.Now()
+		}
 		switch {
+		case cutShort && last != nil && ctx.Err() == nil:
+			return tooLate{last, "the client's rate limit allows no other attempt in time"}
 		case cutShort && last != nil:
 			return last
 		case cutShort, !kind.Passing() && kind != Unauthorized:
 			return err
-		case kind == Unauthorized && time.Since(began) > unauthorizedPatience:
+		case kind == Unauthorized && time.Since(rejectedSince) > unauthorizedPatience:
 			return err
 		}
 		last = err
-		if errors.Is(err, errSilence) && c.client.timeout == 0 {
-			silence *= 2
+		if errors.Is(err, errSilence) {
+			silence = min(2*silence, longestSilence)
 		}
 		if pauses == nil {
 			pauses = Backoff()
 		}
-		pause, asked := pauses.NextBackOff(), RetryAfter(err)
-		if deadline, ok := ctx.Deadline(); ok {
-			left := time.Until(deadline)
-			if asked > 0 && asked > left {
-				return fmt.Errorf("%w (the server asks for a pause of %s, which is past the deadline)", err, asked)
-			}
-			// A long pause must not swallow the last chance to succeed.
-			pause = min(pause, max(left/2, 50*time.Millisecond))
+		asked := RetryAfter(err)
+		if deadline, ok := ctx.Deadline(); ok && asked > 0 && asked > time.Until(deadline) {
+			return tooLate{err, fmt.Sprintf("the server asks for a pause of %s, which is past the deadline", max(asked.Round(time.Second), time.Second))}
 		}
-		pause = max(pause, asked)
+		pause := max(nextPause(ctx, pauses), asked)
 		if c.patience > 0 && time.Since(began)+pause > c.patience {
 			return err
 		}
@@ -99,15 +102,40 @@ func (c *Conn) retry(ctx context.Context, attempt func(silence time.Duration) er
 	}
 }
 
-func (c *Conn) firstSilence(ctx context.Context) time.Duration {
-	silence := mostSilence
+// tooLate is a failure whose next attempt would come after the deadline. It is
+// the deadline that ends the request, if ahead of time, so it matches that too.
+type tooLate struct {
+	last error
+	why  string
+}
+
+func (e tooLate) Error() string   { return e.last.Error() + " (" + e.why + ")" }
+func (e tooLate) Unwrap() []error { return []error{e.last, context.DeadlineExceeded} }
+
+// nextPause keeps a long pause from swallowing the last chance to succeed.
+func nextPause(ctx context.Context, pauses backoff.BackOff) time.Duration {
+	pause := pauses.NextBackOff()
 	if deadline, ok := ctx.Deadline(); ok {
-		silence = min(max(time.Until(deadline)/3, leastSilence), mostSilence)
+		return min(pause, max(time.Until(deadline)/2, 50*time.Millisecond))
 	}
-	for _, limit := range []time.Duration{c.patience, c.client.timeout} {
-		if limit > 0 {
-			silence = min(silence, limit)
-		}
+	return pause
+}
+
+func firstSilence(ctx context.Context) time.Duration {
+	if deadline, ok := ctx.Deadline(); ok {
+		return min(max(time.Until(deadline)/3, leastSilence), mostSilence)
+	}
+	return mostSilence
+}
+
+// bounded fits silence into the caller's limit for one attempt, and into the
+// patience that is left for a request that has already taken spent.
+func (c *Conn) bounded(silence, spent time.Duration) time.Duration {
+	if c.patience > 0 {
+		silence = min(silence, max(c.patience-spent, c.patience/4))
+	}
+	if c.client.timeout > 0 {
+		silence = min(silence, c.client.timeout)
 	}
 	return silence
 }

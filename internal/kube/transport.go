@@ -1,16 +1,19 @@
 package kube
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/connrotation"
 
 	"github.com/kubegone/kubegone/internal/credplugin"
 )
@@ -27,6 +30,9 @@ type transport struct {
 	next http.RoundTripper
 	// own is nil when the caller brought a transport.
 	own *http.Transport
+	// connections are those that own has dialed.
+	connections *connrotation.ConnectionTracker
+	inFlight    atomic.Int64
 	// plugin is nil when the config has no credential plugin.
 	plugin     *credplugin.Plugin
 	credential atomic.Pointer[credplugin.Credential]
@@ -35,7 +41,10 @@ type transport struct {
 }
 
 func newTransport(config *rest.Config) (*transport, error) {
-	t := &transport{foreign: config.Transport != nil || config.WrapTransport != nil || config.AuthProvider != nil}
+	t := &transport{
+		connections: connrotation.NewConnectionTracker(),
+		foreign:     config.Transport != nil || config.WrapTransport != nil || config.AuthProvider != nil,
+	}
 	// As in client-go, credentials in the config itself win over a plugin.
 	static := config.BearerToken != "" || config.BearerTokenFile != "" || config.Username != "" ||
 		config.CertFile != "" || len(config.CertData) > 0
@@ -91,12 +100,18 @@ func (t *transport) dialer(config *rest.Config) (*http.Transport, error) {
 	if own.DialContext == nil {
 		own.DialContext = (&net.Dialer{Timeout: 10 * time.Second}).DialContext
 	}
+	own.DialContext = connrotation.NewDialerWithTracker(own.DialContext, t.connections).DialContext
 	return own, nil
 }
 
+// closeIdle closes the connections that no request is using. net/http counts one
+// as busy for a moment after its last request was cancelled, as a watch always is.
 func (t *transport) closeIdle() {
 	if t.own != nil {
 		t.own.CloseIdleConnections()
+	}
+	if t.inFlight.Load() == 0 {
+		t.connections.CloseAll()
 	}
 }
 
@@ -111,10 +126,16 @@ func (t *transport) authenticate(ctx context.Context) (*credplugin.Credential, e
 	if err != nil {
 		return nil, &Failure{Kind: Credentials, Err: fmt.Errorf("no credentials: %w", err)}
 	}
-	if old := t.credential.Swap(credential); old != nil && old.Certificate != credential.Certificate {
-		t.closeIdle() // a connection keeps the certificate that it was opened with
+	if old := t.credential.Swap(credential); old != nil && !sameCertificate(old.Certificate, credential.Certificate) {
+		// A connection keeps the certificate that it was opened with, and a watch
+		// would keep the connection.
+		t.connections.CloseAll()
 	}
 	return credential, nil
+}
+
+func sameCertificate(a, b *tls.Certificate) bool {
+	return a == b || a != nil && b != nil && slices.EqualFunc(a.Certificate, b.Certificate, bytes.Equal)
 }
 
 // send makes one round trip. It follows no redirect, which would turn a DELETE

@@ -18,7 +18,7 @@ func (c *Conn) Watch(ctx context.Context, resource *Resource, query Query, versi
 	r.accept = acceptMetadata
 	r.query.Set("watch", "true")
 	r.query.Set("resourceVersion", version)
-	return c.attempt(ctx, r, c.firstSilence(ctx), func(stream *body) error {
+	return c.attempt(ctx, r, c.bounded(firstSilence(ctx), 0), func(stream *body) error {
 		stream.stream()
 		for decoder := json.NewDecoder(stream); decoder.More(); {
 			var event struct {

@@ -31,6 +31,7 @@ type group struct {
 	began       time.Time
 	unwatchable bool
 	watched     bool // a watch has been open
+	seen        bool // a read has found a member
 }
 
 func (g *group) poke() {
@@ -68,25 +69,22 @@ func (g *group) run(ctx context.Context) {
 		default:
 		}
 		started := time.Now()
-		poked, err := g.cycle(ctx)
+		poked := g.cycle(ctx)
 		// A watch that lasted ended as watches do. One that failed at once, or none
 		// at all, leaves polling.
-		if lasted := !g.unwatchable && time.Since(started) > 2*time.Second; !poked && (!lasted || kube.RetryAfter(err) > 0) {
-			g.pause(ctx, max(g.interval(20*time.Millisecond, 4), kube.RetryAfter(err)), nil)
+		if lasted := !g.unwatchable && time.Since(started) > 2*time.Second; !poked && !lasted {
+			g.pause(ctx, g.interval(20*time.Millisecond, 4), nil)
 		}
 	}
 }
 
 // cycle reads the members and watches them for as long as the watch lasts. The
 // watch starts from a version older than the read, so nothing falls between them.
-func (g *group) cycle(ctx context.Context) (poked bool, err error) {
-	members := g.members()
-	query, version, err := g.bookmark(ctx, members)
+func (g *group) cycle(ctx context.Context) (poked bool) {
+	query, version := g.bookmark(ctx, g.members())
 	if version == "" {
-		if err == nil || !kube.KindOf(err).Passing() {
-			err = g.read(ctx)
-		}
-		return false, err
+		g.read(ctx)
+		return false
 	}
 
 	watchCtx, stop := context.WithCancel(ctx)
@@ -105,25 +103,26 @@ func (g *group) cycle(ctx context.Context) (poked bool, err error) {
 		})
 	})
 	for again := true; again; {
-		err = g.read(ctx)
-		again, poked = g.pause(ctx, max(g.interval(time.Second, 2), kube.RetryAfter(err)), ended)
+		g.read(ctx)
+		again, poked = g.pause(ctx, g.interval(time.Second, 2), ended)
 	}
 	stop()
 	watch.Wait()
 	g.unwatchable = kube.KindOf(watchErr).Refusal()
 	g.watched = g.watched || !g.unwatchable && kube.KindOf(watchErr) != kube.NoRoute
-	return poked, watchErr
+	return poked
 }
 
 // bookmark returns what to watch and from which version, or no version if there
 // is to be no watch. It lists one name, which costs the same in any namespace.
-func (g *group) bookmark(ctx context.Context, members []Want) (query kube.Query, version string, err error) {
+// It does not insist, since reading may work where listing does not.
+func (g *group) bookmark(ctx context.Context, members []Want) (query kube.Query, version string) {
 	if g.unwatchable || len(members) == 0 {
-		return query, "", nil
+		return query, ""
 	}
 	query = kube.ByName(g.namespace, members[0].Object.Name)
 	asked := time.Now()
-	page, err := g.tracker.conn.ListMetadata(ctx, g.resource, query)
+	page, err := g.tracker.conn.Within(g.tracker.patience).ListMetadata(ctx, g.resource, query)
 	g.unwatchable = kube.KindOf(err).Refusal()
 	if kube.KindOf(err).Passing() {
 		g.fail(ctx, members, err, asked)
@@ -131,26 +130,25 @@ func (g *group) bookmark(ctx context.Context, members []Want) (query kube.Query,
 	if len(members) > 1 {
 		query = kube.Query{Namespace: g.namespace}
 	}
-	return query, page.Version, err
+	return query, page.Version
 }
 
-// read finds out about every member, and returns an error if that failed for any.
-func (g *group) read(ctx context.Context) error {
+// read finds out about every member.
+func (g *group) read(ctx context.Context) {
 	members, asked := g.members(), time.Now()
-	var failure error
 	err := g.tracker.conn.Routed(ctx, g.resource, func(resource *kube.Resource) (noRoute error) {
 		for i, sighting := range g.sight(ctx, resource, members) {
 			switch uid := members[i].Object.UID; {
 			case kube.KindOf(sighting.Err) == kube.NoRoute:
 				noRoute = sighting.Err
 			case sighting.Err != nil:
-				failure = sighting.Err
-				g.fail(ctx, members[i:i+1], failure, asked)
+				g.fail(ctx, members[i:i+1], sighting.Err, asked)
 			case sighting.Object == nil:
 				g.tracker.End(uid, Gone)
 			case sighting.Object.UID != uid:
 				g.tracker.End(uid, Replaced)
 			default:
+				g.seen = true
 				g.tracker.observe(sighting.Object)
 			}
 		}
@@ -161,9 +159,7 @@ func (g *group) read(ctx context.Context) error {
 		g.vanished(ctx, members, err)
 	case err != nil:
 		g.fail(ctx, members, err, asked)
-		return err
 	}
-	return failure
 }
 
 func (g *group) sight(ctx context.Context, resource *kube.Resource, members []Want) []kube.Sighting {
@@ -187,10 +183,11 @@ func (g *group) sight(ctx context.Context, resource *kube.Resource, members []Wa
 }
 
 // fail records that members could not be read. A read that the end of the call
-// merely interrupted says nothing, unless it had been waiting for long.
+// merely interrupted says nothing, unless it had been waiting for long. Nor does
+// one that the caller's rate limit left no time for, once there has been another.
 func (g *group) fail(ctx context.Context, members []Want, err error, asked time.Time) {
 	t := g.tracker
-	if ctx.Err() != nil && kube.Unanswered(err) && time.Since(asked) < t.patience {
+	if ctx.Err() != nil && kube.Unanswered(err) && time.Since(asked) < t.patience || kube.KindOf(err) == kube.Unsent && g.seen {
 		return
 	}
 	for _, member := range members {
@@ -209,13 +206,13 @@ func (g *group) fail(ctx context.Context, members []Want, err error, asked time.
 // them in storage, from where they return with the next CRD of its name.
 func (g *group) vanished(ctx context.Context, members []Want, err error) {
 	t := g.tracker
-	if crd, crdErr := t.conn.Metadata(ctx, kube.CRDs, "", g.resource.String()); crdErr == nil && !crd.Terminating() || kube.KindOf(crdErr).Passing() {
-		g.fail(ctx, members, err, time.Time{}) // it has only stopped serving them
+	if _, crdErr := t.conn.Metadata(ctx, kube.CRDs, "", g.resource.String()); kube.KindOf(crdErr) != kube.Missing {
+		g.fail(ctx, members, err, time.Time{}) // it may only have stopped serving them
 		return
 	}
 	t.mu.Lock()
-	// If this call deletes the CRD too, all can be over before there is a watch.
-	outrun := !g.watched && slices.ContainsFunc(slices.Collect(maps.Values(t.entries)), func(e *entry) bool {
+	// If this call deletes the CRD too, all can be over before the first look.
+	outrun := !g.watched && !g.seen && slices.ContainsFunc(slices.Collect(maps.Values(t.entries)), func(e *entry) bool {
 		return e.Object.Is(kube.CRDs) && e.Object.Name == g.resource.String()
 	})
 	t.mu.Unlock()
