@@ -85,10 +85,12 @@ func (c *Conn) settled(ctx context.Context, object *Object, silence time.Duratio
 			return err
 		})
 	})
-	switch kind := KindOf(err); {
-	case kind == Forbidden:
-		return false, nil // with no right to look, asking again is all that is left
-	case kind == Missing:
+	if KindOf(err) == Forbidden {
+		sighting := c.peekTwice(ctx, object)
+		now, err = sighting.Object, sighting.Err
+	}
+	switch {
+	case KindOf(err) == Missing, err == nil && now == nil:
 		receipt.Gone = true
 	case err != nil:
 		return false, err
@@ -153,41 +155,4 @@ func (r *Receipt) read(object *Object, data []byte) error {
 		r.Object = NewObject(object.Resource, answer.Metadata)
 	}
 	return nil
-}
-
-// Peek finds an object by a dry-run DELETE, for a caller who may delete it but
-// not read it. Its metadata may be no more than a name and a UID.
-func (c *Conn) Peek(ctx context.Context, resource *Resource, namespace, name string, uid types.UID) Sighting {
-	r, err := deleteRequest(resource, namespace, name, uid, Deletion{Policy: metav1.DeletePropagationBackground, DryRun: true})
-	if err != nil {
-		return Sighting{Err: err}
-	}
-	asked := c.Now()
-	var answer deleteAnswer
-	err = c.do(ctx, r, func(data []byte) error {
-		answer = deleteAnswer{}
-		if json.Unmarshal(data, &answer) == nil && answer.isSuccess() {
-			answer.Metadata = metav1.ObjectMeta{Namespace: namespace, Name: name, UID: answer.Details.UID}
-		}
-		if answer.Metadata.UID == "" {
-			return notTheAPI("the object")
-		}
-		return nil
-	})
-	switch KindOf(err) {
-	case OK:
-	case Missing:
-		return Sighting{}
-	case Replaced:
-		return Sighting{Object: NewObject(resource, metav1.ObjectMeta{Namespace: namespace, Name: name})}
-	default:
-		return Sighting{Err: err}
-	}
-	// The answer shows a deletionTimestamp that the dry run itself made up,
-	// unless it is older than the request.
-	if object := NewObject(resource, answer.Metadata); object.DeletedAt().Before(asked.Add(-2 * time.Second)) {
-		return Sighting{Object: object}
-	}
-	answer.Metadata.DeletionTimestamp, answer.Metadata.DeletionGracePeriodSeconds = nil, nil
-	return Sighting{Object: NewObject(resource, answer.Metadata)}
 }

@@ -197,7 +197,7 @@ func responseFailure(resp *http.Response, body []byte, resource, name string) *F
 	}
 	status.Code = int32(resp.StatusCode) //nolint:gosec // three digits
 	failure := statusFailure(status, resource, name)
-	failure.retryAfter = max(failure.retryAfter, retryAfterHeader(resp.Header))
+	failure.retryAfter = max(0, failure.retryAfter, retryAfterHeader(resp.Header))
 	return failure
 }
 

@@ -69,6 +69,11 @@ type meaning struct {
 // meaning finds the resources for s. It concludes that there are none, or that s
 // is bad input, so its caller must then make sure that kinds is fresh.
 func (s spelling) meaning(kinds *kube.Kinds) (meaning, error) {
+	// An empty word would match any kind that has no singular, and a malformed one
+	// would pass for a custom kind that is not installed.
+	if len(content.IsDNS1123Label(strings.ToLower(s.word))) > 0 && !s.exact {
+		return meaning{}, fmt.Errorf("the server has no type %q", s)
+	}
 	served := slices.DeleteFunc(kinds.Preferred(), func(r *kube.Resource) bool { return !s.inGroup(r) })
 	matching := func(match func(*kube.Resource) bool) []*kube.Resource {
 		return slices.DeleteFunc(slices.Clone(served), func(r *kube.Resource) bool { return !match(r) })
