@@ -25,7 +25,8 @@ type Options struct {
 
 // Why looks once at targets, whoever deleted them, and gives each one that is
 // present a chain of causes. What a target that is already gone has left behind
-// is explained too.
+// is explained too: an owner's dependents, and the contents of a namespace that
+// was forced away.
 //
 // It returns nil if nothing is present, and otherwise
 // [*kubegone.StillPresentError], or [*kubegone.UnverifiedError] if the cluster
@@ -40,7 +41,7 @@ func Why(ctx context.Context, client *kubegone.Client, targets []kubegone.Target
 		if err != nil {
 			return err
 		}
-		objects := survey.Objects(set.Members)
+		objects := append(survey.Objects(set.Members), stranded(ctx, c)...)
 		for i, blockers := range set.Explainer.Explain(ctx, objects) {
 			c.Update(objects[i].UID, func(row *kubegone.Row) { row.Outcome, row.Blockers = kubegone.OutcomeStillPresent, blockers })
 		}

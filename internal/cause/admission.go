@@ -3,6 +3,8 @@ package cause
 import (
 	"context"
 	"regexp"
+	"slices"
+	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
@@ -13,6 +15,9 @@ import (
 	"github.com/kubegone/kubegone/internal/remedy"
 	"github.com/kubegone/kubegone/internal/view"
 )
+
+// update begins the description of every request that changes an object.
+const update = "the update"
 
 // refusal rehearses a request that a controller has to make, since admission
 // leaves no trace when it refuses one. It returns nil if the request would pass.
@@ -30,7 +35,7 @@ func (e *Explainer) refusal(ctx context.Context, probe view.Probe, object *kube.
 // removalRefused explains why a finalizer could not be removed from object, or
 // returns nil.
 func (e *Explainer) removalRefused(ctx context.Context, object *kube.Object, finalizer string) []kubegone.Blocker {
-	return e.refusal(ctx, view.Removal(finalizer), object, "the update that removes the finalizer")
+	return e.refusal(ctx, view.Removal(finalizer), object, update+" that removes the finalizer")
 }
 
 // DeletionRefused explains why a controller could not delete object, or returns nil.
@@ -38,23 +43,29 @@ func (e *Explainer) DeletionRefused(ctx context.Context, object *kube.Object) []
 	return e.refusal(ctx, view.Deletion(), object, "the deletion of "+object.Resource.String())
 }
 
-var preamble = regexp.MustCompile(`(?s)^.*?(denied the request|denied request|failed calling webhook "[^"]*"):? ?`)
+// The server's own words begin with what the blocker says already.
+var (
+	preamble        = regexp.MustCompile(`(?s)^.*?(denied the request|denied request|failed calling webhook "[^"]*"):? ?`)
+	invalidPreamble = regexp.MustCompile(`^\S+ "[^"]*" is invalid: `)
+)
 
 // Refused explains the server's refusal of a request, such as "its deletion",
 // down to the webhook's Service where that is the trouble.
 func (e *Explainer) Refused(ctx context.Context, ref kubegone.Ref, resource *kube.Resource, err error, request string) kubegone.Blocker {
 	kind, culprit := kube.KindOf(err), kube.Culprit(err)
-	if kind == kube.Conversion {
+	switch {
+	case kind == kube.Conversion:
 		return e.conversion(ctx, resource, err)
-	}
-	if kind != kube.Denied && kind != kube.WebhookDown {
+	case kind == kube.Invalid && strings.HasPrefix(request, update):
+		return e.invalid(ctx, ref, resource, err, request)
+	case kind != kube.Denied && kind != kube.WebhookDown:
 		return Failure(ref, err, e.view.Server())
 	}
 	words := phrase.Clip(preamble.ReplaceAllString(err.Error(), ""))
 	b := kubegone.Blocker{Reason: refs.Reason(err), Outlook: kubegone.OutlookNeedsAction}
 	if kube.ByPolicy(err) {
 		b.Object, b.Message = refs.To(kube.Policies, "", culprit), "refuses "+request+": "+words
-		b.Remedy = remedy.Describe("Meet the policy's condition, or have its owner change it.", b.Object)
+		b.Remedy = remedy.Describe("Do what the policy asks, or have its owner change it.", b.Object)
 		return b
 	}
 
@@ -66,14 +77,52 @@ func (e *Explainer) Refused(ctx context.Context, ref kubegone.Ref, resource *kub
 		b.Remedy = remedy.Describe("", b.Object)
 	}
 	if kind == kube.Denied {
-		b.Message, b.Remedy.Text = subject+" refuses "+request+": "+words, "Meet the webhook's condition, or have its owner change it."
+		b.Message, b.Remedy.Text = subject+" refuses "+request+": "+words, "Do what the webhook asks, or have its owner change it."
 		return b
 	}
 	b.Message, b.Remedy.Text = subject+" cannot be called, so "+request+" fails", "Get the webhook's server running again."
 	if configuration != nil {
 		b.Remedy.LastResort = unregister(b.Object, "Nothing enforces what its webhooks enforced.")
 	}
-	return e.backend(ctx, b, service, words)
+	return e.backend(ctx, b, service, "webhook "+culprit, words)
+}
+
+// invalid explains a harmless update that fails validation. Either the object no
+// longer fits its schema, or a mutating webhook spoils it on the way.
+func (e *Explainer) invalid(ctx context.Context, ref kubegone.Ref, resource *kube.Resource, err error, request string) kubegone.Blocker {
+	b := kubegone.Blocker{
+		Reason: kubegone.ReasonAdmissionDenied, Object: ref, Outlook: kubegone.OutlookNeedsAction,
+		Message: "fails validation, so " + request + " is refused: " + phrase.Clip(invalidPreamble.ReplaceAllString(err.Error(), "")),
+		Remedy:  remedy.Describe("Correct the field that the server names, or relax the rule that it breaks.", ref),
+	}
+	if mutators := e.mutators(ctx, resource); len(mutators) > 0 {
+		var names []string
+		for _, mutator := range mutators {
+			names = append(names, refs.Of(mutator).String())
+		}
+		b.Message += "; updates of its kind pass through " + phrase.Some(names)
+		b.Remedy = remedy.Describe("If that webhook changes the field that the server names, make it skip objects that are being deleted. Otherwise correct the field.", refs.Of(mutators[0]))
+	}
+	return b
+}
+
+// mutators returns the mutating webhook configurations that ask for updates of a kind.
+func (e *Explainer) mutators(ctx context.Context, resource *kube.Resource) []*kube.Object {
+	covers := func(rule admissionv1.RuleWithOperations) bool {
+		return lists(rule.Operations, admissionv1.Update) && lists(rule.APIGroups, resource.Group) && lists(rule.Resources, resource.Name)
+	}
+	var mutators []*kube.Object
+	configurations, _ := view.List[view.Webhooks](ctx, e.view, kube.MutatingWebhooks, kube.Query{})
+	for _, configuration := range configurations {
+		if slices.ContainsFunc(configuration.Webhooks, func(w admissionv1.ValidatingWebhook) bool { return slices.ContainsFunc(w.Rules, covers) }) {
+			mutators = append(mutators, kube.NewObject(kube.MutatingWebhooks, configuration.ObjectMeta))
+		}
+	}
+	return mutators
+}
+
+func lists[T ~string](values []T, value T) bool {
+	return slices.ContainsFunc(values, func(v T) bool { return v == value || v == "*" || v == "*/*" })
 }
 
 // webhook finds the configuration that has a webhook, and the webhook's Service.

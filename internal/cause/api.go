@@ -70,7 +70,7 @@ func (e *Explainer) unavailable(ctx context.Context, resource *kube.Resource) (k
 	b.Object.UID = service.UID
 	for _, c := range service.Status.Conditions {
 		if c.Type == "Available" && c.Status != "True" {
-			return e.backend(ctx, b, service.Spec.Service, phrase.Clip(join(c.Reason, c.Message))), true
+			return e.backend(ctx, b, service.Spec.Service, "the API "+ref.Name, phrase.Clip(join(c.Reason, c.Message))), true
 		}
 	}
 	return b, false // it has come back since discovery was read
@@ -92,15 +92,16 @@ func (e *Explainer) conversion(ctx context.Context, resource *kube.Resource, fai
 	if crd, err := view.Get[view.CRD](ctx, e.view, kube.CRDs, "", ref.Name); err == nil {
 		b.Object.UID, service = crd.UID, crd.Converter()
 	}
-	return e.backend(ctx, b, service, phrase.Clip(failure.Error()))
+	return e.backend(ctx, b, service, "the conversion webhook of "+ref.Name, phrase.Clip(failure.Error()))
 }
 
 // backend follows b, which is about a server that fails, to that server's
-// Service. If nothing is wrong there, b is left with the error's own words.
-func (e *Explainer) backend(ctx context.Context, b kubegone.Blocker, named *admissionv1.ServiceReference, words string) kubegone.Blocker {
+// Service. If nothing is wrong there, b is left with the error's own words. The
+// leaf repeats what is served, since error strings quote it alone.
+func (e *Explainer) backend(ctx context.Context, b kubegone.Blocker, named *admissionv1.ServiceReference, served, words string) kubegone.Blocker {
 	if named != nil {
-		if down, isDown := e.service(ctx, b.Reason, named); isDown {
-			if len(down.Causes) == 0 {
+		if down, isDown := e.service(ctx, b.Reason, named, served); isDown {
+			if len(down.Causes) == 0 { // otherwise its server is still installed
 				down.Remedy.LastResort = b.Remedy.LastResort
 			}
 			return because(b, down)
@@ -110,11 +111,11 @@ func (e *Explainer) backend(ctx context.Context, b kubegone.Blocker, named *admi
 	return b
 }
 
-func (e *Explainer) service(ctx context.Context, reason kubegone.Reason, named *admissionv1.ServiceReference) (kubegone.Blocker, bool) {
+func (e *Explainer) service(ctx context.Context, reason kubegone.Reason, named *admissionv1.ServiceReference, served string) (kubegone.Blocker, bool) {
 	b := kubegone.Blocker{Reason: reason, Object: refs.To(kube.Services, named.Namespace, named.Name), Outlook: kubegone.OutlookNeedsAction}
 	service, err := view.Get[corev1.Service](ctx, e.view, kube.Services, named.Namespace, named.Name)
 	if view.Absent(err) {
-		b.Message = "does not exist"
+		b.Message = "does not exist, so nothing answers for " + served
 		b.Remedy = remedy.Look("Install that server again.", "kubectl", "get", "services,deployments", "-n", named.Namespace)
 		return b, true
 	}
@@ -128,7 +129,7 @@ func (e *Explainer) service(ctx context.Context, reason kubegone.Reason, named *
 	}) {
 		return b, false
 	}
-	b.Object.UID, b.Message = service.UID, "has no ready endpoints"
+	b.Object.UID, b.Message = service.UID, "has no ready endpoints: no running pod answers for "+served
 	b.Remedy = remedy.Describe("Get the pods behind that Service running again.", b.Object)
 	if len(service.Spec.Selector) == 0 {
 		return b, true

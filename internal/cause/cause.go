@@ -129,14 +129,15 @@ func (e *Explainer) terminating(ctx context.Context, s subject) []kubegone.Block
 	case s.Is(kube.Namespaces):
 		blockers = e.namespace(ctx, s)
 	}
-	if len(s.Finalizers) > 0 && e.stranded(ctx, s.Object) {
-		return append(blockers, namespaceMissing(s.Object))
-	}
+	stopping, stranded := s.Is(kube.Pods) && len(blockers) > 0, len(s.Finalizers) > 0 && e.stranded(ctx, s.Object)
 	for _, finalizer := range s.Finalizers {
-		if finalizer == catalog.JobTracking && len(blockers) > 0 {
-			continue // it goes when the pod has stopped
+		switch {
+		case stranded:
+			blockers = append(blockers, because(waitsFor(s.Object, finalizer, e.now), namespaceMissing(s.Namespace)))
+		case stopping && finalizer == catalog.JobTracking: // it goes when the pod has stopped
+		default:
+			blockers = append(blockers, ruleFor(finalizer)(e, ctx, s, finalizer)...)
 		}
-		blockers = append(blockers, ruleFor(finalizer)(e, ctx, s, finalizer)...)
 	}
 	if len(blockers) == 0 {
 		return []kubegone.Blocker{unknown(s.Object, e.now)}

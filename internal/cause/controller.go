@@ -24,18 +24,26 @@ type Verdict struct {
 	Workload *kube.Object
 	// Running is a clause that says so, if it is.
 	Running string
-	// Trouble is why it will not remove the finalizer, if there is a reason.
-	Trouble *kubegone.Blocker
+	// Troubles are the reasons why it will not remove the finalizer, if any.
+	Troubles []kubegone.Blocker
+	// Missing says that the one trouble is that it was not found.
 	Missing bool
 }
 
-// of returns the trouble, with a last resort for one of the objects that it holds.
-func (v Verdict) of(object *kube.Object) kubegone.Blocker {
-	b := *v.Trouble
-	if v.Missing {
-		b.Remedy.LastResort = remedy.Release(refs.Of(object), b.Finalizer)
+// among puts the troubles in their place among the other causes that hold object.
+// A controller that was found broken comes before what it said or started while
+// it worked. One that was not found is only a guess, so it comes last, and gives
+// way to any cause that was seen.
+func (v Verdict) among(others []kubegone.Blocker, object *kube.Object) []kubegone.Blocker {
+	if !v.Missing {
+		return slices.Concat(v.Troubles, others)
 	}
-	return b
+	b := v.Troubles[0]
+	b.Remedy.LastResort = remedy.Release(refs.Of(object), b.Finalizer)
+	if len(others) > 0 && worst(others) != kubegone.OutlookProgressing {
+		b.Outlook = kubegone.OutlookUnknown
+	}
+	return append(slices.Clip(others), b)
 }
 
 // controller finds the clue's controller and judges its health.
@@ -48,7 +56,7 @@ func (e *Explainer) controller(ctx context.Context, clue controllers.Clue) Verdi
 		var verdicts []Verdict
 		for _, w := range search.Found[:min(3, len(search.Found))] {
 			verdict := e.health(ctx, clue, w, search.Certain)
-			if verdict.Trouble == nil {
+			if len(verdict.Troubles) == 0 {
 				return verdict
 			}
 			verdicts = append(verdicts, verdict)
@@ -58,8 +66,9 @@ func (e *Explainer) controller(ctx context.Context, clue controllers.Clue) Verdi
 }
 
 func (e *Explainer) notFound(ctx context.Context, clue controllers.Clue, search controllers.Search) Verdict {
-	if lease := e.finder.LiveLease(ctx, clue); lease != nil {
-		return Verdict{Running: "its controller seems to be running, since " + Where(refs.Of(lease.Object)) + " is being renewed"}
+	lease := e.finder.LeaseFor(ctx, clue)
+	if lease != nil && lease.Live {
+		return leading(lease)
 	}
 	if !search.Complete {
 		return Verdict{}
@@ -68,46 +77,65 @@ func (e *Explainer) notFound(ctx context.Context, clue controllers.Clue, search 
 	if clue.Named() {
 		name = clue.Manager + ", which added " + clue.Finalizer
 	}
-	return Verdict{Missing: true, Trouble: &kubegone.Blocker{
+	fate := "it was uninstalled, or it runs outside the cluster"
+	if lease != nil {
+		fate = "it seems to have stopped, since " + Where(refs.Of(lease.Object)) + " was last renewed " + phrase.Duration(e.now.Sub(lease.Renewed)) + " ago"
+	}
+	return Verdict{Missing: true, Troubles: []kubegone.Blocker{{
 		Reason: kubegone.ReasonControllerMissing, Finalizer: clue.Finalizer, Outlook: kubegone.OutlookNeedsAction, Inferred: true,
-		Message: "no workload looks like " + name + "; it was uninstalled, or it runs outside the cluster",
-		Remedy: remedy.Look("Install or start that controller again, and let it finish its cleanup before it is removed.",
+		Message: "no workload looks like " + name + "; " + fate,
+		Remedy: remedy.Look("Only that controller removes the finalizer. Install or start it again, and keep it until it has cleaned up.",
 			"kubectl", "get", "deployments,statefulsets,daemonsets", "--all-namespaces"),
-	}}
+	}}}
+}
+
+func leading(lease *controllers.Lease) Verdict {
+	return Verdict{Running: "its controller seems to be running, since " + Where(refs.Of(lease.Object)) + " is being renewed"}
 }
 
 func (e *Explainer) health(ctx context.Context, clue controllers.Clue, w *controllers.Workload, certain bool) Verdict {
-	role := "is the controller"
-	if !certain {
-		role = "looks like the controller"
-	}
-	trouble := func(b kubegone.Blocker) Verdict {
-		b.Object, b.Finalizer, b.Inferred = refs.Of(w.Object), clue.Finalizer, b.Inferred || !certain
-		b.Message = role + ", and " + b.Message
-		return Verdict{Workload: w.Object, Trouble: &b}
-	}
-	pods, _ := w.Pods(ctx, e.view)
+	var troubles []kubegone.Blocker
 	if b, unready := e.unready(ctx, kubegone.ReasonControllerNotReady, w); unready {
 		// The Lease is the better witness: the workload may be a leftover.
-		if lease := e.finder.LiveLease(ctx, clue); lease == nil || strings.HasPrefix(lease.Holder, w.Name) {
-			return trouble(b)
+		if lease := e.finder.LeaseFor(ctx, clue); lease != nil && lease.Live && !strings.HasPrefix(lease.Holder, w.Name) {
+			return leading(lease)
 		}
-	} else if b, lacking := e.lacksRights(ctx, clue, w); lacking {
-		return trouble(b)
+		troubles = append(troubles, b)
+	} else if b, hung := e.hung(ctx, w); hung {
+		troubles = append(troubles, b)
 	}
-	if lease := e.finder.LeaseOf(ctx, w); lease != nil && !lease.Live &&
-		slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return strings.HasPrefix(lease.Holder, pod.Name) }) {
-		return trouble(kubegone.Blocker{
-			Reason: kubegone.ReasonControllerNotReady, Outlook: kubegone.OutlookNeedsAction, Inferred: true,
-			Message: fmt.Sprintf("has not renewed %s for %s, so it may be hung", refs.Of(lease.Object), phrase.Duration(e.now.Sub(lease.Renewed))),
-			Remedy:  remedy.Logs("Read its logs, and restart it if it is hung.", refs.Of(w.Object)),
-		})
+	// A lack of rights comes first, since it makes many a controller crash or hang.
+	if b, lacking := e.lacksRights(ctx, clue, w); lacking {
+		troubles = slices.Insert(troubles, 0, b)
 	}
-	running := "its controller, " + Where(refs.Of(w.Object)) + ", is running"
+
+	role, running := "is the controller", "its controller, "+Where(refs.Of(w.Object))+", is running"
 	if !certain {
-		running = "what looks like " + running
+		role, running = "looks like the controller", "what looks like "+running
 	}
-	return Verdict{Workload: w.Object, Running: running}
+	if len(troubles) == 0 {
+		return Verdict{Workload: w.Object, Running: running}
+	}
+	for i := range troubles {
+		b := &troubles[i]
+		b.Object, b.Finalizer, b.Inferred = refs.Of(w.Object), clue.Finalizer, b.Inferred || !certain
+		b.Message = role + ", and " + b.Message
+	}
+	return Verdict{Workload: w.Object, Troubles: troubles}
+}
+
+// hung explains a workload whose pod is the leader and has stopped saying so.
+func (e *Explainer) hung(ctx context.Context, w *controllers.Workload) (kubegone.Blocker, bool) {
+	pods, _ := w.Pods(ctx, e.view)
+	lease := e.finder.LeaseOf(ctx, w)
+	if lease == nil || lease.Live || !slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return strings.HasPrefix(lease.Holder, pod.Name) }) {
+		return kubegone.Blocker{}, false
+	}
+	return kubegone.Blocker{
+		Reason: kubegone.ReasonControllerNotReady, Outlook: kubegone.OutlookNeedsAction, Inferred: true,
+		Message: fmt.Sprintf("has not renewed %s for %s, so it may be hung", refs.Of(lease.Object), phrase.Duration(e.now.Sub(lease.Renewed))),
+		Remedy:  remedy.Logs("Read its logs, and restart it if it is hung.", refs.Of(w.Object)),
+	}, true
 }
 
 func (e *Explainer) lacksRights(ctx context.Context, clue controllers.Clue, w *controllers.Workload) (kubegone.Blocker, bool) {

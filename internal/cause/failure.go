@@ -8,6 +8,7 @@ import (
 	"github.com/kubegone/kubegone/internal/phrase"
 	"github.com/kubegone/kubegone/internal/refs"
 	"github.com/kubegone/kubegone/internal/remedy"
+	"github.com/kubegone/kubegone/internal/view"
 )
 
 // Failure explains a failed request about ref from its error alone.
@@ -19,6 +20,11 @@ func Failure(ref kubegone.Ref, err error, server string) kubegone.Blocker {
 	}
 	switch kube.KindOf(err) {
 	case kube.Forbidden:
+		if view.Permanent(err) {
+			b.Reason, b.Message = kubegone.ReasonProtected, "is part of Kubernetes, which never lets it be deleted"
+			b.Remedy = remedy.Look("Delete the objects in it instead.", "kubectl", "get", "all", "-n", ref.Name)
+			break
+		}
 		b.Message = "is off limits: " + words
 		b.Remedy = remedy.Look("Use an account that has the right, or have it granted.", slices.Concat([]string{"kubectl", "auth", "can-i", "--list"}, remedy.In(ref.Namespace))...)
 	case kube.Unauthorized:
@@ -41,9 +47,13 @@ func Failure(ref kubegone.Ref, err error, server string) kubegone.Blocker {
 		b.Message = "is stored in a form that the server cannot read: " + words
 		b.Remedy = remedy.Look("Restore the API server's encryption key or provider. Failing that, an administrator has to remove the record.",
 			"kubectl", "get", "--raw=/readyz?verbose")
-	case kube.Denied, kube.Invalid, kube.Unsupported, kube.WebhookDown, kube.Conversion, kube.NamespaceMissing, kube.NamespaceTerminating:
+	case kube.NamespaceMissing:
+		b.Message = "cannot be written, since its namespace does not exist"
+		b.Remedy = namespaceMissing(ref.Namespace).Remedy
+		b.Remedy.Text = "Create the namespace, then try again."
+	case kube.Denied, kube.Invalid, kube.Unsupported, kube.WebhookDown, kube.Conversion, kube.NamespaceTerminating:
 		b.Message = "is refused by the server: " + words
-		b.Remedy = remedy.Describe("Mend what the server complains of. If a valid change is called invalid, look for a mutating webhook or a changed schema.", ref)
+		b.Remedy = remedy.Describe("Fix what the server complains of.", ref)
 	default:
 		b.Object, b.Outlook = kubegone.Ref{}, kubegone.OutlookUnknown
 		b.Message = "the API server at " + server + " gave no usable answer: " + words

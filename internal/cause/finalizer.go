@@ -18,65 +18,87 @@ import (
 // drowsy is how long a running controller may do nothing before that is odd.
 const drowsy = 30 * time.Second
 
+// evidence is what was found out about one pending finalizer.
+type evidence struct {
+	admission []kubegone.Blocker
+	said      testimony
+	work      []task
+	verdict   Verdict
+	// lastSign is the latest of the delete and anything that the controller did.
+	lastSign time.Time
+}
+
 // pending is the rule for a finalizer that has no rule of its own.
 func (e *Explainer) pending(ctx context.Context, s subject, finalizer string) []kubegone.Blocker {
-	var (
-		b               = waitsFor(s.Object, finalizer, e.now)
-		entry, known    = catalog.Lookup(finalizer)
-		clue            = controllers.ClueOf(s.Object, finalizer)
-		admission, work []kubegone.Blocker
-		said            remark
-		verdict         Verdict
-	)
-	tasks := []func(){func() {
-		if !entry.ControlPlane {
-			verdict = e.controller(ctx, clue)
-		}
-	}}
-	if e.deep(s.Object) {
-		tasks = append(tasks,
-			func() {
-				admission = e.removalRefused(ctx, s.Object, finalizer)
-			},
-			func() { said = e.lastWord(ctx, s.Object, finalizer) },
-			func() {
-				if !entry.ControlPlane {
-					work = e.cleanupWork(ctx, s.Object)
-				}
-			})
-	} else {
-		clue.Namespace = ""
-		said, _ = recorded(s.Object, finalizer)
-	}
-	parallel.Do(tasks...)
+	entry, known := catalog.Lookup(finalizer)
+	found := e.investigate(ctx, s.Object, finalizer)
+	said, verdict := found.said.main(), found.verdict
+	// What is older than the delete and not about cleanup is a suspect only while
+	// nothing is known of the controller.
+	suspect := !entry.ControlPlane && verdict.Running == "" && (verdict.Missing || len(verdict.Troubles) == 0)
 
-	lastSign := s.DeletedAt()
-	for _, sign := range []time.Time{controllers.LastWrite(s.Object), said.at} {
-		if sign.After(lastSign) {
-			lastSign = sign
+	b := waitsFor(s.Object, finalizer, e.now)
+	concrete := found.admission
+	var doubtful []kubegone.Blocker
+	for _, t := range found.work {
+		switch {
+		case t.isCleanup(finalizer, found.said):
+			concrete = append(concrete, t.Blocker)
+		case t.Outlook != kubegone.OutlookProgressing && (suspect || t.Reason != kubegone.ReasonJobFailed):
+			t.Inferred = true
+			concrete = append(concrete, t.Blocker)
 		}
 	}
-	if verdict.Missing && (said.fresh || lastSign.After(s.DeletedAt())) && e.now.Sub(lastSign) < 4*drowsy {
-		verdict = Verdict{Running: "its controller was not found in the cluster, but something is working on it"}
-	}
-
-	causes := slices.Concat(admission, work)
-	// An old failure that is not about cleanup is no reason to blame a healthy controller.
-	if said.failing && (said.fresh || said.aboutCleanup() || verdict.Running == "" && !entry.ControlPlane) {
-		causes = append(causes, cleanupFailing(s.Object, finalizer, said, verdict))
-	} else if said.text != "" {
-		b.Message += "; " + said.quote()
-	}
-	if verdict.Trouble != nil {
-		causes = append(causes, verdict.of(s.Object))
+	switch {
+	case said.failing && said.pertinent():
+		concrete = append(concrete, cleanupFailing(s.Object, finalizer, said, verdict))
+	case said.failing && suspect:
+		doubtful = append(doubtful, cleanupFailing(s.Object, finalizer, said, verdict))
+	default:
+		b.Message += found.said.aside()
 	}
 	if known {
 		b.Message += "; " + entry.Remover + " removes it, and waits for " + entry.WaitsFor
 	}
-	if len(causes) > 0 {
+	if causes := append(verdict.among(concrete, s.Object), doubtful...); len(causes) > 0 {
 		return []kubegone.Blocker{because(b, causes...)}
 	}
-	return []kubegone.Blocker{unblamed(b, entry, verdict, e.now.Sub(lastSign))}
+	return []kubegone.Blocker{unblamed(b, entry, verdict, e.now.Sub(found.lastSign))}
+}
+
+func (e *Explainer) investigate(ctx context.Context, object *kube.Object, finalizer string) evidence {
+	var (
+		found   evidence
+		tasks   []func()
+		clue    = controllers.ClueOf(object, finalizer)
+		foreign = !catalog.ControlPlane(finalizer)
+	)
+	if e.deep(object) {
+		tasks = append(tasks, func() { found.said = e.hear(ctx, object, clue) })
+		if slices.Contains(object.Finalizers, finalizer) { // and not in a namespace's spec
+			tasks = append(tasks, func() { found.admission = e.removalRefused(ctx, object, finalizer) })
+		}
+		if foreign {
+			tasks = append(tasks, func() { found.work = e.unfinishedWork(ctx, object) })
+		}
+	} else {
+		clue.Namespace, found.said = "", recorded(object, finalizer)
+	}
+	if foreign {
+		tasks = append(tasks, func() { found.verdict = e.controller(ctx, clue) })
+	}
+	parallel.Do(tasks...)
+
+	said := found.said.main()
+	signs := []time.Time{object.DeletedAt(), clue.LastWrite(object), said.at}
+	for _, t := range found.work {
+		signs = append(signs, t.created)
+	}
+	found.lastSign = slices.MaxFunc(signs, time.Time.Compare)
+	if found.verdict.Missing && (said.fresh || found.lastSign.After(object.DeletedAt())) && e.now.Sub(found.lastSign) < 4*drowsy {
+		found.verdict = Verdict{Running: "its controller was not found in the cluster, but has been at work since the delete"}
+	}
+	return found
 }
 
 // Hindrances returns what would keep an object's finalizers from being removed,
@@ -92,9 +114,7 @@ func (e *Explainer) Hindrances(ctx context.Context, object *kube.Object, rehears
 			if !deep {
 				clue.Namespace = ""
 			}
-			if verdict := e.controller(ctx, clue); verdict.Trouble != nil {
-				blockers = append(blockers, *verdict.Trouble)
-			}
+			blockers = append(blockers, e.controller(ctx, clue).Troubles...)
 		}
 	}
 	return blockers
@@ -107,9 +127,9 @@ func unblamed(b kubegone.Blocker, entry catalog.Entry, verdict Verdict, quiet ti
 		b.Remedy = remedy.Describe("Give it time. If it stays, read the logs of "+entry.Remover+".", b.Object)
 	case verdict.Running != "":
 		b.Message += "; " + verdict.Running + ", and nothing has happened to the object for " + phrase.Duration(quiet)
-		b.Remedy = remedy.Nudge("Give it time. A controller that does not requeue looks again when the object changes, which --nudge or this command brings about.", b.Object)
+		b.Remedy = remedy.Nudge("Give it time. Some controllers look again only when the object changes; this command changes it, as does --nudge.", b.Object)
 	default:
-		b.Message += "; its controller could not be looked for"
+		b.Message += "; whether its controller is running could not be seen"
 		b.Remedy = remedy.Describe("Ask somebody who may list workloads and RBAC in all namespaces to run kubegone why.", b.Object)
 	}
 	if quiet < drowsy && (entry.ControlPlane || verdict.Running != "") {
@@ -131,7 +151,7 @@ func cleanupFailing(object *kube.Object, finalizer string, said remark, verdict 
 	if !said.fresh || said.mayPass {
 		b.Outlook = kubegone.OutlookUnknown
 	}
-	const text = "Mend what the controller complains of; it tries again by itself."
+	const text = "Fix what the controller complains of; a running controller then tries again by itself."
 	b.Remedy = remedy.Describe(text, b.Object)
 	if verdict.Workload != nil {
 		b.Remedy = remedy.Logs(text+" Its logs may say more.", refs.Of(verdict.Workload))

@@ -22,7 +22,7 @@ func (e *Explainer) idle(ctx context.Context, s subject) []kubegone.Blocker {
 		namespace, err := e.view.Metadata(ctx, kube.Namespaces, "", s.Namespace)
 		switch {
 		case view.Absent(err):
-			return []kubegone.Blocker{namespaceMissing(s.Object)}
+			return []kubegone.Blocker{namespaceMissing(s.Namespace)}
 		case err == nil && namespace.Terminating():
 			if pods := e.podsFirst(ctx, s); pods != nil {
 				return []kubegone.Blocker{*pods}

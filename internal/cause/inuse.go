@@ -62,7 +62,7 @@ func inside(container *kube.Object, reason kubegone.Reason, sweep view.Sweep) ([
 		Reason: reason, Object: refs.Of(container), Outlook: kubegone.OutlookNeedsAction,
 		Message: "still holds " + Census(sweep.Objects) + ", which would stay in storage and come back with the next one of its name",
 		Remedy: kubegone.Remedy{
-			Text:    "Find what holds the contents, and mend or release that; the container then goes by itself.",
+			Text:    "Find what holds the contents, and fix or release that; the container then goes by itself.",
 			Command: remedy.On("kubegone why", refs.Of(container)), Risk: remedy.Harmless,
 		},
 	}}, nil

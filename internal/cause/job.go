@@ -15,38 +15,6 @@ import (
 	"github.com/kubegone/kubegone/internal/view"
 )
 
-// cleanupWork returns the unfinished Jobs and one-off pods that an object owns,
-// which its finalizer is probably waiting for.
-func (e *Explainer) cleanupWork(ctx context.Context, owner *kube.Object) []kubegone.Blocker {
-	var blockers []kubegone.Blocker
-	owned := slices.Concat(e.owned(ctx, owner, kube.Jobs), e.owned(ctx, owner, kube.Pods))
-	for _, object := range owned[:min(mostCauses, len(owned))] {
-		b, unfinished := e.unfinished(ctx, object)
-		// Work from before the delete may be the object's ordinary work.
-		b.Inferred = object.CreationTimestamp.Time.Before(owner.DeletedAt()) && !cleanupWords.MatchString(object.Name)
-		ordinary := b.Inferred && (b.Reason == kubegone.ReasonJobFailed || b.Outlook == kubegone.OutlookProgressing)
-		if unfinished && !ordinary {
-			blockers = append(blockers, b)
-		}
-	}
-	return blockers
-}
-
-func (e *Explainer) unfinished(ctx context.Context, object *kube.Object) (kubegone.Blocker, bool) {
-	if object.Is(kube.Jobs) {
-		job, err := view.Whole[batchv1.Job](ctx, e.view, object)
-		if err != nil || JobComplete(job) {
-			return kubegone.Blocker{}, false
-		}
-		return e.Job(ctx, job), true
-	}
-	pod, err := view.Whole[corev1.Pod](ctx, e.view, object)
-	if err != nil || pod.Spec.RestartPolicy == corev1.RestartPolicyAlways {
-		return kubegone.Blocker{}, false
-	}
-	return e.podTrouble(ctx, pod)
-}
-
 // JobComplete reports whether a Job has succeeded.
 func JobComplete(job *batchv1.Job) bool { return jobCondition(job, batchv1.JobComplete) != nil }
 
@@ -72,15 +40,15 @@ func (e *Explainer) Job(ctx context.Context, job *batchv1.Job) kubegone.Blocker 
 
 	var causes []kubegone.Blocker
 	pods := e.owned(ctx, object, kube.Pods)
-	slices.SortFunc(pods, func(a, b *kube.Object) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
+	slices.SortStableFunc(pods, newestFirst)
 	for _, metadata := range pods[:min(examplesOfShape, len(pods))] {
 		pod, err := view.Whole[corev1.Pod](ctx, e.view, metadata)
 		if err != nil {
 			continue
 		}
 		if trouble, troubled := e.podTrouble(ctx, pod); troubled {
-			if failed == nil && hasRun(pod) {
-				trouble.Outlook, trouble.Causes = kubegone.OutlookUnknown, nil // the Job tries again
+			if failed == nil && hasRun(pod) && trouble.Reason == kubegone.ReasonContainerFailing && len(trouble.Causes) == 0 {
+				trouble.Outlook = kubegone.OutlookUnknown // the Job tries again
 			}
 			if len(causes) == 0 || gravity(trouble.Outlook) > gravity(causes[0].Outlook) {
 				causes = []kubegone.Blocker{trouble}
@@ -91,7 +59,7 @@ func (e *Explainer) Job(ctx context.Context, job *batchv1.Job) kubegone.Blocker 
 	switch {
 	case failed != nil:
 		b.Reason, b.Message = kubegone.ReasonJobFailed, "has failed: "+phrase.Clip(join(failed.Reason, failed.Message))
-		b.Outlook, b.Remedy = kubegone.OutlookNeedsAction, remedy.Describe("Mend what made the Job fail, then have it run again.", ref)
+		b.Outlook, b.Remedy = kubegone.OutlookNeedsAction, remedy.Describe("Fix what made the Job fail, then have it run again.", ref)
 		causes = slices.DeleteFunc(causes, func(c kubegone.Blocker) bool { return c.Outlook != kubegone.OutlookNeedsAction })
 	case job.Spec.Suspend != nil && *job.Spec.Suspend:
 		b.Message, b.Outlook = "is suspended", kubegone.OutlookUnknown
@@ -102,7 +70,7 @@ func (e *Explainer) Job(ctx context.Context, job *batchv1.Job) kubegone.Blocker 
 	case len(pods) == 0 && job.Status.Active == 0:
 		if refusal, refused := e.failedCreate(ctx, object); refused {
 			b.Reason, b.Message = kubegone.ReasonJobFailed, "cannot create its pod: "+refusal
-			b.Outlook, b.Remedy = kubegone.OutlookNeedsAction, remedy.Describe("Mend what refuses the pod; the Job tries again by itself.", ref)
+			b.Outlook, b.Remedy = kubegone.OutlookNeedsAction, remedy.Describe("Fix what refuses the pod; the Job tries again by itself.", ref)
 		}
 	}
 	return because(b, causes...)

@@ -43,11 +43,12 @@ func (e *Explainer) emptying(ctx context.Context, s subject, whole *corev1.Names
 		blockers = append(blockers, e.heldBy(ctx, b, contents, s.trail))
 	}
 	blockers = append(blockers, e.Obstacles(ctx, sweep.Gaps)...)
-	if len(blockers) > 0 {
+	// The controller's own report is all there is when nothing is to be seen, or
+	// when what is seen should have gone long ago.
+	if len(blockers) > 0 && (worst(blockers) != kubegone.OutlookProgressing || e.age(s.Object) < drowsy) {
 		return blockers
 	}
-
-	// With nothing to be seen, the controller's own report is all there is.
+	seen := len(blockers) > 0
 	for _, c := range whole.Status.Conditions {
 		if c.Status != corev1.ConditionTrue {
 			continue
@@ -55,8 +56,8 @@ func (e *Explainer) emptying(ctx context.Context, s subject, whole *corev1.Names
 		reason := kubegone.ReasonContentRemaining
 		if c.Type == corev1.NamespaceDeletionDiscoveryFailure {
 			reason = kubegone.ReasonAPIUnavailable
-		} else if len(sweep.Gaps) == 0 && c.Type != corev1.NamespaceDeletionContentFailure {
-			continue // we saw for ourselves that it is out of date
+		} else if (seen || len(sweep.Gaps) == 0) && c.Type != corev1.NamespaceDeletionContentFailure {
+			continue // we saw the contents for ourselves
 		}
 		blockers = append(blockers, kubegone.Blocker{
 			Reason: reason, Object: refs.Of(s.Object), Finalizer: catalog.Namespace, Outlook: kubegone.OutlookUnknown, Inferred: true,
@@ -112,13 +113,13 @@ func (e *Explainer) stranded(ctx context.Context, object *kube.Object) bool {
 	return view.Absent(err)
 }
 
-func namespaceMissing(object *kube.Object) kubegone.Blocker {
+func namespaceMissing(name string) kubegone.Blocker {
 	return kubegone.Blocker{
-		Reason: kubegone.ReasonNamespaceMissing, Object: refs.To(kube.Namespaces, "", object.Namespace), Outlook: kubegone.OutlookNeedsAction,
-		Message: "no longer exists, so nothing cleans up or can change the objects that were left in it",
+		Reason: kubegone.ReasonNamespaceMissing, Object: refs.To(kube.Namespaces, "", name), Outlook: kubegone.OutlookNeedsAction,
+		Message: "no longer exists, so nothing cleans up the objects that were left in it, and no finalizer can be removed from them",
 		Remedy: kubegone.Remedy{
 			Text:    "Create the namespace again, let its objects finish, and then delete it properly.",
-			Command: phrase.Command("kubectl", "create", "namespace", object.Namespace),
+			Command: phrase.Command("kubectl", "create", "namespace", name),
 			Risk:    "Everything that was left in it comes back, workloads included.",
 		},
 	}

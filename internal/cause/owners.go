@@ -82,7 +82,11 @@ func (e *Explainer) foreground(ctx context.Context, s subject, finalizer string)
 	// A child may be created just as its owner is deleted. One that is a second
 	// younger than that was made by a controller that had time to know.
 	rebuilt := func(child *kube.Object) bool { return child.CreationTimestamp.After(s.DeletedAt().Add(time.Second)) }
-	b = e.heldBy(ctx, b, slices.DeleteFunc(slices.Clone(blocking), rebuilt), s.trail)
+	// A rebuilt child has a chain worth telling only if something holds it too.
+	fleeting := func(child *kube.Object) bool {
+		return rebuilt(child) && len(controllers.Foreign(child)) == 0 && !child.Terminating()
+	}
+	b = e.heldBy(ctx, b, slices.DeleteFunc(slices.Clone(blocking), fleeting), s.trail)
 	if i := slices.IndexFunc(blocking, rebuilt); i >= 0 {
 		b = because(b, append([]kubegone.Blocker{rebuiltChild(s.Object, blocking[i])}, b.Causes...)...)
 	}
@@ -116,7 +120,7 @@ func (e *Explainer) orphan(ctx context.Context, s subject, finalizer string) []k
 	b.Reason, b.Finalizer = kubegone.ReasonDependentsRemaining, finalizer
 	var refused []survivor
 	for _, dependent := range dependents {
-		if refusal := e.refusal(ctx, view.Disowning(s.UID), dependent, "the update that removes the owner reference"); refusal != nil {
+		if refusal := e.refusal(ctx, view.Disowning(s.UID), dependent, update+" that removes the owner reference"); refusal != nil {
 			refused = append(refused, survivor{refs.Of(dependent), refusal})
 		}
 	}

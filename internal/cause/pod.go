@@ -85,7 +85,7 @@ func (e *Explainer) DeadNode(ctx context.Context, name string) (kubegone.Blocker
 	b := kubegone.Blocker{Reason: kubegone.ReasonNodeUnreachable, Object: ref, Outlook: kubegone.OutlookNeedsAction}
 	node, err := view.Get[corev1.Node](ctx, e.view, kube.Nodes, "", name)
 	if view.Absent(err) {
-		b.Message, b.Outlook = "no longer exists, so no kubelet reports on its pods", kubegone.OutlookProgressing
+		b.Message, b.Outlook = "no longer exists, so nothing confirms whether its pods run or have stopped", kubegone.OutlookProgressing
 		b.Remedy = remedy.Look("Wait about a minute: Kubernetes removes the pods of a missing node by itself.",
 			"kubectl", "get", "pods", "--all-namespaces", "--field-selector=spec.nodeName="+name)
 		return b, true
@@ -93,13 +93,17 @@ func (e *Explainer) DeadNode(ctx context.Context, name string) (kubegone.Blocker
 	if err != nil {
 		return b, false
 	}
-	b.Object.UID, b.Message = node.UID, "has never reported, so no kubelet confirms what its pods do"
+	b.Object.UID, b.Message = node.UID, "has never reported, so nothing confirms whether its pods run or have stopped"
 	if i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady }); i >= 0 {
 		ready := node.Status.Conditions[i]
 		if ready.Status == corev1.ConditionTrue {
 			return b, false
 		}
-		b.Message = join("is not ready, so no kubelet confirms what its pods do", phrase.Clip(ready.Message))
+		b.Message = join("has stopped reporting, so nothing confirms whether its pods run or have stopped", phrase.Clip(ready.Message))
+		if ready.Status == corev1.ConditionFalse {
+			// Its kubelet said so itself, and may still do its work.
+			b.Message, b.Outlook = join("is not ready, so it may be unable to start or stop pods", phrase.Clip(ready.Message)), kubegone.OutlookUnknown
+		}
 	}
 	b.Remedy = remedy.Describe("Bring the node back. If it is switched off for good, delete the Node object, and its pods go with it.", ref)
 	if slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeOutOfService }) {

@@ -108,8 +108,8 @@ func badSecret(reason kubegone.Reason, ref kubegone.Ref, message, text string) k
 		Reason: reason, Object: ref, Message: message, Outlook: kubegone.OutlookNeedsAction,
 		Remedy: kubegone.Remedy{
 			Text: text,
-			Command: phrase.Command("kubectl", "create", "secret", "docker-registry", "-n", ref.Namespace, ref.Name,
-				"--from-file=.dockerconfigjson=PATH/TO/config.json"),
+			Command: phrase.Command("kubectl", "create", "secret", "docker-registry", "-n", ref.Namespace,
+				"--from-file=.dockerconfigjson=PATH/TO/config.json", "--", ref.Name), // a pod may give any text as the name
 			Risk: "Whoever may read Secrets in that namespace can read the login.",
 		},
 	}

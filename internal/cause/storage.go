@@ -141,7 +141,7 @@ func (e *Explainer) attachments(ctx context.Context, volume subject) []kubegone.
 			Remedy:  remedy.Describe("Stop the pods that use the volume on that node, and check the CSI driver "+attachment.Spec.Attacher+".", refs.Of(object)),
 		}
 		var causes []kubegone.Blocker
-		if node, dead := e.DeadNode(ctx, attachment.Spec.NodeName); dead && node.Outlook == kubegone.OutlookNeedsAction {
+		if node, dead := e.DeadNode(ctx, attachment.Spec.NodeName); dead && node.Outlook != kubegone.OutlookProgressing {
 			causes = append(causes, node)
 		}
 		if object.Terminating() {

@@ -94,7 +94,7 @@ func (e *Explainer) podTrouble(ctx context.Context, pod *corev1.Pod) (kubegone.B
 	}
 	b := kubegone.Blocker{
 		Reason: kubegone.ReasonContainerFailing, Object: ref, Outlook: kubegone.OutlookNeedsAction,
-		Remedy: remedy.Describe("Mend what its status and events complain of.", ref),
+		Remedy: remedy.Describe("Fix what its status and events complain of.", ref),
 	}
 	if pod.Status.Phase == corev1.PodFailed {
 		b.Message = join("has failed", phrase.Clip(join(pod.Status.Reason, pod.Status.Message)))
@@ -121,7 +121,7 @@ func (e *Explainer) containerTrouble(ctx context.Context, pod *corev1.Pod, ref k
 		return phrase.Clip(join(fmt.Sprintf("container %s exited with code %d (%s)", c.Name, state.ExitCode, state.Reason), state.Message))
 	}
 	if ended := c.State.Terminated; ended != nil && ended.ExitCode != 0 {
-		b.Message, b.Remedy = "has failed: "+exit(ended), remedy.Logs("Read its logs, and mend what makes it fail.", ref, "--container="+c.Name)
+		b.Message, b.Remedy = "has failed: "+exit(ended), remedy.Logs("Read its logs, and fix what makes it fail.", ref, "--container="+c.Name)
 		return b, true
 	}
 	if c.State.Waiting == nil {
@@ -137,11 +137,11 @@ func (e *Explainer) containerTrouble(ctx context.Context, pod *corev1.Pod, ref k
 		if last := c.LastTerminationState.Terminated; last != nil {
 			b.Message += ": " + exit(last)
 		}
-		b.Remedy = remedy.Logs("Read the logs of the last crash, and mend its cause.", ref, "--container="+c.Name, "--previous")
+		b.Remedy = remedy.Logs("Read the logs of the last crash, and fix its cause.", ref, "--container="+c.Name, "--previous")
 		return b, true
 	case "CreateContainerConfigError", "CreateContainerError", "RunContainerError":
 		b.Message = fmt.Sprintf("cannot start container %s: %s", c.Name, phrase.Clip(join(waiting.Reason, waiting.Message)))
-		b.Remedy = remedy.Describe("Mend what the kubelet complains of; it tries again by itself.", ref)
+		b.Remedy = remedy.Describe("Fix what the kubelet complains of; it tries again by itself.", ref)
 		return because(b, e.MissingReferences(ctx, pod.Namespace, &pod.Spec)...), true
 	}
 	return b, false

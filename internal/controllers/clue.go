@@ -9,7 +9,6 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/kubegone/kubegone/internal/catalog"
@@ -57,36 +56,9 @@ func Clues(object *kube.Object) []Clue {
 	return clues
 }
 
-// Creator returns the field manager that first wrote the object, as far as
-// that can be told, or "".
-func Creator(object *kube.Object) string {
-	var first time.Time
-	var manager string
-	for _, entry := range object.ManagedFields {
-		if entry.Subresource == "" && entry.Time != nil && (manager == "" || entry.Time.Time.Before(first)) {
-			first, manager = entry.Time.Time, entry.Manager
-		}
-	}
-	return manager
-}
-
-// LastWrite returns when something other than a person's tool last wrote to
-// the object, or the zero time.
-func LastWrite(object *kube.Object) time.Time {
-	var last time.Time
-	for _, entry := range object.ManagedFields {
-		if entry.Time != nil && entry.Time.After(last) && !isTool(entry.Manager) && !slices.Contains(bystanders, entry.Manager) {
-			last = entry.Time.Time
-		}
-	}
-	return last
-}
-
 var (
 	// tools apply manifests, finalizers included, and remove none of them.
 	tools = []string{"kubectl", "helm", "terraform", "pulumi", "kapp", "argocd-controller", "kustomize-controller", "helm-controller", "before-first-apply", keys.Manager}
-	// bystanders write to objects whose foreign finalizers are none of their business.
-	bystanders = []string{"kubelet", "kube-controller-manager", "kube-apiserver", "kube-scheduler"}
 	// libraries are the names that clients get when they choose none.
 	libraries = []string{"go-http-client", "openapi-generator", "okhttp", "fabric8-kubernetes-client", "kopf", "python", "unknown", "main", "app"}
 	// roles say that a workload is a controller, and not which one.

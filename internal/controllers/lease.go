@@ -31,9 +31,10 @@ func (f *Finder) leases(ctx context.Context, namespace string) []Lease {
 			if spec := lease.Spec; spec.RenewTime != nil {
 				// Twice the duration allows for a slow renewal and for the holder's clock.
 				term := 2 * time.Duration(ptr.Deref(spec.LeaseDurationSeconds, 15)) * time.Second
+				holder := ptr.Deref(spec.HolderIdentity, "") // a leader that resigns clears it
 				leases = append(leases, Lease{
-					Object: kube.NewObject(kube.Leases, lease.ObjectMeta), Holder: ptr.Deref(spec.HolderIdentity, ""),
-					Renewed: spec.RenewTime.Time, Live: conn.Now().Sub(spec.RenewTime.Time) < term,
+					Object: kube.NewObject(kube.Leases, lease.ObjectMeta), Holder: holder,
+					Renewed: spec.RenewTime.Time, Live: holder != "" && conn.Now().Sub(spec.RenewTime.Time) < term,
 				})
 			}
 		}
@@ -54,14 +55,21 @@ func (f *Finder) LeaseOf(ctx context.Context, w *Workload) *Lease {
 	return found
 }
 
-// LiveLease returns a Lease that is being renewed and is named like the clue's
-// controller, which shows it to be running somewhere; or nil.
-func (f *Finder) LiveLease(ctx context.Context, clue Clue) *Lease {
+// LeaseFor returns a Lease that is named like the clue's controller, preferring
+// a live one, which shows it to be running somewhere; or nil.
+func (f *Finder) LeaseFor(ctx context.Context, clue Clue) *Lease {
+	var found *Lease
 	for _, lease := range f.leases(ctx, "") {
-		namedForDomain := strings.Contains(clue.domain(), ".") && strings.HasSuffix(lease.Name, clue.domain())
-		if lease.Live && (namedForDomain || clue.bestLikeness([]string{lease.Name, lease.Holder, Creator(lease.Object)}) >= similar) {
-			return &lease
+		named := clue.inDomain(lease.Name) || clue.bestLikeness([]string{lease.Name, lease.Holder, Creator(lease.Object)}) >= similar
+		if named && (found == nil || lease.Live) {
+			found = &lease
 		}
 	}
-	return nil
+	return found
+}
+
+// inDomain reports whether a name ends in the finalizer's domain, as the Leases
+// of scaffolded operators do.
+func (c Clue) inDomain(name string) bool {
+	return strings.Contains(c.domain(), ".") && strings.HasSuffix("."+name, "."+c.domain())
 }

@@ -24,15 +24,18 @@ func quote(word string) string {
 	case Printable(word) == word:
 		return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 	}
-	// Every other byte is an octal escape, so that even a shell without $'…'
-	// reads the result as one harmless word.
 	var out strings.Builder
 	for _, b := range []byte(word) {
-		if plainWord.Match([]byte{b}) {
+		if b != '%' && b != '-' && plainWord.Match([]byte{b}) {
 			out.WriteByte(b)
 		} else {
 			fmt.Fprintf(&out, `\%03o`, b)
 		}
 	}
-	return "$'" + out.String() + "'"
+	if strings.HasSuffix(word, "\n") {
+		// A command substitution would drop it, and so name another object. A shell
+		// too old for $'…' still reads one harmless word.
+		return "$'" + out.String() + "'"
+	}
+	return `"$(printf '` + out.String() + `')"`
 }

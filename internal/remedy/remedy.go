@@ -6,6 +6,7 @@ package remedy
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/catalog"
@@ -41,11 +42,12 @@ func Delete(text string, ref kubegone.Ref, risk string, flags ...string) kubegon
 	return kubegone.Remedy{Text: text, Command: On("kubegone delete", ref, flags...), Risk: risk}
 }
 
-// Nudge returns a remedy that makes the controller of ref look at it again.
+// Nudge returns a remedy that makes the controller of ref look at it again. The
+// value is the time, since setting the same one twice would change nothing.
 func Nudge(text string, ref kubegone.Ref) kubegone.Remedy {
 	return kubegone.Remedy{
 		Text:    text,
-		Command: On("kubectl annotate", ref, "--overwrite", keys.Nudge+"=now"),
+		Command: On("kubectl annotate", ref, "--overwrite", keys.Nudge+"="+time.Now().UTC().Format(time.RFC3339)),
 		Risk:    "None: it only sets an annotation.",
 	}
 }

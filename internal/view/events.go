@@ -17,6 +17,8 @@ import (
 // Event is a Warning event.
 type Event struct {
 	Reason, Message string
+	// Source is the component that reported it.
+	Source string
 	// Last is when it was last reported.
 	Last time.Time
 }
@@ -48,7 +50,10 @@ func (v *View) ReadWarnings(ctx context.Context, namespace string) {
 			if v.events[about] == nil {
 				v.events[about] = map[types.UID]Event{}
 			}
-			v.events[about][event.UID] = Event{Reason: event.Reason, Message: event.Message, Last: lastSeen(event)}
+			v.events[about][event.UID] = Event{
+				Reason: event.Reason, Message: event.Message,
+				Source: cmp.Or(event.Source.Component, event.ReportingController), Last: lastSeen(event),
+			}
 		}
 		return reading[struct{}]{version: page.Version, size: len(page.Items)}, err
 	})

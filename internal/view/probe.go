@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -82,6 +83,12 @@ type Refusal struct {
 	Borrowed bool
 }
 
+// Permanent reports whether err says that Kubernetes never lets the namespace be
+// deleted. That is a 403 too, but no right would change it.
+func Permanent(err error) bool {
+	return kube.KindOf(err) == kube.Forbidden && strings.HasSuffix(err.Error(), "this namespace may not be deleted")
+}
+
 // Try sends a probe. Past the first few objects of a kind and namespace, one
 // more is probed and speaks for all the rest.
 func (v *View) Try(ctx context.Context, probe Probe, object *kube.Object) Refusal {
@@ -94,6 +101,8 @@ func (v *View) Try(ctx context.Context, probe Probe, object *kube.Object) Refusa
 	_, err := load(ctx, v, k, upkeep{pace: lively}, func() (reading[struct{}], error) {
 		err := probe.send(ctx, v.brief, object)
 		switch kind := kube.KindOf(err); {
+		case Permanent(err):
+			return reading[struct{}]{}, err
 		case kind == kube.Forbidden || kind.Passing() || kind == kube.OK:
 			v.note(ctx, probe.verb, object.Resource, object.Namespace, err)
 		case kind.Refusal():

@@ -1,0 +1,35 @@
+package explain
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/call"
+	"github.com/kubegone/kubegone/internal/kube"
+	"github.com/kubegone/kubegone/internal/refs"
+)
+
+// stranded finds what is left in the target namespaces that no longer exist, and
+// gives each such object a row.
+func stranded(ctx context.Context, c *call.Call) []*kube.Object {
+	rows := c.Snapshot().Objects
+	known := make(map[types.UID]bool, len(rows))
+	for _, row := range rows {
+		known[row.Object.UID] = true
+	}
+	var objects []*kube.Object
+	for _, row := range rows {
+		if row.Outcome != kubegone.OutcomeAbsent || !refs.Is(row.Object, kube.Namespaces) || row.Object.Name == "" {
+			continue
+		}
+		for _, object := range c.View.Everything(ctx, row.Object.Name).Objects {
+			if !known[object.UID] {
+				c.Add(kubegone.Row{Object: refs.Of(object), Role: kubegone.RoleContent, Parent: row.Object, Outcome: kubegone.OutcomeStillPresent})
+				objects = append(objects, object)
+			}
+		}
+	}
+	return objects
+}
