@@ -38,6 +38,14 @@ func (g *graph) above(uid types.UID) []types.UID {
 	return found
 }
 
+// prerequisites returns what has to be gone before nodes that go early.
+func (g *graph) prerequisites(uids ...types.UID) (first []types.UID) {
+	for _, uid := range uids {
+		first = append(append(first, g.nodes[uid].After...), g.nodes[uid].Users...)
+	}
+	return first
+}
+
 // roots returns what to delete so that start goes and is not put back: its
 // topmost owners. It stops short of an owner that would take along what start
 // needs, which is a container or the owner of its controller.

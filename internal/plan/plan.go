@@ -70,7 +70,7 @@ func (g *graph) early() (stages []Stage, placed map[types.UID]bool) {
 	pull = func(uid types.UID) {
 		if n := g.nodes[uid]; n != nil && roots[uid] == nil {
 			roots[uid] = g.roots(n)
-			for _, first := range slices.Concat(n.After, n.Users) {
+			for _, first := range slices.Concat(g.prerequisites(uid), g.prerequisites(roots[uid]...)) {
 				pull(first)
 			}
 		}
@@ -91,13 +91,20 @@ func (g *graph) early() (stages []Stage, placed map[types.UID]bool) {
 			order.add(unit, rank, g.nodes[unit].Container)
 		}
 	}
-	for uid, units := range roots {
+	// constrain orders the units through which a node goes, for that node's sake.
+	constrain := func(uid types.UID, units ...types.UID) {
 		n := g.nodes[uid]
 		for _, needed := range slices.Concat(n.Controllers, n.Suspects, n.Containers) {
 			order.require(units, g.above(needed))
 		}
-		for _, first := range slices.Concat(n.After, n.Users) {
+		for _, first := range g.prerequisites(uid) {
 			order.require(roots[first], units)
+		}
+	}
+	for uid, units := range roots {
+		constrain(uid, units...)
+		for _, unit := range units {
+			constrain(unit, unit)
 		}
 	}
 

@@ -1,0 +1,224 @@
+package plan
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/types"
+	"pgregory.net/rapid"
+)
+
+type uids = []types.UID
+
+func TestMake(t *testing.T) {
+	target := func(n Node) Node { n.Target, n.Deletable = true, true; return n }
+	content := func(n Node) Node { n.Deletable, n.Containers = true, uids{"ns"}; return n }
+	namespace := target(Node{UID: "ns", Container: true, Rank: Support})
+	for name, c := range map[string]struct {
+		nodes []Node
+		want  string
+	}{
+		"plain objects are one stage": {
+			[]Node{target(Node{UID: "b", Rank: Support}), target(Node{UID: "a"})}, "[a b]",
+		},
+		"a finalizer goes before the rest": {
+			[]Node{namespace, content(Node{UID: "widget", Holds: true}), content(Node{UID: "operator"})}, "[widget] [ns]",
+		},
+		"through the topmost owner": {
+			[]Node{namespace, content(Node{UID: "app"}), content(Node{UID: "set", Owners: uids{"app"}}), content(Node{UID: "pod", Holds: true, Owners: uids{"set"}})},
+			"[app]+[pod] [ns]",
+		},
+		"but not through its own controller": {
+			[]Node{target(Node{UID: "operator"}), target(Node{UID: "widget", Holds: true, Owners: uids{"operator"}, Controllers: uids{"operator"}})},
+			"[widget] [operator]",
+		},
+		"an operator that another operator runs goes in between": {
+			[]Node{
+				target(Node{UID: "release", Holds: true, Controllers: uids{"flux"}}), {UID: "operator", Owners: uids{"release"}},
+				target(Node{UID: "widget", Holds: true, Controllers: uids{"operator"}}), target(Node{UID: "flux"}),
+			},
+			"[widget] [release] [flux]",
+		},
+		"a Secret with a finalizer outlives what may need it": {
+			[]Node{target(Node{UID: "secret", Holds: true, Rank: Support}), target(Node{UID: "widget", Holds: true})}, "[widget] [secret]",
+		},
+		"a volume with a finalizer follows its claim and that claim's user": {
+			[]Node{
+				target(Node{UID: "volume", Holds: true, Rank: Support, After: uids{"claim"}, Controllers: uids{"driver"}}),
+				target(Node{UID: "claim", Rank: Support, Users: uids{"pod"}}), {UID: "pod", Owners: uids{"app"}},
+				target(Node{UID: "app"}), target(Node{UID: "driver"}),
+			},
+			"[app]+[pod] [claim] [volume] [driver]",
+		},
+		"content that may not be deleted goes with its namespace, before its controller": {
+			[]Node{namespace, {UID: "widget", Holds: true, Containers: uids{"ns"}}, target(Node{UID: "operator"})}, "[ns]+[widget] [operator]",
+		},
+		"the caller's rights go last": {
+			[]Node{target(Node{UID: "binding", Rank: OwnRights}), target(Node{UID: "service", After: uids{"webhook"}}), target(Node{UID: "webhook"})},
+			"[webhook] [service] [binding]",
+		},
+	} {
+		got := ""
+		for _, stage := range Make(c.nodes) {
+			if got += fmt.Sprint(" ", stage.Delete); len(stage.Follow) > 0 {
+				got += fmt.Sprint("+", stage.Follow)
+			}
+		}
+		if got != " "+c.want {
+			t.Errorf("%s: got%s, want %s", name, got, c.want)
+		}
+	}
+}
+
+// randomSet draws nodes as a survey could find them, with cycles of owners and
+// of controllers.
+func randomSet(t *rapid.T) []Node {
+	nodes := make([]Node, rapid.IntRange(1, 14).Draw(t, "size"))
+	containers := rapid.IntRange(0, min(2, len(nodes))).Draw(t, "containers")
+	some := func(label string, from, to, most int) (chosen uids) {
+		if from < to {
+			for _, i := range rapid.SliceOfNDistinct(rapid.IntRange(from, to-1), 0, min(most, to-from), rapid.ID).Draw(t, label) {
+				chosen = append(chosen, types.UID(fmt.Sprint("n", i)))
+			}
+		}
+		return chosen
+	}
+	rarely := func(label string) bool { return rapid.IntRange(0, 3).Draw(t, label) == 3 }
+	for i := range nodes {
+		n := Node{UID: types.UID(fmt.Sprint("n", i)), Container: i < containers, Holds: rapid.Bool().Draw(t, "holds"), Rank: Rank(rapid.IntRange(0, 2).Draw(t, "rank"))}
+		if !n.Container {
+			n.Containers, n.Replica = some("containers", 0, containers, 2), rarely("replica")
+			if rarely("owned") {
+				n.Owners = some("owners", 0, len(nodes), 2)
+			}
+		}
+		n.Target = n.Container || len(n.Containers)+len(n.Owners) == 0 || rapid.Bool().Draw(t, "target")
+		n.Deletable = n.Target || len(n.Containers) > 0 && !rarely("off limits")
+		if n.Holds {
+			n.Controllers, n.Suspects = some("controllers", containers, len(nodes), 1), some("suspects", containers, len(nodes), 2)
+		}
+		if rarely("paired") {
+			n.After = some("after", 0, len(nodes), 1)
+		}
+		nodes[i] = n
+	}
+	return nodes
+}
+
+// stageOf returns the stage of each node that is planned, and checks that none is twice.
+func stageOf(t *rapid.T, stages []Stage) map[types.UID]int {
+	at := map[types.UID]int{}
+	for i, stage := range stages {
+		if len(stage.Delete) == 0 {
+			t.Fatalf("stage %d is empty", i)
+		}
+		for _, uid := range slices.Concat(stage.Delete, stage.Follow) {
+			if _, twice := at[uid]; twice {
+				t.Fatalf("%s is planned twice in %v", uid, stages)
+			}
+			at[uid] = i
+		}
+	}
+	return at
+}
+
+// That Make returns at all, on sets full of cycles, shows that cycles end. A
+// failure prints the seed to pass to -rapid.seed.
+func TestEveryObjectIsPlannedOnceWhateverTheInputOrder(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		nodes := randomSet(t)
+		given := slices.Clone(nodes)
+		stages := Make(nodes)
+
+		at := stageOf(t, stages)
+		doomed := Doomed(nodes, func(uid types.UID) bool { _, planned := at[uid]; return planned })
+		for _, n := range nodes {
+			if _, planned := at[n.UID]; !planned && (n.Target || n.Holds) {
+				t.Fatalf("%s is not planned in %v", n.UID, stages)
+			}
+			if len(n.Containers) > 0 && !doomed[n.UID] {
+				t.Fatalf("%s does not go with its container in %v", n.UID, stages)
+			}
+		}
+		if shuffled := Make(rapid.Permutation(nodes).Draw(t, "order")); !reflect.DeepEqual(shuffled, stages) || !reflect.DeepEqual(given, nodes) {
+			t.Fatalf("the input was changed, or its order turns %v into %v", stages, shuffled)
+		}
+	})
+}
+
+func TestNothingGoesBeforeAnObjectThatMayNeedIt(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		nodes := randomSet(t)
+		stages := Make(nodes)
+		at, g := stageOf(t, stages), newGraph(nodes)
+		deleted := map[types.UID]bool{}
+		for _, stage := range stages {
+			for _, uid := range stage.Delete {
+				deleted[uid] = true
+			}
+		}
+
+		// before holds, for each DELETE, the DELETEs that ought to come later.
+		before := map[types.UID]uids{}
+		demand := func(first, then uids) {
+			for _, uid := range first {
+				before[uid] = append(before[uid], slices.DeleteFunc(slices.Clone(then), func(u types.UID) bool { return !deleted[u] || u == uid })...)
+			}
+		}
+		early := func(uid types.UID) bool { i, planned := at[uid]; return planned && stages[i].Early }
+		for _, n := range nodes {
+			// A node is destroyed by its own DELETE, and by those of the owners that it
+			// is meant to go through.
+			var by uids
+			if deleted[n.UID] {
+				by = uids{n.UID}
+			}
+			if n.Holds || slices.ContainsFunc(nodes, func(other Node) bool { return early(other.UID) && slices.Contains(other.After, n.UID) }) {
+				by = append(by, g.roots(&n)...)
+			}
+			for _, first := range n.After {
+				if early(n.UID) {
+					demand(g.roots(g.nodes[first]), by)
+				} else {
+					demand(slices.DeleteFunc(slices.Clone(g.above(first)), func(uid types.UID) bool { return !deleted[uid] }), by)
+				}
+			}
+			for _, needed := range slices.Concat(n.Controllers, n.Suspects, n.Containers) {
+				if early(n.UID) {
+					demand(by, g.above(needed))
+				}
+			}
+		}
+		for first, later := range before {
+			for _, then := range later {
+				if at[first] >= at[then] && !reaches(before, then, first) {
+					t.Fatalf("%s does not outlive %s, and no cycle excuses it, in %v", then, first, stages)
+				}
+			}
+		}
+
+		// Whatever else, all that has a finalizer is done with before the rest begins.
+		for _, n := range nodes {
+			if n.Holds && !early(n.UID) {
+				t.Fatalf("%s has a finalizer and goes late in %v", n.UID, stages)
+			}
+		}
+		if !slices.IsSortedFunc(stages, func(a, b Stage) int { return map[bool]int{true: -1}[a.Early] - map[bool]int{true: -1}[b.Early] }) {
+			t.Fatalf("an early stage follows a late one in %v", stages)
+		}
+	})
+}
+
+func reaches(edges map[types.UID]uids, from, to types.UID) bool {
+	found := uids{from}
+	for i := 0; i < len(found); i++ {
+		for _, next := range edges[found[i]] {
+			if !slices.Contains(found, next) {
+				found = append(found, next)
+			}
+		}
+	}
+	return slices.Contains(found, to)
+}
