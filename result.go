@@ -70,8 +70,8 @@ type Row struct {
 	// DeleteSent says that this call sent a DELETE that the server accepted, or
 	// may have.
 	DeleteSent bool `json:"deleteSent"`
-	// Stage is the number of the object's stage, from 1, or 0 if this call has no
-	// DELETE for it.
+	// Stage is the number of the object's stage, from 1, or 0 if this call has
+	// nothing to send for it.
 	Stage int `json:"stage,omitzero"`
 	// Blockers say why the outcome is no success.
 	Blockers []Blocker `json:"blockers"`

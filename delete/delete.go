@@ -1,6 +1,7 @@
 package delete
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -48,7 +49,7 @@ func Objects(ctx context.Context, client *kubegone.Client, targets []kubegone.Ta
 // look for dependents, predict stalls unless it is strict, or take the options
 // that are about waiting: CleanupJobs, FailFast and Nudge.
 func Request(ctx context.Context, client *kubegone.Client, targets []kubegone.Target, opts Options) (*kubegone.Result, error) {
-	frame := call.Options{Timeout: opts.Timeout, Default: 10 * time.Second, DryRun: opts.DryRun != DryRunNone, Progress: opts.Progress}
+	frame := call.Options{Timeout: cmp.Or(opts.Timeout, 10*time.Second), DryRun: opts.DryRun != DryRunNone, Progress: opts.Progress}
 	return call.Run(ctx, client, frame, func(ctx context.Context, c *call.Call) error {
 		if len(opts.CleanupJobs) > 0 || opts.FailFast || opts.Nudge || opts.Dependents == kubegone.DependentsAll {
 			return call.Invalid("cleanup Jobs, failing fast, nudging and dependents are all about waiting, and this deletion does not wait")
@@ -91,6 +92,9 @@ func prepare(ctx context.Context, c *call.Call, targets []kubegone.Target, opts 
 
 	t.plan(ctx)
 	if opts.DryRun != DryRunNone {
+		for _, row := range t.plannedJobs() {
+			c.Add(row)
+		}
 		c.Planned()
 		return nil, nil //nolint:nilnil // as above
 	}
@@ -107,7 +111,10 @@ func (t *teardown) confirm(ctx context.Context) error {
 		return nil
 	}
 	t.stale = true // a person can take a while
-	return t.Call.Confirm(ctx, t.opts.Confirm)
+	return t.Call.Confirm(ctx, func(ctx context.Context, plan *kubegone.Result) error {
+		plan.Objects = append(plan.Objects, t.plannedJobs()...)
+		return t.opts.Confirm(ctx, plan)
+	})
 }
 
 func (o Options) intent() survey.Intent {

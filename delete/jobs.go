@@ -58,6 +58,14 @@ func (t *teardown) checkJobs(ctx context.Context) ([]kubegone.Finding, error) {
 	return findings, err
 }
 
+func (t *teardown) plannedJobs() []kubegone.Row {
+	rows := make([]kubegone.Row, len(t.jobs))
+	for i, job := range t.jobs {
+		rows[i] = kubegone.Row{Object: refs.To(kube.Jobs, job.Namespace, job.Name), Role: kubegone.RoleJob, Outcome: kubegone.OutcomePlanned}
+	}
+	return rows
+}
+
 // cleanUp runs the cleanup Jobs, and reports whether the deletion may go ahead.
 func (t *teardown) cleanUp(ctx context.Context) (bool, error) {
 	for _, job := range t.jobs {

@@ -13,7 +13,7 @@ import (
 // Options are the choices of a deletion. The zero value is the safe default.
 type Options struct {
 	// Timeout bounds the whole call, as does the context's deadline. With neither,
-	// [Objects] has [kubegone.DefaultTimeout] and [Request] has 10 seconds.
+	// [Objects] has [kubegone.DefaultTimeout]. For [Request] zero means 10 seconds.
 	Timeout time.Duration
 	// Propagation says what happens to dependents; the default is Background.
 	Propagation kubegone.Propagation

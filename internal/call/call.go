@@ -18,9 +18,7 @@ import (
 
 // Options are what every call has.
 type Options struct {
-	Timeout time.Duration
-	// Default replaces kubegone.DefaultTimeout.
-	Default  time.Duration
+	Timeout  time.Duration
 	DryRun   bool
 	Progress kubegone.Progress
 }
@@ -85,8 +83,6 @@ func limit(ctx context.Context, opts Options) time.Duration {
 		return opts.Timeout
 	case has:
 		return time.Until(deadline) + time.Hour // the context's own comes first
-	case opts.Default > 0:
-		return opts.Default
 	}
 	return kubegone.DefaultTimeout
 }

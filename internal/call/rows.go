@@ -106,7 +106,13 @@ func (c *Call) Snapshot() *kubegone.Result {
 		Objects: slices.Clone(c.rows), Findings: slices.Clone(c.findings), Stages: slices.Clone(c.stages),
 	}
 	c.mu.Unlock()
-	result.Objects = slices.DeleteFunc(result.Objects, untouched)
+	remains := map[kubegone.Ref]bool{}
+	for _, row := range result.Objects {
+		if row.Role == kubegone.RoleTarget && !row.Outcome.Succeeded() {
+			remains[row.Object] = true
+		}
+	}
+	result.Objects = slices.DeleteFunc(result.Objects, func(row kubegone.Row) bool { return untouched(row, remains[row.Parent]) })
 	cause.HeldBack(result.Objects)
 	result.Unseen = c.View.Unseen()
 	return result
@@ -114,12 +120,12 @@ func (c *Call) Snapshot() *kubegone.Result {
 
 // untouched reports whether a row is about something inside a target that
 // nothing has happened to, and so says nothing that the target's row does not.
-func untouched(row kubegone.Row) bool {
+func untouched(row kubegone.Row, targetRemains bool) bool {
 	if row.Role == kubegone.RoleTarget {
 		return false
 	}
 	if len(row.Blockers) > 0 {
-		return row.Blockers[0].Reason == kubegone.ReasonNotRequested && !row.DeleteSent
+		return targetRemains && row.Blockers[0].Reason == kubegone.ReasonNotRequested && !row.DeleteSent
 	}
 	return row.Outcome == "" || row.Outcome == kubegone.OutcomeHeldBack && row.Stage == 0
 }

@@ -74,7 +74,7 @@ func (s *Set) admit(ctx context.Context, item resolve.Item, named bool) {
 	switch kind := kube.KindOf(item.Err); {
 	case item.Err != nil:
 		row.Outcome, row.Unresolved = kubegone.OutcomeUnverified, &item.Target
-		row.Blockers = []kubegone.Blocker{s.Explainer.Unread(ctx, item.Ref, item.Resource, item.Err)}
+		row.Blockers = []kubegone.Blocker{s.Explainer.Unread(ctx, item.Ref, s.resourceOf(ctx, item), item.Err)}
 		if s.Purpose == Deleting && (kind == kube.Forbidden || item.Blind && kind.Refusal()) {
 			row.Outcome, s.barred = kubegone.OutcomeRefused, append(s.barred, row)
 		} else {
@@ -94,6 +94,21 @@ func (s *Set) admit(ctx context.Context, item resolve.Item, named bool) {
 		return
 	}
 	s.Call.Add(row)
+}
+
+// resourceOf returns an item's resource or, if its API is down, that API.
+func (s *Set) resourceOf(ctx context.Context, item resolve.Item) *kube.Resource {
+	if item.Resource != nil || kube.KindOf(item.Err) != kube.Unavailable || kube.BuiltinGroup(item.Ref.Group) {
+		return item.Resource
+	}
+	if kinds, err := s.Call.View.Kinds(ctx); err == nil {
+		for _, down := range kinds.DownVersions() {
+			if down.Group == item.Ref.Group && down.Version != "" {
+				return &kube.Resource{Group: down.Group, Version: down.Version}
+			}
+		}
+	}
+	return nil
 }
 
 // expand adds what the targets contain and own.

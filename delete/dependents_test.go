@@ -1,0 +1,130 @@
+package delete_test
+
+import (
+	"testing"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/delete"
+	"github.com/kubegone/kubegone/internal/expect"
+	"github.com/kubegone/kubegone/internal/kubetest"
+)
+
+func TestBackgroundRemovesTheOwnerFirstAndWaitsForItsPods(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(deployment("web"))
+	pod := "pod/" + env.AwaitRunning("app=web", 2)[0].Name
+	env.AddFinalizer(pod, "example.com/drain", "mesh-controller")
+	check := once(kubegone.EventBlocked, func() {
+		gone(t, env, "deployment/web")
+		env.RemoveFinalizers(pod)
+	})
+
+	result, err := run(t, env, delete.Options{Progress: check}, "deployment/web")
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	if left := env.Pods("app=web"); len(left) > 0 || len(result.Objects) != 4 {
+		t.Errorf("%d pods remain, with %d rows for a Deployment, a ReplicaSet and two pods", len(left), len(result.Objects))
+	}
+	if row := expect.Row(t, result, pod); row.Role != kubegone.RoleDependent || row.Parent != result.Objects[0].Object || row.DeleteSent {
+		t.Errorf("the pod's row is %+v", row)
+	}
+}
+
+func TestForegroundKeepsTheOwnerUntilItsPodsAreGone(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(deployment("web"))
+	pod := "pod/" + env.AwaitRunning("app=web", 2)[0].Name
+	env.AddFinalizer(pod, "example.com/drain", "mesh-controller")
+	check := once(kubegone.EventBlocked, func() {
+		if !env.Terminating("deployment/web") {
+			t.Error("the Deployment did not wait for its pod")
+		}
+		env.RemoveFinalizers(pod)
+	})
+
+	result, err := run(t, env, delete.Options{Propagation: kubegone.Foreground, Progress: check}, "deployment/web")
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	gone(t, env, "deployment/web", pod)
+}
+
+func TestOrphanLeavesTheDependents(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(deployment("web"))
+	pod := env.AwaitRunning("app=web", 2)[0]
+
+	result, err := run(t, env, delete.Options{Propagation: kubegone.Orphan}, "deployment/web")
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "pod/"+pod.Name)
+	if owners := env.Get("replicaset/" + pod.OwnerReferences[0].Name).GetOwnerReferences(); len(owners) > 0 || len(result.Objects) != 1 {
+		t.Errorf("the ReplicaSet has owners %v, and there are %d rows", owners, len(result.Objects))
+	}
+}
+
+func TestJobTakesItsPodsAlong(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(`{apiVersion: batch/v1, kind: Job, metadata: {name: report}, spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: app}]}}}}`)
+	env.Await("the Job's pod", func() bool { return len(env.Pods("job-name=report")) > 0 })
+
+	result, err := run(t, env, delete.Options{}, "job/report")
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	if left := env.Pods("job-name=report"); len(left) > 0 {
+		t.Errorf("%d pods were orphaned", len(left))
+	}
+}
+
+func TestSecondRunStillSeesWhatTheOwnerLeftBehind(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(deployment("web"), deployment("web-admin")))
+	pod := "pod/" + env.AwaitRunning("app=web", 2)[0].Name
+	env.AddFinalizer(pod, "example.com/drain", "mesh-controller")
+	env.Delete("deployment/web")
+	env.Await("one pod to be left", func() bool { return len(env.Pods("app=web")) == 1 && env.Terminating(pod) })
+
+	result, err := run(t, env, delete.Options{Timeout: brief}, "deployment/web")
+
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	expect.Outcomes(t, result, outcomes{"deployment/web": kubegone.OutcomeAbsent, pod: kubegone.OutcomeStillPresent})
+	if len(result.Objects) != 2 {
+		t.Errorf("got %d rows; another Deployment's pods are no leftovers", len(result.Objects))
+	}
+}
+
+func TestCustomResourceIsSearchedForDependentsOfEveryKind(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	env.AwaitGarbageCollector("widget")
+	env.Apply(stream(`{apiVersion: $GROUP/v1, kind: Widget, metadata: {name: main}}`, configMap("other-owner")))
+	env.Apply(stream(
+		configMap("child", ownedBy(env, "widget/main")),
+		configMap("shared", ownedBy(env, "widget/main", "configmap/other-owner"))))
+	env.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: grandchild, ` + ownedBy(env, "configmap/child") + `}}`)
+
+	result, err := run(t, env, delete.Options{}, "widgets.$GROUP/main")
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	gone(t, env, "configmap/child", "secret/grandchild")
+	untouched(t, env, "configmap/shared")
+	if len(result.Objects) != 3 {
+		t.Errorf("got %d rows; a dependent with another living owner is not waited for", len(result.Objects))
+	}
+}
+
+func TestDependentsOptionWidensOrEndsTheSearch(t *testing.T) {
+	env := kubetest.New(t)
+	for scope, want := range map[kubegone.Dependents]kubegone.Status{
+		kubegone.DependentsUsual: kubegone.StatusDone, // a ConfigMap has no usual children
+		kubegone.DependentsNone:  kubegone.StatusDone,
+		kubegone.DependentsAll:   kubegone.StatusStillPresent,
+	} {
+		name := map[kubegone.Dependents]string{kubegone.DependentsUsual: "usual", kubegone.DependentsNone: "none", kubegone.DependentsAll: "all"}[scope]
+		env.Apply(configMap(name))
+		env.Apply(configMap(name+"-child", ownedBy(env, "configmap/"+name), "finalizers: [example.com/hold]"))
+
+		result, err := run(t, env, delete.Options{Dependents: scope, Timeout: brief}, "configmap/"+name)
+
+		expect.Status(t, result, err, want)
+	}
+}

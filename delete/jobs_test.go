@@ -1,0 +1,134 @@
+package delete_test
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"testing"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/delete"
+	"github.com/kubegone/kubegone/internal/expect"
+	"github.com/kubegone/kubegone/internal/keys"
+	"github.com/kubegone/kubegone/internal/kubetest"
+	"github.com/kubegone/kubegone/internal/simulate"
+)
+
+func jobs(env *kubetest.Env, name string, changes ...func(*corev1.PodTemplateSpec)) []*batchv1.Job {
+	job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: env.Namespace, Name: name}}
+	job.Spec.BackoffLimit = new(int32)
+	job.Spec.Template.Spec = corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "main", Image: "registry.example.com/wipe"}}}
+	for _, change := range changes {
+		change(&job.Spec.Template)
+	}
+	return []*batchv1.Job{job}
+}
+
+func annotated(key, value string) func(*corev1.PodTemplateSpec) {
+	return func(pod *corev1.PodTemplateSpec) { pod.Annotations = map[string]string{key: value} }
+}
+
+func noJobLeft(t *testing.T, env *kubetest.Env, name string) {
+	t.Helper()
+	gone(t, env, "job/"+name)
+	env.Await("the Job's pods to go", func() bool { return len(env.Pods("job-name="+name)) == 0 })
+}
+
+func TestCleanupJobsRunBeforeAnythingIsDeleted(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("settings"))
+	config, requests := env.Audited()
+	opts := delete.Options{Timeout: ample, CleanupJobs: append(jobs(env, "first"), jobs(env, "second")...)}
+
+	result, err := delete.Objects(t.Context(), expect.Client(t, config), targets(t, env, "configmap/settings"), opts)
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Outcomes(t, result, outcomes{"job/first": kubegone.OutcomeCompleted, "job/second": kubegone.OutcomeCompleted, "configmap/settings": kubegone.OutcomeDeleted})
+	if order := deleteOrder(requests()); !slices.Equal(order, []string{"jobs/first", "jobs/second", "configmaps/settings"}) {
+		t.Errorf("deleted %v", order)
+	}
+	noJobLeft(t, env, "second")
+	if opts.CleanupJobs[0].Labels != nil {
+		t.Error("the caller's Job was changed")
+	}
+}
+
+func TestFailedCleanupJobLeavesTheTargetsAlone(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("settings"))
+
+	result, err := run(t, env, delete.Options{CleanupJobs: jobs(env, "wipe", annotated(simulate.ExitCodeAnnotation, "3"))}, "configmap/settings")
+
+	expect.Status(t, result, err, kubegone.StatusJobFailed)
+	expect.Chain(t, expect.Row(t, result, "configmap/settings").Blockers, `
+		StillNeeded configmap/settings
+		  JobFailed job/wipe: BackoffLimitExceeded
+		    ContainerFailing pod/wipe-*: exited with code 3`)
+	untouched(t, env, "configmap/settings")
+	noJobLeft(t, env, "wipe")
+}
+
+func TestUnfinishedCleanupJobIsRemovedWhenTheCallEnds(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("settings"))
+	slow := jobs(env, "wipe", annotated(simulate.RunTimeAnnotation, "1h"))
+
+	result, err := run(t, env, delete.Options{Timeout: 2 * brief, CleanupJobs: slow}, "configmap/settings")
+
+	expect.Status(t, result, err, kubegone.StatusJobFailed)
+	if !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("%v does not say that time ran out", err)
+	}
+	noJobLeft(t, env, "wipe")
+
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	result, err = delete.Objects(ctx, expect.Client(t, env.Config()), targets(t, env, "configmap/settings"),
+		delete.Options{CleanupJobs: slow, Progress: once(kubegone.EventBlocked, cancel)})
+
+	expect.Status(t, result, err, kubegone.StatusJobFailed)
+	noJobLeft(t, env, "wipe")
+	untouched(t, env, "configmap/settings")
+}
+
+func TestLeftoverJobIsReplacedOnlyIfItIsOurs(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("settings"))
+	leftover := jobs(env, "wipe", annotated(simulate.RunTimeAnnotation, "1h"))[0]
+	if _, err := env.Clientset.BatchV1().Jobs(env.Namespace).Create(t.Context(), leftover, metav1.CreateOptions{}); err != nil {
+		t.Fatal(err)
+	}
+
+	result, err := run(t, env, delete.Options{CleanupJobs: jobs(env, "wipe")}, "configmap/settings")
+	expect.Status(t, result, err, kubegone.StatusJobFailed)
+	expect.Chain(t, expect.Row(t, result, "job/wipe").Blockers, `JobFailed job/wipe: kubegone did not create it`)
+	untouched(t, env, "job/wipe", "configmap/settings")
+
+	env.Patch("job/wipe", `{metadata: {labels: {`+keys.CleanupJob+`: from-a-killed-run}}}`)
+	result, err = run(t, env, delete.Options{CleanupJobs: jobs(env, "wipe")}, "configmap/settings")
+	expect.Status(t, result, err, kubegone.StatusDone)
+	noJobLeft(t, env, "wipe")
+}
+
+func TestCleanupJobIsPreflightedAndPlanned(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("settings"))
+	config, requests := env.Audited()
+	client := expect.Client(t, config)
+	noAccount := jobs(env, "wipe", func(pod *corev1.PodTemplateSpec) { pod.Spec.ServiceAccountName = "wiper" })
+
+	result, err := delete.Objects(t.Context(), client, targets(t, env, "configmap/settings"), delete.Options{CleanupJobs: noAccount})
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	expect.Findings(t, result.Findings, `Blocking ReferenceMissing serviceaccount/wiper`)
+
+	result, err = delete.Objects(t.Context(), client, targets(t, env, "configmap/settings"), delete.Options{CleanupJobs: jobs(env, "wipe"), DryRun: delete.DryRunServer})
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Outcomes(t, result, outcomes{"job/wipe": kubegone.OutcomePlanned})
+	if writes := requests().Writes(); len(writes) > 0 {
+		t.Errorf("made %d writes", len(writes))
+	}
+}

@@ -1,0 +1,299 @@
+package delete_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/rest"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/delete"
+	"github.com/kubegone/kubegone/internal/expect"
+	"github.com/kubegone/kubegone/internal/kubetest"
+	"github.com/kubegone/kubegone/internal/simulate"
+)
+
+// cleanup adapts a function that needs nothing but the instance's name.
+func cleanup(run func(name string) error) func(context.Context, *rest.Config, *unstructured.Unstructured) error {
+	return func(_ context.Context, _ *rest.Config, instance *unstructured.Unstructured) error {
+		return run(instance.GetName())
+	}
+}
+
+// stagesOf returns the objects of each stage, sorted.
+func stagesOf(result *kubegone.Result) [][]string {
+	stages := make([][]string, len(result.Stages))
+	for _, row := range result.Objects {
+		if row.Stage > 0 {
+			stages[row.Stage-1] = append(stages[row.Stage-1], row.Object.String())
+			slices.Sort(stages[row.Stage-1])
+		}
+	}
+	return stages
+}
+
+func TestOperatorInsideTheNamespaceOutlivesItsInstances(t *testing.T) {
+	env := kubetest.New(t)
+	env.Operator(simulate.Operator{Namespace: env.Namespace})
+	env.Apply(widget("main"))
+
+	result, err := run(t, env, delete.Options{}, "namespace/$NS")
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	if got, want := fmt.Sprint(stagesOf(result)), env.Expand("[[widget/main] [namespace/$NS]]"); got != want {
+		t.Errorf("got stages %s, want %s", got, want)
+	}
+}
+
+func TestDeadOperatorHoldsBackAllThatItWillNeed(t *testing.T) {
+	env := kubetest.New(t)
+	operator := env.Operator(simulate.Operator{})
+	env.Apply(widget("main"))
+	env.Patch("$NS-system/deployment/widget-operator", `{spec: {replicas: 0}}`)
+	env.Await("the operator to stop", func() bool { return len(env.PodsIn(operator.Namespace, "")) == 0 })
+	install := listed(t, env, operator.Manifest(), widget("main"))
+	given := slices.Clone(install)
+
+	result, err := runOn(t, env, delete.Options{Timeout: 2 * brief}, install)
+
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	expect.Chain(t, expect.Row(t, result, "clusterrolebinding/*").Blockers, `
+		StillNeeded clusterrolebinding/*
+  FinalizerPending widget/main
+    ControllerNotReady deployment/widget-operator: scaled to zero`)
+	untouched(t, env, "crd/widgets.$GROUP", "namespace/$NS-system", "$NS-system/deployment/widget-operator", "$NS-system/sa/widget-operator")
+	if text := expect.Text(result); !strings.Contains(text, "NOT been deleted") || !slices.Equal(install, given) {
+		t.Errorf("the caller's slice changed, or the report does not say what was held back:\n%s", text)
+	}
+
+	env.Patch("$NS-system/deployment/widget-operator", `{spec: {replicas: 1}}`)
+	slices.Reverse(install)
+	result, err = runOn(t, env, delete.Options{}, install)
+	expect.Status(t, result, err, kubegone.StatusDone)
+}
+
+func TestFinalizerThatWaitsForAWorkloadGetsItAndKeepsItsController(t *testing.T) {
+	env := kubetest.New(t)
+	env.Operator(simulate.Operator{Namespace: env.Namespace, Cleanup: cleanup(func(string) error {
+		if len(env.Pods("app=cart")) > 0 || env.Exists("pvc/scratch") {
+			return errors.New("the pool is still in use")
+		}
+		untouched(t, env, "deployment/guard", "pvc/guard-data", "configmap/settings")
+		return nil
+	})})
+	claim := `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: %s}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`
+	mount := `volumes: [{name: data, persistentVolumeClaim: {claimName: %s}}]`
+	env.Apply(stream(widget("pool"), configMap("settings"), fmt.Sprintf(claim, "scratch"), fmt.Sprintf(claim, "guard-data"),
+		deployment("cart", fmt.Sprintf(mount, "scratch")), deployment("guard", fmt.Sprintf(mount, "guard-data")),
+		`{apiVersion: v1, kind: Service, metadata: {name: guard}, spec: {selector: {app: guard}, ports: [{port: 443}]}}`,
+		`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: $NS}, webhooks: [{name: guard.$GROUP,
+  sideEffects: None, admissionReviewVersions: [v1], clientConfig: {service: {namespace: $NS, name: guard}}}]}`))
+	env.AwaitRunning("app=cart", 2)
+
+	result, err := run(t, env, delete.Options{Timeout: 75 * time.Second, FailFast: true}, "namespace/$NS")
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	if got := fmt.Sprint(stagesOf(result)[0]); got != "[deployment/cart persistentvolumeclaim/scratch widget/pool]" {
+		t.Errorf("the first stage deleted %s", got)
+	}
+}
+
+func TestOwnedObjectGoesThroughItsRootOnce(t *testing.T) {
+	env := kubetest.New(t)
+	env.Operator(simulate.Operator{})
+	env.Apply(deployment("web"))
+	env.Apply(stream(widget("first", ownedBy(env, "deployment/web")), widget("second", ownedBy(env, "deployment/web"))))
+	config, requests := env.Audited()
+
+	result, err := delete.Objects(t.Context(), expect.Client(t, config), targets(t, env, "namespace/$NS"), delete.Options{Timeout: ample})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	// The widgets get a DELETE only if the garbage collector is slow to learn their kind.
+	order := deleteOrder(requests())
+	if order[0] != "deployments/web" || order[len(order)-1] != "namespaces/"+env.Namespace || len(slices.Compact(slices.Sorted(slices.Values(order)))) != len(order) {
+		t.Errorf("deleted %v", order)
+	}
+}
+
+func TestObjectThatComesBackHoldsTheRestBack(t *testing.T) {
+	env := kubetest.New(t)
+	env.Operator(simulate.Operator{})
+	managed := widget("main", "labels: {kustomize.toolkit.fluxcd.io/name: shop}")
+	env.Apply(managed)
+
+	result, err := run(t, env, delete.Options{Progress: once(kubegone.EventGone, func() { env.Apply(managed) })}, "namespace/$NS")
+
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	expect.Chain(t, result.Objects[0].Blockers, `
+		ContentRemaining namespace/*
+  Recreated widget/main: the Flux Kustomization shop`)
+	untouched(t, env, "namespace/$NS", "widget/main")
+}
+
+func TestInstanceThatAppearsMeanwhile(t *testing.T) {
+	for _, wanted := range []bool{true, false} {
+		t.Run(fmt.Sprint("DeleteInstances=", wanted), func(t *testing.T) {
+			env := kubetest.New(t)
+			var cleaned sync.Map
+			appear := sync.OnceFunc(func() { env.Apply(widget("late")) })
+			operator := env.Operator(simulate.Operator{Cleanup: cleanup(func(name string) error {
+				appear()
+				cleaned.Store(name, true)
+				return nil
+			})})
+			env.Apply(widget("main"))
+
+			result, err := runOn(t, env, delete.Options{DeleteInstances: wanted}, listed(t, env, operator.Manifest(), widget("main")))
+
+			if _, lateCleaned := cleaned.Load("late"); lateCleaned != wanted {
+				t.Errorf("the late instance was cleaned up: %t", lateCleaned)
+			}
+			if wanted {
+				expect.Status(t, result, err, kubegone.StatusDone)
+				return
+			}
+			expect.Status(t, result, err, kubegone.StatusStillPresent)
+			expect.Chain(t, expect.Row(t, result, "customresourcedefinition/*").Blockers, `InstancesRemaining customresourcedefinition/*: widget/late`)
+			untouched(t, env, "widget/late", "crd/widgets.$GROUP", "$NS-system/deployment/widget-operator")
+		})
+	}
+}
+
+func TestChildThatTheOperatorAddsIsWaitedFor(t *testing.T) {
+	env := kubetest.New(t)
+	addChild := sync.OnceFunc(func() { env.Apply(configMap("late", ownedBy(env, "widget/main"), "finalizers: [example.com/hold]")) })
+	env.Operator(simulate.Operator{Cleanup: cleanup(func(string) error { addChild(); return nil })})
+	env.Apply(widget("main"))
+	var released atomic.Bool
+	progress := func(_ context.Context, event kubegone.Event) {
+		if event.Type == kubegone.EventBlocked && !env.Exists("widget/main") && env.Terminating("configmap/late") && !released.Swap(true) {
+			env.RemoveFinalizers("configmap/late")
+		}
+	}
+
+	result, err := run(t, env, delete.Options{Progress: progress}, "widgets.$GROUP/main")
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Outcomes(t, result, outcomes{"configmap/late": kubegone.OutcomeDeleted})
+}
+
+func TestNothingInsideIsTouchedUnlessTheContainerMayGo(t *testing.T) {
+	env := kubetest.New(t)
+	env.Operator(simulate.Operator{})
+	env.Apply(widget("main"))
+	config := env.ClusterAccount("tenant", kubetest.Allow("get,list,watch", "*.*"), kubetest.Allow("delete", "widgets.$GROUP"))
+
+	result, err := delete.Objects(t.Context(), expect.Client(t, config), targets(t, env, "namespace/$NS"), delete.Options{Timeout: ample})
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	if writes := env.RequestsBy(config).Writes(); len(writes) > 0 {
+		t.Errorf("deleted %v", deleteOrder(writes))
+	}
+}
+
+func TestContentThatTheCallerMayNotDeleteGoesWithItsNamespace(t *testing.T) {
+	env := kubetest.New(t)
+	env.Operator(simulate.Operator{})
+	env.Apply(widget("main"))
+	config := env.ClusterAccount("janitor", kubetest.Allow("get,list,watch", "*.*"), kubetest.Allow("delete", "namespaces"))
+
+	result, err := delete.Objects(t.Context(), expect.Client(t, config), targets(t, env, "namespace/$NS"), delete.Options{Timeout: ample})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	gone(t, env, "namespace/$NS")
+}
+
+func TestNamespaceAsleepOnAnOldEstimateIsWoken(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: worker, annotations: {` + simulate.StopTimeAnnotation + `: 3s}},
+  spec: {terminationGracePeriodSeconds: 600, containers: [{name: main, image: app}]}}`)
+	env.AwaitRunning("", 1)
+
+	result, err := run(t, env, delete.Options{}, "namespace/$NS") // left alone, it takes five minutes
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+}
+
+// pairs is a set with every kind of pair that has an order.
+var pairs = []string{
+	`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS}, spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce],
+  hostPath: {path: /srv/example}, claimRef: {namespace: $NS, name: data}}}`,
+	`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], volumeName: $NS, resources: {requests: {storage: 1Gi}}}}`,
+	`{apiVersion: v1, kind: Service, metadata: {name: guard}, spec: {ports: [{port: 443}]}}`,
+	`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: $NS}, webhooks: [{name: guard.$GROUP,
+  sideEffects: None, admissionReviewVersions: [v1], clientConfig: {service: {namespace: $NS, name: guard}}}]}`,
+}
+
+func TestPairsGoInOrderAndTheCallersOwnRightsLast(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(pairs...))
+	config := env.ClusterAccount("deployer", kubetest.Allow("*", "*.*"))
+	set := append(targets(t, env, "clusterrolebinding/$NS-deployer"), listed(t, env, pairs...)...)
+
+	result, err := delete.Objects(t.Context(), expect.Client(t, config), set, delete.Options{Timeout: ample})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	want := "[[persistentvolumeclaim/data validatingwebhookconfiguration/$NS] [persistentvolume/$NS service/guard] [clusterrolebinding/$NS-deployer]]"
+	if got := fmt.Sprint(stagesOf(result)); got != env.Expand(want) {
+		t.Errorf("got stages %s, want %s", got, want)
+	}
+}
+
+func TestOrderNoneSendsEverythingAtOnce(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(configMap("held", "finalizers: [example.com/hold]"), configMap("settings")))
+
+	result, err := run(t, env, delete.Options{Order: delete.OrderNone, Timeout: brief}, "configmap held settings")
+
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	expect.Outcomes(t, result, outcomes{"configmap/held": kubegone.OutcomeStillPresent, "configmap/settings": kubegone.OutcomeDeleted})
+}
+
+func TestTeardownKilledAtAnyPointIsFinishedByTheNextRun(t *testing.T) {
+	// The set has three stages, of one, eight and two DELETEs.
+	for _, allowed := range []int32{0, 1, 4, 7, 9, 10} {
+		t.Run(fmt.Sprint("after ", allowed, " DELETEs"), func(t *testing.T) {
+			env := kubetest.New(t)
+			var cleaned atomic.Bool
+			operator := env.Operator(simulate.Operator{Cleanup: cleanup(func(string) error { cleaned.Store(true); return nil })})
+			documents := append([]string{operator.Manifest(), widget("main")}, pairs...)
+			env.Apply(stream(documents[1:]...))
+			set := listed(t, env, documents...)
+
+			// A killed process sends nothing more, whatever its code would have done.
+			ctx, kill := context.WithCancel(t.Context())
+			defer kill()
+			var sent atomic.Int32
+			config := env.Config()
+			config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+				return roundTripper(func(r *http.Request) (*http.Response, error) {
+					if r.Method == http.MethodDelete && !r.URL.Query().Has("dryRun") && sent.Add(1) > allowed {
+						kill()
+						return nil, context.Canceled
+					}
+					return next.RoundTrip(r)
+				})
+			})
+			if _, err := delete.Objects(ctx, expect.Client(t, config), set, delete.Options{Timeout: ample, Concurrency: 1}); err == nil {
+				t.Fatal("the killed run claims success")
+			}
+
+			result, err := runOn(t, env, delete.Options{}, set)
+
+			expect.Status(t, result, err, kubegone.StatusDone)
+			gone(t, env, "crd/widgets.$GROUP", "namespace/$NS-system", "pv/$NS", "service/guard")
+			if !cleaned.Load() {
+				t.Error("the instance went without its cleanup")
+			}
+		})
+	}
+}

@@ -1,0 +1,73 @@
+package delete_test
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/delete"
+	"github.com/kubegone/kubegone/internal/expect"
+	"github.com/kubegone/kubegone/internal/kubetest"
+)
+
+func TestRequestMovesAStageAtATimeWithOnlyGetAndDelete(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(configMap("held", "finalizers: [example.com/hold]"), configMap("a"), configMap("b"), configMap("c"), configMap("d")))
+	config := env.Account("operator", kubetest.Allow("get,delete", "configmaps"))
+	client, set := expect.Client(t, config), targets(t, env, "configmap held a b c d")
+
+	for range 2 {
+		result, err := delete.Request(t.Context(), client, set, delete.Options{})
+		expect.Status(t, result, err, kubegone.StatusPending)
+		expect.Outcomes(t, result, outcomes{"configmap/held": kubegone.OutcomeRequested, "configmap/a": kubegone.OutcomeHeldBack})
+		if result.Done() || len(result.Unseen) > 0 {
+			t.Errorf("Done is %t, with %v unseen", result.Done(), result.Unseen)
+		}
+	}
+	if order := fmt.Sprint(deleteOrder(env.RequestsBy(config))); order != "[configmaps/held]" {
+		t.Errorf("deleted %s", order)
+	}
+
+	env.RemoveFinalizers("configmap/held")
+	result, err := delete.Request(t.Context(), client, set, delete.Options{})
+	expect.Status(t, result, err, kubegone.StatusDone)
+	if !result.Done() {
+		t.Error("all is gone, and Done says otherwise")
+	}
+	gone(t, env, "configmap/a", "configmap/d")
+}
+
+func TestRequestNeverWatches(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(deployment("web"))
+	config := env.Config()
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(r *http.Request) (*http.Response, error) {
+			if r.URL.Query().Has("watch") {
+				t.Errorf("watched %s", r.URL)
+			}
+			return next.RoundTrip(r)
+		})
+	})
+
+	result, err := delete.Request(t.Context(), expect.Client(t, config), targets(t, env, "namespace/$NS"), delete.Options{})
+
+	expect.Status(t, result, err, kubegone.StatusPending)
+	expect.Outcomes(t, result, outcomes{"namespace/*": kubegone.OutcomeRequested})
+	if !env.Terminating("namespace/$NS") {
+		t.Error("the namespace was not deleted")
+	}
+}
+
+func TestRequestThatIsRefusedFails(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("settings"))
+	client := expect.Client(t, env.Account("viewer", kubetest.Allow("get", "configmaps")))
+
+	result, err := delete.Request(t.Context(), client, targets(t, env, "configmap/settings"), delete.Options{})
+	expect.Status(t, result, err, kubegone.StatusRefused)
+
+	result, err = delete.Request(t.Context(), client, targets(t, env, "configmap/settings"), delete.Options{Nudge: true})
+	expect.Status(t, result, err, kubegone.StatusInvalid)
+}

@@ -1,0 +1,151 @@
+package kubegone_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+
+	"github.com/kubegone/kubegone"
+)
+
+func TestParseTargets(t *testing.T) {
+	selector := kubegone.Target{LabelSelector: "app=web"}
+	for _, c := range []struct {
+		base       kubegone.Target
+		args, want string
+	}{
+		{args: "deploy web api", want: "deploy/web deploy/api"},
+		{args: "deploy/web widgets.example.com/main", want: "deploy/web widgets.example.com/main"},
+		{args: "deploy,svc web", want: "deploy/web svc/web"},
+		{base: selector, args: "deploy,svc", want: "deploy/ svc/"},
+		{args: "", want: "no type was given"},
+		{args: "deploy", want: "needs a name, a selector, or --all"},
+		{args: "deploy/", want: "is not TYPE/NAME"},
+		{args: "deploy/web api", want: "is not TYPE/NAME"},
+		{args: "a/b/c", want: "is not TYPE/NAME"},
+		{args: "deploy, web", want: "has an empty type"},
+		{base: selector, args: "deploy web", want: "not both"},
+	} {
+		targets, err := kubegone.ParseTargets(c.base, strings.Fields(c.args)...)
+		var got []string
+		for _, target := range targets {
+			got = append(got, target.Type+"/"+target.Name)
+		}
+		if strings.Join(got, " ") != c.want && (!errors.Is(err, kubegone.ErrInvalidInput) || !strings.Contains(err.Error(), c.want)) {
+			t.Errorf("%q gives %v, %v; want %q", c.args, got, err, c.want)
+		}
+	}
+}
+
+// No arguments may widen a deletion: without a selector, every target has a name.
+func FuzzParseTargets(f *testing.F) {
+	for _, seed := range []string{"deploy web", "deploy/web svc/web", "a,b c", "pod ", "/", ",", "pod/ ", " x"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, line string) {
+		targets, err := kubegone.ParseTargets(kubegone.Target{Namespace: "shop"}, strings.Split(line, " ")...)
+		if err == nil == (len(targets) == 0) || err != nil && !errors.Is(err, kubegone.ErrInvalidInput) {
+			t.Fatalf("got %v, %v", targets, err)
+		}
+		for _, target := range targets {
+			if target.Type == "" || target.Name == "" || target.All || target.Namespace != "shop" {
+				t.Fatalf("got %+v", target)
+			}
+		}
+	})
+}
+
+func TestTargetOf(t *testing.T) {
+	web := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web", UID: "u-1"}}
+	want := kubegone.Target{Group: "apps", Version: "v1", Kind: "Deployment", Namespace: "shop", Name: "web", UID: "u-1"}
+	if got, err := kubegone.TargetOf(web, nil); got != want || err != nil {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	for _, bad := range []runtime.Object{nil, (*corev1.Pod)(nil), &corev1.Pod{}, &corev1.PodList{}} {
+		if _, err := kubegone.TargetOf(bad, nil); !errors.Is(err, kubegone.ErrInvalidInput) {
+			t.Errorf("%#v gives %v", bad, err)
+		}
+	}
+	if _, err := kubegone.TargetOf(web, runtime.NewScheme()); !errors.Is(err, kubegone.ErrInvalidInput) {
+		t.Errorf("a scheme without the kind gives %v", err)
+	}
+}
+
+func TestNewRefusesAConfigWithNoServer(t *testing.T) {
+	for _, config := range []*rest.Config{nil, {}} {
+		if _, err := kubegone.New(config); !errors.Is(err, kubegone.ErrInvalidInput) {
+			t.Errorf("%v gives %v", config, err)
+		}
+	}
+}
+
+func stuck(name string, leaf kubegone.Blocker) kubegone.Row {
+	ref := kubegone.Ref{Kind: "Widget", Name: name}
+	if leaf.Reason == kubegone.ReasonCleanupFailing {
+		leaf.Object = ref
+	}
+	return kubegone.Row{Object: ref, Outcome: kubegone.OutcomeStillPresent, Blockers: []kubegone.Blocker{
+		{Reason: kubegone.ReasonFinalizerPending, Object: ref, Causes: []kubegone.Blocker{leaf}},
+	}}
+}
+
+func TestSharedCauseIsStatedOnce(t *testing.T) {
+	node := func(name string) kubegone.Blocker {
+		return kubegone.Blocker{Reason: kubegone.ReasonNodeUnreachable, Object: kubegone.Ref{Kind: "Node", Name: name}, Message: "is not ready"}
+	}
+	failing := func(message string) kubegone.Blocker {
+		return kubegone.Blocker{Reason: kubegone.ReasonCleanupFailing, Message: message}
+	}
+	err := &kubegone.StillPresentError{Objects: []kubegone.Row{
+		stuck("a", node("east")), stuck("b", node("east")), stuck("c", node("west")),
+		stuck("d", failing("timed out for 3s")), stuck("e", failing("timed out for 1m4s")), stuck("f", failing("is locked")),
+	}}
+
+	var got []string
+	for _, cause := range err.RootCauses() {
+		got = append(got, fmt.Sprint(cause.Object, cause.Affected))
+	}
+	if want := "node/east [widget/a widget/b]; node/west [widget/c]; widget/d [widget/d widget/e]; widget/f [widget/f]"; strings.Join(got, "; ") != want {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestErrorsAreOneLineAndMapToExitCodes(t *testing.T) {
+	row := stuck("a\x1b[2J", kubegone.Blocker{Reason: kubegone.ReasonCleanupFailing, Message: "says:\nboom"})
+	present := &kubegone.StillPresentError{Objects: []kubegone.Row{row}, Err: context.DeadlineExceeded}
+	if want := `widget/a\x1b[2J is still present: widget/a\x1b[2J says:\nboom`; present.Error() != want || !errors.Is(present, context.DeadlineExceeded) {
+		t.Errorf("got %q", present)
+	}
+	for code, err := range []error{
+		errors.New("other"), kubegone.ErrInvalidInput, &kubegone.RefusedError{}, present, &kubegone.UnverifiedError{}, &kubegone.JobFailedError{},
+	} {
+		if got := kubegone.StatusOf(fmt.Errorf("teardown: %w", err)).ExitCode(); got != code+1 {
+			t.Errorf("%v gives exit code %d, want %d", err, got, code+1)
+		}
+	}
+}
+
+func TestJSONHasNoNullsAndOpensAgain(t *testing.T) {
+	result := &kubegone.Result{Objects: []kubegone.Row{stuck("a", kubegone.Blocker{}), {Outcome: kubegone.OutcomeAbsent}}}
+	data, err := json.Marshal(result)
+	if err != nil || strings.Contains(string(data), "null") {
+		t.Fatalf("got %s, %v", data, err)
+	}
+	var opened kubegone.Result
+	if err := json.Unmarshal(data, &opened); err != nil {
+		t.Fatal(err)
+	}
+	if want := []kubegone.Target{{Kind: "Widget", Name: "a"}}; !reflect.DeepEqual(opened.Remaining(), want) {
+		t.Errorf("the stored report has %v remaining", opened.Remaining())
+	}
+}
