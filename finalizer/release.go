@@ -15,6 +15,7 @@ import (
 	"github.com/kubegone/kubegone/internal/cause"
 	"github.com/kubegone/kubegone/internal/kube"
 	"github.com/kubegone/kubegone/internal/parallel"
+	"github.com/kubegone/kubegone/internal/phrase"
 	"github.com/kubegone/kubegone/internal/survey"
 )
 
@@ -64,9 +65,7 @@ func Release(ctx context.Context, client *kubegone.Client, targets []kubegone.Ta
 		if err != nil || set.Unverified {
 			return err
 		}
-		for _, hold := range r.holds {
-			before = append(before, hold.whole)
-		}
+		before = r.stage()
 		if opts.DryRun {
 			c.Planned()
 			return nil
@@ -85,6 +84,22 @@ type release struct {
 	*survey.Set
 	names []string
 	holds []*hold
+}
+
+// stage records what is to be released as the one stage of a plan, and returns
+// those objects. Other contents are not this call's business, and lose their rows.
+func (r *release) stage() (objects []*unstructured.Unstructured) {
+	r.Call.SetStages([]kubegone.Stage{{Number: 1, Why: "these lose " + phrase.Some(r.names) + " without their cleanup"}})
+	for _, hold := range r.holds {
+		r.Call.Update(hold.UID, func(row *kubegone.Row) { row.Stage = 1 })
+		objects = append(objects, hold.whole)
+	}
+	r.Call.UpdateAll(func(row *kubegone.Row) {
+		if row.Role != kubegone.RoleTarget && row.Stage == 0 {
+			row.Outcome = ""
+		}
+	})
+	return objects
 }
 
 // safeguard asks the caller, and has every object saved.
@@ -136,7 +151,7 @@ func (r *release) apply(ctx context.Context) {
 		case done[target.UID]:
 		case target.IsContainer() && target.Terminating():
 			awaited = append(awaited, target.UID)
-		default: // it had none of the finalizers itself
+		default: // it does not have the finalizers, which is all that was asked
 			r.Call.Update(target.UID, func(row *kubegone.Row) { row.Outcome = kubegone.OutcomeReleased })
 		}
 	}

@@ -45,8 +45,6 @@ func (r *release) inspect(ctx context.Context) ([]kubegone.Finding, error) {
 	for _, member := range r.Members {
 		if h := (&hold{Member: member, inMetadata: named(member.Finalizers)}); len(h.inMetadata) > 0 || member.Is(kube.Namespaces) {
 			candidates = append(candidates, h)
-		} else if member.Role != kubegone.RoleTarget {
-			r.Call.Update(member.UID, func(row *kubegone.Row) { row.Outcome = "" }) // not this call's business
 		}
 	}
 	parallel.Each(parallel.Default, candidates, func(h *hold) {
@@ -61,10 +59,12 @@ func (r *release) inspect(ctx context.Context) ([]kubegone.Finding, error) {
 	})
 
 	var findings []kubegone.Finding
+	vanished := false
 	for _, h := range candidates {
 		switch {
 		case kube.KindOf(h.err) == kube.Missing, h.err == nil && h.whole.GetUID() != h.UID:
 			r.Call.Update(h.UID, func(row *kubegone.Row) { row.Outcome = kubegone.OutcomeDeleted })
+			vanished = true
 		case h.err != nil:
 			r.Doubt(h.Ref(), h.err)
 		case h.Terminating() && len(h.inMetadata)+len(h.inSpec) > 0:
@@ -72,26 +72,31 @@ func (r *release) inspect(ctx context.Context) ([]kubegone.Finding, error) {
 		}
 		findings = append(findings, h.findings...)
 	}
-	if len(findings) == 0 && len(r.holds) == 0 && !r.Unverified {
+	if len(findings) == 0 && len(r.holds) == 0 && !r.Unverified && !vanished {
 		return nil, r.misspelt()
 	}
 	return findings, nil
 }
 
-// misspelt returns an error if the objects have finalizers and none of those named.
+// misspelt returns an error for a call that finds nothing to release, unless
+// that is because an earlier one has done it and the targets are on their way.
 func (r *release) misspelt() error {
 	var others []string
 	for _, member := range r.Members {
 		for _, name := range member.Finalizers {
-			if !slices.Contains(others, name) && !slices.Contains(r.names, name) && name != catalog.CRDCleanup {
+			if !slices.Contains(others, name) && name != catalog.CRDCleanup {
 				others = append(others, name)
 			}
 		}
 	}
-	if len(others) == 0 {
+	message := "nothing here has finalizer " + phrase.Some(r.names)
+	switch {
+	case len(others) > 0:
+		message += "; there is " + phrase.Some(others)
+	case !slices.ContainsFunc(r.Targets(), func(m *survey.Member) bool { return !m.Terminating() }):
 		return nil
 	}
-	return call.Invalid("%s", phrase.Printable("nothing here has finalizer "+phrase.Some(r.names)+"; there is "+phrase.Some(others)))
+	return call.Invalid("%s", phrase.Printable(message))
 }
 
 func (r *release) judge(ctx context.Context, h *hold) {
@@ -126,7 +131,7 @@ func (r *release) judge(ctx context.Context, h *hold) {
 		default:
 			report(kubegone.SeverityWarning, kubegone.Blocker{
 				Reason: kubegone.ReasonCleanupSkipped, Object: h.Ref(), Message: "loses " + name + " without its cleanup. " + catalog.IfForced(name),
-				Remedy: kubegone.Remedy{Text: "If its controller can be mended, do that instead.", Command: remedy.On("kubegone why", h.Ref()), Risk: remedy.Harmless},
+				Remedy: kubegone.Remedy{Text: "Remove by hand whatever its cleanup would have removed; the object says what it stood for.", Command: remedy.On("kubectl get", h.Ref(), "--output=yaml"), Risk: remedy.Harmless},
 			})
 		}
 	}

@@ -24,13 +24,15 @@ func (p *page) plan(result *kubegone.Result, verb, namespace string) {
 			staged[stage.Number] = nil
 		}
 	}
-	var unstaged, along []kubegone.Ref
+	var unstaged, containers, along []kubegone.Ref
 	for _, row := range planned {
 		_, inStage := staged[row.Stage]
 		switch {
 		case row.Role == kubegone.RoleJob:
 		case inStage:
 			staged[row.Stage] = append(staged[row.Stage], row.Object)
+		case verb != "delete" && len(result.Stages) > 0 && row.Stage == 0:
+			containers = append(containers, row.Object)
 		case asked(row) || verb != "delete":
 			unstaged = append(unstaged, row.Object)
 		default:
@@ -47,6 +49,7 @@ func (p *page) plan(result *kubegone.Result, verb, namespace string) {
 	} else {
 		p.section(fmt.Sprintf("This would %s:", verb), unstaged, namespace)
 	}
+	p.section("Then it would look for these to go by themselves:", containers, namespace)
 	if len(along) > 0 {
 		p.paragraph(hanging, bold, "Also destroyed, as contents or dependents:")
 		p.paragraph(indent("  "), plain, census(along))

@@ -78,7 +78,8 @@ waits for the container to go by itself.`,
 // backupTo returns a function that saves objects in folder, or in the default
 // one, and says where when it has saved the first.
 func (a *app) backupTo(folder string) (func(context.Context, *unstructured.Unstructured) error, error) {
-	if folder == "" {
+	asked := folder != ""
+	if !asked {
 		var err error
 		if folder, err = backup.DefaultFolder(a.started); err != nil {
 			return nil, invalid("give --backup, since there is no default folder: %w", err)
@@ -86,6 +87,9 @@ func (a *app) backupTo(folder string) (func(context.Context, *unstructured.Unstr
 	}
 	announce := sync.OnceFunc(func() { a.progress.note("Saving the objects in " + folder) })
 	return func(_ context.Context, object *unstructured.Unstructured) error {
+		if !asked && object.GetAPIVersion() == "v1" && object.GetKind() == "Secret" {
+			return invalid("the backup of a Secret holds its data, so say where it may go with --backup")
+		}
 		if err := backup.Save(folder, object); err != nil {
 			return fmt.Errorf("--backup: %w", err)
 		}
