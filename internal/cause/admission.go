@@ -23,6 +23,9 @@ const update = "the update"
 // leaves no trace when it refuses one. It returns nil if the request would pass.
 func (e *Explainer) refusal(ctx context.Context, probe view.Probe, object *kube.Object, request string) []kubegone.Blocker {
 	refusal := e.view.Try(ctx, probe, object)
+	if refusal.Unanswered {
+		return e.hanging(ctx, probe, object, request)
+	}
 	if refusal.Err == nil {
 		return nil
 	}
@@ -46,7 +49,7 @@ func (e *Explainer) DeletionRefused(ctx context.Context, object *kube.Object) []
 // The server's own words begin with what the blocker says already.
 var (
 	preamble        = regexp.MustCompile(`(?s)^.*?(denied the request|denied request|failed calling webhook "[^"]*"):? ?`)
-	invalidPreamble = regexp.MustCompile(`^\S+ "[^"]*" is invalid: `)
+	invalidPreamble = regexp.MustCompile(`^\S+ "[^"]*" is invalid: (<nil>: )?`)
 )
 
 // Refused explains the server's refusal of a request, such as "its deletion",
@@ -95,34 +98,15 @@ func (e *Explainer) invalid(ctx context.Context, ref kubegone.Ref, resource *kub
 		Message: "fails validation, so " + request + " is refused: " + phrase.Clip(invalidPreamble.ReplaceAllString(err.Error(), "")),
 		Remedy:  remedy.Describe("Correct the field that the server names, or relax the rule that it breaks.", ref),
 	}
-	if mutators := e.mutators(ctx, resource); len(mutators) > 0 {
+	if mutators := e.interceptors(ctx, kube.MutatingWebhooks, admissionv1.Update, resource, ref.Namespace); len(mutators) > 0 {
 		var names []string
 		for _, mutator := range mutators {
-			names = append(names, refs.Of(mutator).String())
+			names = append(names, mutator.configuration.String())
 		}
-		b.Message += "; updates of its kind pass through " + phrase.Some(names)
-		b.Remedy = remedy.Describe("If that webhook changes the field that the server names, make it skip objects that are being deleted. Otherwise correct the field.", refs.Of(mutators[0]))
+		b.Message += "; updates of its kind pass through " + phrase.Some(slices.Compact(names))
+		b.Remedy = remedy.Describe("If that webhook changes the field that the server names, make it skip objects that are being deleted. Otherwise correct the field.", mutators[0].configuration)
 	}
 	return b
-}
-
-// mutators returns the mutating webhook configurations that ask for updates of a kind.
-func (e *Explainer) mutators(ctx context.Context, resource *kube.Resource) []*kube.Object {
-	covers := func(rule admissionv1.RuleWithOperations) bool {
-		return lists(rule.Operations, admissionv1.Update) && lists(rule.APIGroups, resource.Group) && lists(rule.Resources, resource.Name)
-	}
-	var mutators []*kube.Object
-	configurations, _ := view.List[view.Webhooks](ctx, e.view, kube.MutatingWebhooks, kube.Query{})
-	for _, configuration := range configurations {
-		if slices.ContainsFunc(configuration.Webhooks, func(w admissionv1.ValidatingWebhook) bool { return slices.ContainsFunc(w.Rules, covers) }) {
-			mutators = append(mutators, kube.NewObject(kube.MutatingWebhooks, configuration.ObjectMeta))
-		}
-	}
-	return mutators
-}
-
-func lists[T ~string](values []T, value T) bool {
-	return slices.ContainsFunc(values, func(v T) bool { return v == value || v == "*" || v == "*/*" })
 }
 
 // webhook finds the configuration that has a webhook, and the webhook's Service.

@@ -116,7 +116,7 @@ func (e *Explainer) service(ctx context.Context, reason kubegone.Reason, named *
 	service, err := view.Get[corev1.Service](ctx, e.view, kube.Services, named.Namespace, named.Name)
 	if view.Absent(err) {
 		b.Message = "does not exist, so nothing answers for " + served
-		b.Remedy = remedy.Look("Install that server again.", "kubectl", "get", "services,deployments", "-n", named.Namespace)
+		b.Remedy = remedy.Look("Reinstall the component that this Service belonged to.", "kubectl", "get", "services,deployments", "-n", named.Namespace)
 		return b, true
 	}
 	if err != nil || service.Spec.Type == corev1.ServiceTypeExternalName {

@@ -45,6 +45,9 @@ func Failure(ref kubegone.Ref, err error, server string) kubegone.Blocker {
 			"kubectl", "api-resources", "--api-group="+ref.Group)
 	case kube.Unreadable:
 		b.Message = "is stored in a form that the server cannot read: " + words
+		if ref.Name == "" {
+			b.Message = "objects are stored in a form that the server cannot read: " + words
+		}
 		b.Remedy = remedy.Look("Restore the API server's encryption key or provider. Failing that, an administrator has to remove the record.",
 			"kubectl", "get", "--raw=/readyz?verbose")
 	case kube.NamespaceMissing:

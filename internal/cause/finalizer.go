@@ -2,7 +2,9 @@ package cause
 
 import (
 	"context"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kubegone/kubegone"
@@ -63,6 +65,9 @@ func (e *Explainer) pending(ctx context.Context, s subject, finalizer string) []
 	if causes := append(verdict.among(concrete, s.Object), doubtful...); len(causes) > 0 {
 		return []kubegone.Blocker{because(b, causes...)}
 	}
+	if mark := pauseMark(s.Object); mark != "" && !entry.ControlPlane {
+		return []kubegone.Blocker{paused(b, mark)}
+	}
 	return []kubegone.Blocker{unblamed(b, entry, verdict, e.now.Sub(found.lastSign))}
 }
 
@@ -90,6 +95,9 @@ func (e *Explainer) investigate(ctx context.Context, object *kube.Object, finali
 	parallel.Do(tasks...)
 
 	said := found.said.main()
+	if said.hearsay {
+		said = remark{} // it is no sign of the controller
+	}
 	signs := []time.Time{object.DeletedAt(), clue.LastWrite(object), said.at}
 	for _, t := range found.work {
 		signs = append(signs, t.created)
@@ -136,6 +144,27 @@ func unblamed(b kubegone.Blocker, entry catalog.Entry, verdict Verdict, quiet ti
 		b.Outlook = kubegone.OutlookProgressing
 	} else {
 		b.Remedy.LastResort = remedy.Release(b.Object, b.Finalizer)
+	}
+	return b
+}
+
+// pauseMark returns the annotation, such as crossplane.io/paused, that tells a
+// controller to leave object alone, or "".
+func pauseMark(object *kube.Object) string {
+	for _, key := range slices.Sorted(maps.Keys(object.Annotations)) {
+		if value := object.Annotations[key]; strings.HasSuffix(key, "/paused") && (value == "" || strings.EqualFold(value, "true")) {
+			return key
+		}
+	}
+	return ""
+}
+
+func paused(b kubegone.Blocker, mark string) kubegone.Blocker {
+	b.Message += "; its controller may be ignoring it, since it has the annotation " + mark
+	b.Outlook, b.Inferred = kubegone.OutlookNeedsAction, true
+	b.Remedy = kubegone.Remedy{
+		Text: "Remove that annotation.", Command: remedy.On("kubectl annotate", b.Object, mark+"-"),
+		Risk: "The controller runs its cleanup, which the pause may have been meant to prevent.",
 	}
 	return b
 }

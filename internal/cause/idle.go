@@ -105,6 +105,8 @@ func (e *Explainer) notRequested(ctx context.Context, s subject) []kubegone.Bloc
 		refused := e.Refused(ctx, ref, s.Resource, refusal.Err, "its deletion")
 		refused.Inferred = refusal.Borrowed
 		blockers[0] = because(b, refused)
+	} else if refusal.Unanswered {
+		blockers[0] = because(b, e.hanging(ctx, view.Deletion(), s.Object, "its deletion")...)
 	}
 	if inside, ok := e.stuckInside(ctx, s); ok {
 		blockers = append(blockers, inside)

@@ -97,10 +97,25 @@ func (e *Explainer) volume(ctx context.Context, s subject, finalizer string) []k
 			causes = e.attachments(ctx, s)
 		}
 	}
-	if len(causes) == 0 {
-		return e.pending(ctx, s, finalizer)
+	if len(causes) > 0 {
+		return []kubegone.Blocker{because(waitsFor(s.Object, finalizer, e.now), causes...)}
 	}
-	return []kubegone.Blocker{because(waitsFor(s.Object, finalizer, e.now), causes...)}
+	blockers := e.pending(ctx, s, finalizer)
+	if s.Is(kube.VolumeAttachments) {
+		if attachment, err := view.Whole[storagev1.VolumeAttachment](ctx, e.view, s.Object); err == nil {
+			blockers[0] = because(blockers[0], append(e.cannotDetach(ctx, attachment), blockers[0].Causes...)...)
+		}
+	}
+	return blockers
+}
+
+// cannotDetach explains an attachment's node, if that is in trouble.
+func (e *Explainer) cannotDetach(ctx context.Context, attachment *storagev1.VolumeAttachment) []kubegone.Blocker {
+	if node, dead := e.DeadNode(ctx, attachment.Spec.NodeName); dead && node.Outlook != kubegone.OutlookProgressing {
+		node.Inferred = true // many a driver can detach without the node's help
+		return []kubegone.Blocker{node}
+	}
+	return nil
 }
 
 // Bound returns the claim that a volume is bound to.
@@ -140,16 +155,14 @@ func (e *Explainer) attachments(ctx context.Context, volume subject) []kubegone.
 			Message: "keeps the volume attached to node " + attachment.Spec.NodeName,
 			Remedy:  remedy.Describe("Stop the pods that use the volume on that node, and check the CSI driver "+attachment.Spec.Attacher+".", refs.Of(object)),
 		}
-		var causes []kubegone.Blocker
-		if node, dead := e.DeadNode(ctx, attachment.Spec.NodeName); dead && node.Outlook != kubegone.OutlookProgressing {
-			causes = append(causes, node)
-		}
 		if object.Terminating() {
-			causes = append(causes, e.explain(ctx, object, volume.trail)...)
-		} else if failure := attachment.Status.DetachError; failure != nil {
+			blockers = append(blockers, because(b, e.explain(ctx, object, volume.trail)...))
+			continue
+		}
+		if failure := attachment.Status.DetachError; failure != nil {
 			b.Message += "; detaching failed: " + phrase.Clip(failure.Message)
 		}
-		blockers = append(blockers, because(b, causes...))
+		blockers = append(blockers, because(b, e.cannotDetach(ctx, &attachment)...))
 	}
 	return blockers
 }
@@ -191,7 +204,7 @@ func (e *Explainer) snapshots(ctx context.Context, claim *kube.Object) ([]kubego
 		}
 		ref := refs.Of(kube.NewObject(resource, snap.ObjectMeta))
 		b := kubegone.Blocker{
-			Reason: kubegone.ReasonVolumeInUse, Object: ref, Message: "is being taken of the claim and is not ready", Outlook: kubegone.OutlookProgressing,
+			Reason: kubegone.ReasonVolumeInUse, Object: ref, Message: "is a snapshot of the claim that is not ready", Outlook: kubegone.OutlookProgressing,
 			Remedy: remedy.Describe("Let the snapshot finish, or delete it if it is not wanted.", ref),
 		}
 		if failure := snap.Status.Error.Message; failure != "" {

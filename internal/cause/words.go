@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/kubegone/kubegone/internal/controllers"
 	"github.com/kubegone/kubegone/internal/keys"
 	"github.com/kubegone/kubegone/internal/kube"
@@ -19,6 +21,8 @@ type remark struct {
 	// topic is the names that it was filed under, such as a condition's type.
 	topic   string
 	failing bool
+	// hearsay says that it came from something other than the controller.
+	hearsay bool
 	// mayPass says that the controller itself expects the failure to pass.
 	mayPass bool
 	// at and generation are when it was said, where that is recorded.
@@ -43,7 +47,7 @@ func (r remark) quote() string {
 // weight ranks remarks by how likely they are to explain a pending finalizer.
 func (r remark) weight() int {
 	weight := 0
-	for _, counts := range []bool{r.fresh && r.failing, r.aboutCleanup() && r.failing, r.fresh, r.failing, r.aboutCleanup()} {
+	for _, counts := range []bool{r.fresh && r.failing, r.aboutCleanup() && r.failing, r.fresh && !r.hearsay, r.failing, r.aboutCleanup()} {
 		weight *= 2
 		if counts {
 			weight++
@@ -83,10 +87,13 @@ func (e *Explainer) hear(ctx context.Context, object *kube.Object, clue controll
 	}
 	said := e.statusRemarks(ctx, object, clue)
 	for _, event := range e.view.Warnings(ctx, object) {
-		r := remark{source: "a Warning event", text: join(event.Reason, event.Message), failing: true, at: event.Last, fresh: event.Last.After(object.DeletedAt())}
-		// A built-in kind gets events from many who have no part in its finalizers.
-		own := object.Resource.Custom() || clue.Named() && clue.Answers(event.Source)
-		if (own || r.aboutCleanup()) && !clue.Rival(object, event.Source) {
+		r := remark{source: "a Warning event", text: join(event.Reason, event.Message), at: event.Last, fresh: event.Last.After(object.DeletedAt())}
+		// Objects get events from many who have no part in their finalizers. What such
+		// a stranger says of a custom kind is worth quoting, but not blaming.
+		own := clue.Named() && clue.Answers(event.Source) || object.Resource.Custom() && (!clue.Named() || event.Source == "")
+		r.failing = own || r.aboutCleanup()
+		r.hearsay = !r.failing
+		if (r.failing || object.Resource.Custom()) && !clue.Rival(object, event.Source) {
 			said = append(said, r)
 		}
 	}
@@ -105,9 +112,10 @@ func (e *Explainer) statusRemarks(ctx context.Context, object *kube.Object, clue
 		return nil
 	}
 	// Timestamps count whole seconds, so within the delete's own second only a
-	// change that this call saw shows which came first.
+	// change that this call saw shows which came first, unless that may be a nudge.
 	deleted := object.DeletedAt()
-	after := func(t time.Time) bool { return t.After(deleted) || t.Equal(deleted) && e.live.Touched(object.UID) }
+	touched := e.live.Touched(object.UID) && !nudged(object)
+	after := func(t time.Time) bool { return t.After(deleted) || t.Equal(deleted) && touched }
 	rewritten := after(clue.LastWrite(object))
 	// A controller that reports progress may have left an old error beside it.
 	progressing := slices.ContainsFunc(whole.Status, func(r remark) bool { return r.aboutCleanup() && !r.failing })
@@ -120,6 +128,13 @@ func (e *Explainer) statusRemarks(ctx context.Context, object *kube.Object, clue
 			rewritten && (r.aboutCleanup() || r.at.IsZero() && !progressing)
 	}
 	return said
+}
+
+// nudged reports whether kubegone has written to object since its delete.
+func nudged(object *kube.Object) bool {
+	return slices.ContainsFunc(object.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager == keys.Manager && entry.Time != nil && !entry.Time.Time.Before(object.DeletedAt())
+	})
 }
 
 // recorded returns what package finalizer has written down on the object, or nil.

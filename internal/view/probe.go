@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,6 +22,14 @@ import (
 type Probe struct {
 	verb, what string
 	send       func(ctx context.Context, conn *kube.Conn, object *kube.Object) error
+}
+
+// Operation returns what admission calls the probe.
+func (p Probe) Operation() admissionv1.OperationType {
+	if p.verb == "delete" {
+		return admissionv1.Delete
+	}
+	return admissionv1.Update
 }
 
 // Deletion is the probe that deletes.
@@ -79,6 +88,8 @@ func patch(what string, change func(*kube.Object) metadataPatch) Probe {
 type Refusal struct {
 	// Err is nil unless the server refused for a reason other than the caller's rights.
 	Err error
+	// Unanswered says that no answer came in time, as when a webhook hangs.
+	Unanswered bool
 	// Borrowed says that another object of the kind and namespace was probed.
 	Borrowed bool
 }
@@ -98,22 +109,22 @@ func (v *View) Try(ctx context.Context, probe Probe, object *kube.Object) Refusa
 	if !borrowed {
 		k.name = string(object.UID)
 	}
-	_, err := load(ctx, v, k, upkeep{pace: lively}, func() (reading[struct{}], error) {
+	unanswered, err := load(ctx, v, k, upkeep{pace: lively}, func() (reading[bool], error) {
 		err := probe.send(ctx, v.brief, object)
 		switch kind := kube.KindOf(err); {
 		case Permanent(err):
-			return reading[struct{}]{}, err
+			return reading[bool]{}, err
 		case kind == kube.Forbidden || kind.Passing() || kind == kube.OK:
 			v.note(ctx, probe.verb, object.Resource, object.Namespace, err)
 		case kind.Refusal():
-			return reading[struct{}]{}, err
+			return reading[bool]{}, err
 		}
-		return reading[struct{}]{}, nil
+		return reading[bool]{value: kube.KindOf(err) == kube.Unreachable && ctx.Err() == nil}, nil
 	})
 	if !kube.KindOf(err).Refusal() {
-		return Refusal{}
+		err = nil
 	}
-	return Refusal{Err: err, Borrowed: borrowed}
+	return Refusal{Err: err, Unanswered: unanswered, Borrowed: borrowed}
 }
 
 // Access is a verb on a kind, in one namespace or in all.
