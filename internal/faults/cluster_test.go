@@ -11,21 +11,10 @@ import (
 	"github.com/kubegone/kubegone/internal/kubetest"
 )
 
-var widget = subject{
-	targets:  []string{"widgets.$GROUP/main"},
-	manifest: `{apiVersion: $GROUP/v1, kind: Widget, metadata: {name: main, finalizers: [` + hold + `]}}`,
-}
-
 const widgetCRD = "crd/widgets.$GROUP"
 
-func newWidgetTrial(t *testing.T, env *kubetest.Env) *trial {
-	t.Helper()
-	env.CRD("Widget", kubetest.Namespaced)
-	return newTrialIn(t, env, widget)
-}
-
 func TestACRDIsRemovedUnderTheWatch(t *testing.T) {
-	tr := newWidgetTrial(t, kubetest.New(t))
+	tr := newTrial(t, widget)
 	r := tr.wait(ample).until("a watch", tr.watching)
 	tr.env.Delete(widgetCRD)
 	r.releasing(always).ends(kubegone.StatusDone).early()
@@ -36,7 +25,7 @@ func TestAnInstanceOfAStrippedCRDIsNotGone(t *testing.T) {
 	t.Parallel()
 	for name, watches := range map[string]faultproxy.Fault{"watched": faultproxy.Latency(0), "watch unanswered": faultproxy.Hang()} {
 		t.Run(name, func(t *testing.T) {
-			tr := newWidgetTrial(t, kubetest.New(t))
+			tr := newTrial(t, widget)
 			tr.proxy.Inject(watches, faultproxy.Watch())
 			tr.env.Delete(widgetCRD)
 			tr.targets = append(tr.targets, kubegone.Target{Type: "crd", Name: tr.env.Expand("widgets.$GROUP")})
@@ -53,15 +42,16 @@ func TestAKindThatStopsBeingServedIsNotGone(t *testing.T) {
 	t.Parallel()
 	for name, resources := range map[string][]string{"may read the CRD": {"widgets.$GROUP", "customresourcedefinitions.apiextensions.k8s.io"}, "may not": {"widgets.$GROUP"}} {
 		t.Run(name, func(t *testing.T) {
-			tr := newWidgetTrial(t, kubetest.New(t))
-			tr.env.RemoveFinalizers("widget/main")
 			var rules []rbacv1.PolicyRule
 			for _, resource := range resources {
 				rules = append(rules, kubetest.Allow("get,list,watch", resource))
 			}
-			tr.config.BearerToken = tr.env.ClusterAccount("caller", rules...).BearerToken
-			r := tr.wait(2*brief).until("a watch", tr.watching)
-			tr.env.Patch(widgetCRD, `{spec: {versions: [{name: v1, served: false, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`)
+			r := runOut(t, widget, func(tr *trial, timeout time.Duration) (*run, func() bool) {
+				tr.env.RemoveFinalizers("widget/main")
+				tr.config.BearerToken = tr.env.ClusterAccount("caller", rules...).BearerToken
+				return tr.wait(timeout + brief), tr.watching
+			})
+			r.env.Patch(widgetCRD, `{spec: {versions: [{name: v1, served: false, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`)
 			r.ends(kubegone.StatusUnverified).atDeadline()
 		})
 	}
@@ -69,9 +59,7 @@ func TestAKindThatStopsBeingServedIsNotGone(t *testing.T) {
 
 // A server that is starting has no custom kinds for a moment, and knows no roles.
 func TestTheAPIServerRestarts(t *testing.T) {
-	env := kubetest.Dedicated(t)
-	env.CRD("Widget", kubetest.Namespaced)
-	tr := newTrialIn(t, env, held.plus(widget))
+	tr := newTrialIn(t, kubetest.Dedicated(t), widget.plus(held))
 	r := tr.delete(3*ample).until("a watch", tr.watching)
 	tr.env.RestartAPIServer()
 	restarted := time.Now()

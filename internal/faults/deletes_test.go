@@ -3,6 +3,7 @@ package faults
 import (
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/expect"
@@ -36,10 +37,11 @@ func TestALostReplyIsRememberedThroughAnOutage(t *testing.T) {
 }
 
 func TestALostReplyAndThenSilenceIsUnverified(t *testing.T) {
-	tr := newTrial(t, one)
-	tr.proxy.Inject(faultproxy.LoseReply(), faultproxy.RealDelete())
-	tr.proxy.Inject(faultproxy.Hang(), faultproxy.From(faultproxy.RealDelete()), faultproxy.Verb("get", "list"))
-	tr.delete(brief).ends(kubegone.StatusUnverified).atDeadline()
+	runOut(t, one, func(tr *trial, timeout time.Duration) (*run, func() bool) {
+		tr.proxy.Inject(faultproxy.LoseReply(), faultproxy.RealDelete())
+		tr.proxy.Inject(faultproxy.Hang(), faultproxy.From(faultproxy.RealDelete()), faultproxy.Verb("get", "list"))
+		return tr.delete(timeout), tr.saw(faultproxy.RealDelete())
+	}).ends(kubegone.StatusUnverified).atDeadline()
 }
 
 func TestADeleteInDoubtWithTheRightToDeleteOnly(t *testing.T) {
@@ -92,10 +94,11 @@ func TestAReplacementIsLeftAlone(t *testing.T) {
 }
 
 func TestLeavingTheSelectorIsNotGone(t *testing.T) {
-	tr := newTrial(t, held)
-	tr.targets = []kubegone.Target{{Type: "configmaps", Namespace: tr.env.Namespace, LabelSelector: "doomed=yes"}}
-	r := tr.delete(brief).until("a watch", tr.watching)
-	tr.env.Patch("configmap/doomed-0", `{metadata: {labels: null}}`)
+	r := runOut(t, held, func(tr *trial, timeout time.Duration) (*run, func() bool) {
+		tr.targets = []kubegone.Target{{Type: "configmaps", Namespace: tr.env.Namespace, LabelSelector: "doomed=yes"}}
+		return tr.delete(timeout), tr.watching
+	})
+	r.env.Patch("configmap/doomed-0", `{metadata: {labels: null}}`)
 	r.ends(kubegone.StatusStillPresent).atDeadline()
 }
 

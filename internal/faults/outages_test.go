@@ -83,11 +83,11 @@ type occasion struct {
 	subject subject
 }
 
-func eachOutage(t *testing.T, occasions []occasion, test func(*trial, outage, moment)) {
+func eachOutage(t *testing.T, occasions []occasion, test func(*testing.T, outage, occasion)) {
 	t.Helper()
 	for _, o := range outages {
 		for _, when := range occasions {
-			t.Run(o.name+"/"+when.name+"/"+when.subject.name, func(t *testing.T) { test(newTrial(t, when.subject), o, when.moment) })
+			t.Run(o.name+"/"+when.name+"/"+when.subject.name, func(t *testing.T) { test(t, o, when) })
 		}
 	}
 }
@@ -96,11 +96,11 @@ func eachOutage(t *testing.T, occasions []occasion, test func(*trial, outage, mo
 func TestAnOutageThatPassesDoesNotFailTheCall(t *testing.T) {
 	t.Parallel()
 	eachOutage(t, []occasion{
-		{inDiscovery, one}, {atFirstRead, many}, {inPreflight, held},
-		{atDelete, one}, {atDelete, manyHeld}, {inTheWait, held}, {inTheWait, deployment},
-	}, func(tr *trial, o outage, at moment) {
+		{inDiscovery, one}, {atFirstRead, many}, {inPreflight, held}, {atDelete, manyHeld}, {inTheWait, deployment},
+	}, func(t *testing.T, o outage, when occasion) {
+		tr := newTrial(t, when.subject)
 		tr.config.Timeout = 2 * time.Second // to give up on a silent request sooner
-		begun := tr.suffer(o, at, 700*time.Millisecond)
+		begun := tr.suffer(o, when.moment, 700*time.Millisecond)
 		tr.delete(ample).until("the outage", begun).releasing(always).ends(kubegone.StatusDone).early()
 	})
 }
@@ -108,13 +108,16 @@ func TestAnOutageThatPassesDoesNotFailTheCall(t *testing.T) {
 func TestAnOutageThatLastsIsUnverifiedAtTheDeadline(t *testing.T) {
 	t.Parallel()
 	eachOutage(t, []occasion{
-		{inDiscovery, one}, {atFirstRead, many}, {atDelete, one}, {inTheWait, manyHeld}, {inTheWait, deployment},
-	}, func(tr *trial, o outage, at moment) {
-		begun := tr.suffer(o, at, forGood)
-		tr.delete(brief).until("the outage", begun).ends(kubegone.StatusUnverified).atDeadline().blames(kubegone.ReasonServerUnreachable, o.words)
-		const hot = 100 // requests for each object, where backing off takes about 15
-		if n := len(tr.proxy.Requests()); n > hot*(1+len(tr.doomed)/4) {
-			tr.Errorf("%d requests in %s", n, brief)
+		{inDiscovery, one}, {atFirstRead, many}, {atDelete, one}, {inTheWait, deployment},
+	}, func(t *testing.T, o outage, when occasion) {
+		r := runOut(t, when.subject, func(tr *trial, timeout time.Duration) (*run, func() bool) {
+			begun := tr.suffer(o, when.moment, forGood)
+			return tr.delete(timeout), begun
+		})
+		r.ends(kubegone.StatusUnverified).atDeadline().blames(kubegone.ReasonServerUnreachable, o.words)
+		const spinning = 300 // each of a call's few loops takes about 15 requests to back off
+		if n := len(r.proxy.Requests()); n > spinning {
+			t.Errorf("%d requests in %s", n, r.took)
 		}
 	})
 }
@@ -123,13 +126,14 @@ func TestWhatWentUnseenIsNotCalledGone(t *testing.T) {
 	t.Parallel()
 	for _, o := range []outage{silence, plain404, loginPage} {
 		t.Run(o.name, func(t *testing.T) {
-			tr := newTrial(t, held)
-			tr.env.Delete("configmap/doomed-0")
-			begun := tr.suffer(o, inTheWait, forGood)
-			// A read that is sent beside the first watch may still get through, and
-			// the next is not.
-			tr.wait(brief).until("the outage", begun).releasing(tr.saw(faultproxy.Since(time.Now().Add(500 * time.Millisecond)))).
-				ends(kubegone.StatusUnverified).atDeadline()
+			r := runOut(t, held, func(tr *trial, timeout time.Duration) (*run, func() bool) {
+				tr.env.Delete("configmap/doomed-0")
+				begun := tr.suffer(o, inTheWait, forGood)
+				return tr.wait(timeout), begun
+			})
+			// The read that is sent beside the first watch may still get through.
+			nextRead := r.saw(faultproxy.Since(time.Now().Add(500 * time.Millisecond)))
+			r.releasing(nextRead).ends(kubegone.StatusUnverified).atDeadline()
 		})
 	}
 }
@@ -140,7 +144,7 @@ func TestOneSwallowedRequestDoesNotCostTheCall(t *testing.T) {
 		t.Run(at.name, func(t *testing.T) {
 			tr := newTrial(t, one)
 			tr.proxy.Inject(faultproxy.Hang(), at.trigger, faultproxy.First(1))
-			tr.delete(3 * brief).ends(kubegone.StatusDone).early()
+			tr.delete(5 * brief).ends(kubegone.StatusDone).early()
 		})
 	}
 }

@@ -57,11 +57,12 @@ func TestRetryAfterBeyondTheDeadlineEndsTheCall(t *testing.T) {
 }
 
 func TestRetryAfterHoldsForEveryLoopOfAWait(t *testing.T) {
-	tr := newTrial(t, held)
-	tr.proxy.Inject(tooManyRequests(time.Hour), faultproxy.From(faultproxy.Watch()))
-	tr.delete(brief).ends(kubegone.StatusUnverified).atDeadline()
+	r := runOut(t, held, func(tr *trial, timeout time.Duration) (*run, func() bool) {
+		tr.proxy.Inject(tooManyRequests(time.Hour), faultproxy.From(faultproxy.Watch()))
+		return tr.delete(timeout), tr.saw(faultproxy.Watch())
+	}).ends(kubegone.StatusUnverified).atDeadline()
 	asked := map[string]int{}
-	for _, request := range tr.proxy.Requests(faultproxy.From(faultproxy.Watch()), faultproxy.Resource("configmaps")) {
+	for _, request := range r.proxy.Requests(faultproxy.From(faultproxy.Watch()), faultproxy.Resource("configmaps")) {
 		// The wait and its explanation may ask at the same moment.
 		if asked[request.String()]++; asked[request.String()] > 2 {
 			t.Fatalf("%s keeps coming", request)
@@ -124,8 +125,9 @@ func TestALimitThatLeavesNoTimeMatchesTheDeadline(t *testing.T) {
 }
 
 func TestALimitThatRunsOutInTheWaitLeavesWhatWasSeen(t *testing.T) {
-	tr := newTrial(t, held)
-	tr.env.Delete("configmap/doomed-0")
-	tr.config.QPS, tr.config.Burst = 0.001, 7
-	tr.wait(brief).ends(kubegone.StatusStillPresent).atDeadline()
+	runOut(t, held, func(tr *trial, timeout time.Duration) (*run, func() bool) {
+		tr.env.Delete("configmap/doomed-0")
+		tr.config.QPS, tr.config.Burst = 0.001, 6 // discovery, the object, and a list, a watch and a read
+		return tr.wait(timeout), tr.watching
+	}).ends(kubegone.StatusStillPresent).atDeadline()
 }

@@ -2,6 +2,7 @@ package faults
 
 import (
 	"testing"
+	"time"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/faultproxy"
@@ -29,9 +30,10 @@ func TestNarrowRightsSeeASurvivor(t *testing.T) {
 	t.Parallel()
 	for _, verbs := range []string{"delete", "get,delete"} {
 		t.Run(verbs, func(t *testing.T) {
-			tr := newTrial(t, held)
-			tr.as(verbs)
-			tr.delete(brief).ends(kubegone.StatusStillPresent).atDeadline()
+			runOut(t, held, func(tr *trial, timeout time.Duration) (*run, func() bool) {
+				tr.as(verbs)
+				return tr.delete(timeout), tr.polling
+			}).ends(kubegone.StatusStillPresent).atDeadline()
 		})
 	}
 }
@@ -53,10 +55,11 @@ func TestTheRightToGetIsNotEnoughToDelete(t *testing.T) {
 }
 
 func TestRightsLostInTheWait(t *testing.T) {
-	tr := newTrial(t, held)
-	tr.as("get,list,watch,delete")
-	r := tr.delete(2*brief).until("a watch", tr.watching)
-	tr.env.Delete("rolebinding/caller")
+	r := runOut(t, held, func(tr *trial, timeout time.Duration) (*run, func() bool) {
+		tr.as("get,list,watch,delete")
+		return tr.delete(timeout + brief), tr.watching
+	})
+	r.env.Delete("rolebinding/caller")
 	r.ends(kubegone.StatusUnverified).atDeadline().blames(kubegone.ReasonForbidden, "forbidden")
 }
 

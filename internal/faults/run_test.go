@@ -8,6 +8,7 @@ import (
 	"runtime/pprof"
 	"strings"
 	"sync/atomic"
+	"testing"
 	"time"
 
 	"github.com/kubegone/kubegone"
@@ -21,6 +22,7 @@ type run struct {
 	cancel context.CancelFunc
 	// label is the profiler label of every goroutine that the call starts.
 	label   string
+	began   time.Time
 	timeout time.Duration
 
 	returned     atomic.Bool
@@ -34,7 +36,7 @@ type run struct {
 
 func (tr *trial) start(timeout time.Duration, call func(context.Context, *kubegone.Client) (*kubegone.Result, error)) *run {
 	tr.Helper()
-	r := &run{trial: tr, client: expect.Client(tr, tr.config), label: rand.Text(), timeout: timeout}
+	r := &run{trial: tr, client: expect.Client(tr, tr.config), label: rand.Text(), began: time.Now(), timeout: timeout}
 	ctx, cancel := context.WithCancel(tr.Context())
 	r.cancel = cancel
 	// The proxy cannot tell a late request from one that was already on its way.
@@ -44,12 +46,31 @@ func (tr *trial) start(timeout time.Duration, call func(context.Context, *kubego
 		}
 	}})
 	go pprof.Do(ctx, pprof.Labels("run", r.label), func(ctx context.Context) {
-		began := time.Now()
 		r.result, r.err = call(ctx, r.client)
-		r.took = time.Since(began)
+		r.took = time.Since(r.began)
 		r.returned.Store(true)
 	})
 	return r
+}
+
+// runOut starts a call that is meant to meet its deadline in some situation. If a
+// busy machine has used up much of the time before the situation is reached, it
+// starts afresh with twice the time.
+func runOut(t *testing.T, s subject, begin func(tr *trial, timeout time.Duration) (r *run, reached func() bool)) *run {
+	t.Helper()
+	for timeout := brief; timeout < 2*ample; timeout *= 2 {
+		r, reached := begin(newTrial(t, s), timeout)
+		late := func() bool { return time.Since(r.began) > timeout/3 }
+		r.env.Await("the situation", func() bool { return reached() || late() })
+		if !late() {
+			return r
+		}
+		t.Logf("%s was too short on this machine", timeout)
+		r.cancel()
+		r.keepsPromises()
+	}
+	t.Fatal("the call never reached the situation")
+	return nil
 }
 
 // until waits for something to happen while the call is still running.

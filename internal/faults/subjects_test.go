@@ -16,13 +16,19 @@ type subject struct {
 	targets []string
 	// pods is how many pods the manifest leads to.
 	pods int
+	// customKind, if set, needs a CRD.
+	customKind string
 }
 
 var (
-	one        = configMaps("one", 1, 0)
-	held       = configMaps("held", 1, 1)
-	many       = configMaps("many", 12, 0)
-	manyHeld   = configMaps("many, some held", 12, 6)
+	one      = configMaps("one", 1, 0)
+	held     = configMaps("held", 1, 1)
+	many     = configMaps("many", 12, 0)
+	manyHeld = configMaps("many, some held", 12, 6)
+	widget   = subject{
+		name: "widget", customKind: "Widget", targets: []string{"widgets.$GROUP/main"},
+		manifest: `{apiVersion: $GROUP/v1, kind: Widget, metadata: {name: main, finalizers: [` + hold + `]}}`,
+	}
 	deployment = subject{name: "deployment", targets: []string{"deployment/web"}, pods: 2, manifest: `
 apiVersion: apps/v1
 kind: Deployment

@@ -19,6 +19,7 @@ import (
 	"github.com/kubegone/kubegone/internal/expect"
 	"github.com/kubegone/kubegone/internal/faultproxy"
 	"github.com/kubegone/kubegone/internal/kubetest"
+	"github.com/kubegone/kubegone/preflight"
 	"github.com/kubegone/kubegone/wait"
 )
 
@@ -26,7 +27,7 @@ const (
 	// ample is the timeout of a call that is meant to end before it.
 	ample = 30 * time.Second
 	// brief is that of a call that is meant to run into it.
-	brief = 5 * time.Second
+	brief = 4 * time.Second
 )
 
 // A trial is a namespace with a subject and a bystander, behind its own proxy.
@@ -65,6 +66,9 @@ func newTrialIn(t *testing.T, env *kubetest.Env, s subject) *trial {
 		tr.targets = append(tr.targets, expect.Targets(t, env.Namespace, env.Expand(target))...)
 	}
 
+	if s.customKind != "" {
+		env.CRD(s.customKind, kubetest.Namespaced)
+	}
 	for _, object := range env.Apply(s.manifest) {
 		tr.lookAt(object.GetKind())
 	}
@@ -140,9 +144,10 @@ func (tr *trial) as(verbs string) {
 	tr.config.BearerToken = tr.env.Account("caller", kubetest.Allow(verbs, "configmaps")).BearerToken
 }
 
-// delete starts a deletion of the targets.
+// delete starts a deletion of the targets. It leaves out the search for the
+// controllers of finalizers, which reads every other trial's namespace.
 func (tr *trial) delete(timeout time.Duration) *run {
-	return tr.deleteWith(delete.Options{Timeout: timeout})
+	return tr.deleteWith(delete.Options{Timeout: timeout, Checks: preflight.Checks{Skip: []string{"finalizers"}}})
 }
 
 func (tr *trial) deleteWith(opts delete.Options) *run {

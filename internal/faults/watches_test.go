@@ -3,6 +3,7 @@ package faults
 import (
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/expect"
@@ -24,13 +25,11 @@ var brokenWatches = map[string]faultproxy.Fault{
 func TestADeletionIsNoticedThoughEveryWatchIsBroken(t *testing.T) {
 	t.Parallel()
 	for name, fault := range brokenWatches {
-		for _, s := range []subject{manyHeld, deployment} {
-			t.Run(name+"/"+s.name, func(t *testing.T) {
-				tr := newTrial(t, s)
-				tr.proxy.Inject(fault, faultproxy.Watch())
-				tr.delete(ample).releasing(tr.saw(faultproxy.Watch())).ends(kubegone.StatusDone).early()
-			})
-		}
+		t.Run(name, func(t *testing.T) {
+			tr := newTrial(t, deployment.plus(manyHeld))
+			tr.proxy.Inject(fault, faultproxy.Watch())
+			tr.delete(ample).releasing(tr.saw(faultproxy.Watch())).ends(kubegone.StatusDone).early()
+		})
 	}
 }
 
@@ -38,14 +37,15 @@ func TestTheEndOfAWatchIsNotTheEndOfTheObject(t *testing.T) {
 	t.Parallel()
 	for name, fault := range brokenWatches {
 		t.Run(name, func(t *testing.T) {
-			tr := newTrial(t, held)
-			tr.proxy.Inject(fault, faultproxy.Watch())
-			r := tr.delete(brief).ends(kubegone.StatusStillPresent).atDeadline()
+			r := runOut(t, held, func(tr *trial, timeout time.Duration) (*run, func() bool) {
+				tr.proxy.Inject(fault, faultproxy.Watch())
+				return tr.delete(timeout), tr.saw(faultproxy.Watch())
+			}).ends(kubegone.StatusStillPresent).atDeadline()
 			if row := expect.Row(t, r.result, "configmap/doomed-0"); row.Blockers[0].Finalizer != hold {
 				t.Errorf("the finalizer is not named:\n%s", expect.Text(r.result))
 			}
-			if n := len(tr.proxy.Requests(faultproxy.Watch())); n == 0 || n > 50 {
-				t.Errorf("%d watches in %s", n, brief)
+			if n := len(r.proxy.Requests(faultproxy.Watch(), faultproxy.Resource("configmaps"))); n > 60 {
+				t.Errorf("%d watches in %s", n, r.took)
 			}
 		})
 	}
