@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -124,5 +125,5 @@ func (s section) remark(path []string) (remark, bool) {
 }
 
 func join(reason, message string) string {
-	return strings.Trim(strings.TrimSpace(reason)+": "+strings.TrimSpace(message), ": ")
+	return strings.TrimFunc(reason+": "+message, func(r rune) bool { return r == ':' || unicode.IsSpace(r) })
 }
