@@ -25,8 +25,7 @@ import (
 // [*kubegone.UnverifiedError] if the cluster could not be read, and
 // [*kubegone.StillPresentError] if objects were seen to remain.
 func Objects(ctx context.Context, client *kubegone.Client, targets []kubegone.Target, opts Options) (*kubegone.Result, error) {
-	frame := call.Options{Timeout: opts.Timeout, DryRun: opts.DryRun != DryRunNone, Progress: opts.Progress}
-	return call.Run(ctx, client, frame, func(ctx context.Context, c *call.Call) error {
+	return call.Run(ctx, client, opts.frame(), func(ctx context.Context, c *call.Call) error {
 		t, err := prepare(ctx, c, targets, opts, opts.intent())
 		if t == nil {
 			return err
@@ -49,8 +48,8 @@ func Objects(ctx context.Context, client *kubegone.Client, targets []kubegone.Ta
 // look for dependents, predict stalls unless it is strict, or take the options
 // that are about waiting: CleanupJobs, FailFast and Nudge.
 func Request(ctx context.Context, client *kubegone.Client, targets []kubegone.Target, opts Options) (*kubegone.Result, error) {
-	frame := call.Options{Timeout: cmp.Or(opts.Timeout, 10*time.Second), DryRun: opts.DryRun != DryRunNone, Progress: opts.Progress}
-	return call.Run(ctx, client, frame, func(ctx context.Context, c *call.Call) error {
+	opts.Timeout = cmp.Or(opts.Timeout, 10*time.Second)
+	return call.Run(ctx, client, opts.frame(), func(ctx context.Context, c *call.Call) error {
 		if len(opts.CleanupJobs) > 0 || opts.FailFast || opts.Nudge || opts.Dependents == kubegone.DependentsAll {
 			return call.Invalid("cleanup Jobs, failing fast, nudging and dependents are all about waiting, and this deletion does not wait")
 		}
@@ -115,29 +114,4 @@ func (t *teardown) confirm(ctx context.Context) error {
 		plan.Objects = append(plan.Objects, t.plannedJobs()...)
 		return t.opts.Confirm(ctx, plan)
 	})
-}
-
-func (o Options) intent() survey.Intent {
-	rehearsals := map[DryRun]survey.Rehearsal{DryRunClient: survey.RehearseNothing, DryRunServer: survey.RehearseAll}
-	return survey.Intent{
-		Purpose: survey.Deleting, Propagation: o.Propagation, GracePeriod: o.GracePeriod, Dependents: o.Dependents,
-		Rehearsal: rehearsals[o.DryRun], IgnoreKeep: o.IgnoreKeep, DeleteInstances: o.DeleteInstances, Unordered: o.Order == OrderNone,
-	}
-}
-
-func (o Options) validate() error {
-	switch {
-	case o.Order != OrderSafe && o.Order != OrderNone:
-		return call.Invalid("order %q is not known", o.Order)
-	case o.DryRun != DryRunNone && o.DryRun != DryRunClient && o.DryRun != DryRunServer:
-		return call.Invalid("dry run %q is neither Client nor Server", o.DryRun)
-	case o.Concurrency < 0:
-		return call.Invalid("concurrency %d is negative", o.Concurrency)
-	}
-	for i, job := range o.CleanupJobs {
-		if job == nil || job.Name == "" || job.Namespace == "" {
-			return call.Invalid("cleanup Job %d needs a name and a namespace", i+1)
-		}
-	}
-	return o.Checks.Validate()
 }

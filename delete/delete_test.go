@@ -116,6 +116,9 @@ func TestTargetPinnedToAnotherUIDIsLeftAlone(t *testing.T) {
 
 	expect.Status(t, result, err, kubegone.StatusDone)
 	expect.Outcomes(t, result, outcomes{"configmap/settings": kubegone.OutcomeReplaced})
+
+	result, err = delete.Request(t.Context(), expect.Client(t, env.Config()), []kubegone.Target{target}, delete.Options{Strict: true})
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
 	untouched(t, env, "configmap/settings")
 }
 

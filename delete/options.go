@@ -7,6 +7,8 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/call"
+	"github.com/kubegone/kubegone/internal/survey"
 	"github.com/kubegone/kubegone/preflight"
 )
 
@@ -17,10 +19,10 @@ type Options struct {
 	Timeout time.Duration
 	// Propagation says what happens to dependents; the default is Background.
 	Propagation kubegone.Propagation
-	// GracePeriod, if set, replaces a pod's own, in whole seconds. Zero removes
-	// the pod's record without waiting for its kubelet, so its containers may go
-	// on running. It is the one thing that is sent to a terminating object, and
-	// only if it is shorter than what is pending.
+	// GracePeriod, if set, replaces a target pod's own, in whole seconds. Zero
+	// removes the pod's record without waiting for its kubelet, so its containers
+	// may go on running. It is the one thing that is sent to a terminating object,
+	// and only if it is shorter than what is pending.
 	GracePeriod *time.Duration
 	// Dependents says where to look for what the targets own.
 	Dependents kubegone.Dependents
@@ -80,3 +82,32 @@ const (
 	// DryRunServer also sends every DELETE as a dry run, through admission.
 	DryRunServer DryRun = "Server"
 )
+
+func (o Options) frame() call.Options {
+	return call.Options{Timeout: o.Timeout, Strict: o.Strict, DryRun: o.DryRun != DryRunNone, Progress: o.Progress}
+}
+
+func (o Options) intent() survey.Intent {
+	rehearsals := map[DryRun]survey.Rehearsal{DryRunClient: survey.RehearseNothing, DryRunServer: survey.RehearseAll}
+	return survey.Intent{
+		Purpose: survey.Deleting, Propagation: o.Propagation, GracePeriod: o.GracePeriod, Dependents: o.Dependents,
+		Rehearsal: rehearsals[o.DryRun], IgnoreKeep: o.IgnoreKeep, DeleteInstances: o.DeleteInstances, Unordered: o.Order == OrderNone,
+	}
+}
+
+func (o Options) validate() error {
+	switch {
+	case o.Order != OrderSafe && o.Order != OrderNone:
+		return call.Invalid("order %q is not known", o.Order)
+	case o.DryRun != DryRunNone && o.DryRun != DryRunClient && o.DryRun != DryRunServer:
+		return call.Invalid("dry run %q is neither Client nor Server", o.DryRun)
+	case o.Concurrency < 0:
+		return call.Invalid("concurrency %d is negative", o.Concurrency)
+	}
+	for i, job := range o.CleanupJobs {
+		if job == nil || job.Name == "" || job.Namespace == "" {
+			return call.Invalid("cleanup Job %d needs a name and a namespace", i+1)
+		}
+	}
+	return o.Checks.Validate()
+}

@@ -38,7 +38,7 @@ func (t *teardown) send(ctx context.Context, members []*survey.Member) {
 
 func (t *teardown) sendOne(ctx context.Context, member *survey.Member) (sent bool, err error) {
 	object := t.waiter.Latest(member.Object)
-	how, needed := t.deletionFor(object)
+	how, needed := t.deletionFor(object, member.Role)
 	if !needed {
 		return false, nil
 	}
@@ -67,8 +67,10 @@ func (t *teardown) sendOne(ctx context.Context, member *survey.Member) (sent boo
 // deletionFor returns the DELETE that an object needs, if it needs one. One that
 // is terminating does only to shorten its grace period, and then keeps the policy
 // that is pending: any other would rewrite its finalizers.
-func (t *teardown) deletionFor(object *kube.Object) (how kube.Deletion, needed bool) {
-	how = t.Deletion()
+func (t *teardown) deletionFor(object *kube.Object, role kubegone.Role) (how kube.Deletion, needed bool) {
+	if how = t.Deletion(); role != kubegone.RoleTarget {
+		how.Grace = nil // only what the caller named is hurried
+	}
 	switch {
 	case object == nil:
 		return how, false

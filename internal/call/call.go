@@ -18,7 +18,9 @@ import (
 
 // Options are what every call has.
 type Options struct {
-	Timeout  time.Duration
+	Timeout time.Duration
+	// Strict makes a replaced object a failure.
+	Strict   bool
 	DryRun   bool
 	Progress kubegone.Progress
 }
@@ -70,6 +72,9 @@ func Run(ctx context.Context, client *kubegone.Client, opts Options, body func(c
 	c.View.Close()
 
 	result := c.Snapshot()
+	if opts.Strict {
+		blameSuccessors(result.Objects)
+	}
 	if err == nil {
 		err = verdict(result, ended, c.changed)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/cause"
 )
 
 // verdict returns the error that the rows add up to. Ended is the context's
@@ -41,6 +42,17 @@ func verdict(result *kubegone.Result, ended error, changed bool) error {
 		return &kubegone.StillPresentError{Objects: present, Err: ended}
 	}
 	return nil
+}
+
+// blameSuccessors gives each replaced object a blocker, which fails the call.
+func blameSuccessors(rows []kubegone.Row) {
+	for i, row := range rows {
+		if row.Outcome == kubegone.OutcomeReplaced && len(row.Blockers) == 0 {
+			successor := row.Object
+			successor.UID = ""
+			rows[i].Blockers = []kubegone.Blocker{cause.PutBack(successor, "")}
+		}
+	}
 }
 
 // Ways for a call's body to end, which never reach the caller.

@@ -1,6 +1,7 @@
 package cause
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -61,14 +62,14 @@ func outOfTime(ref kubegone.Ref) kubegone.Blocker {
 
 // Recreated explains an object that has the name of one that this call deleted.
 func Recreated(object *kube.Object) kubegone.Blocker {
-	ref := refs.Of(object)
-	manager := Manager(object)
-	if manager == "" {
-		manager = controllers.Creator(object)
-	}
+	return PutBack(refs.Of(object), cmp.Or(Manager(object), controllers.Creator(object)))
+}
+
+// PutBack is the blocker for a successor, whose manager may be unknown.
+func PutBack(successor kubegone.Ref, manager string) kubegone.Blocker {
 	b := kubegone.Blocker{
-		Reason: kubegone.ReasonRecreated, Object: ref, Message: "was deleted and has been put back", Outlook: kubegone.OutlookNeedsAction,
-		Remedy: remedy.Describe("Delete or suspend whatever manages it, then run this again.", ref),
+		Reason: kubegone.ReasonRecreated, Object: successor, Message: "was deleted and has been put back", Outlook: kubegone.OutlookNeedsAction,
+		Remedy: remedy.Describe("Delete or suspend whatever manages it, then run this again.", successor),
 	}
 	if manager != "" {
 		b.Message += " by " + manager

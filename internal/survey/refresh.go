@@ -10,6 +10,7 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/kube"
 	"github.com/kubegone/kubegone/internal/parallel"
+	"github.com/kubegone/kubegone/internal/view"
 )
 
 // Refresh surveys the set again, after time has passed: targets may have new
@@ -22,6 +23,10 @@ func (s *Set) Refresh(ctx context.Context, gone func(types.UID) bool) []*Member 
 	s.Call.View.ExpireSweeps()
 	before := s.Members
 	remaining := slices.DeleteFunc(slices.Clone(s.Targets()), func(m *Member) bool { return gone(m.UID) })
+	// What was in a namespace that goes can leave nothing behind that outlasts it.
+	owners := slices.DeleteFunc(slices.Clone(before), func(m *Member) bool {
+		return m.IsContainer() || s.containers[containerKey{kube.Namespaces.Kind, m.Namespace}] != nil
+	})
 	now := s.LookUp(ctx, remaining)
 	s.reset()
 	for _, target := range remaining {
@@ -32,10 +37,12 @@ func (s *Set) Refresh(ctx context.Context, gone func(types.UID) bool) []*Member 
 			s.add(&Member{Object: sighting.Object, Role: target.Role})
 		}
 	}
-	for _, member := range before {
-		if s.byUID[member.UID] == nil && (member.Role == kubegone.RoleTarget || gone(member.UID)) && !member.IsContainer() {
-			// Only an object that lingered gave its controller time to add children.
-			s.departed = append(s.departed, departed{member.Resource, member.Ref(), member.target(), len(member.Finalizers) > 0})
+	for _, owner := range owners {
+		// Only an object that lingered gave its controller time to add children of any kind.
+		lingered := len(owner.Finalizers) > 0
+		mayHaveMore := lingered || len(view.ChildKinds(owner.Resource.GroupKind())) > 0
+		if mayHaveMore && s.byUID[owner.UID] == nil && (owner.Role == kubegone.RoleTarget || gone(owner.UID)) {
+			s.departed = append(s.departed, departed{owner.Resource, owner.Ref(), owner.target(), lingered})
 		}
 	}
 	s.expand(ctx)
