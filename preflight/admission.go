@@ -12,24 +12,31 @@ import (
 	"github.com/kubegone/kubegone/internal/survey"
 )
 
-func admitted(ctx context.Context, set *survey.Set) []kubegone.Finding {
-	var findings, inside []kubegone.Finding
-	parallel.Do(func() {
-		for _, refusal := range set.Rehearse(ctx) {
-			if kube.KindOf(refusal.Err) != kube.Forbidden {
-				b := set.Explainer.Refused(ctx, refusal.Ref(), refusal.Resource, refusal.Err, "its deletion")
-				findings = append(findings, blocking(cause.About(refusal.Ref(), "cannot be deleted", b)))
-			}
+// admitted decides about the targets, and predicts for what goes with them.
+func admitted(ctx context.Context, set *Set) (findings []kubegone.Finding, err error) {
+	var inside []kubegone.Finding
+	parallel.Do(
+		func() { findings = admittedTargets(ctx, set.open()) },
+		func() { inside, err = predict(ctx, set.open(), admittedInside) })
+	return append(findings, inside...), err
+}
+
+func admittedTargets(ctx context.Context, set *survey.Set) []kubegone.Finding {
+	var findings []kubegone.Finding
+	for _, refusal := range set.Rehearse(ctx) {
+		if kube.KindOf(refusal.Err) != kube.Forbidden {
+			b := set.Explainer.Refused(ctx, refusal.Ref(), refusal.Resource, refusal.Err, "its deletion")
+			findings = append(findings, blocking(cause.About(refusal.Ref(), "cannot be deleted", b)))
 		}
-	}, func() { inside = admittedInside(ctx, set) })
-	return append(findings, inside...)
+	}
+	return findings
 }
 
 // admittedInside looks at what Kubernetes' controllers will have to delete. A
 // refusal there does not fail a request of ours; it stalls the deletion.
 func admittedInside(ctx context.Context, set *survey.Set) []kubegone.Finding {
 	others := set.Members[len(set.Targets()):]
-	if len(others) == 0 || set.NoPredictions || set.Rehearsal == survey.RehearseNothing {
+	if len(others) == 0 || set.Rehearsal == survey.RehearseNothing {
 		return nil
 	}
 	guards := admission.Read(ctx, set.Call.View)
@@ -40,5 +47,11 @@ func admittedInside(ctx context.Context, set *survey.Set) []kubegone.Finding {
 		}
 		return findings
 	})
-	return slices.CompactFunc(findings, func(a, b kubegone.Finding) bool { return a.String() == b.String() })
+	// A finding names the webhook or policy and the kind, so many objects give the same.
+	seen := map[string]bool{}
+	return slices.DeleteFunc(findings, func(f kubegone.Finding) bool {
+		known := seen[f.String()]
+		seen[f.String()] = true
+		return known
+	})
 }

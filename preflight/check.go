@@ -2,6 +2,7 @@ package preflight
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,7 +29,7 @@ type Check struct {
 func Builtin() []Check {
 	return []Check{
 		deciding("rights", "The caller may delete each target, and may see it go.", rights),
-		deciding("admission", "Webhooks and policies would accept each DELETE.", admitted),
+		{Name: "admission", Doc: "Webhooks and policies would accept each DELETE.", Run: admitted},
 		deciding("keep", "Nothing that would be destroyed has a keep marker.", keep),
 		deciding("instances", "No CRD takes along instances that were not asked for.", instances),
 		deciding("policy", "The propagation policy can be honoured.", policy),
@@ -59,13 +60,23 @@ func deciding(name, doc string, run rule) Check {
 // predicting makes a check that only warns, and so may not use up the deadline.
 func predicting(name, doc string, run rule) Check {
 	return Check{Name: name, Doc: doc, Run: func(ctx context.Context, set *Set) ([]kubegone.Finding, error) {
-		if set.open().NoPredictions {
-			return nil, nil
-		}
-		ctx, cancel := context.WithTimeout(ctx, set.open().Call.Patience())
-		defer cancel()
-		return run(ctx, set.open()), nil
+		return predict(ctx, set.open(), run)
 	}}
+}
+
+var errOutOfTime = errors.New("it ran out of its share of the time")
+
+func predict(ctx context.Context, set *survey.Set, run rule) ([]kubegone.Finding, error) {
+	if set.NoPredictions {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, set.Call.Patience())
+	defer cancel()
+	findings := run(ctx, set)
+	if ctx.Err() != nil {
+		return findings, errOutOfTime
+	}
+	return findings, nil
 }
 
 // Checks chooses which checks run. The zero value is all the built-in ones.

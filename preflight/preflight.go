@@ -40,7 +40,8 @@ type Options struct {
 // everything that would be destroyed.
 //
 // It fails with [*kubegone.RefusedError] if the deletion would be refused, and
-// with [*kubegone.UnverifiedError], within seconds, if the server cannot be reached.
+// with [*kubegone.UnverifiedError] if the server cannot be reached, which takes
+// seconds, or if the call ends before its checks do.
 func Run(ctx context.Context, client *kubegone.Client, targets []kubegone.Target, opts Options) (*kubegone.Result, error) {
 	frame := call.Options{Timeout: opts.Timeout, DryRun: true, Progress: opts.Progress}
 	return call.Run(ctx, client, frame, func(ctx context.Context, c *call.Call) error {
@@ -59,6 +60,11 @@ func Run(ctx context.Context, client *kubegone.Client, targets []kubegone.Target
 		}
 		if err := set.Judge(opts.Checks.Run(ctx, (*Set)(survey.Seal(set))), opts.Strict); err != nil {
 			return err
+		}
+		if err := ctx.Err(); err != nil && !set.Unverified { // checks that were cut short are no pass
+			for _, target := range set.Targets() {
+				set.Doubt(target.Ref(), err)
+			}
 		}
 		c.Planned()
 		return nil

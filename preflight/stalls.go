@@ -6,11 +6,13 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/cause"
 	"github.com/kubegone/kubegone/internal/kube"
 	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/internal/refs"
 	"github.com/kubegone/kubegone/internal/remedy"
 	"github.com/kubegone/kubegone/internal/survey"
 	"github.com/kubegone/kubegone/internal/view"
@@ -27,7 +29,12 @@ func apis(ctx context.Context, set *survey.Set) []kubegone.Finding {
 	}
 	var findings []kubegone.Finding
 	for _, b := range set.Explainer.Obstacles(ctx, gaps) {
-		findings = append(findings, warning(b))
+		// An APIService that goes too holds nothing up.
+		if !slices.ContainsFunc(set.Targets(), func(m *survey.Member) bool {
+			return m.Is(kube.APIServices) && refs.Is(b.Object, kube.APIServices) && m.Name == b.Object.Name
+		}) {
+			findings = append(findings, warning(b))
+		}
 	}
 	return findings
 }
@@ -57,15 +64,7 @@ func pods(ctx context.Context, set *survey.Set) []kubegone.Finding {
 		if err != nil || pod.Spec.NodeName == "" || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 			return nil // it goes at once
 		}
-		var grace time.Duration
-		switch {
-		case set.GracePeriod != nil && m.Role == kubegone.RoleTarget:
-			grace = *set.GracePeriod
-		case m.Terminating():
-			grace = max(time.Second, m.DeletionTimestamp.Sub(set.Call.View.Now()))
-		case pod.Spec.TerminationGracePeriodSeconds != nil:
-			grace = time.Duration(*pod.Spec.TerminationGracePeriodSeconds) * time.Second
-		}
+		grace := graceOf(set, m, pod)
 		if grace == 0 {
 			return nil
 		}
@@ -81,6 +80,22 @@ func pods(ctx context.Context, set *survey.Set) []kubegone.Finding {
 			Remedy:  remedy.Describe("Allow more time, unless its containers exit promptly.", m.Ref()),
 		})}
 	})
+}
+
+// graceOf returns how long a pod may take to stop.
+func graceOf(set *survey.Set, m *survey.Member, pod *corev1.Pod) time.Duration {
+	overridden := set.GracePeriod != nil && m.Role == kubegone.RoleTarget
+	switch {
+	case m.Terminating():
+		left := max(time.Second, m.DeletionTimestamp.Sub(set.Call.View.Now()))
+		if overridden {
+			return min(left, *set.GracePeriod) // what is pending can only be shortened
+		}
+		return left
+	case overridden:
+		return *set.GracePeriod
+	}
+	return time.Duration(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0)) * time.Second
 }
 
 func deadline(_ context.Context, set *survey.Set) []kubegone.Finding {

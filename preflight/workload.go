@@ -2,6 +2,7 @@ package preflight
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -36,7 +37,9 @@ type WorkloadOptions struct {
 // Objects are built-in typed ones, or carry their kind.
 //
 // Trouble with a pull secret is a warning, since nodes may have credentials of
-// their own. Anything else fails with [*kubegone.RefusedError].
+// their own. Anything else fails with [*kubegone.RefusedError], as does a
+// registry that rejects the pod's login or does not have the image. A registry
+// that gives no answer refuses nothing, even if the call is strict.
 func Workload(ctx context.Context, client *kubegone.Client, objects []runtime.Object, opts WorkloadOptions) (*kubegone.Result, error) {
 	frame := call.Options{Timeout: opts.Timeout, DryRun: true, Progress: opts.Progress}
 	return call.Run(ctx, client, frame, func(ctx context.Context, c *call.Call) error {
@@ -49,7 +52,7 @@ func Workload(ctx context.Context, client *kubegone.Client, objects []runtime.Ob
 		}
 		for _, w := range workloads {
 			row := kubegone.Row{Object: w.Ref, Role: kubegone.RoleTarget, Outcome: kubegone.OutcomePlanned, Err: w.Err}
-			for _, refusal := range call.Refusals(w.Findings, opts.Strict) {
+			for _, refusal := range opts.refusals(w.Findings) {
 				row.Outcome, row.Blockers = kubegone.OutcomeRefused, append(row.Blockers, call.Blocker(refusal))
 			}
 			if w.Err != nil {
@@ -58,9 +61,17 @@ func Workload(ctx context.Context, client *kubegone.Client, objects []runtime.Ob
 			c.Add(row)
 			c.Report(w.Findings...)
 		}
-		if refusals := call.Refusals(c.Findings(), opts.Strict); len(refusals) > 0 {
+		if refusals := opts.refusals(c.Findings()); len(refusals) > 0 {
 			return &kubegone.RefusedError{Findings: refusals}
 		}
 		return nil
+	})
+}
+
+// refusals returns the findings that refuse the call. A registry that did not
+// answer is a check that could not look.
+func (o WorkloadOptions) refusals(findings []kubegone.Finding) []kubegone.Finding {
+	return slices.DeleteFunc(call.Refusals(findings, o.Strict), func(f kubegone.Finding) bool {
+		return f.Reason == kubegone.ReasonRegistryUnreachable || f.Reason == kubegone.ReasonRegistryRateLimited
 	})
 }

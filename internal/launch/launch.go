@@ -5,12 +5,12 @@ package launch
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/call"
@@ -18,11 +18,8 @@ import (
 	"github.com/kubegone/kubegone/internal/controllers"
 	"github.com/kubegone/kubegone/internal/kube"
 	"github.com/kubegone/kubegone/internal/parallel"
-	"github.com/kubegone/kubegone/internal/phrase"
 	"github.com/kubegone/kubegone/internal/refs"
-	"github.com/kubegone/kubegone/internal/remedy"
 	"github.com/kubegone/kubegone/internal/resolve"
-	"github.com/kubegone/kubegone/internal/view"
 )
 
 // ImageCheck asks a registry whether a Docker config may pull an image.
@@ -41,6 +38,7 @@ type checker struct {
 	explainer  *cause.Explainer
 	checkImage ImageCheck
 	all        []*Workload
+	answers    parallel.Memo[question, []kubegone.Finding]
 }
 
 // Check judges objects that are to be created together, so that what one needs
@@ -63,7 +61,12 @@ func Check(ctx context.Context, c *call.Call, objects []runtime.Object, namespac
 	for i, item := range items {
 		ch.all[i].Item = item
 	}
-	parallel.Each(parallel.Default, ch.all, func(w *Workload) { ch.check(ctx, w) })
+	parallel.Each(parallel.Default, ch.all, func(w *Workload) {
+		if w.Err == nil {
+			ch.check(ctx, w)
+			w.Err = cmp.Or(w.Err, ctx.Err()) // a check that was cut short is no pass
+		}
+	})
 	return ch.all, nil
 }
 
@@ -103,9 +106,6 @@ func (w *Workload) report(check string, severity kubegone.Severity, b kubegone.B
 }
 
 func (ch *checker) check(ctx context.Context, w *Workload) {
-	if w.Err != nil {
-		return
-	}
 	if w.Unserved() && !slices.ContainsFunc(ch.all, w.definedBy) {
 		w.Findings = append(w.Findings, w.NotServed(kubegone.SeverityBlocking))
 		return
@@ -123,52 +123,4 @@ func (w *Workload) definedBy(other *Workload) bool {
 	group, _, _ := unstructured.NestedString(other.whole.Object, "spec", "group")
 	kind, _, _ := unstructured.NestedString(other.whole.Object, "spec", "names", "kind")
 	return refs.Is(other.Ref, kube.CRDs) && group == w.Ref.Group && kind == w.Ref.Kind
-}
-
-// accepted rehearses the creation, and reports whether the namespace is usable.
-func (ch *checker) accepted(ctx context.Context, w *Workload) bool {
-	if w.Resource == nil {
-		return true
-	}
-	ref := refs.To(kube.Namespaces, "", w.Ref.Namespace)
-	if w.Resource.Version != w.Target.Version {
-		finding := w.NotServed(kubegone.SeverityBlocking)
-		finding.Message = "is of version " + w.Target.Version + ", which this cluster does not serve; it has " + w.Resource.Version
-		w.Findings = append(w.Findings, finding)
-		return true
-	}
-	whole := w.whole.DeepCopy()
-	whole.SetNamespace(w.Ref.Namespace)
-	whole.SetResourceVersion("")
-	_, err := kube.Create(ctx, ch.Conn, kube.Write{Resource: w.Resource, Namespace: w.Ref.Namespace, DryRun: true}, whole)
-	kind := kube.KindOf(err)
-	if kind == kube.Forbidden {
-		// Somebody else may be going to create it, and the namespace may be readable.
-		ch.View.Overlooked(ctx, "create", w.Resource, w.Ref.Namespace, err)
-		if namespace, err := ch.View.Metadata(ctx, kube.Namespaces, "", w.Ref.Namespace); view.Absent(err) {
-			kind = kube.NamespaceMissing
-		} else if err == nil && namespace.Terminating() {
-			kind = kube.NamespaceTerminating
-		}
-	}
-	switch {
-	case kind == kube.OK, kind == kube.Exists, kind == kube.Forbidden, kind == kube.NamespaceMissing && ch.coming(kube.Namespaces, "", ref.Name) != nil:
-	case kind == kube.NamespaceMissing:
-		w.report("namespace", kubegone.SeverityBlocking, kubegone.Blocker{
-			Reason: kubegone.ReasonNamespaceMissing, Object: ref, Message: "does not exist",
-			Remedy: kubegone.Remedy{Text: "Create the namespace.", Command: phrase.Command("kubectl", "create", "namespace", ref.Name), Risk: "None."},
-		})
-		return false
-	case kind == kube.NamespaceTerminating:
-		w.report("namespace", kubegone.SeverityBlocking, kubegone.Blocker{
-			Reason: kubegone.ReasonNamespaceTerminating, Object: ref, Message: "is being deleted, and accepts no new objects",
-			Remedy: kubegone.Remedy{Text: "Use another namespace, or let this one finish.", Command: remedy.On("kubegone why", ref), Risk: remedy.Harmless},
-		})
-		return false
-	case kind.Refusal():
-		w.report("admission", kubegone.SeverityBlocking, ch.explainer.Refused(ctx, w.Ref, w.Resource, err, "the creation of "+w.Ref.String()))
-	default:
-		w.Err = err
-	}
-	return true
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/cause"
 	"github.com/kubegone/kubegone/internal/kube"
-	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/view"
 )
 
@@ -32,45 +31,14 @@ func (ch *checker) needs(ctx context.Context, w *Workload, spec *corev1.PodSpec)
 	}
 
 	// A pod gets its account's pull secrets only if it lists none of its own.
-	names := spec.ImagePullSecrets
-	if len(names) == 0 && account != nil {
-		names = account.ImagePullSecrets
-	}
-	coming := map[string]*corev1.Secret{}
-	for _, secret := range names {
-		coming[secret.Name] = decoded[corev1.Secret](ch.coming(kube.Secrets, namespace, secret.Name))
-	}
-	secrets := ch.explainer.PullSecrets(ctx, namespace, names, coming)
-	problems := secrets.Broken
-	var images []string
-	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
-		if !slices.Contains(images, container.Image) {
-			images, problems = append(images, container.Image), append(problems, secrets.Against(container.Image)...)
-		}
-	}
-	for _, problem := range problems {
-		w.report("pull-secrets", kubegone.SeverityWarning, problem) // a node may have credentials of its own
-	}
-	if ch.checkImage != nil && !secrets.Unread {
-		w.Findings = append(w.Findings, slices.Concat(parallel.Map(images, func(image string) []kubegone.Finding {
-			return ch.askRegistry(ctx, w, image, secrets.Keyring.DockerConfig())
-		})...)...)
-	}
-}
-
-func (ch *checker) askRegistry(ctx context.Context, w *Workload, image string, dockerConfig []byte) []kubegone.Finding {
-	result, err := ch.checkImage(ctx, image, dockerConfig)
 	switch {
-	case result != nil && len(result.Findings) > 0, err == nil && result != nil:
-		return result.Findings
+	case len(spec.ImagePullSecrets) > 0:
+		ch.pulls(ctx, w, spec, spec.ImagePullSecrets)
 	case err == nil:
-		return nil
+		ch.pulls(ctx, w, spec, account.ImagePullSecrets)
+	case view.Absent(err): // unlike an account that cannot be read, it has none
+		ch.pulls(ctx, w, spec, nil)
 	}
-	return []kubegone.Finding{{
-		Check: "registry", Severity: kubegone.SeverityWarning, Reason: kubegone.ReasonUnknown, Object: w.Ref,
-		Message: "has an image that could not be checked: " + err.Error(),
-		Remedy:  kubegone.Remedy{Text: "Check the image's name."},
-	}}
 }
 
 // decoded returns a coming object as a T, or nil.
