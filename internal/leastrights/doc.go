@@ -1,0 +1,3 @@
+// Package leastrights has only tests. They read the roles in docs/rbac.md, and
+// show on a real control plane that each is enough for its feature.
+package leastrights
