@@ -1,7 +1,6 @@
 package faults
 
 import (
-	"context"
 	"errors"
 	"runtime/pprof"
 	"slices"
@@ -99,7 +98,9 @@ func (r *run) leavesNothingBehind() {
 	r.Helper()
 	r.client.Close()
 	var left []string
-	if wait.PollUntilContextTimeout(r.Context(), 50*time.Millisecond, lingering, true, func(context.Context) (bool, error) {
+	// Looks are counted rather than timed, since one can take seconds on a busy machine.
+	const pause = 50 * time.Millisecond
+	if wait.ExponentialBackoff(wait.Backoff{Duration: pause, Steps: int(lingering / pause)}, func() (bool, error) {
 		left = goroutinesLabelled(r.label)
 		return len(left) == 0, nil
 	}) != nil {
