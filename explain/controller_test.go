@@ -155,6 +155,18 @@ func (s scene) letDefaultAccountUpdate() {
 	s.Account("default", kubetest.Allow("get,list,watch,update", "configmaps"))
 }
 
+func TestKindsOwnOperatorIsNotTakenForAGuestsController(t *testing.T) {
+	s := newScene(t)
+	s.install("Crate", "crate-operator")
+	s.Apply(`{apiVersion: $GROUP/v1, kind: Crate, metadata: {name: main}, spec: {size: small}}`)
+	s.AddFinalizer("crate/main", "coldstore.example.org/archive", "archivist")
+	s.Delete("crate/main")
+
+	s.explains("crates.$GROUP/main", `
+		FinalizerPending crate/main: added by archivist
+		  ControllerMissing (inferred): archivist`)
+}
+
 func TestControllerFoundByDomain(t *testing.T) {
 	s := newScene(t)
 	s.letDefaultAccountUpdate()

@@ -85,6 +85,14 @@ func (c Clue) domain() string {
 	return domain
 }
 
+// guest reports whether a named controller has put a finalizer of its own domain
+// on another project's kind.
+func (c Clue) guest() bool {
+	domain, group := distinctive(c.domain()), distinctive(c.Resource.Group)
+	return c.Resource.Custom() && c.Named() && strings.Contains(c.Finalizer, "/") && len(domain) > 0 &&
+		!slices.ContainsFunc(domain, func(word string) bool { return slices.Contains(group, word) })
+}
+
 // likeness is how strongly a name points at a clue's controller.
 type likeness int
 
@@ -109,7 +117,7 @@ func (c Clue) likeness(name string) likeness {
 	case slices.ContainsFunc(entry.Workloads, func(usual string) bool { return containsRun(have, words(usual)) }),
 		c.Named() && isController && hasAll(distinctive(c.Manager)):
 		return similar
-	case isController && (hasAll(domain[:min(1, len(domain))]) || c.Resource.Custom() && hasAll(words(c.Resource.Kind))):
+	case isController && (hasAll(domain[:min(1, len(domain))]) || c.Resource.Custom() && !c.guest() && hasAll(words(c.Resource.Kind))):
 		return akin
 	}
 	return unlike

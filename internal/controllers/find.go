@@ -87,6 +87,8 @@ func (f *Finder) search(ctx context.Context, clue Clue) Search {
 // score weighs the evidence for one workload. It takes at least akin to count.
 func score(clue Clue, likeness likeness, specialist, allowed bool) int {
 	switch {
+	case likeness == unlike && clue.guest():
+		return 0 // this is the kind's own operator, and the finalizer is somebody else's
 	case specialist:
 		return int(likeness) + 4
 	case allowed:
