@@ -103,6 +103,17 @@ func StatusOf(err error) Status {
 	return StatusFailed
 }
 
+// ResultOf returns a result that has nothing but err's status and text. It lets
+// a failure that came before any call, such as a bad manifest, be reported like
+// any other.
+func ResultOf(err error) *Result {
+	result := &Result{SchemaVersion: SchemaVersion, Status: StatusOf(err)}
+	if err != nil {
+		result.Error = err.Error()
+	}
+	return result
+}
+
 // ExitCode returns the command's exit code for the status: 0 for Done and
 // Pending, 2 to 6 for Invalid, Refused, StillPresent, Unverified and
 // JobFailed, and otherwise 1.

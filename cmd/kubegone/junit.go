@@ -33,7 +33,7 @@ func createJUnit(path, verb string) (*junitFile, error) {
 	info, err := file.Stat()
 	j := &junitFile{file: file, verb: verb, regular: err == nil && info.Mode().IsRegular()}
 	if j.regular {
-		if err := j.write(failure(errors.New("the command was killed before it could report")), 0); err != nil {
+		if err := j.write(kubegone.ResultOf(errors.New("the command was killed before it could report")), 0); err != nil {
 			return nil, invalid("--junit: %w", errors.Join(err, file.Close()))
 		}
 	}

@@ -39,7 +39,7 @@ func (a *app) bindFormat(cmd *cobra.Command) {
 // finish writes the reports of a call, and returns the exit code.
 func (a *app) finish(ctx context.Context, result *kubegone.Result, err error) int {
 	if result == nil {
-		result = failure(err)
+		result = kubegone.ResultOf(err)
 	}
 	result = a.withPinnedRemedies(result)
 	elapsed := time.Since(a.started)
@@ -56,11 +56,6 @@ func (a *app) finish(ctx context.Context, result *kubegone.Result, err error) in
 		return signal.exitCode()
 	}
 	return code
-}
-
-// failure returns the result of a command that did not get as far as the library.
-func failure(err error) *kubegone.Result {
-	return &kubegone.Result{SchemaVersion: kubegone.SchemaVersion, Status: kubegone.StatusOf(err), Error: err.Error()}
 }
 
 func (a *app) print(result *kubegone.Result, elapsed time.Duration) error {

@@ -63,3 +63,14 @@ func TestReleaseStopsIfItCannotSave(t *testing.T) {
 		t.Error("the object was released without a backup")
 	}
 }
+
+func TestReleaseSavesASecretOnlyWhereItIsTold(t *testing.T) {
+	s := online(t)
+	s.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: key, finalizers: [` + hold + `]}, stringData: {password: hunter2}}`)
+	s.Delete("secret/key")
+	s.run(2, "release secret key --yes --finalizer "+hold).prints("--backup")
+	if len(s.files(".local/state/kubegone/backups/*/*")) > 0 || !s.Exists("secret/key") {
+		t.Fatal("the Secret was saved or released unasked")
+	}
+	s.run(0, "release secret key --yes --backup saved --finalizer "+hold)
+}

@@ -43,7 +43,7 @@ func run() int {
 	start := time.Now()
 	result, err := tearDown(ctx, flag.Args(), *namespace, *timeout)
 	if result == nil { // it ended before the cluster was asked
-		result = &kubegone.Result{Status: kubegone.StatusOf(err), Error: err.Error()}
+		result = kubegone.ResultOf(err)
 	}
 	code := result.Status.ExitCode()
 	if err := publish(result, report.Options{Elapsed: time.Since(start)}, *junit); err != nil {

@@ -50,9 +50,9 @@ type Call struct {
 func Run(ctx context.Context, client *kubegone.Client, opts Options, body func(context.Context, *Call) error) (*kubegone.Result, error) {
 	switch {
 	case client == nil:
-		return Failed(Invalid("the client is nil"))
+		return refuse("the client is nil")
 	case opts.Timeout < 0:
-		return Failed(Invalid("the timeout %s is negative", opts.Timeout))
+		return refuse("the timeout " + opts.Timeout.String() + " is negative")
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit(ctx, opts))
 	defer cancel()
@@ -105,7 +105,8 @@ func Invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", kubegone.ErrInvalidInput, fmt.Sprintf(format, args...))
 }
 
-// Failed returns the result of a call that could not begin.
-func Failed(err error) (*kubegone.Result, error) {
-	return conclude(&kubegone.Result{SchemaVersion: kubegone.SchemaVersion}, err)
+// refuse ends a call that cannot begin.
+func refuse(why string) (*kubegone.Result, error) {
+	err := Invalid("%s", why)
+	return kubegone.ResultOf(err), err
 }

@@ -56,10 +56,8 @@ type Options struct {
 // A bad image name or option is [kubegone.ErrInvalidInput].
 func Check(ctx context.Context, image string, credentials []byte, opts Options) (*kubegone.Result, error) {
 	findings, err := check(ctx, image, credentials, opts)
-	result := &kubegone.Result{SchemaVersion: kubegone.SchemaVersion, Status: kubegone.StatusOf(err), Findings: findings}
-	if err != nil {
-		result.Error = err.Error()
-	}
+	result := kubegone.ResultOf(err)
+	result.Findings = findings
 	if unverified, ok := errors.AsType[*kubegone.UnverifiedError](err); ok {
 		result.Objects = unverified.Objects
 	}
