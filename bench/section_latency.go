@@ -10,7 +10,7 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/bench/internal/table"
-	kubedelete "github.com/kubegone/kubegone/delete"
+	kdelete "github.com/kubegone/kubegone/delete"
 	kubewait "github.com/kubegone/kubegone/wait"
 )
 
@@ -93,7 +93,7 @@ func (l *lab) deadlineSection(ctx context.Context) error {
 				// The deadline falls at a different point of the wait's rounds each time.
 				timeout := l.deadline + time.Second*time.Duration(i)/time.Duration(l.runs)
 				s, err := l.timeLibrary(via, "deadline", size, func(client *kubegone.Client) error {
-					_, err := kubedelete.Objects(ctx, client, targets, kubedelete.Options{Timeout: timeout})
+					_, err := kdelete.Objects(ctx, client, targets, kdelete.Options{Timeout: timeout})
 					return wantStillPresent(err)
 				})
 				if err != nil {

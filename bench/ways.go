@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/kubegone/kubegone"
-	kubedelete "github.com/kubegone/kubegone/delete"
+	kdelete "github.com/kubegone/kubegone/delete"
 	"github.com/kubegone/kubegone/manifest"
 )
 
@@ -55,7 +55,7 @@ func (l *lab) deleteByLibrary(ctx context.Context, via *link, b batch) (sample, 
 		if err != nil {
 			return err
 		}
-		_, err = kubedelete.Objects(ctx, client, targets, kubedelete.Options{})
+		_, err = kdelete.Objects(ctx, client, targets, kdelete.Options{})
 		return err
 	})
 }

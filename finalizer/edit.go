@@ -44,8 +44,8 @@ var ErrTerminating = finalizers.ErrTerminating
 // Add makes sure that the object has the finalizer, and leaves all others as
 // they are. It fails with [ErrGone] if the object is gone or replaced, and with
 // [ErrTerminating] if it is being deleted and lacks the finalizer.
-func Add(ctx context.Context, client *kubegone.Client, object Object, name string, options Options) error {
-	subject, err := newSubject(client, object, name, options)
+func Add(ctx context.Context, client *kubegone.Client, object Object, name string, opts Options) error {
+	subject, err := newSubject(client, object, name, opts)
 	if err != nil {
 		return err
 	}
@@ -54,8 +54,8 @@ func Add(ctx context.Context, client *kubegone.Client, object Object, name strin
 
 // Remove makes sure that the object does not have the finalizer, and leaves all
 // others as they are. An object that is gone or replaced is a success.
-func Remove(ctx context.Context, client *kubegone.Client, object Object, name string, options Options) error {
-	subject, err := newSubject(client, object, name, options)
+func Remove(ctx context.Context, client *kubegone.Client, object Object, name string, opts Options) error {
+	subject, err := newSubject(client, object, name, opts)
 	if err != nil {
 		return err
 	}

@@ -47,25 +47,25 @@ type junitRemark struct {
 // A target fails too if its contents or dependents remain. One that was kept,
 // only planned or not waited for is skipped. A call with no case of its own to
 // show how it ended gets one, so the suite fails exactly when the call did.
-func JUnit(w io.Writer, result *kubegone.Result, options Options) error {
+func JUnit(w io.Writer, result *kubegone.Result, opts Options) error {
 	suite := junitSuite{
-		Name: "kubegone " + phrase.Printable(options.verb()),
-		Time: strconv.FormatFloat(options.Elapsed.Seconds(), 'f', 3, 64),
+		Name: "kubegone " + phrase.Printable(opts.verb()),
+		Time: strconv.FormatFloat(opts.Elapsed.Seconds(), 'f', 3, 64),
 	}
 	l := newLikeness(false)
 	for _, family := range families(result.Objects) {
-		suite.add(caseOf(family, l, options))
+		suite.add(caseOf(family, l, opts))
 	}
 	if callFailed := result.Status.ExitCode() != 0; callFailed && suite.Failures == 0 || suite.Tests == 0 {
-		whole := junitCase{Class: "kubegone", Name: phrase.Printable(options.verb())}
+		whole := junitCase{Class: "kubegone", Name: phrase.Printable(opts.verb())}
 		if callFailed {
 			var text strings.Builder
-			_ = Text(&text, result, Options{Width: options.Width, Verb: options.Verb}) // a Builder cannot fail
+			_ = Text(&text, result, Options{Width: opts.Width, Verb: opts.Verb}) // a Builder cannot fail
 			whole.Failure = &junitRemark{Type: string(result.Status), Message: phrase.Printable(result.Error), Text: text.String()}
 		}
 		suite.add(whole)
 	}
-	notes := &page{width: options.Width}
+	notes := &page{width: opts.Width}
 	notes.findings(result.Findings, "")
 	notes.unseen(result.Unseen)
 	suite.Output = notes.text.String()
@@ -101,7 +101,7 @@ func families(rows []kubegone.Row) [][]kubegone.Row {
 	})
 }
 
-func caseOf(family []kubegone.Row, l *likeness, options Options) junitCase {
+func caseOf(family []kubegone.Row, l *likeness, opts Options) junitCase {
 	head := family[0]
 	// CI systems make a tree of the dotted class: one branch for each namespace.
 	c := junitCase{
@@ -111,9 +111,9 @@ func caseOf(family []kubegone.Row, l *likeness, options Options) junitCase {
 	failures := where(family, failed)
 	switch {
 	case len(failures) > 0:
-		tree := &page{width: options.Width}
-		tree.survivors(failures, l, options.Elapsed)
-		message := headline(failures[:1], options.Elapsed)
+		tree := &page{width: opts.Width}
+		tree.survivors(failures, l, opts.Elapsed)
+		message := headline(failures[:1], opts.Elapsed)
 		if causes := (&kubegone.Result{Objects: failures}).RootCauses(); len(causes) > 0 {
 			cause := mostPressing(causes)
 			message += ": " + cause.String() + doubt(cause.Blocker)

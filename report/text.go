@@ -13,18 +13,18 @@ import (
 // Text writes a result for people: a line for what went well, the plan of a dry
 // run, preflight's findings, and a tree of causes for what remains. A cause that
 // many objects share is stated once. It fails only if w does.
-func Text(w io.Writer, result *kubegone.Result, options Options) error {
-	p := &page{width: options.Width, color: options.Color}
+func Text(w io.Writer, result *kubegone.Result, opts Options) error {
+	p := &page{width: opts.Width, color: opts.Color}
 	failures := slices.DeleteFunc(where(result.Objects, failed), restates(result.Findings))
 
 	p.settled(result.Objects)
-	if result.Status.ExitCode() == 0 && options.verb() != verbCheck {
-		p.plan(result, options.verb(), "")
+	if result.Status.ExitCode() == 0 && opts.verb() != verbCheck {
+		p.plan(result, opts.verb(), "")
 	}
 	p.findings(withoutFulfilled(result.Findings, failures), sharedNamespace(objectsOf(result.Objects)))
-	p.survivors(failures, newLikeness(false), options.Elapsed)
+	p.survivors(failures, newLikeness(false), opts.Elapsed)
 	if p.text.Len() == 0 && result.Status.ExitCode() == 0 {
-		p.nothing(options.verb())
+		p.nothing(opts.verb())
 	}
 	p.unseen(result.Unseen)
 	if len(failures) > 0 || len(result.Unseen) > 0 {
@@ -60,7 +60,7 @@ func (p *page) settled(rows []kubegone.Row) {
 		say := func(subject string, n int) {
 			text, s := subject+" "+fate(group[0], n), plain
 			if endingOf(group[0]).unfinished {
-				text, s = text+agree(n, ", but NOT all that belongs to it", ", but NOT all that belongs to them"), bad
+				text, s = text+agree(n, ", but some of what it owned or held is NOT gone", ", but some of what they owned or held is NOT gone"), bad
 			}
 			p.paragraph(hanging, s, text)
 		}
@@ -133,7 +133,7 @@ func (p *page) verdict(result *kubegone.Result, explained bool) {
 func tally(rows []kubegone.Row) string {
 	word := func(row kubegone.Row) string {
 		switch row.Outcome {
-		case kubegone.OutcomeDeleted, kubegone.OutcomeAbsent, kubegone.OutcomeReplaced:
+		case kubegone.OutcomeDeleted, kubegone.OutcomeReplaced:
 			return "gone"
 		case kubegone.OutcomeStillPresent:
 			return "still present"

@@ -98,11 +98,12 @@ func (p *page) remedy(prefix string, s style, label string, r kubegone.Remedy) {
 	if r.Text != "" {
 		p.labelled(prefix, s, label, r.Text)
 	}
+	under := prefix + strings.Repeat(" ", min(len(label), len("next:"))+1)
 	if r.Command != "" {
-		p.command(prefix+"     ", r.Command)
+		p.command(under, r.Command)
 	}
 	if r.Risk != "" && !strings.HasPrefix(r.Risk, "None") { // so that a real risk stands out
-		p.labelled(prefix+"     ", caution, "risk:", r.Risk)
+		p.labelled(under, caution, "risk:", r.Risk)
 	}
 	if r.LastResort != nil {
 		p.remedy(prefix, caution, "last resort:", *r.LastResort)

@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/kubegone/kubegone"
-	kubedelete "github.com/kubegone/kubegone/delete"
+	kdelete "github.com/kubegone/kubegone/delete"
 	"github.com/kubegone/kubegone/finalizer"
 	"github.com/kubegone/kubegone/kubegonetest"
 )
@@ -53,16 +53,16 @@ func TestFakeDeletesEveryScopeAndKind(t *testing.T) {
 		targets = append(targets, target)
 	}
 
-	for _, dryRun := range []kubedelete.DryRun{kubedelete.DryRunServer, kubedelete.DryRunNone} {
-		_, err := kubedelete.Request(t.Context(), gone, targets, kubedelete.Options{DryRun: dryRun})
+	for _, dryRun := range []kdelete.DryRun{kdelete.DryRunServer, kdelete.DryRunNone} {
+		_, err := kdelete.Request(t.Context(), gone, targets, kdelete.Options{DryRun: dryRun})
 		must(t, err)
 		for _, child := range children {
-			if got := exists(t, cluster, child); got != (dryRun != kubedelete.DryRunNone) {
+			if got := exists(t, cluster, child); got != (dryRun != kdelete.DryRunNone) {
 				t.Errorf("with dry run %q, %s exists: %t", dryRun, child.GetName(), got)
 			}
 		}
 	}
-	must(t, finalizer.UntilGone(kubedelete.Request(t.Context(), gone, targets, kubedelete.Options{})))
+	must(t, finalizer.UntilGone(kdelete.Request(t.Context(), gone, targets, kdelete.Options{})))
 }
 
 func TestFakeHonoursSelectorsAndUIDs(t *testing.T) {
@@ -71,10 +71,10 @@ func TestFakeHonoursSelectorsAndUIDs(t *testing.T) {
 	}
 	chosen, other, elsewhere := secret("shop", "a", "cart"), secret("shop", "b", "till"), secret("depot", "c", "cart")
 	cluster := fake.NewClientBuilder().WithObjects(chosen, other, elsewhere).Build()
-	must(t, finalizer.UntilGone(kubedelete.Request(t.Context(), kubegonetest.NewClient(cluster), []kubegone.Target{
+	must(t, finalizer.UntilGone(kdelete.Request(t.Context(), kubegonetest.NewClient(cluster), []kubegone.Target{
 		{Type: "secrets", Namespace: "shop", LabelSelector: "app=cart"},
 		{Kind: "Secret", Namespace: "shop", Name: "b", UID: "a-predecessor"},
-	}, kubedelete.Options{})))
+	}, kdelete.Options{})))
 	if exists(t, cluster, chosen) || !exists(t, cluster, other) || !exists(t, cluster, elsewhere) {
 		t.Error("the chosen secret, and only that, should be gone")
 	}

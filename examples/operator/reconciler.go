@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kubegone/kubegone"
-	kubedelete "github.com/kubegone/kubegone/delete"
+	kdelete "github.com/kubegone/kubegone/delete"
 	"github.com/kubegone/kubegone/finalizer"
 )
 
@@ -64,7 +64,7 @@ func (r *reconciler) deleteRouting(ctx context.Context, site *Site) error {
 		{Kind: "ConfigMap", Namespace: gatewayNamespace, Name: site.host()},
 		{Group: "networking.k8s.io", Kind: "IngressClass", Name: site.host()},
 	}
-	return finalizer.UntilGone(kubedelete.Request(ctx, r.gone, children, kubedelete.Options{}))
+	return finalizer.UntilGone(kdelete.Request(ctx, r.gone, children, kdelete.Options{}))
 }
 
 func (r *reconciler) publish(ctx context.Context, site *Site) error {

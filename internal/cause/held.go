@@ -27,9 +27,11 @@ func HeldBack(rows []kubegone.Row) {
 			inside[row.Parent] = append(inside[row.Parent], holders[len(holders)-1])
 		}
 	}
-	shared := gather(kubegone.Blocker{
-		Reason: kubegone.ReasonStillNeeded, Message: "has to outlive objects that are not gone yet",
-	}, holders)
+	message := "has to outlive objects that are not gone yet"
+	if slices.ContainsFunc(rows, func(row kubegone.Row) bool { return row.Role == kubegone.RoleJob && !row.Outcome.Succeeded() }) {
+		message = "is left alone until its cleanup Job has completed"
+	}
+	shared := gather(kubegone.Blocker{Reason: kubegone.ReasonStillNeeded, Message: message}, holders)
 
 	for i, row := range rows {
 		if !isHeld(row) {
