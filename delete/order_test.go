@@ -242,10 +242,36 @@ func TestPairsGoInOrderAndTheCallersOwnRightsLast(t *testing.T) {
 	result, err := delete.Objects(t.Context(), expect.Client(t, config), set, delete.Options{Timeout: ample})
 
 	expect.Status(t, result, err, kubegone.StatusDone)
-	want := "[[persistentvolumeclaim/data validatingwebhookconfiguration/$NS] [persistentvolume/$NS service/guard] [clusterrolebinding/$NS-deployer]]"
+	want := "[[persistentvolumeclaim/data validatingwebhookconfiguration/$NS] [service/guard] [persistentvolume/$NS] [clusterrolebinding/$NS-deployer]]"
 	if got := fmt.Sprint(stagesOf(result)); got != env.Expand(want) {
 		t.Errorf("got stages %s, want %s", got, want)
 	}
+}
+
+func TestClaimDoesNotHoldUpTheWebhookServerThatMountsIt(t *testing.T) {
+	install := func(t *testing.T) (*kubetest.Env, []kubegone.Target) {
+		env := kubetest.New(t)
+		documents := append([]string{deployment("guard", `volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]`)}, pairs...)
+		env.Apply(stream(documents...))
+		env.AwaitRunning("app=guard", 2)
+		return env, listed(t, env, documents...)
+	}
+	t.Run("Objects", func(t *testing.T) {
+		env, set := install(t)
+		result, err := runOn(t, env, delete.Options{}, set)
+		expect.Status(t, result, err, kubegone.StatusDone)
+	})
+	t.Run("Request", func(t *testing.T) {
+		env, set := install(t)
+		client := expect.Client(t, env.Config())
+		env.Await("the set to go", func() bool {
+			result, _ := delete.Request(t.Context(), client, set, delete.Options{Timeout: ample})
+			if env.Exists("pvc/data") {
+				untouched(t, env, "pv/$NS")
+			}
+			return result.Done()
+		})
+	})
 }
 
 func TestOrderNoneSendsEverythingAtOnce(t *testing.T) {
@@ -259,7 +285,7 @@ func TestOrderNoneSendsEverythingAtOnce(t *testing.T) {
 }
 
 func TestTeardownKilledAtAnyPointIsFinishedByTheNextRun(t *testing.T) {
-	// The set has three stages, of one, eight and two DELETEs.
+	// The set has four stages, of one, eight, one and one DELETEs.
 	for _, allowed := range []int32{0, 1, 4, 7, 9, 10} {
 		t.Run(fmt.Sprint("after ", allowed, " DELETEs"), func(t *testing.T) {
 			env := kubetest.New(t)

@@ -28,7 +28,7 @@ type relief struct {
 func (t *teardown) newRelief(stage plan.Stage) *relief {
 	// While there is relief to try, a survivor may not need a person after all.
 	t.waiter.Undecided.Store(len(t.unsent(stage.Follow)) > 0 || slices.ContainsFunc(t.Members, func(m *survey.Member) bool {
-		return m.Deletable() && len(m.OwnerReferences) == 0 && !t.going[m.UID] && (controllers.IsWorkload(m.Object) || m.Is(kube.Claims))
+		return !t.going[m.UID] && plan.MayBeSpare(t.Set, m)
 	}))
 	return &relief{teardown: t, stage: stage}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/kubegone/kubegone/internal/call"
 	"github.com/kubegone/kubegone/internal/cause"
 	"github.com/kubegone/kubegone/internal/plan"
+	"github.com/kubegone/kubegone/internal/survey"
 )
 
 // longStall stands in for a call's patience where no call waits: it is measured
@@ -29,7 +30,8 @@ func (t *teardown) request(ctx context.Context) error {
 		if stage.Early && t.stalledFor(remaining) >= longStall {
 			t.newRelief(stage).give(ctx)
 		}
-		if len(remaining) > 0 {
+		if stage.Early && len(remaining) > 0 || slices.ContainsFunc(remaining, func(uid types.UID) bool { return t.failed[uid] }) ||
+			len(t.ahead) > 0 && t.hasToWait(t.ahead[0]) {
 			break
 		}
 	}
@@ -48,6 +50,15 @@ func (t *teardown) request(ctx context.Context) error {
 		return nil
 	}
 	return call.ErrPending
+}
+
+// hasToWait reports whether something that has to go before a stage is still there.
+func (t *teardown) hasToWait(next plan.Stage) bool {
+	if next.OwnRights {
+		return slices.ContainsFunc(t.Members, func(m *survey.Member) bool { return t.going[m.UID] && !t.waiter.IsGone(m.UID) })
+	}
+	doomed := t.doomed()
+	return slices.ContainsFunc(next.After, func(uid types.UID) bool { return doomed[uid] && !t.waiter.IsGone(uid) })
 }
 
 // stalledFor returns for how long all of the objects that are terminating have been.

@@ -38,7 +38,7 @@ type teardown struct {
 	// followed is everything that the call waits for.
 	followed   []types.UID
 	isFollowed map[types.UID]bool
-	// deleted are the members that this call deleted since it last looked for successors.
+	// deleted are the members that this call deleted.
 	deleted []*survey.Member
 }
 
@@ -128,7 +128,7 @@ func (t *teardown) await(ctx context.Context, stage plan.Stage) bool {
 	gate := slices.Concat(stage.Delete, stage.Follow)
 	stumbled := slices.ContainsFunc(gate, func(uid types.UID) bool { return t.failed[uid] })
 	if !stage.Early {
-		return !stumbled && (len(t.ahead) == 0 || t.awaitAll(ctx))
+		return !stumbled && (len(t.ahead) == 0 || t.awaitTurn(ctx, t.ahead[0]))
 	}
 	// Finalizers take time, in which objects come and go. So does finding that
 	// some content may not be deleted, which calls for another plan.
@@ -140,6 +140,15 @@ func (t *teardown) await(ctx context.Context, stage plan.Stage) bool {
 		relief.consider(ctx)
 		t.nudge(ctx)
 	}) && !stumbled
+}
+
+// awaitTurn waits until a stage that is not early may begin.
+func (t *teardown) awaitTurn(ctx context.Context, next plan.Stage) bool {
+	if next.OwnRights {
+		return t.awaitAll(ctx)
+	}
+	gate := slices.DeleteFunc(slices.Clone(next.After), func(uid types.UID) bool { return !t.isFollowed[uid] })
+	return t.waiter.Until(ctx, gate, func() { t.nudge(ctx) })
 }
 
 func (t *teardown) awaitAll(ctx context.Context) bool {

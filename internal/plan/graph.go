@@ -68,7 +68,11 @@ func (g *graph) roots(start *Node) []types.UID {
 		if len(owners) == 0 || slices.ContainsFunc(owners, inCycle) || n.Deletable && slices.ContainsFunc(owners, harmful) {
 			// What may not be deleted itself can only go with its container.
 			if owners = slices.Sorted(slices.Values(n.Containers)); n.Deletable || len(owners) == 0 || g.nodes[owners[0]] == nil || inCycle(owners[0]) {
-				roots = append(roots, n.UID)
+				root := n.UID
+				if !n.Deletable && len(n.Owners)+len(n.Containers) > 0 {
+					root = g.lastDeletable(path) // a cycle ends only by a DELETE
+				}
+				roots = append(roots, root)
 				return
 			}
 			owners = owners[:1]
@@ -79,6 +83,16 @@ func (g *graph) roots(start *Node) []types.UID {
 	}
 	climb(start, nil)
 	return roots
+}
+
+// lastDeletable returns the last node of a path that may be deleted, or else its end.
+func (g *graph) lastDeletable(path []types.UID) types.UID {
+	for _, uid := range slices.Backward(path) {
+		if g.nodes[uid].Deletable {
+			return uid
+		}
+	}
+	return path[len(path)-1]
 }
 
 // Doomed returns the nodes that go by themselves, given those that are going:

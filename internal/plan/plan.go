@@ -31,7 +31,9 @@ type Node struct {
 	// Container is a namespace or CRD. Replica is a piece of a workload, which
 	// comes back if it is deleted alone.
 	Container, Replica bool
-	Rank               Rank
+	// Volume says that its After are claims, which last as long as their users.
+	Volume bool
+	Rank   Rank
 
 	// Owners take it along once they have all gone; any of Containers does.
 	Owners, Containers []types.UID
@@ -53,6 +55,12 @@ type Stage struct {
 	// Follow are expected to go with their owners among Delete. They, too, have to
 	// be gone before the next stage.
 	Follow []types.UID
+	// After have to be gone before a stage that is not early begins. The rest of
+	// the stages before it is not waited for, since it may be waiting for this one.
+	After []types.UID
+	// OwnRights says that the stage ends the caller's rights, so that it does wait
+	// for all that went before.
+	OwnRights bool
 }
 
 // Make returns the stages. Every target is in exactly one, as is every node that
@@ -133,6 +141,8 @@ func (g *graph) late(placed map[types.UID]bool) []Stage {
 			rank := Ordinary // with the finalizers gone, nothing needs support
 			if n.Rank == OwnRights {
 				rank = OwnRights
+			} else if n.Volume && len(n.After) > 0 {
+				rank = Support // it must not hold up a server that mounts its claim
 			}
 			order.add(uid, rank, false)
 		}
@@ -144,7 +154,14 @@ func (g *graph) late(placed map[types.UID]bool) []Stage {
 	}
 	var stages []Stage
 	for _, layer := range order.layers() {
-		stages = append(stages, Stage{Delete: layer})
+		stage := Stage{Delete: layer}
+		for _, uid := range layer {
+			n := g.nodes[uid]
+			stage.After, stage.OwnRights = append(stage.After, n.After...), stage.OwnRights || n.Rank == OwnRights
+		}
+		slices.Sort(stage.After)
+		stage.After = slices.Compact(stage.After)
+		stages = append(stages, stage)
 	}
 	return stages
 }

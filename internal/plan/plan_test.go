@@ -55,6 +55,16 @@ func TestMake(t *testing.T) {
 		"content that may not be deleted goes with its namespace, before its controller": {
 			[]Node{namespace, {UID: "widget", Holds: true, Containers: uids{"ns"}}, target(Node{UID: "operator"})}, "[ns]+[widget] [operator]",
 		},
+		"a cycle of owners is entered where it may be deleted": {
+			[]Node{target(Node{UID: "widget", Holds: true, Owners: uids{"child"}}), {UID: "child", Owners: uids{"widget"}}}, "[widget]",
+		},
+		"a volume does not hold up a server, which may mount its claim": {
+			[]Node{
+				target(Node{UID: "volume", Volume: true, After: uids{"claim"}}), target(Node{UID: "claim"}),
+				target(Node{UID: "server", After: uids{"webhook"}}), target(Node{UID: "webhook"}),
+			},
+			"[claim webhook] [server] [volume]",
+		},
 		"the caller's rights go last": {
 			[]Node{target(Node{UID: "binding", Rank: OwnRights}), target(Node{UID: "service", After: uids{"webhook"}}), target(Node{UID: "webhook"})},
 			"[webhook] [service] [binding]",

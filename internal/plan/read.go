@@ -53,7 +53,7 @@ func nodesOf(set *survey.Set) []Node {
 		n := Node{
 			UID: m.UID, Target: m.Role == kubegone.RoleTarget, Deletable: m.Deletable(),
 			Holds:     !set.Unordered && len(controllers.Foreign(m.Object)) > 0,
-			Container: m.IsContainer(), Replica: m.Is(kube.Pods, kube.ReplicaSets, kube.Jobs),
+			Container: m.IsContainer(), Replica: m.Is(kube.Pods, kube.ReplicaSets, kube.Jobs), Volume: m.Is(kube.Volumes),
 		}
 		if m.Is(supportKinds...) {
 			n.Rank = Support

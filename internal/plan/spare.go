@@ -22,20 +22,19 @@ import (
 func Spare(ctx context.Context, set *survey.Set, holders []*kube.Object) []*survey.Member {
 	v := set.Call.View
 	var clues []controllers.Clue
-	firstDeleted := v.Now()
+	// Only a delete from before the survey can have put its cleanup in the set.
+	var firstDeleted time.Time
 	for _, holder := range holders {
 		for _, clue := range controllers.Clues(holder) {
 			if !slices.Contains(clues, clue) {
 				clues = append(clues, clue)
 			}
 		}
-		if holder.Terminating() && holder.DeletedAt().Before(firstDeleted) {
-			firstDeleted = holder.DeletedAt()
+		if m := set.Member(holder.UID); m.Terminating() && (firstDeleted.IsZero() || m.DeletedAt().Before(firstDeleted)) {
+			firstDeleted = m.DeletedAt()
 		}
 	}
-	// What has an owner would be put back, or is its owner's cleanup.
-	unowned := func(m *survey.Member) bool { return m.Deletable() && len(m.OwnerReferences) == 0 }
-	workloads := slices.DeleteFunc(Workloads(set), func(m *survey.Member) bool { return !unowned(m) || mayBeCleanup(m, firstDeleted) })
+	workloads := slices.DeleteFunc(Workloads(set), func(m *survey.Member) bool { return !MayBeSpare(set, m) || mayBeCleanup(m, firstDeleted) })
 
 	var spare []*survey.Member
 	if len(workloads) > 0 {
@@ -53,15 +52,37 @@ func Spare(ctx context.Context, set *survey.Set, holders []*kube.Object) []*surv
 	}
 	going := Doomed(nodesOf(set), func(uid types.UID) bool { return slices.Contains(spare, set.Member(uid)) })
 	for _, m := range set.Members {
-		if m.Is(kube.Claims) && unowned(m) && !stillMounted(ctx, set, m, going) {
+		if m.Is(kube.Claims) && MayBeSpare(set, m) && !stillMounted(ctx, set, m, going) {
 			spare = append(spare, m)
 		}
 	}
 	return spare
 }
 
+// MayBeSpare reports whether a member's metadata lets it be spare. An owner with
+// a finalizer may need it for its cleanup, and nothing is known about an owner
+// outside the set.
+func MayBeSpare(set *survey.Set, m *survey.Member) bool {
+	if !m.Deletable() || !controllers.IsWorkload(m.Object) {
+		return m.Deletable() && m.Is(kube.Claims) && len(m.OwnerReferences) == 0
+	}
+	for line, i := []*survey.Member{m}, 0; i < len(line); i++ {
+		for _, reference := range line[i].OwnerReferences {
+			owner := set.Member(reference.UID)
+			if owner == nil || controllers.IsWorkload(owner.Object) || len(controllers.Foreign(owner.Object)) > 0 {
+				return false
+			}
+			if !slices.Contains(line, owner) {
+				line = append(line, owner)
+			}
+		}
+	}
+	return true
+}
+
+// mayBeCleanup counts the second of the delete too, since timestamps are no finer.
 func mayBeCleanup(m *survey.Member, firstDeleted time.Time) bool {
-	return m.Is(kube.Jobs, kube.Pods) && m.CreationTimestamp.After(firstDeleted)
+	return m.Is(kube.Jobs, kube.Pods) && !firstDeleted.IsZero() && !m.CreationTimestamp.Time.Before(firstDeleted)
 }
 
 // stillMounted reports whether a claim is, or may be, used by a pod or workload

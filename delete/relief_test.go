@@ -1,0 +1,48 @@
+package delete_test
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/delete"
+	"github.com/kubegone/kubegone/internal/expect"
+	"github.com/kubegone/kubegone/internal/kubetest"
+	"github.com/kubegone/kubegone/internal/simulate"
+)
+
+func TestReliefTakesAnOwnedWorkloadUnlessAFinalizerIsAboveIt(t *testing.T) {
+	env := kubetest.New(t)
+	env.Operator(simulate.Operator{Cleanup: cleanup(func(string) error { return errors.New("the pool is still in use") })})
+	env.Apply(stream(widget("pool"), configMap("release"), deployment("cart"), deployment("database")))
+	env.Patch("deployment/cart", "{metadata: {"+ownedBy(env, "configmap/release")+"}}")
+	env.Patch("deployment/database", "{metadata: {"+ownedBy(env, "widget/pool")+"}}")
+
+	result, err := run(t, env, delete.Options{Timeout: 2 * brief}, "namespace/$NS")
+
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	gone(t, env, "deployment/cart")
+	untouched(t, env, "deployment/database", "configmap/release")
+}
+
+// Timestamps are in whole seconds, so a prompt cleanup is no younger than the delete.
+func TestReliefKeepsACleanupThatStartedInTheSecondOfTheDelete(t *testing.T) {
+	env := kubetest.New(t)
+	env.Await("a delete and a cleanup in the same second", func() bool {
+		env.Apply(configMap("held", "finalizers: [example.com/hold]"))
+		env.Delete("configmap/held")
+		pod := env.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: wipe}, spec: {terminationGracePeriodSeconds: 0, containers: [{name: main, image: app}]}}`)[0]
+		if env.Get("configmap/held").GetDeletionTimestamp().Time.Equal(pod.GetCreationTimestamp().Time) {
+			return true
+		}
+		env.RemoveFinalizers("configmap/held")
+		env.Delete("pod/wipe")
+		env.AwaitGone("pod/wipe")
+		return false
+	})
+
+	result, err := run(t, env, delete.Options{Timeout: 2 * brief}, "configmap/held pod/wipe")
+
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	untouched(t, env, "pod/wipe")
+}
