@@ -76,24 +76,52 @@ func (o *order) layers() [][]types.UID {
 // turn. No order is right for those, so they go together; but a container still
 // goes after its contents.
 func (o *order) breakCycles() []types.UID {
-	reach := map[types.UID]map[types.UID]bool{}
-	for uid := range o.units {
-		reach[uid] = map[types.UID]bool{}
-		for queue := []types.UID{uid}; len(queue) > 0; queue = queue[1:] {
-			for earlier := range o.units[queue[0]].waitsFor {
-				if !reach[uid][earlier] {
-					reach[uid][earlier], queue = true, append(queue, earlier)
-				}
+	cycleOf := o.cycles()
+	waiting := map[int]bool{}
+	for uid, u := range o.units {
+		for earlier := range u.waitsFor {
+			if cycleOf[earlier] != cycleOf[uid] {
+				waiting[cycleOf[uid]] = true
 			}
 		}
 	}
-	knot := o.where(func(uid types.UID, _ *unit) bool {
-		return !slices.ContainsFunc(slices.Collect(maps.Keys(reach[uid])), func(earlier types.UID) bool { return !reach[earlier][uid] })
-	})
+	knot := o.where(func(uid types.UID, _ *unit) bool { return !waiting[cycleOf[uid]] })
 	if contents := slices.DeleteFunc(slices.Clone(knot), func(uid types.UID) bool { return o.units[uid].container }); len(contents) > 0 {
 		return contents
 	}
 	return knot
+}
+
+// cycles gives the same number to units that wait for each other, by Tarjan's
+// algorithm for strongly connected components.
+func (o *order) cycles() map[types.UID]int {
+	index, cycleOf := map[types.UID]int{}, map[types.UID]int{}
+	var stack []types.UID
+	var visit func(uid types.UID) int
+	visit = func(uid types.UID) int {
+		low, depth := len(index)+1, len(stack)
+		index[uid], stack = low, append(stack, uid)
+		for earlier := range o.units[uid].waitsFor {
+			if index[earlier] == 0 {
+				low = min(low, visit(earlier))
+			} else if cycleOf[earlier] == 0 {
+				low = min(low, index[earlier])
+			}
+		}
+		if low == index[uid] {
+			for _, member := range stack[depth:] {
+				cycleOf[member] = low
+			}
+			stack = stack[:depth]
+		}
+		return low
+	}
+	for uid := range o.units {
+		if index[uid] == 0 {
+			visit(uid)
+		}
+	}
+	return cycleOf
 }
 
 func (o *order) where(keep func(types.UID, *unit) bool) []types.UID {

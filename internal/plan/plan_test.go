@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"testing"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"pgregory.net/rapid"
@@ -231,4 +232,21 @@ func reaches(edges map[types.UID]uids, from, to types.UID) bool {
 		}
 	}
 	return slices.Contains(found, to)
+}
+
+// Pods with a finalizer, whose account may patch pods, all suspect each other.
+// Planning heeds no context, so it has to be quick by itself.
+func TestLargeCycleIsPlannedQuickly(t *testing.T) {
+	nodes, all := make([]Node, 1000), make(uids, 1000)
+	for i := range nodes {
+		all[i] = types.UID(fmt.Sprint("pod", i))
+		nodes[i] = Node{UID: all[i], Target: true, Deletable: true, Holds: true, Suspects: all}
+	}
+	start := time.Now()
+
+	stages := Make(nodes)
+
+	if took := time.Since(start); len(stages) != 1 || took > 20*time.Second {
+		t.Errorf("got %d stages in %s", len(stages), took)
+	}
 }
