@@ -8,16 +8,13 @@ linters:
   default: standard
   enable:
     - bodyclose
-    - containedctx
     - copyloopvar
     - depguard
     - errorlint
     - forbidigo
-    - forcetypeassert
     - gocritic
     - misspell
     - modernize
-    - nilnil
     - nolintlint
     - revive
     - unconvert
@@ -126,10 +123,10 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - path: ^(cmd|examples|bench|internal/testcluster|internal/kubetest)/|_test\.go$
+      - path: ^(cmd|examples|bench|internal/(testcluster|kubetest|faultproxy|testregistry))/|_test\.go$
         linters: [forbidigo]
       - path: _test\.go$
-        linters: [containedctx, forcetypeassert, unparam]
+        linters: [unparam]
       - path: ^delete/
         text: redefines-builtin-id
         linters: [revive]

@@ -94,7 +94,7 @@ func rootCauses(rows []Row) []Cause {
 				causes = append(causes, Cause{Blocker: b})
 			}
 			if held := causes[i].Affected; len(held) == 0 || held[len(held)-1] != affected {
-				causes[i].Affected = append(held, affected)
+				causes[i].Affected = append(causes[i].Affected, affected)
 			}
 		}
 	}

@@ -19,8 +19,8 @@ const (
 type Dependents string
 
 const (
-	// DependentsUsual, the zero value, looks at the known child kinds of built-in
-	// workloads and Services, and at every listable kind for custom resources.
+	// DependentsUsual is the zero value. It looks at the known child kinds of
+	// built-in workloads and Services, and at every listable kind for custom resources.
 	DependentsUsual Dependents = ""
 	// DependentsAll looks at every listable kind, for every target.
 	DependentsAll Dependents = "All"

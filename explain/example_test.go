@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"os"
 	"time"
 
@@ -22,7 +21,8 @@ func ExampleWhy() {
 
 	stuck, ok := errors.AsType[*kubegone.StillPresentError](err)
 	if !ok {
-		log.Fatal("the pod is gone, or the cluster could not be read: ", err)
+		fmt.Println("the pod is gone, or the cluster could not be read:", err)
+		return
 	}
 	for _, cause := range stuck.RootCauses() {
 		fmt.Println(cause.Reason, cause.Object, cause.Outlook)
@@ -42,7 +42,7 @@ func ExampleWhy_report() {
 	targets := []kubegone.Target{{Type: "pod", Namespace: "edge", Name: "relay"}}
 	result, _ := explain.Why(context.Background(), client, targets, explain.Options{})
 	if err := report.Text(os.Stdout, result, report.Options{Width: 120}); err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
 	}
 	// Output:
 	// pod/relay in namespace edge is still present

@@ -35,8 +35,8 @@ var (
 	// ErrGone says that something does not exist. From a [Task], it means that
 	// there is nothing left to clean up.
 	ErrGone = errors.New("already gone")
-	// ErrNotYet, from a [Task], says that its work is under way. Wrap it to say
-	// what is awaited.
+	// ErrNotYet says that a [Task]'s work is under way. Wrap it to say what is
+	// awaited.
 	ErrNotYet = errors.New("not yet")
 )
 

@@ -59,11 +59,11 @@ func Read(r io.Reader, name string, opts Options) (Manifest, error) {
 }
 
 func (p *parser) parseFile(path string) error {
-	file, err := os.Open(path) //nolint:gosec // reading the caller's files is the job
+	file, err := os.Open(path) // reading the caller's files is the job
 	if err != nil {
 		return unreadable(path, err)
 	}
-	defer file.Close() //nolint:errcheck // only read
+	defer file.Close()
 	return p.parse(file, path)
 }
 

@@ -146,13 +146,13 @@ type endless struct{}
 func (endless) Read(p []byte) (int, error) { return len(p), nil }
 
 func TestLimits(t *testing.T) {
-	laughs := a + "l0: &l0 [ha]\n"
+	laughs := []byte(a + "l0: &l0 [ha]\n")
 	for i := range 30 {
-		laughs += fmt.Sprintf("l%d: &l%[1]d [*l%d, *l%[2]d, *l%[2]d]\n", i+1, i)
+		laughs = fmt.Appendf(laughs, "l%d: &l%[1]d [*l%d, *l%[2]d, *l%[2]d]\n", i+1, i)
 	}
 	for cause, input := range map[string]io.Reader{
 		"larger than the limit of 64 MiB": endless{},
-		"aliases that expand":             strings.NewReader(laughs),
+		"aliases that expand":             strings.NewReader(string(laughs)),
 		"lines and entries":               strings.NewReader("[" + strings.Repeat("1,", 5_000_000) + "1]"),
 	} {
 		documents, err := manifest.Read(input, "f", manifest.Options{})

@@ -89,7 +89,7 @@ func TestKindThatIsNotServed(t *testing.T) {
 	result := c.run(expect.Manifest(t, c.Namespace, c.Expand(widget)), kubegone.StatusDone, "Warning KindNotServed widget/main")
 
 	expect.Outcomes(t, result, map[string]kubegone.Outcome{"widget/main": kubegone.OutcomeAbsent})
-	if _, err := preflight.Run(t.Context(), c.client, c.targets("deplyoment/web"), preflight.Options{}); !errors.Is(err, kubegone.ErrInvalidInput) {
+	if _, err := preflight.Run(t.Context(), c.client, c.targets("deploymnt/web"), preflight.Options{}); !errors.Is(err, kubegone.ErrInvalidInput) {
 		t.Errorf("a mistyped type gives %v, want invalid input", err)
 	}
 }

@@ -3,7 +3,7 @@ package report_test
 import (
 	"fmt"
 
-	. "github.com/kubegone/kubegone" //nolint:revive,staticcheck // the fixtures are all vocabulary
+	. "github.com/kubegone/kubegone" //nolint:revive // the fixtures are all vocabulary
 )
 
 func ref(kind, namespace, name string) Ref { return Ref{Kind: kind, Namespace: namespace, Name: name} }

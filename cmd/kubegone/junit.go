@@ -24,7 +24,7 @@ type junitFile struct {
 // outright does not leave an earlier run's success.
 func createJUnit(path, verb string) (*junitFile, error) {
 	if path == "" {
-		return nil, nil //nolint:nilnil // a nil junitFile is usable
+		return nil, nil // a nil junitFile is usable
 	}
 	file, err := os.Create(path)
 	if err != nil {

@@ -73,5 +73,5 @@ func (p *policyFlags) gracePeriod() (*time.Duration, error) {
 	case p.graceSeconds > 0:
 		return new(time.Duration(p.graceSeconds) * time.Second), nil
 	}
-	return nil, nil //nolint:nilnil // nil is the library's "not set"
+	return nil, nil // nil is the library's "not set"
 }

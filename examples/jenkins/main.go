@@ -90,7 +90,7 @@ func publish(result *kubegone.Result, options report.Options, junit string) erro
 	var suite bytes.Buffer
 	return errors.Join(
 		report.JUnit(&suite, result, options),
-		os.WriteFile(junit, suite.Bytes(), 0o644), //nolint:gosec // the CI system has to read it
+		os.WriteFile(junit, suite.Bytes(), 0o644), // the CI system has to read it
 		report.Text(os.Stdout, result, options),
 	)
 }

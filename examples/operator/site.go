@@ -11,7 +11,7 @@ import (
 // Site is a web site to publish, as NAME.NAMESPACE.
 type Site struct {
 	metav1.TypeMeta   `json:",inline"`
-	metav1.ObjectMeta `json:"metadata,omitempty"`
+	metav1.ObjectMeta `json:"metadata,omitzero"`
 
 	Status SiteStatus `json:"status,omitzero"`
 }
@@ -24,7 +24,7 @@ type SiteStatus struct {
 // SiteList is a list of Sites.
 type SiteList struct {
 	metav1.TypeMeta `json:",inline"`
-	metav1.ListMeta `json:"metadata,omitempty"`
+	metav1.ListMeta `json:"metadata,omitzero"`
 
 	Items []Site `json:"items"`
 }
@@ -34,12 +34,12 @@ func (s *Site) host() string { return s.Name + "." + s.Namespace }
 
 // DeepCopyObject implements [runtime.Object].
 func (s *Site) DeepCopyObject() runtime.Object {
-	return &Site{TypeMeta: s.TypeMeta, ObjectMeta: *s.ObjectMeta.DeepCopy(), Status: s.Status}
+	return &Site{TypeMeta: s.TypeMeta, ObjectMeta: *s.DeepCopy(), Status: s.Status}
 }
 
 // DeepCopyObject implements [runtime.Object].
 func (l *SiteList) DeepCopyObject() runtime.Object {
-	list := &SiteList{TypeMeta: l.TypeMeta, ListMeta: *l.ListMeta.DeepCopy()}
+	list := &SiteList{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy()}
 	for _, site := range l.Items {
 		list.Items = append(list.Items, *site.DeepCopyObject().(*Site))
 	}

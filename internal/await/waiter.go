@@ -25,7 +25,7 @@ type Waiter struct {
 	call *call.Call
 
 	// background is the context of the watches and of the narrator.
-	background context.Context //nolint:containedctx // they outlive the methods that start them
+	background context.Context // they outlive the methods that start them
 	stop       context.CancelFunc
 	narrating  sync.Once
 	narrator   sync.WaitGroup

@@ -102,7 +102,7 @@ func ruleFor(finalizer string) finalizerRule {
 func (e *Explainer) explain(ctx context.Context, object *kube.Object, from trail) []kubegone.Blocker {
 	const deepest = 32
 	if known, ok := e.chains.Load(object.UID); ok {
-		return known.([]kubegone.Blocker) //nolint:forcetypeassert // see the field
+		return known.([]kubegone.Blocker)
 	}
 	switch {
 	case ctx.Err() != nil, len(from) > deepest:

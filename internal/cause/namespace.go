@@ -95,7 +95,7 @@ func (e *Explainer) podsFirst(ctx context.Context, s subject) *kubegone.Blocker 
 		}
 		known, _ = e.podsLeft.LoadOrStore(s.Namespace, link)
 	}
-	link := known.(*kubegone.Blocker) //nolint:forcetypeassert // see the field
+	link := known.(*kubegone.Blocker)
 	if link == nil {
 		return nil
 	}

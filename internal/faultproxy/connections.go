@@ -74,9 +74,10 @@ func (p *Proxy) BlackHole() {
 // countConnection lets Close wait for each connection's goroutine. A connection
 // is new only within an accept loop, which is counted itself.
 func (p *Proxy) countConnection(_ net.Conn, state http.ConnState) {
-	if state == http.StateNew {
+	switch state {
+	case http.StateNew:
 		p.running.Add(1)
-	} else if state == http.StateClosed || state == http.StateHijacked {
+	case http.StateClosed, http.StateHijacked:
 		p.running.Done()
 	}
 }

@@ -125,11 +125,11 @@ func TestWatchStreamsUntilItIsCut(t *testing.T) {
 		t.Fatalf("got %v, want the change", event)
 	}
 	s.proxy.CutWatches()
-	for range events {
+	for range events { //nolint:revive // it ends when the watch is cut
 	}
 
 	s.proxy.Inject(faultproxy.CutWatch(quiet), faultproxy.Watch())
-	for range s.watch() {
+	for range s.watch() { //nolint:revive // likewise
 	}
 }
 

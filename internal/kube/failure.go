@@ -195,7 +195,7 @@ func responseFailure(resp *http.Response, body []byte, resource, name string) *F
 		status = metav1.Status{Status: metav1.StatusFailure, Message: fmt.Sprintf(
 			"the answer was a bare %d %s, not an API status", resp.StatusCode, http.StatusText(resp.StatusCode))}
 	}
-	status.Code = int32(resp.StatusCode) //nolint:gosec // three digits
+	status.Code = int32(resp.StatusCode) // three digits
 	failure := statusFailure(status, resource, name)
 	failure.retryAfter = max(0, failure.retryAfter, retryAfterHeader(resp.Header))
 	return failure
@@ -206,7 +206,7 @@ func responseFailure(resp *http.Response, body []byte, resource, name string) *F
 func retryAfterHeader(header http.Header) time.Duration {
 	after := header.Get("Retry-After")
 	if seconds, err := strconv.ParseUint(after, 10, 31); err == nil || errors.Is(err, strconv.ErrRange) {
-		return time.Duration(seconds) * time.Second //nolint:gosec // 31 bits
+		return time.Duration(seconds) * time.Second // 31 bits
 	}
 	date, err := http.ParseTime(after)
 	if err != nil {

@@ -96,7 +96,7 @@ func TestNetworkErrorsAreClassified(t *testing.T) {
 
 func FuzzFailures(f *testing.F) {
 	for _, shape := range shapes {
-		f.Add(uint16(shape.code-300), shape.body, "1") //nolint:gosec // three digits
+		f.Add(uint16(shape.code-300), shape.body, "1") // three digits
 	}
 	f.Add(uint16(129), `{"kind":"Status","code":404,"details":{"retryAfterSeconds":-5}}`, "Thu, 01 Jan 1970 00:00:00 GMT")
 	f.Fuzz(func(t *testing.T, above300 uint16, body, retryAfter string) {

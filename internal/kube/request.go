@@ -87,7 +87,7 @@ func (c *Conn) exchange(ctx context.Context, r request, silence time.Duration, r
 	if err != nil {
 		return lost(err)
 	}
-	defer resp.Body.Close() //nolint:errcheck // nothing is written through it
+	defer resp.Body.Close()
 	c.observe(resp.Header)
 
 	answer := &body{Reader: resp.Body, timer: timer, silence: silence}

@@ -120,7 +120,7 @@ func (t *transport) closeIdle() {
 // may be logging in.
 func (t *transport) authenticate(ctx context.Context) (*credplugin.Credential, error) {
 	if t.plugin == nil {
-		return nil, nil //nolint:nilnil // no plugin, no credential
+		return nil, nil // no plugin, no credential
 	}
 	credential, err := t.plugin.Credential(ctx)
 	if err != nil {

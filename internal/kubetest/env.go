@@ -83,8 +83,8 @@ func begin(t testing.TB) {
 	if testing.Short() {
 		t.Skip("needs a Kubernetes control plane, which -short does not start")
 	}
-	if fetchErr != nil {
-		t.Fatal(fetchErr)
+	if errFetch != nil {
+		t.Fatal(errFetch)
 	}
 	if test, ok := t.(*testing.T); ok {
 		if _, again := begun.LoadOrStore(test, true); !again {

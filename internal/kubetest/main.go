@@ -44,8 +44,8 @@ import (
 const defaultParallelism = "8"
 
 var (
-	// fetchErr is why there are no programs to start a cluster from.
-	fetchErr = errors.New("this package's TestMain must call kubetest.Main")
+	// errFetch is why there are no programs to start a cluster from.
+	errFetch = errors.New("this package's TestMain must call kubetest.Main")
 
 	shared        *testcluster.Cluster
 	sharedCluster = sync.OnceValues(func() (cluster *testcluster.Cluster, err error) {
@@ -74,7 +74,7 @@ func Main(m *testing.M) int {
 		// Before m.Run, a long build does not count against -timeout.
 		_, err = testcluster.Programs(context.Background(), os.Stderr)
 	}
-	fetchErr = err
+	errFetch = err
 	defer func() {
 		if shared != nil {
 			shared.Stop()

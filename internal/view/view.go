@@ -116,7 +116,7 @@ func load[T any](ctx context.Context, v *View, k key, care upkeep, read func() (
 			return none, ctx.Err()
 		}
 	}
-	return a.value.(T), a.err //nolint:forcetypeassert // a key is only ever read into one type
+	return a.value.(T), a.err
 }
 
 // note records a failed request as unseen, unless its failure is itself the

@@ -37,7 +37,7 @@ func TestAFailingStepIsNeitherRepeatedNorQuoted(t *testing.T) {
 				http.Error(w, fmt.Sprintf(`{"errors":[{"code":%q,"message":%q}]}`, password, r.Header.Get("Authorization")), status)
 				return true
 			})})
-			err := expect(t, server.Image(cart), server.DockerConfig(user, password), registry.Options{CA: server.CA}, reason, "")
+			err := judge(t, server.Image(cart), server.DockerConfig(user, password), registry.Options{CA: server.CA}, reason, "")
 			if requests.Load() != 1 || errors.Is(err, context.DeadlineExceeded) {
 				t.Errorf("%d at %s: %d requests, ending in %v", status, step, requests.Load(), err)
 			}
@@ -54,7 +54,7 @@ func TestASilentStepEndsAtTheDeadline(t *testing.T) {
 			return false
 		})})
 		began, opts := time.Now(), registry.Options{CA: server.CA, Timeout: 300 * time.Millisecond}
-		err := expect(t, server.Image(cart), nil, opts, kubegone.ReasonRegistryUnreachable, "timeout")
+		err := judge(t, server.Image(cart), nil, opts, kubegone.ReasonRegistryUnreachable, "timeout")
 		if took := time.Since(began); !errors.Is(err, context.DeadlineExceeded) || took > 3*opts.Timeout {
 			t.Errorf("%s: got %v after %s", step, err, took)
 		}

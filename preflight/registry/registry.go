@@ -108,7 +108,7 @@ func bound(ctx context.Context, timeout time.Duration) (context.Context, context
 // trusted returns the system's authorities and those in ca; nil means the system's.
 func trusted(ca []byte) (*x509.CertPool, error) {
 	if len(ca) == 0 {
-		return nil, nil //nolint:nilnil // as tls.Config spells it
+		return nil, nil // as tls.Config spells it
 	}
 	roots, err := x509.SystemCertPool()
 	if err != nil {

@@ -56,7 +56,13 @@ func intercept(handle func(http.ResponseWriter, *http.Request) bool) func(http.H
 
 // expect runs a check and holds it to all that is promised of every result. An
 // empty reason means success.
-func expect(t *testing.T, image string, credentials []byte, opts registry.Options, reason kubegone.Reason, words string) error {
+func expect(t *testing.T, image string, credentials []byte, opts registry.Options, reason kubegone.Reason, words string) {
+	t.Helper()
+	_ = judge(t, image, credentials, opts, reason, words)
+}
+
+// judge is expect, for a test that also looks at the error.
+func judge(t *testing.T, image string, credentials []byte, opts registry.Options, reason kubegone.Reason, words string) error {
 	t.Helper()
 	result, err := registry.Check(t.Context(), image, credentials, opts)
 	if reason == "" {
