@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
@@ -184,6 +185,21 @@ func TestChildThatTheOperatorAddsIsWaitedFor(t *testing.T) {
 
 	expect.Status(t, result, err, kubegone.StatusDone)
 	expect.Outcomes(t, result, outcomes{"configmap/late": kubegone.OutcomeDeleted})
+}
+
+func TestSecondRunKeepsTheOperatorForAChildThatTheFirstLeft(t *testing.T) {
+	env := kubetest.New(t)
+	env.Operator(simulate.Operator{Rules: []rbacv1.PolicyRule{kubetest.Allow("update", "configmaps")}})
+	env.Apply(widget("main"))
+	env.Apply(configMap("child", ownedBy(env, "widget/main"), "finalizers: [$GROUP/cleanup]"))
+	env.Delete("widget/main")
+	env.AwaitGone("widget/main")
+	set := listed(t, env, widget("main"), `{apiVersion: apps/v1, kind: Deployment, metadata: {name: widget-operator, namespace: $NS-system}}`)
+
+	result, err := runOn(t, env, delete.Options{Timeout: 2 * brief}, set)
+
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	untouched(t, env, "$NS-system/deployment/widget-operator")
 }
 
 func TestNothingInsideIsTouchedUnlessTheContainerMayGo(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/call"
 	"github.com/kubegone/kubegone/internal/cause"
+	"github.com/kubegone/kubegone/internal/controllers"
 	"github.com/kubegone/kubegone/internal/kube"
 	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/resolve"
@@ -44,6 +45,13 @@ func Take(ctx context.Context, c *call.Call, targets []kubegone.Target, intent I
 		}
 		if item.Object == nil {
 			seen[item.Ref] = true
+		}
+	}
+	// An earlier run may have deleted an owner, and held its controller back for a
+	// child with a finalizer.
+	if !s.Unordered && slices.ContainsFunc(s.Members, func(m *Member) bool { return controllers.IsWorkload(m.Object) || m.Is(kube.Namespaces) }) {
+		for i, d := range s.departed {
+			s.departed[i].sweep = d.sweep || d.resource.Custom()
 		}
 	}
 	s.expand(ctx)
