@@ -86,7 +86,7 @@ func prepare(ctx context.Context, c *call.Call, targets []kubegone.Target, opts 
 	}
 	// What could not be read may need any of the rest.
 	if set.Unverified && !set.Unordered || len(set.Members) == 0 {
-		return nil, nil //nolint:nilnil // the rows say how it ended
+		return nil, nil // the rows say how it ended
 	}
 
 	t.plan(ctx)
@@ -95,7 +95,7 @@ func prepare(ctx context.Context, c *call.Call, targets []kubegone.Target, opts 
 			c.Add(row)
 		}
 		c.Planned()
-		return nil, nil //nolint:nilnil // as above
+		return nil, nil // as above
 	}
 	if err := t.confirm(ctx); err != nil {
 		return nil, err

@@ -64,7 +64,7 @@ type Options struct {
 type Order string
 
 const (
-	// OrderSafe, the zero value, deletes what has a finalizer before anything
+	// OrderSafe is the zero value. It deletes what has a finalizer before anything
 	// that its controller may need.
 	OrderSafe Order = ""
 	// OrderNone sends everything at once, as kubectl does.
@@ -75,7 +75,7 @@ const (
 type DryRun string
 
 const (
-	// DryRunNone, the zero value, really deletes.
+	// DryRunNone is the zero value. It really deletes.
 	DryRunNone DryRun = ""
 	// DryRunClient only reads.
 	DryRunClient DryRun = "Client"

@@ -98,7 +98,10 @@ func (p *page) remedy(prefix string, s style, label string, r kubegone.Remedy) {
 	if r.Text != "" {
 		p.labelled(prefix, s, label, r.Text)
 	}
-	under := prefix + strings.Repeat(" ", min(len(label), len("next:"))+1)
+	under := prefix + "     "
+	if label == "next:" {
+		under += " "
+	}
 	if r.Command != "" {
 		p.command(under, r.Command)
 	}

@@ -62,7 +62,7 @@ func TestADependentThatRemainsIsNoSuccess(t *testing.T) {
 	s.family()
 	s.AddFinalizer("cm/child", hold, "absent-controller")
 	s.run(4, "delete cm parent --dependents=all --timeout 8s --junit junit.xml").
-		prints("configmap/parent is gone, but NOT", "owned by configmap/parent")
+		prints("configmap/parent is gone, but some of what it owned or held is NOT gone", "owned by configmap/parent")
 	contains(t, s.junit("junit.xml")["configmap/parent"], "configmap/child")
 }
 

@@ -39,11 +39,8 @@ func Read(ctx context.Context, v *view.View) *Guards {
 	parallel.Do(
 		func() { validating, errs[0] = view.List[view.Webhooks](ctx, v, kube.ValidatingWebhooks, kube.Query{}) },
 		func() { mutating, errs[1] = view.List[view.Webhooks](ctx, v, kube.MutatingWebhooks, kube.Query{}) },
-		func() {
-			if resource := v.Find(ctx, kube.Policies.GroupKind()); resource != nil {
-				policies, errs[2] = view.List[admissionv1.ValidatingAdmissionPolicy](ctx, v, resource, kube.Query{})
-			}
-		})
+		func() { policies, errs[2] = readPolicies(ctx, v) },
+	)
 	g := &Guards{view: v, Unknown: errors.Join(errs[:]...) != nil}
 	for _, configuration := range slices.Concat(validating, mutating) {
 		for _, webhook := range configuration.Webhooks {
@@ -60,6 +57,20 @@ func Read(ctx context.Context, v *view.View) *Guards {
 		}
 	}
 	return g
+}
+
+// readPolicies asks discovery only if there is no v1: before Kubernetes 1.30
+// there is a beta, or nothing.
+func readPolicies(ctx context.Context, v *view.View) ([]admissionv1.ValidatingAdmissionPolicy, error) {
+	policies, err := view.List[admissionv1.ValidatingAdmissionPolicy](ctx, v, kube.Policies, kube.Query{})
+	if kube.KindOf(err) != kube.NoRoute {
+		return policies, err
+	}
+	kinds, err := v.Kinds(ctx)
+	if err != nil || kinds.Find(kube.Policies.GroupKind()) == nil {
+		return nil, err
+	}
+	return view.List[admissionv1.ValidatingAdmissionPolicy](ctx, v, kinds.Find(kube.Policies.GroupKind()), kube.Query{})
 }
 
 func (g *Guards) add(rules []admissionv1.RuleWithOperations, namespaces, objects *metav1.LabelSelector) {

@@ -13,7 +13,7 @@ import (
 
 // events hands events to the caller, one at a time.
 type events struct {
-	ctx      context.Context //nolint:containedctx // the call's own, for hooks that are given none
+	ctx      context.Context // the call's own, for hooks that are given none
 	progress kubegone.Progress
 
 	mu   sync.Mutex

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/kubegone/kubegone/internal/controllers"
 	"github.com/kubegone/kubegone/internal/keys"
 	"github.com/kubegone/kubegone/internal/kube"
@@ -112,9 +110,9 @@ func (e *Explainer) statusRemarks(ctx context.Context, object *kube.Object, clue
 		return nil
 	}
 	// Timestamps count whole seconds, so within the delete's own second only a
-	// change that this call saw shows which came first, unless that may be a nudge.
+	// change that this call saw shows which came first.
 	deleted := object.DeletedAt()
-	touched := e.live.Touched(object.UID) && !nudged(object)
+	touched := e.live.Touched(object.UID)
 	after := func(t time.Time) bool { return t.After(deleted) || t.Equal(deleted) && touched }
 	rewritten := after(clue.LastWrite(object))
 	// A controller that reports progress may have left an old error beside it.
@@ -128,13 +126,6 @@ func (e *Explainer) statusRemarks(ctx context.Context, object *kube.Object, clue
 			rewritten && (r.aboutCleanup() || r.at.IsZero() && !progressing)
 	}
 	return said
-}
-
-// nudged reports whether kubegone has written to object since its delete.
-func nudged(object *kube.Object) bool {
-	return slices.ContainsFunc(object.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Manager == keys.Manager && entry.Time != nil && !entry.Time.Time.Before(object.DeletedAt())
-	})
 }
 
 // recorded returns what package finalizer has written down on the object, or nil.

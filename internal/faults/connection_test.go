@@ -78,7 +78,7 @@ func TestCancellingEndsTheCallWhereverItIs(t *testing.T) {
 	}
 	for at, status := range statuses {
 		t.Run(at.name, func(t *testing.T) {
-			tr := newTrial(t, manyHeld)
+			tr := newTrial(t, at.reachedBy(manyHeld))
 			tr.proxy.Inject(faultproxy.Hang(), at.trigger)
 			r := tr.delete(ample).until("the request", tr.saw(at.trigger))
 			r.cancel()

@@ -52,6 +52,15 @@ func (m moment) past(earlier faultproxy.Matcher) moment {
 	return moment{m.name, faultproxy.All(m.trigger, faultproxy.Not(earlier))}
 }
 
+// reachedBy returns s, with what it takes for a call to come to the moment.
+// Everyday kinds take no discovery.
+func (m moment) reachedBy(s subject) subject {
+	if m.name == inDiscovery.name {
+		return s.plus(uncommon)
+	}
+	return s
+}
+
 const forGood = time.Hour
 
 // suffer arranges an outage, and returns the condition that it has begun.
@@ -96,7 +105,7 @@ func eachOutage(t *testing.T, occasions []occasion, test func(*testing.T, outage
 func TestAnOutageThatPassesDoesNotFailTheCall(t *testing.T) {
 	t.Parallel()
 	eachOutage(t, []occasion{
-		{inDiscovery, one}, {atFirstRead, many}, {inPreflight, held}, {atDelete, manyHeld}, {inTheWait, deployment},
+		{inDiscovery, uncommon}, {atFirstRead, many}, {inPreflight, held}, {atDelete, manyHeld}, {inTheWait, deployment},
 	}, func(t *testing.T, o outage, when occasion) {
 		tr := newTrial(t, when.subject)
 		tr.config.Timeout = 2 * time.Second // to give up on a silent request sooner
@@ -108,7 +117,7 @@ func TestAnOutageThatPassesDoesNotFailTheCall(t *testing.T) {
 func TestAnOutageThatLastsIsUnverifiedAtTheDeadline(t *testing.T) {
 	t.Parallel()
 	eachOutage(t, []occasion{
-		{inDiscovery, one}, {atFirstRead, many}, {atDelete, one}, {inTheWait, deployment},
+		{inDiscovery, uncommon}, {atFirstRead, many}, {atDelete, one}, {inTheWait, deployment},
 	}, func(t *testing.T, o outage, when occasion) {
 		r := runOut(t, when.subject, func(tr *trial, timeout time.Duration) (*run, func() bool) {
 			begun := tr.suffer(o, when.moment, forGood)
@@ -142,7 +151,7 @@ func TestOneSwallowedRequestDoesNotCostTheCall(t *testing.T) {
 	t.Parallel()
 	for _, at := range []moment{inDiscovery, atDelete} {
 		t.Run(at.name, func(t *testing.T) {
-			tr := newTrial(t, one)
+			tr := newTrial(t, at.reachedBy(one))
 			tr.proxy.Inject(faultproxy.Hang(), at.trigger, faultproxy.First(1))
 			tr.delete(5 * brief).ends(kubegone.StatusDone).early()
 		})

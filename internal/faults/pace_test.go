@@ -24,7 +24,7 @@ func TestRetryAfterInsideTheDeadlineIsWaitedOut(t *testing.T) {
 	const pause = 2 * time.Second
 	for _, at := range []moment{inDiscovery, atFirstRead, atDelete, inTheWait} {
 		t.Run(at.name, func(t *testing.T) {
-			tr := newTrial(t, held)
+			tr := newTrial(t, at.reachedBy(held))
 			var struck atomic.Pointer[faultproxy.Request]
 			tr.proxy.Inject(func(request faultproxy.Request, next http.Handler) http.Handler {
 				struck.Store(&request)
@@ -46,10 +46,10 @@ func TestRetryAfterBeyondTheDeadlineEndsTheCall(t *testing.T) {
 	t.Parallel()
 	for _, at := range []moment{inDiscovery, atFirstRead, atDelete} {
 		t.Run(at.name, func(t *testing.T) {
-			tr := newTrial(t, one)
+			tr := newTrial(t, at.reachedBy(one))
 			tr.proxy.Inject(tooManyRequests(time.Hour), faultproxy.From(at.trigger))
 			r := tr.delete(ample).ends(kubegone.StatusUnverified).early().blames(kubegone.ReasonServerUnreachable, "past the deadline")
-			if !errors.Is(r.err, context.DeadlineExceeded) || !apierrors.IsTooManyRequests(r.result.Objects[0].Err) {
+			if !errors.Is(r.err, context.DeadlineExceeded) || !apierrors.IsTooManyRequests(r.result.Objects[len(r.result.Objects)-1].Err) {
 				t.Errorf("the errors are %q and %q, want the deadline's and the server's", r.err, r.result.Objects[0].Err)
 			}
 		})

@@ -88,7 +88,7 @@ func (d dice) trial(t *testing.T) {
 func (d dice) subject() subject {
 	var s subject
 	for i := range 1 + d.IntN(pick(d, 3, 15)) {
-		s = s.plus(object(pick(d, "ConfigMap", "Secret"), fmt.Sprint("doomed-", i), d.IntN(3) == 0))
+		s = s.plus(object(pick(d, "ConfigMap", "Secret", "LimitRange"), fmt.Sprint("doomed-", i), d.IntN(3) == 0))
 	}
 	if d.IntN(4) == 0 {
 		s = s.plus(deployment)

@@ -25,6 +25,7 @@ var (
 	held     = configMaps("held", 1, 1)
 	many     = configMaps("many", 12, 0)
 	manyHeld = configMaps("many, some held", 12, 6)
+	uncommon = object("LimitRange", "doomed", false).called("a kind that takes discovery")
 	widget   = subject{
 		name: "widget", customKind: "Widget", targets: []string{"widgets.$GROUP/main"},
 		manifest: `{apiVersion: $GROUP/v1, kind: Widget, metadata: {name: main, finalizers: [` + hold + `]}}`,
@@ -68,5 +69,10 @@ func (s subject) plus(other subject) subject {
 	s.manifest += "\n---\n" + other.manifest
 	s.targets = append(s.targets[:len(s.targets):len(s.targets)], other.targets...)
 	s.pods += other.pods
+	return s
+}
+
+func (s subject) called(name string) subject {
+	s.name = name
 	return s
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	discoveryv2 "k8s.io/api/apidiscovery/v2"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -181,7 +182,18 @@ func versionsOf(group metav1.APIGroup) []schema.GroupVersion {
 	return versions
 }
 
+// discoverGroup asks one group for its kinds. For a moment after a CRD has gone,
+// its group still lists a version that is not there.
 func (c *Conn) discoverGroup(ctx context.Context, name string) *Kinds {
+	for began, pauses := time.Now(), Backoff(); ; {
+		kinds := c.askGroup(ctx, name)
+		if !apierrors.IsNotFound(kinds.Down(name)) || time.Since(began) > groupPatience || !Sleep(ctx, pauses.NextBackOff()) {
+			return kinds
+		}
+	}
+}
+
+func (c *Conn) askGroup(ctx context.Context, name string) *Kinds {
 	var group metav1.APIGroup
 	err := c.Within(groupPatience).do(ctx, request{method: http.MethodGet, path: "/apis/" + name}, func(data []byte) error {
 		if json.Unmarshal(data, &group) != nil || group.Name != name {

@@ -131,7 +131,7 @@ func TestWhatIsNoAPIServerIsNotOneWithoutKinds(t *testing.T) {
 func TestHungDiscoveryDoesNotHoldAnotherReader(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		conn, patient := silent.open(t), within(t, time.Hour)
-		go _, _ = conn.FreshKinds(patient)
+		go func() { _, _ = conn.FreshKinds(patient) }()
 		synctest.Wait()
 		began := time.Now()
 		if _, err := conn.FreshKinds(within(t, time.Second)); !Unanswered(err) || time.Since(began) != time.Second {

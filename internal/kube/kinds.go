@@ -20,6 +20,20 @@ func newKinds() *Kinds {
 	return &Kinds{byKind: map[schema.GroupKind][]*Resource{}, down: map[schema.GroupVersion]error{}}
 }
 
+// Everyday returns common kinds that every server has, at v1. A call about
+// nothing else is spared the round trip of discovery.
+func Everyday() *Kinds {
+	kinds := newKinds()
+	for _, resource := range []*Resource{
+		ConfigMaps, Claims, Pods, Secrets, ServiceAccounts, Services, Nodes, Volumes,
+		DaemonSets, Deployments, ReplicaSets, StatefulSets, CronJobs, Jobs,
+		Roles, RoleBindings, ClusterRoles, ClusterRoleBindings,
+	} {
+		kinds.add(resource)
+	}
+	return kinds
+}
+
 func (k *Kinds) add(resource *Resource) {
 	known := k.byKind[resource.GroupKind()]
 	if slices.ContainsFunc(known, func(r *Resource) bool { return r.Version == resource.Version }) {

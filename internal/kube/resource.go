@@ -67,34 +67,34 @@ func versionPath(group, version string) string {
 	return "/apis/" + group + "/" + version
 }
 
-func namespaced(group, kind, name string) *Resource {
-	return &Resource{Group: group, Version: "v1", Kind: kind, Name: name, Namespaced: true}
+func namespaced(group, kind, name string, shortNames ...string) *Resource {
+	return &Resource{Group: group, Version: "v1", Kind: kind, Name: name, ShortNames: shortNames, Namespaced: true}
 }
 
-func clusterScoped(group, kind, name string) *Resource {
-	return &Resource{Group: group, Version: "v1", Kind: kind, Name: name}
+func clusterScoped(group, kind, name string, shortNames ...string) *Resource {
+	return &Resource{Group: group, Version: "v1", Kind: kind, Name: name, ShortNames: shortNames}
 }
 
 // The built-in kinds that explanations read, which need no discovery.
 var (
-	ConfigMaps             = namespaced("", "ConfigMap", "configmaps")
+	ConfigMaps             = namespaced("", "ConfigMap", "configmaps", "cm")
 	Events                 = namespaced("", "Event", "events")
-	Claims                 = namespaced("", "PersistentVolumeClaim", "persistentvolumeclaims")
-	Pods                   = namespaced("", "Pod", "pods")
+	Claims                 = namespaced("", "PersistentVolumeClaim", "persistentvolumeclaims", "pvc")
+	Pods                   = namespaced("", "Pod", "pods", "po")
 	ReplicationControllers = namespaced("", "ReplicationController", "replicationcontrollers")
 	Secrets                = namespaced("", "Secret", "secrets")
-	ServiceAccounts        = namespaced("", "ServiceAccount", "serviceaccounts")
-	Services               = namespaced("", "Service", "services")
+	ServiceAccounts        = namespaced("", "ServiceAccount", "serviceaccounts", "sa")
+	Services               = namespaced("", "Service", "services", "svc")
 	Namespaces             = clusterScoped("", "Namespace", "namespaces")
-	Nodes                  = clusterScoped("", "Node", "nodes")
-	Volumes                = clusterScoped("", "PersistentVolume", "persistentvolumes")
+	Nodes                  = clusterScoped("", "Node", "nodes", "no")
+	Volumes                = clusterScoped("", "PersistentVolume", "persistentvolumes", "pv")
 
 	ControllerRevisions = namespaced("apps", "ControllerRevision", "controllerrevisions")
-	DaemonSets          = namespaced("apps", "DaemonSet", "daemonsets")
-	Deployments         = namespaced("apps", "Deployment", "deployments")
-	ReplicaSets         = namespaced("apps", "ReplicaSet", "replicasets")
-	StatefulSets        = namespaced("apps", "StatefulSet", "statefulsets")
-	CronJobs            = namespaced("batch", "CronJob", "cronjobs")
+	DaemonSets          = namespaced("apps", "DaemonSet", "daemonsets", "ds")
+	Deployments         = namespaced("apps", "Deployment", "deployments", "deploy")
+	ReplicaSets         = namespaced("apps", "ReplicaSet", "replicasets", "rs")
+	StatefulSets        = namespaced("apps", "StatefulSet", "statefulsets", "sts")
+	CronJobs            = namespaced("batch", "CronJob", "cronjobs", "cj")
 	Jobs                = namespaced("batch", "Job", "jobs")
 
 	Roles               = namespaced("rbac.authorization.k8s.io", "Role", "roles")

@@ -104,6 +104,9 @@ func Kinds(ctx context.Context, c *call.Call, targets []kubegone.Target) ([]Item
 // enough to find a kind; anything else takes a fresh one. A group that is down is
 // given some time to come back.
 func discover(ctx context.Context, c *call.Call, targets []kubegone.Target) (map[spelling]meaning, error) {
+	if meanings := everyday(targets); meanings != nil {
+		return meanings, nil
+	}
 	began, pauses := time.Now(), kube.Backoff()
 	kinds, err := c.Conn.Kinds(ctx)
 	for fresh := false; err == nil; fresh = true {
@@ -135,6 +138,23 @@ func discover(ctx context.Context, c *call.Call, targets []kubegone.Target) (map
 		}
 	}
 	return nil, err
+}
+
+// everyday returns the meanings if none of them takes discovery, or nil.
+func everyday(targets []kubegone.Target) map[spelling]meaning {
+	kinds, meanings := kube.Everyday(), map[spelling]meaning{}
+	for _, target := range targets {
+		s := spellingOf(target)
+		if _, known := meanings[s]; known {
+			continue
+		}
+		m, err := s.meaning(kinds)
+		if err != nil || len(m.resources) != 1 || s.version != "" && s.version != m.resources[0].Version {
+			return nil
+		}
+		meanings[s] = m
+	}
+	return meanings
 }
 
 // groupToAsk returns the group if it can safely be part of a URL.

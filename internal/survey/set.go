@@ -164,9 +164,9 @@ func (s *Set) Containers(object *kube.Object) []*Member {
 	return containers
 }
 
-func (s *Set) add(member *Member) bool {
+func (s *Set) add(member *Member) {
 	if s.byUID[member.UID] != nil {
-		return false
+		return
 	}
 	s.Members, s.byUID[member.UID] = append(s.Members, member), member
 	if member.Role == kubegone.RoleTarget && member.IsContainer() {
@@ -174,7 +174,6 @@ func (s *Set) add(member *Member) bool {
 	}
 	// Until it is deleted or awaited, it is held back.
 	s.Call.Add(kubegone.Row{Object: member.Ref(), Role: member.Role, Parent: member.Parent, Outcome: kubegone.OutcomeHeldBack})
-	return true
 }
 
 // Sealed is a set with nothing exported, for a public type to be defined as.

@@ -5,6 +5,7 @@ package track
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -52,8 +53,9 @@ type entry struct {
 	fate     Fate
 	followed bool
 	err      error
-	// deletedAt is the resourceVersion that its DELETE gave it.
-	deletedAt string
+	// deleted says that this call's DELETE has been answered, and touched that the
+	// object's body has changed since.
+	deleted, touched bool
 	// owners are those that it had when it was first expected.
 	owners []types.UID
 }
@@ -118,8 +120,12 @@ func (t *Tracker) Follow(ctx context.Context, uid types.UID, answer *kube.Object
 		return
 	}
 	if answer != nil {
-		e.see(answer)
-		e.deletedAt = answer.ResourceVersion
+		// A watch can show a later change before the answer arrives.
+		latest := e.Object
+		e.Object, e.deleted = answer, true
+		if order, err := resourceversion.CompareResourceVersion(latest.ResourceVersion, answer.ResourceVersion); err == nil && order > 0 {
+			e.see(latest)
+		}
 	}
 	g := t.groups[e.Object.Scope()]
 	if !e.followed {
@@ -204,6 +210,8 @@ func (e *entry) see(object *kube.Object) bool {
 	if order, err := resourceversion.CompareResourceVersion(object.ResourceVersion, e.Object.ResourceVersion); err == nil && order <= 0 {
 		return false
 	}
+	// A change that leaves these alone is the controller's own, and no nudge.
+	e.touched = e.touched || e.deleted && slices.Equal(object.Finalizers, e.Object.Finalizers) && maps.Equal(object.Annotations, e.Object.Annotations)
 	e.Object = object
 	return true
 }
@@ -245,12 +253,13 @@ func (t *Tracker) Latest(object *kube.Object) *kube.Object {
 	return e.Object
 }
 
-// Touched reports whether an object has changed since its DELETE was answered.
+// Touched reports whether more than an object's finalizers and annotations has
+// changed since its DELETE was answered.
 func (t *Tracker) Touched(uid types.UID) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	e := t.entries[uid]
-	return e != nil && e.deletedAt != "" && e.deletedAt != e.Object.ResourceVersion
+	return e != nil && e.touched
 }
 
 // Survivors returns the followed objects that are not gone, in a stable order.

@@ -56,16 +56,16 @@ func (v *View) Server() string { return v.conn.Server() }
 
 // key identifies a read.
 type key struct {
-	verb, group, resource string
-	query                 kube.Query
-	name                  string
+	verb, group, version, resource string
+	query                          kube.Query
+	name                           string
 	// form tells apart reads of one thing into different types, or of different
 	// versions of it.
 	form string
 }
 
 func keyOf(verb string, resource *kube.Resource, query kube.Query, name, form string) key {
-	return key{verb: verb, group: resource.Group, resource: resource.Name, query: query, name: name, form: form}
+	return key{verb: verb, group: resource.Group, version: resource.Version, resource: resource.Name, query: query, name: name, form: form}
 }
 
 // reading is a successful read, with what is needed to keep it fresh.
