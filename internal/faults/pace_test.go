@@ -118,7 +118,7 @@ func TestNoLimitMeansNone(t *testing.T) {
 
 func TestALimitThatLeavesNoTimeMatchesTheDeadline(t *testing.T) {
 	tr := newTrial(t, one)
-	tr.config.QPS, tr.config.Burst = 0.001, 2 // enough for discovery
+	tr.config.QPS, tr.config.Burst = 0.001, 1 // enough for the first read
 	if r := tr.delete(ample).ends(kubegone.StatusUnverified).early(); !errors.Is(r.err, context.DeadlineExceeded) {
 		t.Errorf("the error %q is not the deadline's", r.err)
 	}

@@ -2,7 +2,6 @@ package kube
 
 import (
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -188,8 +187,8 @@ func statusKind(status metav1.Status, resource, name string) FailureKind {
 
 // responseFailure interprets an answer other than 2xx.
 func responseFailure(resp *http.Response, body []byte, resource, name string) *Failure {
-	var status metav1.Status
-	if json.Unmarshal(body, &status) != nil || status.Kind != "Status" {
+	status, isStatus := decodeStatus(body)
+	if !isStatus {
 		// Not the API's words, so they are not quoted: a proxy's page can be
 		// anything, and may echo the request's headers.
 		status = metav1.Status{Status: metav1.StatusFailure, Message: fmt.Sprintf(

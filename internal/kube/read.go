@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -16,8 +15,9 @@ import (
 
 const (
 	acceptMetadata     = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
-	acceptMetadataList = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
-	pageSize           = 2500
+	acceptMetadataList = protobufType + ";as=PartialObjectMetadataList;g=meta.k8s.io;v=v1," +
+		"application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+	pageSize = 2500
 )
 
 // CheckName returns an error unless name is one segment of a URL path. An
@@ -115,42 +115,57 @@ type Page[T any] struct {
 
 // List reads whole objects as Ts.
 func List[T any](ctx context.Context, c *Conn, resource *Resource, query Query) (Page[T], error) {
-	return list[T](ctx, c, resource, query, jsonType)
+	return list(ctx, c, resource, query, jsonType, func(data []byte) ([]T, metav1.ListMeta, bool) { return decodeList[T](resource, data) })
 }
 
 // ListMetadata reads the metadata of the objects that match query.
 func (c *Conn) ListMetadata(ctx context.Context, resource *Resource, query Query) (Page[*Object], error) {
-	page, err := list[envelope](ctx, c, resource, query, acceptMetadataList)
-	objects := make([]*Object, len(page.Items))
-	for i, item := range page.Items {
-		objects[i] = NewObject(resource, item.Metadata)
-	}
-	return Page[*Object]{Items: objects, Version: page.Version, Partial: page.Partial, Rest: page.Rest}, err
+	return list(ctx, c, resource, query, acceptMetadataList, func(data []byte) ([]*Object, metav1.ListMeta, bool) {
+		var page metav1.PartialObjectMetadataList
+		ok := fromProtobuf(data, metadataListKind, &page)
+		if !ok {
+			page.Items, page.ListMeta, ok = decodeList[metav1.PartialObjectMetadata](resource, data)
+		}
+		objects := make([]*Object, len(page.Items))
+		for i := range page.Items {
+			objects[i] = NewObject(resource, page.Items[i].ObjectMeta)
+		}
+		return objects, page.ListMeta, ok
+	})
 }
 
-func list[T any](ctx context.Context, c *Conn, resource *Resource, query Query, accept string) (Page[T], error) {
+const metadataListKind = "PartialObjectMetadataList"
+
+// decodeList reads a page of JSON. Anything else that is taken for an empty list
+// would prove all gone. A CRD may call its list what it likes, but that list has
+// a version.
+func decodeList[T any](resource *Resource, data []byte) ([]T, metav1.ListMeta, bool) {
+	var page struct {
+		Kind     string          `json:"kind"`
+		Metadata metav1.ListMeta `json:"metadata"`
+		Items    []T             `json:"items"`
+	}
+	err := json.Unmarshal(data, &page)
+	isList := page.Kind == metadataListKind || page.Kind == resource.Kind+"List" || page.Items != nil && page.Metadata.ResourceVersion != ""
+	return page.Items, page.Metadata, err == nil && isList
+}
+
+func list[T any](ctx context.Context, c *Conn, resource *Resource, query Query, accept string, decode func([]byte) ([]T, metav1.ListMeta, bool)) (Page[T], error) {
 	r := query.request(resource)
 	r.accept = accept
 	r.query.Set("limit", strconv.Itoa(pageSize))
 	if query.Limit > 0 {
 		r.query.Set("limit", strconv.Itoa(query.Limit))
 	}
-	listKinds := []string{"PartialObjectMetadataList", resource.Kind + "List"}
 	var all Page[T]
 	for {
 		var next metav1.ListMeta
 		err := c.do(ctx, r, func(data []byte) error {
-			var page struct {
-				Kind     string          `json:"kind"`
-				Metadata metav1.ListMeta `json:"metadata"`
-				Items    []T             `json:"items"`
-			}
-			// Anything else that is taken for an empty list would prove all gone. A CRD
-			// may call its list what it likes, but that list has a version.
-			if json.Unmarshal(data, &page) != nil || !slices.Contains(listKinds, page.Kind) && (page.Items == nil || page.Metadata.ResourceVersion == "") {
+			items, metadata, ok := decode(data)
+			if !ok {
 				return notTheAPI("a list")
 			}
-			all.Items, next = append(all.Items, page.Items...), page.Metadata
+			all.Items, next = append(all.Items, items...), metadata
 			return nil
 		})
 		switch {

@@ -98,7 +98,7 @@ func (c *Conn) exchange(ctx context.Context, r request, silence time.Duration, r
 		}
 		return responseFailure(resp, text, r.resource, r.name)
 	}
-	if !strings.HasPrefix(resp.Header.Get("Content-Type"), jsonType) {
+	if kind := resp.Header.Get("Content-Type"); !strings.HasPrefix(kind, jsonType) && !strings.HasPrefix(kind, protobufType) {
 		return notTheAPI("JSON")
 	}
 	if err := read(answer); err != nil {
