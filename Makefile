@@ -4,6 +4,9 @@ MODULES := . examples/operator bench
 GOLANGCI_LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 APIDIFF       := go run golang.org/x/exp/cmd/apidiff@v0.0.0-20261009195045-ca0d7ba23607
 
+# The linter's cache holds absolute paths, so two checkouts must not share one.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/golangci-lint
+
 # Each test package runs a control plane of its own, so few run at once.
 TEST_FLAGS ?= -race -count=1 -p 2 -timeout 20m
 MATRIX     ?= 1.29.4 1.34.3 1.37.2

@@ -1,18 +1,18 @@
 package kubegone
 
 // Propagation says what happens to the dependents of a deleted object. The
-// zero value means [Background].
+// zero value means [PropagationBackground].
 type Propagation string
 
 const (
-	// Background removes the owner at once; the garbage collector then removes
-	// its dependents, and the call waits for those it recorded.
-	Background Propagation = "Background"
-	// Foreground keeps the owner until its blocking dependents are gone. It never
-	// ends if a controller keeps rebuilding them.
-	Foreground Propagation = "Foreground"
-	// Orphan leaves the dependents in place.
-	Orphan Propagation = "Orphan"
+	// PropagationBackground removes the owner at once; the garbage collector then
+	// removes its dependents, and the call waits for those it recorded.
+	PropagationBackground Propagation = "Background"
+	// PropagationForeground keeps the owner until its blocking dependents are gone.
+	// It never ends if a controller keeps rebuilding them.
+	PropagationForeground Propagation = "Foreground"
+	// PropagationOrphan leaves the dependents in place.
+	PropagationOrphan Propagation = "Orphan"
 )
 
 // Dependents says where a call looks for the objects that its targets own.

@@ -42,7 +42,7 @@ func TestForegroundKeepsTheOwnerUntilItsPodsAreGone(t *testing.T) {
 		env.RemoveFinalizers(pod)
 	})
 
-	result, err := run(t, env, delete.Options{Propagation: kubegone.Foreground, Progress: check}, "deployment/web")
+	result, err := run(t, env, delete.Options{Propagation: kubegone.PropagationForeground, Progress: check}, "deployment/web")
 
 	expect.Status(t, result, err, kubegone.StatusDone)
 	gone(t, env, "deployment/web", pod)
@@ -53,7 +53,7 @@ func TestOrphanLeavesTheDependents(t *testing.T) {
 	env.Apply(deployment("web"))
 	pod := env.AwaitRunning("app=web", 2)[0]
 
-	result, err := run(t, env, delete.Options{Propagation: kubegone.Orphan}, "deployment/web")
+	result, err := run(t, env, delete.Options{Propagation: kubegone.PropagationOrphan}, "deployment/web")
 
 	expect.Status(t, result, err, kubegone.StatusDone)
 	untouched(t, env, "pod/"+pod.Name)

@@ -22,7 +22,7 @@ func policy(ctx context.Context, set *survey.Set) []kubegone.Finding {
 			Remedy: remedy.Describe("Leave it out, or do not ask for orphaning.", target.Ref()),
 		}
 		orphaning := target.Terminating() && slices.Contains(target.Finalizers, catalog.Orphan)
-		switch wanted := set.Propagation == kubegone.Orphan; {
+		switch wanted := set.Propagation == kubegone.PropagationOrphan; {
 		case wanted && target.IsContainer():
 			b.Message = "always takes its contents along, so they cannot be orphaned"
 			findings = append(findings, blocking(b))

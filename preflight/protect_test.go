@@ -70,7 +70,7 @@ func TestKeepMarkerInsideWhatIsDeleted(t *testing.T) {
 	c.refuses(kept+"widget/main", "widgets.$GROUP/main")
 	c.refuses(kept+"namespace/$NS", "namespace/$NS")
 	c.with(preflight.Options{DeleteInstances: true}).refuses(kept+"customresourcedefinition/", "crd/widgets.$GROUP")
-	c.with(preflight.Options{Propagation: kubegone.Orphan}).passes("widgets.$GROUP/main")
+	c.with(preflight.Options{Propagation: kubegone.PropagationOrphan}).passes("widgets.$GROUP/main")
 }
 
 func TestCRDWithInstancesOutsideTheSet(t *testing.T) {
@@ -93,7 +93,7 @@ func TestOrphaningThatCannotBeHonoured(t *testing.T) {
 	c.Apply(settings)
 	c.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: child, finalizers: [$GROUP/hold], ` +
 		strings.Replace(c.ownedBy("configmap/settings", false), "controller: false", "blockOwnerDeletion: true", 1) + `}}`)
-	orphaning := c.with(preflight.Options{Propagation: kubegone.Orphan, Checks: preflight.Checks{Only: []string{"policy"}}})
+	orphaning := c.with(preflight.Options{Propagation: kubegone.PropagationOrphan, Checks: preflight.Checks{Only: []string{"policy"}}})
 
 	orphaning.passes("configmap/settings")
 	orphaning.refuses("Blocking PolicyConflict namespace/$NS: always takes its contents along", "namespace/$NS")

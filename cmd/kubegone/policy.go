@@ -25,11 +25,11 @@ type policyFlags struct {
 func (p *policyFlags) bind(cmd *cobra.Command) {
 	type cascade = option[kubegone.Propagation]
 	bindChoice(cmd, &p.propagation, "cascade", "", "what happens to dependents",
-		cascade{word: "background", value: kubegone.Background},
-		cascade{word: "foreground", value: kubegone.Foreground},
-		cascade{word: "orphan", value: kubegone.Orphan},
-		cascade{word: "true", value: kubegone.Background, legacy: true},
-		cascade{word: "false", value: kubegone.Orphan, legacy: true},
+		cascade{word: "background", value: kubegone.PropagationBackground},
+		cascade{word: "foreground", value: kubegone.PropagationForeground},
+		cascade{word: "orphan", value: kubegone.PropagationOrphan},
+		cascade{word: "true", value: kubegone.PropagationBackground, legacy: true},
+		cascade{word: "false", value: kubegone.PropagationOrphan, legacy: true},
 	).NoOptDefVal = "background"
 	bindDependents(cmd, &p.dependents)
 

@@ -79,12 +79,6 @@ func Since(moment time.Time) Matcher {
 	return func(r Request) bool { return !r.Time.Before(moment) }
 }
 
-// During matches requests that arrive in a window, counted from this call.
-func During(from, until time.Duration) Matcher {
-	now := time.Now()
-	return All(Since(now.Add(from)), Not(Since(now.Add(until))))
-}
-
 // From matches the first request that trigger does, and every one after it.
 func From(trigger Matcher) Matcher {
 	var begun atomic.Bool

@@ -151,13 +151,6 @@ func (p *Proxy) Inject(fault Fault, matchers ...Matcher) (remove func()) {
 	}
 }
 
-// Clear removes all injected faults. Requests that were struck stay so.
-func (p *Proxy) Clear() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.rules = nil
-}
-
 // Requests returns the requests received so far that satisfy all the matchers,
 // in order of arrival, whether or not they were forwarded.
 func (p *Proxy) Requests(matchers ...Matcher) []Request {

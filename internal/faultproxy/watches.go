@@ -26,13 +26,6 @@ func (p *Proxy) SilenceWatches() {
 	}
 }
 
-// OpenWatches returns how many watches are being forwarded.
-func (p *Proxy) OpenWatches() int {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return len(p.watches)
-}
-
 func (p *Proxy) forwardWatch(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()

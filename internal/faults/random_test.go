@@ -58,7 +58,7 @@ func (d dice) upTo(most time.Duration) time.Duration { return time.Duration(d.In
 func (d dice) trial(t *testing.T) {
 	tr := newTrial(t, d.subject())
 	opts := delete.Options{
-		Propagation: pick(d, kubegone.Background, kubegone.Foreground),
+		Propagation: pick(d, kubegone.PropagationBackground, kubegone.PropagationForeground),
 		Order:       pick(d, delete.OrderSafe, delete.OrderNone),
 		Concurrency: pick(d, 0, 0, 2),
 	}

@@ -22,9 +22,6 @@ func (r Requests) Writes() Requests { return r.Where(testcluster.AuditEntry.IsWr
 // DryRuns returns the server-side dry runs.
 func (r Requests) DryRuns() Requests { return r.Where(testcluster.AuditEntry.IsDryRun) }
 
-// Reviews returns the questions about access and identity.
-func (r Requests) Reviews() Requests { return r.Where(testcluster.AuditEntry.IsReview) }
-
 // Verb returns the requests with one of the given verbs, such as "delete".
 func (r Requests) Verb(verbs ...string) Requests {
 	return r.Where(func(entry testcluster.AuditEntry) bool { return slices.Contains(verbs, entry.Verb) })

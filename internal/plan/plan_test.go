@@ -71,13 +71,13 @@ func TestMake(t *testing.T) {
 			"[webhook] [service] [binding]",
 		},
 	} {
-		got := ""
+		var got []byte
 		for _, stage := range Make(c.nodes) {
-			if got += fmt.Sprint(" ", stage.Delete); len(stage.Follow) > 0 {
-				got += fmt.Sprint("+", stage.Follow)
+			if got = fmt.Append(got, " ", stage.Delete); len(stage.Follow) > 0 {
+				got = fmt.Append(got, "+", stage.Follow)
 			}
 		}
-		if got != " "+c.want {
+		if string(got) != " "+c.want {
 			t.Errorf("%s: got%s, want %s", name, got, c.want)
 		}
 	}

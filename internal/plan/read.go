@@ -59,7 +59,7 @@ func nodesOf(set *survey.Set) []Node {
 			n.Rank = Support
 		}
 		for _, owner := range m.OwnerReferences {
-			if set.Member(owner.UID) != nil && set.Propagation != kubegone.Orphan {
+			if set.Member(owner.UID) != nil && set.Propagation != kubegone.PropagationOrphan {
 				n.Owners = append(n.Owners, owner.UID)
 			}
 		}

@@ -63,7 +63,7 @@ type Intent struct {
 
 // Deletion returns the intent as the options of a DELETE.
 func (i Intent) Deletion() kube.Deletion {
-	how := kube.Deletion{Policy: metav1.DeletionPropagation(cmp.Or(i.Propagation, kubegone.Background))}
+	how := kube.Deletion{Policy: metav1.DeletionPropagation(cmp.Or(i.Propagation, kubegone.PropagationBackground))}
 	if i.GracePeriod != nil {
 		// Rounded up, so that a short grace period never becomes a forced deletion.
 		how.Grace = new(int64(math.Ceil(i.GracePeriod.Seconds())))

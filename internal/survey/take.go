@@ -61,7 +61,7 @@ func Take(ctx context.Context, c *call.Call, targets []kubegone.Target, intent I
 // Validate checks the caller's options.
 func (i Intent) Validate() error {
 	switch {
-	case !slices.Contains([]kubegone.Propagation{"", kubegone.Background, kubegone.Foreground, kubegone.Orphan}, i.Propagation):
+	case !slices.Contains([]kubegone.Propagation{"", kubegone.PropagationBackground, kubegone.PropagationForeground, kubegone.PropagationOrphan}, i.Propagation):
 		return call.Invalid("propagation %q is none of Background, Foreground and Orphan", i.Propagation)
 	case !slices.Contains([]kubegone.Dependents{kubegone.DependentsUsual, kubegone.DependentsAll, kubegone.DependentsNone}, i.Dependents):
 		return call.Invalid("dependents %q is neither All nor None", i.Dependents)
@@ -124,7 +124,7 @@ func (s *Set) expand(ctx context.Context) {
 	if s.Purpose != Explaining {
 		s.addContents(ctx)
 	}
-	if s.Propagation != kubegone.Orphan && s.Dependents != kubegone.DependentsNone {
+	if s.Propagation != kubegone.PropagationOrphan && s.Dependents != kubegone.DependentsNone {
 		s.addDependents(ctx)
 	}
 	s.departed = nil
