@@ -38,6 +38,10 @@ func TestNamespaceWaitsForItsPodsFirst(t *testing.T) {
 		ContentRemaining namespace/$NS: still holds*1 pod
 		  ContentRemaining pod/relay
 		    NodeUnreachable node/$NS-lost`)
+	if s.Cluster.Version().Minor() < 33 { // it deletes everything at once
+		s.AwaitGone("configmap/settings")
+		return
+	}
 	s.explains("configmap/settings", `
 		ControlPlanePending configmap/settings: until the namespace's pods are gone
 		  ContentRemaining pod/relay

@@ -24,10 +24,12 @@ func (e *Explainer) idle(ctx context.Context, s subject) []kubegone.Blocker {
 		case view.Absent(err):
 			return []kubegone.Blocker{namespaceMissing(s.Namespace)}
 		case err == nil && namespace.Terminating():
-			if pods := e.podsFirst(ctx, s); pods != nil {
+			// A refusal comes first: older Kubernetes does not wait for the pods.
+			due := e.due(ctx, s.Object, "the namespace controller")
+			if pods := e.podsFirst(ctx, s); pods != nil && due[0].Reason == kubegone.ReasonControlPlanePending {
 				return []kubegone.Blocker{*pods}
 			}
-			return e.due(ctx, s.Object, "the namespace controller")
+			return due
 		}
 	}
 	if blockers := e.awaitingOwners(ctx, s); blockers != nil {
