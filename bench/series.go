@@ -49,6 +49,8 @@ func (l *lab) interleave(ctx context.Context, what string, all []*series) error 
 			switch {
 			case ctx.Err() != nil:
 				return context.Cause(ctx)
+			case err != nil && s.way.name.isPeer():
+				s.samples, s.err = nil, err // the table says so; it is no fault of the run
 			case err != nil:
 				s.samples, s.err = nil, err
 				l.fail(fmt.Sprintf("%s: %s", what, s.way.name), err)
