@@ -125,6 +125,60 @@ func TestOwnedObjectGoesThroughItsRootOnce(t *testing.T) {
 	}
 }
 
+// bundle makes one object the owner of an operator and of its instance.
+func bundle(env *kubetest.Env, metadata ...string) {
+	env.CRD("Bundle", kubetest.Namespaced)
+	env.Operator(simulate.Operator{Namespace: env.Namespace})
+	env.AwaitGarbageCollector("bundle")
+	env.AwaitGarbageCollector("widget")
+	env.Apply(fmt.Sprintf("{apiVersion: $GROUP/v1, kind: Bundle, metadata: {%s}}", strings.Join(append(metadata, "name: shop"), ", ")))
+	env.Apply(widget("main", ownedBy(env, "bundle/shop")))
+	env.Patch("deployment/widget-operator", "{metadata: {"+ownedBy(env, "bundle/shop")+"}}")
+}
+
+func TestDependentGoesAheadOfAnOwnerThatOwnsItsOperatorToo(t *testing.T) {
+	env := kubetest.New(t)
+	bundle(env)
+	config, requests := env.Audited()
+
+	result, err := delete.Objects(t.Context(), expect.Client(t, config), targets(t, env, "bundles.$GROUP/shop"), delete.Options{Timeout: ample})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	if order := deleteOrder(requests()); !slices.Equal(order, []string{"widgets/main", "bundles/shop"}) {
+		t.Errorf("deleted %v", order)
+	}
+	gone(t, env, "widget/main", "deployment/widget-operator")
+}
+
+func TestDependentIsLeftToAnOwnerThatHasAFinalizer(t *testing.T) {
+	env := kubetest.New(t)
+	bundle(env, "finalizers: [example.com/uninstall]")
+
+	result, err := run(t, env, delete.Options{DryRun: delete.DryRunServer}, "bundles.$GROUP/shop")
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	if got := fmt.Sprint(stagesOf(result)); got != "[[bundle/shop]]" {
+		t.Errorf("got stages %s", got)
+	}
+}
+
+func TestDependentThatTheCallerMayNotDeleteGoesWithItsOwner(t *testing.T) {
+	env := kubetest.New(t)
+	bundle(env)
+	config := env.ClusterAccount("janitor", kubetest.Allow("get,list,watch", "*.*"), kubetest.Allow("delete", "bundles.$GROUP"))
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	progress := func(_ context.Context, event kubegone.Event) {
+		if event.Type == kubegone.EventGone && event.Object.Kind == "Bundle" {
+			cancel() // whether the operator gets to the widget in time is a race
+		}
+	}
+
+	result, _ := delete.Objects(ctx, expect.Client(t, config), targets(t, env, "bundles.$GROUP/shop"), delete.Options{Timeout: ample, Progress: progress})
+
+	expect.Outcomes(t, result, outcomes{"bundle/shop": kubegone.OutcomeDeleted})
+}
+
 func TestObjectThatComesBackHoldsTheRestBack(t *testing.T) {
 	env := kubetest.New(t)
 	env.Operator(simulate.Operator{})

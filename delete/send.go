@@ -54,7 +54,7 @@ func (t *teardown) sendOne(ctx context.Context, member *survey.Member) (sent boo
 	case err == nil, kind == kube.NotServed: // the wait finds out what became of the kind
 		t.pending(member, receipt.Object)
 		return receipt.Sent, nil
-	case kind == kube.Forbidden && member.Role == kubegone.RoleContent:
+	case kind == kube.Forbidden && member.Role != kubegone.RoleTarget:
 		member.OffLimits = true
 		t.Call.View.Overlooked(ctx, "delete", member.Resource, member.Namespace, err)
 		t.Call.Update(member.UID, func(row *kubegone.Row) { row.Stage = 0 })

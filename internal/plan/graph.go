@@ -60,11 +60,7 @@ func (g *graph) roots(start *Node) []types.UID {
 		visited[n.UID], path = true, append(path, n.UID)
 		owners := slices.DeleteFunc(slices.Sorted(slices.Values(n.Owners)), func(owner types.UID) bool { return g.nodes[owner] == nil })
 		inCycle := func(owner types.UID) bool { return slices.Contains(path, owner) }
-		harmful := func(owner types.UID) bool {
-			return g.nodes[owner].Container || !n.Replica && slices.ContainsFunc(start.Controllers, func(controller types.UID) bool {
-				return slices.Contains(g.above(controller), owner) && !slices.Contains(g.above(controller), n.UID)
-			})
-		}
+		harmful := func(owner types.UID) bool { return g.nodes[owner].Container || g.strands(owner, n, start) }
 		if len(owners) == 0 || slices.ContainsFunc(owners, inCycle) || n.Deletable && slices.ContainsFunc(owners, harmful) {
 			// What may not be deleted itself can only go with its container.
 			if owners = slices.Sorted(slices.Values(n.Containers)); n.Deletable || len(owners) == 0 || g.nodes[owners[0]] == nil || inCycle(owners[0]) {
@@ -83,6 +79,33 @@ func (g *graph) roots(start *Node) []types.UID {
 	}
 	climb(start, nil)
 	return roots
+}
+
+// strands reports whether deleting an owner would take along a holder's
+// controller, which deleting the owner's child instead would not.
+func (g *graph) strands(owner types.UID, child, holder *Node) bool {
+	return !child.Replica && slices.ContainsFunc(holder.Controllers, func(controller types.UID) bool {
+		return slices.Contains(g.above(controller), owner) && !slices.Contains(g.above(controller), child.UID)
+	})
+}
+
+// endangered returns the nodes that have to go ahead of an owner, for the sake of
+// a finalizer on them or beneath them. An owner with a finalizer of its own is
+// trusted to take its children down in order.
+func (g *graph) endangered() (uids []types.UID) {
+	for _, holder := range g.nodes {
+		if len(holder.Controllers) == 0 {
+			continue
+		}
+		for _, uid := range g.above(holder.UID) {
+			if slices.ContainsFunc(g.nodes[uid].Owners, func(owner types.UID) bool {
+				return g.strands(owner, g.nodes[uid], holder) && !g.nodes[owner].Holds
+			}) {
+				uids = append(uids, uid)
+			}
+		}
+	}
+	return uids
 }
 
 // lastDeletable returns the last node of a path that may be deleted, or else its end.

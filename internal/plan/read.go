@@ -31,17 +31,24 @@ type reader struct {
 	nodes map[types.UID]*Node
 }
 
-// Read returns a node for each member, in the members' order. It reads only what
-// the set calls for: a set of plain objects costs no request.
+// Read returns a node for each member, in the members' order, and marks the
+// members that are endangered. It reads only what the set calls for: a set of
+// plain objects costs no request.
 func Read(ctx context.Context, set *survey.Set) []Node {
 	nodes := nodesOf(set)
-	r := reader{set, set.Call.View, newGraph(nodes).nodes}
+	g := newGraph(nodes)
+	r := reader{set, set.Call.View, g.nodes}
 	if !set.Unordered && len(nodes) > 1 {
 		parallel.Do(
 			func() { r.readControllers(ctx) },
 			func() { r.readBackends(ctx); r.readVolumes(ctx) },
 			func() { r.readOwnRights(ctx) },
 		)
+	}
+	for _, uid := range g.endangered() {
+		member := set.Member(uid)
+		member.Endangered = true
+		g.nodes[uid].Deletable = member.Deletable()
 	}
 	return nodes
 }

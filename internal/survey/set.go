@@ -79,8 +79,11 @@ type Member struct {
 	Parent kubegone.Ref
 	// Blind says that the caller may delete it but not read it.
 	Blind bool
-	// OffLimits marks content that the caller may not delete, and that is
-	// therefore left to go with its container.
+	// Endangered marks a dependent that cannot be left to the garbage collector,
+	// since its owner would take along the controller of a finalizer too.
+	Endangered bool
+	// OffLimits marks content or a dependent that the caller may not delete, and
+	// that is therefore left to go with its container or owner.
 	OffLimits bool
 }
 
@@ -89,7 +92,7 @@ func (m *Member) Ref() kubegone.Ref { return refs.Of(m.Object) }
 
 // Deletable reports whether the call may send a DELETE for the member.
 func (m *Member) Deletable() bool {
-	return m.Role == kubegone.RoleTarget || m.Role == kubegone.RoleContent && !m.OffLimits
+	return m.Role == kubegone.RoleTarget || (m.Role == kubegone.RoleContent || m.Endangered) && !m.OffLimits
 }
 
 // IsContainer reports whether deleting the member deletes all that is inside it.
