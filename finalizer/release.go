@@ -129,9 +129,13 @@ func (r *release) apply(ctx context.Context) {
 
 	errs := parallel.Map(r.holds, func(hold *hold) error { return hold.remove(ctx, r.Call.Conn, false) })
 	var awaited []types.UID
+	var released []*kube.Object
 	done := map[types.UID]bool{}
 	for i, hold := range r.holds {
 		done[hold.UID] = true
+		if hold.changed {
+			released = append(released, hold.Object)
+		}
 		switch err := errs[i]; {
 		case err != nil:
 			outcome := kubegone.OutcomeUnverified
@@ -146,6 +150,11 @@ func (r *release) apply(ctx context.Context) {
 			r.Call.Update(hold.UID, func(row *kubegone.Row) { row.Outcome = kubegone.OutcomeReleased })
 		}
 	}
+	r.Call.View.Expire()
+	if len(released) > 0 {
+		r.Call.Changed()
+		r.Call.Emit(kubegone.EventStage, kubegone.Ref{}, "released "+cause.Census(released))
+	}
 	for _, target := range r.Targets() {
 		switch {
 		case done[target.UID]:
@@ -155,21 +164,8 @@ func (r *release) apply(ctx context.Context) {
 			r.Call.Update(target.UID, func(row *kubegone.Row) { row.Outcome = kubegone.OutcomeReleased })
 		}
 	}
-	r.Call.View.Expire()
-	if len(r.holds) > 0 {
-		r.Call.Changed()
-		r.Call.Emit(kubegone.EventStage, kubegone.Ref{}, "released "+cause.Census(survey.Objects(r.held())))
-	}
 	for _, uid := range awaited {
 		waiter.Follow(uid, nil)
 	}
 	waiter.Until(ctx, awaited, nil)
-}
-
-func (r *release) held() []*survey.Member {
-	members := make([]*survey.Member, len(r.holds))
-	for i, hold := range r.holds {
-		members[i] = hold.Member
-	}
-	return members
 }

@@ -27,6 +27,8 @@ type hold struct {
 	inMetadata, inSpec []string
 	findings           []kubegone.Finding
 	err                error
+	// changed says that at least some of those finalizers have been removed.
+	changed bool
 }
 
 func (h *hold) frees() bool { return len(h.inMetadata) == len(h.Finalizers) && h.Grace() == 0 }
@@ -148,9 +150,13 @@ func (h *hold) remove(ctx context.Context, conn *kube.Conn, dryRun bool) error {
 		if _, err := finalizers.Remove(ctx, conn, h.Object, dryRun, h.inMetadata...); err != nil {
 			return err
 		}
+		h.changed = !dryRun
 	}
 	if len(h.inSpec) > 0 {
-		return finalize(ctx, conn, h.Name, h.UID, h.inSpec, dryRun)
+		if err := finalize(ctx, conn, h.Name, h.UID, h.inSpec, dryRun); err != nil {
+			return err
+		}
+		h.changed = !dryRun
 	}
 	return nil
 }

@@ -180,3 +180,24 @@ func TestReleaseNamesTheWebhookThatStandsInItsWay(t *testing.T) {
 	expect.Status(t, result, err, kubegone.StatusRefused)
 	expect.Chain(t, result.Objects[0].Blockers, `WebhookUnavailable configmap/held: `+webhook)
 }
+
+func TestReleaseThatIsRefusedAfterItsRehearsalSaysThatNothingChanged(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: held, finalizers: [example.com/a]}}`)
+	env.Delete("cm/held")
+
+	result, _, err := release(t, env, "cm/held", "example.com/a", func(o *finalizer.ReleaseOptions) {
+		o.Confirm = func(context.Context, *kubegone.Result) error {
+			env.DenyByPolicy("configmap", "UPDATE", "frozen")
+			return nil
+		}
+		o.Progress = func(_ context.Context, event kubegone.Event) {
+			if event.Type == kubegone.EventStage {
+				t.Errorf("it announces %q", event.Message)
+			}
+		}
+	})
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	expect.Chain(t, result.Objects[0].Blockers, `AdmissionDenied validatingadmissionpolicy/*: frozen`)
+}
