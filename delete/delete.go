@@ -77,8 +77,8 @@ func prepare(ctx context.Context, c *call.Call, targets []kubegone.Target, opts 
 	t := newTeardown(ctx, set, opts)
 
 	findings := opts.Checks.Run(ctx, t.checked())
-	jobFindings, err := t.checkJobs(ctx)
-	if err != nil {
+	jobFindings, checked, err := t.checkJobs(ctx)
+	if err != nil || !checked {
 		return nil, err
 	}
 	if err := set.Judge(slices.Concat(findings, jobFindings), opts.Strict); err != nil {

@@ -33,29 +33,37 @@ const (
 	sweepUp = time.Second
 )
 
-// checkJobs preflights the cleanup Jobs, and keeps those that are to run.
-func (t *teardown) checkJobs(ctx context.Context) ([]kubegone.Finding, error) {
+// checkJobs preflights the cleanup Jobs, and keeps those that are to run. Checked
+// is false if the server gave no answer about one, which its row then says.
+func (t *teardown) checkJobs(ctx context.Context) (findings []kubegone.Finding, checked bool, err error) {
 	if len(t.opts.CleanupJobs) == 0 || len(t.Targets()) == 0 {
-		return nil, nil
+		return nil, true, nil
 	}
 	objects := make([]runtime.Object, len(t.opts.CleanupJobs))
 	for i, job := range t.opts.CleanupJobs {
 		objects[i] = t.ours(job)
 	}
 	workloads, err := launch.Check(ctx, t.Call, objects, "", nil)
-	var findings []kubegone.Finding
 	allGoing := !slices.ContainsFunc(t.Targets(), func(m *survey.Member) bool { return !m.Terminating() })
 	for i, w := range workloads {
-		// An earlier run got as far as deleting the Job's own namespace.
-		if allGoing && len(w.Findings) > 0 && (w.Findings[0].Reason == kubegone.ReasonNamespaceTerminating || w.Findings[0].Reason == kubegone.ReasonNamespaceMissing) {
+		switch {
+		case w.Err != nil:
+			t.Call.Add(t.notStarted(ctx, w.Ref, w.Err))
+			return findings, false, nil
+		case allGoing && len(w.Findings) > 0 && (w.Findings[0].Reason == kubegone.ReasonNamespaceTerminating || w.Findings[0].Reason == kubegone.ReasonNamespaceMissing):
+			// An earlier run got as far as deleting the Job's own namespace.
 			w.Findings[0].Severity = kubegone.SeverityWarning
 			w.Findings[0].Message += ", so " + w.Ref.String() + " is skipped; the targets are already being deleted"
-		} else {
+		case w.Barred != nil:
+			finding := call.Finding(kubegone.SeverityBlocking, cause.Failure(w.Ref, w.Barred, ""))
+			finding.Check = "rights"
+			findings = append(findings, finding)
+		default:
 			t.jobs = append(t.jobs, t.opts.CleanupJobs[i])
 		}
 		findings = append(findings, w.Findings...)
 	}
-	return findings, err
+	return findings, true, err
 }
 
 func (t *teardown) plannedJobs() []kubegone.Row {

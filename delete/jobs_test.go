@@ -132,3 +132,19 @@ func TestCleanupJobIsPreflightedAndPlanned(t *testing.T) {
 		t.Errorf("made %d writes", len(writes))
 	}
 }
+
+func TestCallerWhoMayNotCreateACleanupJobIsRefusedBeforeAnyRuns(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(configMap("settings"), `{apiVersion: v1, kind: Namespace, metadata: {name: $NS-other}}`))
+	config := env.Account("deployer", kubetest.Allow("*", "configmaps"), kubetest.Allow("*", "jobs.batch"))
+	both := append(jobs(env, "here"), jobs(env, "there")...)
+	both[1].Namespace += "-other"
+
+	result, err := delete.Objects(t.Context(), expect.Client(t, config), targets(t, env, "configmap/settings"), delete.Options{Timeout: ample, CleanupJobs: both})
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	expect.Findings(t, result.Findings, `Blocking Forbidden job/there: cannot create`)
+	if writes := env.RequestsBy(config).Writes(); len(writes) > 0 {
+		t.Errorf("made %d writes", len(writes))
+	}
+}

@@ -36,9 +36,8 @@ func (ch *checker) accepted(ctx context.Context, w *Workload) bool {
 	_, err := kube.Create(ctx, ch.Conn, kube.Write{Resource: w.Resource, Namespace: w.Ref.Namespace, DryRun: true}, whole)
 	kind := kube.KindOf(err)
 	if kind == kube.Forbidden && !ch.mayCreate(ctx, w) {
-		// Somebody else may be going to create it, and the namespace may be readable.
 		ch.View.Overlooked(ctx, "create", w.Resource, w.Ref.Namespace, err)
-		kind = ch.stateOf(ctx, w.Ref.Namespace)
+		w.Barred, kind = err, ch.stateOf(ctx, w.Ref.Namespace)
 	}
 	namespace := refs.To(kube.Namespaces, "", w.Ref.Namespace)
 	switch {

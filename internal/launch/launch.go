@@ -29,6 +29,9 @@ type ImageCheck func(ctx context.Context, image string, dockerConfig []byte) (*k
 type Workload struct {
 	resolve.Item
 	Findings []kubegone.Finding
+	// Barred is the server's answer if the caller itself may not create it. That is
+	// no finding, since somebody else may be going to.
+	Barred error
 
 	whole *unstructured.Unstructured
 }
