@@ -171,7 +171,8 @@ func (t *teardown) underWay(ctx context.Context, job *batchv1.Job) bool {
 
 // removeJob deletes a Job with its pods, which a Job's default policy would orphan.
 func (t *teardown) removeJob(ctx context.Context, job *kube.Object) error {
-	_, err := t.Call.Conn.Delete(ctx, job, kube.Deletion{Policy: metav1.DeletePropagationBackground})
+	receipt, err := t.Call.Conn.Delete(ctx, job, kube.Deletion{Policy: metav1.DeletePropagationBackground})
+	t.Call.Update(job.UID, func(row *kubegone.Row) { row.DeleteSent = receipt.Sent })
 	return err
 }
 
