@@ -47,7 +47,7 @@ func (r *run) goneMeansGone(existing map[types.UID]stored) {
 		calledGone := slices.ContainsFunc(r.result.Objects, func(row kubegone.Row) bool {
 			return row.Object.Name == object.GetName() && row.Outcome.Succeeded()
 		})
-		if calledGone || r.err == nil {
+		if calledGone || r.result.Done() {
 			r.Errorf("%s %s exists, but the call says:\n%s", object.GetKind(), object.GetName(), expect.Text(r.result))
 		}
 	}
@@ -84,7 +84,8 @@ func (r *run) errorIsSound() {
 	if status := apierrors.APIStatus(nil); errors.As(r.err, &status) {
 		r.Errorf("the error %q unwraps to an API status", r.err)
 	}
-	if status := kubegone.StatusOf(r.err); status == kubegone.StatusFailed || status != r.result.Status {
+	pending := r.err == nil && r.result.Status == kubegone.StatusPending
+	if status := kubegone.StatusOf(r.err); status == kubegone.StatusFailed || status != r.result.Status && !pending {
 		r.Errorf("the error %q is no typed error for the status %s", r.err, r.result.Status)
 	}
 	for _, row := range r.result.Objects {
