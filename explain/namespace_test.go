@@ -82,6 +82,18 @@ func TestEventsAreReadBeforeTheNamespaceTakesThem(t *testing.T) {
 		  ControllerMissing (inferred)`)
 }
 
+func forceNamespaceAway(t *testing.T, env *kubetest.Env) {
+	t.Helper()
+	namespaces := env.Clientset.CoreV1().Namespaces()
+	env.Await("the namespace to be forced away", func() bool {
+		if namespace, err := namespaces.Get(t.Context(), env.Namespace, metav1.GetOptions{}); err == nil {
+			namespace.Spec.Finalizers = nil
+			_, _ = namespaces.Finalize(t.Context(), namespace, metav1.UpdateOptions{}) // a conflict is tried again
+		}
+		return !env.Exists("namespace/$NS")
+	})
+}
+
 func TestObjectsOfANamespaceThatWasForcedAway(t *testing.T) {
 	s := newScene(t)
 	s.held("settings", "peen-operator")
@@ -90,13 +102,7 @@ func TestObjectsOfANamespaceThatWasForcedAway(t *testing.T) {
 		ContentRemaining namespace/$NS: still holds 1 configmap
 		  FinalizerPending configmap/settings
 		    ControllerMissing (inferred)`)
-	s.Await("the namespace to be forced away", func() bool {
-		if namespace, err := s.Clientset.CoreV1().Namespaces().Get(t.Context(), s.Namespace, metav1.GetOptions{}); err == nil {
-			namespace.Spec.Finalizers = nil
-			_, _ = s.Clientset.CoreV1().Namespaces().Finalize(t.Context(), namespace, metav1.UpdateOptions{}) // a conflict is tried again
-		}
-		return !s.Exists("namespace/$NS")
-	})
+	forceNamespaceAway(t, s.Env)
 
 	for _, target := range []string{"configmap/settings", "namespace/$NS"} {
 		s.suggests(s.explains(target, `
@@ -105,6 +111,20 @@ func TestObjectsOfANamespaceThatWasForcedAway(t *testing.T) {
 	}
 
 	// Somebody who may not read namespaces learns it from the dry run.
+	auditor := s.as(s.ClusterAccount("auditor", kubetest.Allow("get,patch", "configmaps")))
+	auditor.suggests(auditor.explains("configmap/settings", `
+		FinalizerPending configmap/settings
+		  NamespaceMissing configmap/settings: its namespace does not exist`), "kubectl create namespace $NS")
+}
+
+func TestPolicyIsNotBlamedForTheNamespaceThatItCannotLookUp(t *testing.T) {
+	s := newScene(t)
+	s.held("settings", "peen-operator")
+	s.Delete("configmap/settings")
+	s.DenyByPolicy("configmap", "UPDATE", "frozen")
+	s.Delete("namespace/$NS")
+	forceNamespaceAway(t, s.Env)
+
 	auditor := s.as(s.ClusterAccount("auditor", kubetest.Allow("get,patch", "configmaps")))
 	auditor.suggests(auditor.explains("configmap/settings", `
 		FinalizerPending configmap/settings

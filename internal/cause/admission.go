@@ -66,8 +66,8 @@ func (e *Explainer) Refused(ctx context.Context, ref kubegone.Ref, resource *kub
 	}
 	words := phrase.Clip(preamble.ReplaceAllString(err.Error(), ""))
 	b := kubegone.Blocker{Reason: refs.Reason(err), Outlook: kubegone.OutlookNeedsAction}
-	if kube.ByPolicy(err) {
-		b.Object, b.Message = refs.To(kube.Policies, "", culprit), "refuses "+request+": "+words
+	if policies := kube.DenyingPolicy(err); policies != nil {
+		b.Object, b.Message = refs.To(policies, "", culprit), "refuses "+request+": "+words
 		b.Remedy = remedy.Describe("Do what the policy asks, or have its owner change it.", b.Object)
 		return b
 	}

@@ -87,9 +87,17 @@ func Culprit(err error) string {
 	return ""
 }
 
-// ByPolicy reports whether err is a denial by an admission policy, not a webhook.
-func ByPolicy(err error) bool {
-	return KindOf(err) == Denied && !webhookDenied.MatchString(err.Error())
+// DenyingPolicy returns the kind of admission policy that err is a denial by, or
+// nil if it is a webhook's or no denial.
+func DenyingPolicy(err error) *Resource {
+	switch {
+	case KindOf(err) != Denied || webhookDenied.MatchString(err.Error()):
+		return nil
+	case mutationDenied.MatchString(err.Error()):
+		return MutatingPolicies
+	default:
+		return Policies
+	}
 }
 
 // Passing reports whether the same request may well succeed later.
@@ -108,10 +116,13 @@ func (k FailureKind) Refusal() bool {
 }
 
 var (
-	webhookDenied = regexp.MustCompile(`admission webhook "([^"]*)" denied the request`)
-	policyDenied  = regexp.MustCompile(`(?:Validating|Mutating)AdmissionPolicy '([^']*)'.* denied request`)
-	webhookDown   = regexp.MustCompile(`failed calling webhook "([^"]*)"`)
-	undecodable   = regexp.MustCompile(`StorageError: corrupt object|unable to transform key|failed to transform|no matching (prefix|key)|failed to decrypt|cannot be transformed|object not decodable`)
+	webhookDenied  = regexp.MustCompile(`admission webhook "([^"]*)" denied the request`)
+	policyDenied   = regexp.MustCompile(`ValidatingAdmissionPolicy '([^']*)'.* denied request`)
+	mutationDenied = regexp.MustCompile(`^policy ['"]([^'"]*)['"].* denied request`)
+	// A policy with a namespace selector denies whatever is in no namespace that exists.
+	policyLacksNamespace = regexp.MustCompile(`denied request: failed to configure (policy|binding): namespaces? "[^"]*" not found$`)
+	webhookDown          = regexp.MustCompile(`failed calling webhook "([^"]*)"`)
+	undecodable          = regexp.MustCompile(`StorageError: corrupt object|unable to transform key|failed to transform|no matching (prefix|key)|failed to decrypt|cannot be transformed|object not decodable`)
 )
 
 // statusFailure interprets a Status from the server. The resource and name are
@@ -129,7 +140,10 @@ func statusFailure(status metav1.Status, resource, name string) *Failure {
 }
 
 func admissionKind(message string) (FailureKind, string) {
-	for _, denial := range []*regexp.Regexp{webhookDenied, policyDenied} {
+	if policyLacksNamespace.MatchString(message) {
+		return NamespaceMissing, ""
+	}
+	for _, denial := range []*regexp.Regexp{webhookDenied, policyDenied, mutationDenied} {
 		if match := denial.FindStringSubmatch(message); match != nil {
 			return Denied, match[1]
 		}

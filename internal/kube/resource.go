@@ -105,6 +105,7 @@ var (
 	ValidatingWebhooks = clusterScoped("admissionregistration.k8s.io", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations")
 	MutatingWebhooks   = clusterScoped("admissionregistration.k8s.io", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations")
 	Policies           = clusterScoped("admissionregistration.k8s.io", "ValidatingAdmissionPolicy", "validatingadmissionpolicies")
+	MutatingPolicies   = clusterScoped("admissionregistration.k8s.io", "MutatingAdmissionPolicy", "mutatingadmissionpolicies")
 
 	APIServices       = clusterScoped("apiregistration.k8s.io", "APIService", "apiservices")
 	CRDs              = clusterScoped("apiextensions.k8s.io", "CustomResourceDefinition", "customresourcedefinitions")
