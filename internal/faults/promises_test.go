@@ -38,6 +38,11 @@ func (r *run) keepsPromises() {
 	r.cancel()
 }
 
+// pending reports whether a call that need not wait has left its objects under way.
+func (r *run) pending() bool {
+	return r.mayPend && r.err == nil && r.result.Status == kubegone.StatusPending
+}
+
 func (r *run) goneMeansGone(existing map[types.UID]stored) {
 	r.Helper()
 	for uid, object := range r.doomed {
@@ -47,7 +52,7 @@ func (r *run) goneMeansGone(existing map[types.UID]stored) {
 		calledGone := slices.ContainsFunc(r.result.Objects, func(row kubegone.Row) bool {
 			return row.Object.Name == object.GetName() && row.Outcome.Succeeded()
 		})
-		if calledGone || r.result.Done() {
+		if calledGone || r.err == nil && !r.pending() {
 			r.Errorf("%s %s exists, but the call says:\n%s", object.GetKind(), object.GetName(), expect.Text(r.result))
 		}
 	}
@@ -84,8 +89,7 @@ func (r *run) errorIsSound() {
 	if status := apierrors.APIStatus(nil); errors.As(r.err, &status) {
 		r.Errorf("the error %q unwraps to an API status", r.err)
 	}
-	pending := r.err == nil && r.result.Status == kubegone.StatusPending
-	if status := kubegone.StatusOf(r.err); status == kubegone.StatusFailed || status != r.result.Status && !pending {
+	if status := kubegone.StatusOf(r.err); status == kubegone.StatusFailed || status != r.result.Status && !r.pending() {
 		r.Errorf("the error %q is no typed error for the status %s", r.err, r.result.Status)
 	}
 	for _, row := range r.result.Objects {

@@ -12,6 +12,7 @@ import (
 
 // request starts a deletion of the targets that does not wait for them.
 func (tr *trial) request(timeout time.Duration) *run {
+	tr.mayPend = true
 	return tr.start(timeout, func(ctx context.Context, client *kubegone.Client) (*kubegone.Result, error) {
 		return delete.Request(ctx, client, tr.targets, delete.Options{Timeout: timeout})
 	})

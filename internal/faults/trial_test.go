@@ -45,6 +45,8 @@ type trial struct {
 	// doomed is the subject with its dependents; the bystanders must not be touched.
 	doomed     map[types.UID]stored
 	bystanders []types.UID
+	// mayPend says that the call is one that does not wait.
+	mayPend bool
 }
 
 // stored is an object as the administrator sees it, past the proxy.
