@@ -6,8 +6,7 @@ import (
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/delete"
@@ -38,9 +37,14 @@ func (tr *trial) finishJob() {
 	tr.env.Patch("pod/"+pod.Name, `{metadata: {annotations: {`+simulate.RunTimeAnnotation+`: 0s}}}`)
 }
 
+// cleanupJobs returns longJob for a deletion to run.
 func (tr *trial) cleanupJobs() []*batchv1.Job {
-	job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: tr.env.Namespace, Name: "wipe"}}
-	job.Spec.Template.Spec = corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "main", Image: "app"}}}
+	tr.Helper()
+	job := &batchv1.Job{}
+	if err := yaml.Unmarshal([]byte(longJob.manifest), job); err != nil {
+		tr.Fatal(err)
+	}
+	job.Namespace = tr.env.Namespace
 	return []*batchv1.Job{job}
 }
 
@@ -59,10 +63,7 @@ func TestAJobThatCompletesDuringAnOutageIsSeenAfterIt(t *testing.T) {
 func TestAJobThatCannotBeSeenHasNeitherFailedNorVanished(t *testing.T) {
 	t.Parallel()
 	eachOutage(t, []occasion{{inTheWait, longJob}}, func(t *testing.T, o outage, when occasion) {
-		runOut(t, when.subject, func(tr *trial, timeout time.Duration) (*run, func() bool) {
-			begun := tr.suffer(o, when.moment, forGood)
-			return tr.waitForJob(timeout), begun
-		}).ends(kubegone.StatusUnverified).atDeadline()
+		runOutIn(t, o, when, (*trial).waitForJob).ends(kubegone.StatusUnverified).atDeadline()
 	})
 }
 
@@ -72,10 +73,8 @@ func TestACleanupJobWhoseCreationIsInDoubtRunsOnce(t *testing.T) {
 	tr.proxy.Inject(faultproxy.Before(func(request faultproxy.Request) {
 		tr.doomed[*request.DeleteOptions().Preconditions.UID] = stored{} // the call's own Job
 	}), faultproxy.RealDelete(), faultproxy.Resource("jobs"))
-	jobs := tr.cleanupJobs()
-	jobs[0].Spec.Template.Annotations = map[string]string{simulate.RunTimeAnnotation: "1h"}
 
-	r := tr.deleteWith(delete.Options{Timeout: ample, CleanupJobs: jobs}).until("the Job to be joined", tr.watching)
+	r := tr.deleteWith(delete.Options{Timeout: ample, CleanupJobs: tr.cleanupJobs()}).until("the Job to be joined", tr.watching)
 	tr.finishJob()
 
 	r.ends(kubegone.StatusDone)

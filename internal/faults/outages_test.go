@@ -101,6 +101,15 @@ func eachOutage(t *testing.T, occasions []occasion, test func(*testing.T, outage
 	}
 }
 
+// runOutIn starts a call that is meant to meet its deadline in an outage that lasts.
+func runOutIn(t *testing.T, o outage, when occasion, call func(*trial, time.Duration) *run) *run {
+	t.Helper()
+	return runOut(t, when.subject, func(tr *trial, timeout time.Duration) (*run, func() bool) {
+		begun := tr.suffer(o, when.moment, forGood)
+		return call(tr, timeout), begun
+	})
+}
+
 // Finalizers are removed during the outage, so the call cannot see them go.
 func TestAnOutageThatPassesDoesNotFailTheCall(t *testing.T) {
 	t.Parallel()
@@ -119,10 +128,7 @@ func TestAnOutageThatLastsIsUnverifiedAtTheDeadline(t *testing.T) {
 	eachOutage(t, []occasion{
 		{inDiscovery, uncommon}, {atFirstRead, many}, {atDelete, one}, {inTheWait, deployment},
 	}, func(t *testing.T, o outage, when occasion) {
-		r := runOut(t, when.subject, func(tr *trial, timeout time.Duration) (*run, func() bool) {
-			begun := tr.suffer(o, when.moment, forGood)
-			return tr.delete(timeout), begun
-		})
+		r := runOutIn(t, o, when, (*trial).delete)
 		r.ends(kubegone.StatusUnverified).atDeadline().blames(kubegone.ReasonServerUnreachable, o.words)
 		const spinning = 300 // each of a call's few loops takes about 15 requests to back off
 		if n := len(r.proxy.Requests()); n > spinning {

@@ -30,9 +30,6 @@ func TestAReleaseWhoseReplyIsLostSucceeds(t *testing.T) {
 func TestAReleaseInAnOutageThatLastsIsUnverified(t *testing.T) {
 	t.Parallel()
 	eachOutage(t, []occasion{{atTheRelease, held}}, func(t *testing.T, o outage, when occasion) {
-		runOut(t, when.subject, func(tr *trial, timeout time.Duration) (*run, func() bool) {
-			begun := tr.suffer(o, when.moment, forGood)
-			return tr.force(timeout), begun
-		}).ends(kubegone.StatusUnverified).atDeadline()
+		runOutIn(t, o, when, (*trial).force).ends(kubegone.StatusUnverified).atDeadline()
 	})
 }

@@ -34,10 +34,7 @@ func TestARequestOutlastsAnOutageThatPasses(t *testing.T) {
 func TestARequestInAnOutageThatLastsIsNotPending(t *testing.T) {
 	t.Parallel()
 	eachOutage(t, []occasion{{atDelete, held}}, func(t *testing.T, o outage, when occasion) {
-		runOut(t, when.subject, func(tr *trial, timeout time.Duration) (*run, func() bool) {
-			begun := tr.suffer(o, when.moment, forGood)
-			return tr.request(timeout), begun
-		}).ends(kubegone.StatusUnverified).atDeadline().blames(kubegone.ReasonServerUnreachable, o.words)
+		runOutIn(t, o, when, (*trial).request).ends(kubegone.StatusUnverified).atDeadline().blames(kubegone.ReasonServerUnreachable, o.words)
 	})
 }
 
