@@ -137,8 +137,7 @@ func (s Status) ExitCode() int {
 }
 
 func is[E error](err error) bool {
-	_, ok := errors.AsType[E](err)
-	return ok
+	return errors.As(err, new(E))
 }
 
 // summary names the first row and the cause most worth acting on.

@@ -41,7 +41,8 @@ func ExampleStillPresentError_RootCauses() {
 		{Object: kubegone.Ref{Kind: "Pod", Name: "relay-1"}, Blockers: dead},
 	}}
 
-	if stuck, ok := errors.AsType[*kubegone.StillPresentError](err); ok {
+	var stuck *kubegone.StillPresentError
+	if errors.As(err, &stuck) {
 		for _, cause := range stuck.RootCauses() {
 			fmt.Println(cause.Reason, cause.Object, "holds", cause.Affected, "-", cause.Remedy.Text)
 		}

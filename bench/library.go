@@ -51,7 +51,8 @@ func startProfile(path string) (stop func(), err error) {
 // wantStillPresent fails unless a call saw its objects remain and said why. Any
 // other end would be a figure for less work.
 func wantStillPresent(err error) error {
-	stuck, ok := errors.AsType[*kubegone.StillPresentError](err)
+	var stuck *kubegone.StillPresentError
+	ok := errors.As(err, &stuck)
 	switch {
 	case err == nil:
 		return errors.New("stuck objects were reported gone")

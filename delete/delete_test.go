@@ -12,6 +12,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/delete"
@@ -126,7 +127,7 @@ func TestTerminatingObjectGetsNoSecondDelete(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(configMap("owner"))
 	env.Apply(configMap("child", ownedBy(env, "configmap/owner"), "finalizers: [example.com/hold]"))
-	env.DeleteWith("configmap/owner", metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationForeground)})
+	env.DeleteWith("configmap/owner", metav1.DeleteOptions{PropagationPolicy: ptr.To(metav1.DeletePropagationForeground)})
 	config, requests := env.Audited()
 	release := once(kubegone.EventBlocked, func() { env.RemoveFinalizers("configmap/child") })
 
@@ -143,7 +144,7 @@ func TestShorterGracePeriodKeepsThePendingPolicy(t *testing.T) {
 	node := env.Node("quiet", true)
 	env.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: worker}, spec: {nodeName: ` + node + `, terminationGracePeriodSeconds: 600, containers: [{name: main, image: app}]}}`)
 	env.Apply(configMap("child", ownedBy(env, "pod/worker"), "finalizers: [example.com/hold]"))
-	env.DeleteWith("pod/worker", metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationForeground)})
+	env.DeleteWith("pod/worker", metav1.DeleteOptions{PropagationPolicy: ptr.To(metav1.DeletePropagationForeground)})
 	config, requests := env.Audited()
 	client := expect.Client(t, config)
 
@@ -203,7 +204,7 @@ func TestOneRefusalDoesNotHideTheOthersResults(t *testing.T) {
 	expect.Status(t, result, err, kubegone.StatusStillPresent)
 	expect.Outcomes(t, result, outcomes{"secret/key": kubegone.OutcomeRefused, "configmap/settings": kubegone.OutcomeDeleted})
 	expect.Chain(t, result.Objects[0].Blockers, `AdmissionDenied validatingadmissionpolicy/*: secrets are retained`)
-	if _, unwraps := errors.AsType[*apierrors.StatusError](err); unwraps || !apierrors.IsInvalid(result.Objects[0].Err) {
+	if errors.As(err, new(*apierrors.StatusError)) || !apierrors.IsInvalid(result.Objects[0].Err) {
 		t.Errorf("the server's error belongs on the row (%v) and not in the call's", result.Objects[0].Err)
 	}
 }

@@ -19,7 +19,8 @@ func deleteShop(ctx context.Context, config *rest.Config) error {
 	}
 	shop := []kubegone.Target{{Type: "namespace", Name: "shop"}}
 	_, err = delete.Objects(ctx, client, shop, delete.Options{Timeout: 2 * time.Minute})
-	if stuck, ok := errors.AsType[*kubegone.StillPresentError](err); ok {
+	var stuck *kubegone.StillPresentError
+	if errors.As(err, &stuck) {
 		for _, cause := range stuck.RootCauses() {
 			fmt.Println(cause.Reason, cause.Object, cause.Remedy.Text)
 		}

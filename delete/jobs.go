@@ -123,9 +123,9 @@ func (t *teardown) ours(given *batchv1.Job) *batchv1.Job {
 	job.TypeMeta = metav1.TypeMeta{APIVersion: batchv1.SchemeGroupVersion.String(), Kind: kube.Jobs.Kind}
 	job.UID, job.ResourceVersion, job.Status = "", "", batchv1.JobStatus{}
 	metav1.SetMetaDataLabel(&job.ObjectMeta, keys.CleanupJob, hex.EncodeToString(digest[:10]))
-	job.Spec.TTLSecondsAfterFinished = new(max(jobTTL, ptr.Deref(job.Spec.TTLSecondsAfterFinished, 0)))
+	job.Spec.TTLSecondsAfterFinished = ptr.To(max(jobTTL, ptr.Deref(job.Spec.TTLSecondsAfterFinished, 0)))
 	if job.Spec.ActiveDeadlineSeconds == nil {
-		job.Spec.ActiveDeadlineSeconds = new(int64(t.Call.Limit.Seconds()) + int64(jobTTL))
+		job.Spec.ActiveDeadlineSeconds = ptr.To(int64(t.Call.Limit.Seconds()) + int64(jobTTL))
 	}
 	return job
 }

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/delete"
 	"github.com/kubegone/kubegone/internal/expect"
@@ -108,7 +110,7 @@ func TestBadInputNamesItsCauseAndDeletesNothing(t *testing.T) {
 		{want: "neither a type nor a kind"},
 		{want: "propagation", opts: delete.Options{Propagation: "background"}},
 		{want: "negative", opts: delete.Options{Timeout: -1}},
-		{want: "negative", opts: delete.Options{GracePeriod: new(-time.Second)}},
+		{want: "negative", opts: delete.Options{GracePeriod: ptr.To(-time.Second)}},
 		{want: "dry run", opts: delete.Options{DryRun: "true"}},
 		{want: `no check "kep"`, opts: delete.Options{Checks: preflight.Checks{Skip: []string{"kep"}}}},
 	} {

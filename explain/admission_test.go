@@ -12,6 +12,7 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone/internal/kubetest"
 )
@@ -152,7 +153,7 @@ func injectSidecar(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	review.Request, review.Response = nil, &admissionv1.AdmissionResponse{
-		UID: review.Request.UID, Allowed: true, PatchType: new(admissionv1.PatchTypeJSONPatch),
+		UID: review.Request.UID, Allowed: true, PatchType: ptr.To(admissionv1.PatchTypeJSONPatch),
 		Patch: []byte(`[{"op": "add", "path": "/spec/containers/-", "value": {"name": "proxy", "image": "proxy"}}]`),
 	}
 	_ = json.NewEncoder(w).Encode(review) // if the API server has hung up, there is nobody to tell

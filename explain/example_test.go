@@ -19,8 +19,8 @@ func ExampleWhy() {
 	targets := []kubegone.Target{{Type: "pod", Namespace: "edge", Name: "relay"}}
 	_, err := explain.Why(context.Background(), client, targets, explain.Options{Timeout: time.Minute})
 
-	stuck, ok := errors.AsType[*kubegone.StillPresentError](err)
-	if !ok {
+	var stuck *kubegone.StillPresentError
+	if !errors.As(err, &stuck) {
 		fmt.Println("the pod is gone, or the cluster could not be read:", err)
 		return
 	}

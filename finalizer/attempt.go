@@ -94,7 +94,8 @@ func (e *panicError) Error() string { return fmt.Sprint("panic: ", e.value) }
 // forLog returns the setback as an error: nil if it is only a wait, and with
 // the stack if it is a panic.
 func (s *setback) forLog() error {
-	if panicked, ok := errors.AsType[*panicError](s.err); ok {
+	var panicked *panicError
+	if errors.As(s.err, &panicked) {
 		return fmt.Errorf("%w\n\n%s", s.err, panicked.stack)
 	}
 	if s.state == StateWaiting {

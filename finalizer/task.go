@@ -84,10 +84,10 @@ func stateOf(err error, isGone func(error) bool) State {
 	if err == nil {
 		return ""
 	}
-	if _, ok := errors.AsType[*panicError](err); ok {
+	if errors.As(err, new(*panicError)) {
 		return StatePanicked
 	}
-	if _, ok := errors.AsType[*permanentError](err); ok {
+	if errors.As(err, new(*permanentError)) {
 		return StatePermanent
 	}
 	// One not-found in a list of errors says nothing about the others.

@@ -43,8 +43,11 @@ func newCatalog(scheme *runtime.Scheme, mapper meta.RESTMapper, clusterScoped []
 // namespaced kind takes an argument: CoreV1().Pods(namespace), but CoreV1().Nodes().
 func builtinScopes() map[schema.GroupKind]bool {
 	namespaced := map[schema.GroupKind]bool{kube.CRDs.GroupKind(): false, kube.APIServices.GroupKind(): false}
-	for group := range reflect.TypeFor[kubernetes.Interface]().Methods() {
-		for resource := range group.Type.Out(0).Methods() {
+	clientset := reflect.TypeFor[kubernetes.Interface]()
+	for i := range clientset.NumMethod() {
+		group := clientset.Method(i).Type.Out(0)
+		for j := range group.NumMethod() {
+			resource := group.Method(j)
 			get, ok := resource.Type.Out(0).MethodByName("Get")
 			if !ok || get.Type.Out(0).Kind() != reflect.Pointer {
 				continue

@@ -60,7 +60,8 @@ func (s *server) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func statusOf(err error) metav1.Status {
-	failure, ok := errors.AsType[*apierrors.StatusError](err)
+	var failure *apierrors.StatusError
+	ok := errors.As(err, &failure)
 	if !ok || failure.ErrStatus.Code == 0 {
 		failure = apierrors.NewBadRequest(err.Error())
 	}

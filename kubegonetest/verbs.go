@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 )
 
 func (a address) blank() *unstructured.Unstructured {
@@ -100,7 +101,7 @@ func (s *server) delete(ctx context.Context, at address, body []byte) (any, erro
 				return nil, err
 			}
 		}
-		object.SetDeletionTimestamp(new(metav1.Now()))
+		object.SetDeletionTimestamp(ptr.To(metav1.Now()))
 	}
 	if len(object.GetFinalizers()) > 0 {
 		return object, nil

@@ -131,7 +131,8 @@ func withoutSecrets(address string) string {
 
 // unreadable wraps err as well, so that a caller can look for fs.ErrNotExist.
 func unreadable(name string, err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+	var pathErr *fs.PathError
+	if errors.As(err, &pathErr) {
 		err = pathErr.Err
 	}
 	return fmt.Errorf("%w: %s: %w", kubegone.ErrInvalidInput, phrase.Printable(name), err)

@@ -78,7 +78,8 @@ func (d Document) Decode(into runtime.Object) error {
 	if err == nil {
 		return nil
 	}
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+	var mismatch *json.UnmarshalTypeError
+	if errors.As(err, &mismatch) {
 		return invalid(d.target.Source, "the %s's field %s is not of type %s", d.target.Kind, mismatch.Field, mismatch.Type)
 	}
 	if d.target.Kind == "Secret" {

@@ -9,6 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	builtin "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/phrase"
@@ -71,7 +72,7 @@ func (p *parser) addMapping(node *yaml.Node, implied typeMeta) *fault {
 	}
 	p.scratch = appendJSON(p.scratch[:0], withIdentity(node, id))
 	p.documents = append(p.documents, Document{
-		body: new(string(p.scratch)),
+		body: ptr.To(string(p.scratch)),
 		target: kubegone.Target{
 			Group: kind.Group, Version: kind.Version, Kind: kind.Kind,
 			Namespace: id.namespace, DefaultNamespace: p.namespace, Name: id.name,

@@ -25,7 +25,8 @@ func ExampleRun() {
 
 	targets := []kubegone.Target{{Type: "secret", Namespace: "shop", Name: "keys"}}
 	_, err := preflight.Run(ctx, client, targets, preflight.Options{})
-	if refused, ok := errors.AsType[*kubegone.RefusedError](err); ok {
+	var refused *kubegone.RefusedError
+	if errors.As(err, &refused) {
 		for _, finding := range refused.Findings {
 			fmt.Println(finding.Check, finding.Reason, finding)
 		}

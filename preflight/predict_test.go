@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/expect"
 	"github.com/kubegone/kubegone/internal/kubetest"
@@ -131,7 +133,7 @@ func TestPodOnADeadNode(t *testing.T) {
 	c.pod("nodeName: " + c.Node("edge", false))
 
 	c.warns("Warning NodeUnreachable pod/main: node/$NS-edge", "pod/main")
-	c.with(preflight.Options{GracePeriod: new(time.Duration(0))}).passes("pod/main")
+	c.with(preflight.Options{GracePeriod: ptr.To(time.Duration(0))}).passes("pod/main")
 }
 
 func TestGracePeriodLongerThanTheDeadline(t *testing.T) {
@@ -139,12 +141,12 @@ func TestGracePeriodLongerThanTheDeadline(t *testing.T) {
 	c.pod("terminationGracePeriodSeconds: 120, nodeName: " + c.Node("live", true))
 
 	c.with(preflight.Options{Timeout: time.Minute}).warns("Warning GracePeriod pod/main: may take 2m", "pod/main")
-	c.with(preflight.Options{Timeout: time.Minute, GracePeriod: new(10 * time.Second)}).passes("pod/main")
+	c.with(preflight.Options{Timeout: time.Minute, GracePeriod: ptr.To(10 * time.Second)}).passes("pod/main")
 	c.with(preflight.Options{Timeout: 2 * time.Minute}).passes("pod/main")
 
 	// A grace period that is already running cannot be made longer.
 	c.Delete("pod/main")
-	c.with(preflight.Options{Timeout: 3 * time.Minute, GracePeriod: new(time.Hour)}).passes("pod/main")
+	c.with(preflight.Options{Timeout: 3 * time.Minute, GracePeriod: ptr.To(time.Hour)}).passes("pod/main")
 }
 
 func TestDeadlineShorterThanANamespaceTakes(t *testing.T) {

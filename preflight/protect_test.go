@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/expect"
@@ -100,7 +101,7 @@ func TestOrphaningThatCannotBeHonoured(t *testing.T) {
 	orphaning.refuses("Blocking PolicyConflict customresourcedefinition/*: always takes its contents along", "crd/widgets.$GROUP")
 
 	c.AddFinalizer("configmap/settings", "$GROUP/hold", "holder")
-	c.DeleteWith("configmap/settings", metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationForeground)})
+	c.DeleteWith("configmap/settings", metav1.DeleteOptions{PropagationPolicy: ptr.To(metav1.DeletePropagationForeground)})
 	orphaning.refuses("Blocking PolicyConflict configmap/settings: already being deleted along with its dependents", "configmap/settings")
 }
 
@@ -127,7 +128,7 @@ func TestObjectThatIsAlreadyBeingOrphaned(t *testing.T) {
 	c.Apply(settings)
 	c.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: child, ` + c.ownedBy("configmap/settings", false) + `}}`)
 	c.DenyByPolicy("configmap", "UPDATE", "this keeps the orphan finalizer on")
-	c.DeleteWith("configmap/settings", metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationOrphan)})
+	c.DeleteWith("configmap/settings", metav1.DeleteOptions{PropagationPolicy: ptr.To(metav1.DeletePropagationOrphan)})
 
 	c.warns("Warning PolicyConflict configmap/settings: they will stay", "configmap/settings")
 }

@@ -23,7 +23,8 @@ func ExampleGone() {
 
 	_, err = wait.Gone(context.Background(), client, pods, wait.Options{Timeout: 100 * time.Millisecond})
 
-	if unverified, ok := errors.AsType[*kubegone.UnverifiedError](err); ok {
+	var unverified *kubegone.UnverifiedError
+	if errors.As(err, &unverified) {
 		fmt.Println(unverified.RootCauses()[0].Reason)
 	}
 	// Output: ServerUnreachable
@@ -39,7 +40,8 @@ func ExampleJob() {
 
 	result, err := wait.Job(context.Background(), client, job, wait.Options{Timeout: 100 * time.Millisecond})
 
-	if failed, ok := errors.AsType[*kubegone.JobFailedError](err); ok {
+	var failed *kubegone.JobFailedError
+	if errors.As(err, &failed) {
 		for _, cause := range failed.RootCauses() {
 			fmt.Println(cause, cause.Remedy.Text)
 		}

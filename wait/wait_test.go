@@ -10,6 +10,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/expect"
@@ -125,7 +126,7 @@ func TestDependentsThatAreOrphanedMeanwhileAreNotWaitedFor(t *testing.T) {
 	env.Apply(web)
 	env.AwaitRunning("app=web", 1)
 	opts := whenBlocked(func() {
-		env.DeleteWith("deployment/web", metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationOrphan)})
+		env.DeleteWith("deployment/web", metav1.DeleteOptions{PropagationPolicy: ptr.To(metav1.DeletePropagationOrphan)})
 	})
 
 	result, err := wait.Gone(t.Context(), expect.Client(t, env.Config()), expect.Targets(t, env.Namespace, "deployment/web"), opts)
@@ -173,7 +174,7 @@ func TestJob(t *testing.T) {
 		client, target := expect.Client(t, env.Config()), expect.Targets(t, env.Namespace, "job/wipe")[0]
 
 		result, err := wait.Job(t.Context(), client, target, whenBlocked(func() {
-			env.DeleteWith("job/wipe", metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
+			env.DeleteWith("job/wipe", metav1.DeleteOptions{PropagationPolicy: ptr.To(metav1.DeletePropagationBackground)})
 		}))
 		expect.Status(t, result, err, kubegone.StatusJobFailed)
 		expect.Chain(t, result.Objects[0].Blockers, `JobFailed job/wipe: was deleted`)

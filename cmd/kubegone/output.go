@@ -51,7 +51,8 @@ func (a *app) finish(ctx context.Context, result *kubegone.Result, err error) in
 		complain(lost)
 		code = cmp.Or(code, kubegone.StatusFailed.ExitCode())
 	}
-	if signal, ok := errors.AsType[interruption](context.Cause(ctx)); ok && err != nil {
+	var signal interruption
+	if errors.As(context.Cause(ctx), &signal) && err != nil {
 		complain(signal)
 		return signal.exitCode()
 	}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/preflight"
@@ -67,11 +68,11 @@ func (p *policyFlags) gracePeriod() (*time.Duration, error) {
 	case p.force && (p.now || p.graceSeconds > 0):
 		return nil, invalid("--force means no grace period, so it cannot go with --now or a --grace-period above 0")
 	case p.force:
-		return new(time.Duration(0)), nil
+		return ptr.To(time.Duration(0)), nil
 	case p.now || p.graceSeconds == 0:
-		return new(time.Second), nil
+		return ptr.To(time.Second), nil
 	case p.graceSeconds > 0:
-		return new(time.Duration(p.graceSeconds) * time.Second), nil
+		return ptr.To(time.Duration(p.graceSeconds) * time.Second), nil
 	}
 	return nil, nil // nil is the library's "not set"
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/phrase"
 )
@@ -47,7 +49,7 @@ func (p pin) remedy(r kubegone.Remedy) kubegone.Remedy {
 		r.Command = strings.TrimSpace(program+" "+p.flags) + " " + rest
 	}
 	if r.LastResort != nil {
-		r.LastResort = new(p.remedy(*r.LastResort))
+		r.LastResort = ptr.To(p.remedy(*r.LastResort))
 	}
 	return r
 }

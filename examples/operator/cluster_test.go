@@ -15,6 +15,7 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/config"
@@ -103,7 +104,7 @@ func (i installation) start() (stop func()) {
 	account.BearerToken = token.Status.Token
 	options := ctrl.Options{
 		Cache:      cache.Options{DefaultNamespaces: map[string]cache.Config{i.Namespace: {}}},
-		Controller: config.Controller{SkipNameValidation: new(true)},
+		Controller: config.Controller{SkipNameValidation: ptr.To(true)},
 	}
 	ctx, cancel := context.WithCancel(i.t.Context())
 	var running sync.WaitGroup

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/call"
@@ -82,7 +83,7 @@ func (w *Waiter) IsGone(uid types.UID) bool {
 }
 
 // Progress notes that something has moved.
-func (w *Waiter) Progress() { w.lastProgress.Store(new(time.Now())) }
+func (w *Waiter) Progress() { w.lastProgress.Store(ptr.To(time.Now())) }
 
 // Idle returns for how long nothing has.
 func (w *Waiter) Idle() time.Duration { return time.Since(*w.lastProgress.Load()) }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/kube"
@@ -125,5 +126,5 @@ func (e *Explainer) webhook(ctx context.Context, name string) (*kube.Object, *ad
 }
 
 func unregister(ref kubegone.Ref, risk string) *kubegone.Remedy {
-	return new(remedy.Delete("If its server was uninstalled for good, delete what is left of its registration.", ref, risk))
+	return ptr.To(remedy.Delete("If its server was uninstalled for good, delete what is left of its registration.", ref, risk))
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/catalog"
@@ -91,7 +92,7 @@ func (e *Explainer) podsFirst(ctx context.Context, s subject) *kubegone.Blocker 
 		}
 		var link *kubegone.Blocker
 		if len(pods) > 0 {
-			link = new(e.heldBy(ctx, kubegone.Blocker{Reason: kubegone.ReasonContentRemaining}, pods, s.trail))
+			link = ptr.To(e.heldBy(ctx, kubegone.Blocker{Reason: kubegone.ReasonContentRemaining}, pods, s.trail))
 		}
 		known, _ = e.podsLeft.LoadOrStore(s.Namespace, link)
 	}

@@ -34,7 +34,7 @@ func ClueOf(object *kube.Object, finalizer string) Clue {
 	value, _ := json.Marshal(finalizer)
 	key, _ := json.Marshal("v:" + string(value))
 	for _, entry := range object.ManagedFields {
-		if entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), key) && !clue.Named() {
+		if entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, key) && !clue.Named() {
 			clue.Manager = entry.Manager
 		}
 	}

@@ -44,7 +44,7 @@ func TestLikeness(t *testing.T) {
 
 func TestClueNamesWhoAddedTheFinalizer(t *testing.T) {
 	owns := func(manager, finalizer string) metav1.ManagedFieldsEntry {
-		return metav1.ManagedFieldsEntry{Manager: manager, FieldsV1: metav1.NewFieldsV1(`{"f:metadata":{"f:finalizers":{"v:\"` + finalizer + `\"":{}}}}`)}
+		return metav1.ManagedFieldsEntry{Manager: manager, FieldsV1: &metav1.FieldsV1{Raw: []byte(`{"f:metadata":{"f:finalizers":{"v:\"` + finalizer + `\"":{}}}}`)}}
 	}
 	object := kube.NewObject(widgets, metav1.ObjectMeta{ManagedFields: []metav1.ManagedFieldsEntry{
 		owns("kubectl", "a.io/x"), owns("stock-operator", "a.io/x"), owns("helm", "a.io/x"), owns("archivist", "a.io/xy"),

@@ -41,7 +41,7 @@ func (c Clue) Rival(object *kube.Object, name string) bool {
 func (c Clue) StatusIsRivals(object *kube.Object) bool {
 	written := false
 	for _, entry := range object.ManagedFields {
-		if entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:status"`)) {
+		if entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, []byte(`"f:status"`)) {
 			if !c.Rival(object, entry.Manager) {
 				return false
 			}

@@ -74,7 +74,7 @@ func locate(config *api.ExecConfig) (string, error) {
 		return "", fmt.Errorf("could not be started: %w", err)
 	}
 	listed := func(entry api.AllowlistEntry) bool {
-		allowed, err := resolve(entry.Command)
+		allowed, err := resolve(entry.Name)
 		return err == nil && allowed == path
 	}
 	if policy.PolicyType == api.PluginPolicyAllowlist && !slices.ContainsFunc(policy.Allowlist, listed) {

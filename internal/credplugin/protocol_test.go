@@ -64,7 +64,7 @@ func TestAPluginRunsOnlyIfItMay(t *testing.T) {
 	}
 	allow := func(command string) func(*api.ExecConfig) {
 		return func(c *api.ExecConfig) {
-			c.PluginPolicy = api.PluginPolicy{PolicyType: api.PluginPolicyAllowlist, Allowlist: []api.AllowlistEntry{{Command: command}}}
+			c.PluginPolicy = api.PluginPolicy{PolicyType: api.PluginPolicyAllowlist, Allowlist: []api.AllowlistEntry{{Name: command}}}
 		}
 	}
 	for name, test := range map[string]struct {

@@ -76,8 +76,8 @@ func Status(t testing.TB, result *kubegone.Result, err error, want kubegone.Stat
 // Error returns err as an E, or stops the test.
 func Error[E error](t testing.TB, err error) E {
 	t.Helper()
-	typed, ok := errors.AsType[E](err)
-	if !ok {
+	var typed E
+	if !errors.As(err, &typed) {
 		t.Fatalf("got error %v, want a %T", err, typed)
 	}
 	return typed

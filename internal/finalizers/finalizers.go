@@ -157,8 +157,8 @@ func mayBeStale(err error) bool {
 // mayBeRace reports whether err looks like a failed test, which is a 422 that,
 // unlike a failed validation, names no cause.
 func mayBeRace(err error) bool {
-	status, ok := errors.AsType[*apierrors.StatusError](err)
-	if !ok {
+	var status *apierrors.StatusError
+	if !errors.As(err, &status) {
 		return false
 	}
 	details := status.ErrStatus.Details

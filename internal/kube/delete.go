@@ -52,7 +52,8 @@ func (c *Conn) Delete(ctx context.Context, object *Object, how Deletion) (Receip
 			}
 		}
 		err := c.fetch(ctx, r, silence, func(data []byte) error { return receipt.read(object, data) })
-		failure, failed := errors.AsType[*Failure](err)
+		var failure *Failure
+		failed := errors.As(err, &failure)
 		switch {
 		case !failed:
 			receipt.Sent = true

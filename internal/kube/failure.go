@@ -73,7 +73,8 @@ func KindOf(err error) FailureKind {
 	if err == nil {
 		return OK
 	}
-	if failure, ok := errors.AsType[*Failure](err); ok {
+	var failure *Failure
+	if errors.As(err, &failure) {
 		return failure.Kind
 	}
 	return Unsent
@@ -81,7 +82,8 @@ func KindOf(err error) FailureKind {
 
 // Culprit returns the name of the webhook or policy behind err, if any.
 func Culprit(err error) string {
-	if failure, ok := errors.AsType[*Failure](err); ok {
+	var failure *Failure
+	if errors.As(err, &failure) {
 		return failure.Culprit
 	}
 	return ""
@@ -233,15 +235,17 @@ func retryAfterHeader(header http.Header) time.Duration {
 
 // networkFailure interprets a round trip that gave no answer.
 func networkFailure(err error) *Failure {
-	if dns, ok := errors.AsType[*net.DNSError](err); ok {
+	var dns *net.DNSError
+	if errors.As(err, &dns) {
 		return &Failure{Kind: Unreachable, Err: fmt.Errorf("DNS lookup failed: %w", dns)}
 	}
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	untrusted := errors.As(err, new(*tls.CertificateVerificationError))
+	notTLS := errors.As(err, new(tls.RecordHeaderError))
 	if untrusted || notTLS || strings.Contains(err.Error(), "remote error: tls:") {
 		return &Failure{Kind: Untrusted, Err: fmt.Errorf("TLS handshake failed: %w", err)}
 	}
-	op, ok := errors.AsType[*net.OpError](err)
+	var op *net.OpError
+	ok := errors.As(err, &op)
 	return &Failure{Kind: Unreachable, Err: err, unanswered: !ok || op.Op != "dial"}
 }
 

@@ -36,7 +36,8 @@ func (c *Conn) attempt(ctx context.Context, r request, silence time.Duration, re
 		return err
 	}
 	err := c.exchange(ctx, r, silence, read)
-	if failure, failed := errors.AsType[*Failure](err); failed {
+	var failure *Failure
+	if errors.As(err, &failure) {
 		c.embargoes.note(r, failure)
 	}
 	return err

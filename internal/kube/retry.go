@@ -47,7 +47,8 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 
 // RetryAfter returns how long the server asked to be left alone.
 func RetryAfter(err error) time.Duration {
-	if failure, ok := errors.AsType[*Failure](err); ok {
+	var failure *Failure
+	if errors.As(err, &failure) {
 		return failure.retryAfter
 	}
 	return 0

@@ -137,8 +137,8 @@ func decode(data []byte, into any) error {
 	if err == nil {
 		return nil
 	}
-	syntax, ok := errors.AsType[*json.SyntaxError](err)
-	if !ok {
+	var syntax *json.SyntaxError
+	if !errors.As(err, &syntax) {
 		return errors.New("is JSON, but not in the shape of a Docker config")
 	}
 	if inner, err := base64.StdEncoding.DecodeString(string(bytes.TrimSpace(data))); err == nil && json.Valid(inner) {

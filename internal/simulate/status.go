@@ -15,7 +15,7 @@ import (
 func runningStatus(pod *corev1.Pod) corev1.PodStatus {
 	return newStatus(pod, corev1.PodRunning, func(container *corev1.ContainerStatus) {
 		container.State.Running = &corev1.ContainerStateRunning{StartedAt: startTime(pod)}
-		container.Ready, container.Started = true, new(true)
+		container.Ready, container.Started = true, ptr.To(true)
 	})
 }
 
@@ -67,7 +67,7 @@ func blockedStatus(pod *corev1.Pod, obstacles map[string]obstacle) corev1.PodSta
 // other containers are as set leaves them.
 func newStatus(pod *corev1.Pod, phase corev1.PodPhase, set func(*corev1.ContainerStatus)) corev1.PodStatus {
 	status := *pod.Status.DeepCopy()
-	status.Phase, status.StartTime = phase, new(startTime(pod))
+	status.Phase, status.StartTime = phase, ptr.To(startTime(pod))
 	status.ContainerStatuses = containerStatuses(pod.Spec.Containers, set)
 	status.InitContainerStatuses = containerStatuses(pod.Spec.InitContainers, func(container *corev1.ContainerStatus) {
 		container.State, container.Ready = exited(pod, 0), true
@@ -81,7 +81,7 @@ func newStatus(pod *corev1.Pod, phase corev1.PodPhase, set func(*corev1.Containe
 func containerStatuses(containers []corev1.Container, set func(*corev1.ContainerStatus)) []corev1.ContainerStatus {
 	statuses := make([]corev1.ContainerStatus, len(containers))
 	for i, container := range containers {
-		statuses[i] = corev1.ContainerStatus{Name: container.Name, Image: container.Image, Started: new(false)}
+		statuses[i] = corev1.ContainerStatus{Name: container.Name, Image: container.Image, Started: ptr.To(false)}
 		set(&statuses[i])
 	}
 	return statuses

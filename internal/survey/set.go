@@ -12,6 +12,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/call"
@@ -66,7 +67,7 @@ func (i Intent) Deletion() kube.Deletion {
 	how := kube.Deletion{Policy: metav1.DeletionPropagation(cmp.Or(i.Propagation, kubegone.PropagationBackground))}
 	if i.GracePeriod != nil {
 		// Rounded up, so that a short grace period never becomes a forced deletion.
-		how.Grace = new(int64(math.Ceil(i.GracePeriod.Seconds())))
+		how.Grace = ptr.To(int64(math.Ceil(i.GracePeriod.Seconds())))
 	}
 	return how
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/call"
@@ -183,7 +184,7 @@ func (s *Set) Doubt(target kubegone.Ref, err error) {
 	blockers := []kubegone.Blocker{cause.Failure(target, err, s.Call.Conn.Server())}
 	if s.byUID[target.UID] == nil {
 		// The target itself is gone, so the doubt needs a row of its own.
-		s.Call.Add(kubegone.Row{Role: kubegone.RoleDependent, Parent: target, Outcome: kubegone.OutcomeUnverified, Err: err, Blockers: blockers, Unresolved: new(target.Target())})
+		s.Call.Add(kubegone.Row{Role: kubegone.RoleDependent, Parent: target, Outcome: kubegone.OutcomeUnverified, Err: err, Blockers: blockers, Unresolved: ptr.To(target.Target())})
 		return
 	}
 	s.Call.Update(target.UID, func(row *kubegone.Row) {

@@ -54,7 +54,8 @@ func unusable(who string, status int) answer {
 
 // noToken reads a failure to get a token.
 func noToken(ctx context.Context, err error) answer {
-	refusal, answered := errors.AsType[*transport.Error](err)
+	var refusal *transport.Error
+	answered := errors.As(err, &refusal)
 	switch {
 	case !answered:
 		return noAnswer(ctx, tokenService, err)
@@ -99,16 +100,17 @@ func noAnswer(ctx context.Context, who string, err error) answer {
 }
 
 func connectionFault(err error) string {
-	if call, ok := errors.AsType[*os.SyscallError](err); ok {
+	var call *os.SyscallError
+	if errors.As(err, &call) {
 		return "cannot be connected to (" + call.Err.Error() + ")"
 	}
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" {
+	var op *net.OpError
+	if errors.As(err, &op) && op.Op == "remote error" {
 		return "refused the TLS handshake"
 	}
 	return "gave no usable answer"
 }
 
 func is[E error](err error) bool {
-	_, ok := errors.AsType[E](err)
-	return ok
+	return errors.As(err, new(E))
 }

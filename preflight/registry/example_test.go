@@ -25,7 +25,8 @@ func ExampleCheck() {
 
 	_, err = registry.Check(context.Background(), image, dockerConfig, registry.Options{Timeout: 10 * time.Second, CA: server.CA})
 
-	if refused, ok := errors.AsType[*kubegone.RefusedError](err); ok {
+	var refused *kubegone.RefusedError
+	if errors.As(err, &refused) {
 		fmt.Println(refused.Findings[0].Reason)
 		fmt.Println(refused.Findings[0].Remedy.Text)
 	}

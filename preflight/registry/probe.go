@@ -82,7 +82,7 @@ func (p *probe) try(ctx context.Context, greeting reply, login authn.Authenticat
 	if r.status == http.StatusMethodNotAllowed {
 		r, err = p.send(ctx, session, http.MethodGet, path)
 	}
-	if _, renewing := errors.AsType[*transport.Error](err); renewing {
+	if errors.As(err, new(*transport.Error)) {
 		return noToken(ctx, err)
 	}
 	switch {

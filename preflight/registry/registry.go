@@ -58,7 +58,8 @@ func Check(ctx context.Context, image string, credentials []byte, opts Options) 
 	findings, err := check(ctx, image, credentials, opts)
 	result := kubegone.ResultOf(err)
 	result.Findings = findings
-	if unverified, ok := errors.AsType[*kubegone.UnverifiedError](err); ok {
+	var unverified *kubegone.UnverifiedError
+	if errors.As(err, &unverified) {
 		result.Objects = unverified.Objects
 	}
 	return result, err
