@@ -42,7 +42,7 @@ linters:
             - "!**/examples/**"
             - "!**/bench/**"
             - "!**/preflight/registry/**"
-            - "!**/internal/testregistry/**"
+            - "!**/internal/testing/testregistry/**"
           allow:
             - $gostd
             - github.com/kubegone/kubegone
@@ -74,7 +74,7 @@ linters:
             - pkg: github.com/kubegone/kubegone/preflight/registry
               desc: it would make every importer compile go-containerregistry
         api-access:
-          files: ["**/internal/kube/**", "!$test"]
+          files: ["**/internal/apiclient/**", "!$test"]
           deny:
             - pkg: github.com/kubegone/kubegone$
               desc: API access never imports the vocabulary
@@ -123,7 +123,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - path: ^(cmd|examples|bench|internal/(testcluster|kubetest|faultproxy|testregistry))/|_test\.go$
+      - path: ^(cmd|examples|bench|internal/testing)/|_test\.go$
         linters: [forbidigo]
       - path: _test\.go$
         linters: [unparam]

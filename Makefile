@@ -20,7 +20,7 @@ build: ## Build the command as bin/kubegone
 	CGO_ENABLED=0 go build -o bin/kubegone ./cmd/kubegone
 
 programs: ## Fetch or build the control plane, before go test starts its clock
-	@go run ./internal/testcluster/fetch >/dev/null
+	@go run ./internal/testing/testcluster/fetch >/dev/null
 
 test: programs ## Run every test, on a real control plane, with the race detector
 	@$(call each,go test $(TEST_FLAGS) ./...)
@@ -32,7 +32,7 @@ test-matrix: ## Run the tests on each supported Kubernetes; needs micromamba
 	done
 
 soak: programs ## Run random faults over random objects for SOAK
-	KUBEGONE_SOAK=$(SOAK) go test -count=1 -timeout 0 -v -run TestRandomFaults ./internal/faults
+	KUBEGONE_SOAK=$(SOAK) go test -count=1 -timeout 0 -v -run TestRandomFaults ./internal/e2e/faults
 
 lint: ## Run golangci-lint, which also enforces the import order and dependency rule
 	@$(call each,$(GOLANGCI_LINT) run --config $(CURDIR)/.golangci.yml ./...)
@@ -47,4 +47,4 @@ api-check: ## Fail if the public API is incompatible with that of commit BASE
 	@APIDIFF="$(APIDIFF)" tools/api-check.sh "$(BASE)"
 
 package-check: programs ## Install and import HEAD as a user would, and cross-build it
-	go test -count=1 -timeout 30m -tags packaging ./internal/packaging
+	go test -count=1 -timeout 30m -tags packaging ./internal/e2e/packaging

@@ -3,7 +3,7 @@ package kubegone
 import (
 	"strings"
 
-	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/internal/text"
 )
 
 // Blocker is one link in the chain of causes that keeps an object present. A
@@ -33,7 +33,7 @@ type Blocker struct {
 func (b Blocker) String() string { return sentence(b.Object, b.Message) }
 
 func sentence(subject Ref, predicate string) string {
-	return strings.TrimSpace(subject.String() + " " + phrase.Printable(predicate))
+	return strings.TrimSpace(subject.String() + " " + text.Printable(predicate))
 }
 
 // Outlook says whether waiting can help.
@@ -84,7 +84,7 @@ func rootCauses(rows []Row) []Cause {
 				walk(affected, b.Object, b.Causes)
 				continue
 			}
-			k := key{b.Reason, b.Object, b.Finalizer, phrase.Timeless(b.Message)}
+			k := key{b.Reason, b.Object, b.Finalizer, text.Timeless(b.Message)}
 			if b.Object == parent || b.Reason == ReasonFinalizerPending {
 				k.object = Ref{Group: b.Object.Group, Kind: b.Object.Kind}
 			}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/internal/text"
 )
 
 // ErrInvalidInput is a bad target, option or manifest. Nothing was changed.
@@ -146,24 +146,24 @@ func summary(rows []Row, one, many string) string {
 		return "objects " + many
 	}
 	subject := rows[0].Object.String()
-	text := subject + " " + one
+	message := subject + " " + one
 	switch {
 	case len(rows) > 1:
-		text = fmt.Sprintf("%s and %s %s", subject, phrase.Count(len(rows)-1, "other object"), many)
+		message = fmt.Sprintf("%s and %s %s", subject, text.Count(len(rows)-1, "other object"), many)
 	case subject == "":
-		text = "the request " + one
+		message = "the request " + one
 	}
 	causes := rootCauses(rows)
 	if len(causes) == 0 {
-		return text
+		return message
 	}
 	first := max(0, slices.IndexFunc(causes, func(c Cause) bool { return c.Outlook == OutlookNeedsAction }))
-	return text + ": " + causes[first].String() + andMore(len(causes)-1, "cause")
+	return message + ": " + causes[first].String() + andMore(len(causes)-1, "cause")
 }
 
 func andMore(n int, noun string) string {
 	if n == 0 {
 		return ""
 	}
-	return " (and " + phrase.Count(n, "more "+noun) + ")"
+	return " (and " + text.Count(n, "more "+noun) + ")"
 }

@@ -5,7 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/internal/text"
 )
 
 // Ref identifies one object. It is comparable. With a UID it means that object
@@ -26,7 +26,7 @@ func (r Ref) String() string {
 	if r.Name != "" {
 		short += "/" + r.Name
 	}
-	return phrase.Printable(short)
+	return text.Printable(short)
 }
 
 // Target returns a target for this object, pinned to its UID if it has one.

@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/kubegone/kubegone/internal/testcluster"
+	"github.com/kubegone/kubegone/internal/testing/testcluster"
 )
 
 // A lab is the cluster and all that the sections share.

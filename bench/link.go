@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kubegone/kubegone/bench/internal/relay"
-	"github.com/kubegone/kubegone/internal/testcluster"
+	"github.com/kubegone/kubegone/internal/testing/testcluster"
 )
 
 // A link is how the measured clients reach the cluster.

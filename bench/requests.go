@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kubegone/kubegone/internal/testcluster"
+	"github.com/kubegone/kubegone/internal/testing/testcluster"
 )
 
 // The API server counts requests by user for a few names, of which this is one,

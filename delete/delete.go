@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/call"
-	"github.com/kubegone/kubegone/internal/survey"
+	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/preflight"
 )
 
@@ -25,7 +25,7 @@ import (
 // [*kubegone.UnverifiedError] if the cluster could not be read, and
 // [*kubegone.StillPresentError] if objects were seen to remain.
 func Objects(ctx context.Context, client *kubegone.Client, targets []kubegone.Target, opts Options) (*kubegone.Result, error) {
-	return call.Run(ctx, client, opts.frame(), func(ctx context.Context, c *call.Call) error {
+	return operation.Run(ctx, client, opts.frame(), func(ctx context.Context, c *operation.Call) error {
 		t, err := prepare(ctx, c, targets, opts, opts.intent())
 		if t == nil {
 			return err
@@ -49,9 +49,9 @@ func Objects(ctx context.Context, client *kubegone.Client, targets []kubegone.Ta
 // that are about waiting: CleanupJobs, FailFast and Nudge.
 func Request(ctx context.Context, client *kubegone.Client, targets []kubegone.Target, opts Options) (*kubegone.Result, error) {
 	opts.Timeout = cmp.Or(opts.Timeout, 10*time.Second)
-	return call.Run(ctx, client, opts.frame(), func(ctx context.Context, c *call.Call) error {
+	return operation.Run(ctx, client, opts.frame(), func(ctx context.Context, c *operation.Call) error {
 		if len(opts.CleanupJobs) > 0 || opts.FailFast || opts.Nudge || opts.Dependents == kubegone.DependentsAll {
-			return call.Invalid("cleanup Jobs, failing fast, nudging and dependents are all about waiting, and this deletion does not wait")
+			return operation.Invalid("cleanup Jobs, failing fast, nudging and dependents are all about waiting, and this deletion does not wait")
 		}
 		intent := opts.intent()
 		intent.Dependents, intent.NoPredictions = kubegone.DependentsNone, !opts.Strict
@@ -66,11 +66,11 @@ func Request(ctx context.Context, client *kubegone.Client, targets []kubegone.Ta
 
 // prepare does all that comes before the first change: resolve, preflight, plan
 // and confirm. It returns nil if the call is to go no further.
-func prepare(ctx context.Context, c *call.Call, targets []kubegone.Target, opts Options, intent survey.Intent) (*teardown, error) {
+func prepare(ctx context.Context, c *operation.Call, targets []kubegone.Target, opts Options, intent inventory.Intent) (*teardown, error) {
 	if err := opts.validate(); err != nil {
 		return nil, err
 	}
-	set, err := survey.Take(ctx, c, targets, intent)
+	set, err := inventory.Take(ctx, c, targets, intent)
 	if err != nil {
 		return nil, err
 	}
@@ -103,7 +103,7 @@ func prepare(ctx context.Context, c *call.Call, targets []kubegone.Target, opts 
 	return t, nil
 }
 
-func (t *teardown) checked() *preflight.Set { return (*preflight.Set)(survey.Seal(t.Set)) }
+func (t *teardown) checked() *preflight.Set { return (*preflight.Set)(inventory.Seal(t.Set)) }
 
 func (t *teardown) confirm(ctx context.Context) error {
 	if t.opts.Confirm == nil {

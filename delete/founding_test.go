@@ -15,9 +15,9 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/delete"
-	"github.com/kubegone/kubegone/internal/expect"
-	"github.com/kubegone/kubegone/internal/kubetest"
-	"github.com/kubegone/kubegone/internal/simulate"
+	"github.com/kubegone/kubegone/internal/testing/expect"
+	"github.com/kubegone/kubegone/internal/testing/kubetest"
+	"github.com/kubegone/kubegone/internal/testing/simulate"
 )
 
 func TestCRDDeadlock(t *testing.T) {

@@ -15,15 +15,15 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/await"
-	"github.com/kubegone/kubegone/internal/call"
-	"github.com/kubegone/kubegone/internal/cause"
-	"github.com/kubegone/kubegone/internal/keys"
-	"github.com/kubegone/kubegone/internal/kube"
-	"github.com/kubegone/kubegone/internal/launch"
-	"github.com/kubegone/kubegone/internal/refs"
-	"github.com/kubegone/kubegone/internal/remedy"
-	"github.com/kubegone/kubegone/internal/survey"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/operation"
+	"github.com/kubegone/kubegone/internal/podcheck"
+	"github.com/kubegone/kubegone/internal/waiter"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 const (
@@ -43,8 +43,8 @@ func (t *teardown) checkJobs(ctx context.Context) (findings []kubegone.Finding, 
 	for i, job := range t.opts.CleanupJobs {
 		objects[i] = t.ours(job)
 	}
-	workloads, err := launch.Check(ctx, t.Call, objects, "", nil)
-	allGoing := !slices.ContainsFunc(t.Targets(), func(m *survey.Member) bool { return !m.Terminating() })
+	workloads, err := podcheck.Check(ctx, t.Call, objects, "", nil)
+	allGoing := !slices.ContainsFunc(t.Targets(), func(m *inventory.Member) bool { return !m.Terminating() })
 	for i, w := range workloads {
 		switch {
 		case w.Err != nil:
@@ -55,7 +55,7 @@ func (t *teardown) checkJobs(ctx context.Context) (findings []kubegone.Finding, 
 			w.Findings[0].Severity = kubegone.SeverityWarning
 			w.Findings[0].Message += ", so " + w.Ref.String() + " is skipped; the targets are already being deleted"
 		case w.Barred != nil:
-			finding := call.Finding(kubegone.SeverityBlocking, cause.Failure(w.Ref, w.Barred, ""))
+			finding := operation.Finding(kubegone.SeverityBlocking, diagnose.Failure(w.Ref, w.Barred, ""))
 			finding.Check = "rights"
 			findings = append(findings, finding)
 		default:
@@ -69,7 +69,7 @@ func (t *teardown) checkJobs(ctx context.Context) (findings []kubegone.Finding, 
 func (t *teardown) plannedJobs() []kubegone.Row {
 	rows := make([]kubegone.Row, len(t.jobs))
 	for i, job := range t.jobs {
-		rows[i] = kubegone.Row{Object: refs.To(kube.Jobs, job.Namespace, job.Name), Role: kubegone.RoleJob, Outcome: kubegone.OutcomePlanned}
+		rows[i] = kubegone.Row{Object: refs.To(apiclient.Jobs, job.Namespace, job.Name), Role: kubegone.RoleJob, Outcome: kubegone.OutcomePlanned}
 	}
 	return rows
 }
@@ -80,7 +80,7 @@ func (t *teardown) cleanUp(ctx context.Context) (bool, error) {
 		t.stale = true
 		if !t.runJob(ctx, t.ours(job)) {
 			if ctx.Err() == nil && time.Until(t.Call.Deadline) <= t.reserve() {
-				return false, call.ErrOutOfTime
+				return false, operation.ErrOutOfTime
 			}
 			return false, nil
 		}
@@ -93,14 +93,14 @@ func (t *teardown) reserve() time.Duration { return min(sweepUp, t.Call.Limit/10
 func (t *teardown) runJob(ctx context.Context, job *batchv1.Job) bool {
 	working, cancel := context.WithDeadline(ctx, t.Call.Deadline.Add(-t.reserve()))
 	defer cancel()
-	ref := refs.To(kube.Jobs, job.Namespace, job.Name)
+	ref := refs.To(apiclient.Jobs, job.Namespace, job.Name)
 	t.Call.Emit(kubegone.EventJob, ref, "running "+ref.String())
 	object, err := t.startJob(working, job)
 	if err != nil {
 		t.Call.Add(t.notStarted(ctx, ref, err))
 		return false
 	}
-	completed := await.Job(working, t.Call, object)
+	completed := waiter.Job(working, t.Call, object)
 	if completed {
 		t.Call.Emit(kubegone.EventJob, ref, ref.String()+" has completed")
 	}
@@ -120,9 +120,9 @@ func (t *teardown) ours(given *batchv1.Job) *batchv1.Job {
 	spec, _ := json.Marshal(given.Spec) // an API type always encodes
 	digest := sha256.Sum256(spec)
 	job := given.DeepCopy()
-	job.TypeMeta = metav1.TypeMeta{APIVersion: batchv1.SchemeGroupVersion.String(), Kind: kube.Jobs.Kind}
+	job.TypeMeta = metav1.TypeMeta{APIVersion: batchv1.SchemeGroupVersion.String(), Kind: apiclient.Jobs.Kind}
 	job.UID, job.ResourceVersion, job.Status = "", "", batchv1.JobStatus{}
-	metav1.SetMetaDataLabel(&job.ObjectMeta, keys.CleanupJob, hex.EncodeToString(digest[:10]))
+	metav1.SetMetaDataLabel(&job.ObjectMeta, wellknown.CleanupJobLabel, hex.EncodeToString(digest[:10]))
 	job.Spec.TTLSecondsAfterFinished = ptr.To(max(jobTTL, ptr.Deref(job.Spec.TTLSecondsAfterFinished, 0)))
 	if job.Spec.ActiveDeadlineSeconds == nil {
 		job.Spec.ActiveDeadlineSeconds = ptr.To(int64(t.Call.Limit.Seconds()) + int64(jobTTL))
@@ -135,52 +135,52 @@ var errForeignJob = errors.New("a Job of this name exists, and kubegone did not 
 // startJob creates the Job. If the same one is already running, for a run beside
 // this one or a create whose answer was lost, it joins that; any other leftover
 // of ours is replaced.
-func (t *teardown) startJob(ctx context.Context, job *batchv1.Job) (*kube.Object, error) {
-	for pauses := kube.Backoff(); ; {
-		created, err := kube.Create(ctx, t.Call.Conn, kube.Write{Resource: kube.Jobs, Namespace: job.Namespace}, job)
+func (t *teardown) startJob(ctx context.Context, job *batchv1.Job) (*apiclient.Object, error) {
+	for pauses := apiclient.Backoff(); ; {
+		created, err := apiclient.Create(ctx, t.Call.Conn, apiclient.Write{Resource: apiclient.Jobs, Namespace: job.Namespace}, job)
 		if err == nil {
-			return kube.NewObject(kube.Jobs, created.ObjectMeta), nil
+			return apiclient.NewObject(apiclient.Jobs, created.ObjectMeta), nil
 		}
-		if kube.KindOf(err) != kube.Exists {
+		if apiclient.KindOf(err) != apiclient.Exists {
 			return nil, err
 		}
-		existing, getErr := kube.Get[batchv1.Job](ctx, t.Call.Conn, kube.Jobs, job.Namespace, job.Name)
+		existing, getErr := apiclient.Get[batchv1.Job](ctx, t.Call.Conn, apiclient.Jobs, job.Namespace, job.Name)
 		switch {
-		case kube.KindOf(getErr) == kube.Missing:
+		case apiclient.KindOf(getErr) == apiclient.Missing:
 		case getErr != nil:
 			return nil, getErr
-		case existing.Labels[keys.CleanupJob] == "":
+		case existing.Labels[wellknown.CleanupJobLabel] == "":
 			return nil, errForeignJob
 		case existing.DeletionTimestamp != nil:
-		case existing.Labels[keys.CleanupJob] == job.Labels[keys.CleanupJob] && t.underWay(ctx, existing):
-			return kube.NewObject(kube.Jobs, existing.ObjectMeta), nil
+		case existing.Labels[wellknown.CleanupJobLabel] == job.Labels[wellknown.CleanupJobLabel] && t.underWay(ctx, existing):
+			return apiclient.NewObject(apiclient.Jobs, existing.ObjectMeta), nil
 		default:
-			if err := t.removeJob(ctx, kube.NewObject(kube.Jobs, existing.ObjectMeta)); err != nil {
+			if err := t.removeJob(ctx, apiclient.NewObject(apiclient.Jobs, existing.ObjectMeta)); err != nil {
 				return nil, err
 			}
 		}
-		if !kube.Sleep(ctx, pauses.NextBackOff()) {
+		if !apiclient.Sleep(ctx, pauses.NextBackOff()) {
 			return nil, err
 		}
 	}
 }
 
 func (t *teardown) underWay(ctx context.Context, job *batchv1.Job) bool {
-	return !cause.JobComplete(job) && !cause.NeedsPerson([]kubegone.Blocker{t.Explainer.Job(ctx, job)})
+	return !diagnose.JobComplete(job) && !diagnose.NeedsPerson([]kubegone.Blocker{t.Explainer.Job(ctx, job)})
 }
 
 // removeJob deletes a Job with its pods, which a Job's default policy would orphan.
-func (t *teardown) removeJob(ctx context.Context, job *kube.Object) error {
-	receipt, err := t.Call.Conn.Delete(ctx, job, kube.Deletion{Policy: metav1.DeletePropagationBackground})
+func (t *teardown) removeJob(ctx context.Context, job *apiclient.Object) error {
+	receipt, err := t.Call.Conn.Delete(ctx, job, apiclient.Deletion{Policy: metav1.DeletePropagationBackground})
 	t.Call.Update(job.UID, func(row *kubegone.Row) { row.DeleteSent = receipt.Sent })
 	return err
 }
 
 func (t *teardown) notStarted(ctx context.Context, ref kubegone.Ref, err error) kubegone.Row {
 	row := kubegone.Row{Object: ref, Role: kubegone.RoleJob, Outcome: kubegone.OutcomeFailed, Err: err}
-	b := t.Explainer.Refused(ctx, ref, kube.Jobs, err, "its creation")
-	switch kind := kube.KindOf(err); {
-	case errors.Is(err, errForeignJob), kind == kube.Exists:
+	b := t.Explainer.Refused(ctx, ref, apiclient.Jobs, err, "its creation")
+	switch kind := apiclient.KindOf(err); {
+	case errors.Is(err, errForeignJob), kind == apiclient.Exists:
 		b = kubegone.Blocker{
 			Reason: kubegone.ReasonJobFailed, Object: ref, Message: "cannot be created: " + err.Error(), Outlook: kubegone.OutlookNeedsAction,
 			Remedy: remedy.Describe("Give the cleanup Job another name, or delete the one that has it.", ref),

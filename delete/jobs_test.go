@@ -12,10 +12,10 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/delete"
-	"github.com/kubegone/kubegone/internal/expect"
-	"github.com/kubegone/kubegone/internal/keys"
-	"github.com/kubegone/kubegone/internal/kubetest"
-	"github.com/kubegone/kubegone/internal/simulate"
+	"github.com/kubegone/kubegone/internal/testing/expect"
+	"github.com/kubegone/kubegone/internal/testing/kubetest"
+	"github.com/kubegone/kubegone/internal/testing/simulate"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 func jobs(env *kubetest.Env, name string, changes ...func(*corev1.PodTemplateSpec)) []*batchv1.Job {
@@ -108,7 +108,7 @@ func TestLeftoverJobIsReplacedOnlyIfItIsOurs(t *testing.T) {
 	expect.Chain(t, expect.Row(t, result, "job/wipe").Blockers, `JobFailed job/wipe: kubegone did not create it`)
 	untouched(t, env, "job/wipe", "configmap/settings")
 
-	env.Patch("job/wipe", `{metadata: {labels: {`+keys.CleanupJob+`: from-a-killed-run}}}`)
+	env.Patch("job/wipe", `{metadata: {labels: {`+wellknown.CleanupJobLabel+`: from-a-killed-run}}}`)
 	result, err = run(t, env, delete.Options{CleanupJobs: jobs(env, "wipe")}, "configmap/settings")
 	expect.Status(t, result, err, kubegone.StatusDone)
 	noJobLeft(t, env, "wipe")

@@ -9,11 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/controllers"
-	"github.com/kubegone/kubegone/internal/keys"
-	"github.com/kubegone/kubegone/internal/kube"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/parallel"
-	"github.com/kubegone/kubegone/internal/refs"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 const (
@@ -58,27 +58,27 @@ func (t *teardown) nudge(ctx context.Context) {
 	survivors := t.waiter.Survivors()
 	busy := map[string]bool{}
 	for _, state := range survivors {
-		if object := state.Object; object.Is(kube.Pods) || object.Terminating() {
+		if object := state.Object; object.Is(apiclient.Pods) || object.Terminating() {
 			busy[object.Namespace] = true
-			t.nudger.hadPods[object.Namespace] = t.nudger.hadPods[object.Namespace] || object.Is(kube.Pods)
+			t.nudger.hadPods[object.Namespace] = t.nudger.hadPods[object.Namespace] || object.Is(apiclient.Pods)
 		}
 	}
-	var sleepy []*kube.Object
+	var sleepy []*apiclient.Object
 	for _, state := range survivors {
 		switch object := state.Object; {
 		case !object.Terminating():
-		case object.Is(kube.Namespaces) && !busy[object.Name] && t.asleep(object),
-			t.opts.Nudge && len(controllers.Foreign(object)) > 0 && t.nudger.ready(object.UID, firstNudge, 2*firstNudge):
+		case object.Is(apiclient.Namespaces) && !busy[object.Name] && t.asleep(object),
+			t.opts.Nudge && len(controller.Foreign(object)) > 0 && t.nudger.ready(object.UID, firstNudge, 2*firstNudge):
 			sleepy = append(sleepy, object)
 		}
 	}
 	// A nudge is not worth holding up the wait for.
 	conn := t.Call.Conn.Within(time.Second)
-	parallel.Each(cmp.Or(t.opts.Concurrency, parallel.Default), sleepy, func(object *kube.Object) {
+	parallel.Each(cmp.Or(t.opts.Concurrency, parallel.Default), sleepy, func(object *apiclient.Object) {
 		err := touch(ctx, conn, object)
 		if err == nil {
 			t.Call.Emit(kubegone.EventNudged, refs.Of(object), "nudged "+refs.Of(object).String())
-		} else if kube.KindOf(err) == kube.Forbidden {
+		} else if apiclient.KindOf(err) == apiclient.Forbidden {
 			t.Call.View.Overlooked(ctx, "patch", object.Resource, object.Namespace, err)
 		}
 	})
@@ -87,7 +87,7 @@ func (t *teardown) nudge(ctx context.Context) {
 // asleep reports whether it is time to wake the controller of a namespace in
 // which nothing is happening. Having seen a pod, it sleeps for half of that pod's
 // grace period, however soon the pod goes.
-func (t *teardown) asleep(namespace *kube.Object) bool {
+func (t *teardown) asleep(namespace *apiclient.Object) bool {
 	// It looks for the first time 5 s after the delete, and a timestamp is up to a
 	// second early.
 	const firstPass = 5 * time.Second
@@ -95,7 +95,7 @@ func (t *teardown) asleep(namespace *kube.Object) bool {
 	return (age > namespacePass || age > firstPass && t.nudger.hadPods[namespace.Name]) && t.nudger.ready(namespace.UID, 0, 2*namespacePass)
 }
 
-func touch(ctx context.Context, conn *kube.Conn, object *kube.Object) error {
+func touch(ctx context.Context, conn *apiclient.Conn, object *apiclient.Object) error {
 	var patch struct {
 		Metadata struct {
 			// A UID cannot be changed, so naming it keeps the patch off a successor.
@@ -104,13 +104,13 @@ func touch(ctx context.Context, conn *kube.Conn, object *kube.Object) error {
 		} `json:"metadata"`
 	}
 	patch.Metadata.UID = object.UID
-	patch.Metadata.Annotations = map[string]string{keys.Nudge: time.Now().UTC().Format(time.RFC3339Nano)}
+	patch.Metadata.Annotations = map[string]string{wellknown.NudgeAnnotation: time.Now().UTC().Format(time.RFC3339Nano)}
 	body, err := json.Marshal(patch)
 	if err != nil {
 		return err
 	}
-	write := kube.At(object)
-	write.Manager = keys.Manager
+	write := apiclient.At(object)
+	write.Manager = wellknown.FieldManager
 	_, err = conn.Patch(ctx, write, types.MergePatchType, body)
 	return err
 }

@@ -7,8 +7,8 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/call"
-	"github.com/kubegone/kubegone/internal/survey"
+	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/preflight"
 )
 
@@ -83,14 +83,14 @@ const (
 	DryRunServer DryRun = "Server"
 )
 
-func (o Options) frame() call.Options {
-	return call.Options{Timeout: o.Timeout, Strict: o.Strict, DryRun: o.DryRun != DryRunNone, Progress: o.Progress}
+func (o Options) frame() operation.Options {
+	return operation.Options{Timeout: o.Timeout, Strict: o.Strict, DryRun: o.DryRun != DryRunNone, Progress: o.Progress}
 }
 
-func (o Options) intent() survey.Intent {
-	rehearsals := map[DryRun]survey.Rehearsal{DryRunClient: survey.RehearseNothing, DryRunServer: survey.RehearseAll}
-	return survey.Intent{
-		Purpose: survey.Deleting, Propagation: o.Propagation, GracePeriod: o.GracePeriod, Dependents: o.Dependents,
+func (o Options) intent() inventory.Intent {
+	rehearsals := map[DryRun]inventory.Rehearsal{DryRunClient: inventory.RehearseNothing, DryRunServer: inventory.RehearseAll}
+	return inventory.Intent{
+		Purpose: inventory.Deleting, Propagation: o.Propagation, GracePeriod: o.GracePeriod, Dependents: o.Dependents,
 		Rehearsal: rehearsals[o.DryRun], IgnoreKeep: o.IgnoreKeep, DeleteInstances: o.DeleteInstances, Unordered: o.Order == OrderNone,
 	}
 }
@@ -98,15 +98,15 @@ func (o Options) intent() survey.Intent {
 func (o Options) validate() error {
 	switch {
 	case o.Order != OrderSafe && o.Order != OrderNone:
-		return call.Invalid("order %q is not known", o.Order)
+		return operation.Invalid("order %q is not known", o.Order)
 	case o.DryRun != DryRunNone && o.DryRun != DryRunClient && o.DryRun != DryRunServer:
-		return call.Invalid("dry run %q is neither Client nor Server", o.DryRun)
+		return operation.Invalid("dry run %q is neither Client nor Server", o.DryRun)
 	case o.Concurrency < 0:
-		return call.Invalid("concurrency %d is negative", o.Concurrency)
+		return operation.Invalid("concurrency %d is negative", o.Concurrency)
 	}
 	for i, job := range o.CleanupJobs {
 		if job == nil || job.Name == "" || job.Namespace == "" {
-			return call.Invalid("cleanup Job %d needs a name and a namespace", i+1)
+			return operation.Invalid("cleanup Job %d needs a name and a namespace", i+1)
 		}
 	}
 	return o.Checks.Validate()

@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/cause"
-	"github.com/kubegone/kubegone/internal/controllers"
-	"github.com/kubegone/kubegone/internal/kube"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/diagnose/controller"
+	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/plan"
-	"github.com/kubegone/kubegone/internal/survey"
 )
 
 // collectorTime is how long the garbage collector is given to delete a dependent.
@@ -27,7 +27,7 @@ type relief struct {
 
 func (t *teardown) newRelief(stage plan.Stage) *relief {
 	// While there is relief to try, a survivor may not need a person after all.
-	t.waiter.Undecided.Store(len(t.unsent(stage.Follow)) > 0 || slices.ContainsFunc(t.Members, func(m *survey.Member) bool {
+	t.waiter.Undecided.Store(len(t.unsent(stage.Follow)) > 0 || slices.ContainsFunc(t.Members, func(m *inventory.Member) bool {
 		return !t.going[m.UID] && plan.MayBeSpare(t.Set, m)
 	}))
 	return &relief{teardown: t, stage: stage}
@@ -45,8 +45,8 @@ func (r *relief) consider(ctx context.Context) {
 }
 
 // ownerless returns the stage's followers that ought to have been collected by now.
-func (r *relief) ownerless() []*survey.Member {
-	return slices.DeleteFunc(r.unsent(r.stage.Follow), func(m *survey.Member) bool {
+func (r *relief) ownerless() []*inventory.Member {
+	return slices.DeleteFunc(r.unsent(r.stage.Follow), func(m *inventory.Member) bool {
 		for _, owner := range m.OwnerReferences {
 			if r.Member(owner.UID) != nil && !r.waiter.IsGone(owner.UID) {
 				return true
@@ -59,9 +59,9 @@ func (r *relief) ownerless() []*survey.Member {
 // give deletes the stage's followers, and the workloads and claims that no
 // pending finalizer's controller can need.
 func (r *relief) give(ctx context.Context) {
-	var holders []*kube.Object
+	var holders []*apiclient.Object
 	for _, member := range r.Members {
-		if object := r.waiter.Latest(member.Object); object != nil && len(controllers.Foreign(object)) > 0 {
+		if object := r.waiter.Latest(member.Object); object != nil && len(controller.Foreign(object)) > 0 {
 			holders = append(holders, object)
 		}
 	}
@@ -77,7 +77,7 @@ func (r *relief) give(ctx context.Context) {
 	for _, member := range members {
 		r.Call.Update(member.UID, func(row *kubegone.Row) { row.Stage = len(r.done) })
 	}
-	r.Call.Emit(kubegone.EventStage, kubegone.Ref{}, "no progress; also deleting "+cause.Census(survey.Objects(members))+", which the finalizers may be waiting for")
+	r.Call.Emit(kubegone.EventStage, kubegone.Ref{}, "no progress; also deleting "+diagnose.Census(inventory.Objects(members))+", which the finalizers may be waiting for")
 	r.send(ctx, members)
 	r.followDoomed()
 }

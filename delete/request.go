@@ -8,10 +8,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/call"
-	"github.com/kubegone/kubegone/internal/cause"
+	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/plan"
-	"github.com/kubegone/kubegone/internal/survey"
 )
 
 // longStall stands in for a call's patience where no call waits: it is measured
@@ -42,20 +42,20 @@ func (t *teardown) request(ctx context.Context) error {
 		failed = failed || t.failed[member.UID]
 		if object := t.waiter.Latest(member.Object); object != nil && doomed[member.UID] && !t.failed[member.UID] {
 			t.Call.Update(member.UID, func(row *kubegone.Row) {
-				row.Outcome, row.Blockers = kubegone.OutcomeRequested, cause.Bare(object, now)
+				row.Outcome, row.Blockers = kubegone.OutcomeRequested, diagnose.Bare(object, now)
 			})
 		}
 	}
 	if failed || t.Unverified || !slices.ContainsFunc(t.nodes, func(n plan.Node) bool { return !t.waiter.IsGone(n.UID) }) {
 		return nil
 	}
-	return call.ErrPending
+	return operation.ErrPending
 }
 
 // hasToWait reports whether something that has to go before a stage is still there.
 func (t *teardown) hasToWait(next plan.Stage) bool {
 	if next.OwnRights {
-		return slices.ContainsFunc(t.Members, func(m *survey.Member) bool { return t.going[m.UID] && !t.waiter.IsGone(m.UID) })
+		return slices.ContainsFunc(t.Members, func(m *inventory.Member) bool { return t.going[m.UID] && !t.waiter.IsGone(m.UID) })
 	}
 	doomed := t.doomed()
 	return slices.ContainsFunc(next.After, func(uid types.UID) bool { return doomed[uid] && !t.waiter.IsGone(uid) })

@@ -6,12 +6,12 @@ import (
 	"time"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/call"
-	"github.com/kubegone/kubegone/internal/cause"
-	"github.com/kubegone/kubegone/internal/controllers"
-	"github.com/kubegone/kubegone/internal/kube"
-	"github.com/kubegone/kubegone/internal/refs"
-	"github.com/kubegone/kubegone/internal/survey"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/diagnose/controller"
+	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/preflight"
 )
 
@@ -22,13 +22,13 @@ const comebackTime = 250 * time.Millisecond
 // it is still safe to go on.
 func (t *teardown) resurvey(ctx context.Context) bool {
 	t.stale = false
-	var holders []*survey.Member
+	var holders []*inventory.Member
 	if len(t.ahead) > 0 {
-		holders = slices.DeleteFunc(slices.Clone(t.deleted), func(m *survey.Member) bool {
-			return len(controllers.Foreign(m.Object)) == 0 || !t.waiter.IsGone(m.UID)
+		holders = slices.DeleteFunc(slices.Clone(t.deleted), func(m *inventory.Member) bool {
+			return len(controller.Foreign(m.Object)) == 0 || !t.waiter.IsGone(m.UID)
 		})
 	}
-	if len(holders) > 0 && !kube.Sleep(ctx, comebackTime) {
+	if len(holders) > 0 && !apiclient.Sleep(ctx, comebackTime) {
 		return false
 	}
 	// What has dropped out of the set is gone or has a new owner; the wait confirms which.
@@ -46,13 +46,13 @@ func (t *teardown) resurvey(ctx context.Context) bool {
 
 // cameBack reports whether something has put back an object with a finalizer.
 // Going on would strand the new one, and deleting it again would never end.
-func (t *teardown) cameBack(ctx context.Context, holders []*survey.Member) bool {
+func (t *teardown) cameBack(ctx context.Context, holders []*inventory.Member) bool {
 	cameBack := false
 	for holder, successor := range t.successors(ctx, holders) {
 		row := kubegone.Row{Object: refs.Of(successor), Role: holder.Role, Parent: holder.Parent}
 		t.Call.Add(row)
 		t.Call.Update(successor.UID, func(row *kubegone.Row) {
-			row.Outcome, row.Blockers = kubegone.OutcomeStillPresent, []kubegone.Blocker{cause.Recreated(successor)}
+			row.Outcome, row.Blockers = kubegone.OutcomeStillPresent, []kubegone.Blocker{diagnose.Recreated(successor)}
 		})
 		cameBack = true
 	}
@@ -61,8 +61,8 @@ func (t *teardown) cameBack(ctx context.Context, holders []*survey.Member) bool 
 
 // successors returns the objects that have the names of members that are gone,
 // and marks those members as replaced.
-func (t *teardown) successors(ctx context.Context, gone []*survey.Member) map[*survey.Member]*kube.Object {
-	found := map[*survey.Member]*kube.Object{}
+func (t *teardown) successors(ctx context.Context, gone []*inventory.Member) map[*inventory.Member]*apiclient.Object {
+	found := map[*inventory.Member]*apiclient.Object{}
 	for member, sighting := range t.LookUp(ctx, gone) {
 		if sighting.Object != nil && sighting.Object.UID != member.UID {
 			found[member] = sighting.Object
@@ -89,7 +89,7 @@ func (t *teardown) newlyRefused(ctx context.Context) bool {
 	for _, target := range t.Targets() {
 		t.Call.Update(target.UID, func(row *kubegone.Row) {
 			if row.Outcome == kubegone.OutcomeHeldBack {
-				row.Blockers = []kubegone.Blocker{call.Blocker(refusals[0])}
+				row.Blockers = []kubegone.Blocker{operation.Blocker(refusals[0])}
 			}
 		})
 	}
@@ -97,9 +97,9 @@ func (t *teardown) newlyRefused(ctx context.Context) bool {
 }
 
 // noteSuccessors makes a strict call fail for each target whose name is taken again.
-func (t *teardown) noteSuccessors(ctx context.Context, targets []*survey.Member) {
-	gone := slices.DeleteFunc(targets, func(m *survey.Member) bool { return !t.waiter.IsGone(m.UID) })
+func (t *teardown) noteSuccessors(ctx context.Context, targets []*inventory.Member) {
+	gone := slices.DeleteFunc(targets, func(m *inventory.Member) bool { return !t.waiter.IsGone(m.UID) })
 	for member, successor := range t.successors(ctx, gone) {
-		t.Call.Update(member.UID, func(row *kubegone.Row) { row.Blockers = []kubegone.Blocker{cause.Recreated(successor)} })
+		t.Call.Update(member.UID, func(row *kubegone.Row) { row.Blockers = []kubegone.Blocker{diagnose.Recreated(successor)} })
 	}
 }

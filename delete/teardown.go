@@ -9,18 +9,18 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/await"
-	"github.com/kubegone/kubegone/internal/cause"
+	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/plan"
-	"github.com/kubegone/kubegone/internal/survey"
+	"github.com/kubegone/kubegone/internal/waiter"
 )
 
 // teardown runs a plan, and makes it again whenever the cluster may have changed.
 // Only the goroutine of the call uses it; the workers of send report back to it.
 type teardown struct {
-	*survey.Set
+	*inventory.Set
 	opts   Options
-	waiter *await.Waiter
+	waiter *waiter.Waiter
 	// waits is false for a request, which follows nothing.
 	waits  bool
 	nudger nudger
@@ -39,12 +39,12 @@ type teardown struct {
 	followed   []types.UID
 	isFollowed map[types.UID]bool
 	// deleted are the members that this call deleted.
-	deleted []*survey.Member
+	deleted []*inventory.Member
 }
 
-func newTeardown(ctx context.Context, set *survey.Set, opts Options) *teardown {
+func newTeardown(ctx context.Context, set *inventory.Set, opts Options) *teardown {
 	return &teardown{
-		Set: set, opts: opts, waiter: await.Start(ctx, set.Call, opts.FailFast),
+		Set: set, opts: opts, waiter: waiter.Start(ctx, set.Call, opts.FailFast),
 		going: map[types.UID]bool{}, failed: map[types.UID]bool{}, isFollowed: map[types.UID]bool{},
 		nudger: nudger{due: map[types.UID]schedule{}, hadPods: map[string]bool{}},
 	}
@@ -71,8 +71,8 @@ func (t *teardown) plan(ctx context.Context) {
 }
 
 // unsent returns those members that the call may delete and has not.
-func (t *teardown) unsent(uids []types.UID) []*survey.Member {
-	var members []*survey.Member
+func (t *teardown) unsent(uids []types.UID) []*inventory.Member {
+	var members []*inventory.Member
 	for _, uid := range uids {
 		if member := t.Member(uid); member != nil && member.Deletable() && !t.going[uid] && !t.failed[uid] && !t.waiter.IsGone(uid) {
 			members = append(members, member)
@@ -88,7 +88,7 @@ func (t *teardown) begin(ctx context.Context) plan.Stage {
 	members := t.unsent(stage.Delete)
 	if stages := t.Call.Stages(); (len(members) > 0 || len(t.done) == 0) && len(t.done) < len(stages) {
 		t.done = stages[:len(t.done)+1]
-		message := "deleting " + cause.Census(survey.Objects(members))
+		message := "deleting " + diagnose.Census(inventory.Objects(members))
 		if len(members) == 0 {
 			message = "waiting for what is already on its way out"
 		}

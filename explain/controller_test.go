@@ -14,9 +14,9 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/explain"
-	"github.com/kubegone/kubegone/internal/expect"
-	"github.com/kubegone/kubegone/internal/kubetest"
-	"github.com/kubegone/kubegone/internal/simulate"
+	"github.com/kubegone/kubegone/internal/testing/expect"
+	"github.com/kubegone/kubegone/internal/testing/kubetest"
+	"github.com/kubegone/kubegone/internal/testing/simulate"
 )
 
 // install creates the kind, account, rights and Deployment of an operator that

@@ -9,9 +9,9 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/delete"
-	"github.com/kubegone/kubegone/internal/expect"
-	"github.com/kubegone/kubegone/internal/faultproxy"
-	"github.com/kubegone/kubegone/internal/kubetest"
+	"github.com/kubegone/kubegone/internal/testing/expect"
+	"github.com/kubegone/kubegone/internal/testing/faultproxy"
+	"github.com/kubegone/kubegone/internal/testing/kubetest"
 )
 
 func TestNamespaceFinalizersOfBothKinds(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/kubetest"
-	"github.com/kubegone/kubegone/internal/simulate"
+	"github.com/kubegone/kubegone/internal/testing/kubetest"
+	"github.com/kubegone/kubegone/internal/testing/simulate"
 )
 
 const longAgo = `"2020-01-01T00:00:00Z"`

@@ -6,22 +6,22 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/call"
-	"github.com/kubegone/kubegone/internal/kube"
-	"github.com/kubegone/kubegone/internal/refs"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/operation"
 )
 
 // stranded finds what is left in the target namespaces that no longer exist, and
 // gives each such object a row.
-func stranded(ctx context.Context, c *call.Call) []*kube.Object {
+func stranded(ctx context.Context, c *operation.Call) []*apiclient.Object {
 	rows := c.Snapshot().Objects
 	known := make(map[types.UID]bool, len(rows))
 	for _, row := range rows {
 		known[row.Object.UID] = true
 	}
-	var objects []*kube.Object
+	var objects []*apiclient.Object
 	for _, row := range rows {
-		if row.Outcome != kubegone.OutcomeAbsent || !refs.Is(row.Object, kube.Namespaces) || row.Object.Name == "" {
+		if row.Outcome != kubegone.OutcomeAbsent || !refs.Is(row.Object, apiclient.Namespaces) || row.Object.Name == "" {
 			continue
 		}
 		for _, object := range c.View.Everything(ctx, row.Object.Name).Objects {

@@ -7,9 +7,8 @@ import (
 	"time"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/call"
-	"github.com/kubegone/kubegone/internal/resolve"
-	"github.com/kubegone/kubegone/internal/survey"
+	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/operation"
 )
 
 // Options are the choices of an explanation. The zero value is the safe default.
@@ -33,15 +32,15 @@ type Options struct {
 // could not be read. Narrow rights make the chains shorter, and are listed in the
 // result's Unseen.
 func Why(ctx context.Context, client *kubegone.Client, targets []kubegone.Target, opts Options) (*kubegone.Result, error) {
-	return call.Run(ctx, client, call.Options{Timeout: opts.Timeout, Progress: opts.Progress}, func(ctx context.Context, c *call.Call) error {
-		if reached, err := resolve.Reach(ctx, c, targets); !reached {
+	return operation.Run(ctx, client, operation.Options{Timeout: opts.Timeout, Progress: opts.Progress}, func(ctx context.Context, c *operation.Call) error {
+		if reached, err := inventory.Reach(ctx, c, targets); !reached {
 			return err
 		}
-		set, err := survey.Take(ctx, c, targets, survey.Intent{Purpose: survey.Explaining, Dependents: opts.Dependents})
+		set, err := inventory.Take(ctx, c, targets, inventory.Intent{Purpose: inventory.Explaining, Dependents: opts.Dependents})
 		if err != nil {
 			return err
 		}
-		objects := append(survey.Objects(set.Members), stranded(ctx, c)...)
+		objects := append(inventory.Objects(set.Members), stranded(ctx, c)...)
 		for i, blockers := range set.Explainer.Explain(ctx, objects) {
 			c.Update(objects[i].UID, func(row *kubegone.Row) { row.Outcome, row.Blockers = kubegone.OutcomeStillPresent, blockers })
 		}

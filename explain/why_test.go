@@ -12,8 +12,8 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/explain"
-	"github.com/kubegone/kubegone/internal/expect"
-	"github.com/kubegone/kubegone/internal/kubetest"
+	"github.com/kubegone/kubegone/internal/testing/expect"
+	"github.com/kubegone/kubegone/internal/testing/kubetest"
 )
 
 func TestNothingToExplain(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/keys"
-	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/internal/text"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // Cleanup is a finalizer and the rules for running it. Client and Finalizer are
@@ -149,7 +149,7 @@ func (c Cleanup) hold(ctx context.Context, s *subject, stopped *setback) (Step, 
 		return step, ctx.Err() // a shutdown is no news about the cleanup
 	}
 	record := newRecord(s, stopped.state, stopped.err.Error(), step.Overdue)
-	if stored, ok := keys.ReadCleanup(s.live.Annotations, s.finalizer); ok && !pace.worthWriting(stored, record) {
+	if stored, ok := wellknown.ReadCleanup(s.live.Annotations, s.finalizer); ok && !pace.worthWriting(stored, record) {
 		step.Message = stored.Message
 		return step, nil
 	}
@@ -178,12 +178,12 @@ func (c Cleanup) abandon(ctx context.Context, s *subject, object Object, stopped
 
 // finish removes the finalizer. If others keep the object, it then leaves record
 // there in place of the last one, or none if that is nil.
-func finish(ctx context.Context, s *subject, record *keys.CleanupRecord) error {
+func finish(ctx context.Context, s *subject, record *wellknown.CleanupRecord) error {
 	err := s.within(ctx, s.remove)
 	if errors.Is(err, ErrGone) {
 		return nil
 	}
-	_, stored := keys.ReadCleanup(s.live.Annotations, s.finalizer)
+	_, stored := wellknown.ReadCleanup(s.live.Annotations, s.finalizer)
 	if err == nil && len(s.live.Finalizers) > 0 && (stored || record != nil) {
 		// Nothing waits for this, and the object may go at any moment.
 		_ = s.within(ctx, func(ctx context.Context) error { return s.annotate(ctx, record) })
@@ -191,12 +191,12 @@ func finish(ctx context.Context, s *subject, record *keys.CleanupRecord) error {
 	return err
 }
 
-func newRecord(s *subject, state State, message string, overdue bool) keys.CleanupRecord {
-	return keys.CleanupRecord{
+func newRecord(s *subject, state State, message string, overdue bool) wellknown.CleanupRecord {
+	return wellknown.CleanupRecord{
 		Finalizer: s.finalizer,
-		State:     keys.CleanupState(state),
+		State:     wellknown.CleanupState(state),
 		// JSON would replace bad bytes, and the message would never match again.
-		Message: phrase.Clip(strings.ToValidUTF8(message, "?")),
+		Message: text.Clip(strings.ToValidUTF8(message, "?")),
 		Since:   metav1.NewTime(s.conn.Now()),
 		Overdue: overdue,
 	}

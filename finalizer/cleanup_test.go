@@ -18,8 +18,8 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/finalizer"
-	"github.com/kubegone/kubegone/internal/keys"
-	"github.com/kubegone/kubegone/internal/kubetest"
+	"github.com/kubegone/kubegone/internal/testing/kubetest"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // deletedSettings arranges a terminating object, and a cleanup for it that has
@@ -56,7 +56,7 @@ func expectHeld(t *testing.T, env *kubetest.Env, step finalizer.Step, state fina
 	if !step.Stop || step.RequeueAfter <= 0 || step.State != state || (step.Err == nil) != (state == finalizer.StateWaiting) {
 		t.Errorf("the step is %+v, want a requeue in state %s", step, state)
 	}
-	record, _ := keys.ReadCleanup(env.Get(settings).GetAnnotations(), ours)
+	record, _ := wellknown.ReadCleanup(env.Get(settings).GetAnnotations(), ours)
 	if string(record.State) != string(state) || !strings.Contains(record.Message, words) || record.Message != step.Message || record.Overdue != step.Overdue {
 		t.Errorf("the record is %+v, want state %s and %q, as in %+v", record, state, words, step)
 	}
@@ -165,7 +165,7 @@ func TestAStatusUpdateFollowsARecordedFailure(t *testing.T) {
 	cleanup := finalizer.Cleanup{Client: operatorClient(t, env.Config()), Finalizer: ours}
 	step, err := cleanup.Reconcile(t.Context(), widget, returning("bucket", errors.New("503")))
 	succeed(t, err)
-	if _, ok := keys.ReadCleanup(widget.GetAnnotations(), ours); !ok {
+	if _, ok := wellknown.ReadCleanup(widget.GetAnnotations(), ours); !ok {
 		t.Error("the copy lacks the record")
 	}
 	widget.Object["status"] = map[string]any{"message": step.Message}
@@ -201,7 +201,7 @@ func TestAnOverdueCleanupHoldsUnlessItsLeakIsRecorded(t *testing.T) {
 
 	step = reconcileSettings(t, env, cleanup, tasks...)
 	expectFinalizers(t, env.Get(settings), theirs)
-	record, _ := keys.ReadCleanup(env.Get(settings).GetAnnotations(), ours)
+	record, _ := wellknown.ReadCleanup(env.Get(settings).GetAnnotations(), ours)
 	if step.State != finalizer.StateAbandoned || step.RequeueAfter != 0 || record.Message != "may have leaked bucket, account (bucket: 503)" ||
 		!slices.Equal(leaks[1].Tasks, []string{"bucket", "account"}) {
 		t.Errorf("step %+v, record %+v, leaks %v", step, record, leaks)

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/finalizers"
+	"github.com/kubegone/kubegone/internal/apiclient"
 )
 
 // Object is a Kubernetes object in memory, typed or unstructured, such as a
@@ -39,7 +39,7 @@ type Options struct {
 
 // ErrTerminating says that a finalizer could not be added, since the object is
 // already being deleted.
-var ErrTerminating = finalizers.ErrTerminating
+var ErrTerminating = apiclient.ErrTerminating
 
 // Add makes sure that the object has the finalizer, and leaves all others as
 // they are. It fails with [ErrGone] if the object is gone or replaced, and with

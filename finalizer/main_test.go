@@ -3,7 +3,7 @@ package finalizer_test
 import (
 	"testing"
 
-	"github.com/kubegone/kubegone/internal/kubetest"
+	"github.com/kubegone/kubegone/internal/testing/kubetest"
 )
 
 func TestMain(m *testing.M) { kubetest.Main(m) }

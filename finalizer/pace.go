@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/kubegone/kubegone/internal/keys"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 const (
@@ -51,7 +51,7 @@ func (p pace) requeueAfter(state State) time.Duration {
 // worthWriting reports whether next should replace the stored record. Each write
 // wakes the reconciler, so an error that never reads the same twice would
 // otherwise keep it spinning.
-func (p pace) worthWriting(stored, next keys.CleanupRecord) bool {
+func (p pace) worthWriting(stored, next wellknown.CleanupRecord) bool {
 	switch {
 	case State(next.State).graverThan(State(stored.State)), next.Overdue && !stored.Overdue:
 		return true

@@ -10,13 +10,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/await"
-	"github.com/kubegone/kubegone/internal/call"
-	"github.com/kubegone/kubegone/internal/cause"
-	"github.com/kubegone/kubegone/internal/kube"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/parallel"
-	"github.com/kubegone/kubegone/internal/phrase"
-	"github.com/kubegone/kubegone/internal/survey"
+	"github.com/kubegone/kubegone/internal/text"
+	"github.com/kubegone/kubegone/internal/waiter"
 )
 
 // ReleaseOptions are the choices of [Release].
@@ -48,12 +48,12 @@ type ReleaseOptions struct {
 // cannot be listed, and a protection finalizer while the thing is in use.
 func Release(ctx context.Context, client *kubegone.Client, targets []kubegone.Target, opts ReleaseOptions) (*kubegone.Result, []*unstructured.Unstructured, error) {
 	var before []*unstructured.Unstructured
-	frame := call.Options{Timeout: opts.Timeout, DryRun: opts.DryRun, Progress: opts.Progress}
-	result, err := call.Run(ctx, client, frame, func(ctx context.Context, c *call.Call) error {
+	frame := operation.Options{Timeout: opts.Timeout, DryRun: opts.DryRun, Progress: opts.Progress}
+	result, err := operation.Run(ctx, client, frame, func(ctx context.Context, c *operation.Call) error {
 		if len(opts.Finalizers) == 0 || slices.Contains(opts.Finalizers, "") {
-			return call.Invalid("name each finalizer to release")
+			return operation.Invalid("name each finalizer to release")
 		}
-		set, err := survey.Take(ctx, c, targets, survey.Intent{Purpose: survey.Waiting, Dependents: kubegone.DependentsNone})
+		set, err := inventory.Take(ctx, c, targets, inventory.Intent{Purpose: inventory.Waiting, Dependents: kubegone.DependentsNone})
 		if err != nil {
 			return err
 		}
@@ -81,7 +81,7 @@ func Release(ctx context.Context, client *kubegone.Client, targets []kubegone.Ta
 
 // release is one call of Release.
 type release struct {
-	*survey.Set
+	*inventory.Set
 	names []string
 	holds []*hold
 }
@@ -89,7 +89,7 @@ type release struct {
 // stage records what is to be released as the one stage of a plan, and returns
 // those objects. Other contents are not this call's business, and lose their rows.
 func (r *release) stage() (objects []*unstructured.Unstructured) {
-	r.Call.SetStages([]kubegone.Stage{{Number: 1, Why: "these lose " + phrase.Some(r.names) + " without their cleanup"}})
+	r.Call.SetStages([]kubegone.Stage{{Number: 1, Why: "these lose " + text.Some(r.names) + " without their cleanup"}})
 	for _, hold := range r.holds {
 		r.Call.Update(hold.UID, func(row *kubegone.Row) { row.Stage = 1 })
 		objects = append(objects, hold.whole)
@@ -123,13 +123,13 @@ func (r *release) safeguard(ctx context.Context, opts ReleaseOptions) error {
 
 // apply removes the finalizers, and waits for what is then free to go.
 func (r *release) apply(ctx context.Context) {
-	waiter := await.Start(ctx, r.Call, false)
-	defer waiter.Close()
-	waiter.Expect(r.Members)
+	w := waiter.Start(ctx, r.Call, false)
+	defer w.Close()
+	w.Expect(r.Members)
 
 	errs := parallel.Map(r.holds, func(hold *hold) error { return hold.remove(ctx, r.Call.Conn, false) })
 	var awaited []types.UID
-	var released []*kube.Object
+	var released []*apiclient.Object
 	done := map[types.UID]bool{}
 	for i, hold := range r.holds {
 		done[hold.UID] = true
@@ -139,7 +139,7 @@ func (r *release) apply(ctx context.Context) {
 		switch err := errs[i]; {
 		case err != nil:
 			outcome := kubegone.OutcomeUnverified
-			if kube.KindOf(err).Refusal() {
+			if apiclient.KindOf(err).Refusal() {
 				outcome = kubegone.OutcomeRefused
 			}
 			b := r.Explainer.Refused(ctx, hold.Ref(), hold.Resource, err, "the update that removes the finalizer")
@@ -153,7 +153,7 @@ func (r *release) apply(ctx context.Context) {
 	r.Call.View.Expire()
 	if len(released) > 0 {
 		r.Call.Changed()
-		r.Call.Emit(kubegone.EventStage, kubegone.Ref{}, "released "+cause.Census(released))
+		r.Call.Emit(kubegone.EventStage, kubegone.Ref{}, "released "+diagnose.Census(released))
 	}
 	for _, target := range r.Targets() {
 		switch {
@@ -165,7 +165,7 @@ func (r *release) apply(ctx context.Context) {
 		}
 	}
 	for _, uid := range awaited {
-		waiter.Follow(uid, nil)
+		w.Follow(uid, nil)
 	}
-	waiter.Until(ctx, awaited, nil)
+	w.Until(ctx, awaited, nil)
 }

@@ -8,20 +8,19 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/call"
-	"github.com/kubegone/kubegone/internal/catalog"
-	"github.com/kubegone/kubegone/internal/cause"
-	"github.com/kubegone/kubegone/internal/finalizers"
-	"github.com/kubegone/kubegone/internal/kube"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/parallel"
-	"github.com/kubegone/kubegone/internal/phrase"
-	"github.com/kubegone/kubegone/internal/remedy"
-	"github.com/kubegone/kubegone/internal/survey"
+	"github.com/kubegone/kubegone/internal/text"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // hold is an object that has some of the finalizers to be released.
 type hold struct {
-	*survey.Member
+	*inventory.Member
 	whole *unstructured.Unstructured
 	// inMetadata and inSpec are those finalizers; only a namespace has any in its spec.
 	inMetadata, inSpec []string
@@ -45,16 +44,16 @@ func (r *release) inspect(ctx context.Context) ([]kubegone.Finding, error) {
 	}
 	var candidates []*hold
 	for _, member := range r.Members {
-		if h := (&hold{Member: member, inMetadata: named(member.Finalizers)}); len(h.inMetadata) > 0 || member.Is(kube.Namespaces) {
+		if h := (&hold{Member: member, inMetadata: named(member.Finalizers)}); len(h.inMetadata) > 0 || member.Is(apiclient.Namespaces) {
 			candidates = append(candidates, h)
 		}
 	}
 	parallel.Each(parallel.Default, candidates, func(h *hold) {
-		h.whole, h.err = kube.Get[unstructured.Unstructured](ctx, r.Call.Conn, h.Resource, h.Namespace, h.Name)
+		h.whole, h.err = apiclient.Get[unstructured.Unstructured](ctx, r.Call.Conn, h.Resource, h.Namespace, h.Name)
 		if h.err != nil || h.whole.GetUID() != h.UID {
 			return
 		}
-		if h.Is(kube.Namespaces) {
+		if h.Is(apiclient.Namespaces) {
 			h.inSpec = named(specFinalizers(h.whole))
 		}
 		r.judge(ctx, h)
@@ -64,7 +63,7 @@ func (r *release) inspect(ctx context.Context) ([]kubegone.Finding, error) {
 	vanished := false
 	for _, h := range candidates {
 		switch {
-		case kube.KindOf(h.err) == kube.Missing, h.err == nil && h.whole.GetUID() != h.UID:
+		case apiclient.KindOf(h.err) == apiclient.Missing, h.err == nil && h.whole.GetUID() != h.UID:
 			r.Call.Update(h.UID, func(row *kubegone.Row) { row.Outcome = kubegone.OutcomeDeleted })
 			vanished = true
 		case h.err != nil:
@@ -86,24 +85,24 @@ func (r *release) misspelt() error {
 	var others []string
 	for _, member := range r.Members {
 		for _, name := range member.Finalizers {
-			if !slices.Contains(others, name) && name != catalog.CRDCleanup {
+			if !slices.Contains(others, name) && name != wellknown.CRDCleanupFinalizer {
 				others = append(others, name)
 			}
 		}
 	}
-	message := "nothing here has finalizer " + phrase.Some(r.names)
+	message := "nothing here has finalizer " + text.Some(r.names)
 	switch {
 	case len(others) > 0:
-		message += "; there is " + phrase.Some(others)
-	case !slices.ContainsFunc(r.Targets(), func(m *survey.Member) bool { return !m.Terminating() }):
+		message += "; there is " + text.Some(others)
+	case !slices.ContainsFunc(r.Targets(), func(m *inventory.Member) bool { return !m.Terminating() }):
 		return nil
 	}
-	return call.Invalid("%s", phrase.Printable(message))
+	return operation.Invalid("%s", text.Printable(message))
 }
 
 func (r *release) judge(ctx context.Context, h *hold) {
 	report := func(severity kubegone.Severity, b kubegone.Blocker) {
-		finding := call.Finding(severity, b)
+		finding := operation.Finding(severity, b)
 		finding.Check = "release"
 		h.findings = append(h.findings, finding)
 	}
@@ -125,29 +124,29 @@ func (r *release) judge(ctx context.Context, h *hold) {
 	for _, name := range names {
 		switch guarded, err := r.Explainer.Guarded(ctx, h.Object, name); {
 		case len(guarded) > 0:
-			report(kubegone.SeverityBlocking, cause.About(h.Ref(), "has to keep "+name, guarded[0]))
+			report(kubegone.SeverityBlocking, diagnose.About(h.Ref(), "has to keep "+name, guarded[0]))
 		case err != nil:
-			b := cause.Failure(h.Ref(), err, r.Call.Conn.Server())
-			b.Object, b.Message = h.Ref(), "has to keep "+name+", since what that protects cannot be listed: "+phrase.Clip(err.Error())
+			b := diagnose.Failure(h.Ref(), err, r.Call.Conn.Server())
+			b.Object, b.Message = h.Ref(), "has to keep "+name+", since what that protects cannot be listed: "+text.Clip(err.Error())
 			report(kubegone.SeverityBlocking, b)
 		default:
 			report(kubegone.SeverityWarning, kubegone.Blocker{
-				Reason: kubegone.ReasonCleanupSkipped, Object: h.Ref(), Message: "loses " + name + " without its cleanup. " + catalog.IfForced(name),
+				Reason: kubegone.ReasonCleanupSkipped, Object: h.Ref(), Message: "loses " + name + " without its cleanup. " + wellknown.IfForced(name),
 				Remedy: kubegone.Remedy{Text: "Remove by hand whatever its cleanup would have removed; the object says what it stood for.", Command: remedy.On("kubectl get", h.Ref(), "--output=yaml"), Risk: remedy.Harmless},
 			})
 		}
 	}
-	if err := h.remove(ctx, r.Call.Conn, true); kube.KindOf(err).Refusal() {
+	if err := h.remove(ctx, r.Call.Conn, true); apiclient.KindOf(err).Refusal() {
 		b := r.Explainer.Refused(ctx, h.Ref(), h.Resource, err, "the update that removes the finalizer")
-		report(kubegone.SeverityBlocking, cause.About(h.Ref(), "cannot be released", b))
+		report(kubegone.SeverityBlocking, diagnose.About(h.Ref(), "cannot be released", b))
 	} else {
 		h.err = err
 	}
 }
 
-func (h *hold) remove(ctx context.Context, conn *kube.Conn, dryRun bool) error {
+func (h *hold) remove(ctx context.Context, conn *apiclient.Conn, dryRun bool) error {
 	if len(h.inMetadata) > 0 {
-		if _, err := finalizers.Remove(ctx, conn, h.Object, dryRun, h.inMetadata...); err != nil {
+		if _, err := apiclient.RemoveFinalizers(ctx, conn, h.Object, dryRun, h.inMetadata...); err != nil {
 			return err
 		}
 		h.changed = !dryRun
@@ -163,10 +162,10 @@ func (h *hold) remove(ctx context.Context, conn *kube.Conn, dryRun bool) error {
 
 // finalize removes finalizers from a namespace's spec, which only its finalize
 // subresource can change. The resourceVersion that was read guards the write.
-func finalize(ctx context.Context, conn *kube.Conn, name string, uid types.UID, names []string, dryRun bool) error {
+func finalize(ctx context.Context, conn *apiclient.Conn, name string, uid types.UID, names []string, dryRun bool) error {
 	for {
-		namespace, err := kube.Get[unstructured.Unstructured](ctx, conn, kube.Namespaces, "", name)
-		if kube.KindOf(err) == kube.Missing || err == nil && namespace.GetUID() != uid {
+		namespace, err := apiclient.Get[unstructured.Unstructured](ctx, conn, apiclient.Namespaces, "", name)
+		if apiclient.KindOf(err) == apiclient.Missing || err == nil && namespace.GetUID() != uid {
 			return nil
 		}
 		if err != nil {
@@ -180,8 +179,8 @@ func finalize(ctx context.Context, conn *kube.Conn, name string, uid types.UID, 
 		if err != nil {
 			return err
 		}
-		_, err = conn.Put(ctx, kube.Write{Resource: kube.Namespaces, Name: name, Subresource: "finalize", DryRun: dryRun}, body)
-		if kind := kube.KindOf(err); kind != kube.Conflict && kind != kube.Missing {
+		_, err = conn.Put(ctx, apiclient.Write{Resource: apiclient.Namespaces, Name: name, Subresource: "finalize", DryRun: dryRun}, body)
+		if kind := apiclient.KindOf(err); kind != apiclient.Conflict && kind != apiclient.Missing {
 			return err
 		}
 	}

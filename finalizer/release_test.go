@@ -11,8 +11,8 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/finalizer"
-	"github.com/kubegone/kubegone/internal/expect"
-	"github.com/kubegone/kubegone/internal/kubetest"
+	"github.com/kubegone/kubegone/internal/testing/expect"
+	"github.com/kubegone/kubegone/internal/testing/kubetest"
 )
 
 const twoWidgets = `

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kubegone/kubegone/internal/keys"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // Step tells a reconciler how to go on.
@@ -36,18 +36,18 @@ type State string
 
 const (
 	// StateWaiting is a task that returned [ErrNotYet].
-	StateWaiting = State(keys.CleanupWaiting)
+	StateWaiting = State(wellknown.CleanupWaiting)
 	// StateFailed is an error that may pass, or an attempt that ran out of time.
-	StateFailed = State(keys.CleanupFailed)
+	StateFailed = State(wellknown.CleanupFailed)
 	// StateNamespaceTerminating is a task that tried to create something in a
 	// namespace that is being deleted, which will never work.
-	StateNamespaceTerminating = State(keys.CleanupCannotWrite)
+	StateNamespaceTerminating = State(wellknown.CleanupCannotWrite)
 	// StatePermanent is a task that returned a [Permanent] error.
-	StatePermanent = State(keys.CleanupPermanent)
+	StatePermanent = State(wellknown.CleanupPermanent)
 	// StatePanicked is a task that panicked.
-	StatePanicked = State(keys.CleanupPanicked)
+	StatePanicked = State(wellknown.CleanupPanicked)
 	// StateAbandoned is a cleanup whose finalizer was let go at its Limit.
-	StateAbandoned = State(keys.CleanupAbandoned)
+	StateAbandoned = State(wellknown.CleanupAbandoned)
 )
 
 func (s State) graverThan(other State) bool {

@@ -19,9 +19,8 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/finalizers"
-	"github.com/kubegone/kubegone/internal/keys"
-	"github.com/kubegone/kubegone/internal/kube"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 const defaultAPITimeout = 10 * time.Second
@@ -29,7 +28,7 @@ const defaultAPITimeout = 10 * time.Second
 // subject is one call's hold on one finalizer of one object. It keeps the
 // caller's copy in step with what it does to the stored object.
 type subject struct {
-	conn      *kube.Conn
+	conn      *apiclient.Conn
 	ref       kubegone.Ref
 	finalizer string
 	timeout   time.Duration
@@ -37,7 +36,7 @@ type subject struct {
 	// local is the caller's copy. It is nil once it is no longer safe to write to.
 	local Object
 	// live and whole are the server's last answer.
-	live  *kube.Object
+	live  *apiclient.Object
 	whole json.RawMessage
 }
 
@@ -56,7 +55,7 @@ func newSubject(client *kubegone.Client, object Object, finalizer string, option
 		return nil, err
 	}
 	return &subject{
-		conn:      (*kube.Client)(client).Open(kube.Hooks{}),
+		conn:      (*apiclient.Client)(client).Open(apiclient.Hooks{}),
 		ref:       kubegone.Ref{Group: t.Group, Version: t.Version, Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, UID: t.UID},
 		finalizer: finalizer,
 		timeout:   cmp.Or(options.Timeout, defaultAPITimeout),
@@ -95,8 +94,8 @@ func (s *subject) read(ctx context.Context) error {
 	if resource.Namespaced && s.ref.Namespace == "" {
 		return fmt.Errorf("%w: the object has no namespace", kubegone.ErrInvalidInput)
 	}
-	wanted := kube.NewObject(resource, metav1.ObjectMeta{Namespace: s.ref.Namespace, Name: s.ref.Name, UID: s.ref.UID})
-	live, whole, err := finalizers.Read(ctx, s.conn, wanted)
+	wanted := apiclient.NewObject(resource, metav1.ObjectMeta{Namespace: s.ref.Namespace, Name: s.ref.Name, UID: s.ref.UID})
+	live, whole, err := apiclient.ReadWhole(ctx, s.conn, wanted)
 	if live == nil {
 		return cmp.Or(err, ErrGone)
 	}
@@ -106,7 +105,7 @@ func (s *subject) read(ctx context.Context) error {
 }
 
 // resource finds the object's kind, at the caller's version if that is served.
-func (s *subject) resource(ctx context.Context) (*kube.Resource, error) {
+func (s *subject) resource(ctx context.Context) (*apiclient.Resource, error) {
 	kind := schema.GroupKind{Group: s.ref.Group, Kind: s.ref.Kind}
 	kinds, err := s.conn.Kinds(ctx)
 	if err == nil && kinds.Find(kind) == nil {
@@ -119,7 +118,7 @@ func (s *subject) resource(ctx context.Context) (*kube.Resource, error) {
 	if len(versions) == 0 {
 		return nil, cmp.Or(kinds.Down(kind.Group), fmt.Errorf("%w: the kind %s is not served", ErrGone, kind))
 	}
-	return versions[max(0, slices.IndexFunc(versions, func(r *kube.Resource) bool { return r.Version == s.ref.Version }))], nil
+	return versions[max(0, slices.IndexFunc(versions, func(r *apiclient.Resource) bool { return r.Version == s.ref.Version }))], nil
 }
 
 // held reports whether the finalizer was on the object when it was last seen.
@@ -132,18 +131,18 @@ func (s *subject) add(ctx context.Context) error {
 	case s.live.Terminating():
 		return ErrTerminating
 	}
-	return s.accept(finalizers.Add(ctx, s.conn, s.live, false, s.finalizer))
+	return s.accept(apiclient.AddFinalizers(ctx, s.conn, s.live, false, s.finalizer))
 }
 
 func (s *subject) remove(ctx context.Context) error {
 	if !s.held() {
 		return nil
 	}
-	return s.accept(finalizers.Remove(ctx, s.conn, s.live, false, s.finalizer))
+	return s.accept(apiclient.RemoveFinalizers(ctx, s.conn, s.live, false, s.finalizer))
 }
 
 // annotate stores the finalizer's record, or erases it if record is nil.
-func (s *subject) annotate(ctx context.Context, record *keys.CleanupRecord) error {
+func (s *subject) annotate(ctx context.Context, record *wellknown.CleanupRecord) error {
 	var value any
 	if record != nil {
 		encoded, err := json.Marshal(record)
@@ -155,12 +154,12 @@ func (s *subject) annotate(ctx context.Context, record *keys.CleanupRecord) erro
 	// A UID cannot change, so a successor refuses the patch.
 	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{
 		"uid":         s.live.UID,
-		"annotations": map[string]any{keys.CleanupKey(s.finalizer): value},
+		"annotations": map[string]any{wellknown.CleanupKey(s.finalizer): value},
 	}})
 	if err != nil {
 		return err
 	}
-	answer, err := s.conn.Patch(ctx, kube.At(s.live), types.MergePatchType, patch)
+	answer, err := s.conn.Patch(ctx, apiclient.At(s.live), types.MergePatchType, patch)
 	if err != nil && errors.Is(s.read(ctx), ErrGone) {
 		return ErrGone
 	}
@@ -172,7 +171,7 @@ func (s *subject) accept(answer json.RawMessage, err error) error {
 	if err != nil || answer == nil {
 		return cmp.Or(err, ErrGone)
 	}
-	live, err := finalizers.Decode(s.live.Resource, answer)
+	live, err := apiclient.DecodeMetadata(s.live.Resource, answer)
 	if err != nil {
 		return err
 	}
@@ -200,7 +199,7 @@ func (s *subject) othersPart(whole json.RawMessage) map[string]any {
 	object.SetFinalizers(append([]string{}, slices.DeleteFunc(object.GetFinalizers(), func(name string) bool { return name == s.finalizer })...))
 	annotations := map[string]string{}
 	maps.Copy(annotations, object.GetAnnotations())
-	delete(annotations, keys.CleanupKey(s.finalizer))
+	delete(annotations, wellknown.CleanupKey(s.finalizer))
 	object.SetAnnotations(annotations)
 	return object.Object
 }
@@ -212,7 +211,7 @@ func (s *subject) mirror() {
 		return
 	}
 	s.local.SetFinalizers(slices.Clone(s.live.Finalizers))
-	key := keys.CleanupKey(s.finalizer)
+	key := wellknown.CleanupKey(s.finalizer)
 	record := s.live.Annotations[key]
 	if s.local.GetAnnotations()[key] == record {
 		return

@@ -11,7 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/internal/text"
 )
 
 // Task is one part of a cleanup.
@@ -76,7 +76,7 @@ func UntilGone(result *kubegone.Result, err error) error {
 		}
 	}
 	slices.Sort(remaining)
-	return fmt.Errorf("%w gone: %s", ErrNotYet, phrase.Some(remaining))
+	return fmt.Errorf("%w gone: %s", ErrNotYet, text.Some(remaining))
 }
 
 // stateOf returns what a task's error means; nothing if the task is done.

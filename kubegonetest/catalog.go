@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	builtin "k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/kubegone/kubegone/internal/kube"
+	"github.com/kubegone/kubegone/internal/apiclient"
 )
 
 // catalog knows the kinds that a fake can hold.
@@ -42,7 +42,7 @@ func newCatalog(scheme *runtime.Scheme, mapper meta.RESTMapper, clusterScoped []
 // builtinScopes reads the scopes off client-go's clientset, in which the way to a
 // namespaced kind takes an argument: CoreV1().Pods(namespace), but CoreV1().Nodes().
 func builtinScopes() map[schema.GroupKind]bool {
-	namespaced := map[schema.GroupKind]bool{kube.CRDs.GroupKind(): false, kube.APIServices.GroupKind(): false}
+	namespaced := map[schema.GroupKind]bool{apiclient.CRDs.GroupKind(): false, apiclient.APIServices.GroupKind(): false}
 	clientset := reflect.TypeFor[kubernetes.Interface]()
 	for i := range clientset.NumMethod() {
 		group := clientset.Method(i).Type.Out(0)
@@ -65,15 +65,15 @@ func builtinScopes() map[schema.GroupKind]bool {
 
 // kinds returns what is served, by group and with preferred versions first. It
 // looks afresh, since the fake adds unstructured kinds to its scheme as it goes.
-func (c catalog) kinds() []*kube.Resource {
-	var kinds []*kube.Resource
+func (c catalog) kinds() []*apiclient.Resource {
+	var kinds []*apiclient.Resource
 	for kind, goType := range c.scheme.AllKnownTypes() {
 		if kind.Version == runtime.APIVersionInternal || !reflect.PointerTo(goType).Implements(reflect.TypeFor[metav1.Object]()) {
 			continue
 		}
 		plural, singular := meta.UnsafeGuessKindToResource(kind)
 		namespaced, known := c.namespaced[kind.GroupKind()]
-		resource := &kube.Resource{
+		resource := &apiclient.Resource{
 			Group: kind.Group, Version: kind.Version, Kind: kind.Kind,
 			Name: plural.Resource, Singular: singular.Resource, Namespaced: namespaced || !known,
 			Verbs: []string{"delete", "get", "list", "patch"},
@@ -88,7 +88,7 @@ func (c catalog) kinds() []*kube.Resource {
 			kinds = append(kinds, resource)
 		}
 	}
-	slices.SortFunc(kinds, func(a, b *kube.Resource) int {
+	slices.SortFunc(kinds, func(a, b *apiclient.Resource) int {
 		return cmp.Or(strings.Compare(a.Group, b.Group), version.CompareKubeAwareVersionStrings(b.Version, a.Version), strings.Compare(a.Name, b.Name))
 	})
 	return kinds

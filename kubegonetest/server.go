@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/kubegone/kubegone/internal/kube"
+	"github.com/kubegone/kubegone/internal/apiclient"
 )
 
 // server answers the API's requests in memory.
@@ -103,7 +103,7 @@ func (s *server) serve(req *http.Request, body []byte) (any, error) {
 
 // address is what a request's path names.
 type address struct {
-	resource        *kube.Resource
+	resource        *apiclient.Resource
 	namespace, name string
 	subresource     bool
 }
@@ -133,7 +133,9 @@ func (s *server) locate(path string) (address, error) {
 		at.namespace, parts = parts[1], parts[2:]
 	}
 	kinds := s.catalog.kinds()
-	i := slices.IndexFunc(kinds, func(r *kube.Resource) bool { return r.Group == group && r.Version == version && r.Name == parts[0] })
+	i := slices.IndexFunc(kinds, func(r *apiclient.Resource) bool {
+		return r.Group == group && r.Version == version && r.Name == parts[0]
+	})
 	if i < 0 {
 		return address{}, errNoRoute
 	}

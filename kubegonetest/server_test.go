@@ -12,7 +12,7 @@ import (
 	builtin "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
-	"github.com/kubegone/kubegone/internal/kube"
+	"github.com/kubegone/kubegone/internal/apiclient"
 )
 
 func builtinServer() *server {
@@ -20,15 +20,15 @@ func builtinServer() *server {
 }
 
 func TestDiscoveryKnowsTheBuiltInKinds(t *testing.T) {
-	client, err := kube.New(&rest.Config{Host: "http://127.0.0.1", Transport: builtinServer()})
+	client, err := apiclient.New(&rest.Config{Host: "http://127.0.0.1", Transport: builtinServer()})
 	if err != nil {
 		t.Fatal(err)
 	}
-	kinds, err := client.Open(kube.Hooks{}).FreshKinds(t.Context(), "apps", "unknown.example.com")
+	kinds, err := client.Open(apiclient.Hooks{}).FreshKinds(t.Context(), "apps", "unknown.example.com")
 	if err != nil || len(kinds.DownVersions()) > 0 {
 		t.Fatalf("discovery gave %v, %v", kinds, err)
 	}
-	for _, want := range []*kube.Resource{kube.Pods, kube.Namespaces, kube.Volumes, kube.Deployments, kube.Roles, kube.ClusterRoles, kube.Policies} {
+	for _, want := range []*apiclient.Resource{apiclient.Pods, apiclient.Namespaces, apiclient.Volumes, apiclient.Deployments, apiclient.Roles, apiclient.ClusterRoles, apiclient.Policies} {
 		got := kinds.Find(want.GroupKind())
 		if got == nil || got.Name != want.Name || got.Version != want.Version || got.Namespaced != want.Namespaced {
 			t.Errorf("found %#v, want %#v", got, want)

@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/internal/text"
 )
 
 // Options adjust how manifests are read.
@@ -135,5 +135,5 @@ func unreadable(name string, err error) error {
 	if errors.As(err, &pathErr) {
 		err = pathErr.Err
 	}
-	return fmt.Errorf("%w: %s: %w", kubegone.ErrInvalidInput, phrase.Printable(name), err)
+	return fmt.Errorf("%w: %s: %w", kubegone.ErrInvalidInput, text.Printable(name), err)
 }

@@ -13,7 +13,7 @@ import (
 	builtin "k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/internal/text"
 )
 
 // Manifest is the objects that were read, in order, with lists taken apart.
@@ -85,7 +85,7 @@ func (d Document) Decode(into runtime.Object) error {
 	if d.target.Kind == "Secret" {
 		return invalid(d.target.Source, "the Secret is malformed; is every value under data in base64?")
 	}
-	return invalid(d.target.Source, "the %s is malformed: %s", d.target.Kind, phrase.Clip(err.Error()))
+	return invalid(d.target.Source, "the %s is malformed: %s", d.target.Kind, text.Clip(err.Error()))
 }
 
 func (d Document) json() []byte {
@@ -97,5 +97,5 @@ func (d Document) json() []byte {
 
 // invalid returns the error for a fault in the input at the given place.
 func invalid(place, format string, args ...any) error {
-	return fmt.Errorf("%w: %s", kubegone.ErrInvalidInput, phrase.Printable(place+": "+fmt.Sprintf(format, args...)))
+	return fmt.Errorf("%w: %s", kubegone.ErrInvalidInput, text.Printable(place+": "+fmt.Sprintf(format, args...)))
 }

@@ -12,7 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/internal/text"
 )
 
 var validKind = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
@@ -148,7 +148,7 @@ func word(node *yaml.Node, path string) (string, *fault) {
 		return "", faultAt(node.Line, "has something other than a string as its %s", path)
 	case strings.Contains(node.Value, "{{") || strings.Contains(node.Value, "${") || strings.Contains(node.Value, "$("):
 		return "", faultAt(node.Line, "has a placeholder in its %s that was never filled in", path)
-	case node.Value != strings.TrimSpace(node.Value) || node.Value != phrase.Printable(node.Value):
+	case node.Value != strings.TrimSpace(node.Value) || node.Value != text.Printable(node.Value):
 		return "", faultAt(node.Line, "has stray spaces or invisible characters in its %s", path)
 	}
 	return node.Value, nil

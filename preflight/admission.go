@@ -5,11 +5,10 @@ import (
 	"slices"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/admission"
-	"github.com/kubegone/kubegone/internal/cause"
-	"github.com/kubegone/kubegone/internal/kube"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/parallel"
-	"github.com/kubegone/kubegone/internal/survey"
 )
 
 // admitted decides about the targets, and predicts for what goes with them.
@@ -21,12 +20,12 @@ func admitted(ctx context.Context, set *Set) (findings []kubegone.Finding, err e
 	return append(findings, inside...), err
 }
 
-func admittedTargets(ctx context.Context, set *survey.Set) []kubegone.Finding {
+func admittedTargets(ctx context.Context, set *inventory.Set) []kubegone.Finding {
 	var findings []kubegone.Finding
 	for _, refusal := range set.Rehearse(ctx) {
-		if kube.KindOf(refusal.Err) != kube.Forbidden {
+		if apiclient.KindOf(refusal.Err) != apiclient.Forbidden {
 			b := set.Explainer.Refused(ctx, refusal.Ref(), refusal.Resource, refusal.Err, "its deletion")
-			findings = append(findings, blocking(cause.About(refusal.Ref(), "cannot be deleted", b)))
+			findings = append(findings, blocking(diagnose.About(refusal.Ref(), "cannot be deleted", b)))
 		}
 	}
 	return findings
@@ -34,13 +33,13 @@ func admittedTargets(ctx context.Context, set *survey.Set) []kubegone.Finding {
 
 // admittedInside looks at what Kubernetes' controllers will have to delete. A
 // refusal there does not fail a request of ours; it stalls the deletion.
-func admittedInside(ctx context.Context, set *survey.Set) []kubegone.Finding {
+func admittedInside(ctx context.Context, set *inventory.Set) []kubegone.Finding {
 	others := set.Members[len(set.Targets()):]
-	if len(others) == 0 || set.Rehearsal == survey.RehearseNothing {
+	if len(others) == 0 || set.Rehearsal == inventory.RehearseNothing {
 		return nil
 	}
-	guards := admission.Read(ctx, set.Call.View)
-	findings := each(others, func(m *survey.Member) bool { return !m.Terminating() && guards.Apply(ctx, m.Object) }, func(m *survey.Member) []kubegone.Finding {
+	guards := inventory.ReadDeleteWebhooks(ctx, set.Call.View)
+	findings := each(others, func(m *inventory.Member) bool { return !m.Terminating() && guards.Apply(ctx, m.Object) }, func(m *inventory.Member) []kubegone.Finding {
 		var findings []kubegone.Finding
 		for _, b := range set.Explainer.DeletionRefused(ctx, m.Object) {
 			findings = append(findings, warning(b))

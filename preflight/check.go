@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/call"
+	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/parallel"
-	"github.com/kubegone/kubegone/internal/survey"
 )
 
 // Check is one question about a deletion.
@@ -48,7 +48,7 @@ func Builtin() []Check {
 }
 
 // A rule is a built-in check. What it may not read ends up in the result's Unseen.
-type rule func(ctx context.Context, set *survey.Set) []kubegone.Finding
+type rule func(ctx context.Context, set *inventory.Set) []kubegone.Finding
 
 // deciding makes a check that can refuse.
 func deciding(name, doc string, run rule) Check {
@@ -66,7 +66,7 @@ func predicting(name, doc string, run rule) Check {
 
 var errOutOfTime = errors.New("it ran out of its share of the time")
 
-func predict(ctx context.Context, set *survey.Set, run rule) ([]kubegone.Finding, error) {
+func predict(ctx context.Context, set *inventory.Set, run rule) ([]kubegone.Finding, error) {
 	if set.NoPredictions {
 		return nil, nil
 	}
@@ -95,13 +95,13 @@ func (c Checks) Validate() error {
 	var names []string
 	for _, check := range slices.Concat(Builtin(), c.Extra) {
 		if check.Name == "" || check.Run == nil || slices.Contains(names, check.Name) {
-			return call.Invalid("the check %q needs a name of its own and a Run function", check.Name)
+			return operation.Invalid("the check %q needs a name of its own and a Run function", check.Name)
 		}
 		names = append(names, check.Name)
 	}
 	for _, name := range slices.Concat(c.Only, c.Skip) {
 		if !slices.Contains(names, name) {
-			return call.Invalid("there is no check %q; there are %s", name, strings.Join(names, ", "))
+			return operation.Invalid("there is no check %q; there are %s", name, strings.Join(names, ", "))
 		}
 	}
 	return nil
@@ -132,12 +132,16 @@ func (c Checks) Run(ctx context.Context, set *Set) []kubegone.Finding {
 	})...)
 }
 
-func blocking(b kubegone.Blocker) kubegone.Finding { return call.Finding(kubegone.SeverityBlocking, b) }
-func warning(b kubegone.Blocker) kubegone.Finding  { return call.Finding(kubegone.SeverityWarning, b) }
+func blocking(b kubegone.Blocker) kubegone.Finding {
+	return operation.Finding(kubegone.SeverityBlocking, b)
+}
+func warning(b kubegone.Blocker) kubegone.Finding {
+	return operation.Finding(kubegone.SeverityWarning, b)
+}
 
 // each applies a rule to the members that it concerns, several at a time.
-func each(members []*survey.Member, concerns func(*survey.Member) bool, judge func(*survey.Member) []kubegone.Finding) []kubegone.Finding {
-	var chosen []*survey.Member
+func each(members []*inventory.Member, concerns func(*inventory.Member) bool, judge func(*inventory.Member) []kubegone.Finding) []kubegone.Finding {
+	var chosen []*inventory.Member
 	for _, member := range members {
 		if concerns(member) {
 			chosen = append(chosen, member)

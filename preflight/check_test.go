@@ -15,8 +15,8 @@ import (
 
 	"github.com/kubegone/kubegone"
 	kdelete "github.com/kubegone/kubegone/delete"
-	"github.com/kubegone/kubegone/internal/expect"
-	"github.com/kubegone/kubegone/internal/simulate"
+	"github.com/kubegone/kubegone/internal/testing/expect"
+	"github.com/kubegone/kubegone/internal/testing/simulate"
 	"github.com/kubegone/kubegone/preflight"
 )
 

@@ -7,37 +7,39 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/cause"
-	"github.com/kubegone/kubegone/internal/controllers"
-	"github.com/kubegone/kubegone/internal/kube"
-	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/diagnose/controller"
+	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/plan"
-	"github.com/kubegone/kubegone/internal/refs"
-	"github.com/kubegone/kubegone/internal/remedy"
-	"github.com/kubegone/kubegone/internal/survey"
-	"github.com/kubegone/kubegone/internal/view"
+	"github.com/kubegone/kubegone/internal/text"
 )
 
-func hasFinalizers(m *survey.Member) bool { return len(m.Finalizers) > 0 }
+func hasFinalizers(m *inventory.Member) bool { return len(m.Finalizers) > 0 }
 
-func finalizers(ctx context.Context, set *survey.Set) []kubegone.Finding {
-	return each(set.Members, hasFinalizers, func(m *survey.Member) []kubegone.Finding {
+func finalizers(ctx context.Context, set *inventory.Set) []kubegone.Finding {
+	return each(set.Members, hasFinalizers, func(m *inventory.Member) []kubegone.Finding {
 		var findings []kubegone.Finding
-		for _, b := range set.Explainer.Hindrances(ctx, m.Object, set.Rehearsal != survey.RehearseNothing) {
-			findings = append(findings, warning(cause.About(m.Ref(), "is likely to get stuck", b)))
+		for _, b := range set.Explainer.Hindrances(ctx, m.Object, set.Rehearsal != inventory.RehearseNothing) {
+			findings = append(findings, warning(diagnose.About(m.Ref(), "is likely to get stuck", b)))
 		}
 		return findings
 	})
 }
 
-func controllersInUse(ctx context.Context, set *survey.Set) []kubegone.Finding {
+func controllersInUse(ctx context.Context, set *inventory.Set) []kubegone.Finding {
 	v, finder := set.Call.View, set.Explainer.Finder()
-	longRunning := func(m *survey.Member) bool { return m.Is(kube.Deployments, kube.StatefulSets, kube.DaemonSets) }
+	longRunning := func(m *inventory.Member) bool {
+		return m.Is(apiclient.Deployments, apiclient.StatefulSets, apiclient.DaemonSets)
+	}
 	if !slices.ContainsFunc(set.Members, longRunning) {
 		return nil
 	}
-	return each(plan.Workloads(set), longRunning, func(m *survey.Member) []kubegone.Finding {
-		w, err := controllers.ReadWorkload(ctx, v, m.Object)
+	return each(plan.Workloads(set), longRunning, func(m *inventory.Member) []kubegone.Finding {
+		w, err := controller.ReadWorkload(ctx, v, m.Object)
 		if err != nil || w.Account().Name == "default" {
 			return nil
 		}
@@ -47,22 +49,22 @@ func controllersInUse(ctx context.Context, set *survey.Set) []kubegone.Finding {
 		}
 		// Of the built-in kinds, only those that stand for something outside the
 		// cluster are worth listing everywhere.
-		candidates := slices.DeleteFunc(kinds.Preferred(), func(r *kube.Resource) bool {
-			return !r.Can("list") || !r.Custom() && !r.Is(kube.Services, kube.Volumes, kube.Nodes) && r.Kind != "Ingress"
+		candidates := slices.DeleteFunc(kinds.Preferred(), func(r *apiclient.Resource) bool {
+			return !r.Can("list") || !r.Custom() && !r.Is(apiclient.Services, apiclient.Volumes, apiclient.Nodes) && r.Kind != "Ingress"
 		})
 		everywhere := finder.Rules(ctx, "").Specialties(w.Account(), candidates)
 		atHome := finder.Rules(ctx, m.Namespace).Specialties(w.Account(), candidates)
-		atHome = slices.DeleteFunc(atHome, func(r *kube.Resource) bool { return !r.Namespaced || slices.Contains(everywhere, r) })
+		atHome = slices.DeleteFunc(atHome, func(r *apiclient.Resource) bool { return !r.Namespaced || slices.Contains(everywhere, r) })
 
-		var stranded []*kube.Object
+		var stranded []*apiclient.Object
 		for _, object := range slices.Concat(v.Sweep(ctx, "", everywhere...).Objects, v.Sweep(ctx, m.Namespace, atHome...).Objects) {
-			if set.Member(object.UID) == nil && slices.ContainsFunc(controllers.Clues(object), func(clue controllers.Clue) bool {
-				if !slices.ContainsFunc(atHome, func(r *kube.Resource) bool { return r.Is(clue.Resource) }) {
+			if set.Member(object.UID) == nil && slices.ContainsFunc(controller.Clues(object), func(clue controller.Clue) bool {
+				if !slices.ContainsFunc(atHome, func(r *apiclient.Resource) bool { return r.Is(clue.Resource) }) {
 					clue.Namespace = "" // one search serves every namespace
 				}
 				found := finder.Find(ctx, clue).Found
-				return len(found) > 0 && !slices.ContainsFunc(found, func(w *controllers.Workload) bool { return set.Member(w.UID) == nil }) &&
-					slices.ContainsFunc(found, func(w *controllers.Workload) bool { return w.UID == m.UID })
+				return len(found) > 0 && !slices.ContainsFunc(found, func(w *controller.Workload) bool { return set.Member(w.UID) == nil }) &&
+					slices.ContainsFunc(found, func(w *controller.Workload) bool { return w.UID == m.UID })
 			}) {
 				stranded = append(stranded, object)
 			}
@@ -72,11 +74,11 @@ func controllersInUse(ctx context.Context, set *survey.Set) []kubegone.Finding {
 		}
 		var names []string
 		for _, object := range stranded {
-			names = append(names, cause.Where(refs.Of(object)))
+			names = append(names, diagnose.Where(refs.Of(object)))
 		}
 		return []kubegone.Finding{warning(kubegone.Blocker{
 			Reason: kubegone.ReasonControllerInUse, Object: m.Ref(),
-			Message: "removes the finalizers of objects outside this deletion, which will get stuck without it: " + phrase.Some(names),
+			Message: "removes the finalizers of objects outside this deletion, which will get stuck without it: " + text.Some(names),
 			Remedy:  remedy.Look("Delete those objects first, or add them to this deletion.", "kubectl", "get", stranded[0].Resource.String(), "--all-namespaces"),
 		})}
 	})
@@ -92,9 +94,9 @@ type suspendable struct {
 // pauseMarkers stop a controller from acting on an object at all.
 var pauseMarkers = []string{"crossplane.io/paused", "cluster.x-k8s.io/paused"}
 
-func suspended(ctx context.Context, set *survey.Set) []kubegone.Finding {
-	concerns := func(m *survey.Member) bool { return m.Resource.Custom() && len(controllers.Foreign(m.Object)) > 0 }
-	return each(set.Members, concerns, func(m *survey.Member) []kubegone.Finding {
+func suspended(ctx context.Context, set *inventory.Set) []kubegone.Finding {
+	concerns := func(m *inventory.Member) bool { return m.Resource.Custom() && len(controller.Foreign(m.Object)) > 0 }
+	return each(set.Members, concerns, func(m *inventory.Member) []kubegone.Finding {
 		b := kubegone.Blocker{Object: m.Ref(), Remedy: remedy.Describe("Resume it first, if what it manages is meant to go too.", m.Ref())}
 		for _, marker := range pauseMarkers {
 			if value, paused := m.Annotations[marker]; paused && value != "false" {
@@ -102,7 +104,7 @@ func suspended(ctx context.Context, set *survey.Set) []kubegone.Finding {
 				return []kubegone.Finding{warning(b)}
 			}
 		}
-		if whole, err := view.Whole[suspendable](ctx, set.Call.View, m.Object); err != nil || !whole.Spec.Suspend {
+		if whole, err := cache.Whole[suspendable](ctx, set.Call.View, m.Object); err != nil || !whole.Spec.Suspend {
 			return nil
 		}
 		b.Reason, b.Message = kubegone.ReasonCleanupSkipped, "is suspended, so its controller is likely to let it go without cleaning up"

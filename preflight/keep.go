@@ -5,20 +5,20 @@ import (
 	"slices"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/remedy"
-	"github.com/kubegone/kubegone/internal/survey"
+	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/inventory"
 )
 
-func keep(_ context.Context, set *survey.Set) []kubegone.Finding {
+func keep(_ context.Context, set *inventory.Set) []kubegone.Finding {
 	if set.IgnoreKeep {
 		return nil
 	}
 	var findings []kubegone.Finding
 	for _, member := range set.Members {
-		marker := survey.KeepMarker(member.Object)
+		marker := inventory.KeepMarker(member.Object)
 		// Once what it goes with is terminating, refusing would save nothing.
 		if parent := set.Member(member.Parent.UID); marker == "" || member.Role != kubegone.RoleTarget && (parent == nil || parent.Terminating()) ||
-			slices.ContainsFunc(set.Containers(member.Object), (*survey.Member).Terminating) {
+			slices.ContainsFunc(set.Containers(member.Object), (*inventory.Member).Terminating) {
 			continue
 		}
 		message := "is marked to be kept (" + marker + ")"

@@ -7,21 +7,21 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/catalog"
-	"github.com/kubegone/kubegone/internal/kube"
-	"github.com/kubegone/kubegone/internal/refs"
-	"github.com/kubegone/kubegone/internal/remedy"
-	"github.com/kubegone/kubegone/internal/survey"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
-func policy(ctx context.Context, set *survey.Set) []kubegone.Finding {
+func policy(ctx context.Context, set *inventory.Set) []kubegone.Finding {
 	var findings []kubegone.Finding
 	for _, target := range set.Targets() {
 		b := kubegone.Blocker{
 			Reason: kubegone.ReasonPolicyConflict, Object: target.Ref(),
 			Remedy: remedy.Describe("Leave it out, or do not ask for orphaning.", target.Ref()),
 		}
-		orphaning := target.Terminating() && slices.Contains(target.Finalizers, catalog.Orphan)
+		orphaning := target.Terminating() && slices.Contains(target.Finalizers, wellknown.OrphanFinalizer)
 		switch wanted := set.Propagation == kubegone.PropagationOrphan; {
 		case wanted && target.IsContainer():
 			b.Message = "always takes its contents along, so they cannot be orphaned"
@@ -39,16 +39,16 @@ func policy(ctx context.Context, set *survey.Set) []kubegone.Finding {
 
 // stillOwns reports whether a terminating object will take dependents
 // along. One that an earlier run deleted has already orphaned them.
-func stillOwns(ctx context.Context, set *survey.Set, owner *survey.Member) bool {
-	return slices.Contains(owner.Finalizers, catalog.Foreground) || len(set.Explainer.Dependents(ctx, owner.Object)) > 0
+func stillOwns(ctx context.Context, set *inventory.Set, owner *inventory.Member) bool {
+	return slices.Contains(owner.Finalizers, wellknown.ForegroundFinalizer) || len(set.Explainer.Dependents(ctx, owner.Object)) > 0
 }
 
-func isImmortal(m *survey.Member) bool {
-	return m.Is(kube.Namespaces) && slices.Contains([]string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic}, m.Name)
+func isImmortal(m *inventory.Member) bool {
+	return m.Is(apiclient.Namespaces) && slices.Contains([]string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic}, m.Name)
 }
 
-func immortal(_ context.Context, set *survey.Set) []kubegone.Finding {
-	return each(set.Targets(), isImmortal, func(m *survey.Member) []kubegone.Finding {
+func immortal(_ context.Context, set *inventory.Set) []kubegone.Finding {
+	return each(set.Targets(), isImmortal, func(m *inventory.Member) []kubegone.Finding {
 		return []kubegone.Finding{blocking(kubegone.Blocker{
 			Reason: kubegone.ReasonProtected, Object: m.Ref(), Message: "can never be deleted",
 			Remedy: remedy.Look("Leave it out, and delete what you want gone from it.", "kubectl", "get", "all", "-n", m.Name),
@@ -56,7 +56,7 @@ func immortal(_ context.Context, set *survey.Set) []kubegone.Finding {
 	})
 }
 
-func scope(_ context.Context, set *survey.Set) []kubegone.Finding {
+func scope(_ context.Context, set *inventory.Set) []kubegone.Finding {
 	var findings []kubegone.Finding
 	for _, item := range set.Misscoped {
 		finding := warning(kubegone.Blocker{

@@ -10,9 +10,8 @@ import (
 	"time"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/call"
-	"github.com/kubegone/kubegone/internal/resolve"
-	"github.com/kubegone/kubegone/internal/survey"
+	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/operation"
 )
 
 // Options describe the deletion to be judged. They mean what they do in package
@@ -43,22 +42,22 @@ type Options struct {
 // with [*kubegone.UnverifiedError] if the server cannot be reached, which takes
 // seconds, or if the call ends before its checks do.
 func Run(ctx context.Context, client *kubegone.Client, targets []kubegone.Target, opts Options) (*kubegone.Result, error) {
-	frame := call.Options{Timeout: opts.Timeout, DryRun: true, Progress: opts.Progress}
-	return call.Run(ctx, client, frame, func(ctx context.Context, c *call.Call) error {
+	frame := operation.Options{Timeout: opts.Timeout, DryRun: true, Progress: opts.Progress}
+	return operation.Run(ctx, client, frame, func(ctx context.Context, c *operation.Call) error {
 		if err := opts.Checks.Validate(); err != nil {
 			return err
 		}
-		if reached, err := resolve.Reach(ctx, c, targets); !reached {
+		if reached, err := inventory.Reach(ctx, c, targets); !reached {
 			return err
 		}
-		set, err := survey.Take(ctx, c, targets, survey.Intent{
+		set, err := inventory.Take(ctx, c, targets, inventory.Intent{
 			Propagation: opts.Propagation, GracePeriod: opts.GracePeriod, Dependents: opts.Dependents,
 			IgnoreKeep: opts.IgnoreKeep, DeleteInstances: opts.DeleteInstances,
 		})
 		if err != nil {
 			return err
 		}
-		if err := set.Judge(opts.Checks.Run(ctx, (*Set)(survey.Seal(set))), opts.Strict); err != nil {
+		if err := set.Judge(opts.Checks.Run(ctx, (*Set)(inventory.Seal(set))), opts.Strict); err != nil {
 			return err
 		}
 		if err := ctx.Err(); err != nil && !set.Unverified { // checks that were cut short are no pass

@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/kubetest"
-	"github.com/kubegone/kubegone/internal/testregistry"
+	"github.com/kubegone/kubegone/internal/testing/kubetest"
+	"github.com/kubegone/kubegone/internal/testing/testregistry"
 	"github.com/kubegone/kubegone/preflight"
 	"github.com/kubegone/kubegone/preflight/registry"
 )

@@ -6,22 +6,22 @@ import (
 	"slices"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/cause"
-	"github.com/kubegone/kubegone/internal/kube"
-	"github.com/kubegone/kubegone/internal/remedy"
-	"github.com/kubegone/kubegone/internal/survey"
-	"github.com/kubegone/kubegone/internal/view"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/inventory"
 )
 
-func rights(ctx context.Context, set *survey.Set) []kubegone.Finding {
+func rights(ctx context.Context, set *inventory.Set) []kubegone.Finding {
 	var findings []kubegone.Finding
 	for _, refusal := range set.Rehearse(ctx) {
-		if kube.KindOf(refusal.Err) == kube.Forbidden && !isImmortal(refusal.Member) {
-			findings = append(findings, blocking(cause.Failure(refusal.Ref(), refusal.Err, "")))
+		if apiclient.KindOf(refusal.Err) == apiclient.Forbidden && !isImmortal(refusal.Member) {
+			findings = append(findings, blocking(diagnose.Failure(refusal.Ref(), refusal.Err, "")))
 		}
 	}
-	if set.Rehearsal == survey.RehearseNothing {
-		findings = each(set.Targets(), func(m *survey.Member) bool { return !m.Terminating() }, func(m *survey.Member) []kubegone.Finding {
+	if set.Rehearsal == inventory.RehearseNothing {
+		findings = each(set.Targets(), func(m *inventory.Member) bool { return !m.Terminating() }, func(m *inventory.Member) []kubegone.Finding {
 			return reviewed(ctx, set, m)
 		})
 	}
@@ -38,13 +38,13 @@ func rights(ctx context.Context, set *survey.Set) []kubegone.Finding {
 }
 
 // reviewed asks about the right to delete, where no dry run is wanted.
-func reviewed(ctx context.Context, set *survey.Set, target *survey.Member) []kubegone.Finding {
+func reviewed(ctx context.Context, set *inventory.Set, target *inventory.Member) []kubegone.Finding {
 	for _, name := range []string{"", target.Name} {
-		access := view.Access{Verb: "delete", Resource: target.Resource, Namespace: target.Namespace, Name: name}
+		access := cache.Access{Verb: "delete", Resource: target.Resource, Namespace: target.Namespace, Name: name}
 		if allowed, err := set.Call.View.CallerMay(ctx, access); allowed || err != nil {
 			return nil
 		}
 	}
-	err := &kube.Failure{Kind: kube.Forbidden, Err: errors.New("the caller may not delete " + target.Resource.String())}
-	return []kubegone.Finding{blocking(cause.Failure(target.Ref(), err, ""))}
+	err := &apiclient.Failure{Kind: apiclient.Forbidden, Err: errors.New("the caller may not delete " + target.Resource.String())}
+	return []kubegone.Finding{blocking(diagnose.Failure(target.Ref(), err, ""))}
 }

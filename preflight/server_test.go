@@ -15,7 +15,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/expect"
+	"github.com/kubegone/kubegone/internal/testing/expect"
 	"github.com/kubegone/kubegone/preflight"
 )
 

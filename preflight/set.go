@@ -10,15 +10,15 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/kube"
-	"github.com/kubegone/kubegone/internal/survey"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/inventory"
 )
 
 // Set is everything that a deletion would destroy. A [Check] is given one, and
 // must not keep it.
-type Set survey.Sealed
+type Set inventory.Sealed
 
-func (s *Set) open() *survey.Set { return (*survey.Sealed)(s).Open() }
+func (s *Set) open() *inventory.Set { return (*inventory.Sealed)(s).Open() }
 
 // Object is one object of a [Set].
 type Object struct {
@@ -49,7 +49,7 @@ func (s *Set) Get(ctx context.Context, ref kubegone.Ref, into runtime.Object) er
 	if resource == nil {
 		return fmt.Errorf("the kind of %s is not served", ref)
 	}
-	data, err := kube.Get[json.RawMessage](ctx, conn, resource, ref.Namespace, ref.Name)
+	data, err := apiclient.Get[json.RawMessage](ctx, conn, resource, ref.Namespace, ref.Name)
 	if err != nil {
 		return err
 	}

@@ -9,29 +9,29 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/cause"
-	"github.com/kubegone/kubegone/internal/kube"
-	"github.com/kubegone/kubegone/internal/phrase"
-	"github.com/kubegone/kubegone/internal/refs"
-	"github.com/kubegone/kubegone/internal/remedy"
-	"github.com/kubegone/kubegone/internal/survey"
-	"github.com/kubegone/kubegone/internal/view"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/text"
 )
 
-func ofKind(kinds ...*kube.Resource) func(*survey.Member) bool {
-	return func(m *survey.Member) bool { return m.Is(kinds...) }
+func ofKind(kinds ...*apiclient.Resource) func(*inventory.Member) bool {
+	return func(m *inventory.Member) bool { return m.Is(kinds...) }
 }
 
-func apis(ctx context.Context, set *survey.Set) []kubegone.Finding {
-	var gaps []view.Gap
+func apis(ctx context.Context, set *inventory.Set) []kubegone.Finding {
+	var gaps []cache.Gap
 	for _, target := range set.Targets() {
 		gaps = append(gaps, set.Gaps[target.UID]...)
 	}
 	var findings []kubegone.Finding
 	for _, b := range set.Explainer.Obstacles(ctx, gaps) {
 		// An APIService that goes too holds nothing up.
-		if !slices.ContainsFunc(set.Targets(), func(m *survey.Member) bool {
-			return m.Is(kube.APIServices) && refs.Is(b.Object, kube.APIServices) && m.Name == b.Object.Name
+		if !slices.ContainsFunc(set.Targets(), func(m *inventory.Member) bool {
+			return m.Is(apiclient.APIServices) && refs.Is(b.Object, apiclient.APIServices) && m.Name == b.Object.Name
 		}) {
 			findings = append(findings, warning(b))
 		}
@@ -39,28 +39,28 @@ func apis(ctx context.Context, set *survey.Set) []kubegone.Finding {
 	return findings
 }
 
-func volumes(ctx context.Context, set *survey.Set) []kubegone.Finding {
-	return each(set.Members, ofKind(kube.Claims, kube.Volumes), func(m *survey.Member) []kubegone.Finding {
-		var users []cause.User
-		if m.Is(kube.Claims) {
+func volumes(ctx context.Context, set *inventory.Set) []kubegone.Finding {
+	return each(set.Members, ofKind(apiclient.Claims, apiclient.Volumes), func(m *inventory.Member) []kubegone.Finding {
+		var users []diagnose.User
+		if m.Is(apiclient.Claims) {
 			users = set.Explainer.ClaimUsers(ctx, m.Object)
 		} else if claim, bound := set.Explainer.Bound(ctx, m.Object); bound {
 			users = append(users, claim)
 		}
 		// Users that go too are no obstacle, nor are those in a namespace that goes.
-		i := slices.IndexFunc(users, func(user cause.User) bool {
+		i := slices.IndexFunc(users, func(user diagnose.User) bool {
 			return set.Member(user.Object.UID) == nil && !user.Object.Terminating() && len(set.Containers(user.Object)) == 0
 		})
 		if i < 0 {
 			return nil
 		}
-		return []kubegone.Finding{warning(cause.About(m.Ref(), "will not go yet", users[i].Blocker))}
+		return []kubegone.Finding{warning(diagnose.About(m.Ref(), "will not go yet", users[i].Blocker))}
 	})
 }
 
-func pods(ctx context.Context, set *survey.Set) []kubegone.Finding {
-	return each(set.Members, ofKind(kube.Pods), func(m *survey.Member) []kubegone.Finding {
-		pod, err := view.Whole[corev1.Pod](ctx, set.Call.View, m.Object)
+func pods(ctx context.Context, set *inventory.Set) []kubegone.Finding {
+	return each(set.Members, ofKind(apiclient.Pods), func(m *inventory.Member) []kubegone.Finding {
+		pod, err := cache.Whole[corev1.Pod](ctx, set.Call.View, m.Object)
 		if err != nil || pod.Spec.NodeName == "" || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 			return nil // it goes at once
 		}
@@ -69,21 +69,21 @@ func pods(ctx context.Context, set *survey.Set) []kubegone.Finding {
 			return nil
 		}
 		if node, dead := set.Explainer.DeadNode(ctx, pod.Spec.NodeName); dead {
-			return []kubegone.Finding{warning(cause.About(m.Ref(), "is likely to get stuck", node))}
+			return []kubegone.Finding{warning(diagnose.About(m.Ref(), "is likely to get stuck", node))}
 		}
 		if grace <= set.Call.Limit.Round(time.Second) {
 			return nil
 		}
 		return []kubegone.Finding{warning(kubegone.Blocker{
 			Reason: kubegone.ReasonGracePeriod, Object: m.Ref(),
-			Message: "may take " + phrase.Duration(grace) + " to stop, and the call has " + phrase.Duration(set.Call.Limit),
+			Message: "may take " + text.Duration(grace) + " to stop, and the call has " + text.Duration(set.Call.Limit),
 			Remedy:  remedy.Describe("Allow more time, unless its containers exit promptly.", m.Ref()),
 		})}
 	})
 }
 
 // graceOf returns how long a pod may take to stop.
-func graceOf(set *survey.Set, m *survey.Member, pod *corev1.Pod) time.Duration {
+func graceOf(set *inventory.Set, m *inventory.Member, pod *corev1.Pod) time.Duration {
 	overridden := set.GracePeriod != nil && m.Role == kubegone.RoleTarget
 	switch {
 	case m.Terminating():
@@ -98,16 +98,16 @@ func graceOf(set *survey.Set, m *survey.Member, pod *corev1.Pod) time.Duration {
 	return time.Duration(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0)) * time.Second
 }
 
-func deadline(_ context.Context, set *survey.Set) []kubegone.Finding {
+func deadline(_ context.Context, set *inventory.Set) []kubegone.Finding {
 	// The namespace controller starts work this long after any change.
 	const namespaceDelay = 5 * time.Second
-	tooShort := func(m *survey.Member) bool {
-		return m.Is(kube.Namespaces) && !m.Terminating() && set.Call.Limit <= namespaceDelay
+	tooShort := func(m *inventory.Member) bool {
+		return m.Is(apiclient.Namespaces) && !m.Terminating() && set.Call.Limit <= namespaceDelay
 	}
-	return each(set.Targets(), tooShort, func(m *survey.Member) []kubegone.Finding {
+	return each(set.Targets(), tooShort, func(m *inventory.Member) []kubegone.Finding {
 		return []kubegone.Finding{warning(kubegone.Blocker{
 			Reason: kubegone.ReasonDeadlineTooShort, Object: m.Ref(),
-			Message: "takes more than 5s to go even when it is empty, and the call has " + phrase.Duration(set.Call.Limit),
+			Message: "takes more than 5s to go even when it is empty, and the call has " + text.Duration(set.Call.Limit),
 			Remedy:  remedy.Wait("Allow more time, or wait for it afterwards.", m.Ref()),
 		})}
 	})

@@ -7,44 +7,44 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/cause"
-	"github.com/kubegone/kubegone/internal/controllers"
-	"github.com/kubegone/kubegone/internal/kube"
-	"github.com/kubegone/kubegone/internal/refs"
-	"github.com/kubegone/kubegone/internal/remedy"
-	"github.com/kubegone/kubegone/internal/survey"
-	"github.com/kubegone/kubegone/internal/view"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/diagnose/controller"
+	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/inventory"
 )
 
-func recreated(ctx context.Context, set *survey.Set) []kubegone.Finding {
+func recreated(ctx context.Context, set *inventory.Set) []kubegone.Finding {
 	// Content matters only if it is deleted before its container.
-	deletedAlone := func(m *survey.Member) bool {
-		return cause.Manager(m.Object) != "" && (m.Role == kubegone.RoleTarget || m.Deletable() && len(controllers.Foreign(m.Object)) > 0)
+	deletedAlone := func(m *inventory.Member) bool {
+		return diagnose.Manager(m.Object) != "" && (m.Role == kubegone.RoleTarget || m.Deletable() && len(controller.Foreign(m.Object)) > 0)
 	}
-	return each(set.Members, deletedAlone, func(m *survey.Member) []kubegone.Finding {
+	return each(set.Members, deletedAlone, func(m *inventory.Member) []kubegone.Finding {
 		if reference := metav1.GetControllerOfNoCopy(m); reference != nil {
 			// A Job or CronJob does not put back what has run.
-			if set.Member(reference.UID) != nil || refs.OwnerKind(*reference).Group == kube.Jobs.Group {
+			if set.Member(reference.UID) != nil || refs.OwnerKind(*reference).Group == apiclient.Jobs.Group {
 				return nil
 			}
-			if owner, err := set.Call.View.Owner(ctx, m.Object, *reference); view.Absent(err) || err == nil && owner.Terminating() {
+			if owner, err := set.Call.View.Owner(ctx, m.Object, *reference); cache.Absent(err) || err == nil && owner.Terminating() {
 				return nil
 			}
 		}
 		return []kubegone.Finding{warning(kubegone.Blocker{
-			Reason: kubegone.ReasonRecreated, Object: m.Ref(), Message: "is likely to be put back by " + cause.Manager(m.Object),
+			Reason: kubegone.ReasonRecreated, Object: m.Ref(), Message: "is likely to be put back by " + diagnose.Manager(m.Object),
 			Remedy: remedy.Describe("If it is meant to stay gone, delete or change what manages it instead.", m.Ref()),
 		})}
 	})
 }
 
-func data(ctx context.Context, set *survey.Set) []kubegone.Finding {
-	return each(set.Members, ofKind(kube.Claims), func(m *survey.Member) []kubegone.Finding {
-		claim, err := view.Whole[corev1.PersistentVolumeClaim](ctx, set.Call.View, m.Object)
+func data(ctx context.Context, set *inventory.Set) []kubegone.Finding {
+	return each(set.Members, ofKind(apiclient.Claims), func(m *inventory.Member) []kubegone.Finding {
+		claim, err := cache.Whole[corev1.PersistentVolumeClaim](ctx, set.Call.View, m.Object)
 		if err != nil || claim.Spec.VolumeName == "" {
 			return nil
 		}
-		volume, err := view.Get[corev1.PersistentVolume](ctx, set.Call.View, kube.Volumes, "", claim.Spec.VolumeName)
+		volume, err := cache.Get[corev1.PersistentVolume](ctx, set.Call.View, apiclient.Volumes, "", claim.Spec.VolumeName)
 		if err != nil || volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain {
 			return nil
 		}
@@ -53,7 +53,7 @@ func data(ctx context.Context, set *survey.Set) []kubegone.Finding {
 			Message: "takes the data of volume " + volume.Name + " with it, whose reclaim policy is " + string(volume.Spec.PersistentVolumeReclaimPolicy),
 			Remedy: kubegone.Remedy{
 				Text:    "To keep the data, have the volume retained first.",
-				Command: remedy.On("kubectl patch", refs.To(kube.Volumes, "", volume.Name), `--patch={"spec":{"persistentVolumeReclaimPolicy":"Retain"}}`),
+				Command: remedy.On("kubectl patch", refs.To(apiclient.Volumes, "", volume.Name), `--patch={"spec":{"persistentVolumeReclaimPolicy":"Retain"}}`),
 				Risk:    "The disk stays, and is paid for, until somebody deletes it.",
 			},
 		})}

@@ -8,10 +8,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/call"
-	"github.com/kubegone/kubegone/internal/cause"
-	"github.com/kubegone/kubegone/internal/launch"
-	"github.com/kubegone/kubegone/internal/resolve"
+	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/operation"
+	"github.com/kubegone/kubegone/internal/podcheck"
 )
 
 // WorkloadOptions are the choices of [Workload].
@@ -41,22 +41,22 @@ type WorkloadOptions struct {
 // registry that rejects the pod's login or does not have the image. A registry
 // that gives no answer refuses nothing, even if the call is strict.
 func Workload(ctx context.Context, client *kubegone.Client, objects []runtime.Object, opts WorkloadOptions) (*kubegone.Result, error) {
-	frame := call.Options{Timeout: opts.Timeout, DryRun: true, Progress: opts.Progress}
-	return call.Run(ctx, client, frame, func(ctx context.Context, c *call.Call) error {
-		if reached, err := resolve.Reach(ctx, c, nil); !reached {
+	frame := operation.Options{Timeout: opts.Timeout, DryRun: true, Progress: opts.Progress}
+	return operation.Run(ctx, client, frame, func(ctx context.Context, c *operation.Call) error {
+		if reached, err := inventory.Reach(ctx, c, nil); !reached {
 			return err
 		}
-		workloads, err := launch.Check(ctx, c, objects, opts.Namespace, opts.CheckImage)
+		workloads, err := podcheck.Check(ctx, c, objects, opts.Namespace, opts.CheckImage)
 		if err != nil {
 			return err
 		}
 		for _, w := range workloads {
 			row := kubegone.Row{Object: w.Ref, Role: kubegone.RoleTarget, Outcome: kubegone.OutcomePlanned, Err: w.Err}
 			for _, refusal := range opts.refusals(w.Findings) {
-				row.Outcome, row.Blockers = kubegone.OutcomeRefused, append(row.Blockers, call.Blocker(refusal))
+				row.Outcome, row.Blockers = kubegone.OutcomeRefused, append(row.Blockers, operation.Blocker(refusal))
 			}
 			if w.Err != nil {
-				row.Outcome, row.Blockers = kubegone.OutcomeUnverified, []kubegone.Blocker{cause.Failure(w.Ref, w.Err, c.Conn.Server())}
+				row.Outcome, row.Blockers = kubegone.OutcomeUnverified, []kubegone.Blocker{diagnose.Failure(w.Ref, w.Err, c.Conn.Server())}
 			}
 			c.Add(row)
 			c.Report(w.Findings...)
@@ -71,7 +71,7 @@ func Workload(ctx context.Context, client *kubegone.Client, objects []runtime.Ob
 // refusals returns the findings that refuse the call. A registry that did not
 // answer is a check that could not look.
 func (o WorkloadOptions) refusals(findings []kubegone.Finding) []kubegone.Finding {
-	return slices.DeleteFunc(call.Refusals(findings, o.Strict), func(f kubegone.Finding) bool {
+	return slices.DeleteFunc(operation.Refusals(findings, o.Strict), func(f kubegone.Finding) bool {
 		return f.Reason == kubegone.ReasonRegistryUnreachable || f.Reason == kubegone.ReasonRegistryRateLimited
 	})
 }

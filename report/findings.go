@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/internal/text"
 )
 
 func blocking(f kubegone.Finding) bool { return f.Severity == kubegone.SeverityBlocking }
@@ -85,16 +85,16 @@ func (p *page) unseen(unseen []kubegone.Unseen) {
 			resources = append(resources, strings.Trim(u.Resource+"."+u.Group, "."))
 			namespaces = append(namespaces, u.Namespace)
 		}
-		text := group[0].Verb + " " + phrase.Some(distinct(resources))
+		message := group[0].Verb + " " + text.Some(distinct(resources))
 		if namespaces = distinct(namespaces); namespaces[0] != "" {
-			text += " in " + agree(len(namespaces), "namespace ", "namespaces ") + phrase.Some(namespaces)
+			message += " in " + agree(len(namespaces), "namespace ", "namespaces ") + text.Some(namespaces)
 		}
 		if reason := group[0].Reason; reason == kubegone.ReasonForbidden {
-			text = "you may not " + text
+			message = "you may not " + message
 		} else {
-			text = fmt.Sprintf("could not %s (%s)", text, reason)
+			message = fmt.Sprintf("could not %s (%s)", message, reason)
 		}
-		p.paragraph(margin{"  ", "    "}, plain, text)
+		p.paragraph(margin{"  ", "    "}, plain, message)
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/internal/text"
 )
 
 type junitSuites struct {
@@ -49,7 +49,7 @@ type junitRemark struct {
 // show how it ended gets one, so the suite fails exactly when the call did.
 func JUnit(w io.Writer, result *kubegone.Result, opts Options) error {
 	suite := junitSuite{
-		Name: "kubegone " + phrase.Printable(opts.verb()),
+		Name: "kubegone " + text.Printable(opts.verb()),
 		Time: strconv.FormatFloat(opts.Elapsed.Seconds(), 'f', 3, 64),
 	}
 	l := newLikeness(false)
@@ -57,11 +57,11 @@ func JUnit(w io.Writer, result *kubegone.Result, opts Options) error {
 		suite.add(caseOf(family, l, opts))
 	}
 	if callFailed := result.Status.ExitCode() != 0; callFailed && suite.Failures == 0 || suite.Tests == 0 {
-		whole := junitCase{Class: "kubegone", Name: phrase.Printable(opts.verb())}
+		whole := junitCase{Class: "kubegone", Name: text.Printable(opts.verb())}
 		if callFailed {
-			var text strings.Builder
-			_ = Text(&text, result, Options{Width: opts.Width, Verb: opts.Verb}) // a Builder cannot fail
-			whole.Failure = &junitRemark{Type: string(result.Status), Message: phrase.Printable(result.Error), Text: text.String()}
+			var message strings.Builder
+			_ = Text(&message, result, Options{Width: opts.Width, Verb: opts.Verb}) // a Builder cannot fail
+			whole.Failure = &junitRemark{Type: string(result.Status), Message: text.Printable(result.Error), Text: message.String()}
 		}
 		suite.add(whole)
 	}
@@ -105,7 +105,7 @@ func caseOf(family []kubegone.Row, l *likeness, opts Options) junitCase {
 	head := family[0]
 	// CI systems make a tree of the dotted class: one branch for each namespace.
 	c := junitCase{
-		Class: phrase.Printable("kubegone." + cmp.Or(head.Object.Namespace, "cluster")),
+		Class: text.Printable("kubegone." + cmp.Or(head.Object.Namespace, "cluster")),
 		Name:  cmp.Or(head.Object.String(), "request"),
 	}
 	failures := where(family, failed)
@@ -118,7 +118,7 @@ func caseOf(family []kubegone.Row, l *likeness, opts Options) junitCase {
 			cause := mostPressing(causes)
 			message += ": " + cause.String() + doubt(cause.Blocker)
 		}
-		c.Failure = &junitRemark{Type: string(failures[0].Outcome), Message: phrase.Printable(message), Text: tree.text.String()}
+		c.Failure = &junitRemark{Type: string(failures[0].Outcome), Message: text.Printable(message), Text: tree.text.String()}
 	case head.Outcome == kubegone.OutcomeKept || !head.Outcome.Succeeded():
 		c.Skipped = &junitRemark{Message: c.Name + " " + fate(head, 1)}
 	}

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/internal/text"
 )
 
 // A likeness tells which chains say the same thing: those that reach the same
@@ -85,7 +85,7 @@ func (l *likeness) ofAll(blockers []kubegone.Blocker, holder kubegone.Ref) strin
 // gist returns a message without its durations and the name of one object. A
 // very short name stays, since it may be an ordinary word.
 func gist(message string, about kubegone.Ref) string {
-	message = phrase.Timeless(message)
+	message = text.Timeless(message)
 	if len(about.Name) < 3 {
 		return message
 	}

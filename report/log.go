@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/internal/text"
 )
 
 const (
@@ -99,7 +99,7 @@ func (l *Log) blocked(event kubegone.Event) {
 	}
 	l.cause = describe(mostPressing(causes))
 	for _, cause := range causes {
-		key := phrase.Timeless(cause.String())
+		key := text.Timeless(cause.String())
 		if l.causes[key] = true; !before[key] {
 			l.sayUnlessFlooded(event.Type, "waiting: "+describe(cause))
 		}
@@ -120,9 +120,9 @@ func (l *Log) sayUnlessFlooded(kind kubegone.EventType, text string) {
 	}
 }
 
-func (l *Log) say(text string) {
+func (l *Log) say(message string) {
 	l.lastLine = time.Now()
-	fmt.Fprintf(&l.unwritten, "[%s] %s\n", phrase.Duration(l.lastLine.Sub(l.started)), phrase.Printable(text))
+	fmt.Fprintf(&l.unwritten, "[%s] %s\n", text.Duration(l.lastLine.Sub(l.started)), text.Printable(message))
 	select {
 	case l.wake <- struct{}{}:
 	default:
@@ -164,7 +164,7 @@ func (l *Log) count() {
 	}
 	clear(l.recent)
 	if skipped > 0 {
-		l.say(fmt.Sprintf("and %s of that sort", phrase.Count(skipped, "more line")))
+		l.say(fmt.Sprintf("and %s of that sort", text.Count(skipped, "more line")))
 	}
 
 	silent := time.Since(l.lastLine) >= heartbeatAfter
@@ -172,15 +172,15 @@ func (l *Log) count() {
 		return
 	}
 	l.counted = l.gone
-	text := "still working"
+	message := "still working"
 	if l.total > 0 {
-		text = fmt.Sprintf("%d of %d gone", l.gone, l.total)
+		message = fmt.Sprintf("%d of %d gone", l.gone, l.total)
 	}
 	if !l.deadline.IsZero() {
-		text += ", " + phrase.Duration(time.Until(l.deadline)) + " left"
+		message += ", " + text.Duration(time.Until(l.deadline)) + " left"
 	}
 	if silent && l.cause != "" {
-		text += "; still waiting: " + l.cause
+		message += "; still waiting: " + l.cause
 	}
-	l.say(text)
+	l.say(message)
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/internal/text"
 )
 
 // identity returns what two mentions of one object have in common.
@@ -44,9 +44,9 @@ func names(refs []kubegone.Ref, assumed string) string {
 		}
 	}
 	if place != "" {
-		return phrase.Some(listed) + ", in namespace " + place
+		return text.Some(listed) + ", in namespace " + place
 	}
-	return phrase.Some(listed)
+	return text.Some(listed)
 }
 
 // likewise returns the end of a sentence about first that extends it to others.
@@ -114,7 +114,7 @@ func census(refs []kubegone.Ref) string {
 // count returns "3 pods", or "3 objects" if their kinds differ.
 func count(refs []kubegone.Ref) string {
 	if !oneKind(refs) {
-		return phrase.Count(len(refs), "object")
+		return text.Count(len(refs), "object")
 	}
 	return census(refs)
 }

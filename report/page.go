@@ -4,7 +4,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/internal/text"
 )
 
 // A style is the parameter of an ANSI graphic rendition.
@@ -62,7 +62,7 @@ func (p *page) labelled(prefix string, s style, label, text string) {
 
 // command writes one line, whatever its length, so that it can be pasted.
 func (p *page) command(prefix, command string) {
-	p.line(p.paint(faint, prefix+"$ ") + p.paint(literal, phrase.Printable(command)))
+	p.line(p.paint(faint, prefix+"$ ") + p.paint(literal, text.Printable(command)))
 }
 
 // gap sets what follows apart from what came before.
@@ -85,14 +85,14 @@ func (p *page) paint(s style, text string) string {
 }
 
 // wrap breaks text at spaces, given the columns that the margins take.
-func (p *page) wrap(text string, first, rest int) []string {
-	text = phrase.Printable(text)
+func (p *page) wrap(message string, first, rest int) []string {
+	message = text.Printable(message)
 	if p.width <= 0 {
-		return []string{text}
+		return []string{message}
 	}
 	var lines []string
 	line, room := "", max(narrowest, p.width-first)
-	for word := range strings.FieldsSeq(text) {
+	for word := range strings.FieldsSeq(message) {
 		switch {
 		case line == "":
 			line = word

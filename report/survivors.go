@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/internal/text"
 )
 
 // mostTrees is how many different chains a report draws.
@@ -53,7 +53,7 @@ func (p *page) survivors(rows []kubegone.Row, l *likeness, elapsed time.Duration
 	}
 	if undrawn > 0 {
 		p.gap()
-		p.paragraph(hanging, bad, fmt.Sprintf("and %s, for other reasons; the JSON report has them all", phrase.Count(undrawn, "more object")))
+		p.paragraph(hanging, bad, fmt.Sprintf("and %s, for other reasons; the JSON report has them all", text.Count(undrawn, "more object")))
 	}
 }
 
@@ -111,7 +111,7 @@ func headline(group []kubegone.Row, elapsed time.Duration) string {
 	}
 	after := ""
 	if elapsed >= time.Second {
-		after = " after " + phrase.Duration(elapsed)
+		after = " after " + text.Duration(elapsed)
 	}
 	switch row.Outcome {
 	case kubegone.OutcomeStillPresent:

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/internal/text"
 )
 
 // Text writes a result for people: a line for what went well, the plan of a dry
@@ -149,5 +149,5 @@ func tally(rows []kubegone.Row) string {
 	for _, group := range groupBy(rows, word) {
 		parts = append(parts, fmt.Sprint(len(group), " ", word(group[0])))
 	}
-	return "Of " + phrase.Count(len(rows), "object") + ": " + strings.Join(parts, ", ") + "."
+	return "Of " + text.Count(len(rows), "object") + ": " + strings.Join(parts, ", ") + "."
 }

@@ -7,10 +7,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/await"
-	"github.com/kubegone/kubegone/internal/call"
-	"github.com/kubegone/kubegone/internal/phrase"
-	"github.com/kubegone/kubegone/internal/survey"
+	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/operation"
+	"github.com/kubegone/kubegone/internal/text"
+	"github.com/kubegone/kubegone/internal/waiter"
 )
 
 // Options are the choices of a wait. The zero value is the safe default.
@@ -33,21 +33,21 @@ type Options struct {
 // It fails with [*kubegone.StillPresentError], which says why, or with
 // [*kubegone.UnverifiedError] if the cluster could not be read.
 func Gone(ctx context.Context, client *kubegone.Client, targets []kubegone.Target, opts Options) (*kubegone.Result, error) {
-	return call.Run(ctx, client, call.Options{Timeout: opts.Timeout, Progress: opts.Progress}, func(ctx context.Context, c *call.Call) error {
-		set, err := survey.Take(ctx, c, targets, survey.Intent{Purpose: survey.Waiting, Dependents: opts.Dependents})
+	return operation.Run(ctx, client, operation.Options{Timeout: opts.Timeout, Progress: opts.Progress}, func(ctx context.Context, c *operation.Call) error {
+		set, err := inventory.Take(ctx, c, targets, inventory.Intent{Purpose: inventory.Waiting, Dependents: opts.Dependents})
 		if err != nil || len(set.Members) == 0 {
 			return err
 		}
-		waiter := await.Start(ctx, c, opts.FailFast)
-		defer waiter.Close()
-		waiter.Expect(set.Members)
-		c.Emit(kubegone.EventStage, kubegone.Ref{}, "waiting for "+phrase.Count(len(set.Members), "object"))
+		w := waiter.Start(ctx, c, opts.FailFast)
+		defer w.Close()
+		w.Expect(set.Members)
+		c.Emit(kubegone.EventStage, kubegone.Ref{}, "waiting for "+text.Count(len(set.Members), "object"))
 		uids := make([]types.UID, len(set.Members))
 		for i, member := range set.Members {
 			uids[i] = member.UID
-			waiter.Follow(member.UID, nil)
+			w.Follow(member.UID, nil)
 		}
-		waiter.Until(ctx, uids, nil)
+		w.Until(ctx, uids, nil)
 		return nil
 	})
 }

@@ -4,11 +4,11 @@ import (
 	"context"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/await"
-	"github.com/kubegone/kubegone/internal/call"
-	"github.com/kubegone/kubegone/internal/cause"
-	"github.com/kubegone/kubegone/internal/kube"
-	"github.com/kubegone/kubegone/internal/resolve"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/operation"
+	"github.com/kubegone/kubegone/internal/waiter"
 )
 
 // Job waits until one named Job has completed.
@@ -17,26 +17,26 @@ import (
 // clearly cannot start, if it does not exist or vanishes, and if it is still
 // running at the deadline.
 func Job(ctx context.Context, client *kubegone.Client, job kubegone.Target, opts Options) (*kubegone.Result, error) {
-	return call.Run(ctx, client, call.Options{Timeout: opts.Timeout, Progress: opts.Progress}, func(ctx context.Context, c *call.Call) error {
+	return operation.Run(ctx, client, operation.Options{Timeout: opts.Timeout, Progress: opts.Progress}, func(ctx context.Context, c *operation.Call) error {
 		if job.Name == "" {
-			return call.Invalid("the Job to wait for has no name")
+			return operation.Invalid("the Job to wait for has no name")
 		}
-		items, err := resolve.Targets(ctx, c, []kubegone.Target{job}, false)
+		items, err := inventory.Resolve(ctx, c, []kubegone.Target{job}, false)
 		if err != nil {
 			return err
 		}
 		item := items[0]
 		row := kubegone.Row{Object: item.Ref, Role: kubegone.RoleJob, Outcome: kubegone.OutcomeFailed, Err: item.Err}
-		switch isJob := len(items) == 1 && item.Resource != nil && item.Resource.Is(kube.Jobs); {
+		switch isJob := len(items) == 1 && item.Resource != nil && item.Resource.Is(apiclient.Jobs); {
 		case item.Err != nil && (isJob || item.Resource == nil):
-			row.Outcome, row.Blockers = kubegone.OutcomeUnverified, []kubegone.Blocker{cause.Failure(item.Ref, item.Err, c.Conn.Server())}
+			row.Outcome, row.Blockers = kubegone.OutcomeUnverified, []kubegone.Blocker{diagnose.Failure(item.Ref, item.Err, c.Conn.Server())}
 		case !isJob:
-			return call.Invalid("%s is not a Job, and only a Job can complete", item.Ref)
+			return operation.Invalid("%s is not a Job, and only a Job can complete", item.Ref)
 		case item.Object == nil:
-			row.Blockers = []kubegone.Blocker{await.JobMissing(item.Ref, "does not exist")}
+			row.Blockers = []kubegone.Blocker{waiter.JobMissing(item.Ref, "does not exist")}
 		default:
 			c.Emit(kubegone.EventJob, item.Ref, "waiting for "+item.Ref.String()+" to complete")
-			await.Job(ctx, c, item.Object)
+			waiter.Job(ctx, c, item.Object)
 			return nil
 		}
 		c.Add(row)

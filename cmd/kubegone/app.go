@@ -15,7 +15,7 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/cmd/kubegone/internal/kubeconfig"
-	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/internal/text"
 )
 
 const (
@@ -177,4 +177,4 @@ func invalid(format string, args ...any) error {
 }
 
 // complain writes a line about the command itself to standard error.
-func complain(err error) { fmt.Fprintln(os.Stderr, "error:", phrase.Printable(err.Error())) }
+func complain(err error) { fmt.Fprintln(os.Stderr, "error:", text.Printable(err.Error())) }

@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/internal/text"
 )
 
 // completionTimeout is as long as a person waits for the Tab key.
@@ -38,7 +38,7 @@ func offer(ctx context.Context, typed string, candidates func(context.Context) (
 	defer cancel()
 	words, _ := inTime(ctx, "completions", func() ([]string, error) { return candidates(ctx) })
 	words = slices.DeleteFunc(words, func(word string) bool {
-		return !strings.HasPrefix(word, typed) || phrase.Command(word) != word // the shell must not act on it
+		return !strings.HasPrefix(word, typed) || text.Command(word) != word // the shell must not act on it
 	})
 	slices.Sort(words)
 	return slices.Compact(words), cobra.ShellCompDirectiveNoFileComp

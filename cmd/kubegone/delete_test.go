@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/keys"
-	"github.com/kubegone/kubegone/internal/simulate"
+	"github.com/kubegone/kubegone/internal/testing/simulate"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 func TestAStuckObjectIsExit4(t *testing.T) {
@@ -159,7 +159,7 @@ func TestNudge(t *testing.T) {
 	s := online(t)
 	s.stuck("a")
 	p := s.command("delete cm a --nudge").start()
-	s.Await("a nudge", func() bool { return s.Get("cm/a").GetAnnotations()[keys.Nudge] != "" })
+	s.Await("a nudge", func() bool { return s.Get("cm/a").GetAnnotations()[wellknown.NudgeAnnotation] != "" })
 	s.RemoveFinalizers("cm/a")
 	p.exits(0)
 }

@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/kubetest"
+	"github.com/kubegone/kubegone/internal/testing/kubetest"
 )
 
 // binary is the program under test, built as a user would build it.

@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/internal/text"
 	"github.com/kubegone/kubegone/report"
 )
 
@@ -108,7 +108,7 @@ func printNames(w io.Writer, result *kubegone.Result) error {
 		}
 		if row.Parent == (kubegone.Ref{}) {
 			kind := strings.TrimSuffix(strings.ToLower(row.Object.Kind)+"."+row.Object.Group, ".")
-			fmt.Fprintln(buffer, phrase.Printable(kind+"/"+row.Object.Name))
+			fmt.Fprintln(buffer, text.Printable(kind+"/"+row.Object.Name))
 		}
 	}
 	return buffer.Flush()

@@ -10,7 +10,7 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/cmd/kubegone/internal/live"
-	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/internal/text"
 	"github.com/kubegone/kubegone/report"
 )
 
@@ -47,9 +47,9 @@ func (p *progress) pause() (resume func()) {
 }
 
 // note writes a line that stays.
-func (p *progress) note(text string) {
+func (p *progress) note(message string) {
 	defer p.pause()()
-	fmt.Fprintln(os.Stderr, phrase.Printable(text))
+	fmt.Fprintln(os.Stderr, text.Printable(message))
 }
 
 // stop makes way for the report. It does not wait long for a standard error

@@ -7,13 +7,13 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/internal/text"
 )
 
 // withPinnedRemedies returns a result whose commands reach the same cluster as
 // this run did, and call this program by the name that the user knows it by.
 func (a *app) withPinnedRemedies(result *kubegone.Result) *kubegone.Result {
-	p := pin{self: a.name, flags: phrase.Command(a.connection.Address()...)}
+	p := pin{self: a.name, flags: text.Command(a.connection.Address()...)}
 	if p == (pin{self: programName}) {
 		return result
 	}

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/kubegone/kubegone/internal/simulate"
+	"github.com/kubegone/kubegone/internal/testing/simulate"
 	"github.com/kubegone/kubegone/manifest"
 )
 

@@ -16,7 +16,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/kubegone/kubegone/internal/testcluster"
+	"github.com/kubegone/kubegone/internal/testing/testcluster"
 )
 
 type scene struct {

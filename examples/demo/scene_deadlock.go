@@ -7,7 +7,7 @@ import (
 	kdelete "github.com/kubegone/kubegone/delete"
 	"github.com/kubegone/kubegone/explain"
 	"github.com/kubegone/kubegone/finalizer"
-	"github.com/kubegone/kubegone/internal/simulate"
+	"github.com/kubegone/kubegone/internal/testing/simulate"
 )
 
 func crdDeadlock(ctx context.Context, s *stage) error {

@@ -5,7 +5,7 @@ import (
 	"crypto/rand"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/testregistry"
+	"github.com/kubegone/kubegone/internal/testing/testregistry"
 	"github.com/kubegone/kubegone/preflight/registry"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/kubegone/kubegone"
 	kdelete "github.com/kubegone/kubegone/delete"
-	"github.com/kubegone/kubegone/internal/simulate"
+	"github.com/kubegone/kubegone/internal/testing/simulate"
 )
 
 func sleepyOperator(ctx context.Context, s *stage) error {

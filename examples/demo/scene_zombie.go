@@ -12,7 +12,7 @@ import (
 
 	"github.com/kubegone/kubegone"
 	kdelete "github.com/kubegone/kubegone/delete"
-	"github.com/kubegone/kubegone/internal/simulate"
+	"github.com/kubegone/kubegone/internal/testing/simulate"
 )
 
 // dropDatabase has the fault of the story: to it, "not found" is an error.

@@ -22,8 +22,8 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/explain"
-	"github.com/kubegone/kubegone/internal/keys"
-	"github.com/kubegone/kubegone/internal/kubetest"
+	"github.com/kubegone/kubegone/internal/testing/kubetest"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 const (
@@ -125,10 +125,10 @@ func (i installation) awaitPublished() {
 	})
 }
 
-func (i installation) awaitRecord(state keys.CleanupState) {
+func (i installation) awaitRecord(state wellknown.CleanupState) {
 	i.t.Helper()
 	i.Await("the cleanup to say "+string(state), func() bool {
-		record, _ := keys.ReadCleanup(i.Get(siteAddress).GetAnnotations(), siteFinalizer)
+		record, _ := wellknown.ReadCleanup(i.Get(siteAddress).GetAnnotations(), siteFinalizer)
 		return record.State == state
 	})
 }
@@ -166,7 +166,7 @@ func TestSleepyOperatorWakesItself(t *testing.T) {
 	i.awaitPublished()
 	i.AddFinalizer(routeAddress, "web.example.org/drain", "gateway")
 	i.Delete(siteAddress)
-	i.awaitRecord(keys.CleanupWaiting)
+	i.awaitRecord(wellknown.CleanupWaiting)
 	// The deletion and the record each cause an attempt. Later ones are requeues.
 	attempts := i.zone.calls.Load()
 	i.Await("attempts that no event caused", func() bool { return i.zone.calls.Load() >= attempts+2 })
@@ -191,7 +191,7 @@ func TestRestartsInTheMiddleOfCleanupLeakNothing(t *testing.T) {
 	// The second is between attempts, with one task done.
 	i.zone.stalled.Store(false)
 	stop = i.start()
-	i.awaitRecord(keys.CleanupWaiting)
+	i.awaitRecord(wellknown.CleanupWaiting)
 	stop()
 
 	i.RemoveFinalizers(routeAddress)
@@ -205,7 +205,7 @@ func TestWhyQuotesTheLastErrorInATerminatingNamespace(t *testing.T) {
 	i.awaitPublished()
 	i.zone.down.Store(true)
 	i.Delete("namespace/$NS")
-	i.awaitRecord(keys.CleanupFailed)
+	i.awaitRecord(wellknown.CleanupFailed)
 
 	onCall, err := kubegone.New(i.Config())
 	must(t, err)

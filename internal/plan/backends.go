@@ -8,9 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/kubegone/kubegone/internal/controllers"
-	"github.com/kubegone/kubegone/internal/kube"
-	"github.com/kubegone/kubegone/internal/view"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/diagnose/controller"
 )
 
 // service names a Service that the API server calls.
@@ -23,7 +23,7 @@ func add(services []service, reference *admissionv1.ServiceReference) []service 
 	return append(services, service{reference.Namespace, reference.Name})
 }
 
-func webhookServices(configurations ...view.Webhooks) (services []service) {
+func webhookServices(configurations ...cache.Webhooks) (services []service) {
 	for _, configuration := range configurations {
 		for _, webhook := range configuration.Webhooks {
 			services = add(services, webhook.ClientConfig.Service)
@@ -33,18 +33,18 @@ func webhookServices(configurations ...view.Webhooks) (services []service) {
 }
 
 // backendsOf returns the Services behind a webhook configuration, APIService or CRD.
-func backendsOf(ctx context.Context, v *view.View, object *kube.Object) []service {
+func backendsOf(ctx context.Context, v *cache.View, object *apiclient.Object) []service {
 	switch {
-	case object.Is(kube.CRDs):
-		if crd, err := view.Whole[view.CRD](ctx, v, object); err == nil {
+	case object.Is(apiclient.CRDs):
+		if crd, err := cache.Whole[cache.CRD](ctx, v, object); err == nil {
 			return add(nil, crd.Converter())
 		}
-	case object.Is(kube.APIServices):
-		if api, err := view.Whole[view.APIService](ctx, v, object); err == nil {
+	case object.Is(apiclient.APIServices):
+		if api, err := cache.Whole[cache.APIService](ctx, v, object); err == nil {
 			return add(nil, api.Spec.Service)
 		}
 	default:
-		if configuration, err := view.Whole[view.Webhooks](ctx, v, object); err == nil {
+		if configuration, err := cache.Whole[cache.Webhooks](ctx, v, object); err == nil {
 			return webhookServices(*configuration)
 		}
 	}
@@ -58,20 +58,20 @@ type backends struct {
 	unknown bool
 }
 
-func readBackendsFor(ctx context.Context, v *view.View, clues []controllers.Clue) backends {
+func readBackendsFor(ctx context.Context, v *cache.View, clues []controller.Clue) backends {
 	var b backends
-	for _, resource := range []*kube.Resource{kube.ValidatingWebhooks, kube.MutatingWebhooks} {
-		configurations, err := view.List[view.Webhooks](ctx, v, resource, kube.Query{})
+	for _, resource := range []*apiclient.Resource{apiclient.ValidatingWebhooks, apiclient.MutatingWebhooks} {
+		configurations, err := cache.List[cache.Webhooks](ctx, v, resource, apiclient.Query{})
 		b.services, b.unknown = append(b.services, webhookServices(configurations...)...), b.unknown || err != nil
 	}
-	apis, err := view.List[view.APIService](ctx, v, kube.APIServices, kube.Query{})
+	apis, err := cache.List[cache.APIService](ctx, v, apiclient.APIServices, apiclient.Query{})
 	b.unknown = b.unknown || err != nil
 	for _, api := range apis {
 		b.services = add(b.services, api.Spec.Service)
 	}
 	for _, clue := range clues {
 		if clue.Resource.Custom() {
-			if crd, err := view.Get[view.CRD](ctx, v, kube.CRDs, "", clue.Resource.String()); err == nil {
+			if crd, err := cache.Get[cache.CRD](ctx, v, apiclient.CRDs, "", clue.Resource.String()); err == nil {
 				b.services = add(b.services, crd.Converter())
 			}
 		}
@@ -81,13 +81,13 @@ func readBackendsFor(ctx context.Context, v *view.View, clues []controllers.Clue
 
 // mayInclude reports whether a workload's pods could be behind one of the
 // Services. Without a list of them, any that serves HTTPS could be one.
-func (b backends) mayInclude(ctx context.Context, v *view.View, w *controllers.Workload) bool {
+func (b backends) mayInclude(ctx context.Context, v *cache.View, w *controller.Workload) bool {
 	if !b.unknown && !slices.ContainsFunc(b.services, func(s service) bool { return s.namespace == w.Namespace }) {
 		return false
 	}
-	services, err := view.List[corev1.Service](ctx, v, kube.Services, kube.Query{Namespace: w.Namespace})
+	services, err := cache.List[corev1.Service](ctx, v, apiclient.Services, apiclient.Query{Namespace: w.Namespace})
 	podLabels := w.Template.Labels
-	if w.Is(kube.Pods) {
+	if w.Is(apiclient.Pods) {
 		podLabels = w.Labels
 	}
 	return err != nil || slices.ContainsFunc(services, func(s corev1.Service) bool {

@@ -9,32 +9,31 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/cause"
-	"github.com/kubegone/kubegone/internal/controllers"
-	"github.com/kubegone/kubegone/internal/kube"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/diagnose/controller"
+	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/parallel"
-	"github.com/kubegone/kubegone/internal/rbac"
-	"github.com/kubegone/kubegone/internal/survey"
-	"github.com/kubegone/kubegone/internal/view"
 )
 
-var supportKinds = []*kube.Resource{
-	kube.Secrets, kube.ConfigMaps, kube.Services, kube.ServiceAccounts, kube.Claims, kube.Volumes,
-	kube.Roles, kube.RoleBindings, kube.ClusterRoles, kube.ClusterRoleBindings,
-	kube.ValidatingWebhooks, kube.MutatingWebhooks, kube.APIServices, kube.CRDs, kube.Namespaces,
+var supportKinds = []*apiclient.Resource{
+	apiclient.Secrets, apiclient.ConfigMaps, apiclient.Services, apiclient.ServiceAccounts, apiclient.Claims, apiclient.Volumes,
+	apiclient.Roles, apiclient.RoleBindings, apiclient.ClusterRoles, apiclient.ClusterRoleBindings,
+	apiclient.ValidatingWebhooks, apiclient.MutatingWebhooks, apiclient.APIServices, apiclient.CRDs, apiclient.Namespaces,
 }
 
 // reader fills in the nodes of a set. Each of its steps writes different fields.
 type reader struct {
-	*survey.Set
-	view  *view.View
+	*inventory.Set
+	view  *cache.View
 	nodes map[types.UID]*Node
 }
 
 // Read returns a node for each member, in the members' order, and marks the
 // members that are endangered. It reads only what the set calls for: a set of
 // plain objects costs no request.
-func Read(ctx context.Context, set *survey.Set) []Node {
+func Read(ctx context.Context, set *inventory.Set) []Node {
 	nodes := nodesOf(set)
 	g := newGraph(nodes)
 	r := reader{set, set.Call.View, g.nodes}
@@ -54,13 +53,13 @@ func Read(ctx context.Context, set *survey.Set) []Node {
 }
 
 // nodesOf returns what the members' metadata alone says.
-func nodesOf(set *survey.Set) []Node {
+func nodesOf(set *inventory.Set) []Node {
 	nodes := make([]Node, len(set.Members))
 	for i, m := range set.Members {
 		n := Node{
 			UID: m.UID, Target: m.Role == kubegone.RoleTarget, Deletable: m.Deletable(),
-			Holds:     !set.Unordered && len(controllers.Foreign(m.Object)) > 0,
-			Container: m.IsContainer(), Replica: m.Is(kube.Pods, kube.ReplicaSets, kube.Jobs), Volume: m.Is(kube.Volumes),
+			Holds:     !set.Unordered && len(controller.Foreign(m.Object)) > 0,
+			Container: m.IsContainer(), Replica: m.Is(apiclient.Pods, apiclient.ReplicaSets, apiclient.Jobs), Volume: m.Is(apiclient.Volumes),
 		}
 		if m.Is(supportKinds...) {
 			n.Rank = Support
@@ -79,17 +78,17 @@ func nodesOf(set *survey.Set) []Node {
 }
 
 // Workloads returns the members that run pods and are not part of another that does.
-func Workloads(set *survey.Set) []*survey.Member {
-	return slices.DeleteFunc(slices.Clone(set.Members), func(m *survey.Member) bool {
-		return !controllers.IsWorkload(m.Object) || slices.ContainsFunc(m.OwnerReferences, func(reference metav1.OwnerReference) bool {
+func Workloads(set *inventory.Set) []*inventory.Member {
+	return slices.DeleteFunc(slices.Clone(set.Members), func(m *inventory.Member) bool {
+		return !controller.IsWorkload(m.Object) || slices.ContainsFunc(m.OwnerReferences, func(reference metav1.OwnerReference) bool {
 			owner := set.Member(reference.UID)
-			return owner != nil && controllers.IsWorkload(owner.Object)
+			return owner != nil && controller.IsWorkload(owner.Object)
 		})
 	})
 }
 
 func (r reader) readControllers(ctx context.Context) {
-	holders := slices.DeleteFunc(slices.Clone(r.Members), func(m *survey.Member) bool { return !r.nodes[m.UID].Holds })
+	holders := slices.DeleteFunc(slices.Clone(r.Members), func(m *inventory.Member) bool { return !r.nodes[m.UID].Holds })
 	if len(holders) == 0 {
 		return
 	}
@@ -98,13 +97,13 @@ func (r reader) readControllers(ctx context.Context) {
 		return
 	}
 	type found struct{ likely, possible []types.UID }
-	var byClue parallel.Memo[controllers.Clue, found]
+	var byClue parallel.Memo[controller.Clue, found]
 	finder := r.Explainer.Finder()
-	parallel.Each(parallel.Default, holders, func(holder *survey.Member) {
+	parallel.Each(parallel.Default, holders, func(holder *inventory.Member) {
 		n := r.nodes[holder.UID]
-		for _, clue := range controllers.Clues(holder.Object) {
+		for _, clue := range controller.Clues(holder.Object) {
 			f := byClue.Get(clue, func() (f found) {
-				for i, may := range parallel.Map(workloads, func(w *survey.Member) bool { return finder.MayBe(ctx, w.Object, clue) }) {
+				for i, may := range parallel.Map(workloads, func(w *inventory.Member) bool { return finder.MayBe(ctx, w.Object, clue) }) {
 					if may {
 						f.possible = append(f.possible, workloads[i].UID)
 					}
@@ -123,19 +122,19 @@ func (r reader) readControllers(ctx context.Context) {
 // targets that its server is made of.
 func (r reader) readBackends(ctx context.Context) {
 	targets := r.Targets()
-	parts := slices.DeleteFunc(slices.Clone(targets), func(m *survey.Member) bool {
-		return !m.Is(kube.Namespaces, kube.Services, kube.ServiceAccounts, kube.Secrets) && !controllers.IsWorkload(m.Object)
+	parts := slices.DeleteFunc(slices.Clone(targets), func(m *inventory.Member) bool {
+		return !m.Is(apiclient.Namespaces, apiclient.Services, apiclient.ServiceAccounts, apiclient.Secrets) && !controller.IsWorkload(m.Object)
 	})
 	if len(parts) == 0 {
 		return
 	}
-	registrations := slices.DeleteFunc(slices.Clone(targets), func(m *survey.Member) bool {
-		return !m.Is(kube.ValidatingWebhooks, kube.MutatingWebhooks, kube.APIServices, kube.CRDs)
+	registrations := slices.DeleteFunc(slices.Clone(targets), func(m *inventory.Member) bool {
+		return !m.Is(apiclient.ValidatingWebhooks, apiclient.MutatingWebhooks, apiclient.APIServices, apiclient.CRDs)
 	})
-	for i, services := range parallel.Map(registrations, func(m *survey.Member) []service { return backendsOf(ctx, r.view, m.Object) }) {
+	for i, services := range parallel.Map(registrations, func(m *inventory.Member) []service { return backendsOf(ctx, r.view, m.Object) }) {
 		for _, part := range parts {
 			if slices.ContainsFunc(services, func(s service) bool {
-				return part.Namespace == s.namespace || part.Is(kube.Namespaces) && part.Name == s.namespace
+				return part.Namespace == s.namespace || part.Is(apiclient.Namespaces) && part.Name == s.namespace
 			}) {
 				r.nodes[part.UID].After = append(r.nodes[part.UID].After, registrations[i].UID)
 			}
@@ -146,10 +145,10 @@ func (r reader) readBackends(ctx context.Context) {
 // readVolumes puts each claim before its volume, which otherwise can go without
 // its disk being deleted. A claim that has to go early takes its users along.
 func (r reader) readVolumes(ctx context.Context) {
-	claims := slices.DeleteFunc(slices.Clone(r.Members), func(m *survey.Member) bool { return !m.Is(kube.Claims) })
-	volumes := slices.DeleteFunc(slices.Clone(r.Members), func(m *survey.Member) bool { return !m.Is(kube.Volumes) || len(claims) == 0 })
-	parallel.Each(parallel.Default, volumes, func(volume *survey.Member) {
-		whole, err := view.Whole[corev1.PersistentVolume](ctx, r.view, volume.Object)
+	claims := slices.DeleteFunc(slices.Clone(r.Members), func(m *inventory.Member) bool { return !m.Is(apiclient.Claims) })
+	volumes := slices.DeleteFunc(slices.Clone(r.Members), func(m *inventory.Member) bool { return !m.Is(apiclient.Volumes) || len(claims) == 0 })
+	parallel.Each(parallel.Default, volumes, func(volume *inventory.Member) {
+		whole, err := cache.Whole[corev1.PersistentVolume](ctx, r.view, volume.Object)
 		for _, claim := range claims {
 			if err != nil || whole.Spec.ClaimRef != nil && whole.Spec.ClaimRef.Namespace == claim.Namespace && whole.Spec.ClaimRef.Name == claim.Name {
 				r.nodes[volume.UID].After = append(r.nodes[volume.UID].After, claim.UID)
@@ -162,7 +161,7 @@ func (r reader) readVolumes(ctx context.Context) {
 			early[claim] = early[claim] || r.nodes[volume.UID].Holds
 		}
 	}
-	parallel.Each(parallel.Default, claims, func(claim *survey.Member) {
+	parallel.Each(parallel.Default, claims, func(claim *inventory.Member) {
 		if n := r.nodes[claim.UID]; n.Holds || early[claim.UID] {
 			n.Users = usersOf(ctx, r.Set, claim)
 		}
@@ -170,11 +169,11 @@ func (r reader) readVolumes(ctx context.Context) {
 }
 
 // usersOf returns the members that are pods and mount a claim.
-func usersOf(ctx context.Context, set *survey.Set, claim *survey.Member) []types.UID {
-	pods, _ := view.List[corev1.Pod](ctx, set.Call.View, kube.Pods, kube.Query{Namespace: claim.Namespace})
+func usersOf(ctx context.Context, set *inventory.Set, claim *inventory.Member) []types.UID {
+	pods, _ := cache.List[corev1.Pod](ctx, set.Call.View, apiclient.Pods, apiclient.Query{Namespace: claim.Namespace})
 	var users []types.UID
 	for i := range pods {
-		if set.Member(pods[i].UID) != nil && cause.Mounts(pods[i].Name, &pods[i].Spec, claim.Name) {
+		if set.Member(pods[i].UID) != nil && diagnose.Mounts(pods[i].Name, &pods[i].Spec, claim.Name) {
 			users = append(users, pods[i].UID)
 		}
 	}
@@ -184,8 +183,8 @@ func usersOf(ctx context.Context, set *survey.Set, claim *survey.Member) []types
 // readOwnRights ranks last the caller's account, its bindings, their roles, and
 // the namespaces that hold any of them.
 func (r reader) readOwnRights(ctx context.Context) {
-	candidates := slices.DeleteFunc(slices.Clone(r.Members), func(m *survey.Member) bool {
-		return !m.Is(kube.ServiceAccounts, kube.Roles, kube.RoleBindings, kube.ClusterRoles, kube.ClusterRoleBindings)
+	candidates := slices.DeleteFunc(slices.Clone(r.Members), func(m *inventory.Member) bool {
+		return !m.Is(apiclient.ServiceAccounts, apiclient.Roles, apiclient.RoleBindings, apiclient.ClusterRoles, apiclient.ClusterRoleBindings)
 	})
 	if len(candidates) == 0 || len(r.Targets()) < 2 {
 		return
@@ -194,17 +193,17 @@ func (r reader) readOwnRights(ctx context.Context) {
 	if err == nil && slices.Contains(caller.Groups, "system:masters") {
 		return // its rights come from nothing that can be deleted
 	}
-	for i, own := range parallel.Map(candidates, func(m *survey.Member) bool {
+	for i, own := range parallel.Map(candidates, func(m *inventory.Member) bool {
 		switch {
 		case err != nil:
 			return m.Role == kubegone.RoleTarget
-		case m.Is(kube.ServiceAccounts):
-			return rbac.Account{Namespace: m.Namespace, Name: m.Name}.User().Username == caller.Username
-		case m.Is(kube.Roles, kube.ClusterRoles):
+		case m.Is(apiclient.ServiceAccounts):
+			return controller.Account{Namespace: m.Namespace, Name: m.Name}.User().Username == caller.Username
+		case m.Is(apiclient.Roles, apiclient.ClusterRoles):
 			return r.Explainer.Finder().Rules(ctx, m.Namespace).MayBind(caller, m.Object)
 		}
-		binding, err := view.Whole[rbac.Binding](ctx, r.view, m.Object)
-		return err != nil || rbac.Names(binding, caller)
+		binding, err := cache.Whole[controller.Binding](ctx, r.view, m.Object)
+		return err != nil || controller.Names(binding, caller)
 	}) {
 		if n := r.nodes[candidates[i].UID]; own {
 			for _, uid := range append([]types.UID{n.UID}, n.Containers...) {

@@ -4,31 +4,31 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubegone/kubegone/internal/controllers"
-	"github.com/kubegone/kubegone/internal/kube"
-	"github.com/kubegone/kubegone/internal/phrase"
-	"github.com/kubegone/kubegone/internal/survey"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/diagnose/controller"
+	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/text"
 )
 
 // Why says what puts a stage's objects there. First and last say whether any
 // stage comes before or after it.
-func Why(set *survey.Set, nodes []Node, stage Stage, first, last bool) string {
+func Why(set *inventory.Set, nodes []Node, stage Stage, first, last bool) string {
 	g := newGraph(nodes)
 	var finalizers, reasons []string
-	note := func(list *[]string, text string) {
-		if !slices.Contains(*list, text) {
-			*list = append(*list, text)
+	note := func(list *[]string, message string) {
+		if !slices.Contains(*list, message) {
+			*list = append(*list, message)
 		}
 	}
 	for _, uid := range slices.Concat(stage.Delete, stage.Follow) {
 		member, n := set.Member(uid), g.nodes[uid]
-		for _, finalizer := range controllers.Foreign(member.Object) {
+		for _, finalizer := range controller.Foreign(member.Object) {
 			note(&finalizers, finalizer)
 		}
 		switch {
 		case n.Rank == OwnRights:
 			note(&reasons, "the caller's own rights go last")
-		case len(n.After) > 0 && member.Is(kube.Volumes):
+		case len(n.After) > 0 && member.Is(apiclient.Volumes):
 			note(&reasons, "volumes go after their claims")
 		case len(n.After) > 0:
 			note(&reasons, "servers go after the webhooks and APIs that call them")
@@ -42,7 +42,7 @@ func Why(set *survey.Set, nodes []Node, stage Stage, first, last bool) string {
 	case first && last:
 		return "nothing here has to wait for anything else"
 	case stage.Early && len(finalizers) > 0:
-		return "their controllers have to remove " + phrase.Some(finalizers) + " while all that they may need is still there"
+		return "their controllers have to remove " + text.Some(finalizers) + " while all that they may need is still there"
 	case stage.Early:
 		return "an object with a finalizer cannot go before these"
 	case len(reasons) > 0:

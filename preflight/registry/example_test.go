@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/testregistry"
+	"github.com/kubegone/kubegone/internal/testing/testregistry"
 	"github.com/kubegone/kubegone/preflight/registry"
 )
 

@@ -15,7 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/testregistry"
+	"github.com/kubegone/kubegone/internal/testing/testregistry"
 	"github.com/kubegone/kubegone/preflight/registry"
 )
 

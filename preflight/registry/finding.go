@@ -5,9 +5,9 @@ import (
 	"fmt"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/phrase"
-	"github.com/kubegone/kubegone/internal/pullsecret"
-	"github.com/kubegone/kubegone/internal/remedy"
+	"github.com/kubegone/kubegone/internal/diagnose/pullsecret"
+	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/text"
 )
 
 // question is what was asked, and words the answers to it.
@@ -71,20 +71,20 @@ func (q question) tried() string {
 	if len(q.logins) == 1 {
 		return "the pull secret's login"
 	}
-	return "the pull secret's " + phrase.Count(len(q.logins), "matching login")
+	return "the pull secret's " + text.Count(len(q.logins), "matching login")
 }
 
 func (q question) coverage() string {
 	if registries := q.secret.keyring.Registries(); len(registries) > 0 {
-		return "logins only for " + phrase.Some(registries)
+		return "logins only for " + text.Some(registries)
 	}
 	return "no user name or password (the kubelet uses neither tokens nor credential helpers)"
 }
 
-func (q question) newSecret(text string) kubegone.Remedy {
+func (q question) newSecret(message string) kubegone.Remedy {
 	return kubegone.Remedy{
-		Text: text,
-		Command: phrase.Command("kubectl", "create", "secret", "docker-registry", "NAME",
+		Text: message,
+		Command: text.Command("kubectl", "create", "secret", "docker-registry", "NAME",
 			"--docker-server="+q.registry, "--docker-username=USERNAME", "--docker-password=PASSWORD"),
 		Risk: "A password on a command line stays in the shell's history.",
 	}

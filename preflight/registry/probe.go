@@ -16,7 +16,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/pullsecret"
+	"github.com/kubegone/kubegone/internal/diagnose/pullsecret"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/pullsecret"
+	"github.com/kubegone/kubegone/internal/diagnose/pullsecret"
 )
 
 const (

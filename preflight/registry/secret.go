@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/pullsecret"
+	"github.com/kubegone/kubegone/internal/diagnose/pullsecret"
 	"github.com/kubegone/kubegone/manifest"
 )
 

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/phrase"
+	"github.com/kubegone/kubegone/internal/text"
 )
 
 const (
@@ -154,15 +154,15 @@ func (d *Display) draw(frame int) {
 	}
 	width, _, _ := term.GetSize(int(d.file.Fd()))
 	var lines []string
-	add := func(style, text string) {
-		if text = clip(phrase.Printable(text), width); d.color && style != "" {
-			text = style + text + reset
+	add := func(style, message string) {
+		if message = clip(text.Printable(message), width); d.color && style != "" {
+			message = style + message + reset
 		}
-		lines = append(lines, text)
+		lines = append(lines, message)
 	}
 	addSome := func(style, label string, texts []string) {
-		for _, text := range texts[:min(len(texts), mostLines)] {
-			add(style, label+text)
+		for _, message := range texts[:min(len(texts), mostLines)] {
+			add(style, label+message)
 		}
 		if more := len(texts) - mostLines; more > 0 {
 			add(faint, fmt.Sprintf("  and %d more", more))
@@ -170,14 +170,14 @@ func (d *Display) draw(frame int) {
 	}
 
 	addSome(yellow, "warning: ", s.warnings)
-	status := phrase.Duration(time.Until(d.deadline)) + " left"
+	status := text.Duration(time.Until(d.deadline)) + " left"
 	if s.total > 0 {
 		status = fmt.Sprintf("%d of %d gone, %s", s.gone, s.total, status)
 	}
 	add(bold, string(spinner[frame%len(spinner)])+" "+status)
-	for _, text := range []string{s.activity, s.latest} {
-		if text != "" {
-			add(faint, "  "+text)
+	for _, message := range []string{s.activity, s.latest} {
+		if message != "" {
+			add(faint, "  "+message)
 		}
 	}
 	addSome("", "  cause: ", s.causes)

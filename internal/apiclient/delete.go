@@ -1,0 +1,159 @@
+package apiclient
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Deletion is how to delete.
+type Deletion struct {
+	Policy metav1.DeletionPropagation
+	// Grace is in seconds; nil leaves it to the object.
+	Grace  *int64
+	DryRun bool
+}
+
+// Receipt is what became of a DELETE.
+type Receipt struct {
+	// Sent says that the server accepted a request, or may have. It is
+	// meaningful beside an error too.
+	Sent bool
+	// Gone says that the UID is proven not to exist.
+	Gone bool
+	// Successor says that another object has the name.
+	Successor bool
+	// Object is the object as last seen, if it is not known to be gone.
+	Object *Object
+}
+
+// Delete deletes the object with this UID and no other.
+//
+// When an answer is lost it reads the object before it tries again, since a
+// second DELETE would pass admission again and rewrite the pending policy.
+func (c *Conn) Delete(ctx context.Context, object *Object, how Deletion) (Receipt, error) {
+	if object.UID == "" {
+		return Receipt{}, &Failure{Kind: Invalid, Err: errors.New("the object has no UID to pin a DELETE to")}
+	}
+	r, err := deleteRequest(object.Resource, object.Namespace, object.Name, object.UID, how)
+	if err != nil {
+		return Receipt{}, err
+	}
+	var receipt Receipt
+	err = c.retry(ctx, func(silence time.Duration) error {
+		if receipt.Sent && !how.DryRun {
+			if settled, err := c.settled(ctx, object, silence, &receipt); settled || err != nil {
+				return err
+			}
+		}
+		err := c.fetch(ctx, r, silence, func(data []byte) error { return receipt.read(object, data) })
+		var failure *Failure
+		failed := errors.As(err, &failure)
+		switch {
+		case !failed:
+			receipt.Sent = true
+		case failure.Kind == Missing || failure.Kind == Replaced:
+			receipt.Gone, receipt.Successor = true, failure.Kind == Replaced
+			return nil
+		case failure.Kind == Conflict:
+			// The server lost its own race with another writer.
+			return &Failure{Kind: Transient, Err: failure.Err}
+		default:
+			receipt.Sent = receipt.Sent || failure.unanswered
+		}
+		return err
+	})
+	return receipt, err
+}
+
+// settled reports whether a DELETE whose answer was lost took effect.
+func (c *Conn) settled(ctx context.Context, object *Object, silence time.Duration, receipt *Receipt) (bool, error) {
+	var now *Object
+	// Routed here, since a caller that began again would not know of the lost answer.
+	err := c.Routed(ctx, object.Resource, func(resource *Resource) error {
+		r, err := named(http.MethodGet, resource, object.Namespace, object.Name)
+		if err != nil {
+			return err
+		}
+		r.accept = acceptMetadata
+		return c.fetch(ctx, r, silence, func(data []byte) (err error) {
+			now, err = decodeObject(resource, object.Name, data)
+			return err
+		})
+	})
+	if KindOf(err) == Forbidden {
+		sighting := c.peekTwice(ctx, object)
+		now, err = sighting.Object, sighting.Err
+	}
+	switch {
+	case KindOf(err) == Missing, err == nil && now == nil:
+		receipt.Gone = true
+	case err != nil:
+		return false, err
+	case now.UID != object.UID:
+		receipt.Gone, receipt.Successor = true, true
+	case now.Terminating() && (!object.Terminating() || now.Grace() < object.Grace()):
+		receipt.Object = now
+	default:
+		return false, nil
+	}
+	return true, nil
+}
+
+// Options go in the body: with a body present, the server ignores ?dryRun and
+// really deletes. The query repeats it only for audit logs, which mostly lack bodies.
+func deleteRequest(resource *Resource, namespace, name string, uid types.UID, how Deletion) (request, error) {
+	r, err := named(http.MethodDelete, resource, namespace, name)
+	if err != nil {
+		return r, err
+	}
+	options := metav1.DeleteOptions{
+		TypeMeta:           metav1.TypeMeta{APIVersion: "v1", Kind: "DeleteOptions"},
+		PropagationPolicy:  &how.Policy,
+		GracePeriodSeconds: how.Grace,
+	}
+	if uid != "" {
+		options.Preconditions = &metav1.Preconditions{UID: &uid}
+	}
+	if how.DryRun {
+		options.DryRun, r.query = []string{metav1.DryRunAll}, Write{DryRun: true}.query()
+	}
+	r.body, err = json.Marshal(options)
+	return r, err
+}
+
+// deleteAnswer is a Status if the object was removed at once, else the object.
+type deleteAnswer struct {
+	envelope
+	Status  any `json:"status"` // a word in a Status, and a struct in most objects
+	Details struct {
+		UID types.UID `json:"uid"`
+	} `json:"details"`
+}
+
+func (a *deleteAnswer) isSuccess() bool {
+	return a.Kind == "Status" && a.APIVersion == "v1" && a.Status != metav1.StatusFailure
+}
+
+func (r *Receipt) read(object *Object, data []byte) error {
+	var answer deleteAnswer
+	err := json.Unmarshal(data, &answer)
+	switch {
+	case answer.isSuccess() && err == nil:
+		// Without the UID it is some other server's way to say "accepted".
+		r.Gone = answer.Details.UID == object.UID
+	case err != nil, answer.Metadata.UID != object.UID:
+		return notTheAPI("the deleted object")
+	case answer.Metadata.DeletionTimestamp == nil && len(answer.Metadata.Finalizers) == 0:
+		// Some built-in kinds answer with the object even when it was removed.
+		r.Gone = !object.Resource.Custom()
+	default:
+		r.Object = NewObject(object.Resource, answer.Metadata)
+	}
+	return nil
+}

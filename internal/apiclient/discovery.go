@@ -1,0 +1,249 @@
+package apiclient
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	discoveryv2 "k8s.io/api/apidiscovery/v2"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubegone/kubegone/internal/parallel"
+)
+
+const (
+	acceptDiscovery = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList," +
+		"application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json"
+	// groupPatience keeps one dead aggregated API from holding up all the others.
+	groupPatience = 2 * time.Second
+)
+
+// discovery is one call's discovery. Calls share only finished results, so
+// that one call's hung request cannot make another overrun its deadline.
+type discovery struct {
+	turn  chan struct{} // a lock that honours a context
+	kinds *Kinds
+	// began is when the read behind kinds began, and confirmed holds the groups
+	// that were also asked directly.
+	began     time.Time
+	confirmed map[string]bool
+}
+
+// Kinds returns what the server serves, perhaps as an earlier call found it.
+// That is good for finding a kind, and never for concluding that one is absent.
+func (c *Conn) Kinds(ctx context.Context) (*Kinds, error) {
+	if kinds := c.client.kinds.Load(); kinds != nil {
+		return kinds, nil
+	}
+	return c.FreshKinds(ctx)
+}
+
+// FreshKinds returns what the server serves, as read during this call.
+//
+// The server's summary can lag behind a new CRD, and lacks all CRDs while the
+// server starts, so each of the given groups is also asked directly.
+func (c *Conn) FreshKinds(ctx context.Context, groups ...string) (*Kinds, error) {
+	return c.kindsSince(ctx, time.Time{}, groups)
+}
+
+// Rediscover is like FreshKinds, but reads again now.
+func (c *Conn) Rediscover(ctx context.Context, groups ...string) (*Kinds, error) {
+	return c.kindsSince(ctx, time.Now(), groups)
+}
+
+func (c *Conn) kindsSince(ctx context.Context, since time.Time, groups []string) (*Kinds, error) {
+	d := c.discovery
+	select {
+	case d.turn <- struct{}{}:
+		defer func() { <-d.turn }()
+	case <-ctx.Done():
+		return nil, &Failure{Kind: Unreachable, Err: fmt.Errorf("timeout: %w from discovery", errSilence)}
+	}
+	if d.kinds == nil || d.began.Before(since) {
+		began := time.Now()
+		kinds, err := c.discover(ctx)
+		if err != nil {
+			return nil, err
+		}
+		d.kinds, d.began, d.confirmed = kinds, began, map[string]bool{}
+	}
+	var unconfirmed []string
+	for _, group := range groups {
+		if group != "" && !d.confirmed[group] && d.kinds.Down(group) == nil {
+			d.confirmed[group] = true
+			unconfirmed = append(unconfirmed, group)
+		}
+	}
+	if len(unconfirmed) > 0 {
+		merged := newKinds()
+		merged.merge(d.kinds)
+		for _, kinds := range parallel.Map(unconfirmed, func(group string) *Kinds { return c.discoverGroup(ctx, group) }) {
+			merged.merge(kinds)
+		}
+		d.kinds = merged
+	}
+	c.client.kinds.Store(d.kinds)
+	return d.kinds, nil
+}
+
+func (c *Conn) discover(ctx context.Context) (*Kinds, error) {
+	var core, named *Kinds
+	var coreErr, namedErr error
+	parallel.Do(
+		func() { core, coreErr = c.discoverRoot(ctx, "/api") },
+		func() { named, namedErr = c.discoverRoot(ctx, "/apis") },
+	)
+	if err := cmp.Or(coreErr, namedErr); err != nil {
+		return nil, err
+	}
+	core.merge(named)
+	return core, nil
+}
+
+// discoveryRoot is any of the answers that /api and /apis give.
+type discoveryRoot struct {
+	Kind     string                          `json:"kind"`
+	Items    []discoveryv2.APIGroupDiscovery `json:"items"`
+	Versions []string                        `json:"versions"`
+	Groups   []metav1.APIGroup               `json:"groups"`
+}
+
+var rootKinds = []string{"APIGroupDiscoveryList", "APIVersions", "APIGroupList"}
+
+func (c *Conn) discoverRoot(ctx context.Context, path string) (*Kinds, error) {
+	var root discoveryRoot
+	r := request{method: http.MethodGet, path: path, accept: acceptDiscovery}
+	err := c.retry(ctx, func(silence time.Duration) error {
+		err := c.fetch(ctx, r, silence, func(data []byte) error {
+			root = discoveryRoot{}
+			if json.Unmarshal(data, &root) != nil || !slices.Contains(rootKinds, root.Kind) {
+				return notTheAPI("a discovery document")
+			}
+			return nil
+		})
+		if KindOf(err) == NoRoute {
+			// Every API server has these paths. client-go reads this as "no kinds".
+			return &Failure{Kind: Transient, Err: fmt.Errorf("%s was not found; is this an API server? %w", path, err)}
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if root.Kind == "APIGroupDiscoveryList" {
+		return aggregatedKinds(root.Items), nil
+	}
+	var versions []schema.GroupVersion
+	for _, version := range root.Versions {
+		versions = append(versions, schema.GroupVersion{Version: version})
+	}
+	for _, group := range root.Groups {
+		versions = append(versions, versionsOf(group)...)
+	}
+	return c.discoverVersions(ctx, versions), nil
+}
+
+func aggregatedKinds(groups []discoveryv2.APIGroupDiscovery) *Kinds {
+	kinds := newKinds()
+	for _, group := range groups {
+		for _, version := range group.Versions {
+			if version.Freshness == discoveryv2.DiscoveryFreshnessStale {
+				gv := schema.GroupVersion{Group: group.Name, Version: version.Version}
+				kinds.down[gv] = &Failure{Kind: Unavailable, Err: fmt.Errorf("the API %s is unavailable", gv)}
+				continue
+			}
+			for _, r := range version.Resources {
+				if r.ResponseKind == nil || r.ResponseKind.Kind == "" {
+					continue // it has only subresources
+				}
+				kinds.add(&Resource{
+					Group: group.Name, Version: version.Version, Kind: r.ResponseKind.Kind,
+					Name: r.Resource, Singular: r.SingularResource, Namespaced: r.Scope == discoveryv2.ScopeNamespace,
+					Verbs: r.Verbs, ShortNames: r.ShortNames, Categories: r.Categories,
+				})
+			}
+		}
+	}
+	return kinds
+}
+
+func versionsOf(group metav1.APIGroup) []schema.GroupVersion {
+	var versions []schema.GroupVersion
+	for _, version := range group.Versions {
+		versions = append(versions, schema.GroupVersion{Group: group.Name, Version: version.Version})
+	}
+	return versions
+}
+
+// discoverGroup asks one group for its kinds. For a moment after a CRD has gone,
+// its group still lists a version that is not there.
+func (c *Conn) discoverGroup(ctx context.Context, name string) *Kinds {
+	for began, pauses := time.Now(), Backoff(); ; {
+		kinds := c.askGroup(ctx, name)
+		if !apierrors.IsNotFound(kinds.Down(name)) || time.Since(began) > groupPatience || !Sleep(ctx, pauses.NextBackOff()) {
+			return kinds
+		}
+	}
+}
+
+func (c *Conn) askGroup(ctx context.Context, name string) *Kinds {
+	var group metav1.APIGroup
+	err := c.Within(groupPatience).do(ctx, request{method: http.MethodGet, path: "/apis/" + name}, func(data []byte) error {
+		if json.Unmarshal(data, &group) != nil || group.Name != name {
+			return notTheAPI("a discovery document")
+		}
+		return nil
+	})
+	kinds := c.discoverVersions(ctx, versionsOf(group))
+	if err != nil && KindOf(err) != NoRoute {
+		kinds.down[schema.GroupVersion{Group: name}] = err
+	}
+	return kinds
+}
+
+func (c *Conn) discoverVersions(ctx context.Context, versions []schema.GroupVersion) *Kinds {
+	kinds := newKinds()
+	for _, one := range parallel.Map(versions, func(gv schema.GroupVersion) *Kinds { return c.discoverVersion(ctx, gv) }) {
+		kinds.merge(one)
+	}
+	return kinds
+}
+
+func (c *Conn) discoverVersion(ctx context.Context, gv schema.GroupVersion) *Kinds {
+	var list metav1.APIResourceList
+	r := request{method: http.MethodGet, path: versionPath(gv.Group, gv.Version)}
+	conn := c.Within(groupPatience)
+	if gv.Group == "" {
+		conn = c // the core group is the server itself
+	}
+	err := conn.do(ctx, r, func(data []byte) error {
+		list = metav1.APIResourceList{}
+		if json.Unmarshal(data, &list) != nil || list.GroupVersion == "" {
+			return notTheAPI("a discovery document")
+		}
+		return nil
+	})
+	kinds := newKinds()
+	if err != nil {
+		// That includes a 404: the group has just said that it has this version.
+		kinds.down[gv] = &Failure{Kind: Unavailable, Err: fmt.Errorf("the API %s is unavailable: %w", gv, err)}
+		return kinds
+	}
+	for _, r := range list.APIResources {
+		if !strings.Contains(r.Name, "/") {
+			kinds.add(&Resource{
+				Group: gv.Group, Version: gv.Version, Kind: r.Kind,
+				Name: r.Name, Singular: r.SingularName, Namespaced: r.Namespaced,
+				Verbs: r.Verbs, ShortNames: r.ShortNames, Categories: r.Categories,
+			})
+		}
+	}
+	return kinds
+}

@@ -1,0 +1,56 @@
+package apiclient
+
+import (
+	"sync"
+	"time"
+)
+
+// embargoes remembers the Retry-After answers of one call. A request that is
+// under one fails without being sent, so the server gets its pause whichever
+// loop asks again: a retry, a poll, a new watch or a fresh explanation.
+type embargoes struct {
+	mu      sync.Mutex
+	byRoute map[route]embargo
+}
+
+// route is what makes two requests the same. A watch is apart from its list,
+// since the server can refuse one while it serves the other.
+type route struct {
+	method, path string
+	watch        bool
+}
+
+type embargo struct {
+	until time.Time
+	cause *Failure
+}
+
+func routeOf(r request) route { return route{r.method, r.path, r.query.Has("watch")} }
+
+// note starts an embargo on r if its failure asks for a pause.
+func (e *embargoes) note(r request, failure *Failure) {
+	if failure.retryAfter <= 0 {
+		return
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.byRoute == nil {
+		e.byRoute = map[route]embargo{}
+	}
+	if until := time.Now().Add(failure.retryAfter); until.After(e.byRoute[routeOf(r)].until) {
+		e.byRoute[routeOf(r)] = embargo{until, failure}
+	}
+}
+
+// check returns the answer that r is still waiting out, with the pause that is
+// left, or nil.
+func (e *embargoes) check(r request) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	held, found := e.byRoute[routeOf(r)]
+	left := time.Until(held.until)
+	if !found || left <= 0 {
+		return nil
+	}
+	return &Failure{Kind: held.cause.Kind, Culprit: held.cause.Culprit, Err: held.cause.Err, retryAfter: left}
+}

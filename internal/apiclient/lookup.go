@@ -1,0 +1,136 @@
+package apiclient
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/fields"
+
+	"github.com/kubegone/kubegone/internal/parallel"
+)
+
+const (
+	// fewNames are cheaper to get one by one than to look for in a list.
+	fewNames = 3
+	// rowsPerGet is about how many rows of a list cost as much as one GET.
+	rowsPerGet = 20
+)
+
+// Sighting is the answer about one name: the object, or an error, or neither
+// if the server says that there is no such object.
+type Sighting struct {
+	Object *Object
+	Err    error
+}
+
+// ByName returns the query for the one object of a name. RBAC that is limited
+// to resourceNames allows a list or watch only in this form.
+func ByName(namespace, name string) Query {
+	return Query{Namespace: namespace, Fields: fields.OneTermEqualSelector("metadata.name", name).String()}
+}
+
+// Lookup reads the named objects of one kind and namespace, by whichever of
+// list and get is cheaper and allowed. The answers are in the order of names.
+// A few objects among very many are not found by listing them all.
+func (c *Conn) Lookup(ctx context.Context, resource *Resource, namespace string, names []string) []Sighting {
+	found := map[string]*Object{}
+	if len(names) > fewNames {
+		complete, err := c.listFor(ctx, resource, namespace, len(names), found)
+		if kind := KindOf(err); complete || kind.Passing() || slices.Contains([]FailureKind{NoRoute, Unauthorized, Credentials, Untrusted}, kind) {
+			sightings := make([]Sighting, len(names))
+			for i, name := range names {
+				sightings[i] = Sighting{Object: found[name], Err: err}
+			}
+			return sightings
+		}
+	}
+	return parallel.Map(names, func(name string) Sighting {
+		if object := found[name]; object != nil {
+			return Sighting{Object: object}
+		}
+		return c.sight(ctx, resource, namespace, name)
+	})
+}
+
+// listFor lists into found unless that is dearer than n GETs, and reports
+// whether it has seen everything.
+func (c *Conn) listFor(ctx context.Context, resource *Resource, namespace string, n int, found map[string]*Object) (bool, error) {
+	page, err := c.ListMetadata(ctx, resource, Query{Namespace: namespace, Limit: n + min(n*rowsPerGet, 1000)})
+	if err == nil && page.Partial && page.Rest > 0 && page.Rest < n*rowsPerGet {
+		page, err = c.ListMetadata(ctx, resource, Query{Namespace: namespace})
+	}
+	for _, object := range page.Items {
+		found[object.Name] = object
+	}
+	return err == nil && !page.Partial, err
+}
+
+func (c *Conn) sight(ctx context.Context, resource *Resource, namespace, name string) Sighting {
+	object, err := c.Metadata(ctx, resource, namespace, name)
+	switch KindOf(err) {
+	case Missing:
+		return Sighting{}
+	case Forbidden:
+		// The right to list without the right to get is odd, but enough.
+		page, listErr := c.ListMetadata(ctx, resource, ByName(namespace, name))
+		if listErr != nil {
+			return Sighting{Err: err}
+		}
+		if i := slices.IndexFunc(page.Items, func(o *Object) bool { return o.Name == name }); i >= 0 {
+			return Sighting{Object: page.Items[i]}
+		}
+		return Sighting{}
+	default:
+		return Sighting{Object: object, Err: err}
+	}
+}
+
+// reroute finds out what a NoRoute failure for resource means. It returns the
+// resource to try again with, which may be the same one if the 404 was not the
+// API server's; or a NotServed failure; or why discovery failed.
+func (c *Conn) reroute(ctx context.Context, resource *Resource) (*Resource, error) {
+	kinds, err := c.Rediscover(ctx, resource.Group)
+	if err != nil {
+		return nil, err
+	}
+	if served := kinds.At(resource.GroupKind().WithVersion(resource.Version)); served != nil {
+		return served, nil
+	}
+	if err := kinds.Down(resource.Group); err != nil {
+		return nil, err
+	}
+	return nil, &Failure{Kind: NotServed, Err: fmt.Errorf("the server no longer serves %s", resource)}
+}
+
+// Routed calls read with resource, and again with whatever serves its kind for
+// as long as the answer is a 404 that names no object.
+func (c *Conn) Routed(ctx context.Context, resource *Resource, read func(*Resource) error) error {
+	pauses := Backoff()
+	for {
+		err := read(resource)
+		if KindOf(err) != NoRoute {
+			return err
+		}
+		next, routeErr := c.reroute(ctx, resource)
+		switch {
+		case routeErr != nil && ctx.Err() == nil:
+			return routeErr
+		case routeErr != nil:
+			return err
+		case next.Version == resource.Version:
+			if c.patience > 0 || !Sleep(ctx, nextPause(ctx, pauses)) {
+				return err
+			}
+		}
+		resource = next
+	}
+}
+
+// LookupCost returns how many requests a Lookup of n names usually takes.
+func LookupCost(n int) int {
+	if n <= fewNames {
+		return n
+	}
+	return 1 + n/pageSize
+}

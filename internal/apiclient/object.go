@@ -1,0 +1,83 @@
+package apiclient
+
+import (
+	"cmp"
+	"encoding/json"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Object is an object's metadata as it was once read. It is never changed once
+// made, so it can be shared freely.
+type Object struct {
+	Resource *Resource `json:"-"`
+	metav1.ObjectMeta
+}
+
+// NewObject pairs metadata with its resource. It drops the last applied
+// configuration, which is large and, for a Secret, holds the secret.
+func NewObject(resource *Resource, metadata metav1.ObjectMeta) *Object {
+	if _, applied := metadata.Annotations[corev1.LastAppliedConfigAnnotation]; applied {
+		metadata = *metadata.DeepCopy()
+		delete(metadata.Annotations, corev1.LastAppliedConfigAnnotation)
+	}
+	return &Object{Resource: resource, ObjectMeta: metadata}
+}
+
+// Is reports whether the object is of any of the kinds.
+func (o *Object) Is(kinds ...*Resource) bool { return o.Resource.Is(kinds...) }
+
+// Terminating reports whether somebody has deleted the object.
+func (o *Object) Terminating() bool { return o.DeletionTimestamp != nil }
+
+// DeletedAt returns when the object was deleted. That is before its
+// deletionTimestamp if it has a grace period.
+func (o *Object) DeletedAt() time.Time {
+	if o.DeletionTimestamp == nil {
+		return time.Time{}
+	}
+	return o.DeletionTimestamp.Add(-o.Grace())
+}
+
+// Grace returns the grace period that the object was deleted with.
+func (o *Object) Grace() time.Duration {
+	if o.DeletionGracePeriodSeconds == nil {
+		return 0
+	}
+	return time.Duration(*o.DeletionGracePeriodSeconds) * time.Second
+}
+
+// Compare orders objects by kind, namespace and name.
+func Compare(a, b *Object) int {
+	return cmp.Or(
+		cmp.Compare(a.Resource.Group, b.Resource.Group),
+		cmp.Compare(a.Resource.Kind, b.Resource.Kind),
+		cmp.Compare(a.Namespace, b.Namespace),
+		cmp.Compare(a.Name, b.Name),
+		cmp.Compare(a.UID, b.UID),
+	)
+}
+
+// Scope is one kind in one namespace: what a list or a watch covers.
+type Scope struct {
+	Group, Kind, Namespace string
+}
+
+// Scope returns the object's kind and namespace.
+func (o *Object) Scope() Scope { return Scope{o.Resource.Group, o.Resource.Kind, o.Namespace} }
+
+// envelope is the part of any answer that says what it is.
+type envelope struct {
+	metav1.TypeMeta
+	Metadata metav1.ObjectMeta `json:"metadata"`
+}
+
+func decodeObject(resource *Resource, name string, data []byte) (*Object, error) {
+	var answer envelope
+	if json.Unmarshal(data, &answer) != nil || answer.Metadata.Name != name {
+		return nil, notTheAPI("the object")
+	}
+	return NewObject(resource, answer.Metadata), nil
+}

@@ -1,0 +1,62 @@
+// Package refs turns what the API layer reads into the public vocabulary.
+package refs
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
+)
+
+// Of returns the identity of an object that was read.
+func Of(object *apiclient.Object) kubegone.Ref {
+	ref := To(object.Resource, object.Namespace, object.Name)
+	ref.UID = object.UID
+	return ref
+}
+
+// To returns the identity of an object that is known only by name.
+func To(resource *apiclient.Resource, namespace, name string) kubegone.Ref {
+	return kubegone.Ref{Group: resource.Group, Version: resource.Version, Kind: resource.Kind, Namespace: namespace, Name: name}
+}
+
+// OwnerKind returns the kind that an owner reference names.
+func OwnerKind(owner metav1.OwnerReference) schema.GroupKind {
+	return schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()
+}
+
+// Is reports whether ref is of the resource's kind.
+func Is(ref kubegone.Ref, resource *apiclient.Resource) bool {
+	return ref.Kind == resource.Kind && ref.Group == resource.Group
+}
+
+// Reason returns the public reason for a request's failure.
+func Reason(err error) kubegone.Reason {
+	switch apiclient.KindOf(err) {
+	case apiclient.Forbidden:
+		return kubegone.ReasonForbidden
+	case apiclient.Unauthorized, apiclient.Credentials:
+		return kubegone.ReasonUnauthorized
+	case apiclient.Denied, apiclient.Invalid, apiclient.Unsupported:
+		return kubegone.ReasonAdmissionDenied
+	case apiclient.WebhookDown:
+		return kubegone.ReasonWebhookUnavailable
+	case apiclient.Conversion:
+		return kubegone.ReasonConversionFailing
+	case apiclient.Unreadable:
+		return kubegone.ReasonUnreadable
+	case apiclient.NamespaceMissing:
+		return kubegone.ReasonNamespaceMissing
+	case apiclient.NamespaceTerminating:
+		return kubegone.ReasonNamespaceTerminating
+	case apiclient.Unavailable:
+		return kubegone.ReasonAPIUnavailable
+	case apiclient.NotServed:
+		return kubegone.ReasonKindNotServed
+	case apiclient.Unsent:
+		return kubegone.ReasonDeadlineTooShort
+	default:
+		return kubegone.ReasonServerUnreachable
+	}
+}

@@ -1,0 +1,146 @@
+package apiclient
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+)
+
+const (
+	// A silent attempt is abandoned after a third of the time left, within
+	// these bounds, so that one swallowed request does not cost the whole call.
+	// The next is given twice as long, since the server may just be slow.
+	leastSilence = time.Second
+	mostSilence  = 15 * time.Second
+	// The server itself gives up on a request after a minute.
+	longestSilence = 70 * time.Second
+	// Credentials may be in the middle of a rotation, or the server of a restart.
+	unauthorizedPatience = time.Second
+	// A failure that passes sooner than this is not worth a word.
+	quietRetries = time.Second
+)
+
+// Backoff returns the pauses between attempts at anything that has just failed.
+func Backoff() backoff.BackOff {
+	return backoff.NewExponentialBackOff(
+		backoff.WithInitialInterval(20*time.Millisecond),
+		backoff.WithMultiplier(1.8),
+		backoff.WithMaxInterval(2*time.Second),
+		backoff.WithMaxElapsedTime(0),
+	)
+}
+
+// Sleep pauses for d, and reports whether ctx is still live.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return ctx.Err() == nil
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// RetryAfter returns how long the server asked to be left alone.
+func RetryAfter(err error) time.Duration {
+	var failure *Failure
+	if errors.As(err, &failure) {
+		return failure.retryAfter
+	}
+	return 0
+}
+
+// retry repeats attempt while its failure may pass. It returns the last real
+// error, not the context's: that is why it drives the backoff itself rather
+// than through backoff.Retry.
+func (c *Conn) retry(ctx context.Context, attempt func(silence time.Duration) error) error {
+	began, silence := time.Now(), firstSilence(ctx)
+	var pauses backoff.BackOff
+	var last error
+	var rejectedSince time.Time
+	for {
+		err := attempt(c.bounded(silence, time.Since(began)))
+		kind := KindOf(err)
+		cutShort := kind == Unsent || ctx.Err() != nil && errors.Is(err, errSilence)
+		if kind == Unauthorized && KindOf(last) != Unauthorized {
+			rejectedSince = time.Now()
+		}
+		switch {
+		case cutShort && last != nil && ctx.Err() == nil:
+			return tooLate{last, "the client's rate limit allows no other attempt in time"}
+		case cutShort && last != nil:
+			return last
+		case cutShort, !kind.Passing() && kind != Unauthorized:
+			return err
+		case kind == Unauthorized && time.Since(rejectedSince) > unauthorizedPatience:
+			return err
+		}
+		last = err
+		if errors.Is(err, errSilence) {
+			silence = min(2*silence, longestSilence)
+		}
+		if pauses == nil {
+			pauses = Backoff()
+		}
+		asked := RetryAfter(err)
+		if deadline, ok := ctx.Deadline(); ok && asked > 0 && asked > time.Until(deadline) {
+			return tooLate{err, fmt.Sprintf("the server asks for a pause of %s, which is past the deadline", max(asked.Round(time.Second), time.Second))}
+		}
+		pause := max(nextPause(ctx, pauses), asked)
+		if c.patience > 0 && time.Since(began)+pause > c.patience {
+			return err
+		}
+		if c.hooks.Retrying != nil && time.Since(began)+pause > quietRetries {
+			c.hooks.Retrying(err)
+		}
+		if !Sleep(ctx, pause) {
+			return last
+		}
+	}
+}
+
+// tooLate is a failure whose next attempt would come after the deadline. It is
+// the deadline that ends the request, if ahead of time, so it matches that too.
+type tooLate struct {
+	last error
+	why  string
+}
+
+func (e tooLate) Error() string   { return e.last.Error() + " (" + e.why + ")" }
+func (e tooLate) Unwrap() []error { return []error{e.last, context.DeadlineExceeded} }
+
+// nextPause keeps a long pause from swallowing the last chance to succeed.
+func nextPause(ctx context.Context, pauses backoff.BackOff) time.Duration {
+	pause := pauses.NextBackOff()
+	if deadline, ok := ctx.Deadline(); ok {
+		return min(pause, max(time.Until(deadline)/2, 50*time.Millisecond))
+	}
+	return pause
+}
+
+func firstSilence(ctx context.Context) time.Duration {
+	if deadline, ok := ctx.Deadline(); ok {
+		return min(max(time.Until(deadline)/3, leastSilence), mostSilence)
+	}
+	return mostSilence
+}
+
+// bounded fits silence into the caller's limit for one attempt, and into the
+// patience that is left for a request that has already taken spent.
+func (c *Conn) bounded(silence, spent time.Duration) time.Duration {
+	if c.patience > 0 {
+		silence = min(silence, max(c.patience-spent, c.patience/4))
+	}
+	if c.client.timeout > 0 {
+		silence = min(silence, c.client.timeout)
+	}
+	return silence
+}
+
+// Unanswered reports whether err is only that the server had not answered
+// yet, as opposed to anything that it or the network said.
+func Unanswered(err error) bool { return errors.Is(err, errSilence) || KindOf(err) == Unsent }

@@ -1,0 +1,85 @@
+package apiclient
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/url"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Write is a change to one object. It is retried like a read, so it must be
+// safe to apply twice.
+type Write struct {
+	Resource        *Resource
+	Namespace, Name string
+	Subresource     string
+	// Manager is recorded in managedFields; empty leaves it to the user agent.
+	Manager string
+	DryRun  bool
+}
+
+// At returns a write to object.
+func At(object *Object) Write {
+	return Write{Resource: object.Resource, Namespace: object.Namespace, Name: object.Name}
+}
+
+func (w Write) query() url.Values {
+	values := url.Values{}
+	if w.DryRun {
+		values.Set("dryRun", metav1.DryRunAll)
+	}
+	if w.Manager != "" {
+		values.Set("fieldManager", w.Manager)
+	}
+	return values
+}
+
+// Patch applies a patch, and returns the whole object that results.
+func (c *Conn) Patch(ctx context.Context, w Write, kind types.PatchType, patch []byte) (json.RawMessage, error) {
+	return c.change(ctx, http.MethodPatch, w, string(kind), patch)
+}
+
+// Put replaces an object, and returns the whole object that results.
+func (c *Conn) Put(ctx context.Context, w Write, object []byte) (json.RawMessage, error) {
+	return c.change(ctx, http.MethodPut, w, jsonType, object)
+}
+
+func (c *Conn) change(ctx context.Context, method string, w Write, contentType string, body []byte) (json.RawMessage, error) {
+	r, err := named(method, w.Resource, w.Namespace, w.Name)
+	if err != nil {
+		return nil, err
+	}
+	if w.Subresource != "" {
+		r.path += "/" + w.Subresource
+	}
+	r.query, r.contentType, r.body = w.query(), contentType, body
+	var result json.RawMessage
+	err = c.do(ctx, r, func(data []byte) error {
+		_, err := decodeObject(w.Resource, w.Name, data)
+		result = data
+		return err
+	})
+	return result, err
+}
+
+// Create posts object and returns the server's answer. The write's Name is unused.
+func Create[T any](ctx context.Context, c *Conn, w Write, object *T) (*T, error) {
+	body, err := json.Marshal(object)
+	if err != nil {
+		return nil, &Failure{Kind: Invalid, Err: err}
+	}
+	r := request{method: http.MethodPost, path: w.Resource.path(w.Namespace, ""), query: w.query(), body: body, resource: w.Resource.Name}
+	var created *T
+	err = c.do(ctx, r, func(data []byte) (err error) {
+		var answer envelope
+		if json.Unmarshal(data, &answer) != nil || answer.Kind != w.Resource.Kind {
+			return notTheAPI("the new object")
+		}
+		created, err = decodeAs[T](data)
+		return err
+	})
+	return created, err
+}

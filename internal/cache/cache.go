@@ -1,0 +1,170 @@
+// Package cache is one call's shared picture of the cluster. Preflight, planning
+// and explaining all read through it, so each thing is read once, and what could
+// not be read is noted in one place.
+//
+// While a call waits, the picture is kept fresh in rounds; see [View.Advance].
+package cache
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+)
+
+// patience is how long a read that only adds evidence may keep failing.
+const patience = 3 * time.Second
+
+// View is safe for concurrent use. Its answers are shared and must not be changed.
+type View struct {
+	// conn tries until the deadline; brief is for evidence.
+	conn, brief *apiclient.Conn
+	changed     chan struct{}
+	watches     sync.WaitGroup
+
+	mu      sync.Mutex
+	entries map[key]*entry
+	quotas  map[string]map[string]int // class, then member, to the round that last asked
+	unseen  map[kubegone.Unseen]bool
+	events  map[types.UID]map[types.UID]Event // by the object concerned, then by the event
+	round   int
+	reads   int
+}
+
+// New returns an empty view.
+func New(conn *apiclient.Conn) *View {
+	return &View{
+		conn: conn.Quiet(), brief: conn.Quiet().Within(patience), changed: make(chan struct{}, 1),
+		entries: map[key]*entry{}, quotas: map[string]map[string]int{},
+		unseen: map[kubegone.Unseen]bool{}, events: map[types.UID]map[types.UID]Event{},
+	}
+}
+
+// Now returns the time on the server's clock.
+func (v *View) Now() time.Time { return v.conn.Now() }
+
+// Server returns the server's host and port.
+func (v *View) Server() string { return v.conn.Server() }
+
+// key identifies a read.
+type key struct {
+	verb, group, version, resource string
+	query                          apiclient.Query
+	name                           string
+	// form tells apart reads of one thing into different types, or of different
+	// versions of it.
+	form string
+}
+
+func keyOf(verb string, resource *apiclient.Resource, query apiclient.Query, name, form string) key {
+	return key{verb: verb, group: resource.Group, version: resource.Version, resource: resource.Name, query: query, name: name, form: form}
+}
+
+// reading is a successful read, with what is needed to keep it fresh.
+type reading[T any] struct {
+	value   T
+	version string
+	size    int
+}
+
+// load returns the answer for k, and reads it only if no one else has.
+func load[T any](ctx context.Context, v *View, k key, care upkeep, read func() (reading[T], error)) (T, error) {
+	v.mu.Lock()
+	e := v.entries[k]
+	if e == nil {
+		e = &entry{}
+		v.entries[k] = e
+	}
+	e.used = v.round
+	if care.pace > e.care.pace {
+		e.care = care
+	}
+	mine := e.answer == nil
+	if mine {
+		e.answer, e.dirty, e.readAt = &answer{done: make(chan struct{})}, false, time.Now()
+		v.reads++
+	}
+	a := e.answer
+	v.mu.Unlock()
+
+	if mine {
+		result, err := read()
+		a.value, a.err = result.value, err
+		v.mu.Lock()
+		e.version, e.size, e.failed = result.version, result.size, apiclient.KindOf(err)
+		if err != nil && ctx.Err() != nil {
+			e.answer = nil // a later reader may have more time
+		}
+		v.mu.Unlock()
+		close(a.done)
+	}
+	select {
+	case <-a.done:
+	default:
+		select {
+		case <-a.done:
+		case <-ctx.Done():
+			var none T
+			return none, ctx.Err()
+		}
+	}
+	return a.value.(T), a.err
+}
+
+// note records a failed request as unseen, unless its failure is itself the
+// answer, and takes that back when the same request succeeds.
+func (v *View) note(ctx context.Context, verb string, resource *apiclient.Resource, namespace string, err error) {
+	kind := apiclient.KindOf(err)
+	if kind == apiclient.Missing || kind == apiclient.NotServed || kind == apiclient.NoRoute || err != nil && ctx.Err() != nil {
+		return
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	unseen := kubegone.Unseen{Reason: kubegone.ReasonServerUnreachable, Verb: verb, Group: resource.Group, Resource: resource.Name, Namespace: namespace}
+	if err == nil {
+		delete(v.unseen, unseen)
+		return
+	}
+	unseen.Reason = refs.Reason(err)
+	v.unseen[unseen] = true
+}
+
+// Overlooked records a request, made outside the view, that failed.
+func (v *View) Overlooked(ctx context.Context, verb string, resource *apiclient.Resource, namespace string, err error) {
+	v.note(ctx, verb, resource, namespace, err)
+}
+
+// Unseen returns what could not be read, in a stable order.
+func (v *View) Unseen() []kubegone.Unseen {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return slices.SortedFunc(maps.Keys(v.unseen), func(a, b kubegone.Unseen) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Group, b.Group),
+			cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Verb, b.Verb), cmp.Compare(a.Reason, b.Reason))
+	})
+}
+
+// Admit rations costly reads: it says yes to the first limit members of a class,
+// and goes on saying yes to those for as long as they keep asking.
+func (v *View) Admit(class, member string, limit int) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	members := v.quotas[class]
+	if members == nil {
+		members = map[string]int{}
+		v.quotas[class] = members
+	}
+	if _, admitted := members[member]; !admitted && len(members) >= limit {
+		return false
+	}
+	members[member] = v.round
+	return true
+}

@@ -1,0 +1,182 @@
+package cache
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubegone/kubegone/internal/apiclient"
+)
+
+// The requests here look like writes and change nothing: dry runs, which are
+// the only way to see admission, and reviews.
+
+// Probe is a dry-run request about an object.
+type Probe struct {
+	verb, what string
+	send       func(ctx context.Context, conn *apiclient.Conn, object *apiclient.Object) error
+}
+
+// Operation returns what admission calls the probe.
+func (p Probe) Operation() admissionv1.OperationType {
+	if p.verb == "delete" {
+		return admissionv1.Delete
+	}
+	return admissionv1.Update
+}
+
+// Deletion is the probe that deletes.
+func Deletion() Probe {
+	return Probe{verb: "delete", send: func(ctx context.Context, conn *apiclient.Conn, object *apiclient.Object) error {
+		_, err := conn.Delete(ctx, object, apiclient.Deletion{Policy: metav1.DeletePropagationBackground, DryRun: true})
+		return err
+	}}
+}
+
+// Removal is the probe that removes a finalizer.
+func Removal(finalizer string) Probe {
+	return patch(finalizer, func(object *apiclient.Object) metadataPatch {
+		rest := slices.DeleteFunc(append([]string{}, object.Finalizers...), func(name string) bool { return name == finalizer })
+		return metadataPatch{Finalizers: &rest}
+	})
+}
+
+// Disowning is the probe that removes a reference to an owner.
+func Disowning(owner types.UID) Probe {
+	return patch(string(owner), func(object *apiclient.Object) metadataPatch {
+		rest := slices.DeleteFunc(append([]metav1.OwnerReference{}, object.OwnerReferences...), func(r metav1.OwnerReference) bool { return r.UID == owner })
+		return metadataPatch{OwnerReferences: &rest}
+	})
+}
+
+type metadataPatch struct {
+	// ResourceVersion makes a stale copy fail as a conflict, not as invalid.
+	ResourceVersion string                   `json:"resourceVersion"`
+	Finalizers      *[]string                `json:"finalizers,omitempty"`
+	OwnerReferences *[]metav1.OwnerReference `json:"ownerReferences,omitempty"`
+}
+
+func patch(what string, change func(*apiclient.Object) metadataPatch) Probe {
+	return Probe{verb: "patch", what: what, send: func(ctx context.Context, conn *apiclient.Conn, object *apiclient.Object) error {
+		write := apiclient.At(object)
+		write.DryRun = true
+		for attempt := 0; ; attempt++ {
+			metadata := change(object)
+			metadata.ResourceVersion = object.ResourceVersion
+			body, err := json.Marshal(map[string]metadataPatch{"metadata": metadata})
+			if err == nil {
+				_, err = conn.Patch(ctx, write, types.MergePatchType, body)
+			}
+			if apiclient.KindOf(err) != apiclient.Conflict || attempt == 2 {
+				return err
+			}
+			if object, err = conn.Metadata(ctx, object.Resource, object.Namespace, object.Name); err != nil {
+				return err
+			}
+		}
+	}}
+}
+
+// Refusal is admission's answer to a probe.
+type Refusal struct {
+	// Err is nil unless the server refused for a reason other than the caller's rights.
+	Err error
+	// Unanswered says that no answer came in time, as when a webhook hangs.
+	Unanswered bool
+	// Borrowed says that another object of the kind and namespace was probed.
+	Borrowed bool
+}
+
+// Permanent reports whether err says that Kubernetes never lets the namespace be
+// deleted. That is a 403 too, but no right would change it.
+func Permanent(err error) bool {
+	return apiclient.KindOf(err) == apiclient.Forbidden && strings.HasSuffix(err.Error(), "this namespace may not be deleted")
+}
+
+// Try sends a probe. Past the first few objects of a kind and namespace, one
+// more is probed and speaks for all the rest.
+func (v *View) Try(ctx context.Context, probe Probe, object *apiclient.Object) Refusal {
+	const few = 5
+	k := keyOf(probe.verb, object.Resource, apiclient.Query{Namespace: object.Namespace}, "", probe.what)
+	borrowed := !v.Admit(probe.verb+" "+probe.what+" "+object.Resource.String()+" "+object.Namespace, string(object.UID), few)
+	if !borrowed {
+		k.name = string(object.UID)
+	}
+	unanswered, err := load(ctx, v, k, upkeep{pace: lively}, func() (reading[bool], error) {
+		err := probe.send(ctx, v.brief, object)
+		switch kind := apiclient.KindOf(err); {
+		case Permanent(err):
+			return reading[bool]{}, err
+		case kind == apiclient.Forbidden || kind.Passing() || kind == apiclient.OK:
+			v.note(ctx, probe.verb, object.Resource, object.Namespace, err)
+		case kind.Refusal():
+			return reading[bool]{}, err
+		}
+		return reading[bool]{value: apiclient.KindOf(err) == apiclient.Unreachable && ctx.Err() == nil}, nil
+	})
+	if !apiclient.KindOf(err).Refusal() {
+		err = nil
+	}
+	return Refusal{Err: err, Unanswered: unanswered, Borrowed: borrowed}
+}
+
+// Access is a verb on a kind, in one namespace or in all.
+type Access struct {
+	Verb            string
+	Resource        *apiclient.Resource
+	Namespace, Name string
+}
+
+func (a Access) attributes() *authorizationv1.ResourceAttributes {
+	return &authorizationv1.ResourceAttributes{Verb: a.Verb, Group: a.Resource.Group, Resource: a.Resource.Name, Namespace: a.Namespace, Name: a.Name}
+}
+
+func (a Access) key(user string) key {
+	return keyOf("may "+a.Verb, a.Resource, apiclient.Query{Namespace: a.Namespace}, a.Name, user)
+}
+
+// CallerMay asks the server whether the caller has the access.
+func (v *View) CallerMay(ctx context.Context, access Access) (bool, error) {
+	return load(ctx, v, access.key(""), upkeep{pace: slow}, func() (reading[bool], error) {
+		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: access.attributes()}}
+		review, err := apiclient.Create(ctx, v.brief, apiclient.Write{Resource: apiclient.SelfAccessReviews}, review)
+		v.note(ctx, "create", apiclient.SelfAccessReviews, "", err)
+		return reading[bool]{value: err == nil && review.Status.Allowed}, err
+	})
+}
+
+// UserMay asks the server whether another user has the access. For a namespace
+// it uses the local review, which that namespace's admin may make.
+func (v *View) UserMay(ctx context.Context, user authenticationv1.UserInfo, access Access) (bool, error) {
+	return load(ctx, v, access.key(user.Username), upkeep{pace: lively}, func() (reading[bool], error) {
+		write := apiclient.Write{Resource: apiclient.AccessReviews}
+		if access.Namespace != "" {
+			write = apiclient.Write{Resource: apiclient.LocalAccessReviews, Namespace: access.Namespace}
+		}
+		review, err := apiclient.Create(ctx, v.brief, write, &authorizationv1.SubjectAccessReview{
+			ObjectMeta: metav1.ObjectMeta{Namespace: access.Namespace},
+			Spec:       authorizationv1.SubjectAccessReviewSpec{User: user.Username, Groups: user.Groups, ResourceAttributes: access.attributes()},
+		})
+		v.note(ctx, "create", write.Resource, write.Namespace, err)
+		return reading[bool]{value: err == nil && review.Status.Allowed}, err
+	})
+}
+
+// Caller asks the server who the caller is.
+func (v *View) Caller(ctx context.Context) (authenticationv1.UserInfo, error) {
+	return load(ctx, v, key{verb: "whoami"}, upkeep{pace: fixed}, func() (reading[authenticationv1.UserInfo], error) {
+		review, err := apiclient.Create(ctx, v.brief, apiclient.Write{Resource: apiclient.SelfReviews}, &authenticationv1.SelfSubjectReview{})
+		v.note(ctx, "create", apiclient.SelfReviews, "", err)
+		if err != nil {
+			return reading[authenticationv1.UserInfo]{}, err
+		}
+		return reading[authenticationv1.UserInfo]{value: review.Status.UserInfo}, nil
+	})
+}

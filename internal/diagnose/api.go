@@ -1,0 +1,148 @@
+package diagnose
+
+import (
+	"context"
+	"slices"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/diagnose/controller"
+	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/text"
+)
+
+// Obstacles explains the gaps in a sweep that Kubernetes' own controllers have
+// too, and that keep a namespace or CRD from going. The caller's lack of rights
+// is not one.
+func (e *Explainer) Obstacles(ctx context.Context, gaps []cache.Gap) []kubegone.Blocker {
+	var blockers []kubegone.Blocker
+	for _, gap := range gaps {
+		var b kubegone.Blocker
+		var holds bool
+		switch apiclient.KindOf(gap.Err) {
+		case apiclient.Unavailable:
+			b, holds = e.unavailable(ctx, gap.Resource)
+		case apiclient.Conversion:
+			b, holds = e.conversion(ctx, gap.Resource, gap.Err), true
+		case apiclient.Unreadable:
+			b, holds = Failure(refs.To(gap.Resource, "", ""), gap.Err, ""), true
+		default:
+		}
+		if holds && !slices.ContainsFunc(blockers, func(known kubegone.Blocker) bool { return known.Object == b.Object }) {
+			blockers = append(blockers, b)
+		}
+	}
+	return blockers
+}
+
+// Unread explains a failure to read an object, down to the Service behind it.
+func (e *Explainer) Unread(ctx context.Context, ref kubegone.Ref, resource *apiclient.Resource, err error) kubegone.Blocker {
+	if resource != nil && ctx.Err() == nil {
+		if obstacles := e.Obstacles(ctx, []cache.Gap{{Resource: resource, Err: err}}); len(obstacles) > 0 {
+			return obstacles[0]
+		}
+	}
+	return Failure(ref, err, e.view.Server())
+}
+
+func (e *Explainer) unavailable(ctx context.Context, resource *apiclient.Resource) (kubegone.Blocker, bool) {
+	ref := refs.To(apiclient.APIServices, "", resource.Version+"."+resource.Group)
+	b := kubegone.Blocker{
+		Reason: kubegone.ReasonAPIUnavailable, Object: ref, Outlook: kubegone.OutlookNeedsAction,
+		Message: "is unavailable, and until it is back no namespace can finish deleting",
+		Remedy:  remedy.Describe("Get the server behind that API running again.", ref),
+	}
+	b.Remedy.LastResort = unregister(ref, "Objects that the API stores are not cleaned up, and its clients fail.")
+	if !resource.Custom() {
+		return b, false
+	}
+	service, err := cache.Get[cache.APIService](ctx, e.view, apiclient.APIServices, "", ref.Name)
+	if err != nil {
+		return b, !cache.Absent(err)
+	}
+	b.Object.UID = service.UID
+	for _, c := range service.Status.Conditions {
+		if c.Type == "Available" && c.Status != "True" {
+			return e.backend(ctx, b, service.Spec.Service, "the API "+ref.Name, text.Clip(join(c.Reason, c.Message))), true
+		}
+	}
+	return b, false // it has come back since discovery was read
+}
+
+func (e *Explainer) conversion(ctx context.Context, resource *apiclient.Resource, failure error) kubegone.Blocker {
+	ref := refs.To(apiclient.CRDs, "", resource.String())
+	b := kubegone.Blocker{
+		Reason: kubegone.ReasonConversionFailing, Object: ref, Outlook: kubegone.OutlookNeedsAction,
+		Message: "has a failing conversion webhook, so its instances cannot be read or deleted",
+		Remedy:  remedy.Describe("Get the conversion webhook's server running again.", ref),
+	}
+	b.Remedy.LastResort = &kubegone.Remedy{
+		Text:    "If its server was uninstalled for good, turn conversion off.",
+		Command: remedy.On("kubectl patch", ref, "--type=merge", `--patch={"spec":{"conversion":{"strategy":"None","webhook":null}}}`),
+		Risk:    "Instances in every namespace are served unconverted, and lose fields if they are written.",
+	}
+	var service *admissionv1.ServiceReference
+	if crd, err := cache.Get[cache.CRD](ctx, e.view, apiclient.CRDs, "", ref.Name); err == nil {
+		b.Object.UID, service = crd.UID, crd.Converter()
+	}
+	return e.backend(ctx, b, service, "the conversion webhook of "+ref.Name, text.Clip(failure.Error()))
+}
+
+// backend follows b, which is about a server that fails, to that server's
+// Service. If nothing is wrong there, b is left with the error's own words. The
+// leaf repeats what is served, since error strings quote it alone.
+func (e *Explainer) backend(ctx context.Context, b kubegone.Blocker, named *admissionv1.ServiceReference, served, words string) kubegone.Blocker {
+	if named != nil {
+		if down, isDown := e.service(ctx, b.Reason, named, served); isDown {
+			if len(down.Causes) == 0 { // otherwise its server is still installed
+				down.Remedy.LastResort = b.Remedy.LastResort
+			}
+			return because(b, down)
+		}
+	}
+	b.Message = join(b.Message, words)
+	return b
+}
+
+func (e *Explainer) service(ctx context.Context, reason kubegone.Reason, named *admissionv1.ServiceReference, served string) (kubegone.Blocker, bool) {
+	b := kubegone.Blocker{Reason: reason, Object: refs.To(apiclient.Services, named.Namespace, named.Name), Outlook: kubegone.OutlookNeedsAction}
+	service, err := cache.Get[corev1.Service](ctx, e.view, apiclient.Services, named.Namespace, named.Name)
+	if cache.Absent(err) {
+		b.Message = "does not exist, so nothing answers for " + served
+		b.Remedy = remedy.Look("Reinstall the component that this Service belonged to.", "kubectl", "get", "services,deployments", "-n", named.Namespace)
+		return b, true
+	}
+	if err != nil || service.Spec.Type == corev1.ServiceTypeExternalName {
+		return b, false
+	}
+	query := apiclient.Query{Namespace: named.Namespace, Labels: discoveryv1.LabelServiceName + "=" + named.Name}
+	endpoints, err := cache.List[discoveryv1.EndpointSlice](ctx, e.view, apiclient.EndpointSlices, query)
+	if err != nil || slices.ContainsFunc(endpoints, func(slice discoveryv1.EndpointSlice) bool {
+		return slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return e.Conditions.Ready == nil || *e.Conditions.Ready })
+	}) {
+		return b, false
+	}
+	b.Object.UID, b.Message = service.UID, "has no ready endpoints: no running pod answers for "+served
+	b.Remedy = remedy.Describe("Get the pods behind that Service running again.", b.Object)
+	if len(service.Spec.Selector) == 0 {
+		return b, true
+	}
+	selector := labels.SelectorFromSet(service.Spec.Selector)
+	deployments, _ := e.view.ListMetadata(ctx, apiclient.Deployments, apiclient.Query{Namespace: named.Namespace})
+	for _, deployment := range deployments {
+		if w, err := controller.ReadWorkload(ctx, e.view, deployment); err == nil && selector.Matches(labels.Set(w.Template.Labels)) {
+			if trouble, unready := e.unready(ctx, reason, w); unready {
+				return because(b, trouble), true
+			}
+		}
+	}
+	pods, _ := cache.List[corev1.Pod](ctx, e.view, apiclient.Pods, apiclient.Query{Namespace: named.Namespace, Labels: selector.String()})
+	return because(b, e.firstTrouble(ctx, pods)...), true
+}

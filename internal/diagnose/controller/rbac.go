@@ -1,0 +1,154 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/parallel"
+)
+
+// This file works out from roles and bindings who may do what. The server's
+// reviews answer for one user at a time; this answers "which accounts?".
+
+// Account is a ServiceAccount.
+type Account struct{ Namespace, Name string }
+
+// User returns the identity that the account's tokens authenticate as.
+func (a Account) User() authenticationv1.UserInfo {
+	return authenticationv1.UserInfo{
+		Username: "system:serviceaccount:" + a.Namespace + ":" + a.Name,
+		Groups:   []string{"system:serviceaccounts", "system:serviceaccounts:" + a.Namespace, "system:authenticated"},
+	}
+}
+
+// Binding is a RoleBinding or a ClusterRoleBinding, which have the same fields.
+type Binding = rbacv1.RoleBinding
+
+// Names reports whether a binding is for user.
+func Names(binding *Binding, user authenticationv1.UserInfo) bool {
+	return slices.ContainsFunc(binding.Subjects, func(subject rbacv1.Subject) bool {
+		switch subject.Kind {
+		case rbacv1.ServiceAccountKind:
+			return accountOf(binding, subject).User().Username == user.Username
+		case rbacv1.GroupKind:
+			return slices.Contains(user.Groups, subject.Name)
+		}
+		return subject.Name == user.Username
+	})
+}
+
+func accountOf(binding *Binding, subject rbacv1.Subject) Account {
+	if subject.Namespace == "" {
+		return Account{binding.Namespace, subject.Name}
+	}
+	return Account{subject.Namespace, subject.Name}
+}
+
+// Rules are the grants that apply in one namespace, or across the cluster.
+type Rules struct {
+	grants []grant
+	// Complete says that every role and binding could be read.
+	Complete bool
+}
+
+type grant struct {
+	binding *Binding
+	rules   []rbacv1.PolicyRule
+}
+
+// Read returns the rules that apply in namespace, as far as they can be read.
+func Read(ctx context.Context, v *cache.View, namespace string) *Rules {
+	var (
+		clusterRoles, roles       []rbacv1.Role
+		clusterBindings, bindings []Binding
+		errs                      [4]error
+	)
+	tasks := []func(){
+		func() {
+			clusterRoles, errs[0] = cache.List[rbacv1.Role](ctx, v, apiclient.ClusterRoles, apiclient.Query{})
+		},
+		func() {
+			clusterBindings, errs[1] = cache.List[Binding](ctx, v, apiclient.ClusterRoleBindings, apiclient.Query{})
+		},
+	}
+	if query := (apiclient.Query{Namespace: namespace}); namespace != "" {
+		tasks = append(tasks,
+			func() { roles, errs[2] = cache.List[rbacv1.Role](ctx, v, apiclient.Roles, query) },
+			func() { bindings, errs[3] = cache.List[Binding](ctx, v, apiclient.RoleBindings, query) })
+	}
+	parallel.Do(tasks...)
+
+	type roleKey struct{ kind, name string }
+	rulesOf := map[roleKey][]rbacv1.PolicyRule{}
+	for kind, list := range map[string][]rbacv1.Role{apiclient.ClusterRoles.Kind: clusterRoles, apiclient.Roles.Kind: roles} {
+		for i := range list {
+			rulesOf[roleKey{kind, list[i].Name}] = list[i].Rules
+		}
+	}
+	all := &Rules{Complete: errors.Join(errs[:]...) == nil}
+	for _, list := range [][]Binding{clusterBindings, bindings} {
+		for i := range list {
+			role := list[i].RoleRef
+			all.grants = append(all.grants, grant{&list[i], rulesOf[roleKey{role.Kind, role.Name}]})
+		}
+	}
+	return all
+}
+
+// Allow reports whether account has any of the verbs on resource.
+func (r *Rules) Allow(account Account, resource *apiclient.Resource, verbs ...string) bool {
+	user := account.User()
+	return slices.ContainsFunc(r.grants, func(g grant) bool {
+		return slices.ContainsFunc(g.rules, func(rule rbacv1.PolicyRule) bool {
+			return has(rule.APIGroups, resource.Group) && has(rule.Resources, resource.Name) && has(rule.Verbs, verbs...)
+		}) && Names(g.binding, user)
+	})
+}
+
+// MayBind reports whether a role is bound to user, or could be by a binding that
+// was not read.
+func (r *Rules) MayBind(user authenticationv1.UserInfo, role *apiclient.Object) bool {
+	return !r.Complete || slices.ContainsFunc(r.grants, func(g grant) bool {
+		return g.binding.RoleRef.Kind == role.Resource.Kind && g.binding.RoleRef.Name == role.Name && Names(g.binding, user)
+	})
+}
+
+// Specialists returns the accounts that are granted writes to an API group by
+// name. A wildcard, or one of the roles meant for people, says nothing about
+// what an account is for. A nil resource stands for any of the group's.
+func (r *Rules) Specialists(group string, resource *apiclient.Resource) []Account {
+	var accounts []Account
+	for _, g := range r.grants {
+		forPeople := g.binding.RoleRef.Kind == apiclient.ClusterRoles.Kind && (g.binding.RoleRef.Name == "admin" || g.binding.RoleRef.Name == "edit")
+		if forPeople || !slices.ContainsFunc(g.rules, func(rule rbacv1.PolicyRule) bool {
+			return slices.Contains(rule.APIGroups, group) && has(rule.Verbs, "update", "patch") &&
+				(resource == nil || has(rule.Resources, resource.Name, resource.Name+"/finalizers", resource.Name+"/status"))
+		}) {
+			continue
+		}
+		for _, subject := range g.binding.Subjects {
+			if account := accountOf(g.binding, subject); subject.Kind == rbacv1.ServiceAccountKind && !slices.Contains(accounts, account) {
+				accounts = append(accounts, account)
+			}
+		}
+	}
+	return accounts
+}
+
+// Specialties returns those of resources that account is a specialist for.
+func (r *Rules) Specialties(account Account, resources []*apiclient.Resource) []*apiclient.Resource {
+	own := &Rules{grants: slices.DeleteFunc(slices.Clone(r.grants), func(g grant) bool { return !Names(g.binding, account.User()) })}
+	return slices.DeleteFunc(slices.Clone(resources), func(resource *apiclient.Resource) bool {
+		return !slices.Contains(own.Specialists(resource.Group, resource), account)
+	})
+}
+
+func has(granted []string, wanted ...string) bool {
+	return slices.ContainsFunc(granted, func(g string) bool { return g == "*" || slices.Contains(wanted, g) })
+}

@@ -1,0 +1,107 @@
+package diagnose
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/diagnose/controller"
+	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+)
+
+// HeldBack gives each held-back row that has no blockers the chains of the rows
+// that it waits for.
+func HeldBack(rows []kubegone.Row) {
+	isHeld := func(row kubegone.Row) bool { return row.Outcome == kubegone.OutcomeHeldBack && len(row.Blockers) == 0 }
+	if !slices.ContainsFunc(rows, isHeld) {
+		return
+	}
+	var holders []survivor
+	inside := map[kubegone.Ref][]survivor{}
+	for _, row := range rows {
+		if !row.Outcome.Succeeded() && len(row.Blockers) > 0 {
+			holders = append(holders, survivor{row.Object, row.Blockers})
+			inside[row.Parent] = append(inside[row.Parent], holders[len(holders)-1])
+		}
+	}
+	message := "has to outlive objects that are not gone yet"
+	if slices.ContainsFunc(rows, func(row kubegone.Row) bool { return row.Role == kubegone.RoleJob && !row.Outcome.Succeeded() }) {
+		message = "is left alone until its cleanup Job has completed"
+	}
+	shared := gather(kubegone.Blocker{Reason: kubegone.ReasonStillNeeded, Message: message}, holders)
+
+	for i, row := range rows {
+		if !isHeld(row) {
+			continue
+		}
+		b := shared
+		contents := inside[row.Object]
+		if refs.Is(row.Object, apiclient.Namespaces) {
+			contents = slices.DeleteFunc(slices.Clone(holders), func(s survivor) bool { return s.ref.Namespace != row.Object.Name })
+		}
+		switch {
+		case len(holders) == 0:
+			b = outOfTime(row.Object)
+		case len(contents) > 0 && refs.Is(row.Object, apiclient.Namespaces):
+			b = gather(kubegone.Blocker{Reason: kubegone.ReasonContentRemaining, Message: "has contents that still need it"}, contents)
+		case len(contents) > 0 && refs.Is(row.Object, apiclient.CRDs):
+			b = gather(kubegone.Blocker{Reason: kubegone.ReasonInstancesRemaining, Message: "has instances that still need it"}, contents)
+		}
+		b.Object = row.Object
+		rows[i].Blockers = []kubegone.Blocker{b}
+	}
+}
+
+func outOfTime(ref kubegone.Ref) kubegone.Blocker {
+	return kubegone.Blocker{
+		Reason: kubegone.ReasonNotRequested, Object: ref, Message: "was not deleted, since the call ended before its turn", Outlook: kubegone.OutlookNeedsAction,
+		Remedy: kubegone.Remedy{Text: "Run the same deletion again; it picks up where this one stopped.", Command: remedy.On("kubectl get", ref), Risk: remedy.Harmless},
+	}
+}
+
+// Recreated explains an object that has the name of one that this call deleted.
+func Recreated(object *apiclient.Object) kubegone.Blocker {
+	return PutBack(refs.Of(object), cmp.Or(Manager(object), controller.Creator(object)))
+}
+
+// PutBack is the blocker for a successor, whose manager may be unknown.
+func PutBack(successor kubegone.Ref, manager string) kubegone.Blocker {
+	b := kubegone.Blocker{
+		Reason: kubegone.ReasonRecreated, Object: successor, Message: "was deleted and has been put back", Outlook: kubegone.OutlookNeedsAction,
+		Remedy: remedy.Describe("Delete or suspend whatever manages it, then run this again.", successor),
+	}
+	if manager != "" {
+		b.Message += " by " + manager
+	}
+	return b
+}
+
+// Manager returns the owner or GitOps tool that wants an object to exist, or "".
+func Manager(object *apiclient.Object) string {
+	for _, owner := range object.OwnerReferences {
+		if owner.Controller != nil && *owner.Controller {
+			return "its owner " + strings.ToLower(owner.Kind) + "/" + owner.Name
+		}
+	}
+	return GitOps(object)
+}
+
+// GitOps returns the GitOps tool whose marks an object carries, or "".
+func GitOps(object *apiclient.Object) string {
+	application, _, _ := strings.Cut(object.Annotations["argocd.argoproj.io/tracking-id"], ":")
+	for _, mark := range []struct{ what, name string }{
+		{"the Argo CD application", application},
+		{"the Argo CD application", object.Labels["argocd.argoproj.io/instance"]},
+		{"the Flux Kustomization", object.Labels["kustomize.toolkit.fluxcd.io/name"]},
+		{"the Flux HelmRelease", object.Labels["helm.toolkit.fluxcd.io/name"]},
+		{"the Config Sync manager", object.Annotations["configsync.gke.io/manager"]},
+	} {
+		if mark.name != "" {
+			return mark.what + " " + mark.name
+		}
+	}
+	return ""
+}

@@ -1,0 +1,116 @@
+package diagnose
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/diagnose/pullsecret"
+	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/text"
+)
+
+func (e *Explainer) cannotPull(ctx context.Context, pod *corev1.Pod, ref kubegone.Ref, c corev1.ContainerStatus, outlook kubegone.Outlook) kubegone.Blocker {
+	image := c.Image
+	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		if container.Name == c.Name {
+			image = container.Image
+		}
+	}
+	b := kubegone.Blocker{
+		Reason: kubegone.ReasonImagePullFailing, Object: ref, Outlook: outlook,
+		Message: fmt.Sprintf("cannot pull %s (%s)", image, c.State.Waiting.Reason),
+		Remedy:  remedy.Describe("Check the image's name and tag, and the login in the pod's pull secret.", ref),
+	}
+	secrets := e.PullSecrets(ctx, pod.Namespace, pod.Spec.ImagePullSecrets, nil)
+	if causes := secrets.Against(image); len(causes) > 0 {
+		// The node may have credentials of its own, until the back-off says otherwise.
+		for i := range causes {
+			causes[i].Outlook = outlook
+		}
+		return because(b, causes...)
+	}
+	said := c.State.Waiting.Message
+	for _, event := range e.view.Warnings(ctx, apiclient.NewObject(apiclient.Pods, pod.ObjectMeta)) {
+		if strings.HasPrefix(event.Message, "Failed to pull image") || event.Reason == "FailedToRetrieveImagePullSecret" && secrets.Unread {
+			said = event.Message
+			break
+		}
+	}
+	b.Message = join(b.Message, text.Clip(said))
+	return b
+}
+
+// PullSecrets is the state of a pod's pull secrets.
+type PullSecrets struct {
+	// Keyring holds the logins of those that are usable.
+	Keyring pullsecret.Keyring
+	// Broken are those that are missing or unusable.
+	Broken []kubegone.Blocker
+	// Unread says that one could not be read, so Keyring may lack its logins.
+	Unread bool
+	usable []kubegone.Ref
+}
+
+// PullSecrets reads the named secrets. Those in coming stand in for the cluster's.
+func (e *Explainer) PullSecrets(ctx context.Context, namespace string, names []corev1.LocalObjectReference, coming map[string]*corev1.Secret) PullSecrets {
+	var all PullSecrets
+	for _, name := range names {
+		ref := refs.To(apiclient.Secrets, namespace, name.Name)
+		secret, err := coming[name.Name], error(nil)
+		if secret == nil {
+			secret, err = cache.Get[corev1.Secret](ctx, e.view, apiclient.Secrets, namespace, name.Name)
+		}
+		if cache.Absent(err) {
+			all.Broken = append(all.Broken, badSecret(kubegone.ReasonPullSecretMissing, ref, "does not exist", "Create that pull secret in namespace "+namespace+"."))
+			continue
+		}
+		if err != nil {
+			all.Unread = true
+			continue
+		}
+		keyring, err := pullsecret.FromSecret(secret)
+		if err != nil {
+			all.Broken = append(all.Broken, badSecret(kubegone.ReasonPullSecretInvalid, ref, err.Error(), "Delete that secret, and create it again as a pull secret."))
+			continue
+		}
+		all.Keyring, all.usable = pullsecret.Merge(all.Keyring, keyring), append(all.usable, ref)
+	}
+	return all
+}
+
+// Against returns why the secrets give no login for image. It returns nothing
+// if they give one, or if there are none, as for a public image.
+func (s PullSecrets) Against(image string) []kubegone.Blocker {
+	if len(s.Keyring.Match(image)) > 0 {
+		return nil
+	}
+	if len(s.Broken) > 0 || s.Unread || len(s.usable) == 0 {
+		return slices.Clone(s.Broken)
+	}
+	message := "has no login for " + image
+	if registries := s.Keyring.Registries(); len(registries) > 0 {
+		message += ", only for " + text.Some(registries)
+	}
+	return []kubegone.Blocker{badSecret(kubegone.ReasonPullSecretInvalid, s.usable[0], message,
+		"Unless the image is public, delete that secret and create it again for the image's registry, port included.")}
+}
+
+func badSecret(reason kubegone.Reason, ref kubegone.Ref, message, words string) kubegone.Blocker {
+	return kubegone.Blocker{
+		Reason: reason, Object: ref, Message: message, Outlook: kubegone.OutlookNeedsAction,
+		Remedy: kubegone.Remedy{
+			Text: words,
+			Command: text.Command("kubectl", "create", "secret", "docker-registry", "-n", ref.Namespace,
+				"--from-file=.dockerconfigjson=PATH/TO/config.json", "--", ref.Name), // a pod may give any text as the name
+			Risk: "Whoever may read Secrets in that namespace can read the login.",
+		},
+	}
+}

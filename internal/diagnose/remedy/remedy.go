@@ -1,0 +1,83 @@
+// Package remedy builds the commands that a cause suggests. Each is a single
+// kubectl or kubegone command, with names from the cluster quoted and placed
+// where they cannot be read as flags.
+package remedy
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/text"
+	"github.com/kubegone/kubegone/internal/wellknown"
+)
+
+// Harmless is the risk of a command that changes nothing.
+const Harmless = "None: it only reads."
+
+// Look returns a remedy whose command only reads.
+func Look(message string, words ...string) kubegone.Remedy {
+	return kubegone.Remedy{Text: message, Command: text.Command(words...), Risk: Harmless}
+}
+
+// Describe returns a remedy that begins with a closer look at ref.
+func Describe(text string, ref kubegone.Ref) kubegone.Remedy {
+	return kubegone.Remedy{Text: text, Command: On("kubectl describe", ref), Risk: Harmless}
+}
+
+// Logs returns a remedy that begins with the logs of a pod or workload.
+func Logs(text string, ref kubegone.Ref, flags ...string) kubegone.Remedy {
+	return kubegone.Remedy{Text: text, Command: On("kubectl logs", ref, append(flags, "--tail=100")...), Risk: Harmless}
+}
+
+// Wait returns the remedy for something that passes by itself.
+func Wait(text string, ref kubegone.Ref) kubegone.Remedy {
+	return kubegone.Remedy{Text: text, Command: On("kubegone wait", ref), Risk: Harmless}
+}
+
+// Delete returns a remedy that deletes ref.
+func Delete(text string, ref kubegone.Ref, risk string, flags ...string) kubegone.Remedy {
+	return kubegone.Remedy{Text: text, Command: On("kubegone delete", ref, flags...), Risk: risk}
+}
+
+// Nudge returns a remedy that makes the controller of ref look at it again. The
+// value is the time, since setting the same one twice would change nothing.
+func Nudge(text string, ref kubegone.Ref) kubegone.Remedy {
+	return kubegone.Remedy{
+		Text:    text,
+		Command: On("kubectl annotate", ref, "--overwrite", wellknown.NudgeAnnotation+"="+time.Now().UTC().Format(time.RFC3339)),
+		Risk:    "None: it only sets an annotation.",
+	}
+}
+
+// Release returns the last resort for a finalizer that nobody will remove.
+func Release(ref kubegone.Ref, finalizer string) *kubegone.Remedy {
+	return &kubegone.Remedy{
+		Text:    "If the cleanup can never run, do it by hand and release the finalizer.",
+		Command: On("kubegone release", ref, "--finalizer="+finalizer),
+		Risk:    wellknown.IfForced(finalizer),
+	}
+}
+
+// On returns the command that applies verb, such as "kubectl get", to ref.
+func On(verb string, ref kubegone.Ref, flags ...string) string {
+	return text.Command(slices.Concat(strings.Fields(verb), []string{Type(ref) + "/" + ref.Name}, In(ref.Namespace), flags)...)
+}
+
+// Type returns a spelling of ref's kind that no other group's kind can answer to.
+func Type(ref kubegone.Ref) string {
+	kind := strings.ToLower(ref.Kind)
+	if !strings.Contains(ref.Group, ".") {
+		return kind // core, apps, batch and the like win over any custom kind
+	}
+	return kind + "." + ref.Group
+}
+
+// In returns the flag for a namespace, or nothing for none.
+func In(namespace string) []string {
+	if namespace == "" {
+		return nil
+	}
+	return []string{"-n", namespace}
+}

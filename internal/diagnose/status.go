@@ -1,0 +1,129 @@
+package diagnose
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubegone/kubegone/internal/text"
+)
+
+// Controllers agree on no shape for a status, so it is read by its words.
+var (
+	soundsBad = regexp.MustCompile(`(?i)fail(ed|ure|ing|s?\b)|error|denied|forbidden|unable|cannot|can't|could ?n[o']t|refused|rejected|` +
+		`timed? ?out|not ?(found|empty|allowed|permitted)|no such|invalid|gave up|unauthori[sz]ed|unreachable|exceeded|expired|blocked|panic`)
+	// soundsFine is what soundsBad would take the wrong way.
+	soundsFine   = regexp.MustCompile(`(?i)\b(no|0|without) ?(errors?|failures?|failed)\b|\b(errors?|failures?|failed)[:=] ?(0|none)$|^none$`)
+	badState     = regexp.MustCompile(`(?i)fail(ed|ure|ing|\b)|error|degraded|stalled|blocked|stuck`)
+	errorKey     = regexp.MustCompile(`(?i)(^err|error|failure)s?_?(message|msg|reason)?$`)
+	cleanupWords = regexp.MustCompile(`(?i)delet|deprovision|clean|finaliz|tear ?down|destroy|remov|uninstall|releasing|to release|detach|` +
+		`terminating|termination|to terminate|prun|wipe|drain|purge|(de|un)regist|decommission|revok|unbind`)
+)
+
+func complains(text string) bool { return soundsBad.MatchString(soundsFine.ReplaceAllString(text, "")) }
+
+type withStatus struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Status            remarks `json:"status"`
+}
+
+// remarks is a status of any shape, reduced to what it says in words.
+type remarks []remark
+
+func (r *remarks) UnmarshalJSON(data []byte) error {
+	var status any
+	_ = json.Unmarshal(data, &status) // only a number can fail here, and it says nothing
+	if text, ok := status.(string); ok {
+		status = map[string]any{"message": text}
+	}
+	*r = remarksIn(status, nil)
+	return nil
+}
+
+// remarksIn reads the value that a path of keys leads to.
+func remarksIn(value any, path []string) []remark {
+	const deepest = 5
+	var found []remark
+	switch value := value.(type) {
+	case string:
+		if holdsError(path) && isSaid(value) {
+			found = append(found, remark{source: "its status", topic: strings.Join(path, "."), text: value, failing: true})
+		}
+	case []any:
+		for _, item := range value {
+			found = append(found, remarksIn(item, path)...)
+		}
+	case map[string]any:
+		if r, ok := section(value).remark(path); ok {
+			found = append(found, r)
+		}
+		if len(path) < deepest {
+			for _, key := range slices.Sorted(maps.Keys(value)) {
+				found = append(found, remarksIn(value[key], append(slices.Clip(path), key))...)
+			}
+		}
+	}
+	return found
+}
+
+func holdsError(path []string) bool { return len(path) > 0 && errorKey.MatchString(path[len(path)-1]) }
+
+// isSaid reports whether an error field holds more than a way of saying "none".
+func isSaid(text string) bool { return strings.TrimSpace(soundsFine.ReplaceAllString(text, "")) != "" }
+
+// section is one JSON object in a status.
+type section map[string]any
+
+// text returns the first of the fields that holds any.
+func (s section) text(names ...string) string {
+	for _, name := range names {
+		if value, _ := s[name].(string); strings.TrimSpace(value) != "" {
+			return value
+		}
+	}
+	return ""
+}
+
+// remark reads a condition, or anything else with a message or a phase.
+func (s section) remark(path []string) (remark, bool) {
+	kind, status := s.text("type"), s.text("status")
+	message := s.text("message", "statusMessage", "lastMessage", "description", "details", "detail", "msg")
+	r := remark{source: "its status", topic: strings.Join(append(slices.Clip(path), kind), ".")}
+	r.at, _ = time.Parse(time.RFC3339, s.text("lastUpdateTime", "lastTransitionTime", "time", "timestamp"))
+	if generation, ok := s["observedGeneration"].(float64); ok {
+		r.generation = int64(generation)
+	}
+
+	if isCondition := kind != "" && slices.Contains([]string{"True", "False", "Unknown"}, status); isCondition {
+		r.source, r.text = "its "+text.Clip(kind)+" condition", join(s.text("reason"), message)
+		if badState.MatchString(kind) && !soundsFine.MatchString(kind) {
+			r.failing = true
+			return r, status == "True" && r.text != ""
+		}
+		notable := status != "True" || cleanupWords.MatchString(kind)
+		r.failing = complains(r.text)
+		return r, notable && r.text != ""
+	}
+
+	phase := s.text("phase", "state", "status", "health")
+	r.failing = holdsError(path) || badState.MatchString(phase) || message != "" && badState.MatchString(kind)
+	if r.failing && message == "" {
+		// A phase of Failed is explained by the error beside it.
+		message = s.text(slices.DeleteFunc(slices.Sorted(maps.Keys(s)), func(key string) bool { return !errorKey.MatchString(key) })...)
+	}
+	r.topic += "." + phase
+	r.text = join(cmp.Or(s.text("reason"), phase), message)
+	r.failing = r.failing || complains(r.text)
+	return r, r.text != "" && (r.failing || r.aboutCleanup())
+}
+
+func join(reason, message string) string {
+	return strings.TrimFunc(reason+": "+message, func(r rune) bool { return r == ':' || unicode.IsSpace(r) })
+}

@@ -1,0 +1,182 @@
+package inventory
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/parallel"
+	"github.com/kubegone/kubegone/internal/wellknown"
+)
+
+// departed is an owner that is gone, and may have left dependents behind.
+type departed struct {
+	resource *apiclient.Resource
+	// ref has no UID if the object was never seen.
+	ref, target kubegone.Ref
+	// sweep says that it is worth listing every kind for.
+	sweep bool
+}
+
+// search is where to look for dependents in one namespace, or in all.
+type search struct {
+	everything bool
+	kinds      []*apiclient.Resource
+	// target answers for a search that fails.
+	target kubegone.Ref
+}
+
+// addDependents adds what the garbage collector will delete once the members
+// are gone, and what departed owners have left for it.
+func (s *Set) addDependents(ctx context.Context) {
+	pool := s.candidates(ctx)
+	children := map[types.UID][]*apiclient.Object{}
+	for _, object := range pool {
+		for _, owner := range object.OwnerReferences {
+			children[owner.UID] = append(children[owner.UID], object)
+		}
+	}
+	adopt := func(object *apiclient.Object, target kubegone.Ref) {
+		if s.byUID[object.UID] == nil && s.allOwnersGoing(ctx, object) {
+			s.add(&Member{Object: object, Role: kubegone.RoleDependent, Parent: target})
+		}
+	}
+	left := s.leftBehind()
+	for _, object := range pool {
+		if target, ok := left(object); ok {
+			adopt(object, target)
+		}
+	}
+	for i := 0; i < len(s.Members); i++ { // grows as it goes
+		if owner := s.Members[i]; s.cascades(owner) {
+			for _, child := range children[owner.UID] {
+				// An owner in another namespace is no owner to the garbage collector.
+				if owner.Namespace == "" || owner.Namespace == child.Namespace {
+					adopt(child, owner.target())
+				}
+			}
+		}
+	}
+}
+
+func (m *Member) target() kubegone.Ref {
+	if m.Role == kubegone.RoleTarget {
+		return m.Ref()
+	}
+	return m.Parent
+}
+
+func (s *Set) cascades(owner *Member) bool {
+	orphaning := owner.Terminating() && slices.Contains(owner.Finalizers, wellknown.OrphanFinalizer)
+	return !orphaning && (s.Purpose != Explaining || owner.Role != kubegone.RoleTarget)
+}
+
+// allOwnersGoing reports whether no living owner keeps the object.
+func (s *Set) allOwnersGoing(ctx context.Context, object *apiclient.Object) bool {
+	return !slices.ContainsFunc(object.OwnerReferences, func(reference metav1.OwnerReference) bool {
+		if owner := s.byUID[reference.UID]; owner != nil {
+			return !s.cascades(owner)
+		}
+		_, err := s.Call.View.Owner(ctx, object, reference)
+		return !cache.Absent(err)
+	})
+}
+
+// leftBehind returns a test for objects whose owner is one of the departed.
+func (s *Set) leftBehind() func(*apiclient.Object) (kubegone.Ref, bool) {
+	index := map[kubegone.Ref]departed{}
+	for _, d := range s.departed {
+		index[kubegone.Ref{Group: d.ref.Group, Kind: d.ref.Kind, Namespace: d.ref.Namespace, Name: d.ref.Name}] = d
+	}
+	return func(object *apiclient.Object) (kubegone.Ref, bool) {
+		for _, owner := range object.OwnerReferences {
+			kind := refs.OwnerKind(owner)
+			for _, namespace := range []string{object.Namespace, ""} {
+				d, known := index[kubegone.Ref{Group: kind.Group, Kind: kind.Kind, Namespace: namespace, Name: owner.Name}]
+				if known && (d.ref.UID == "" || d.ref.UID == owner.UID) {
+					return d.target, true
+				}
+			}
+			// A Deployment's ReplicaSet goes at once, but its name is the Deployment's
+			// and the hash that the pod still carries.
+			hash := "-" + object.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
+			if cut := len(owner.Name) - len(hash); kind == apiclient.ReplicaSets.GroupKind() && cut > 0 && owner.Name[cut:] == hash {
+				if d, known := index[kubegone.Ref{Group: kind.Group, Kind: apiclient.Deployments.Kind, Namespace: object.Namespace, Name: owner.Name[:cut]}]; known {
+					return d.target, true
+				}
+			}
+		}
+		return kubegone.Ref{}, false
+	}
+}
+
+// candidates lists the places where the members' dependents can be.
+func (s *Set) candidates(ctx context.Context) []*apiclient.Object {
+	searches := map[string]*search{}
+	want := func(resource *apiclient.Resource, namespace string, target kubegone.Ref, sweep bool) {
+		everything := sweep && (resource.Custom() || s.Dependents == kubegone.DependentsAll)
+		kinds := cache.ChildKinds(resource.GroupKind())
+		if !everything && len(kinds) == 0 || s.containers[containerKey{apiclient.Namespaces.Kind, namespace}] != nil && s.Purpose != Explaining {
+			return // there are none, or they are all members already
+		}
+		if searches[namespace] == nil {
+			searches[namespace] = &search{target: target}
+		}
+		place := searches[namespace]
+		place.everything = place.everything || everything
+		for _, kind := range kinds {
+			if !slices.Contains(place.kinds, kind) {
+				place.kinds = append(place.kinds, kind)
+			}
+		}
+	}
+	for _, member := range s.Members {
+		if s.cascades(member) {
+			want(member.Resource, member.Namespace, member.target(), true)
+		}
+	}
+	for _, d := range s.departed {
+		want(d.resource, d.ref.Namespace, d.target, d.sweep)
+	}
+	s.widen(ctx, searches)
+
+	namespaces := slices.Sorted(maps.Keys(searches))
+	var pool []*apiclient.Object
+	for i, sweep := range parallel.Map(namespaces, func(namespace string) cache.Sweep {
+		if searches[namespace].everything {
+			return s.Call.View.Everything(ctx, namespace)
+		}
+		return s.Call.View.Sweep(ctx, namespace, searches[namespace].kinds...)
+	}) {
+		s.doubtGaps(searches[namespaces[i]].target, sweep.Gaps)
+		pool = append(pool, sweep.Objects...)
+	}
+	return slices.DeleteFunc(pool, func(object *apiclient.Object) bool { return len(object.OwnerReferences) == 0 })
+}
+
+// widen replaces sweeps of many namespaces by one of the cluster, if the caller
+// may make it.
+func (s *Set) widen(ctx context.Context, searches map[string]*search) {
+	const many = 5
+	var sweeps []*search
+	for _, namespace := range slices.Sorted(maps.Keys(searches)) {
+		if searches[namespace].everything {
+			sweeps = append(sweeps, searches[namespace])
+		}
+	}
+	if len(searches) < 2 || len(sweeps) < many && searches[""] == nil {
+		return
+	}
+	if allowed, _ := s.Call.View.CallerMay(ctx, cache.Access{Verb: "list", Resource: &apiclient.Resource{Group: "*", Name: "*"}}); allowed {
+		clear(searches)
+		searches[""] = sweeps[0]
+	}
+}

@@ -1,0 +1,167 @@
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/operation"
+)
+
+// This file turns targets into the objects that they mean right now.
+
+// Match is one thing that a target stands for: an object, the absence of one,
+// or a failure to find out.
+type Match struct {
+	Target kubegone.Target
+	Ref    kubegone.Ref
+	// Resource is nil if the kind is not known to be served.
+	Resource *apiclient.Resource
+	// Object is nil if there is none, or if Err is set.
+	Object *apiclient.Object
+	// Successor says that the target's UID is gone and another object has its name.
+	Successor bool
+	// Blind says that the caller may delete the object but not read it.
+	Blind bool
+	Err   error
+	// hint suggests a spelling for a kind that is not served.
+	hint string
+}
+
+// Unserved reports whether the cluster is known not to have the item's kind.
+func (match Match) Unserved() bool { return match.Resource == nil && match.Err == nil }
+
+// NotServed returns the finding for an unserved item.
+func (match Match) NotServed(severity kubegone.Severity) kubegone.Finding {
+	return kubegone.Finding{
+		Check: "kinds", Severity: severity, Reason: kubegone.ReasonKindNotServed, Object: match.Ref,
+		Message: "is of a kind that this cluster does not serve" + match.hint,
+		Remedy:  remedy.Look("If the kind should be there, check its spelling and the cluster.", "kubectl", "api-resources", "--api-group="+match.Ref.Group),
+	}
+}
+
+// Resolve reads the objects that targets mean, in the targets' order. With
+// peek, an object that may not be read is looked for by a dry-run DELETE. The
+// only error is bad input; other failures are on the items.
+func Resolve(ctx context.Context, c *operation.Call, targets []kubegone.Target, peek bool) ([]Match, error) {
+	matches, err := ResolveKinds(ctx, c, targets)
+	if err != nil {
+		return nil, err
+	}
+	matches, err = readMatches(ctx, c, matches, peek)
+	reported := map[schema.GroupKind]bool{}
+	for _, match := range matches {
+		if kind := (schema.GroupKind{Group: match.Ref.Group, Kind: match.Ref.Kind}); match.Unserved() && !reported[kind] {
+			reported[kind] = true
+			c.Report(match.NotServed(kubegone.SeverityWarning))
+		}
+	}
+	return matches, err
+}
+
+// Kinds finds each target's resource and namespace, and reads no object.
+func ResolveKinds(ctx context.Context, c *operation.Call, targets []kubegone.Target) ([]Match, error) {
+	if err := ValidateTargets(targets); err != nil || len(targets) == 0 {
+		return nil, err
+	}
+	meanings, err := discover(ctx, c, targets)
+	if errors.Is(err, kubegone.ErrInvalidInput) {
+		return nil, err
+	}
+	matches := make([]Match, 0, len(targets))
+	for _, target := range targets {
+		s := spellingOf(target)
+		m := meanings[s]
+		if len(m.resources) == 0 {
+			matches = append(matches, Match{Target: target, Ref: s.ref(target), Err: cmp.Or(err, m.down), hint: m.hint})
+		}
+		for _, resource := range m.resources {
+			namespace := cmp.Or(target.Namespace, target.DefaultNamespace)
+			switch {
+			case !resource.Namespaced || target.AllNamespaces:
+				namespace = ""
+			case namespace == "":
+				return nil, invalid(target, fmt.Errorf("%s are namespaced, and no namespace was given", resource))
+			}
+			ref := refs.To(resource, namespace, target.Name)
+			ref.UID = target.UID
+			matches = append(matches, Match{Target: target, Ref: ref, Resource: resource})
+		}
+	}
+	return matches, nil
+}
+
+// discover finds what each spelling means. An earlier call's discovery is good
+// enough to find a kind; anything else takes a fresh one. A group that is down is
+// given some time to come back.
+func discover(ctx context.Context, c *operation.Call, targets []kubegone.Target) (map[spelling]meaning, error) {
+	if meanings := everyday(targets); meanings != nil {
+		return meanings, nil
+	}
+	began, pauses := time.Now(), apiclient.Backoff()
+	kinds, err := c.Conn.Kinds(ctx)
+	for fresh := false; err == nil; fresh = true {
+		meanings := map[spelling]meaning{}
+		doubtful := map[string]bool{}
+		var bad error
+		down := false
+		for _, target := range targets {
+			s := spellingOf(target)
+			if _, known := meanings[s]; known {
+				continue
+			}
+			m, err := s.meaning(kinds)
+			if err != nil && bad == nil {
+				bad = invalid(target, err)
+			}
+			if meanings[s] = m; len(m.resources) != 1 {
+				doubtful[groupToAsk(s)], down = true, down || m.down != nil && s.qualified
+			}
+		}
+		groups := slices.Collect(maps.Keys(doubtful))
+		switch {
+		case len(groups) > 0 && !fresh:
+			kinds, err = c.Conn.FreshKinds(ctx, groups...)
+		case bad != nil || !down || time.Since(began) > c.Patience() || !apiclient.Sleep(ctx, 100*time.Millisecond+pauses.NextBackOff()):
+			return meanings, bad
+		default:
+			kinds, err = c.Conn.Rediscover(ctx, groups...)
+		}
+	}
+	return nil, err
+}
+
+// everyday returns the meanings if none of them takes discovery, or nil.
+func everyday(targets []kubegone.Target) map[spelling]meaning {
+	kinds, meanings := apiclient.Everyday(), map[spelling]meaning{}
+	for _, target := range targets {
+		s := spellingOf(target)
+		if _, known := meanings[s]; known {
+			continue
+		}
+		m, err := s.meaning(kinds)
+		if err != nil || len(m.resources) != 1 || s.version != "" && s.version != m.resources[0].Version {
+			return nil
+		}
+		meanings[s] = m
+	}
+	return meanings
+}
+
+// groupToAsk returns the group if it can safely be part of a URL.
+func groupToAsk(s spelling) string {
+	if apiclient.CheckName(s.group) != nil {
+		return ""
+	}
+	return s.group
+}

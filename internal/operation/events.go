@@ -1,0 +1,67 @@
+package operation
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/text"
+)
+
+// events hands events to the caller, one at a time.
+type events struct {
+	ctx      context.Context // the call's own, for hooks that are given none
+	progress kubegone.Progress
+
+	mu   sync.Mutex
+	said map[string]time.Time
+}
+
+// Listening reports whether anybody receives events.
+func (c *Call) Listening() bool { return c.events.progress != nil }
+
+// Emit sends an event.
+func (c *Call) Emit(kind kubegone.EventType, object kubegone.Ref, message string) {
+	c.Send(kubegone.Event{Type: kind, Object: object, Message: message})
+}
+
+// Send fills in an event's counts and sends it.
+func (c *Call) Send(event kubegone.Event) {
+	if !c.Listening() {
+		return
+	}
+	c.events.mu.Lock()
+	defer c.events.mu.Unlock()
+	c.mu.Lock()
+	event.Gone, event.Total = c.gone, len(c.rows)
+	c.mu.Unlock()
+	event.Message = text.Printable(event.Message)
+	c.events.progress(c.events.ctx, event)
+}
+
+// recently reports whether topic has come up within the interval, and notes it
+// if not.
+func (e *events) recently(topic string, interval time.Duration) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if last, said := e.said[topic]; said && time.Since(last) < interval {
+		return true
+	}
+	e.said[topic] = time.Now()
+	return false
+}
+
+func (c *Call) serverWarning(message string) {
+	if !c.events.recently(message, c.Limit) {
+		c.Emit(kubegone.EventWarning, kubegone.Ref{}, "the server warns: "+text.Clip(message))
+	}
+}
+
+func (c *Call) retrying(err error) {
+	if !c.events.recently(fmt.Sprint("retrying ", apiclient.KindOf(err)), 15*time.Second) {
+		c.Emit(kubegone.EventRetrying, kubegone.Ref{}, "still trying "+c.Conn.Server()+": "+text.Clip(err.Error()))
+	}
+}

@@ -1,0 +1,112 @@
+// Package operation is the frame around every public call: its one deadline, its
+// view of the cluster, its rows and events, and the verdict that they add up to.
+package operation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/cache"
+)
+
+// Options are what every call has.
+type Options struct {
+	Timeout time.Duration
+	// Strict makes a replaced object a failure.
+	Strict   bool
+	DryRun   bool
+	Progress kubegone.Progress
+}
+
+// Call is one call in progress. It is safe for concurrent use.
+type Call struct {
+	Conn *apiclient.Conn
+	View *cache.View
+	// Limit is how long the call had when it began.
+	Limit    time.Duration
+	Deadline time.Time
+
+	events  events
+	dryRun  bool
+	changed bool
+
+	mu       sync.Mutex
+	rows     []kubegone.Row
+	index    map[types.UID]int
+	gone     int
+	findings []kubegone.Finding
+	stages   []kubegone.Stage
+}
+
+// Run runs body under one deadline, and returns what it recorded. If body
+// returns nil, the error is whatever the rows add up to.
+func Run(ctx context.Context, client *kubegone.Client, opts Options, body func(context.Context, *Call) error) (*kubegone.Result, error) {
+	switch {
+	case client == nil:
+		return refuse("the client is nil")
+	case opts.Timeout < 0:
+		return refuse("the timeout " + opts.Timeout.String() + " is negative")
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit(ctx, opts))
+	defer cancel()
+	c := &Call{dryRun: opts.DryRun, index: map[types.UID]int{}}
+	c.Deadline, _ = ctx.Deadline()
+	c.Limit = time.Until(c.Deadline)
+	c.events = events{ctx: ctx, progress: opts.Progress, said: map[string]time.Time{}}
+	c.Conn = (*apiclient.Client)(client).Open(apiclient.Hooks{Warning: c.serverWarning, Retrying: c.retrying})
+	c.View = cache.New(c.Conn)
+
+	err := body(ctx, c)
+	ended := ctx.Err()
+	if errors.Is(err, ErrOutOfTime) {
+		err, ended = nil, context.DeadlineExceeded
+	}
+	cancel()
+	c.View.Close()
+
+	result := c.Snapshot()
+	if opts.Strict {
+		blameSuccessors(result.Objects)
+	}
+	if err == nil {
+		err = verdict(result, ended, c.changed)
+	}
+	return conclude(result, err)
+}
+
+func limit(ctx context.Context, opts Options) time.Duration {
+	deadline, has := ctx.Deadline()
+	switch {
+	case opts.Timeout > 0:
+		return opts.Timeout
+	case has:
+		return time.Until(deadline) + time.Hour // the context's own comes first
+	}
+	return kubegone.DefaultTimeout
+}
+
+// Patience is how long to wait for one thing before trying something else: a
+// third of the call's time, and at most 30 seconds.
+func (c *Call) Patience() time.Duration { return min(c.Limit/3, 30*time.Second) }
+
+// Changed notes that the call has written something, so that no later refusal
+// may claim that nothing was changed.
+func (c *Call) Changed() { c.changed = true }
+
+// Invalid returns an error that wraps kubegone.ErrInvalidInput.
+func Invalid(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", kubegone.ErrInvalidInput, fmt.Sprintf(format, args...))
+}
+
+// refuse ends a call that cannot begin.
+func refuse(why string) (*kubegone.Result, error) {
+	err := Invalid("%s", why)
+	return kubegone.ResultOf(err), err
+}

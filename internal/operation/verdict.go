@@ -1,0 +1,77 @@
+package operation
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/diagnose"
+)
+
+// verdict returns the error that the rows add up to. Ended is the context's
+// error, if that is what ended the call, and changed says that something other
+// than a DELETE was written.
+func verdict(result *kubegone.Result, ended error, changed bool) error {
+	var unverified, present []kubegone.Row
+	var refusals []kubegone.Finding
+	for _, row := range result.Objects {
+		changed = changed || row.DeleteSent
+		if ended == nil && errors.Is(row.Err, context.DeadlineExceeded) {
+			ended = context.DeadlineExceeded // a rate limiter saw it coming
+		}
+		switch {
+		case row.Outcome == kubegone.OutcomeUnverified:
+			unverified = append(unverified, row)
+		case row.Outcome == kubegone.OutcomeFailed:
+			return &kubegone.JobFailedError{Job: row, Err: ended}
+		case row.Outcome == kubegone.OutcomeRequested:
+		case len(row.Blockers) > 0:
+			present = append(present, row)
+			if row.Outcome == kubegone.OutcomeRefused {
+				refusals = append(refusals, Finding(kubegone.SeverityBlocking, row.Blockers[0]))
+			}
+		}
+	}
+	switch {
+	case len(unverified) > 0:
+		return &kubegone.UnverifiedError{Objects: unverified, Err: ended}
+	case len(refusals) > 0 && !changed:
+		return &kubegone.RefusedError{Findings: refusals}
+	case len(present) > 0:
+		return &kubegone.StillPresentError{Objects: present, Err: ended}
+	}
+	return nil
+}
+
+// blameSuccessors gives each replaced object a blocker, which fails the call.
+func blameSuccessors(rows []kubegone.Row) {
+	for i, row := range rows {
+		if row.Outcome == kubegone.OutcomeReplaced && len(row.Blockers) == 0 {
+			successor := row.Object
+			successor.UID = ""
+			rows[i].Blockers = []kubegone.Blocker{diagnose.PutBack(successor, "")}
+		}
+	}
+}
+
+// Ways for a call's body to end, which never reach the caller.
+var (
+	// ErrPending ends the call without an error, whatever its rows say.
+	ErrPending = errors.New("pending")
+	// ErrOutOfTime ends it as its deadline would, with what little time is left.
+	ErrOutOfTime = errors.New("out of time")
+)
+
+func conclude(result *kubegone.Result, err error) (*kubegone.Result, error) {
+	requested := func(row kubegone.Row) bool { return row.Outcome == kubegone.OutcomeRequested }
+	switch {
+	case errors.Is(err, ErrPending), err == nil && slices.ContainsFunc(result.Objects, requested):
+		result.Status = kubegone.StatusPending
+		return result, nil
+	case err != nil:
+		result.Error = err.Error()
+	}
+	result.Status = kubegone.StatusOf(err)
+	return result, err
+}

@@ -1,0 +1,168 @@
+package kubetest
+
+import (
+	"context"
+	"crypto/rand"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/kubegone/kubegone/internal/testing/testcluster"
+)
+
+const (
+	fieldManager = "kubetest"
+	groupSuffix  = ".example.com"
+
+	// awaitTimeout allows for the garbage collector's 30 s on a busy machine.
+	awaitTimeout  = 90 * time.Second
+	awaitInterval = 50 * time.Millisecond
+)
+
+// An Env is one test's part of a cluster. What the test creates stays until the
+// cluster stops, because deleting it would only take time from other tests.
+type Env struct {
+	// Namespace is Active, has its default ServiceAccount, and is this test's alone.
+	Namespace string
+	// Group is an API group that no other test uses.
+	Group string
+	// Clientset and Dynamic act as administrator, with no rate limit.
+	Clientset kubernetes.Interface
+	Dynamic   dynamic.Interface
+	// Cluster is shared with other tests, unless the Env is Dedicated.
+	Cluster *testcluster.Cluster
+
+	t         testing.TB
+	ctx       context.Context
+	dedicated bool
+
+	mu    sync.Mutex
+	kinds []kind            // every kind seen so far, the latest discovery first
+	users map[string]string // by token
+}
+
+// New marks the test parallel and gives it a place in the shared cluster.
+func New(t testing.TB) *Env {
+	t.Helper()
+	begin(t)
+	cluster, err := sharedCluster()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return newEnv(t, cluster, false)
+}
+
+// Dedicated is like New, but starts a cluster for this test alone. It is for
+// what would disturb others: dead APIServices, conversion webhooks, restarts.
+func Dedicated(t testing.TB) *Env {
+	t.Helper()
+	begin(t)
+	dedicatedSlots <- struct{}{}
+	t.Cleanup(func() { <-dedicatedSlots })
+	cluster, err := testcluster.Start(t.Context(), testcluster.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(cluster.Stop)
+	return newEnv(t, cluster, true)
+}
+
+// begun holds the running tests that are parallel already, so that a test can
+// have more than one Env.
+var begun sync.Map
+
+func begin(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("needs a Kubernetes control plane, which -short does not start")
+	}
+	if errFetch != nil {
+		t.Fatal(errFetch)
+	}
+	if test, ok := t.(*testing.T); ok {
+		if _, again := begun.LoadOrStore(test, true); !again {
+			t.Cleanup(func() { begun.Delete(test) })
+			test.Parallel()
+		}
+	}
+}
+
+func newEnv(t testing.TB, cluster *testcluster.Cluster, dedicated bool) *Env {
+	t.Helper()
+	config := cluster.Config()
+	config.UserAgent, config.QPS, config.WarningHandler = fieldManager, -1, rest.NoWarnings{}
+	namespace := "test-" + randomSuffix()
+	e := &Env{
+		Namespace: namespace,
+		Group:     namespace + groupSuffix,
+		Clientset: kubernetes.NewForConfigOrDie(config),
+		Dynamic:   dynamic.NewForConfigOrDie(config),
+		Cluster:   cluster,
+		t:         t,
+		ctx:       context.WithoutCancel(t.Context()), // cleanups use the Env too
+		dedicated: dedicated,
+		users:     map[string]string{},
+	}
+	e.Apply(`{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}`)
+	return e
+}
+
+// Config returns a fresh administrator's configuration, with QPS unset.
+func (e *Env) Config() *rest.Config { return e.Cluster.Config() }
+
+// Kubeconfig writes config to a file whose context has the test's namespace,
+// and returns its path.
+func (e *Env) Kubeconfig(config *rest.Config) string {
+	e.t.Helper()
+	path := filepath.Join(e.t.TempDir(), "kubeconfig")
+	e.must(testcluster.WriteKubeconfig(path, config, e.Namespace), "writing a kubeconfig")
+	return path
+}
+
+// Expand replaces $NS and $GROUP in text.
+func (e *Env) Expand(text string) string {
+	return strings.NewReplacer("$NS", e.Namespace, "$GROUP", e.Group).Replace(text)
+}
+
+// Await polls until the condition holds, and fails the test after 90 s. The
+// description completes "waiting for".
+func (e *Env) Await(description string, condition func() bool) {
+	e.t.Helper()
+	err := wait.PollUntilContextTimeout(e.ctx, awaitInterval, awaitTimeout, true, func(context.Context) (bool, error) {
+		return condition(), nil
+	})
+	if err != nil {
+		e.t.Fatalf("gave up after %s waiting for %s", awaitTimeout, description)
+	}
+}
+
+// RestartAPIServer kills the API server of a Dedicated cluster and waits until
+// it is back.
+func (e *Env) RestartAPIServer() {
+	e.t.Helper()
+	e.needDedicated("RestartAPIServer")
+	e.must(e.Cluster.RestartAPIServer(e.ctx), "restarting the API server")
+}
+
+func (e *Env) needDedicated(what string) {
+	e.t.Helper()
+	if !e.dedicated {
+		e.t.Fatalf("%s would disturb other tests: use kubetest.Dedicated", what)
+	}
+}
+
+func (e *Env) must(err error, doing string) {
+	e.t.Helper()
+	if err != nil {
+		e.t.Fatalf("%s: %v", doing, err)
+	}
+}
+
+func randomSuffix() string { return strings.ToLower(rand.Text()[:8]) }

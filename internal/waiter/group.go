@@ -1,0 +1,262 @@
+package waiter
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/parallel"
+)
+
+// group tracks the objects of one kind in one namespace.
+type group struct {
+	tracker   *Tracker
+	namespace string
+	// poked says that the members have changed, or that they should be read now.
+	poked chan struct{}
+
+	// Guarded by the tracker's mutex.
+	resource *apiclient.Resource
+	open     map[types.UID]*entry
+	followed int
+	running  bool
+	cost     int // of one read, in requests
+
+	// Used by the running goroutine alone.
+	began       time.Time
+	unwatchable bool
+	watched     bool // a watch has been open
+	seen        bool // a read has found a member
+}
+
+func (g *group) poke() {
+	select {
+	case g.poked <- struct{}{}:
+	default:
+	}
+}
+
+// members returns what is left to track.
+func (g *group) members() []Want {
+	g.tracker.mu.Lock()
+	defer g.tracker.mu.Unlock()
+	wants := make([]Want, 0, len(g.open))
+	for e := range maps.Values(g.open) {
+		wants = append(wants, e.Want)
+	}
+	return wants
+}
+
+// finished reports whether nothing is followed any more, and if so lets the
+// next Follow start the group again.
+func (g *group) finished() bool {
+	g.tracker.mu.Lock()
+	defer g.tracker.mu.Unlock()
+	g.running = g.followed > 0
+	return !g.running
+}
+
+func (g *group) run(ctx context.Context) {
+	g.began = time.Now()
+	for ctx.Err() == nil && !g.finished() {
+		select {
+		case <-g.poked:
+		default:
+		}
+		started := time.Now()
+		poked := g.cycle(ctx)
+		// A watch that lasted ended as watches do. One that failed at once, or none
+		// at all, leaves polling.
+		if lasted := !g.unwatchable && time.Since(started) > 2*time.Second; !poked && !lasted {
+			g.pause(ctx, g.interval(20*time.Millisecond, 4), nil)
+		}
+	}
+}
+
+// cycle reads the members and watches them for as long as the watch lasts. The
+// watch starts from a version older than the read, so nothing falls between them.
+func (g *group) cycle(ctx context.Context) (poked bool) {
+	query, version := g.bookmark(ctx, g.members())
+	if version == "" {
+		g.read(ctx)
+		return false
+	}
+
+	watchCtx, stop := context.WithCancel(ctx)
+	ended := make(chan struct{})
+	resource := g.resource
+	var watchErr error
+	var watch sync.WaitGroup
+	watch.Go(func() {
+		defer close(ended)
+		watchErr = g.tracker.conn.Watch(watchCtx, resource, query, version, func(object *apiclient.Object, deleted bool) {
+			if deleted {
+				g.tracker.End(object.UID, Gone)
+			} else {
+				g.tracker.observe(object)
+			}
+		})
+	})
+	for again := true; again; {
+		g.read(ctx)
+		again, poked = g.pause(ctx, g.interval(time.Second, 2), ended)
+	}
+	stop()
+	watch.Wait()
+	g.unwatchable = apiclient.KindOf(watchErr).Refusal()
+	g.watched = g.watched || !g.unwatchable && apiclient.KindOf(watchErr) != apiclient.NoRoute
+	return poked
+}
+
+// bookmark returns what to watch and from which version, or no version if there
+// is to be no watch. It lists one name, which costs the same in any namespace.
+// It does not insist, since reading may work where listing does not.
+func (g *group) bookmark(ctx context.Context, members []Want) (query apiclient.Query, version string) {
+	if g.unwatchable || len(members) == 0 {
+		return query, ""
+	}
+	query = apiclient.ByName(g.namespace, members[0].Object.Name)
+	asked := time.Now()
+	page, err := g.tracker.conn.Within(g.tracker.patience).ListMetadata(ctx, g.resource, query)
+	g.unwatchable = apiclient.KindOf(err).Refusal()
+	if apiclient.KindOf(err).Passing() {
+		g.fail(ctx, members, err, asked)
+	}
+	if len(members) > 1 {
+		query = apiclient.Query{Namespace: g.namespace}
+	}
+	return query, page.Version
+}
+
+// read finds out about every member.
+func (g *group) read(ctx context.Context) {
+	members, asked := g.members(), time.Now()
+	err := g.tracker.conn.Routed(ctx, g.resource, func(resource *apiclient.Resource) (noRoute error) {
+		for i, sighting := range g.sight(ctx, resource, members) {
+			switch uid := members[i].Object.UID; {
+			case apiclient.KindOf(sighting.Err) == apiclient.NoRoute:
+				noRoute = sighting.Err
+			case sighting.Err != nil:
+				g.fail(ctx, members[i:i+1], sighting.Err, asked)
+			case sighting.Object == nil:
+				g.tracker.End(uid, Gone)
+			case sighting.Object.UID != uid:
+				g.tracker.End(uid, Replaced)
+			default:
+				g.seen = true
+				g.tracker.observe(sighting.Object)
+			}
+		}
+		return noRoute
+	})
+	switch {
+	case apiclient.KindOf(err) == apiclient.NotServed:
+		g.vanished(ctx, members, err)
+	case err != nil:
+		g.fail(ctx, members, err, asked)
+	}
+}
+
+func (g *group) sight(ctx context.Context, resource *apiclient.Resource, members []Want) []apiclient.Sighting {
+	g.tracker.mu.Lock()
+	g.resource, g.cost = resource, len(members)
+	if !g.unwatchable {
+		g.cost = apiclient.LookupCost(len(members))
+	}
+	g.tracker.mu.Unlock()
+
+	if slices.ContainsFunc(members, func(m Want) bool { return m.Blind }) {
+		return parallel.Map(members, func(m Want) apiclient.Sighting {
+			return g.tracker.conn.Peek(ctx, resource, g.namespace, m.Object.Name, m.Object.UID)
+		})
+	}
+	names := make([]string, len(members))
+	for i, member := range members {
+		names[i] = member.Object.Name
+	}
+	return g.tracker.conn.Lookup(ctx, resource, g.namespace, names)
+}
+
+// fail records that members could not be read. A read that the end of the call
+// merely interrupted says nothing, unless it had been waiting for long. Nor does
+// one that the caller's rate limit left no time for, once there has been another.
+func (g *group) fail(ctx context.Context, members []Want, err error, asked time.Time) {
+	t := g.tracker
+	if ctx.Err() != nil && apiclient.Unanswered(err) && time.Since(asked) < t.patience || apiclient.KindOf(err) == apiclient.Unsent && g.seen {
+		return
+	}
+	for _, member := range members {
+		if apiclient.KindOf(err) == apiclient.Forbidden && member.Container != "" && t.Fate(member.Container) == Gone {
+			t.End(member.Object.UID, Gone) // the rights went with the namespace
+			continue
+		}
+		t.mu.Lock()
+		t.entries[member.Object.UID].err = err
+		t.mu.Unlock()
+	}
+}
+
+// vanished settles members whose kind is no longer served. A CRD that goes by
+// itself has deleted its instances first. One whose finalizer was stripped leaves
+// them in storage, from where they return with the next CRD of its name.
+func (g *group) vanished(ctx context.Context, members []Want, err error) {
+	t := g.tracker
+	if _, crdErr := t.conn.Metadata(ctx, apiclient.CRDs, "", g.resource.String()); apiclient.KindOf(crdErr) != apiclient.Missing {
+		g.fail(ctx, members, err, time.Time{}) // it may only have stopped serving them
+		return
+	}
+	t.mu.Lock()
+	// If this call deletes the CRD too, all can be over before the first look.
+	outrun := !g.watched && !g.seen && slices.ContainsFunc(slices.Collect(maps.Values(t.entries)), func(e *entry) bool {
+		return e.Object.Is(apiclient.CRDs) && e.Object.Name == g.resource.String()
+	})
+	t.mu.Unlock()
+	for _, member := range members {
+		if len(member.Object.Finalizers) == 0 || outrun {
+			t.End(member.Object.UID, Gone)
+		} else {
+			g.fail(ctx, []Want{member}, err, time.Time{})
+			t.End(member.Object.UID, Lost)
+		}
+	}
+}
+
+// interval returns the time until the next read: a fraction of the time waited
+// so far, so that a quick deletion is noticed quickly, up to what keeps all the
+// groups together to about one request in two seconds.
+func (g *group) interval(least, fraction time.Duration) time.Duration {
+	g.tracker.mu.Lock()
+	defer g.tracker.mu.Unlock()
+	cost := 0
+	for other := range maps.Values(g.tracker.groups) {
+		if other.running {
+			cost += max(1, other.cost)
+		}
+	}
+	return max(least, min(time.Since(g.began)/fraction, time.Duration(cost)*2*time.Second))
+}
+
+// pause waits until the next read is due, and says whether it is. There is one
+// just before the deadline, and none after that.
+func (g *group) pause(ctx context.Context, d time.Duration, watchEnded <-chan struct{}) (due, poked bool) {
+	var tick <-chan time.Time
+	if left := time.Until(g.tracker.lastRead); left > 0 {
+		timer := time.NewTimer(min(d, left))
+		defer timer.Stop()
+		tick = timer.C
+	}
+	select {
+	case <-tick:
+		return true, false
+	case <-g.poked:
+		return false, true
+	case <-watchEnded:
+	case <-ctx.Done():
+	}
+	return false, false
+}

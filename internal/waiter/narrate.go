@@ -1,0 +1,118 @@
+package waiter
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/operation"
+	"github.com/kubegone/kubegone/internal/text"
+)
+
+const (
+	// Most deletions are over before it is worth asking why they are not.
+	firstLook = 400 * time.Millisecond
+	// stalled is how long nothing has to go before the causes are announced.
+	stalled = 800 * time.Millisecond
+	// certain is how long every survivor has to need a person before a call that
+	// fails fast believes it.
+	certain = time.Second
+)
+
+// explanation is the state of an object that its row's blockers were written for.
+type explanation struct{ object *apiclient.Object }
+
+func (e explanation) stillHolds(now *apiclient.Object) bool {
+	return e.object.Terminating() == now.Terminating() && slices.Equal(e.object.Finalizers, now.Finalizers)
+}
+
+// narrate explains the survivors, round after round, until ctx ends.
+func (w *Waiter) narrate(ctx context.Context) {
+	if !apiclient.Sleep(ctx, min(firstLook, time.Until(w.call.Deadline)/4)) {
+		return
+	}
+	w.call.View.Expire()
+	var announcer announcer
+	var hopelessSince time.Time
+	for pacer := newPacer(w.call.View); ; {
+		changed := w.Changed()
+		hopeless := w.explainOnce(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		if len(w.explained) > 0 && (hopeless || w.Idle() > stalled) {
+			announcer.announce(w.call)
+		}
+		switch {
+		case !hopeless || !w.failFast:
+			hopelessSince = time.Time{}
+		case hopelessSince.IsZero():
+			hopelessSince = time.Now()
+		case time.Since(hopelessSince) >= certain && w.Idle() >= certain && !w.Undecided.Load():
+			close(w.hopeless)
+			return
+		}
+		if !pacer.next(ctx, changed) {
+			return
+		}
+	}
+}
+
+// explainOnce writes every survivor's blockers, and reports whether they all need
+// a person.
+func (w *Waiter) explainOnce(ctx context.Context) (hopeless bool) {
+	states := w.Survivors()
+	objects := make([]*apiclient.Object, len(states))
+	for i, state := range states {
+		objects[i] = state.Object
+	}
+	chains := diagnose.New(w.call.View, w).Explain(ctx, objects)
+	if ctx.Err() != nil && w.explained != nil {
+		return false // cut short, so the last whole answer is the better one
+	}
+	w.explained = make(map[types.UID]explanation, len(objects))
+	hopeless = len(objects) > 0
+	for i, object := range objects {
+		w.explained[object.UID] = explanation{object}
+		hopeless = hopeless && states[i].Err == nil && diagnose.NeedsPerson(chains[i])
+		w.call.Update(object.UID, func(row *kubegone.Row) {
+			if row.Outcome == kubegone.OutcomeStillPresent {
+				row.Blockers = chains[i]
+			}
+		})
+	}
+	return hopeless
+}
+
+// announcer sends an event whenever the root causes change.
+type announcer struct{ last string }
+
+func (a *announcer) announce(c *operation.Call) {
+	if !c.Listening() {
+		return
+	}
+	result := c.Snapshot()
+	causes := result.RootCauses()
+	shapes := map[string]bool{}
+	for _, root := range causes {
+		shapes[diagnose.Shape([]kubegone.Blocker{root.Blocker})] = true
+	}
+	summary := strings.Join(slices.Sorted(maps.Keys(shapes)), "\n")
+	if summary == a.last || len(causes) == 0 {
+		return
+	}
+	a.last = summary
+	first := causes[max(0, slices.IndexFunc(causes, func(c kubegone.Cause) bool { return c.Outlook == kubegone.OutlookNeedsAction }))]
+	message := first.String()
+	if len(causes) > 1 {
+		message += " (and " + text.Count(len(causes)-1, "more cause") + ")"
+	}
+	c.Send(kubegone.Event{Type: kubegone.EventBlocked, Object: first.Object, Message: message, Result: result})
+}

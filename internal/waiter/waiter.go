@@ -1,0 +1,149 @@
+// Package waiter waits for objects to go, or for a Job to finish, and keeps the
+// explanation fresh meanwhile, so that it is ready the moment that time is up.
+package waiter
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/operation"
+)
+
+// Waiter follows a call's objects and keeps their rows up to date.
+type Waiter struct {
+	*Tracker
+	call *operation.Call
+
+	// background is the context of the watches and of the narrator.
+	background context.Context // they outlive the methods that start them
+	stop       context.CancelFunc
+	narrating  sync.Once
+	narrator   sync.WaitGroup
+	// hopeless is closed once every survivor needs a person.
+	hopeless chan struct{}
+	failFast bool
+	// Undecided, while set, says that the call has something left to try, so that
+	// it must not fail fast yet.
+	Undecided atomic.Bool
+
+	lastProgress atomic.Pointer[time.Time]
+	// explained is written by the narrator, and read after it has ended.
+	explained map[types.UID]explanation
+}
+
+// Start returns a waiter, which has to be closed. It makes no request until it
+// follows something.
+func Start(ctx context.Context, c *operation.Call, failFast bool) *Waiter {
+	w := &Waiter{call: c, hopeless: make(chan struct{}), failFast: failFast}
+	w.background, w.stop = context.WithCancel(ctx)
+	w.Tracker = NewTracker(c.Conn.Quiet(), c.Deadline, w.ended)
+	w.Progress()
+	return w
+}
+
+// Expect registers members; see [Tracker.Expect].
+func (w *Waiter) Expect(members []*inventory.Member) {
+	wants := make([]Want, len(members))
+	for i, m := range members {
+		wants[i] = Want{Object: m.Object, Blind: m.Blind, Dependent: m.Role == kubegone.RoleDependent}
+		if m.Role == kubegone.RoleContent {
+			wants[i].Container = m.Parent.UID
+		}
+	}
+	w.Tracker.Expect(wants)
+}
+
+// Follow starts waiting for an expected object. Answer is what its DELETE
+// returned, or nil.
+func (w *Waiter) Follow(uid types.UID, answer *apiclient.Object) {
+	w.call.Update(uid, func(row *kubegone.Row) {
+		if row.Outcome == kubegone.OutcomeHeldBack {
+			row.Outcome = kubegone.OutcomeStillPresent
+		}
+	})
+	w.Tracker.Follow(w.background, uid, answer)
+	w.narrating.Do(func() { w.narrator.Go(func() { w.narrate(w.background) }) })
+}
+
+// IsGone reports whether an object is known to be gone.
+func (w *Waiter) IsGone(uid types.UID) bool {
+	fate := w.Fate(uid)
+	return fate == Gone || fate == Replaced
+}
+
+// Progress notes that something has moved.
+func (w *Waiter) Progress() { w.lastProgress.Store(ptr.To(time.Now())) }
+
+// Idle returns for how long nothing has.
+func (w *Waiter) Idle() time.Duration { return time.Since(*w.lastProgress.Load()) }
+
+func (w *Waiter) ended(object *apiclient.Object, fate Fate) {
+	if fate == Lost {
+		return // Close says so
+	}
+	w.Progress()
+	outcome := map[Fate]kubegone.Outcome{Gone: kubegone.OutcomeDeleted, Replaced: kubegone.OutcomeReplaced}[fate]
+	w.call.Update(object.UID, func(row *kubegone.Row) { row.Outcome, row.Blockers, row.Err = outcome, nil, nil })
+	if fate != Spared && w.call.Listening() {
+		w.call.Emit(kubegone.EventGone, refs.Of(object), refs.Of(object).String()+" is gone")
+	}
+}
+
+// Until waits for followed objects, and reports whether they are all gone. It
+// calls meanwhile, if that is not nil, a few times a second.
+func (w *Waiter) Until(ctx context.Context, uids []types.UID, meanwhile func()) bool {
+	ticker := time.NewTicker(250 * time.Millisecond)
+	defer ticker.Stop()
+	lost := false
+	for {
+		changed := w.Changed()
+		for len(uids) > 0 && w.Fate(uids[0]) != Open {
+			lost, uids = lost || w.Fate(uids[0]) == Lost, uids[1:]
+		}
+		if len(uids) == 0 {
+			return !lost
+		}
+		select {
+		case <-changed:
+		case <-ticker.C:
+			if meanwhile != nil {
+				meanwhile()
+			}
+		case <-w.hopeless:
+			return false
+		case <-ctx.Done():
+			return false
+		}
+	}
+}
+
+// Close ends all requests, and gives each survivor its latest explanation.
+func (w *Waiter) Close() {
+	w.stop()
+	w.Wait()
+	w.narrator.Wait()
+	now := w.call.Conn.Now()
+	for _, state := range w.Survivors() {
+		known, explained := w.explained[state.Object.UID]
+		w.call.Update(state.Object.UID, func(row *kubegone.Row) {
+			switch {
+			case row.Outcome != kubegone.OutcomeStillPresent:
+			case state.Err != nil:
+				row.Outcome, row.Err = kubegone.OutcomeUnverified, state.Err
+				row.Blockers = []kubegone.Blocker{diagnose.Failure(row.Object, state.Err, w.call.Conn.Server())}
+			case !explained || !known.stillHolds(state.Object):
+				row.Blockers = diagnose.Bare(state.Object, now)
+			}
+		})
+	}
+}

@@ -1,0 +1,76 @@
+package wellknown
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// This file holds the annotations and labels that kubegone stores on
+// objects. They are a format: every later release has to read them.
+
+const (
+	// FieldManager is the field manager of nudges, which say nothing about a controller.
+	FieldManager = "kubegone"
+	// KeepAnnotation is the annotation that, set to "true", keeps an object from deletion.
+	KeepAnnotation = "kubegone/keep"
+	// NudgeAnnotation is the annotation that a nudge sets to the time.
+	NudgeAnnotation = "kubegone/nudge"
+	// CleanupJobLabel is the label on a cleanup Job that kubegone created. Its value is
+	// a digest of the Job as the caller gave it.
+	CleanupJobLabel = "kubegone/cleanup-job"
+	// CleanupPrefix begins the annotations that hold a CleanupRecord, one for each
+	// finalizer. The rest of the key is not interpreted.
+	CleanupPrefix = "cleanup.kubegone/"
+)
+
+// CleanupState is how a finalizer's cleanup stands.
+type CleanupState string
+
+// The states of a cleanup. A reader takes one it does not know for CleanupFailed.
+const (
+	CleanupWaiting     CleanupState = "Waiting"              // not yet; no error
+	CleanupFailed      CleanupState = "Failed"               // an error that may pass
+	CleanupPermanent   CleanupState = "Permanent"            // an error that needs a person
+	CleanupPanicked    CleanupState = "Panicked"             // a bug in the cleanup
+	CleanupCannotWrite CleanupState = "NamespaceTerminating" // a create was refused
+	CleanupAbandoned   CleanupState = "Abandoned"            // the finalizer was let go
+)
+
+// CleanupRecord is the last word of a finalizer's cleanup, stored as JSON.
+type CleanupRecord struct {
+	Finalizer string       `json:"finalizer"`
+	State     CleanupState `json:"state"`
+	Message   string       `json:"message"`
+	// Since is when the record was written. It is not written again to say the same.
+	Since metav1.Time `json:"since"`
+	// Overdue says that the cleanup's overall limit has passed.
+	Overdue bool `json:"overdue,omitempty"`
+}
+
+// CleanupKey returns the annotation that a finalizer's record is written to.
+// The finalizer must be a qualified name.
+func CleanupKey(finalizer string) string {
+	const longest = 63 // what may follow an annotation's prefix
+	name := strings.ReplaceAll(finalizer, "/", "_")
+	if len(name) > longest {
+		digest := sha256.Sum256([]byte(finalizer))
+		suffix := fmt.Sprintf("-%x", digest[:6])
+		name = name[:longest-len(suffix)] + suffix
+	}
+	return CleanupPrefix + name
+}
+
+// ReadCleanup returns the record that annotations hold for a finalizer.
+func ReadCleanup(annotations map[string]string, finalizer string) (CleanupRecord, bool) {
+	for key, value := range annotations {
+		var record CleanupRecord
+		if strings.HasPrefix(key, CleanupPrefix) && json.Unmarshal([]byte(value), &record) == nil && record.Finalizer == finalizer {
+			return record, true
+		}
+	}
+	return CleanupRecord{}, false
+}
