@@ -70,7 +70,7 @@ func prepare(ctx context.Context, c *operation.Call, targets []kubegone.Target, 
 	if err := opts.validate(); err != nil {
 		return nil, err
 	}
-	set, err := inventory.Take(ctx, c, targets, intent)
+	set, err := inventory.Build(ctx, c, targets, intent)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +85,7 @@ func prepare(ctx context.Context, c *operation.Call, targets []kubegone.Target, 
 		return nil, err
 	}
 	// What could not be read may need any of the rest.
-	if set.Unverified && !set.Unordered || len(set.Members) == 0 {
+	if set.Unverified && !set.Unordered || len(set.Items) == 0 {
 		return nil, nil // the rows say how it ended
 	}
 

@@ -59,8 +59,8 @@ func TestZombieNamespace(t *testing.T) {
 				return errors.New("credentials record db-7731 not found")
 			}
 			// A terminating namespace would refuse this.
-			receipt := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "receipt-"}}
-			_, err := kubernetes.NewForConfigOrDie(account).CoreV1().ConfigMaps(instance.GetNamespace()).Create(ctx, receipt, metav1.CreateOptions{})
+			result := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "receipt-"}}
+			_, err := kubernetes.NewForConfigOrDie(account).CoreV1().ConfigMaps(instance.GetNamespace()).Create(ctx, result, metav1.CreateOptions{})
 			return err
 		},
 	})

@@ -44,7 +44,7 @@ func (t *teardown) checkJobs(ctx context.Context) (findings []kubegone.Finding, 
 		objects[i] = t.ours(job)
 	}
 	workloads, err := podcheck.Check(ctx, t.Call, objects, "", nil)
-	allGoing := !slices.ContainsFunc(t.Targets(), func(m *inventory.Member) bool { return !m.Terminating() })
+	allGoing := !slices.ContainsFunc(t.Targets(), func(m *inventory.Item) bool { return !m.Terminating() })
 	for i, w := range workloads {
 		switch {
 		case w.Err != nil:
@@ -137,14 +137,14 @@ var errForeignJob = errors.New("a Job of this name exists, and kubegone did not 
 // of ours is replaced.
 func (t *teardown) startJob(ctx context.Context, job *batchv1.Job) (*apiclient.Object, error) {
 	for pauses := apiclient.Backoff(); ; {
-		created, err := apiclient.Create(ctx, t.Call.Conn, apiclient.Write{Resource: apiclient.Jobs, Namespace: job.Namespace}, job)
+		created, err := apiclient.Create(ctx, t.Call.Session, apiclient.Write{Resource: apiclient.Jobs, Namespace: job.Namespace}, job)
 		if err == nil {
 			return apiclient.NewObject(apiclient.Jobs, created.ObjectMeta), nil
 		}
 		if apiclient.KindOf(err) != apiclient.Exists {
 			return nil, err
 		}
-		existing, getErr := apiclient.Get[batchv1.Job](ctx, t.Call.Conn, apiclient.Jobs, job.Namespace, job.Name)
+		existing, getErr := apiclient.Get[batchv1.Job](ctx, t.Call.Session, apiclient.Jobs, job.Namespace, job.Name)
 		switch {
 		case apiclient.KindOf(getErr) == apiclient.Missing:
 		case getErr != nil:
@@ -166,13 +166,13 @@ func (t *teardown) startJob(ctx context.Context, job *batchv1.Job) (*apiclient.O
 }
 
 func (t *teardown) underWay(ctx context.Context, job *batchv1.Job) bool {
-	return !diagnose.JobComplete(job) && !diagnose.NeedsPerson([]kubegone.Blocker{t.Explainer.Job(ctx, job)})
+	return !diagnose.JobComplete(job) && !diagnose.NeedsAction([]kubegone.Blocker{t.Explainer.Job(ctx, job)})
 }
 
 // removeJob deletes a Job with its pods, which a Job's default policy would orphan.
 func (t *teardown) removeJob(ctx context.Context, job *apiclient.Object) error {
-	receipt, err := t.Call.Conn.Delete(ctx, job, apiclient.Deletion{Policy: metav1.DeletePropagationBackground})
-	t.Call.Update(job.UID, func(row *kubegone.Row) { row.DeleteSent = receipt.Sent })
+	result, err := t.Call.Session.Delete(ctx, job, apiclient.Deletion{Policy: metav1.DeletePropagationBackground})
+	t.Call.Update(job.UID, func(row *kubegone.Row) { row.DeleteSent = result.Sent })
 	return err
 }
 

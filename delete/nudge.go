@@ -73,13 +73,13 @@ func (t *teardown) nudge(ctx context.Context) {
 		}
 	}
 	// A nudge is not worth holding up the wait for.
-	conn := t.Call.Conn.Within(time.Second)
+	conn := t.Call.Session.Within(time.Second)
 	parallel.Each(cmp.Or(t.opts.Concurrency, parallel.Default), sleepy, func(object *apiclient.Object) {
 		err := touch(ctx, conn, object)
 		if err == nil {
 			t.Call.Emit(kubegone.EventNudged, refs.Of(object), "nudged "+refs.Of(object).String())
 		} else if apiclient.KindOf(err) == apiclient.Forbidden {
-			t.Call.View.Overlooked(ctx, "patch", object.Resource, object.Namespace, err)
+			t.Call.View.RecordUnseen(ctx, "patch", object.Resource, object.Namespace, err)
 		}
 	})
 }
@@ -91,11 +91,11 @@ func (t *teardown) asleep(namespace *apiclient.Object) bool {
 	// It looks for the first time 5 s after the delete, and a timestamp is up to a
 	// second early.
 	const firstPass = 5 * time.Second
-	age := t.Call.Conn.Now().Sub(namespace.DeletedAt())
+	age := t.Call.Session.Now().Sub(namespace.DeletedAt())
 	return (age > namespacePass || age > firstPass && t.nudger.hadPods[namespace.Name]) && t.nudger.ready(namespace.UID, 0, 2*namespacePass)
 }
 
-func touch(ctx context.Context, conn *apiclient.Conn, object *apiclient.Object) error {
+func touch(ctx context.Context, conn *apiclient.Session, object *apiclient.Object) error {
 	var patch struct {
 		Metadata struct {
 			// A UID cannot be changed, so naming it keeps the patch off a successor.

@@ -88,10 +88,10 @@ func (o Options) frame() operation.Options {
 }
 
 func (o Options) intent() inventory.Intent {
-	rehearsals := map[DryRun]inventory.Rehearsal{DryRunClient: inventory.RehearseNothing, DryRunServer: inventory.RehearseAll}
+	dryRuns := map[DryRun]inventory.DryRuns{DryRunClient: inventory.DryRunNone, DryRunServer: inventory.DryRunAll}
 	return inventory.Intent{
 		Purpose: inventory.Deleting, Propagation: o.Propagation, GracePeriod: o.GracePeriod, Dependents: o.Dependents,
-		Rehearsal: rehearsals[o.DryRun], IgnoreKeep: o.IgnoreKeep, DeleteInstances: o.DeleteInstances, Unordered: o.Order == OrderNone,
+		DryRuns: dryRuns[o.DryRun], IgnoreKeep: o.IgnoreKeep, DeleteInstances: o.DeleteInstances, Unordered: o.Order == OrderNone,
 	}
 }
 

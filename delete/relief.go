@@ -27,7 +27,7 @@ type relief struct {
 
 func (t *teardown) newRelief(stage plan.Stage) *relief {
 	// While there is relief to try, a survivor may not need a person after all.
-	t.waiter.Undecided.Store(len(t.unsent(stage.Follow)) > 0 || slices.ContainsFunc(t.Members, func(m *inventory.Member) bool {
+	t.waiter.Undecided.Store(len(t.unsent(stage.Follow)) > 0 || slices.ContainsFunc(t.Items, func(m *inventory.Item) bool {
 		return !t.going[m.UID] && plan.MayBeSpare(t.Set, m)
 	}))
 	return &relief{teardown: t, stage: stage}
@@ -35,7 +35,7 @@ func (t *teardown) newRelief(stage plan.Stage) *relief {
 
 func (r *relief) consider(ctx context.Context) {
 	switch idle := r.waiter.Idle(); {
-	case idle >= r.Call.Patience() && !r.given:
+	case idle >= r.Call.StepTimeout() && !r.given:
 		r.given = true
 		r.give(ctx)
 		r.waiter.Undecided.Store(false)
@@ -45,10 +45,10 @@ func (r *relief) consider(ctx context.Context) {
 }
 
 // ownerless returns the stage's followers that ought to have been collected by now.
-func (r *relief) ownerless() []*inventory.Member {
-	return slices.DeleteFunc(r.unsent(r.stage.Follow), func(m *inventory.Member) bool {
+func (r *relief) ownerless() []*inventory.Item {
+	return slices.DeleteFunc(r.unsent(r.stage.Follow), func(m *inventory.Item) bool {
 		for _, owner := range m.OwnerReferences {
-			if r.Member(owner.UID) != nil && !r.waiter.IsGone(owner.UID) {
+			if r.Item(owner.UID) != nil && !r.waiter.IsGone(owner.UID) {
 				return true
 			}
 		}
@@ -60,24 +60,24 @@ func (r *relief) ownerless() []*inventory.Member {
 // pending finalizer's controller can need.
 func (r *relief) give(ctx context.Context) {
 	var holders []*apiclient.Object
-	for _, member := range r.Members {
-		if object := r.waiter.Latest(member.Object); object != nil && len(controller.Foreign(object)) > 0 {
+	for _, item := range r.Items {
+		if object := r.waiter.Latest(item.Object); object != nil && len(controller.Foreign(object)) > 0 {
 			holders = append(holders, object)
 		}
 	}
 	uids := slices.Clone(r.stage.Follow)
-	for _, member := range plan.Spare(ctx, r.Set, holders) {
-		uids = append(uids, member.UID)
+	for _, item := range plan.Spare(ctx, r.Set, holders) {
+		uids = append(uids, item.UID)
 	}
 	slices.Sort(uids)
-	members := r.unsent(slices.Compact(uids))
-	if len(members) == 0 {
+	items := r.unsent(slices.Compact(uids))
+	if len(items) == 0 {
 		return
 	}
-	for _, member := range members {
-		r.Call.Update(member.UID, func(row *kubegone.Row) { row.Stage = len(r.done) })
+	for _, item := range items {
+		r.Call.Update(item.UID, func(row *kubegone.Row) { row.Stage = len(r.done) })
 	}
-	r.Call.Emit(kubegone.EventStage, kubegone.Ref{}, "no progress; also deleting "+diagnose.Census(inventory.Objects(members))+", which the finalizers may be waiting for")
-	r.send(ctx, members)
-	r.followDoomed()
+	r.Call.Emit(kubegone.EventStage, kubegone.Ref{}, "no progress; also deleting "+diagnose.CountByKind(inventory.Objects(items))+", which the finalizers may be waiting for")
+	r.send(ctx, items)
+	r.followCascade()
 }

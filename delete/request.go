@@ -23,7 +23,7 @@ func (t *teardown) request(ctx context.Context) error {
 	for len(t.ahead) > 0 {
 		stage := t.begin(ctx)
 		remaining := slices.DeleteFunc(slices.Concat(stage.Delete, stage.Follow), t.waiter.IsGone)
-		if slices.ContainsFunc(remaining, func(uid types.UID) bool { return t.Member(uid).OffLimits && slices.Contains(stage.Delete, uid) }) {
+		if slices.ContainsFunc(remaining, func(uid types.UID) bool { return t.Item(uid).DeleteForbidden && slices.Contains(stage.Delete, uid) }) {
 			t.plan(ctx)
 			continue
 		}
@@ -36,12 +36,12 @@ func (t *teardown) request(ctx context.Context) error {
 		}
 	}
 
-	failed, now := false, t.Call.Conn.Now()
-	doomed := t.doomed()
-	for _, member := range t.Members {
-		failed = failed || t.failed[member.UID]
-		if object := t.waiter.Latest(member.Object); object != nil && doomed[member.UID] && !t.failed[member.UID] {
-			t.Call.Update(member.UID, func(row *kubegone.Row) {
+	failed, now := false, t.Call.Session.Now()
+	cascading := t.cascading()
+	for _, item := range t.Items {
+		failed = failed || t.failed[item.UID]
+		if object := t.waiter.Latest(item.Object); object != nil && cascading[item.UID] && !t.failed[item.UID] {
+			t.Call.Update(item.UID, func(row *kubegone.Row) {
 				row.Outcome, row.Blockers = kubegone.OutcomeRequested, diagnose.Bare(object, now)
 			})
 		}
@@ -54,23 +54,23 @@ func (t *teardown) request(ctx context.Context) error {
 
 // hasToWait reports whether something that has to go before a stage is still there.
 func (t *teardown) hasToWait(next plan.Stage) bool {
-	if next.OwnRights {
-		return slices.ContainsFunc(t.Members, func(m *inventory.Member) bool { return t.going[m.UID] && !t.waiter.IsGone(m.UID) })
+	if next.CallerRBAC {
+		return slices.ContainsFunc(t.Items, func(m *inventory.Item) bool { return t.going[m.UID] && !t.waiter.IsGone(m.UID) })
 	}
-	doomed := t.doomed()
-	return slices.ContainsFunc(next.After, func(uid types.UID) bool { return doomed[uid] && !t.waiter.IsGone(uid) })
+	cascading := t.cascading()
+	return slices.ContainsFunc(next.After, func(uid types.UID) bool { return cascading[uid] && !t.waiter.IsGone(uid) })
 }
 
 // stalledFor returns for how long all of the objects that are terminating have been.
 func (t *teardown) stalledFor(uids []types.UID) time.Duration {
 	var latest time.Time
 	for _, uid := range uids {
-		if object := t.waiter.Latest(t.Member(uid).Object); object != nil && object.DeletedAt().After(latest) {
+		if object := t.waiter.Latest(t.Item(uid).Object); object != nil && object.DeletedAt().After(latest) {
 			latest = object.DeletedAt()
 		}
 	}
 	if latest.IsZero() {
 		return 0
 	}
-	return t.Call.Conn.Now().Sub(latest)
+	return t.Call.Session.Now().Sub(latest)
 }

@@ -19,49 +19,49 @@ import (
 )
 
 // send deletes members, several at a time. One that fails does not stop the others.
-func (t *teardown) send(ctx context.Context, members []*inventory.Member) {
+func (t *teardown) send(ctx context.Context, items []*inventory.Item) {
 	var mu sync.Mutex
-	parallel.Each(cmp.Or(t.opts.Concurrency, parallel.Default), members, func(member *inventory.Member) {
-		sent, err := t.sendOne(ctx, member)
+	parallel.Each(cmp.Or(t.opts.Concurrency, parallel.Default), items, func(item *inventory.Item) {
+		sent, err := t.sendOne(ctx, item)
 		mu.Lock()
 		defer mu.Unlock()
-		t.going[member.UID], t.failed[member.UID] = err == nil, err != nil && !member.OffLimits
+		t.going[item.UID], t.failed[item.UID] = err == nil, err != nil && !item.DeleteForbidden
 		if sent && err == nil {
-			t.deleted = append(t.deleted, member)
+			t.deleted = append(t.deleted, item)
 		}
 	})
-	if len(members) > 0 {
+	if len(items) > 0 {
 		t.Call.View.Expire()
 		t.waiter.Progress()
 	}
 }
 
-func (t *teardown) sendOne(ctx context.Context, member *inventory.Member) (sent bool, err error) {
-	object := t.waiter.Latest(member.Object)
-	how, needed := t.deletionFor(object, member.Role)
+func (t *teardown) sendOne(ctx context.Context, item *inventory.Item) (sent bool, err error) {
+	object := t.waiter.Latest(item.Object)
+	how, needed := t.deletionFor(object, item.Role)
 	if !needed {
 		return false, nil
 	}
-	receipt, err := t.Delete(ctx, object, how)
-	if receipt.Sent {
-		t.Call.Update(member.UID, func(row *kubegone.Row) { row.DeleteSent = true })
+	result, err := t.Delete(ctx, object, how)
+	if result.Sent {
+		t.Call.Update(item.UID, func(row *kubegone.Row) { row.DeleteSent = true })
 	}
 	switch kind := apiclient.KindOf(err); {
-	case receipt.Successor:
-		t.waiter.End(member.UID, waiter.Replaced)
-	case receipt.Gone:
-		t.waiter.End(member.UID, waiter.Gone)
+	case result.Successor:
+		t.waiter.End(item.UID, waiter.Replaced)
+	case result.Gone:
+		t.waiter.End(item.UID, waiter.Gone)
 	case err == nil, kind == apiclient.NotServed: // the wait finds out what became of the kind
-		t.pending(member, receipt.Object)
-		return receipt.Sent, nil
-	case kind == apiclient.Forbidden && member.Role != kubegone.RoleTarget:
-		member.OffLimits = true
-		t.Call.View.Overlooked(ctx, "delete", member.Resource, member.Namespace, err)
-		t.Call.Update(member.UID, func(row *kubegone.Row) { row.Stage = 0 })
+		t.pending(item, result.Object)
+		return result.Sent, nil
+	case kind == apiclient.Forbidden && item.Role != kubegone.RoleTarget:
+		item.DeleteForbidden = true
+		t.Call.View.RecordUnseen(ctx, "delete", item.Resource, item.Namespace, err)
+		t.Call.Update(item.UID, func(row *kubegone.Row) { row.Stage = 0 })
 	default:
-		t.fail(ctx, member, receipt.Sent, err)
+		t.fail(ctx, item, result.Sent, err)
 	}
-	return receipt.Sent, err
+	return result.Sent, err
 }
 
 // deletionFor returns the DELETE that an object needs, if it needs one. One that
@@ -87,25 +87,25 @@ func (t *teardown) deletionFor(object *apiclient.Object, role kubegone.Role) (ho
 }
 
 // pending notes a DELETE that was accepted and has yet to take effect.
-func (t *teardown) pending(member *inventory.Member, answer *apiclient.Object) {
+func (t *teardown) pending(item *inventory.Item, answer *apiclient.Object) {
 	if t.waits {
-		t.waiter.Follow(member.UID, answer)
+		t.waiter.Follow(item.UID, answer)
 	} else if answer != nil {
 		t.waiter.Latest(answer)
 	}
 	if t.Call.Listening() {
-		t.Call.Emit(kubegone.EventRequested, member.Ref(), member.Ref().String()+" is being deleted")
+		t.Call.Emit(kubegone.EventRequested, item.Ref(), item.Ref().String()+" is being deleted")
 	}
 }
 
-func (t *teardown) fail(ctx context.Context, member *inventory.Member, sent bool, err error) {
-	outcome, b := kubegone.OutcomeUnverified, diagnose.Failure(member.Ref(), err, t.Call.Conn.Server())
+func (t *teardown) fail(ctx context.Context, item *inventory.Item, sent bool, err error) {
+	outcome, b := kubegone.OutcomeUnverified, diagnose.Failure(item.Ref(), err, t.Call.Session.Server())
 	switch kind := apiclient.KindOf(err); {
 	case sent: // an earlier attempt may have got through
 	case kind.Refusal():
-		outcome, b = kubegone.OutcomeRefused, t.Explainer.Refused(ctx, member.Ref(), member.Resource, err, "its deletion")
+		outcome, b = kubegone.OutcomeRefused, t.Explainer.Refused(ctx, item.Ref(), item.Resource, err, "its deletion")
 	case kind == apiclient.Unsent:
 		outcome = kubegone.OutcomeHeldBack
 	}
-	t.Call.Update(member.UID, func(row *kubegone.Row) { row.Outcome, row.Err, row.Blockers = outcome, err, []kubegone.Blocker{b} })
+	t.Call.Update(item.UID, func(row *kubegone.Row) { row.Outcome, row.Err, row.Blockers = outcome, err, []kubegone.Blocker{b} })
 }

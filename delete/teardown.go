@@ -39,7 +39,7 @@ type teardown struct {
 	followed   []types.UID
 	isFollowed map[types.UID]bool
 	// deleted are the members that this call deleted.
-	deleted []*inventory.Member
+	deleted []*inventory.Item
 }
 
 func newTeardown(ctx context.Context, set *inventory.Set, opts Options) *teardown {
@@ -54,7 +54,7 @@ func newTeardown(ctx context.Context, set *inventory.Set, opts Options) *teardow
 func (t *teardown) plan(ctx context.Context) {
 	t.nodes = plan.Read(ctx, t.Set)
 	t.ahead = plan.Make(t.nodes)
-	t.waiter.Expect(t.Members)
+	t.waiter.Expect(t.Items)
 
 	stages := slices.Clone(t.done)
 	for i, stage := range t.ahead {
@@ -63,33 +63,33 @@ func (t *teardown) plan(ctx context.Context) {
 		}
 		why := plan.Why(t.Set, t.nodes, stage, len(stages) == 0, i == len(t.ahead)-1)
 		stages = append(stages, kubegone.Stage{Number: len(stages) + 1, Why: why})
-		for _, member := range t.unsent(slices.Concat(stage.Delete, stage.Follow)) {
-			t.Call.Update(member.UID, func(row *kubegone.Row) { row.Stage = len(stages) })
+		for _, item := range t.unsent(slices.Concat(stage.Delete, stage.Follow)) {
+			t.Call.Update(item.UID, func(row *kubegone.Row) { row.Stage = len(stages) })
 		}
 	}
 	t.Call.SetStages(stages)
 }
 
 // unsent returns those members that the call may delete and has not.
-func (t *teardown) unsent(uids []types.UID) []*inventory.Member {
-	var members []*inventory.Member
+func (t *teardown) unsent(uids []types.UID) []*inventory.Item {
+	var items []*inventory.Item
 	for _, uid := range uids {
-		if member := t.Member(uid); member != nil && member.Deletable() && !t.going[uid] && !t.failed[uid] && !t.waiter.IsGone(uid) {
-			members = append(members, member)
+		if item := t.Item(uid); item != nil && item.Deletable() && !t.going[uid] && !t.failed[uid] && !t.waiter.IsGone(uid) {
+			items = append(items, item)
 		}
 	}
-	return members
+	return items
 }
 
 // begin announces the next stage and sends its DELETEs.
 func (t *teardown) begin(ctx context.Context) plan.Stage {
 	stage := t.ahead[0]
 	t.ahead = t.ahead[1:]
-	members := t.unsent(stage.Delete)
-	if stages := t.Call.Stages(); (len(members) > 0 || len(t.done) == 0) && len(t.done) < len(stages) {
+	items := t.unsent(stage.Delete)
+	if stages := t.Call.Stages(); (len(items) > 0 || len(t.done) == 0) && len(t.done) < len(stages) {
 		t.done = stages[:len(t.done)+1]
-		message := "deleting " + diagnose.Census(inventory.Objects(members))
-		if len(members) == 0 {
+		message := "deleting " + diagnose.CountByKind(inventory.Objects(items))
+		if len(items) == 0 {
 			message = "waiting for what is already on its way out"
 		}
 		if len(stages) > 1 {
@@ -97,7 +97,7 @@ func (t *teardown) begin(ctx context.Context) plan.Stage {
 		}
 		t.Call.Emit(kubegone.EventStage, kubegone.Ref{}, message)
 	}
-	t.send(ctx, members)
+	t.send(ctx, items)
 	return stage
 }
 
@@ -110,13 +110,13 @@ func (t *teardown) finish(ctx context.Context) {
 	for proceed := true; proceed && ctx.Err() == nil; {
 		switch {
 		case t.stale:
-			proceed = t.resurvey(ctx)
+			proceed = t.rebuild(ctx)
 		case len(t.ahead) > 0:
 			proceed = t.await(ctx, t.begin(ctx))
 		default:
 			// All is sent. Once it has gone, look for children that were added meanwhile.
 			before := len(t.followed)
-			proceed = t.awaitAll(ctx) && t.resurvey(ctx) && (len(t.ahead) > 0 || len(t.followed) > before)
+			proceed = t.awaitAll(ctx) && t.rebuild(ctx) && (len(t.ahead) > 0 || len(t.followed) > before)
 		}
 	}
 	t.awaitAll(ctx)
@@ -124,7 +124,7 @@ func (t *teardown) finish(ctx context.Context) {
 
 // await waits for a stage, and reports whether the next may start.
 func (t *teardown) await(ctx context.Context, stage plan.Stage) bool {
-	t.followDoomed()
+	t.followCascade()
 	gate := slices.Concat(stage.Delete, stage.Follow)
 	stumbled := slices.ContainsFunc(gate, func(uid types.UID) bool { return t.failed[uid] })
 	if !stage.Early {
@@ -144,7 +144,7 @@ func (t *teardown) await(ctx context.Context, stage plan.Stage) bool {
 
 // awaitTurn waits until a stage that is not early may begin.
 func (t *teardown) awaitTurn(ctx context.Context, next plan.Stage) bool {
-	if next.OwnRights {
+	if next.CallerRBAC {
 		return t.awaitAll(ctx)
 	}
 	gate := slices.DeleteFunc(slices.Clone(next.After), func(uid types.UID) bool { return !t.isFollowed[uid] })
@@ -152,20 +152,20 @@ func (t *teardown) awaitTurn(ctx context.Context, next plan.Stage) bool {
 }
 
 func (t *teardown) awaitAll(ctx context.Context) bool {
-	t.followDoomed()
+	t.followCascade()
 	return t.waiter.Until(ctx, t.followed, func() { t.nudge(ctx) })
 }
 
-// doomed returns what has been deleted, and all that goes with it.
-func (t *teardown) doomed() map[types.UID]bool {
-	return plan.Doomed(t.nodes, func(uid types.UID) bool { return t.going[uid] || t.Member(uid).Terminating() })
+// cascading returns what has been deleted, and all that goes with it.
+func (t *teardown) cascading() map[types.UID]bool {
+	return plan.WillCascade(t.nodes, func(uid types.UID) bool { return t.going[uid] || t.Item(uid).Terminating() })
 }
 
-func (t *teardown) followDoomed() {
-	doomed := t.doomed()
-	for _, member := range t.Members {
-		if doomed[member.UID] {
-			t.follow(member.UID)
+func (t *teardown) followCascade() {
+	cascading := t.cascading()
+	for _, item := range t.Items {
+		if cascading[item.UID] {
+			t.follow(item.UID)
 		}
 	}
 }

@@ -24,7 +24,7 @@ func stranded(ctx context.Context, c *operation.Call) []*apiclient.Object {
 		if row.Outcome != kubegone.OutcomeAbsent || !refs.Is(row.Object, apiclient.Namespaces) || row.Object.Name == "" {
 			continue
 		}
-		for _, object := range c.View.Everything(ctx, row.Object.Name).Objects {
+		for _, object := range c.View.ListAll(ctx, row.Object.Name).Objects {
 			if !known[object.UID] {
 				c.Add(kubegone.Row{Object: refs.Of(object), Role: kubegone.RoleContent, Parent: row.Object, Outcome: kubegone.OutcomeStillPresent})
 				objects = append(objects, object)

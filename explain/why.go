@@ -36,11 +36,11 @@ func Why(ctx context.Context, client *kubegone.Client, targets []kubegone.Target
 		if reached, err := inventory.Reach(ctx, c, targets); !reached {
 			return err
 		}
-		set, err := inventory.Take(ctx, c, targets, inventory.Intent{Purpose: inventory.Explaining, Dependents: opts.Dependents})
+		set, err := inventory.Build(ctx, c, targets, inventory.Intent{Purpose: inventory.Explaining, Dependents: opts.Dependents})
 		if err != nil {
 			return err
 		}
-		objects := append(inventory.Objects(set.Members), stranded(ctx, c)...)
+		objects := append(inventory.Objects(set.Items), stranded(ctx, c)...)
 		for i, blockers := range set.Explainer.Explain(ctx, objects) {
 			c.Update(objects[i].UID, func(row *kubegone.Row) { row.Outcome, row.Blockers = kubegone.OutcomeStillPresent, blockers })
 		}

@@ -18,8 +18,8 @@ const (
 
 var errLeftBehind = errors.New("it did not return when its context ended, and was left running")
 
-// setback is why an attempt did not finish.
-type setback struct {
+// taskFailure is why an attempt did not finish.
+type taskFailure struct {
 	state State
 	err   error
 	// unfinished names the task that stopped the attempt, and those after it.
@@ -27,13 +27,13 @@ type setback struct {
 }
 
 // attempt runs the tasks in order until one is not done. It returns nil if all are.
-func (c Cleanup) attempt(ctx context.Context, tasks []Task) *setback {
+func (c Cleanup) attempt(ctx context.Context, tasks []Task) *taskFailure {
 	limited, cancel := c.limitAttempt(ctx)
 	defer cancel()
 	for i, task := range tasks {
 		err := contain(ctx, limited, task.Run)
 		if state := stateOf(err, c.IsGone); state != "" {
-			stopped := &setback{state: state, err: fmt.Errorf("%s: %w", task.Name, err)}
+			stopped := &taskFailure{state: state, err: fmt.Errorf("%s: %w", task.Name, err)}
 			for _, task := range tasks[i:] {
 				stopped.unfinished = append(stopped.unfinished, task.Name)
 			}
@@ -93,7 +93,7 @@ func (e *panicError) Error() string { return fmt.Sprint("panic: ", e.value) }
 
 // forLog returns the setback as an error: nil if it is only a wait, and with
 // the stack if it is a panic.
-func (s *setback) forLog() error {
+func (s *taskFailure) forLog() error {
 	var panicked *panicError
 	if errors.As(s.err, &panicked) {
 		return fmt.Errorf("%w\n\n%s", s.err, panicked.stack)

@@ -126,7 +126,7 @@ func (c Cleanup) advance(ctx context.Context, s *subject, object Object, tasks [
 		if err == nil {
 			return Step{Stop: true}, nil
 		}
-		return c.hold(ctx, s, &setback{state: StateFailed, err: fmt.Errorf("cleanup is done, but not the removal of %w", err)})
+		return c.hold(ctx, s, &taskFailure{state: StateFailed, err: fmt.Errorf("cleanup is done, but not the removal of %w", err)})
 	}
 	if errors.Is(stopped.err, errLeftBehind) {
 		s.local = nil // the task may still be reading it
@@ -142,7 +142,7 @@ func (c Cleanup) paceOf(s *subject) pace {
 }
 
 // hold keeps the finalizer, and says why on the object.
-func (c Cleanup) hold(ctx context.Context, s *subject, stopped *setback) (Step, error) {
+func (c Cleanup) hold(ctx context.Context, s *subject, stopped *taskFailure) (Step, error) {
 	pace := c.paceOf(s)
 	step := Step{Stop: true, RequeueAfter: pace.requeueAfter(stopped.state), State: stopped.state, Overdue: pace.overdue(), Err: stopped.forLog()}
 	if ctx.Err() != nil {
@@ -158,7 +158,7 @@ func (c Cleanup) hold(ctx context.Context, s *subject, stopped *setback) (Step, 
 }
 
 // abandon lets the finalizer go, if the leak can be recorded first.
-func (c Cleanup) abandon(ctx context.Context, s *subject, object Object, stopped *setback) (Step, error) {
+func (c Cleanup) abandon(ctx context.Context, s *subject, object Object, stopped *taskFailure) (Step, error) {
 	leak := Leak{Tasks: stopped.unfinished, Err: stopped.err}
 	record := newRecord(s, StateAbandoned, leak.String(), true)
 	limited, cancel := c.limitAttempt(ctx)
@@ -171,7 +171,7 @@ func (c Cleanup) abandon(ctx context.Context, s *subject, object Object, stopped
 		s.local = nil
 	}
 	if err != nil {
-		return c.hold(ctx, s, &setback{state: StateFailed, err: fmt.Errorf("%w; and letting go failed: %w", stopped.err, err)})
+		return c.hold(ctx, s, &taskFailure{state: StateFailed, err: fmt.Errorf("%w; and letting go failed: %w", stopped.err, err)})
 	}
 	return Step{Stop: true, State: StateAbandoned, Message: record.Message, Overdue: true, Err: errors.New(leak.String())}, nil
 }

@@ -53,7 +53,7 @@ func Release(ctx context.Context, client *kubegone.Client, targets []kubegone.Ta
 		if len(opts.Finalizers) == 0 || slices.Contains(opts.Finalizers, "") {
 			return operation.Invalid("name each finalizer to release")
 		}
-		set, err := inventory.Take(ctx, c, targets, inventory.Intent{Purpose: inventory.Waiting, Dependents: kubegone.DependentsNone})
+		set, err := inventory.Build(ctx, c, targets, inventory.Intent{Purpose: inventory.Waiting, Dependents: kubegone.DependentsNone})
 		if err != nil {
 			return err
 		}
@@ -125,9 +125,9 @@ func (r *release) safeguard(ctx context.Context, opts ReleaseOptions) error {
 func (r *release) apply(ctx context.Context) {
 	w := waiter.Start(ctx, r.Call, false)
 	defer w.Close()
-	w.Expect(r.Members)
+	w.Expect(r.Items)
 
-	errs := parallel.Map(r.holds, func(hold *hold) error { return hold.remove(ctx, r.Call.Conn, false) })
+	errs := parallel.Map(r.holds, func(hold *hold) error { return hold.remove(ctx, r.Call.Session, false) })
 	var awaited []types.UID
 	var released []*apiclient.Object
 	done := map[types.UID]bool{}
@@ -153,7 +153,7 @@ func (r *release) apply(ctx context.Context) {
 	r.Call.View.Expire()
 	if len(released) > 0 {
 		r.Call.Changed()
-		r.Call.Emit(kubegone.EventStage, kubegone.Ref{}, "released "+diagnose.Census(released))
+		r.Call.Emit(kubegone.EventStage, kubegone.Ref{}, "released "+diagnose.CountByKind(released))
 	}
 	for _, target := range r.Targets() {
 		switch {

@@ -20,7 +20,7 @@ import (
 
 // hold is an object that has some of the finalizers to be released.
 type hold struct {
-	*inventory.Member
+	*inventory.Item
 	whole *unstructured.Unstructured
 	// inMetadata and inSpec are those finalizers; only a namespace has any in its spec.
 	inMetadata, inSpec []string
@@ -43,13 +43,13 @@ func (r *release) inspect(ctx context.Context) ([]kubegone.Finding, error) {
 		return slices.DeleteFunc(slices.Clone(all), func(name string) bool { return !slices.Contains(r.names, name) })
 	}
 	var candidates []*hold
-	for _, member := range r.Members {
-		if h := (&hold{Member: member, inMetadata: named(member.Finalizers)}); len(h.inMetadata) > 0 || member.Is(apiclient.Namespaces) {
+	for _, item := range r.Items {
+		if h := (&hold{Item: item, inMetadata: named(item.Finalizers)}); len(h.inMetadata) > 0 || item.Is(apiclient.Namespaces) {
 			candidates = append(candidates, h)
 		}
 	}
 	parallel.Each(parallel.Default, candidates, func(h *hold) {
-		h.whole, h.err = apiclient.Get[unstructured.Unstructured](ctx, r.Call.Conn, h.Resource, h.Namespace, h.Name)
+		h.whole, h.err = apiclient.Get[unstructured.Unstructured](ctx, r.Call.Session, h.Resource, h.Namespace, h.Name)
 		if h.err != nil || h.whole.GetUID() != h.UID {
 			return
 		}
@@ -83,8 +83,8 @@ func (r *release) inspect(ctx context.Context) ([]kubegone.Finding, error) {
 // that is because an earlier one has done it and the targets are on their way.
 func (r *release) misspelt() error {
 	var others []string
-	for _, member := range r.Members {
-		for _, name := range member.Finalizers {
+	for _, item := range r.Items {
+		for _, name := range item.Finalizers {
 			if !slices.Contains(others, name) && name != wellknown.CRDCleanupFinalizer {
 				others = append(others, name)
 			}
@@ -94,7 +94,7 @@ func (r *release) misspelt() error {
 	switch {
 	case len(others) > 0:
 		message += "; there is " + text.Some(others)
-	case !slices.ContainsFunc(r.Targets(), func(m *inventory.Member) bool { return !m.Terminating() }):
+	case !slices.ContainsFunc(r.Targets(), func(m *inventory.Item) bool { return !m.Terminating() }):
 		return nil
 	}
 	return operation.Invalid("%s", text.Printable(message))
@@ -126,7 +126,7 @@ func (r *release) judge(ctx context.Context, h *hold) {
 		case len(guarded) > 0:
 			report(kubegone.SeverityBlocking, diagnose.About(h.Ref(), "has to keep "+name, guarded[0]))
 		case err != nil:
-			b := diagnose.Failure(h.Ref(), err, r.Call.Conn.Server())
+			b := diagnose.Failure(h.Ref(), err, r.Call.Session.Server())
 			b.Object, b.Message = h.Ref(), "has to keep "+name+", since what that protects cannot be listed: "+text.Clip(err.Error())
 			report(kubegone.SeverityBlocking, b)
 		default:
@@ -136,7 +136,7 @@ func (r *release) judge(ctx context.Context, h *hold) {
 			})
 		}
 	}
-	if err := h.remove(ctx, r.Call.Conn, true); apiclient.KindOf(err).Refusal() {
+	if err := h.remove(ctx, r.Call.Session, true); apiclient.KindOf(err).Refusal() {
 		b := r.Explainer.Refused(ctx, h.Ref(), h.Resource, err, "the update that removes the finalizer")
 		report(kubegone.SeverityBlocking, diagnose.About(h.Ref(), "cannot be released", b))
 	} else {
@@ -144,7 +144,7 @@ func (r *release) judge(ctx context.Context, h *hold) {
 	}
 }
 
-func (h *hold) remove(ctx context.Context, conn *apiclient.Conn, dryRun bool) error {
+func (h *hold) remove(ctx context.Context, conn *apiclient.Session, dryRun bool) error {
 	if len(h.inMetadata) > 0 {
 		if _, err := apiclient.RemoveFinalizers(ctx, conn, h.Object, dryRun, h.inMetadata...); err != nil {
 			return err
@@ -162,7 +162,7 @@ func (h *hold) remove(ctx context.Context, conn *apiclient.Conn, dryRun bool) er
 
 // finalize removes finalizers from a namespace's spec, which only its finalize
 // subresource can change. The resourceVersion that was read guards the write.
-func finalize(ctx context.Context, conn *apiclient.Conn, name string, uid types.UID, names []string, dryRun bool) error {
+func finalize(ctx context.Context, conn *apiclient.Session, name string, uid types.UID, names []string, dryRun bool) error {
 	for {
 		namespace, err := apiclient.Get[unstructured.Unstructured](ctx, conn, apiclient.Namespaces, "", name)
 		if apiclient.KindOf(err) == apiclient.Missing || err == nil && namespace.GetUID() != uid {

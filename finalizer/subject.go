@@ -28,7 +28,7 @@ const defaultAPITimeout = 10 * time.Second
 // subject is one call's hold on one finalizer of one object. It keeps the
 // caller's copy in step with what it does to the stored object.
 type subject struct {
-	conn      *apiclient.Conn
+	conn      *apiclient.Session
 	ref       kubegone.Ref
 	finalizer string
 	timeout   time.Duration

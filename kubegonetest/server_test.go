@@ -28,7 +28,7 @@ func TestDiscoveryKnowsTheBuiltInKinds(t *testing.T) {
 	if err != nil || len(kinds.DownVersions()) > 0 {
 		t.Fatalf("discovery gave %v, %v", kinds, err)
 	}
-	for _, want := range []*apiclient.Resource{apiclient.Pods, apiclient.Namespaces, apiclient.Volumes, apiclient.Deployments, apiclient.Roles, apiclient.ClusterRoles, apiclient.Policies} {
+	for _, want := range []*apiclient.Resource{apiclient.Pods, apiclient.Namespaces, apiclient.PVs, apiclient.Deployments, apiclient.Roles, apiclient.ClusterRoles, apiclient.Policies} {
 		got := kinds.Find(want.GroupKind())
 		if got == nil || got.Name != want.Name || got.Version != want.Version || got.Namespaced != want.Namespaced {
 			t.Errorf("found %#v, want %#v", got, want)

@@ -22,7 +22,7 @@ func admitted(ctx context.Context, set *Set) (findings []kubegone.Finding, err e
 
 func admittedTargets(ctx context.Context, set *inventory.Set) []kubegone.Finding {
 	var findings []kubegone.Finding
-	for _, refusal := range set.Rehearse(ctx) {
+	for _, refusal := range set.DryRunDeletes(ctx) {
 		if apiclient.KindOf(refusal.Err) != apiclient.Forbidden {
 			b := set.Explainer.Refused(ctx, refusal.Ref(), refusal.Resource, refusal.Err, "its deletion")
 			findings = append(findings, blocking(diagnose.About(refusal.Ref(), "cannot be deleted", b)))
@@ -34,12 +34,12 @@ func admittedTargets(ctx context.Context, set *inventory.Set) []kubegone.Finding
 // admittedInside looks at what Kubernetes' controllers will have to delete. A
 // refusal there does not fail a request of ours; it stalls the deletion.
 func admittedInside(ctx context.Context, set *inventory.Set) []kubegone.Finding {
-	others := set.Members[len(set.Targets()):]
-	if len(others) == 0 || set.Rehearsal == inventory.RehearseNothing {
+	others := set.Items[len(set.Targets()):]
+	if len(others) == 0 || set.DryRuns == inventory.DryRunNone {
 		return nil
 	}
-	guards := inventory.ReadDeleteWebhooks(ctx, set.Call.View)
-	findings := each(others, func(m *inventory.Member) bool { return !m.Terminating() && guards.Apply(ctx, m.Object) }, func(m *inventory.Member) []kubegone.Finding {
+	webhooks := inventory.ReadDeleteWebhooks(ctx, set.Call.View)
+	findings := each(others, func(m *inventory.Item) bool { return !m.Terminating() && webhooks.Apply(ctx, m.Object) }, func(m *inventory.Item) []kubegone.Finding {
 		var findings []kubegone.Finding
 		for _, b := range set.Explainer.DeletionRefused(ctx, m.Object) {
 			findings = append(findings, warning(b))

@@ -33,7 +33,7 @@ func Builtin() []Check {
 		deciding("keep", "Nothing that would be destroyed has a keep marker.", keep),
 		deciding("instances", "No CRD takes along instances that were not asked for.", instances),
 		deciding("policy", "The propagation policy can be honoured.", policy),
-		deciding("namespaces", "No target is a namespace that can never be deleted.", immortal),
+		deciding("namespaces", "No target is a namespace that can never be deleted.", protectedNamespaces),
 		deciding("scope", "No namespace is given for all objects of a cluster-scoped kind.", scope),
 		predicting("finalizers", "Each finalizer has a healthy controller, and could be removed.", finalizers),
 		predicting("controllers", "No controller goes that objects outside the set still need.", controllersInUse),
@@ -70,7 +70,7 @@ func predict(ctx context.Context, set *inventory.Set, run rule) ([]kubegone.Find
 	if set.NoPredictions {
 		return nil, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, set.Call.Patience())
+	ctx, cancel := context.WithTimeout(ctx, set.Call.StepTimeout())
 	defer cancel()
 	findings := run(ctx, set)
 	if ctx.Err() != nil {
@@ -140,11 +140,11 @@ func warning(b kubegone.Blocker) kubegone.Finding {
 }
 
 // each applies a rule to the members that it concerns, several at a time.
-func each(members []*inventory.Member, concerns func(*inventory.Member) bool, judge func(*inventory.Member) []kubegone.Finding) []kubegone.Finding {
-	var chosen []*inventory.Member
-	for _, member := range members {
-		if concerns(member) {
-			chosen = append(chosen, member)
+func each(items []*inventory.Item, concerns func(*inventory.Item) bool, judge func(*inventory.Item) []kubegone.Finding) []kubegone.Finding {
+	var chosen []*inventory.Item
+	for _, item := range items {
+		if concerns(item) {
+			chosen = append(chosen, item)
 		}
 	}
 	return slices.Concat(parallel.Map(chosen, judge)...)

@@ -18,12 +18,12 @@ import (
 	"github.com/kubegone/kubegone/internal/text"
 )
 
-func hasFinalizers(m *inventory.Member) bool { return len(m.Finalizers) > 0 }
+func hasFinalizers(m *inventory.Item) bool { return len(m.Finalizers) > 0 }
 
 func finalizers(ctx context.Context, set *inventory.Set) []kubegone.Finding {
-	return each(set.Members, hasFinalizers, func(m *inventory.Member) []kubegone.Finding {
+	return each(set.Items, hasFinalizers, func(m *inventory.Item) []kubegone.Finding {
 		var findings []kubegone.Finding
-		for _, b := range set.Explainer.Hindrances(ctx, m.Object, set.Rehearsal != inventory.RehearseNothing) {
+		for _, b := range set.Explainer.FinalizerBlockers(ctx, m.Object, set.DryRuns != inventory.DryRunNone) {
 			findings = append(findings, warning(diagnose.About(m.Ref(), "is likely to get stuck", b)))
 		}
 		return findings
@@ -32,13 +32,13 @@ func finalizers(ctx context.Context, set *inventory.Set) []kubegone.Finding {
 
 func controllersInUse(ctx context.Context, set *inventory.Set) []kubegone.Finding {
 	v, finder := set.Call.View, set.Explainer.Finder()
-	longRunning := func(m *inventory.Member) bool {
+	longRunning := func(m *inventory.Item) bool {
 		return m.Is(apiclient.Deployments, apiclient.StatefulSets, apiclient.DaemonSets)
 	}
-	if !slices.ContainsFunc(set.Members, longRunning) {
+	if !slices.ContainsFunc(set.Items, longRunning) {
 		return nil
 	}
-	return each(plan.Workloads(set), longRunning, func(m *inventory.Member) []kubegone.Finding {
+	return each(plan.Workloads(set), longRunning, func(m *inventory.Item) []kubegone.Finding {
 		w, err := controller.ReadWorkload(ctx, v, m.Object)
 		if err != nil || w.Account().Name == "default" {
 			return nil
@@ -50,20 +50,20 @@ func controllersInUse(ctx context.Context, set *inventory.Set) []kubegone.Findin
 		// Of the built-in kinds, only those that stand for something outside the
 		// cluster are worth listing everywhere.
 		candidates := slices.DeleteFunc(kinds.Preferred(), func(r *apiclient.Resource) bool {
-			return !r.Can("list") || !r.Custom() && !r.Is(apiclient.Services, apiclient.Volumes, apiclient.Nodes) && r.Kind != "Ingress"
+			return !r.Can("list") || !r.Custom() && !r.Is(apiclient.Services, apiclient.PVs, apiclient.Nodes) && r.Kind != "Ingress"
 		})
 		everywhere := finder.Rules(ctx, "").Specialties(w.Account(), candidates)
 		atHome := finder.Rules(ctx, m.Namespace).Specialties(w.Account(), candidates)
 		atHome = slices.DeleteFunc(atHome, func(r *apiclient.Resource) bool { return !r.Namespaced || slices.Contains(everywhere, r) })
 
 		var stranded []*apiclient.Object
-		for _, object := range slices.Concat(v.Sweep(ctx, "", everywhere...).Objects, v.Sweep(ctx, m.Namespace, atHome...).Objects) {
-			if set.Member(object.UID) == nil && slices.ContainsFunc(controller.Clues(object), func(clue controller.Clue) bool {
-				if !slices.ContainsFunc(atHome, func(r *apiclient.Resource) bool { return r.Is(clue.Resource) }) {
-					clue.Namespace = "" // one search serves every namespace
+		for _, object := range slices.Concat(v.ListKinds(ctx, "", everywhere...).Objects, v.ListKinds(ctx, m.Namespace, atHome...).Objects) {
+			if set.Item(object.UID) == nil && slices.ContainsFunc(controller.Hints(object), func(hint controller.Hint) bool {
+				if !slices.ContainsFunc(atHome, func(r *apiclient.Resource) bool { return r.Is(hint.Resource) }) {
+					hint.Namespace = "" // one search serves every namespace
 				}
-				found := finder.Find(ctx, clue).Found
-				return len(found) > 0 && !slices.ContainsFunc(found, func(w *controller.Workload) bool { return set.Member(w.UID) == nil }) &&
+				found := finder.Find(ctx, hint).Found
+				return len(found) > 0 && !slices.ContainsFunc(found, func(w *controller.Workload) bool { return set.Item(w.UID) == nil }) &&
 					slices.ContainsFunc(found, func(w *controller.Workload) bool { return w.UID == m.UID })
 			}) {
 				stranded = append(stranded, object)
@@ -95,8 +95,8 @@ type suspendable struct {
 var pauseMarkers = []string{"crossplane.io/paused", "cluster.x-k8s.io/paused"}
 
 func suspended(ctx context.Context, set *inventory.Set) []kubegone.Finding {
-	concerns := func(m *inventory.Member) bool { return m.Resource.Custom() && len(controller.Foreign(m.Object)) > 0 }
-	return each(set.Members, concerns, func(m *inventory.Member) []kubegone.Finding {
+	concerns := func(m *inventory.Item) bool { return m.Resource.Custom() && len(controller.Foreign(m.Object)) > 0 }
+	return each(set.Items, concerns, func(m *inventory.Item) []kubegone.Finding {
 		b := kubegone.Blocker{Object: m.Ref(), Remedy: remedy.Describe("Resume it first, if what it manages is meant to go too.", m.Ref())}
 		for _, marker := range pauseMarkers {
 			if value, paused := m.Annotations[marker]; paused && value != "false" {

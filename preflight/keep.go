@@ -14,20 +14,20 @@ func keep(_ context.Context, set *inventory.Set) []kubegone.Finding {
 		return nil
 	}
 	var findings []kubegone.Finding
-	for _, member := range set.Members {
-		marker := inventory.KeepMarker(member.Object)
+	for _, item := range set.Items {
+		marker := inventory.KeepMarker(item.Object)
 		// Once what it goes with is terminating, refusing would save nothing.
-		if parent := set.Member(member.Parent.UID); marker == "" || member.Role != kubegone.RoleTarget && (parent == nil || parent.Terminating()) ||
-			slices.ContainsFunc(set.Containers(member.Object), (*inventory.Member).Terminating) {
+		if parent := set.Item(item.Parent.UID); marker == "" || item.Role != kubegone.RoleTarget && (parent == nil || parent.Terminating()) ||
+			slices.ContainsFunc(set.Containers(item.Object), (*inventory.Item).Terminating) {
 			continue
 		}
 		message := "is marked to be kept (" + marker + ")"
-		if member.Role != kubegone.RoleTarget {
-			message += ", and would go with " + member.Parent.String()
+		if item.Role != kubegone.RoleTarget {
+			message += ", and would go with " + item.Parent.String()
 		}
 		findings = append(findings, blocking(kubegone.Blocker{
-			Reason: kubegone.ReasonProtected, Object: member.Ref(), Message: message,
-			Remedy: remedy.Describe("If it is meant to go after all, remove the marker or pass --ignore-keep.", member.Ref()),
+			Reason: kubegone.ReasonProtected, Object: item.Ref(), Message: message,
+			Remedy: remedy.Describe("If it is meant to go after all, remove the marker or pass --ignore-keep.", item.Ref()),
 		}))
 	}
 	return findings

@@ -39,16 +39,16 @@ func policy(ctx context.Context, set *inventory.Set) []kubegone.Finding {
 
 // stillOwns reports whether a terminating object will take dependents
 // along. One that an earlier run deleted has already orphaned them.
-func stillOwns(ctx context.Context, set *inventory.Set, owner *inventory.Member) bool {
+func stillOwns(ctx context.Context, set *inventory.Set, owner *inventory.Item) bool {
 	return slices.Contains(owner.Finalizers, wellknown.ForegroundFinalizer) || len(set.Explainer.Dependents(ctx, owner.Object)) > 0
 }
 
-func isImmortal(m *inventory.Member) bool {
+func isProtectedNamespace(m *inventory.Item) bool {
 	return m.Is(apiclient.Namespaces) && slices.Contains([]string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic}, m.Name)
 }
 
-func immortal(_ context.Context, set *inventory.Set) []kubegone.Finding {
-	return each(set.Targets(), isImmortal, func(m *inventory.Member) []kubegone.Finding {
+func protectedNamespaces(_ context.Context, set *inventory.Set) []kubegone.Finding {
+	return each(set.Targets(), isProtectedNamespace, func(m *inventory.Item) []kubegone.Finding {
 		return []kubegone.Finding{blocking(kubegone.Blocker{
 			Reason: kubegone.ReasonProtected, Object: m.Ref(), Message: "can never be deleted",
 			Remedy: remedy.Look("Leave it out, and delete what you want gone from it.", "kubectl", "get", "all", "-n", m.Name),

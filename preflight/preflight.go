@@ -50,7 +50,7 @@ func Run(ctx context.Context, client *kubegone.Client, targets []kubegone.Target
 		if reached, err := inventory.Reach(ctx, c, targets); !reached {
 			return err
 		}
-		set, err := inventory.Take(ctx, c, targets, inventory.Intent{
+		set, err := inventory.Build(ctx, c, targets, inventory.Intent{
 			Propagation: opts.Propagation, GracePeriod: opts.GracePeriod, Dependents: opts.Dependents,
 			IgnoreKeep: opts.IgnoreKeep, DeleteInstances: opts.DeleteInstances,
 		})

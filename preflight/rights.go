@@ -15,18 +15,18 @@ import (
 
 func rights(ctx context.Context, set *inventory.Set) []kubegone.Finding {
 	var findings []kubegone.Finding
-	for _, refusal := range set.Rehearse(ctx) {
-		if apiclient.KindOf(refusal.Err) == apiclient.Forbidden && !isImmortal(refusal.Member) {
+	for _, refusal := range set.DryRunDeletes(ctx) {
+		if apiclient.KindOf(refusal.Err) == apiclient.Forbidden && !isProtectedNamespace(refusal.Item) {
 			findings = append(findings, blocking(diagnose.Failure(refusal.Ref(), refusal.Err, "")))
 		}
 	}
-	if set.Rehearsal == inventory.RehearseNothing {
-		findings = each(set.Targets(), func(m *inventory.Member) bool { return !m.Terminating() }, func(m *inventory.Member) []kubegone.Finding {
+	if set.DryRuns == inventory.DryRunNone {
+		findings = each(set.Targets(), func(m *inventory.Item) bool { return !m.Terminating() }, func(m *inventory.Item) []kubegone.Finding {
 			return reviewed(ctx, set, m)
 		})
 	}
 	for _, target := range set.Targets() {
-		if target.Blind {
+		if target.DeleteOnly {
 			findings = append(findings, warning(kubegone.Blocker{
 				Reason: kubegone.ReasonForbidden, Object: target.Ref(),
 				Message: "may be deleted but not read, so its keep markers may go unseen, and a stall cannot be explained",
@@ -38,7 +38,7 @@ func rights(ctx context.Context, set *inventory.Set) []kubegone.Finding {
 }
 
 // reviewed asks about the right to delete, where no dry run is wanted.
-func reviewed(ctx context.Context, set *inventory.Set, target *inventory.Member) []kubegone.Finding {
+func reviewed(ctx context.Context, set *inventory.Set, target *inventory.Item) []kubegone.Finding {
 	for _, name := range []string{"", target.Name} {
 		access := cache.Access{Verb: "delete", Resource: target.Resource, Namespace: target.Namespace, Name: name}
 		if allowed, err := set.Call.View.CallerMay(ctx, access); allowed || err != nil {

@@ -158,8 +158,8 @@ func TestRightsByNameAreProbedForEachObject(t *testing.T) {
 	args := c.numbered("Secret", 6)
 	byName := kubetest.Allow("delete", "secrets")
 	byName.ResourceNames = []string{"n0", "n1", "n2", "n3", "n5"}
-	guards := rbacv1.PolicyRule{Verbs: []string{"list"}, APIGroups: []string{"admissionregistration.k8s.io"}, Resources: []string{"*"}}
-	account := c.ClusterAccount("named", kubetest.Allow("get,list", "secrets"), byName, guards)
+	webhooks := rbacv1.PolicyRule{Verbs: []string{"list"}, APIGroups: []string{"admissionregistration.k8s.io"}, Resources: []string{"*"}}
+	account := c.ClusterAccount("named", kubetest.Allow("get,list", "secrets"), byName, webhooks)
 
 	c.as(account).refuses("Blocking Forbidden secret/n4", args...)
 

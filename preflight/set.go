@@ -30,9 +30,9 @@ type Object struct {
 
 // Objects returns the targets that exist, then what they contain and own.
 func (s *Set) Objects() []Object {
-	objects := make([]Object, len(s.open().Members))
-	for i, member := range s.open().Members {
-		objects[i] = Object{Ref: member.Ref(), Role: member.Role, Metadata: &member.ObjectMeta}
+	objects := make([]Object, len(s.open().Items))
+	for i, item := range s.open().Items {
+		objects[i] = Object{Ref: item.Ref(), Role: item.Role, Metadata: &item.ObjectMeta}
 	}
 	return objects
 }
@@ -40,7 +40,7 @@ func (s *Set) Objects() []Object {
 // Get reads the object that ref names, in the set or not, into a typed or an
 // unstructured object. The error can be given to apierrors.IsNotFound and its like.
 func (s *Set) Get(ctx context.Context, ref kubegone.Ref, into runtime.Object) error {
-	conn := s.open().Call.Conn
+	conn := s.open().Call.Session
 	kinds, err := conn.FreshKinds(ctx)
 	if err != nil {
 		return err

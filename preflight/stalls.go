@@ -18,19 +18,19 @@ import (
 	"github.com/kubegone/kubegone/internal/text"
 )
 
-func ofKind(kinds ...*apiclient.Resource) func(*inventory.Member) bool {
-	return func(m *inventory.Member) bool { return m.Is(kinds...) }
+func ofKind(kinds ...*apiclient.Resource) func(*inventory.Item) bool {
+	return func(m *inventory.Item) bool { return m.Is(kinds...) }
 }
 
 func apis(ctx context.Context, set *inventory.Set) []kubegone.Finding {
-	var gaps []cache.Gap
+	var listErrors []cache.ListError
 	for _, target := range set.Targets() {
-		gaps = append(gaps, set.Gaps[target.UID]...)
+		listErrors = append(listErrors, set.ListErrors[target.UID]...)
 	}
 	var findings []kubegone.Finding
-	for _, b := range set.Explainer.Obstacles(ctx, gaps) {
+	for _, b := range set.Explainer.APIBlockers(ctx, listErrors) {
 		// An APIService that goes too holds nothing up.
-		if !slices.ContainsFunc(set.Targets(), func(m *inventory.Member) bool {
+		if !slices.ContainsFunc(set.Targets(), func(m *inventory.Item) bool {
 			return m.Is(apiclient.APIServices) && refs.Is(b.Object, apiclient.APIServices) && m.Name == b.Object.Name
 		}) {
 			findings = append(findings, warning(b))
@@ -40,16 +40,16 @@ func apis(ctx context.Context, set *inventory.Set) []kubegone.Finding {
 }
 
 func volumes(ctx context.Context, set *inventory.Set) []kubegone.Finding {
-	return each(set.Members, ofKind(apiclient.Claims, apiclient.Volumes), func(m *inventory.Member) []kubegone.Finding {
+	return each(set.Items, ofKind(apiclient.PVCs, apiclient.PVs), func(m *inventory.Item) []kubegone.Finding {
 		var users []diagnose.User
-		if m.Is(apiclient.Claims) {
+		if m.Is(apiclient.PVCs) {
 			users = set.Explainer.ClaimUsers(ctx, m.Object)
 		} else if claim, bound := set.Explainer.Bound(ctx, m.Object); bound {
 			users = append(users, claim)
 		}
 		// Users that go too are no obstacle, nor are those in a namespace that goes.
 		i := slices.IndexFunc(users, func(user diagnose.User) bool {
-			return set.Member(user.Object.UID) == nil && !user.Object.Terminating() && len(set.Containers(user.Object)) == 0
+			return set.Item(user.Object.UID) == nil && !user.Object.Terminating() && len(set.Containers(user.Object)) == 0
 		})
 		if i < 0 {
 			return nil
@@ -59,7 +59,7 @@ func volumes(ctx context.Context, set *inventory.Set) []kubegone.Finding {
 }
 
 func pods(ctx context.Context, set *inventory.Set) []kubegone.Finding {
-	return each(set.Members, ofKind(apiclient.Pods), func(m *inventory.Member) []kubegone.Finding {
+	return each(set.Items, ofKind(apiclient.Pods), func(m *inventory.Item) []kubegone.Finding {
 		pod, err := cache.Whole[corev1.Pod](ctx, set.Call.View, m.Object)
 		if err != nil || pod.Spec.NodeName == "" || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 			return nil // it goes at once
@@ -83,7 +83,7 @@ func pods(ctx context.Context, set *inventory.Set) []kubegone.Finding {
 }
 
 // graceOf returns how long a pod may take to stop.
-func graceOf(set *inventory.Set, m *inventory.Member, pod *corev1.Pod) time.Duration {
+func graceOf(set *inventory.Set, m *inventory.Item, pod *corev1.Pod) time.Duration {
 	overridden := set.GracePeriod != nil && m.Role == kubegone.RoleTarget
 	switch {
 	case m.Terminating():
@@ -101,10 +101,10 @@ func graceOf(set *inventory.Set, m *inventory.Member, pod *corev1.Pod) time.Dura
 func deadline(_ context.Context, set *inventory.Set) []kubegone.Finding {
 	// The namespace controller starts work this long after any change.
 	const namespaceDelay = 5 * time.Second
-	tooShort := func(m *inventory.Member) bool {
+	tooShort := func(m *inventory.Item) bool {
 		return m.Is(apiclient.Namespaces) && !m.Terminating() && set.Call.Limit <= namespaceDelay
 	}
-	return each(set.Targets(), tooShort, func(m *inventory.Member) []kubegone.Finding {
+	return each(set.Targets(), tooShort, func(m *inventory.Item) []kubegone.Finding {
 		return []kubegone.Finding{warning(kubegone.Blocker{
 			Reason: kubegone.ReasonDeadlineTooShort, Object: m.Ref(),
 			Message: "takes more than 5s to go even when it is empty, and the call has " + text.Duration(set.Call.Limit),

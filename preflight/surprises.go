@@ -18,13 +18,13 @@ import (
 
 func recreated(ctx context.Context, set *inventory.Set) []kubegone.Finding {
 	// Content matters only if it is deleted before its container.
-	deletedAlone := func(m *inventory.Member) bool {
+	deletedAlone := func(m *inventory.Item) bool {
 		return diagnose.Manager(m.Object) != "" && (m.Role == kubegone.RoleTarget || m.Deletable() && len(controller.Foreign(m.Object)) > 0)
 	}
-	return each(set.Members, deletedAlone, func(m *inventory.Member) []kubegone.Finding {
+	return each(set.Items, deletedAlone, func(m *inventory.Item) []kubegone.Finding {
 		if reference := metav1.GetControllerOfNoCopy(m); reference != nil {
 			// A Job or CronJob does not put back what has run.
-			if set.Member(reference.UID) != nil || refs.OwnerKind(*reference).Group == apiclient.Jobs.Group {
+			if set.Item(reference.UID) != nil || refs.OwnerKind(*reference).Group == apiclient.Jobs.Group {
 				return nil
 			}
 			if owner, err := set.Call.View.Owner(ctx, m.Object, *reference); cache.Absent(err) || err == nil && owner.Terminating() {
@@ -39,12 +39,12 @@ func recreated(ctx context.Context, set *inventory.Set) []kubegone.Finding {
 }
 
 func data(ctx context.Context, set *inventory.Set) []kubegone.Finding {
-	return each(set.Members, ofKind(apiclient.Claims), func(m *inventory.Member) []kubegone.Finding {
+	return each(set.Items, ofKind(apiclient.PVCs), func(m *inventory.Item) []kubegone.Finding {
 		claim, err := cache.Whole[corev1.PersistentVolumeClaim](ctx, set.Call.View, m.Object)
 		if err != nil || claim.Spec.VolumeName == "" {
 			return nil
 		}
-		volume, err := cache.Get[corev1.PersistentVolume](ctx, set.Call.View, apiclient.Volumes, "", claim.Spec.VolumeName)
+		volume, err := cache.Get[corev1.PersistentVolume](ctx, set.Call.View, apiclient.PVs, "", claim.Spec.VolumeName)
 		if err != nil || volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain {
 			return nil
 		}
@@ -53,7 +53,7 @@ func data(ctx context.Context, set *inventory.Set) []kubegone.Finding {
 			Message: "takes the data of volume " + volume.Name + " with it, whose reclaim policy is " + string(volume.Spec.PersistentVolumeReclaimPolicy),
 			Remedy: kubegone.Remedy{
 				Text:    "To keep the data, have the volume retained first.",
-				Command: remedy.On("kubectl patch", refs.To(apiclient.Volumes, "", volume.Name), `--patch={"spec":{"persistentVolumeReclaimPolicy":"Retain"}}`),
+				Command: remedy.On("kubectl patch", refs.To(apiclient.PVs, "", volume.Name), `--patch={"spec":{"persistentVolumeReclaimPolicy":"Retain"}}`),
 				Risk:    "The disk stays, and is paid for, until somebody deletes it.",
 			},
 		})}

@@ -56,7 +56,7 @@ func Workload(ctx context.Context, client *kubegone.Client, objects []runtime.Ob
 				row.Outcome, row.Blockers = kubegone.OutcomeRefused, append(row.Blockers, operation.Blocker(refusal))
 			}
 			if w.Err != nil {
-				row.Outcome, row.Blockers = kubegone.OutcomeUnverified, []kubegone.Blocker{diagnose.Failure(w.Ref, w.Err, c.Conn.Server())}
+				row.Outcome, row.Blockers = kubegone.OutcomeUnverified, []kubegone.Blocker{diagnose.Failure(w.Ref, w.Err, c.Session.Server())}
 			}
 			c.Add(row)
 			c.Report(w.Findings...)

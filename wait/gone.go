@@ -34,18 +34,18 @@ type Options struct {
 // [*kubegone.UnverifiedError] if the cluster could not be read.
 func Gone(ctx context.Context, client *kubegone.Client, targets []kubegone.Target, opts Options) (*kubegone.Result, error) {
 	return operation.Run(ctx, client, operation.Options{Timeout: opts.Timeout, Progress: opts.Progress}, func(ctx context.Context, c *operation.Call) error {
-		set, err := inventory.Take(ctx, c, targets, inventory.Intent{Purpose: inventory.Waiting, Dependents: opts.Dependents})
-		if err != nil || len(set.Members) == 0 {
+		set, err := inventory.Build(ctx, c, targets, inventory.Intent{Purpose: inventory.Waiting, Dependents: opts.Dependents})
+		if err != nil || len(set.Items) == 0 {
 			return err
 		}
 		w := waiter.Start(ctx, c, opts.FailFast)
 		defer w.Close()
-		w.Expect(set.Members)
-		c.Emit(kubegone.EventStage, kubegone.Ref{}, "waiting for "+text.Count(len(set.Members), "object"))
-		uids := make([]types.UID, len(set.Members))
-		for i, member := range set.Members {
-			uids[i] = member.UID
-			w.Follow(member.UID, nil)
+		w.Expect(set.Items)
+		c.Emit(kubegone.EventStage, kubegone.Ref{}, "waiting for "+text.Count(len(set.Items), "object"))
+		uids := make([]types.UID, len(set.Items))
+		for i, item := range set.Items {
+			uids[i] = item.UID
+			w.Follow(item.UID, nil)
 		}
 		w.Until(ctx, uids, nil)
 		return nil

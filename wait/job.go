@@ -29,7 +29,7 @@ func Job(ctx context.Context, client *kubegone.Client, job kubegone.Target, opts
 		row := kubegone.Row{Object: item.Ref, Role: kubegone.RoleJob, Outcome: kubegone.OutcomeFailed, Err: item.Err}
 		switch isJob := len(items) == 1 && item.Resource != nil && item.Resource.Is(apiclient.Jobs); {
 		case item.Err != nil && (isJob || item.Resource == nil):
-			row.Outcome, row.Blockers = kubegone.OutcomeUnverified, []kubegone.Blocker{diagnose.Failure(item.Ref, item.Err, c.Conn.Server())}
+			row.Outcome, row.Blockers = kubegone.OutcomeUnverified, []kubegone.Blocker{diagnose.Failure(item.Ref, item.Err, c.Session.Server())}
 		case !isJob:
 			return operation.Invalid("%s is not a Job, and only a Job can complete", item.Ref)
 		case item.Object == nil:

@@ -72,43 +72,43 @@ type Hooks struct {
 }
 
 // Conn is one call's use of a client. It is safe for concurrent use.
-type Conn struct {
-	client    *Client
-	hooks     Hooks
-	discovery *discovery
-	embargoes *embargoes
-	// patience is how long a request is tried; 0 means until the context ends.
-	patience time.Duration
+type Session struct {
+	client      *Client
+	hooks       Hooks
+	discovery   *discovery
+	retryAfters *retryAfters
+	// retryBudget is how long a request is tried; 0 means until the context ends.
+	retryBudget time.Duration
 }
 
 // Open begins a call.
-func (c *Client) Open(hooks Hooks) *Conn {
-	return &Conn{client: c, hooks: hooks, discovery: &discovery{turn: make(chan struct{}, 1)}, embargoes: &embargoes{}}
+func (c *Client) Open(hooks Hooks) *Session {
+	return &Session{client: c, hooks: hooks, discovery: &discovery{turn: make(chan struct{}, 1)}, retryAfters: &retryAfters{}}
 }
 
 // Within returns a Conn whose requests give up once they have failed, or gone
 // unanswered, for patience. It is for reads that the call can do without.
-func (c *Conn) Within(patience time.Duration) *Conn {
-	impatient := *c
-	impatient.patience = patience
-	impatient.hooks.Retrying = nil
-	return &impatient
+func (c *Session) Within(retryBudget time.Duration) *Session {
+	limited := *c
+	limited.retryBudget = retryBudget
+	limited.hooks.Retrying = nil
+	return &limited
 }
 
 // Quiet returns a Conn that drops the server's warnings. It is for reads of
 // kinds that the caller never mentioned, whose deprecation is not their concern.
-func (c *Conn) Quiet() *Conn {
+func (c *Session) Quiet() *Session {
 	quiet := *c
 	quiet.hooks.Warning = nil
 	return &quiet
 }
 
 // Server returns the server's host and port, without any credentials.
-func (c *Conn) Server() string { return c.client.server.Host }
+func (c *Session) Server() string { return c.client.server.Host }
 
 // Now returns the time on the server's clock, which wrote the timestamps that
 // it is compared with.
-func (c *Conn) Now() time.Time { return time.Now().Add(time.Duration(c.client.skew.Load())) }
+func (c *Session) Now() time.Time { return time.Now().Add(time.Duration(c.client.skew.Load())) }
 
 // noteClock records how far the server's clock is from ours. The Date header
 // counts whole seconds and spends time in transit, so a small gap is no skew.

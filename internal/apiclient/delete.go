@@ -19,8 +19,8 @@ type Deletion struct {
 	DryRun bool
 }
 
-// Receipt is what became of a DELETE.
-type Receipt struct {
+// DeleteResult is what became of a DELETE.
+type DeleteResult struct {
 	// Sent says that the server accepted a request, or may have. It is
 	// meaningful beside an error too.
 	Sent bool
@@ -36,43 +36,43 @@ type Receipt struct {
 //
 // When an answer is lost it reads the object before it tries again, since a
 // second DELETE would pass admission again and rewrite the pending policy.
-func (c *Conn) Delete(ctx context.Context, object *Object, how Deletion) (Receipt, error) {
+func (c *Session) Delete(ctx context.Context, object *Object, how Deletion) (DeleteResult, error) {
 	if object.UID == "" {
-		return Receipt{}, &Failure{Kind: Invalid, Err: errors.New("the object has no UID to pin a DELETE to")}
+		return DeleteResult{}, &Failure{Kind: Invalid, Err: errors.New("the object has no UID to pin a DELETE to")}
 	}
 	r, err := deleteRequest(object.Resource, object.Namespace, object.Name, object.UID, how)
 	if err != nil {
-		return Receipt{}, err
+		return DeleteResult{}, err
 	}
-	var receipt Receipt
-	err = c.retry(ctx, func(silence time.Duration) error {
-		if receipt.Sent && !how.DryRun {
-			if settled, err := c.settled(ctx, object, silence, &receipt); settled || err != nil {
+	var result DeleteResult
+	err = c.retry(ctx, func(idleTimeout time.Duration) error {
+		if result.Sent && !how.DryRun {
+			if settled, err := c.settled(ctx, object, idleTimeout, &result); settled || err != nil {
 				return err
 			}
 		}
-		err := c.fetch(ctx, r, silence, func(data []byte) error { return receipt.read(object, data) })
+		err := c.fetch(ctx, r, idleTimeout, func(data []byte) error { return result.read(object, data) })
 		var failure *Failure
 		failed := errors.As(err, &failure)
 		switch {
 		case !failed:
-			receipt.Sent = true
+			result.Sent = true
 		case failure.Kind == Missing || failure.Kind == Replaced:
-			receipt.Gone, receipt.Successor = true, failure.Kind == Replaced
+			result.Gone, result.Successor = true, failure.Kind == Replaced
 			return nil
 		case failure.Kind == Conflict:
 			// The server lost its own race with another writer.
 			return &Failure{Kind: Transient, Err: failure.Err}
 		default:
-			receipt.Sent = receipt.Sent || failure.unanswered
+			result.Sent = result.Sent || failure.unanswered
 		}
 		return err
 	})
-	return receipt, err
+	return result, err
 }
 
 // settled reports whether a DELETE whose answer was lost took effect.
-func (c *Conn) settled(ctx context.Context, object *Object, silence time.Duration, receipt *Receipt) (bool, error) {
+func (c *Session) settled(ctx context.Context, object *Object, idleTimeout time.Duration, result *DeleteResult) (bool, error) {
 	var now *Object
 	// Routed here, since a caller that began again would not know of the lost answer.
 	err := c.Routed(ctx, object.Resource, func(resource *Resource) error {
@@ -81,24 +81,24 @@ func (c *Conn) settled(ctx context.Context, object *Object, silence time.Duratio
 			return err
 		}
 		r.accept = acceptMetadata
-		return c.fetch(ctx, r, silence, func(data []byte) (err error) {
+		return c.fetch(ctx, r, idleTimeout, func(data []byte) (err error) {
 			now, err = decodeObject(resource, object.Name, data)
 			return err
 		})
 	})
 	if KindOf(err) == Forbidden {
-		sighting := c.peekTwice(ctx, object)
-		now, err = sighting.Object, sighting.Err
+		result := c.getByTwoDryRuns(ctx, object)
+		now, err = result.Object, result.Err
 	}
 	switch {
 	case KindOf(err) == Missing, err == nil && now == nil:
-		receipt.Gone = true
+		result.Gone = true
 	case err != nil:
 		return false, err
 	case now.UID != object.UID:
-		receipt.Gone, receipt.Successor = true, true
+		result.Gone, result.Successor = true, true
 	case now.Terminating() && (!object.Terminating() || now.Grace() < object.Grace()):
-		receipt.Object = now
+		result.Object = now
 	default:
 		return false, nil
 	}
@@ -140,7 +140,7 @@ func (a *deleteAnswer) isSuccess() bool {
 	return a.Kind == "Status" && a.APIVersion == "v1" && a.Status != metav1.StatusFailure
 }
 
-func (r *Receipt) read(object *Object, data []byte) error {
+func (r *DeleteResult) read(object *Object, data []byte) error {
 	var answer deleteAnswer
 	err := json.Unmarshal(data, &answer)
 	switch {

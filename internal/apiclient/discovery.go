@@ -21,8 +21,8 @@ import (
 const (
 	acceptDiscovery = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList," +
 		"application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json"
-	// groupPatience keeps one dead aggregated API from holding up all the others.
-	groupPatience = 2 * time.Second
+	// groupRetryBudget keeps one dead aggregated API from holding up all the others.
+	groupRetryBudget = 2 * time.Second
 )
 
 // discovery is one call's discovery. Calls share only finished results, so
@@ -38,7 +38,7 @@ type discovery struct {
 
 // Kinds returns what the server serves, perhaps as an earlier call found it.
 // That is good for finding a kind, and never for concluding that one is absent.
-func (c *Conn) Kinds(ctx context.Context) (*Kinds, error) {
+func (c *Session) Kinds(ctx context.Context) (*Kinds, error) {
 	if kinds := c.client.kinds.Load(); kinds != nil {
 		return kinds, nil
 	}
@@ -49,22 +49,22 @@ func (c *Conn) Kinds(ctx context.Context) (*Kinds, error) {
 //
 // The server's summary can lag behind a new CRD, and lacks all CRDs while the
 // server starts, so each of the given groups is also asked directly.
-func (c *Conn) FreshKinds(ctx context.Context, groups ...string) (*Kinds, error) {
+func (c *Session) FreshKinds(ctx context.Context, groups ...string) (*Kinds, error) {
 	return c.kindsSince(ctx, time.Time{}, groups)
 }
 
 // Rediscover is like FreshKinds, but reads again now.
-func (c *Conn) Rediscover(ctx context.Context, groups ...string) (*Kinds, error) {
+func (c *Session) Rediscover(ctx context.Context, groups ...string) (*Kinds, error) {
 	return c.kindsSince(ctx, time.Now(), groups)
 }
 
-func (c *Conn) kindsSince(ctx context.Context, since time.Time, groups []string) (*Kinds, error) {
+func (c *Session) kindsSince(ctx context.Context, since time.Time, groups []string) (*Kinds, error) {
 	d := c.discovery
 	select {
 	case d.turn <- struct{}{}:
 		defer func() { <-d.turn }()
 	case <-ctx.Done():
-		return nil, &Failure{Kind: Unreachable, Err: fmt.Errorf("timeout: %w from discovery", errSilence)}
+		return nil, &Failure{Kind: Unreachable, Err: fmt.Errorf("timeout: %w from discovery", errNoAnswer)}
 	}
 	if d.kinds == nil || d.began.Before(since) {
 		began := time.Now()
@@ -93,7 +93,7 @@ func (c *Conn) kindsSince(ctx context.Context, since time.Time, groups []string)
 	return d.kinds, nil
 }
 
-func (c *Conn) discover(ctx context.Context) (*Kinds, error) {
+func (c *Session) discover(ctx context.Context) (*Kinds, error) {
 	var core, named *Kinds
 	var coreErr, namedErr error
 	parallel.Do(
@@ -117,11 +117,11 @@ type discoveryRoot struct {
 
 var rootKinds = []string{"APIGroupDiscoveryList", "APIVersions", "APIGroupList"}
 
-func (c *Conn) discoverRoot(ctx context.Context, path string) (*Kinds, error) {
+func (c *Session) discoverRoot(ctx context.Context, path string) (*Kinds, error) {
 	var root discoveryRoot
 	r := request{method: http.MethodGet, path: path, accept: acceptDiscovery}
-	err := c.retry(ctx, func(silence time.Duration) error {
-		err := c.fetch(ctx, r, silence, func(data []byte) error {
+	err := c.retry(ctx, func(idleTimeout time.Duration) error {
+		err := c.fetch(ctx, r, idleTimeout, func(data []byte) error {
 			root = discoveryRoot{}
 			if json.Unmarshal(data, &root) != nil || !slices.Contains(rootKinds, root.Kind) {
 				return notTheAPI("a discovery document")
@@ -184,18 +184,18 @@ func versionsOf(group metav1.APIGroup) []schema.GroupVersion {
 
 // discoverGroup asks one group for its kinds. For a moment after a CRD has gone,
 // its group still lists a version that is not there.
-func (c *Conn) discoverGroup(ctx context.Context, name string) *Kinds {
+func (c *Session) discoverGroup(ctx context.Context, name string) *Kinds {
 	for began, pauses := time.Now(), Backoff(); ; {
 		kinds := c.askGroup(ctx, name)
-		if !apierrors.IsNotFound(kinds.Down(name)) || time.Since(began) > groupPatience || !Sleep(ctx, pauses.NextBackOff()) {
+		if !apierrors.IsNotFound(kinds.Down(name)) || time.Since(began) > groupRetryBudget || !Sleep(ctx, pauses.NextBackOff()) {
 			return kinds
 		}
 	}
 }
 
-func (c *Conn) askGroup(ctx context.Context, name string) *Kinds {
+func (c *Session) askGroup(ctx context.Context, name string) *Kinds {
 	var group metav1.APIGroup
-	err := c.Within(groupPatience).do(ctx, request{method: http.MethodGet, path: "/apis/" + name}, func(data []byte) error {
+	err := c.Within(groupRetryBudget).do(ctx, request{method: http.MethodGet, path: "/apis/" + name}, func(data []byte) error {
 		if json.Unmarshal(data, &group) != nil || group.Name != name {
 			return notTheAPI("a discovery document")
 		}
@@ -208,7 +208,7 @@ func (c *Conn) askGroup(ctx context.Context, name string) *Kinds {
 	return kinds
 }
 
-func (c *Conn) discoverVersions(ctx context.Context, versions []schema.GroupVersion) *Kinds {
+func (c *Session) discoverVersions(ctx context.Context, versions []schema.GroupVersion) *Kinds {
 	kinds := newKinds()
 	for _, one := range parallel.Map(versions, func(gv schema.GroupVersion) *Kinds { return c.discoverVersion(ctx, gv) }) {
 		kinds.merge(one)
@@ -216,10 +216,10 @@ func (c *Conn) discoverVersions(ctx context.Context, versions []schema.GroupVers
 	return kinds
 }
 
-func (c *Conn) discoverVersion(ctx context.Context, gv schema.GroupVersion) *Kinds {
+func (c *Session) discoverVersion(ctx context.Context, gv schema.GroupVersion) *Kinds {
 	var list metav1.APIResourceList
 	r := request{method: http.MethodGet, path: versionPath(gv.Group, gv.Version)}
-	conn := c.Within(groupPatience)
+	conn := c.Within(groupRetryBudget)
 	if gv.Group == "" {
 		conn = c // the core group is the server itself
 	}

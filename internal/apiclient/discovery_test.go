@@ -74,7 +74,7 @@ func TestBothFormsOfDiscoveryAgree(t *testing.T) {
 				if diff := cmp.Diff([]schema.GroupVersion{{Group: "metrics.k8s.io", Version: "v1"}}, kinds.DownVersions()); diff != "" {
 					t.Error(diff)
 				}
-				if took := time.Since(began); took > groupPatience {
+				if took := time.Since(began); took > groupRetryBudget {
 					t.Errorf("a dead API held discovery for %s", took)
 				}
 			})

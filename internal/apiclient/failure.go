@@ -102,8 +102,8 @@ func DenyingPolicy(err error) *Resource {
 	}
 }
 
-// Passing reports whether the same request may well succeed later.
-func (k FailureKind) Passing() bool {
+// Retriable reports whether the same request may well succeed later.
+func (k FailureKind) Retriable() bool {
 	return k == Unreachable || k == Unavailable || k == Transient || k == Unsent
 }
 
@@ -137,7 +137,7 @@ func statusFailure(status metav1.Status, resource, name string) *Failure {
 	if failure.Kind, failure.Culprit = admissionKind(status.Message); failure.Kind == OK {
 		failure.Kind = statusKind(status, resource, name)
 	}
-	failure.unanswered = failure.Kind.Passing() && status.Code != http.StatusTooManyRequests
+	failure.unanswered = failure.Kind.Retriable() && status.Code != http.StatusTooManyRequests
 	return failure
 }
 

@@ -29,7 +29,7 @@ const finalizersPath = "/metadata/finalizers"
 
 // AddFinalizers appends those of names that the object lacks. It answers as [Remove]
 // does, or with [ErrTerminating].
-func AddFinalizers(ctx context.Context, conn *Conn, object *Object, dryRun bool, names ...string) (json.RawMessage, error) {
+func AddFinalizers(ctx context.Context, conn *Session, object *Object, dryRun bool, names ...string) (json.RawMessage, error) {
 	return editFinalizers(ctx, conn, object, dryRun, func(object *Object) ([]patchOperation, error) {
 		wanted := slices.Clone(object.Finalizers)
 		for _, name := range names {
@@ -56,7 +56,7 @@ func AddFinalizers(ctx context.Context, conn *Conn, object *Object, dryRun bool,
 // object may be a stale copy. It returns the whole object as the edit left it,
 // or as it is if there was nothing to do, or nil if it was already gone or
 // replaced. It tries again after a lost race until ctx ends.
-func RemoveFinalizers(ctx context.Context, conn *Conn, object *Object, dryRun bool, names ...string) (json.RawMessage, error) {
+func RemoveFinalizers(ctx context.Context, conn *Session, object *Object, dryRun bool, names ...string) (json.RawMessage, error) {
 	return editFinalizers(ctx, conn, object, dryRun, func(object *Object) ([]patchOperation, error) {
 		var operations []patchOperation
 		for i, name := range slices.Backward(object.Finalizers) {
@@ -88,7 +88,7 @@ func (p finalizerEdit) patch(object *Object) ([]byte, error) {
 	return json.Marshal(slices.Insert(operations, 0, patchOperation{"test", "/metadata/uid", object.UID}))
 }
 
-func editFinalizers(ctx context.Context, conn *Conn, object *Object, dryRun bool, edit finalizerEdit) (json.RawMessage, error) {
+func editFinalizers(ctx context.Context, conn *Session, object *Object, dryRun bool, edit finalizerEdit) (json.RawMessage, error) {
 	if object.UID == "" {
 		return nil, &Failure{Kind: Invalid, Err: errors.New("the object has no UID to pin a change of finalizers to")}
 	}
@@ -127,7 +127,7 @@ func editFinalizers(ctx context.Context, conn *Conn, object *Object, dryRun bool
 }
 
 // sendFinalizerPatch patches the object, and checks that the answer is as planned.
-func sendFinalizerPatch(ctx context.Context, conn *Conn, object *Object, dryRun bool, patch []byte, edit finalizerEdit) (json.RawMessage, error) {
+func sendFinalizerPatch(ctx context.Context, conn *Session, object *Object, dryRun bool, patch []byte, edit finalizerEdit) (json.RawMessage, error) {
 	write := At(object)
 	write.DryRun = dryRun
 	answer, err := conn.Patch(ctx, write, types.JSONPatchType, patch)
@@ -166,7 +166,7 @@ func mayBeRace(err error) bool {
 
 // ReadWhole returns the object as it is now, as metadata and whole, or nil if it is
 // gone or replaced. An object without a UID stands for whichever has its name.
-func ReadWhole(ctx context.Context, conn *Conn, object *Object) (*Object, json.RawMessage, error) {
+func ReadWhole(ctx context.Context, conn *Session, object *Object) (*Object, json.RawMessage, error) {
 	var live *Object
 	var whole *json.RawMessage
 	err := conn.Routed(ctx, object.Resource, func(resource *Resource) (err error) {

@@ -18,7 +18,7 @@ const (
 )
 
 // arrange creates an object with finalizers a and b, and returns a copy of it.
-func arrange(t *testing.T) (*kubetest.Env, *apiclient.Conn, *apiclient.Object) {
+func arrange(t *testing.T) (*kubetest.Env, *apiclient.Session, *apiclient.Object) {
 	t.Helper()
 	env := kubetest.New(t)
 	env.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, finalizers: [example.com/a, example.com/b]}}`)
@@ -36,7 +36,7 @@ func arrange(t *testing.T) (*kubetest.Env, *apiclient.Conn, *apiclient.Object) {
 }
 
 func TestEditsFromAStaleCopy(t *testing.T) {
-	type edit func(context.Context, *apiclient.Conn, *apiclient.Object, bool, ...string) (json.RawMessage, error)
+	type edit func(context.Context, *apiclient.Session, *apiclient.Object, bool, ...string) (json.RawMessage, error)
 	for name, test := range map[string]struct {
 		edit              edit
 		names, live, want []string

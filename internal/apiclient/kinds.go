@@ -20,12 +20,12 @@ func newKinds() *Kinds {
 	return &Kinds{byKind: map[schema.GroupKind][]*Resource{}, down: map[schema.GroupVersion]error{}}
 }
 
-// Everyday returns common kinds that every server has, at v1. A call about
+// StaticMappings returns common kinds that every server has, at v1. A call about
 // nothing else is spared the round trip of discovery.
-func Everyday() *Kinds {
+func StaticMappings() *Kinds {
 	kinds := newKinds()
 	for _, resource := range []*Resource{
-		ConfigMaps, Claims, Pods, Secrets, ServiceAccounts, Services, Nodes, Volumes,
+		ConfigMaps, PVCs, Pods, Secrets, ServiceAccounts, Services, Nodes, PVs,
 		DaemonSets, Deployments, ReplicaSets, StatefulSets, CronJobs, Jobs,
 		Roles, RoleBindings, ClusterRoles, ClusterRoleBindings,
 	} {

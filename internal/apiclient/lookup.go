@@ -17,9 +17,9 @@ const (
 	rowsPerGet = 20
 )
 
-// Sighting is the answer about one name: the object, or an error, or neither
+// LookupResult is the answer about one name: the object, or an error, or neither
 // if the server says that there is no such object.
-type Sighting struct {
+type LookupResult struct {
 	Object *Object
 	Err    error
 }
@@ -33,29 +33,29 @@ func ByName(namespace, name string) Query {
 // Lookup reads the named objects of one kind and namespace, by whichever of
 // list and get is cheaper and allowed. The answers are in the order of names.
 // A few objects among very many are not found by listing them all.
-func (c *Conn) Lookup(ctx context.Context, resource *Resource, namespace string, names []string) []Sighting {
+func (c *Session) Lookup(ctx context.Context, resource *Resource, namespace string, names []string) []LookupResult {
 	found := map[string]*Object{}
 	if len(names) > fewNames {
 		complete, err := c.listFor(ctx, resource, namespace, len(names), found)
-		if kind := KindOf(err); complete || kind.Passing() || slices.Contains([]FailureKind{NoRoute, Unauthorized, Credentials, Untrusted}, kind) {
-			sightings := make([]Sighting, len(names))
+		if kind := KindOf(err); complete || kind.Retriable() || slices.Contains([]FailureKind{NoRoute, Unauthorized, Credentials, Untrusted}, kind) {
+			results := make([]LookupResult, len(names))
 			for i, name := range names {
-				sightings[i] = Sighting{Object: found[name], Err: err}
+				results[i] = LookupResult{Object: found[name], Err: err}
 			}
-			return sightings
+			return results
 		}
 	}
-	return parallel.Map(names, func(name string) Sighting {
+	return parallel.Map(names, func(name string) LookupResult {
 		if object := found[name]; object != nil {
-			return Sighting{Object: object}
+			return LookupResult{Object: object}
 		}
-		return c.sight(ctx, resource, namespace, name)
+		return c.lookupOne(ctx, resource, namespace, name)
 	})
 }
 
 // listFor lists into found unless that is dearer than n GETs, and reports
 // whether it has seen everything.
-func (c *Conn) listFor(ctx context.Context, resource *Resource, namespace string, n int, found map[string]*Object) (bool, error) {
+func (c *Session) listFor(ctx context.Context, resource *Resource, namespace string, n int, found map[string]*Object) (bool, error) {
 	page, err := c.ListMetadata(ctx, resource, Query{Namespace: namespace, Limit: n + min(n*rowsPerGet, 1000)})
 	if err == nil && page.Partial && page.Rest > 0 && page.Rest < n*rowsPerGet {
 		page, err = c.ListMetadata(ctx, resource, Query{Namespace: namespace})
@@ -66,30 +66,30 @@ func (c *Conn) listFor(ctx context.Context, resource *Resource, namespace string
 	return err == nil && !page.Partial, err
 }
 
-func (c *Conn) sight(ctx context.Context, resource *Resource, namespace, name string) Sighting {
+func (c *Session) lookupOne(ctx context.Context, resource *Resource, namespace, name string) LookupResult {
 	object, err := c.Metadata(ctx, resource, namespace, name)
 	switch KindOf(err) {
 	case Missing:
-		return Sighting{}
+		return LookupResult{}
 	case Forbidden:
 		// The right to list without the right to get is odd, but enough.
 		page, listErr := c.ListMetadata(ctx, resource, ByName(namespace, name))
 		if listErr != nil {
-			return Sighting{Err: err}
+			return LookupResult{Err: err}
 		}
 		if i := slices.IndexFunc(page.Items, func(o *Object) bool { return o.Name == name }); i >= 0 {
-			return Sighting{Object: page.Items[i]}
+			return LookupResult{Object: page.Items[i]}
 		}
-		return Sighting{}
+		return LookupResult{}
 	default:
-		return Sighting{Object: object, Err: err}
+		return LookupResult{Object: object, Err: err}
 	}
 }
 
 // reroute finds out what a NoRoute failure for resource means. It returns the
 // resource to try again with, which may be the same one if the 404 was not the
 // API server's; or a NotServed failure; or why discovery failed.
-func (c *Conn) reroute(ctx context.Context, resource *Resource) (*Resource, error) {
+func (c *Session) reroute(ctx context.Context, resource *Resource) (*Resource, error) {
 	kinds, err := c.Rediscover(ctx, resource.Group)
 	if err != nil {
 		return nil, err
@@ -105,7 +105,7 @@ func (c *Conn) reroute(ctx context.Context, resource *Resource) (*Resource, erro
 
 // Routed calls read with resource, and again with whatever serves its kind for
 // as long as the answer is a 404 that names no object.
-func (c *Conn) Routed(ctx context.Context, resource *Resource, read func(*Resource) error) error {
+func (c *Session) Routed(ctx context.Context, resource *Resource, read func(*Resource) error) error {
 	pauses := Backoff()
 	for {
 		err := read(resource)
@@ -119,7 +119,7 @@ func (c *Conn) Routed(ctx context.Context, resource *Resource, read func(*Resour
 		case routeErr != nil:
 			return err
 		case next.Version == resource.Version:
-			if c.patience > 0 || !Sleep(ctx, nextPause(ctx, pauses)) {
+			if c.retryBudget > 0 || !Sleep(ctx, nextPause(ctx, pauses)) {
 				return err
 			}
 		}

@@ -33,20 +33,20 @@ func TestDelete(t *testing.T) {
 	tests := map[string]struct {
 		answers []server
 		methods string
-		want    Receipt
+		want    DeleteResult
 		pending bool
 	}{
-		"removed":              {[]server{answer(http.StatusOK, removed)}, "DELETE", Receipt{Sent: true, Gone: true}, false},
-		"removed and returned": {[]server{settingsHere}, "DELETE", Receipt{Sent: true, Gone: true}, false},
-		"pending":              {[]server{answer(http.StatusOK, terminating)}, "DELETE", Receipt{Sent: true}, true},
-		"merely accepted":      {[]server{answer(http.StatusAccepted, `{"kind":"Status","apiVersion":"v1"}`)}, "DELETE", Receipt{Sent: true}, false},
-		"missing":              {[]server{missing}, "DELETE", Receipt{Gone: true}, false},
-		"replaced":             {[]server{answer(http.StatusConflict, saying("UID in precondition"))}, "DELETE", Receipt{Gone: true, Successor: true}, false},
-		"turned away":          {[]server{busy("1"), answer(http.StatusOK, removed)}, "DELETE DELETE", Receipt{Sent: true, Gone: true}, false},
-		"lost, and removed":    {[]server{silent, missing}, "DELETE GET", Receipt{Sent: true, Gone: true}, false},
-		"lost, and pending":    {[]server{silent, broken, answer(http.StatusOK, terminating)}, "DELETE GET GET", Receipt{Sent: true}, true},
-		"lost, and replaced":   {[]server{broken, successor}, "DELETE GET", Receipt{Sent: true, Gone: true, Successor: true}, false},
-		"lost on its way":      {[]server{broken, settingsHere, answer(http.StatusOK, removed)}, "DELETE GET DELETE", Receipt{Sent: true, Gone: true}, false},
+		"removed":              {[]server{answer(http.StatusOK, removed)}, "DELETE", DeleteResult{Sent: true, Gone: true}, false},
+		"removed and returned": {[]server{settingsHere}, "DELETE", DeleteResult{Sent: true, Gone: true}, false},
+		"pending":              {[]server{answer(http.StatusOK, terminating)}, "DELETE", DeleteResult{Sent: true}, true},
+		"merely accepted":      {[]server{answer(http.StatusAccepted, `{"kind":"Status","apiVersion":"v1"}`)}, "DELETE", DeleteResult{Sent: true}, false},
+		"missing":              {[]server{missing}, "DELETE", DeleteResult{Gone: true}, false},
+		"replaced":             {[]server{answer(http.StatusConflict, saying("UID in precondition"))}, "DELETE", DeleteResult{Gone: true, Successor: true}, false},
+		"turned away":          {[]server{busy("1"), answer(http.StatusOK, removed)}, "DELETE DELETE", DeleteResult{Sent: true, Gone: true}, false},
+		"lost, and removed":    {[]server{silent, missing}, "DELETE GET", DeleteResult{Sent: true, Gone: true}, false},
+		"lost, and pending":    {[]server{silent, broken, answer(http.StatusOK, terminating)}, "DELETE GET GET", DeleteResult{Sent: true}, true},
+		"lost, and replaced":   {[]server{broken, successor}, "DELETE GET", DeleteResult{Sent: true, Gone: true, Successor: true}, false},
+		"lost on its way":      {[]server{broken, settingsHere, answer(http.StatusOK, removed)}, "DELETE GET DELETE", DeleteResult{Sent: true, Gone: true}, false},
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
@@ -69,15 +69,15 @@ func gone(t *testing.T, body string) (ways []string) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		conn, ctx := answer(http.StatusOK, body).open(t).Within(time.Millisecond), t.Context()
-		if receipt, _ := conn.Delete(ctx, settings, background); receipt.Gone {
+		if result, _ := conn.Delete(ctx, settings, background); result.Gone {
 			ways = append(ways, "delete")
 		}
-		for way, sighting := range map[string]Sighting{
+		for way, result := range map[string]LookupResult{
 			"get":  conn.Lookup(ctx, ConfigMaps, "shop", []string{"settings"})[0],
 			"list": conn.Lookup(ctx, ConfigMaps, "shop", []string{"settings", "b", "c", "d"})[0],
-			"peek": conn.Peek(ctx, ConfigMaps, "shop", "settings", settings.UID),
+			"peek": conn.GetByDryRun(ctx, ConfigMaps, "shop", "settings", settings.UID),
 		} {
-			if sighting.Object == nil && sighting.Err == nil {
+			if result.Object == nil && result.Err == nil {
 				ways = append(ways, way)
 			}
 		}

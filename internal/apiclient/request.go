@@ -27,28 +27,28 @@ type request struct {
 	resource, name string
 }
 
-var errSilence = errors.New("no answer")
+var errNoAnswer = errors.New("no answer")
 
 // attempt sends r once and hands the body of a 2xx answer to read. It gives up
 // when the server has been silent for the given time.
-func (c *Conn) attempt(ctx context.Context, r request, silence time.Duration, read func(*body) error) error {
+func (c *Session) attempt(ctx context.Context, r request, idleTimeout time.Duration, read func(*body) error) error {
 	if err := c.admit(ctx, r); err != nil {
 		return err
 	}
-	err := c.exchange(ctx, r, silence, read)
+	err := c.exchange(ctx, r, idleTimeout, read)
 	var failure *Failure
 	if errors.As(err, &failure) {
-		c.embargoes.note(r, failure)
+		c.retryAfters.note(r, failure)
 	}
 	return err
 }
 
 // admit waits for the caller's rate limiter, and fails if r may not be sent.
-func (c *Conn) admit(ctx context.Context, r request) error {
+func (c *Session) admit(ctx context.Context, r request) error {
 	if err := ctx.Err(); err != nil {
 		return &Failure{Kind: Unsent, Err: fmt.Errorf("the request was not sent: %w", err)}
 	}
-	if err := c.embargoes.check(r); err != nil {
+	if err := c.retryAfters.check(r); err != nil {
 		return err
 	}
 	if limiter := c.client.limiter; limiter != nil {
@@ -59,7 +59,7 @@ func (c *Conn) admit(ctx context.Context, r request) error {
 	return nil
 }
 
-func (c *Conn) exchange(ctx context.Context, r request, silence time.Duration, read func(*body) error) error {
+func (c *Session) exchange(ctx context.Context, r request, idleTimeout time.Duration, read func(*body) error) error {
 	credential, err := c.client.transport.authenticate(ctx)
 	if err != nil {
 		return err
@@ -69,7 +69,7 @@ func (c *Conn) exchange(ctx context.Context, r request, silence time.Duration, r
 
 	attempt, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	timer := time.AfterFunc(silence, func() { cancel(errSilence) })
+	timer := time.AfterFunc(idleTimeout, func() { cancel(errNoAnswer) })
 	defer timer.Stop()
 	began := time.Now()
 	lost := func(err error) *Failure {
@@ -77,7 +77,7 @@ func (c *Conn) exchange(ctx context.Context, r request, silence time.Duration, r
 			return networkFailure(err)
 		}
 		waited := time.Since(began).Round(10 * time.Millisecond)
-		return &Failure{Kind: Unreachable, Err: fmt.Errorf("timeout: %w after %s", errSilence, waited), unanswered: true}
+		return &Failure{Kind: Unreachable, Err: fmt.Errorf("timeout: %w after %s", errNoAnswer, waited), unanswered: true}
 	}
 
 	req, err := c.build(attempt, r)
@@ -91,7 +91,7 @@ func (c *Conn) exchange(ctx context.Context, r request, silence time.Duration, r
 	defer resp.Body.Close()
 	c.observe(resp.Header)
 
-	answer := &body{Reader: resp.Body, timer: timer, silence: silence}
+	answer := &body{Reader: resp.Body, timer: timer, idleTimeout: idleTimeout}
 	if resp.StatusCode/100 != 2 {
 		text, err := io.ReadAll(io.LimitReader(answer, 1<<20))
 		if err != nil {
@@ -111,7 +111,7 @@ func (c *Conn) exchange(ctx context.Context, r request, silence time.Duration, r
 	return nil
 }
 
-func (c *Conn) build(ctx context.Context, r request) (*http.Request, error) {
+func (c *Session) build(ctx context.Context, r request) (*http.Request, error) {
 	address := *c.client.server
 	address.Path = strings.TrimSuffix(address.Path, "/") + r.path
 	address.RawQuery = r.query.Encode()
@@ -126,7 +126,7 @@ func (c *Conn) build(ctx context.Context, r request) (*http.Request, error) {
 	return req, nil
 }
 
-func (c *Conn) observe(header http.Header) {
+func (c *Session) observe(header http.Header) {
 	c.client.noteClock(header)
 	if c.hooks.Warning == nil {
 		return
@@ -140,15 +140,15 @@ func (c *Conn) observe(header http.Header) {
 // body is an answer that may take long to arrive, so long as it keeps coming.
 type body struct {
 	io.Reader
-	timer   *time.Timer
-	silence time.Duration
-	broken  error
+	timer       *time.Timer
+	idleTimeout time.Duration
+	broken      error
 }
 
 func (b *body) Read(p []byte) (int, error) {
 	n, err := b.Reader.Read(p)
-	if b.silence > 0 {
-		b.timer.Reset(b.silence)
+	if b.idleTimeout > 0 {
+		b.timer.Reset(b.idleTimeout)
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		b.broken = err
@@ -158,13 +158,13 @@ func (b *body) Read(p []byte) (int, error) {
 
 // stream lifts the limit on silence, for a watch.
 func (b *body) stream() {
-	b.silence = 0
+	b.idleTimeout = 0
 	b.timer.Stop()
 }
 
 // fetch sends r once and decodes the answer with decode.
-func (c *Conn) fetch(ctx context.Context, r request, silence time.Duration, decode func([]byte) error) error {
-	return c.attempt(ctx, r, silence, func(b *body) error {
+func (c *Session) fetch(ctx context.Context, r request, idleTimeout time.Duration, decode func([]byte) error) error {
+	return c.attempt(ctx, r, idleTimeout, func(b *body) error {
 		data, err := io.ReadAll(b)
 		if err != nil {
 			return err
@@ -174,6 +174,6 @@ func (c *Conn) fetch(ctx context.Context, r request, silence time.Duration, deco
 }
 
 // do sends r until it succeeds or fails for good. It must be safe to repeat.
-func (c *Conn) do(ctx context.Context, r request, decode func([]byte) error) error {
-	return c.retry(ctx, func(silence time.Duration) error { return c.fetch(ctx, r, silence, decode) })
+func (c *Session) do(ctx context.Context, r request, decode func([]byte) error) error {
+	return c.retry(ctx, func(idleTimeout time.Duration) error { return c.fetch(ctx, r, idleTimeout, decode) })
 }

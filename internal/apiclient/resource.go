@@ -79,7 +79,7 @@ func clusterScoped(group, kind, name string, shortNames ...string) *Resource {
 var (
 	ConfigMaps             = namespaced("", "ConfigMap", "configmaps", "cm")
 	Events                 = namespaced("", "Event", "events")
-	Claims                 = namespaced("", "PersistentVolumeClaim", "persistentvolumeclaims", "pvc")
+	PVCs                   = namespaced("", "PersistentVolumeClaim", "persistentvolumeclaims", "pvc")
 	Pods                   = namespaced("", "Pod", "pods", "po")
 	ReplicationControllers = namespaced("", "ReplicationController", "replicationcontrollers")
 	Secrets                = namespaced("", "Secret", "secrets")
@@ -87,7 +87,7 @@ var (
 	Services               = namespaced("", "Service", "services", "svc")
 	Namespaces             = clusterScoped("", "Namespace", "namespaces")
 	Nodes                  = clusterScoped("", "Node", "nodes", "no")
-	Volumes                = clusterScoped("", "PersistentVolume", "persistentvolumes", "pv")
+	PVs                    = clusterScoped("", "PersistentVolume", "persistentvolumes", "pv")
 
 	ControllerRevisions = namespaced("apps", "ControllerRevision", "controllerrevisions")
 	DaemonSets          = namespaced("apps", "DaemonSet", "daemonsets", "ds")

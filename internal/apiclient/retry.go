@@ -13,12 +13,12 @@ const (
 	// A silent attempt is abandoned after a third of the time left, within
 	// these bounds, so that one swallowed request does not cost the whole call.
 	// The next is given twice as long, since the server may just be slow.
-	leastSilence = time.Second
-	mostSilence  = 15 * time.Second
+	minIdleTimeout      = time.Second
+	maxFirstIdleTimeout = 15 * time.Second
 	// The server itself gives up on a request after a minute.
-	longestSilence = 70 * time.Second
+	maxIdleTimeout = 70 * time.Second
 	// Credentials may be in the middle of a rotation, or the server of a restart.
-	unauthorizedPatience = time.Second
+	unauthorizedRetryBudget = time.Second
 	// A failure that passes sooner than this is not worth a word.
 	quietRetries = time.Second
 )
@@ -57,15 +57,15 @@ func RetryAfter(err error) time.Duration {
 // retry repeats attempt while its failure may pass. It returns the last real
 // error, not the context's: that is why it drives the backoff itself rather
 // than through backoff.Retry.
-func (c *Conn) retry(ctx context.Context, attempt func(silence time.Duration) error) error {
-	began, silence := time.Now(), firstSilence(ctx)
+func (c *Session) retry(ctx context.Context, attempt func(idleTimeout time.Duration) error) error {
+	began, idleTimeout := time.Now(), firstIdleTimeout(ctx)
 	var pauses backoff.BackOff
 	var last error
 	var rejectedSince time.Time
 	for {
-		err := attempt(c.bounded(silence, time.Since(began)))
+		err := attempt(c.bounded(idleTimeout, time.Since(began)))
 		kind := KindOf(err)
-		cutShort := kind == Unsent || ctx.Err() != nil && errors.Is(err, errSilence)
+		cutShort := kind == Unsent || ctx.Err() != nil && errors.Is(err, errNoAnswer)
 		if kind == Unauthorized && KindOf(last) != Unauthorized {
 			rejectedSince = time.Now()
 		}
@@ -74,14 +74,14 @@ func (c *Conn) retry(ctx context.Context, attempt func(silence time.Duration) er
 			return tooLate{last, "the client's rate limit allows no other attempt in time"}
 		case cutShort && last != nil:
 			return last
-		case cutShort, !kind.Passing() && kind != Unauthorized:
+		case cutShort, !kind.Retriable() && kind != Unauthorized:
 			return err
-		case kind == Unauthorized && time.Since(rejectedSince) > unauthorizedPatience:
+		case kind == Unauthorized && time.Since(rejectedSince) > unauthorizedRetryBudget:
 			return err
 		}
 		last = err
-		if errors.Is(err, errSilence) {
-			silence = min(2*silence, longestSilence)
+		if errors.Is(err, errNoAnswer) {
+			idleTimeout = min(2*idleTimeout, maxIdleTimeout)
 		}
 		if pauses == nil {
 			pauses = Backoff()
@@ -91,7 +91,7 @@ func (c *Conn) retry(ctx context.Context, attempt func(silence time.Duration) er
 			return tooLate{err, fmt.Sprintf("the server asks for a pause of %s, which is past the deadline", max(asked.Round(time.Second), time.Second))}
 		}
 		pause := max(nextPause(ctx, pauses), asked)
-		if c.patience > 0 && time.Since(began)+pause > c.patience {
+		if c.retryBudget > 0 && time.Since(began)+pause > c.retryBudget {
 			return err
 		}
 		if c.hooks.Retrying != nil && time.Since(began)+pause > quietRetries {
@@ -122,25 +122,25 @@ func nextPause(ctx context.Context, pauses backoff.BackOff) time.Duration {
 	return pause
 }
 
-func firstSilence(ctx context.Context) time.Duration {
+func firstIdleTimeout(ctx context.Context) time.Duration {
 	if deadline, ok := ctx.Deadline(); ok {
-		return min(max(time.Until(deadline)/3, leastSilence), mostSilence)
+		return min(max(time.Until(deadline)/3, minIdleTimeout), maxFirstIdleTimeout)
 	}
-	return mostSilence
+	return maxFirstIdleTimeout
 }
 
 // bounded fits silence into the caller's limit for one attempt, and into the
 // patience that is left for a request that has already taken spent.
-func (c *Conn) bounded(silence, spent time.Duration) time.Duration {
-	if c.patience > 0 {
-		silence = min(silence, max(c.patience-spent, c.patience/4))
+func (c *Session) bounded(idleTimeout, spent time.Duration) time.Duration {
+	if c.retryBudget > 0 {
+		idleTimeout = min(idleTimeout, max(c.retryBudget-spent, c.retryBudget/4))
 	}
 	if c.client.timeout > 0 {
-		silence = min(silence, c.client.timeout)
+		idleTimeout = min(idleTimeout, c.client.timeout)
 	}
-	return silence
+	return idleTimeout
 }
 
 // Unanswered reports whether err is only that the server had not answered
 // yet, as opposed to anything that it or the network said.
-func Unanswered(err error) bool { return errors.Is(err, errSilence) || KindOf(err) == Unsent }
+func Unanswered(err error) bool { return errors.Is(err, errNoAnswer) || KindOf(err) == Unsent }

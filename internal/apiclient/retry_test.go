@@ -25,10 +25,10 @@ func busy(retryAfter string) server {
 func TestRetry(t *testing.T) {
 	const s = time.Second
 	tests := map[string]struct {
-		answers           []server
-		patience, attempt time.Duration
-		want              FailureKind
-		words             string
+		answers              []server
+		retryBudget, attempt time.Duration
+		want                 FailureKind
+		words                string
 		// The request ends between these times, out of 30 s, after at most so many attempts.
 		from, until time.Duration
 		attempts    int
@@ -39,8 +39,8 @@ func TestRetry(t *testing.T) {
 		"silence passes":             {answers: []server{silent, settingsHere}, from: 10 * s, until: 11 * s, attempts: 2},
 		"silence lasts":              {answers: []server{silent}, want: Unreachable, words: "timeout", from: 30 * s, until: 30 * s, attempts: 2},
 		"an attempt has a limit":     {answers: []server{silent, silent, settingsHere}, attempt: s, from: 2 * s, until: 3 * s, attempts: 3},
-		"patience bounds failure":    {answers: []server{broken}, patience: 3 * s, want: Transient, until: 3 * s, attempts: 15},
-		"patience bounds silence":    {answers: []server{silent}, patience: 15 * s, want: Unreachable, from: 15 * s, until: 15 * s, attempts: 2},
+		"patience bounds failure":    {answers: []server{broken}, retryBudget: 3 * s, want: Transient, until: 3 * s, attempts: 15},
+		"patience bounds silence":    {answers: []server{silent}, retryBudget: 15 * s, want: Unreachable, from: 15 * s, until: 15 * s, attempts: 2},
 		"credentials are rotating":   {answers: []server{rejected, settingsHere}, until: s, attempts: 2},
 		"credentials stay rejected":  {answers: []server{rejected}, want: Unauthorized, from: s, until: 3 * s, attempts: 12},
 		"rejected after an outage":   {answers: []server{silent, rejected, settingsHere}, from: 10 * s, until: 11 * s, attempts: 3},
@@ -57,7 +57,7 @@ func TestRetry(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				script, began := &script{answers: test.answers}, time.Now()
-				conn := script.server().openWith(t, rest.Config{Timeout: test.attempt}).Within(test.patience)
+				conn := script.server().openWith(t, rest.Config{Timeout: test.attempt}).Within(test.retryBudget)
 				err := readSettings(within(t, 30*s), conn)
 				if KindOf(err) != test.want || err != nil && !strings.Contains(err.Error(), test.words) {
 					t.Errorf("the error is %q of kind %d, want kind %d with %q", err, KindOf(err), test.want, test.words)

@@ -13,12 +13,12 @@ import (
 // ends may have missed something, so the caller reads again before it rewatches.
 //
 // Bookmarks are not asked for, since some servers on an old etcd fail on them.
-func (c *Conn) Watch(ctx context.Context, resource *Resource, query Query, version string, changed func(object *Object, deleted bool)) error {
+func (c *Session) Watch(ctx context.Context, resource *Resource, query Query, version string, changed func(object *Object, deleted bool)) error {
 	r := query.request(resource)
 	r.accept = acceptMetadata
 	r.query.Set("watch", "true")
 	r.query.Set("resourceVersion", version)
-	return c.attempt(ctx, r, c.bounded(firstSilence(ctx), 0), func(stream *body) error {
+	return c.attempt(ctx, r, c.bounded(firstIdleTimeout(ctx), 0), func(stream *body) error {
 		stream.stream()
 		for decoder := json.NewDecoder(stream); decoder.More(); {
 			var event struct {

@@ -38,16 +38,16 @@ func (w Write) query() url.Values {
 }
 
 // Patch applies a patch, and returns the whole object that results.
-func (c *Conn) Patch(ctx context.Context, w Write, kind types.PatchType, patch []byte) (json.RawMessage, error) {
+func (c *Session) Patch(ctx context.Context, w Write, kind types.PatchType, patch []byte) (json.RawMessage, error) {
 	return c.change(ctx, http.MethodPatch, w, string(kind), patch)
 }
 
 // Put replaces an object, and returns the whole object that results.
-func (c *Conn) Put(ctx context.Context, w Write, object []byte) (json.RawMessage, error) {
+func (c *Session) Put(ctx context.Context, w Write, object []byte) (json.RawMessage, error) {
 	return c.change(ctx, http.MethodPut, w, jsonType, object)
 }
 
-func (c *Conn) change(ctx context.Context, method string, w Write, contentType string, body []byte) (json.RawMessage, error) {
+func (c *Session) change(ctx context.Context, method string, w Write, contentType string, body []byte) (json.RawMessage, error) {
 	r, err := named(method, w.Resource, w.Namespace, w.Name)
 	if err != nil {
 		return nil, err
@@ -66,7 +66,7 @@ func (c *Conn) change(ctx context.Context, method string, w Write, contentType s
 }
 
 // Create posts object and returns the server's answer. The write's Name is unused.
-func Create[T any](ctx context.Context, c *Conn, w Write, object *T) (*T, error) {
+func Create[T any](ctx context.Context, c *Session, w Write, object *T) (*T, error) {
 	body, err := json.Marshal(object)
 	if err != nil {
 		return nil, &Failure{Kind: Invalid, Err: err}

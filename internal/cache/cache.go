@@ -20,15 +20,15 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 )
 
-// patience is how long a read that only adds evidence may keep failing.
-const patience = 3 * time.Second
+// evidenceRetryBudget is how long a read that only adds evidence may keep failing.
+const evidenceRetryBudget = 3 * time.Second
 
 // View is safe for concurrent use. Its answers are shared and must not be changed.
 type View struct {
-	// conn tries until the deadline; brief is for evidence.
-	conn, brief *apiclient.Conn
-	changed     chan struct{}
-	watches     sync.WaitGroup
+	// session tries until the deadline; brief is for evidence.
+	session, brief *apiclient.Session
+	changed        chan struct{}
+	watches        sync.WaitGroup
 
 	mu      sync.Mutex
 	entries map[key]*entry
@@ -40,19 +40,19 @@ type View struct {
 }
 
 // New returns an empty view.
-func New(conn *apiclient.Conn) *View {
+func New(session *apiclient.Session) *View {
 	return &View{
-		conn: conn.Quiet(), brief: conn.Quiet().Within(patience), changed: make(chan struct{}, 1),
+		session: session.Quiet(), brief: session.Quiet().Within(evidenceRetryBudget), changed: make(chan struct{}, 1),
 		entries: map[key]*entry{}, quotas: map[string]map[string]int{},
 		unseen: map[kubegone.Unseen]bool{}, events: map[types.UID]map[types.UID]Event{},
 	}
 }
 
 // Now returns the time on the server's clock.
-func (v *View) Now() time.Time { return v.conn.Now() }
+func (v *View) Now() time.Time { return v.session.Now() }
 
 // Server returns the server's host and port.
-func (v *View) Server() string { return v.conn.Server() }
+func (v *View) Server() string { return v.session.Server() }
 
 // key identifies a read.
 type key struct {
@@ -137,8 +137,8 @@ func (v *View) note(ctx context.Context, verb string, resource *apiclient.Resour
 	v.unseen[unseen] = true
 }
 
-// Overlooked records a request, made outside the view, that failed.
-func (v *View) Overlooked(ctx context.Context, verb string, resource *apiclient.Resource, namespace string, err error) {
+// RecordUnseen records a request, made outside the view, that failed.
+func (v *View) RecordUnseen(ctx context.Context, verb string, resource *apiclient.Resource, namespace string, err error) {
 	v.note(ctx, verb, resource, namespace, err)
 }
 

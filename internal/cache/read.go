@@ -53,11 +53,11 @@ func (v *View) ListMetadata(ctx context.Context, resource *apiclient.Resource, q
 	return v.listMetadata(ctx, v.brief, resource, query, watched(resource, query))
 }
 
-func (v *View) listMetadata(ctx context.Context, conn *apiclient.Conn, resource *apiclient.Resource, query apiclient.Query, care upkeep) ([]*apiclient.Object, error) {
+func (v *View) listMetadata(ctx context.Context, session *apiclient.Session, resource *apiclient.Resource, query apiclient.Query, care upkeep) ([]*apiclient.Object, error) {
 	return load(ctx, v, keyOf("list", resource, query, "", ""), care, func() (reading[[]*apiclient.Object], error) {
 		var page apiclient.Page[*apiclient.Object]
-		err := conn.Routed(ctx, resource, func(resource *apiclient.Resource) (err error) {
-			page, err = conn.ListMetadata(ctx, resource, query)
+		err := session.Routed(ctx, resource, func(resource *apiclient.Resource) (err error) {
+			page, err = session.ListMetadata(ctx, resource, query)
 			return err
 		})
 		v.note(ctx, "list", resource, query.Namespace, err)
@@ -111,7 +111,7 @@ func Whole[T any, P Typed[T]](ctx context.Context, v *View, object *apiclient.Ob
 
 // Memo shares the result of reads that go straight to the server, for a
 // judgement that has to be made at the moment of reading.
-func Memo[T any](ctx context.Context, v *View, name string, read func(conn *apiclient.Conn) (T, error)) (T, error) {
+func Memo[T any](ctx context.Context, v *View, name string, read func(session *apiclient.Session) (T, error)) (T, error) {
 	return load(ctx, v, key{name: name, form: formOf[T]()}, upkeep{pace: lively}, func() (reading[T], error) {
 		value, err := read(v.brief)
 		return reading[T]{value: value}, err

@@ -16,7 +16,7 @@ type pace int
 
 const (
 	fixed  pace = iota + 1 // never: the key names a resourceVersion
-	swept                  // part of a sweep of many kinds, most of them empty
+	bulk                   // part of a sweep of many kinds, most of them empty
 	slow                   // rights, which seldom change
 	lively                 // anything else
 )
@@ -69,9 +69,9 @@ const (
 func (e *entry) staleness() float64 {
 	life := shelfLife
 	switch {
-	case e.answer == nil, e.care.pace == fixed && !e.failed.Passing():
+	case e.answer == nil, e.care.pace == fixed && !e.failed.Retriable():
 		return 0
-	case e.failed == apiclient.Forbidden, e.care.pace == swept && e.size == 0 && e.failed == apiclient.OK:
+	case e.failed == apiclient.Forbidden, e.care.pace == bulk && e.size == 0 && e.failed == apiclient.OK:
 		life *= 20
 	case e.unwatch != nil:
 		life *= 10
@@ -135,7 +135,7 @@ func (v *View) Advance(ctx context.Context, budget int) {
 func (v *View) forgetUnused() {
 	maps.DeleteFunc(v.entries, func(_ key, e *entry) bool {
 		// A sweep is dear to repeat, and a later round may want it after all.
-		unused := e.used < v.round && e.care.pace != swept
+		unused := e.used < v.round && e.care.pace != bulk
 		if unused && e.unwatch != nil {
 			e.unwatch()
 		}
@@ -178,12 +178,12 @@ func (v *View) watch(ctx context.Context, e *entry) {
 // Expire has what a deletion may just have changed read again: everything but
 // rights and the kinds that were found to be empty.
 func (v *View) Expire() {
-	v.expire(func(e *entry) bool { return e.care.pace == lively || e.care.pace == swept && e.size > 0 })
+	v.expire(func(e *entry) bool { return e.care.pace == lively || e.care.pace == bulk && e.size > 0 })
 }
 
-// ExpireSweeps has every kind listed again, to find objects that are new.
-func (v *View) ExpireSweeps() {
-	v.expire(func(e *entry) bool { return e.care.pace == lively || e.care.pace == swept })
+// ExpireListings has every kind listed again, to find objects that are new.
+func (v *View) ExpireListings() {
+	v.expire(func(e *entry) bool { return e.care.pace == lively || e.care.pace == bulk })
 }
 
 func (v *View) expire(chosen func(*entry) bool) {

@@ -22,10 +22,10 @@ const update = "the update"
 
 // refusal rehearses a request that a controller has to make, since admission
 // leaves no trace when it refuses one. It returns nil if the request would pass.
-func (e *Explainer) refusal(ctx context.Context, probe cache.Probe, object *apiclient.Object, request string) []kubegone.Blocker {
-	refusal := e.view.Try(ctx, probe, object)
+func (e *Explainer) refusal(ctx context.Context, dryRun cache.DryRun, object *apiclient.Object, request string) []kubegone.Blocker {
+	refusal := e.view.DryRun(ctx, dryRun, object)
 	if refusal.Unanswered {
-		return e.hanging(ctx, probe, object, request)
+		return e.hanging(ctx, dryRun, object, request)
 	}
 	if refusal.Err == nil {
 		return nil

@@ -18,21 +18,21 @@ import (
 	"github.com/kubegone/kubegone/internal/text"
 )
 
-// Obstacles explains the gaps in a sweep that Kubernetes' own controllers have
+// APIBlockers explains the gaps in a sweep that Kubernetes' own controllers have
 // too, and that keep a namespace or CRD from going. The caller's lack of rights
 // is not one.
-func (e *Explainer) Obstacles(ctx context.Context, gaps []cache.Gap) []kubegone.Blocker {
+func (e *Explainer) APIBlockers(ctx context.Context, listErrors []cache.ListError) []kubegone.Blocker {
 	var blockers []kubegone.Blocker
-	for _, gap := range gaps {
+	for _, failed := range listErrors {
 		var b kubegone.Blocker
 		var holds bool
-		switch apiclient.KindOf(gap.Err) {
+		switch apiclient.KindOf(failed.Err) {
 		case apiclient.Unavailable:
-			b, holds = e.unavailable(ctx, gap.Resource)
+			b, holds = e.unavailable(ctx, failed.Resource)
 		case apiclient.Conversion:
-			b, holds = e.conversion(ctx, gap.Resource, gap.Err), true
+			b, holds = e.conversion(ctx, failed.Resource, failed.Err), true
 		case apiclient.Unreadable:
-			b, holds = Failure(refs.To(gap.Resource, "", ""), gap.Err, ""), true
+			b, holds = Failure(refs.To(failed.Resource, "", ""), failed.Err, ""), true
 		default:
 		}
 		if holds && !slices.ContainsFunc(blockers, func(known kubegone.Blocker) bool { return known.Object == b.Object }) {
@@ -45,7 +45,7 @@ func (e *Explainer) Obstacles(ctx context.Context, gaps []cache.Gap) []kubegone.
 // Unread explains a failure to read an object, down to the Service behind it.
 func (e *Explainer) Unread(ctx context.Context, ref kubegone.Ref, resource *apiclient.Resource, err error) kubegone.Blocker {
 	if resource != nil && ctx.Err() == nil {
-		if obstacles := e.Obstacles(ctx, []cache.Gap{{Resource: resource, Err: err}}); len(obstacles) > 0 {
+		if obstacles := e.APIBlockers(ctx, []cache.ListError{{Resource: resource, Err: err}}); len(obstacles) > 0 {
 			return obstacles[0]
 		}
 	}

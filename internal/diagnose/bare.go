@@ -39,7 +39,7 @@ func Bare(object *apiclient.Object, now time.Time) []kubegone.Blocker {
 // waitsFor is the first link for any finalizer.
 func waitsFor(object *apiclient.Object, finalizer string, now time.Time) kubegone.Blocker {
 	message := "waits for finalizer " + finalizer
-	if manager := controller.ClueOf(object, finalizer).Manager; manager != "" {
+	if manager := controller.HintOf(object, finalizer).Manager; manager != "" {
 		message += ", added by " + manager
 	}
 	return kubegone.Blocker{

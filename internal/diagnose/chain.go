@@ -47,11 +47,11 @@ func Leaf(b kubegone.Blocker) kubegone.Blocker {
 	return b
 }
 
-// NeedsPerson reports whether some chain is certain, link by link, to stay until
+// NeedsAction reports whether some chain is certain, link by link, to stay until
 // somebody acts.
-func NeedsPerson(blockers []kubegone.Blocker) bool {
+func NeedsAction(blockers []kubegone.Blocker) bool {
 	return slices.ContainsFunc(blockers, func(b kubegone.Blocker) bool {
-		return !b.Inferred && b.Outlook == kubegone.OutlookNeedsAction && (len(b.Causes) == 0 || NeedsPerson(b.Causes))
+		return !b.Inferred && b.Outlook == kubegone.OutlookNeedsAction && (len(b.Causes) == 0 || NeedsAction(b.Causes))
 	})
 }
 
@@ -131,8 +131,8 @@ func gather(b kubegone.Blocker, survivors []survivor) kubegone.Blocker {
 	return because(b, causes...)
 }
 
-// Census returns "2 pods and 1 widget".
-func Census(objects []*apiclient.Object) string {
+// CountByKind returns "2 pods and 1 widget".
+func CountByKind(objects []*apiclient.Object) string {
 	type noun struct{ one, many string }
 	counts := map[noun]int{}
 	for _, object := range objects {

@@ -47,15 +47,15 @@ func (v Verdict) among(others []kubegone.Blocker, object *apiclient.Object) []ku
 }
 
 // controller finds the clue's controller and judges its health.
-func (e *Explainer) controller(ctx context.Context, clue controller.Clue) Verdict {
-	return e.verdicts.Get(clue, func() Verdict {
-		search := e.finder.Find(ctx, clue)
+func (e *Explainer) controller(ctx context.Context, hint controller.Hint) Verdict {
+	return e.verdicts.Get(hint, func() Verdict {
+		search := e.finder.Find(ctx, hint)
 		if len(search.Found) == 0 {
-			return e.notFound(ctx, clue, search)
+			return e.notFound(ctx, hint, search)
 		}
 		var verdicts []Verdict
 		for _, w := range search.Found[:min(3, len(search.Found))] {
-			verdict := e.health(ctx, clue, w, search.Certain)
+			verdict := e.health(ctx, hint, w, search.Certain)
 			if len(verdict.Troubles) == 0 {
 				return verdict
 			}
@@ -65,24 +65,24 @@ func (e *Explainer) controller(ctx context.Context, clue controller.Clue) Verdic
 	})
 }
 
-func (e *Explainer) notFound(ctx context.Context, clue controller.Clue, search controller.Search) Verdict {
-	lease := e.finder.LeaseFor(ctx, clue)
+func (e *Explainer) notFound(ctx context.Context, hint controller.Hint, search controller.Search) Verdict {
+	lease := e.finder.LeaseFor(ctx, hint)
 	if lease != nil && lease.Live {
 		return leading(lease)
 	}
 	if !search.Complete {
 		return Verdict{}
 	}
-	name := "the controller for " + clue.Finalizer
-	if clue.Named() {
-		name = clue.Manager + ", which added " + clue.Finalizer
+	name := "the controller for " + hint.Finalizer
+	if hint.Named() {
+		name = hint.Manager + ", which added " + hint.Finalizer
 	}
 	fate := "it was uninstalled, or it runs outside the cluster"
 	if lease != nil {
 		fate = "it seems to have stopped, since " + Where(refs.Of(lease.Object)) + " was last renewed " + text.Duration(e.now.Sub(lease.Renewed)) + " ago"
 	}
 	return Verdict{Missing: true, Troubles: []kubegone.Blocker{{
-		Reason: kubegone.ReasonControllerMissing, Finalizer: clue.Finalizer, Outlook: kubegone.OutlookNeedsAction, Inferred: true,
+		Reason: kubegone.ReasonControllerMissing, Finalizer: hint.Finalizer, Outlook: kubegone.OutlookNeedsAction, Inferred: true,
 		Message: "no workload looks like " + name + "; " + fate,
 		Remedy: remedy.Look("Only that controller removes the finalizer. Install or start it again, and keep it until it has cleaned up.",
 			"kubectl", "get", "deployments,statefulsets,daemonsets", "--all-namespaces"),
@@ -93,11 +93,11 @@ func leading(lease *controller.Lease) Verdict {
 	return Verdict{Running: "its controller seems to be running, since " + Where(refs.Of(lease.Object)) + " is being renewed"}
 }
 
-func (e *Explainer) health(ctx context.Context, clue controller.Clue, w *controller.Workload, certain bool) Verdict {
+func (e *Explainer) health(ctx context.Context, hint controller.Hint, w *controller.Workload, certain bool) Verdict {
 	var troubles []kubegone.Blocker
 	if b, unready := e.unready(ctx, kubegone.ReasonControllerNotReady, w); unready {
 		// The Lease is the better witness: the workload may be a leftover.
-		if lease := e.finder.LeaseFor(ctx, clue); lease != nil && lease.Live && !strings.HasPrefix(lease.Holder, w.Name) {
+		if lease := e.finder.LeaseFor(ctx, hint); lease != nil && lease.Live && !strings.HasPrefix(lease.Holder, w.Name) {
 			return leading(lease)
 		}
 		troubles = append(troubles, b)
@@ -105,7 +105,7 @@ func (e *Explainer) health(ctx context.Context, clue controller.Clue, w *control
 		troubles = append(troubles, b)
 	}
 	// A lack of rights comes first, since it makes many a controller crash or hang.
-	if b, lacking := e.lacksRights(ctx, clue, w); lacking {
+	if b, lacking := e.lacksRights(ctx, hint, w); lacking {
 		troubles = slices.Insert(troubles, 0, b)
 	}
 
@@ -118,7 +118,7 @@ func (e *Explainer) health(ctx context.Context, clue controller.Clue, w *control
 	}
 	for i := range troubles {
 		b := &troubles[i]
-		b.Object, b.Finalizer, b.Inferred = refs.Of(w.Object), clue.Finalizer, b.Inferred || !certain
+		b.Object, b.Finalizer, b.Inferred = refs.Of(w.Object), hint.Finalizer, b.Inferred || !certain
 		b.Message = role + ", and " + b.Message
 	}
 	return Verdict{Workload: w.Object, Troubles: troubles}
@@ -138,7 +138,7 @@ func (e *Explainer) hung(ctx context.Context, w *controller.Workload) (kubegone.
 	}, true
 }
 
-func (e *Explainer) lacksRights(ctx context.Context, clue controller.Clue, w *controller.Workload) (kubegone.Blocker, bool) {
+func (e *Explainer) lacksRights(ctx context.Context, hint controller.Hint, w *controller.Workload) (kubegone.Blocker, bool) {
 	account := w.Account()
 	b := kubegone.Blocker{Reason: kubegone.ReasonControllerForbidden, Outlook: kubegone.OutlookNeedsAction}
 	if _, err := e.view.Metadata(ctx, apiclient.ServiceAccounts, account.Namespace, account.Name); cache.Absent(err) {
@@ -151,14 +151,14 @@ func (e *Explainer) lacksRights(ctx context.Context, clue controller.Clue, w *co
 		return b, true
 	}
 	for _, verbs := range [][]string{{"update", "patch"}, {"list", "watch", "get"}} {
-		right := e.finder.Right(ctx, account, clue, verbs...)
+		right := e.finder.Right(ctx, account, hint, verbs...)
 		if right != controller.RightLacking && right != controller.RightProbablyLacking {
 			continue
 		}
 		b.Inferred = right == controller.RightProbablyLacking
-		b.Message = fmt.Sprintf("its account %s may not %s %s", account.Name, verbs[0], clue.Resource)
+		b.Message = fmt.Sprintf("its account %s may not %s %s", account.Name, verbs[0], hint.Resource)
 		b.Remedy = remedy.Look("Restore the controller's role and binding, from its install manifest. This command says yes once they are back.",
-			slices.Concat([]string{"kubectl", "auth", "can-i", verbs[0], clue.Resource.String(), "--as=" + account.User().Username}, remedy.In(clue.Namespace))...)
+			slices.Concat([]string{"kubectl", "auth", "can-i", verbs[0], hint.Resource.String(), "--as=" + account.User().Username}, remedy.In(hint.Namespace))...)
 		return b, true
 	}
 	return b, false

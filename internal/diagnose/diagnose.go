@@ -46,7 +46,7 @@ type Explainer struct {
 	// chains is not a Memo: owners in a cycle would wait for each other.
 	chains   sync.Map // types.UID to []kubegone.Blocker
 	podsLeft sync.Map // namespace to *kubegone.Blocker
-	verdicts parallel.Memo[controller.Clue, Verdict]
+	verdicts parallel.Memo[controller.Hint, Verdict]
 	children parallel.Memo[childQuery, map[types.UID][]*apiclient.Object]
 }
 

@@ -17,13 +17,13 @@ import (
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
-// drowsy is how long a running controller may do nothing before that is odd.
-const drowsy = 30 * time.Second
+// idleThreshold is how long a running controller may do nothing before that is odd.
+const idleThreshold = 30 * time.Second
 
 // evidence is what was found out about one pending finalizer.
 type evidence struct {
 	admission []kubegone.Blocker
-	said      testimony
+	said      statusMessages
 	work      []task
 	verdict   Verdict
 	// lastSign is the latest of the delete and anything that the controller did.
@@ -75,11 +75,11 @@ func (e *Explainer) investigate(ctx context.Context, object *apiclient.Object, f
 	var (
 		found   evidence
 		tasks   []func()
-		clue    = controller.ClueOf(object, finalizer)
+		hint    = controller.HintOf(object, finalizer)
 		foreign = !wellknown.ControlPlane(finalizer)
 	)
 	if e.deep(object) {
-		tasks = append(tasks, func() { found.said = e.hear(ctx, object, clue) })
+		tasks = append(tasks, func() { found.said = e.readMessages(ctx, object, hint) })
 		if slices.Contains(object.Finalizers, finalizer) { // and not in a namespace's spec
 			tasks = append(tasks, func() { found.admission = e.removalRefused(ctx, object, finalizer) })
 		}
@@ -87,42 +87,42 @@ func (e *Explainer) investigate(ctx context.Context, object *apiclient.Object, f
 			tasks = append(tasks, func() { found.work = e.unfinishedWork(ctx, object) })
 		}
 	} else {
-		clue.Namespace, found.said = "", recorded(object, finalizer)
+		hint.Namespace, found.said = "", recorded(object, finalizer)
 	}
 	if foreign {
-		tasks = append(tasks, func() { found.verdict = e.controller(ctx, clue) })
+		tasks = append(tasks, func() { found.verdict = e.controller(ctx, hint) })
 	}
 	parallel.Do(tasks...)
 
 	said := found.said.main()
-	if said.hearsay {
-		said = remark{} // it is no sign of the controller
+	if said.thirdParty {
+		said = statusMessage{} // it is no sign of the controller
 	}
-	signs := []time.Time{object.DeletedAt(), clue.LastWrite(object), said.at}
+	signs := []time.Time{object.DeletedAt(), hint.LastWrite(object), said.at}
 	for _, t := range found.work {
 		signs = append(signs, t.created)
 	}
 	found.lastSign = slices.MaxFunc(signs, time.Time.Compare)
-	if found.verdict.Missing && (said.fresh || found.lastSign.After(object.DeletedAt())) && e.now.Sub(found.lastSign) < 4*drowsy {
+	if found.verdict.Missing && (said.fresh || found.lastSign.After(object.DeletedAt())) && e.now.Sub(found.lastSign) < 4*idleThreshold {
 		found.verdict = Verdict{Running: "its controller was not found in the cluster, but has been at work since the delete"}
 	}
 	return found
 }
 
-// Hindrances returns what would keep an object's finalizers from being removed,
+// FinalizerBlockers returns what would keep an object's finalizers from being removed,
 // whether or not it has been deleted yet. Rehearse allows dry runs.
-func (e *Explainer) Hindrances(ctx context.Context, object *apiclient.Object, rehearse bool) []kubegone.Blocker {
+func (e *Explainer) FinalizerBlockers(ctx context.Context, object *apiclient.Object, dryRun bool) []kubegone.Blocker {
 	var blockers []kubegone.Blocker
 	deep := e.deep(object)
 	for _, finalizer := range object.Finalizers {
-		if deep && rehearse {
+		if deep && dryRun {
 			blockers = append(blockers, e.removalRefused(ctx, object, finalizer)...)
 		}
-		if clue := controller.ClueOf(object, finalizer); !wellknown.ControlPlane(finalizer) {
+		if hint := controller.HintOf(object, finalizer); !wellknown.ControlPlane(finalizer) {
 			if !deep {
-				clue.Namespace = ""
+				hint.Namespace = ""
 			}
-			blockers = append(blockers, e.controller(ctx, clue).Troubles...)
+			blockers = append(blockers, e.controller(ctx, hint).Troubles...)
 		}
 	}
 	return blockers
@@ -140,7 +140,7 @@ func unblamed(b kubegone.Blocker, entry wellknown.Finalizer, verdict Verdict, qu
 		b.Message += "; whether its controller is running could not be seen"
 		b.Remedy = remedy.Describe("Ask somebody who may list workloads and RBAC in all namespaces to run kubegone why.", b.Object)
 	}
-	if quiet < drowsy && (entry.ControlPlane || verdict.Running != "") {
+	if quiet < idleThreshold && (entry.ControlPlane || verdict.Running != "") {
 		b.Outlook = kubegone.OutlookProgressing
 	} else {
 		b.Remedy.LastResort = remedy.Release(b.Object, b.Finalizer)
@@ -169,7 +169,7 @@ func paused(b kubegone.Blocker, mark string) kubegone.Blocker {
 	return b
 }
 
-func cleanupFailing(object *apiclient.Object, finalizer string, said remark, verdict Verdict) kubegone.Blocker {
+func cleanupFailing(object *apiclient.Object, finalizer string, said statusMessage, verdict Verdict) kubegone.Blocker {
 	b := kubegone.Blocker{
 		Reason: kubegone.ReasonCleanupFailing, Object: refs.Of(object), Finalizer: finalizer,
 		Message: "has a failing cleanup; " + said.quote(), Outlook: kubegone.OutlookNeedsAction, Inferred: !said.fresh,

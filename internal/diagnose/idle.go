@@ -103,7 +103,7 @@ func (e *Explainer) notRequested(ctx context.Context, s subject) []kubegone.Bloc
 	if len(s.trail) > 1 {
 		return blockers
 	}
-	if refusal := e.view.Try(ctx, cache.Deletion(), s.Object); refusal.Err != nil {
+	if refusal := e.view.DryRun(ctx, cache.Deletion(), s.Object); refusal.Err != nil {
 		refused := e.Refused(ctx, ref, s.Resource, refusal.Err, "its deletion")
 		refused.Inferred = refusal.Borrowed
 		blockers[0] = because(b, refused)

@@ -50,10 +50,10 @@ func (e *Explainer) interceptors(ctx context.Context, kind *apiclient.Resource, 
 
 // hanging explains a dry run that got no answer. The server would name the webhook
 // at fault only after that webhook's timeout, which is too long to wait for.
-func (e *Explainer) hanging(ctx context.Context, probe cache.Probe, object *apiclient.Object, request string) []kubegone.Blocker {
+func (e *Explainer) hanging(ctx context.Context, dryRun cache.DryRun, object *apiclient.Object, request string) []kubegone.Blocker {
 	var blockers []kubegone.Blocker
 	for _, kind := range []*apiclient.Resource{apiclient.MutatingWebhooks, apiclient.ValidatingWebhooks} {
-		for _, webhook := range e.interceptors(ctx, kind, probe.Operation(), object.Resource, object.Namespace) {
+		for _, webhook := range e.interceptors(ctx, kind, dryRun.Operation(), object.Resource, object.Namespace) {
 			if ptr.Deref(webhook.FailurePolicy, admissionv1.Fail) != admissionv1.Fail || !selects(webhook.ObjectSelector, object) {
 				continue
 			}

@@ -21,7 +21,7 @@ import (
 func (e *Explainer) Guarded(ctx context.Context, object *apiclient.Object, finalizer string) ([]kubegone.Blocker, error) {
 	switch {
 	case finalizer == wellknown.NamespaceFinalizer && object.Is(apiclient.Namespaces):
-		return inside(object, kubegone.ReasonContentRemaining, e.view.Everything(ctx, object.Name))
+		return inside(object, kubegone.ReasonContentRemaining, e.view.ListAll(ctx, object.Name))
 	case finalizer == wellknown.CRDCleanupFinalizer && object.Is(apiclient.CRDs):
 		return inside(object, kubegone.ReasonInstancesRemaining, e.view.Instances(ctx, object))
 	case finalizer == wellknown.PVCProtectionFinalizer:
@@ -51,16 +51,16 @@ func (e *Explainer) Guarded(ctx context.Context, object *apiclient.Object, final
 	return nil, nil
 }
 
-func inside(container *apiclient.Object, reason kubegone.Reason, sweep cache.Sweep) ([]kubegone.Blocker, error) {
-	if len(sweep.Objects) == 0 && len(sweep.Gaps) > 0 {
-		return nil, sweep.Gaps[0].Err
+func inside(container *apiclient.Object, reason kubegone.Reason, listing cache.Listing) ([]kubegone.Blocker, error) {
+	if len(listing.Objects) == 0 && len(listing.ListErrors) > 0 {
+		return nil, listing.ListErrors[0].Err
 	}
-	if len(sweep.Objects) == 0 {
+	if len(listing.Objects) == 0 {
 		return nil, nil
 	}
 	return []kubegone.Blocker{{
 		Reason: reason, Object: refs.Of(container), Outlook: kubegone.OutlookNeedsAction,
-		Message: "still holds " + Census(sweep.Objects) + ", which would stay in storage and come back with the next one of its name",
+		Message: "still holds " + CountByKind(listing.Objects) + ", which would stay in storage and come back with the next one of its name",
 		Remedy: kubegone.Remedy{
 			Text:    "Find what holds the contents, and fix or release that; the container then goes by itself.",
 			Command: remedy.On("kubegone why", refs.Of(container)), Risk: remedy.Harmless,
@@ -69,20 +69,20 @@ func inside(container *apiclient.Object, reason kubegone.Reason, sweep cache.Swe
 }
 
 func (e *Explainer) classUsers(ctx context.Context, class *apiclient.Object) ([]kubegone.Blocker, error) {
-	claims, err := cache.List[corev1.PersistentVolumeClaim](ctx, e.view, apiclient.Claims, apiclient.Query{})
+	claims, err := cache.List[corev1.PersistentVolumeClaim](ctx, e.view, apiclient.PVCs, apiclient.Query{})
 	if err != nil {
 		return nil, err
 	}
 	var users []kubegone.Blocker
 	for _, claim := range claims {
 		if ptr.Deref(claim.Spec.VolumeAttributesClassName, "") == class.Name || ptr.Deref(claim.Status.CurrentVolumeAttributesClassName, "") == class.Name {
-			users = append(users, usedBy(refs.To(apiclient.Claims, claim.Namespace, claim.Name), "uses the class"))
+			users = append(users, usedBy(refs.To(apiclient.PVCs, claim.Namespace, claim.Name), "uses the class"))
 		}
 	}
-	volumes, err := cache.List[corev1.PersistentVolume](ctx, e.view, apiclient.Volumes, apiclient.Query{})
+	volumes, err := cache.List[corev1.PersistentVolume](ctx, e.view, apiclient.PVs, apiclient.Query{})
 	for _, volume := range volumes {
 		if ptr.Deref(volume.Spec.VolumeAttributesClassName, "") == class.Name {
-			users = append(users, usedBy(refs.To(apiclient.Volumes, "", volume.Name), "uses the class"))
+			users = append(users, usedBy(refs.To(apiclient.PVs, "", volume.Name), "uses the class"))
 		}
 	}
 	return users, err

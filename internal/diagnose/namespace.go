@@ -37,16 +37,16 @@ func (e *Explainer) namespace(ctx context.Context, s subject) []kubegone.Blocker
 // real contents, since the namespace's conditions claim that all is gone while
 // pods remain.
 func (e *Explainer) emptying(ctx context.Context, s subject, whole *corev1.Namespace) []kubegone.Blocker {
-	sweep := e.view.Everything(ctx, s.Name)
+	listing := e.view.ListAll(ctx, s.Name)
 	var blockers []kubegone.Blocker
-	if contents := e.present(sweep.Objects); len(contents) > 0 {
-		b := kubegone.Blocker{Reason: kubegone.ReasonContentRemaining, Object: refs.Of(s.Object), Finalizer: wellknown.NamespaceFinalizer, Message: "still holds " + Census(contents)}
+	if contents := e.present(listing.Objects); len(contents) > 0 {
+		b := kubegone.Blocker{Reason: kubegone.ReasonContentRemaining, Object: refs.Of(s.Object), Finalizer: wellknown.NamespaceFinalizer, Message: "still holds " + CountByKind(contents)}
 		blockers = append(blockers, e.heldBy(ctx, b, contents, s.trail))
 	}
-	blockers = append(blockers, e.Obstacles(ctx, sweep.Gaps)...)
+	blockers = append(blockers, e.APIBlockers(ctx, listing.ListErrors)...)
 	// The controller's own report is all there is when nothing is to be seen, or
 	// when what is seen should have gone long ago.
-	if len(blockers) > 0 && (worst(blockers) != kubegone.OutlookProgressing || e.age(s.Object) < drowsy) {
+	if len(blockers) > 0 && (worst(blockers) != kubegone.OutlookProgressing || e.age(s.Object) < idleThreshold) {
 		return blockers
 	}
 	seen := len(blockers) > 0
@@ -57,7 +57,7 @@ func (e *Explainer) emptying(ctx context.Context, s subject, whole *corev1.Names
 		reason := kubegone.ReasonContentRemaining
 		if c.Type == corev1.NamespaceDeletionDiscoveryFailure {
 			reason = kubegone.ReasonAPIUnavailable
-		} else if (seen || len(sweep.Gaps) == 0) && c.Type != corev1.NamespaceDeletionContentFailure {
+		} else if (seen || len(listing.ListErrors) == 0) && c.Type != corev1.NamespaceDeletionContentFailure {
 			continue // we saw the contents for ourselves
 		}
 		blockers = append(blockers, kubegone.Blocker{
@@ -71,7 +71,7 @@ func (e *Explainer) emptying(ctx context.Context, s subject, whole *corev1.Names
 	}
 	b := controlPlanePending(s.Object, "waits for the namespace controller, which takes at least 5s; nothing was seen in it")
 	b.Finalizer = wellknown.NamespaceFinalizer
-	if e.age(s.Object) > drowsy {
+	if e.age(s.Object) > idleThreshold {
 		b.Outlook = kubegone.OutlookUnknown
 		b.Remedy = remedy.Nudge("The controller may be asleep until a pod that has already gone would have stopped. Any change to the namespace wakes it.", b.Object)
 	}
@@ -86,7 +86,7 @@ func (e *Explainer) podsFirst(ctx context.Context, s subject) *kubegone.Blocker 
 	}
 	known, ok := e.podsLeft.Load(s.Namespace)
 	if !ok {
-		pods := e.present(e.view.Sweep(ctx, s.Namespace, apiclient.Pods).Objects)
+		pods := e.present(e.view.ListKinds(ctx, s.Namespace, apiclient.Pods).Objects)
 		if slices.ContainsFunc(pods, func(pod *apiclient.Object) bool { return slices.Contains(s.trail, pod.UID) }) {
 			return nil
 		}
@@ -128,10 +128,10 @@ func namespaceMissing(name string) kubegone.Blocker {
 
 // instances is the rule for a terminating CRD.
 func (e *Explainer) instances(ctx context.Context, s subject, finalizer string) []kubegone.Blocker {
-	sweep := e.view.Instances(ctx, s.Object)
-	blockers := e.Obstacles(ctx, sweep.Gaps)
-	if instances := e.present(sweep.Objects); len(instances) > 0 {
-		b := kubegone.Blocker{Reason: kubegone.ReasonInstancesRemaining, Object: refs.Of(s.Object), Finalizer: finalizer, Message: "still has " + Census(instances)}
+	listing := e.view.Instances(ctx, s.Object)
+	blockers := e.APIBlockers(ctx, listing.ListErrors)
+	if instances := e.present(listing.Objects); len(instances) > 0 {
+		b := kubegone.Blocker{Reason: kubegone.ReasonInstancesRemaining, Object: refs.Of(s.Object), Finalizer: finalizer, Message: "still has " + CountByKind(instances)}
 		blockers = append(blockers, e.heldBy(ctx, b, instances, s.trail))
 	}
 	if len(blockers) == 0 {
@@ -144,14 +144,14 @@ func (e *Explainer) instances(ctx context.Context, s subject, finalizer string) 
 // not been deleted itself, as an earlier run leaves it when it holds it back.
 func (e *Explainer) stuckInside(ctx context.Context, s subject) (kubegone.Blocker, bool) {
 	b := kubegone.Blocker{Reason: kubegone.ReasonContentRemaining, Object: refs.Of(s.Object)}
-	var sweep cache.Sweep
+	var listing cache.Listing
 	switch {
 	case s.Is(apiclient.Namespaces):
-		sweep = e.view.Everything(ctx, s.Name)
+		listing = e.view.ListAll(ctx, s.Name)
 	case s.Is(apiclient.CRDs):
-		sweep, b.Reason = e.view.Instances(ctx, s.Object), kubegone.ReasonInstancesRemaining
+		listing, b.Reason = e.view.Instances(ctx, s.Object), kubegone.ReasonInstancesRemaining
 	}
-	stuck := slices.DeleteFunc(e.present(sweep.Objects), func(object *apiclient.Object) bool { return !object.Terminating() })
-	b.Message = "has " + Census(stuck) + " being deleted"
+	stuck := slices.DeleteFunc(e.present(listing.Objects), func(object *apiclient.Object) bool { return !object.Terminating() })
+	b.Message = "has " + CountByKind(stuck) + " being deleted"
 	return e.heldBy(ctx, b, stuck, s.trail), len(stuck) > 0
 }

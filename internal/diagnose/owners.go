@@ -28,7 +28,7 @@ func (e *Explainer) owned(ctx context.Context, owner *apiclient.Object, resource
 	index := e.children.Get(childQuery{resource, owner.Namespace}, func() map[types.UID][]*apiclient.Object {
 		var objects []*apiclient.Object
 		if resource == nil {
-			objects = e.view.Everything(ctx, owner.Namespace).Objects
+			objects = e.view.ListAll(ctx, owner.Namespace).Objects
 		} else {
 			objects, _ = e.view.ListMetadata(ctx, resource, apiclient.Query{Namespace: owner.Namespace})
 		}
@@ -77,7 +77,7 @@ func (e *Explainer) foreground(ctx context.Context, s subject, finalizer string)
 	}
 	b := kubegone.Blocker{
 		Reason: kubegone.ReasonDependentsRemaining, Object: refs.Of(s.Object), Finalizer: finalizer,
-		Message: "waits for its dependents to go first: " + Census(blocking),
+		Message: "waits for its dependents to go first: " + CountByKind(blocking),
 	}
 	// A child may be created just as its owner is deleted. One that is a second
 	// younger than that was made by a controller that had time to know.
@@ -117,7 +117,7 @@ func (e *Explainer) orphan(ctx context.Context, s subject, finalizer string) []k
 	if len(dependents) == 0 {
 		return e.pending(ctx, s, finalizer)
 	}
-	b := controlPlanePending(s.Object, "waits for the garbage collector to remove it as the owner of "+Census(dependents)+
+	b := controlPlanePending(s.Object, "waits for the garbage collector to remove it as the owner of "+CountByKind(dependents)+
 		", pending for "+text.Duration(e.age(s.Object)))
 	b.Reason, b.Finalizer = kubegone.ReasonDependentsRemaining, finalizer
 	var refused []survivor

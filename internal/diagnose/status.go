@@ -35,7 +35,7 @@ type withStatus struct {
 }
 
 // remarks is a status of any shape, reduced to what it says in words.
-type remarks []remark
+type remarks []statusMessage
 
 func (r *remarks) UnmarshalJSON(data []byte) error {
 	var status any
@@ -48,20 +48,20 @@ func (r *remarks) UnmarshalJSON(data []byte) error {
 }
 
 // remarksIn reads the value that a path of keys leads to.
-func remarksIn(value any, path []string) []remark {
+func remarksIn(value any, path []string) []statusMessage {
 	const deepest = 5
-	var found []remark
+	var found []statusMessage
 	switch value := value.(type) {
 	case string:
 		if holdsError(path) && isSaid(value) {
-			found = append(found, remark{source: "its status", topic: strings.Join(path, "."), text: value, failing: true})
+			found = append(found, statusMessage{source: "its status", topic: strings.Join(path, "."), text: value, failing: true})
 		}
 	case []any:
 		for _, item := range value {
 			found = append(found, remarksIn(item, path)...)
 		}
 	case map[string]any:
-		if r, ok := section(value).remark(path); ok {
+		if r, ok := section(value).statusMessage(path); ok {
 			found = append(found, r)
 		}
 		if len(path) < deepest {
@@ -91,11 +91,11 @@ func (s section) text(names ...string) string {
 	return ""
 }
 
-// remark reads a condition, or anything else with a message or a phase.
-func (s section) remark(path []string) (remark, bool) {
+// statusMessage reads a condition, or anything else with a message or a phase.
+func (s section) statusMessage(path []string) (statusMessage, bool) {
 	kind, status := s.text("type"), s.text("status")
 	message := s.text("message", "statusMessage", "lastMessage", "description", "details", "detail", "msg")
-	r := remark{source: "its status", topic: strings.Join(append(slices.Clip(path), kind), ".")}
+	r := statusMessage{source: "its status", topic: strings.Join(append(slices.Clip(path), kind), ".")}
 	r.at, _ = time.Parse(time.RFC3339, s.text("lastUpdateTime", "lastTransitionTime", "time", "timestamp"))
 	if generation, ok := s["observedGeneration"].(float64); ok {
 		r.generation = int64(generation)

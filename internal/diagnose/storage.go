@@ -86,7 +86,7 @@ func (e *Explainer) unlessGoing(ctx context.Context, b kubegone.Blocker, object 
 // volume is the rule for the finalizers of volumes and their attachments.
 func (e *Explainer) volume(ctx context.Context, s subject, finalizer string) []kubegone.Blocker {
 	var causes []kubegone.Blocker
-	if s.Is(apiclient.Volumes) {
+	if s.Is(apiclient.PVs) {
 		bound, isBound := e.Bound(ctx, s.Object)
 		switch {
 		case isBound && finalizer == wellknown.PVProtectionFinalizer:
@@ -125,9 +125,9 @@ func (e *Explainer) Bound(ctx context.Context, volume *apiclient.Object) (User, 
 		return User{}, false
 	}
 	named := whole.Spec.ClaimRef
-	claim, err := e.view.Metadata(ctx, apiclient.Claims, named.Namespace, named.Name)
+	claim, err := e.view.Metadata(ctx, apiclient.PVCs, named.Namespace, named.Name)
 	if err != nil && !cache.Absent(err) {
-		claim = apiclient.NewObject(apiclient.Claims, metav1.ObjectMeta{Namespace: named.Namespace, Name: named.Name, UID: named.UID})
+		claim = apiclient.NewObject(apiclient.PVCs, metav1.ObjectMeta{Namespace: named.Namespace, Name: named.Name, UID: named.UID})
 	}
 	if claim == nil || claim.UID != named.UID || e.live.Latest(claim) == nil {
 		return User{}, false

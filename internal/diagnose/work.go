@@ -27,9 +27,9 @@ type task struct {
 }
 
 // isCleanup reports whether anything ties the task to the finalizer.
-func (t task) isCleanup(finalizer string, said testimony) bool {
+func (t task) isCleanup(finalizer string, said statusMessages) bool {
 	return !t.early || cleanupWords.MatchString(t.purpose) || strings.Contains(t.purpose, path.Base(finalizer)) ||
-		slices.ContainsFunc(said, func(r remark) bool { return r.pertinent() && strings.Contains(r.text, t.Object.Name) })
+		slices.ContainsFunc(said, func(r statusMessage) bool { return r.pertinent() && strings.Contains(r.text, t.Object.Name) })
 }
 
 // unfinishedWork returns the Jobs that an object owns and that are not complete,

@@ -18,7 +18,7 @@ import (
 )
 
 // departed is an owner that is gone, and may have left dependents behind.
-type departed struct {
+type deletedOwner struct {
 	resource *apiclient.Resource
 	// ref has no UID if the object was never seen.
 	ref, target kubegone.Ref
@@ -46,7 +46,7 @@ func (s *Set) addDependents(ctx context.Context) {
 	}
 	adopt := func(object *apiclient.Object, target kubegone.Ref) {
 		if s.byUID[object.UID] == nil && s.allOwnersGoing(ctx, object) {
-			s.add(&Member{Object: object, Role: kubegone.RoleDependent, Parent: target})
+			s.add(&Item{Object: object, Role: kubegone.RoleDependent, Parent: target})
 		}
 	}
 	left := s.leftBehind()
@@ -55,8 +55,8 @@ func (s *Set) addDependents(ctx context.Context) {
 			adopt(object, target)
 		}
 	}
-	for i := 0; i < len(s.Members); i++ { // grows as it goes
-		if owner := s.Members[i]; s.cascades(owner) {
+	for i := 0; i < len(s.Items); i++ { // grows as it goes
+		if owner := s.Items[i]; s.cascades(owner) {
 			for _, child := range children[owner.UID] {
 				// An owner in another namespace is no owner to the garbage collector.
 				if owner.Namespace == "" || owner.Namespace == child.Namespace {
@@ -67,14 +67,14 @@ func (s *Set) addDependents(ctx context.Context) {
 	}
 }
 
-func (m *Member) target() kubegone.Ref {
+func (m *Item) target() kubegone.Ref {
 	if m.Role == kubegone.RoleTarget {
 		return m.Ref()
 	}
 	return m.Parent
 }
 
-func (s *Set) cascades(owner *Member) bool {
+func (s *Set) cascades(owner *Item) bool {
 	orphaning := owner.Terminating() && slices.Contains(owner.Finalizers, wellknown.OrphanFinalizer)
 	return !orphaning && (s.Purpose != Explaining || owner.Role != kubegone.RoleTarget)
 }
@@ -92,8 +92,8 @@ func (s *Set) allOwnersGoing(ctx context.Context, object *apiclient.Object) bool
 
 // leftBehind returns a test for objects whose owner is one of the departed.
 func (s *Set) leftBehind() func(*apiclient.Object) (kubegone.Ref, bool) {
-	index := map[kubegone.Ref]departed{}
-	for _, d := range s.departed {
+	index := map[kubegone.Ref]deletedOwner{}
+	for _, d := range s.deletedOwners {
 		index[kubegone.Ref{Group: d.ref.Group, Kind: d.ref.Kind, Namespace: d.ref.Namespace, Name: d.ref.Name}] = d
 	}
 	return func(object *apiclient.Object) (kubegone.Ref, bool) {
@@ -138,25 +138,25 @@ func (s *Set) candidates(ctx context.Context) []*apiclient.Object {
 			}
 		}
 	}
-	for _, member := range s.Members {
-		if s.cascades(member) {
-			want(member.Resource, member.Namespace, member.target(), true)
+	for _, item := range s.Items {
+		if s.cascades(item) {
+			want(item.Resource, item.Namespace, item.target(), true)
 		}
 	}
-	for _, d := range s.departed {
+	for _, d := range s.deletedOwners {
 		want(d.resource, d.ref.Namespace, d.target, d.sweep)
 	}
 	s.widen(ctx, searches)
 
 	namespaces := slices.Sorted(maps.Keys(searches))
 	var pool []*apiclient.Object
-	for i, sweep := range parallel.Map(namespaces, func(namespace string) cache.Sweep {
+	for i, sweep := range parallel.Map(namespaces, func(namespace string) cache.Listing {
 		if searches[namespace].everything {
-			return s.Call.View.Everything(ctx, namespace)
+			return s.Call.View.ListAll(ctx, namespace)
 		}
-		return s.Call.View.Sweep(ctx, namespace, searches[namespace].kinds...)
+		return s.Call.View.ListKinds(ctx, namespace, searches[namespace].kinds...)
 	}) {
-		s.doubtGaps(searches[namespaces[i]].target, sweep.Gaps)
+		s.doubtGaps(searches[namespaces[i]].target, sweep.ListErrors)
 		pool = append(pool, sweep.Objects...)
 	}
 	return slices.DeleteFunc(pool, func(object *apiclient.Object) bool { return len(object.OwnerReferences) == 0 })

@@ -28,8 +28,8 @@ func (s *Set) Judge(findings []kubegone.Finding, strict bool) error {
 	// others get the first, since nothing is deleted unless all of it can be.
 	own := map[types.UID][]kubegone.Blocker{}
 	for _, refusal := range operation.Refusals(findings, strict) {
-		if member := s.byUID[refusal.Object.UID]; member != nil && len(own[member.target().UID]) < 10 {
-			own[member.target().UID] = append(own[member.target().UID], operation.Blocker(refusal))
+		if item := s.byUID[refusal.Object.UID]; item != nil && len(own[item.target().UID]) < 10 {
+			own[item.target().UID] = append(own[item.target().UID], operation.Blocker(refusal))
 		}
 	}
 	shared := []kubegone.Blocker{operation.Blocker(refusals[0])}

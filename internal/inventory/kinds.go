@@ -17,8 +17,8 @@ import (
 	"github.com/kubegone/kubegone/internal/text"
 )
 
-// spelling is how a target names its kind.
-type spelling struct {
+// typeArg is how a target names its kind.
+type typeArg struct {
 	// word is a kind if exact, else a kind, plural, singular, short name or category.
 	word, group, version string
 	exact                bool
@@ -34,11 +34,11 @@ var movedTo = []string{"apps", "networking.k8s.io", "policy"}
 // retired are kinds that Kubernetes once had and client-go no longer knows.
 var retired = []string{"PodSecurityPolicy", "PodPreset", "ClusterCIDR", "PodSchedulingContext", "ResourceClass"}
 
-func spellingOf(t kubegone.Target) spelling {
+func typeArgOf(t kubegone.Target) typeArg {
 	if t.Type == "" {
-		return spelling{word: t.Kind, group: t.Group, version: t.Version, exact: true, qualified: true}
+		return typeArg{word: t.Kind, group: t.Group, version: t.Version, exact: true, qualified: true}
 	}
-	var s spelling
+	var s typeArg
 	s.word, s.group, s.qualified = strings.Cut(strings.ToLower(t.Type), ".")
 	if version, group, _ := strings.Cut(s.group, "."); versionPattern.MatchString(version) {
 		s.version, s.group = version, group
@@ -46,11 +46,11 @@ func spellingOf(t kubegone.Target) spelling {
 	return s
 }
 
-func (s spelling) String() string {
+func (s typeArg) String() string {
 	return schema.GroupResource{Group: s.group, Resource: s.word}.String()
 }
 
-func (s spelling) inGroup(r *apiclient.Resource) bool {
+func (s typeArg) inGroup(r *apiclient.Resource) bool {
 	return !s.qualified || r.Group == s.group || s.group == "extensions" && slices.Contains(movedTo, r.Group)
 }
 
@@ -58,8 +58,8 @@ func namesOf(r *apiclient.Resource) []string {
 	return []string{r.Name, strings.ToLower(r.Kind), r.Singular}
 }
 
-// meaning is what a spelling stands for on one server.
-type meaning struct {
+// mapping is what a spelling stands for on one server.
+type mapping struct {
 	// resources is empty if the kind is not served, or not known to be.
 	resources []*apiclient.Resource
 	// down is why it is not known.
@@ -68,13 +68,13 @@ type meaning struct {
 	hint string
 }
 
-// meaning finds the resources for s. It concludes that there are none, or that s
+// mapping finds the resources for s. It concludes that there are none, or that s
 // is bad input, so its caller must then make sure that kinds is fresh.
-func (s spelling) meaning(kinds *apiclient.Kinds) (meaning, error) {
+func (s typeArg) mapping(kinds *apiclient.Kinds) (mapping, error) {
 	// An empty word would match any kind that has no singular, and a malformed one
 	// would pass for a custom kind that is not installed.
 	if len(content.IsDNS1123Label(strings.ToLower(s.word))) > 0 && !s.exact {
-		return meaning{}, fmt.Errorf("the server has no type %q", s)
+		return mapping{}, fmt.Errorf("the server has no type %q", s)
 	}
 	served := slices.DeleteFunc(kinds.Preferred(), func(r *apiclient.Resource) bool { return !s.inGroup(r) })
 	matching := func(match func(*apiclient.Resource) bool) []*apiclient.Resource {
@@ -85,7 +85,7 @@ func (s spelling) meaning(kinds *apiclient.Kinds) (meaning, error) {
 	})
 	if len(found) == 0 && !s.exact && !s.qualified {
 		if category := matching(func(r *apiclient.Resource) bool { return slices.Contains(r.Categories, s.word) }); len(category) > 0 {
-			return meaning{resources: category}, nil
+			return mapping{resources: category}, nil
 		}
 	}
 	if len(found) == 0 {
@@ -98,13 +98,13 @@ func (s spelling) meaning(kinds *apiclient.Kinds) (meaning, error) {
 		for _, r := range found {
 			names = append(names, r.String())
 		}
-		return meaning{}, errors.New("the type is ambiguous between " + text.Some(names))
+		return mapping{}, errors.New("the type is ambiguous between " + text.Some(names))
 	}
-	return meaning{resources: []*apiclient.Resource{kinds.At(found[max(0, builtin)].GroupKind().WithVersion(s.version))}}, nil
+	return mapping{resources: []*apiclient.Resource{kinds.At(found[max(0, builtin)].GroupKind().WithVersion(s.version))}}, nil
 }
 
-func (s spelling) unserved(kinds *apiclient.Kinds, served []*apiclient.Resource) (meaning, error) {
-	m := meaning{down: kinds.Down(s.group)}
+func (s typeArg) unserved(kinds *apiclient.Kinds, served []*apiclient.Resource) (mapping, error) {
+	m := mapping{down: kinds.Down(s.group)}
 	lookalike := s.closest(served)
 	if lookalike == nil && apiclient.BuiltinGroup(s.group) {
 		lookalike = s.closest(kinds.Preferred())
@@ -130,7 +130,7 @@ func (s spelling) unserved(kinds *apiclient.Kinds, served []*apiclient.Resource)
 }
 
 // wasOrWillBeBuiltin reports whether some other version of Kubernetes has the kind.
-func (s spelling) wasOrWillBeBuiltin() bool {
+func (s typeArg) wasOrWillBeBuiltin() bool {
 	if !s.exact || !apiclient.BuiltinGroup(s.group) {
 		return false
 	}
@@ -138,7 +138,7 @@ func (s spelling) wasOrWillBeBuiltin() bool {
 		len(scheme.Scheme.VersionsForGroupKind(schema.GroupKind{Group: s.group, Kind: s.word})) > 0
 }
 
-func (s spelling) closest(resources []*apiclient.Resource) *apiclient.Resource {
+func (s typeArg) closest(resources []*apiclient.Resource) *apiclient.Resource {
 	var closest *apiclient.Resource
 	best := 1 + min(2, len(s.word)/4)
 	for _, r := range resources {
@@ -172,6 +172,6 @@ func distance(a, b string) int {
 }
 
 // ref is the best identity for a target whose kind is not served.
-func (s spelling) ref(t kubegone.Target) kubegone.Ref {
+func (s typeArg) ref(t kubegone.Target) kubegone.Ref {
 	return kubegone.Ref{Group: s.group, Version: s.version, Kind: s.word, Namespace: cmp.Or(t.Namespace, t.DefaultNamespace), Name: t.Name, UID: t.UID}
 }

@@ -69,7 +69,7 @@ var spellings = map[string]string{
 func TestSpellings(t *testing.T) {
 	kinds := servedKinds(t)
 	for word, want := range spellings {
-		m, err := spellingOf(kubegone.Target{Type: word}).meaning(kinds)
+		m, err := typeArgOf(kubegone.Target{Type: word}).mapping(kinds)
 		var got []string
 		for _, resource := range m.resources {
 			got = append(got, resource.String()+" "+resource.Version)
@@ -92,8 +92,8 @@ func FuzzSpellings(f *testing.F) {
 		if typed == "" {
 			return // Validate refuses it
 		}
-		s := spellingOf(kubegone.Target{Type: typed})
-		m, err := s.meaning(kinds)
+		s := typeArgOf(kubegone.Target{Type: typed})
+		m, err := s.mapping(kinds)
 		word, _, _ := strings.Cut(strings.ToLower(typed), ".")
 		for _, r := range m.resources {
 			if word == "" || !slices.Contains(slices.Concat(namesOf(r), r.ShortNames, r.Categories), word) {

@@ -19,11 +19,11 @@ func Reach(ctx context.Context, c *operation.Call, targets []kubegone.Target) (b
 	}
 	ctx, cancel := context.WithTimeout(ctx, loggingIn)
 	defer cancel()
-	_, err := c.Conn.Within(retrying).FreshKinds(ctx)
+	_, err := c.Session.Within(retrying).FreshKinds(ctx)
 	if err == nil {
 		return true, nil
 	}
-	b := diagnose.Failure(kubegone.Ref{}, err, c.Conn.Server())
+	b := diagnose.Failure(kubegone.Ref{}, err, c.Session.Server())
 	finding := operation.Finding(kubegone.SeverityBlocking, b)
 	finding.Check = "server"
 	c.Report(finding)
@@ -32,7 +32,7 @@ func Reach(ctx context.Context, c *operation.Call, targets []kubegone.Target) (b
 		c.Add(row)
 	}
 	for _, target := range targets {
-		row.Object, row.Unresolved = spellingOf(target).ref(target), &target
+		row.Object, row.Unresolved = typeArgOf(target).ref(target), &target
 		c.Add(row)
 	}
 	return false, nil

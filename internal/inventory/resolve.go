@@ -31,9 +31,9 @@ type Match struct {
 	Object *apiclient.Object
 	// Successor says that the target's UID is gone and another object has its name.
 	Successor bool
-	// Blind says that the caller may delete the object but not read it.
-	Blind bool
-	Err   error
+	// DeleteOnly says that the caller may delete the object but not read it.
+	DeleteOnly bool
+	Err        error
 	// hint suggests a spelling for a kind that is not served.
 	hint string
 }
@@ -53,12 +53,12 @@ func (match Match) NotServed(severity kubegone.Severity) kubegone.Finding {
 // Resolve reads the objects that targets mean, in the targets' order. With
 // peek, an object that may not be read is looked for by a dry-run DELETE. The
 // only error is bad input; other failures are on the items.
-func Resolve(ctx context.Context, c *operation.Call, targets []kubegone.Target, peek bool) ([]Match, error) {
+func Resolve(ctx context.Context, c *operation.Call, targets []kubegone.Target, byDryRun bool) ([]Match, error) {
 	matches, err := ResolveKinds(ctx, c, targets)
 	if err != nil {
 		return nil, err
 	}
-	matches, err = readMatches(ctx, c, matches, peek)
+	matches, err = readMatches(ctx, c, matches, byDryRun)
 	reported := map[schema.GroupKind]bool{}
 	for _, match := range matches {
 		if kind := (schema.GroupKind{Group: match.Ref.Group, Kind: match.Ref.Kind}); match.Unserved() && !reported[kind] {
@@ -74,14 +74,14 @@ func ResolveKinds(ctx context.Context, c *operation.Call, targets []kubegone.Tar
 	if err := ValidateTargets(targets); err != nil || len(targets) == 0 {
 		return nil, err
 	}
-	meanings, err := discover(ctx, c, targets)
+	mappings, err := discover(ctx, c, targets)
 	if errors.Is(err, kubegone.ErrInvalidInput) {
 		return nil, err
 	}
 	matches := make([]Match, 0, len(targets))
 	for _, target := range targets {
-		s := spellingOf(target)
-		m := meanings[s]
+		s := typeArgOf(target)
+		m := mappings[s]
 		if len(m.resources) == 0 {
 			matches = append(matches, Match{Target: target, Ref: s.ref(target), Err: cmp.Or(err, m.down), hint: m.hint})
 		}
@@ -104,62 +104,62 @@ func ResolveKinds(ctx context.Context, c *operation.Call, targets []kubegone.Tar
 // discover finds what each spelling means. An earlier call's discovery is good
 // enough to find a kind; anything else takes a fresh one. A group that is down is
 // given some time to come back.
-func discover(ctx context.Context, c *operation.Call, targets []kubegone.Target) (map[spelling]meaning, error) {
-	if meanings := everyday(targets); meanings != nil {
-		return meanings, nil
+func discover(ctx context.Context, c *operation.Call, targets []kubegone.Target) (map[typeArg]mapping, error) {
+	if mappings := staticMappings(targets); mappings != nil {
+		return mappings, nil
 	}
 	began, pauses := time.Now(), apiclient.Backoff()
-	kinds, err := c.Conn.Kinds(ctx)
+	kinds, err := c.Session.Kinds(ctx)
 	for fresh := false; err == nil; fresh = true {
-		meanings := map[spelling]meaning{}
+		mappings := map[typeArg]mapping{}
 		doubtful := map[string]bool{}
 		var bad error
 		down := false
 		for _, target := range targets {
-			s := spellingOf(target)
-			if _, known := meanings[s]; known {
+			s := typeArgOf(target)
+			if _, known := mappings[s]; known {
 				continue
 			}
-			m, err := s.meaning(kinds)
+			m, err := s.mapping(kinds)
 			if err != nil && bad == nil {
 				bad = invalid(target, err)
 			}
-			if meanings[s] = m; len(m.resources) != 1 {
+			if mappings[s] = m; len(m.resources) != 1 {
 				doubtful[groupToAsk(s)], down = true, down || m.down != nil && s.qualified
 			}
 		}
 		groups := slices.Collect(maps.Keys(doubtful))
 		switch {
 		case len(groups) > 0 && !fresh:
-			kinds, err = c.Conn.FreshKinds(ctx, groups...)
-		case bad != nil || !down || time.Since(began) > c.Patience() || !apiclient.Sleep(ctx, 100*time.Millisecond+pauses.NextBackOff()):
-			return meanings, bad
+			kinds, err = c.Session.FreshKinds(ctx, groups...)
+		case bad != nil || !down || time.Since(began) > c.StepTimeout() || !apiclient.Sleep(ctx, 100*time.Millisecond+pauses.NextBackOff()):
+			return mappings, bad
 		default:
-			kinds, err = c.Conn.Rediscover(ctx, groups...)
+			kinds, err = c.Session.Rediscover(ctx, groups...)
 		}
 	}
 	return nil, err
 }
 
-// everyday returns the meanings if none of them takes discovery, or nil.
-func everyday(targets []kubegone.Target) map[spelling]meaning {
-	kinds, meanings := apiclient.Everyday(), map[spelling]meaning{}
+// staticMappings returns the meanings if none of them takes discovery, or nil.
+func staticMappings(targets []kubegone.Target) map[typeArg]mapping {
+	kinds, mappings := apiclient.StaticMappings(), map[typeArg]mapping{}
 	for _, target := range targets {
-		s := spellingOf(target)
-		if _, known := meanings[s]; known {
+		s := typeArgOf(target)
+		if _, known := mappings[s]; known {
 			continue
 		}
-		m, err := s.meaning(kinds)
+		m, err := s.mapping(kinds)
 		if err != nil || len(m.resources) != 1 || s.version != "" && s.version != m.resources[0].Version {
 			return nil
 		}
-		meanings[s] = m
+		mappings[s] = m
 	}
-	return meanings
+	return mappings
 }
 
 // groupToAsk returns the group if it can safely be part of a URL.
-func groupToAsk(s spelling) string {
+func groupToAsk(s typeArg) string {
 	if apiclient.CheckName(s.group) != nil {
 		return ""
 	}

@@ -14,7 +14,7 @@ import (
 
 // read fills in the named items, a kind and namespace at a time, and replaces
 // each selector by what it selects.
-func readMatches(ctx context.Context, c *operation.Call, matches []Match, peek bool) ([]Match, error) {
+func readMatches(ctx context.Context, c *operation.Call, matches []Match, byDryRun bool) ([]Match, error) {
 	named := map[apiclient.Scope][]*Match{}
 	selected := make([][]Match, len(matches))
 	var tasks []func()
@@ -29,7 +29,7 @@ func readMatches(ctx context.Context, c *operation.Call, matches []Match, peek b
 		}
 	}
 	for group := range maps.Values(named) {
-		tasks = append(tasks, func() { lookUp(ctx, c, group, peek) })
+		tasks = append(tasks, func() { lookUp(ctx, c, group, byDryRun) })
 	}
 	parallel.Do(tasks...)
 
@@ -44,7 +44,7 @@ func readMatches(ctx context.Context, c *operation.Call, matches []Match, peek b
 	for i := range all {
 		switch match := &all[i]; apiclient.KindOf(match.Err) {
 		case apiclient.Invalid, apiclient.Unsupported:
-			if !match.Blind {
+			if !match.DeleteOnly {
 				return nil, invalid(match.Target, match.Err)
 			}
 		case apiclient.NotServed:
@@ -62,11 +62,11 @@ func readMatches(ctx context.Context, c *operation.Call, matches []Match, peek b
 // readable calls read with the resource or, while a conversion webhook fails,
 // with its other versions: the one that is stored needs no conversion.
 func readable(ctx context.Context, c *operation.Call, resource *apiclient.Resource, read func(*apiclient.Resource) error) error {
-	err := c.Conn.Routed(ctx, resource, read)
+	err := c.Session.Routed(ctx, resource, read)
 	if apiclient.KindOf(err) != apiclient.Conversion {
 		return err
 	}
-	if kinds, kindsErr := c.Conn.Kinds(ctx); kindsErr == nil {
+	if kinds, kindsErr := c.Session.Kinds(ctx); kindsErr == nil {
 		for _, other := range kinds.Versions(resource.GroupKind()) {
 			if other.Version != resource.Version && read(other) == nil {
 				return nil
@@ -80,7 +80,7 @@ func selectObjects(ctx context.Context, c *operation.Call, selector Match) []Mat
 	query := apiclient.Query{Namespace: selector.Ref.Namespace, Labels: selector.Target.LabelSelector, Fields: selector.Target.FieldSelector}
 	var page apiclient.Page[*apiclient.Object]
 	if selector.Err = readable(ctx, c, selector.Resource, func(resource *apiclient.Resource) (err error) {
-		page, err = c.Conn.ListMetadata(ctx, resource, query)
+		page, err = c.Session.ListMetadata(ctx, resource, query)
 		return err
 	}); selector.Err != nil {
 		return []Match{selector}
@@ -93,7 +93,7 @@ func selectObjects(ctx context.Context, c *operation.Call, selector Match) []Mat
 }
 
 // lookUp fills in items of one kind and namespace.
-func lookUp(ctx context.Context, c *operation.Call, matches []*Match, peek bool) {
+func lookUp(ctx context.Context, c *operation.Call, matches []*Match, byDryRun bool) {
 	namespace := matches[0].Ref.Namespace
 	unread := slices.Clone(matches)
 	err := readable(ctx, c, matches[0].Resource, func(resource *apiclient.Resource) error {
@@ -101,8 +101,8 @@ func lookUp(ctx context.Context, c *operation.Call, matches []*Match, peek bool)
 		for i, match := range unread {
 			names[i] = match.Ref.Name
 		}
-		for i, sighting := range c.Conn.Lookup(ctx, resource, namespace, names) {
-			unread[i].see(sighting)
+		for i, result := range c.Session.Lookup(ctx, resource, namespace, names) {
+			unread[i].see(result)
 		}
 		unread = slices.DeleteFunc(unread, func(match *Match) bool {
 			return apiclient.KindOf(match.Err) != apiclient.NoRoute && apiclient.KindOf(match.Err) != apiclient.Conversion
@@ -115,20 +115,20 @@ func lookUp(ctx context.Context, c *operation.Call, matches []*Match, peek bool)
 	for _, match := range unread {
 		match.Err = err
 	}
-	if !peek {
+	if !byDryRun {
 		return
 	}
 	forbidden := slices.DeleteFunc(slices.Clone(matches), func(match *Match) bool { return apiclient.KindOf(match.Err) != apiclient.Forbidden })
 	parallel.Each(parallel.Default, forbidden, func(match *Match) {
-		c.View.Overlooked(ctx, "get", match.Resource, namespace, match.Err)
-		match.Blind = true
-		match.see(c.Conn.Peek(ctx, match.Resource, namespace, match.Ref.Name, match.Target.UID))
+		c.View.RecordUnseen(ctx, "get", match.Resource, namespace, match.Err)
+		match.DeleteOnly = true
+		match.see(c.Session.GetByDryRun(ctx, match.Resource, namespace, match.Ref.Name, match.Target.UID))
 	})
 }
 
-func (match *Match) see(sighting apiclient.Sighting) {
-	match.Err = sighting.Err
-	switch object := sighting.Object; {
+func (match *Match) see(result apiclient.LookupResult) {
+	match.Err = result.Err
+	switch object := result.Object; {
 	case object == nil:
 	case match.Target.UID != "" && object.UID != match.Target.UID:
 		match.Successor = true

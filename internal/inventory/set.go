@@ -35,14 +35,14 @@ const (
 	Explaining
 )
 
-// Rehearsal says which dry-run requests preflight makes.
-type Rehearsal int
+// DryRuns says which dry-run requests preflight makes.
+type DryRuns int
 
 // How much is rehearsed.
 const (
-	RehearseEnough Rehearsal = iota
-	RehearseNothing
-	RehearseAll
+	DryRunSample DryRuns = iota
+	DryRunNone
+	DryRunAll
 )
 
 // Intent is what the caller means to do.
@@ -51,7 +51,7 @@ type Intent struct {
 	Propagation kubegone.Propagation
 	GracePeriod *time.Duration
 	Dependents  kubegone.Dependents
-	Rehearsal   Rehearsal
+	DryRuns     DryRuns
 
 	IgnoreKeep, DeleteInstances bool
 	// Unordered sends everything at once.
@@ -71,38 +71,38 @@ func (i Intent) Deletion() apiclient.Deletion {
 	return how
 }
 
-// Member is an object of the set.
-type Member struct {
+// Item is an object of the set.
+type Item struct {
 	*apiclient.Object
 	Role kubegone.Role
 	// Parent is the target that contains or owns it.
 	Parent kubegone.Ref
-	// Blind says that the caller may delete it but not read it.
-	Blind bool
-	// Endangered marks a dependent that cannot be left to the garbage collector,
+	// DeleteOnly says that the caller may delete it but not read it.
+	DeleteOnly bool
+	// DeleteBeforeOwner marks a dependent that cannot be left to the garbage collector,
 	// since its owner would take along the controller of a finalizer too.
-	Endangered bool
-	// OffLimits marks content or a dependent that the caller may not delete, and
+	DeleteBeforeOwner bool
+	// DeleteForbidden marks content or a dependent that the caller may not delete, and
 	// that is therefore left to go with its container or owner.
-	OffLimits bool
+	DeleteForbidden bool
 }
 
 // Ref returns the member's identity.
-func (m *Member) Ref() kubegone.Ref { return refs.Of(m.Object) }
+func (m *Item) Ref() kubegone.Ref { return refs.Of(m.Object) }
 
 // Deletable reports whether the call may send a DELETE for the member.
-func (m *Member) Deletable() bool {
-	return m.Role == kubegone.RoleTarget || (m.Role == kubegone.RoleContent || m.Endangered) && !m.OffLimits
+func (m *Item) Deletable() bool {
+	return m.Role == kubegone.RoleTarget || (m.Role == kubegone.RoleContent || m.DeleteBeforeOwner) && !m.DeleteForbidden
 }
 
 // IsContainer reports whether deleting the member deletes all that is inside it.
-func (m *Member) IsContainer() bool { return m.Is(apiclient.Namespaces, apiclient.CRDs) }
+func (m *Item) IsContainer() bool { return m.Is(apiclient.Namespaces, apiclient.CRDs) }
 
 // Objects returns the members' objects.
-func Objects(members []*Member) []*apiclient.Object {
-	objects := make([]*apiclient.Object, len(members))
-	for i, member := range members {
-		objects[i] = member.Object
+func Objects(items []*Item) []*apiclient.Object {
+	objects := make([]*apiclient.Object, len(items))
+	for i, item := range items {
+		objects[i] = item.Object
 	}
 	return objects
 }
@@ -114,51 +114,51 @@ type Set struct {
 	// Explainer shares its findings about controllers between checks and the plan.
 	Explainer *diagnose.Explainer
 
-	// Members are the objects that exist and are to go, the targets first.
-	Members []*Member
-	// Gaps holds, for each container, the kinds of content that could not be listed.
-	Gaps map[types.UID][]cache.Gap
+	// Items are the objects that exist and are to go, the targets first.
+	Items []*Item
+	// ListErrors holds, for each container, the kinds of content that could not be listed.
+	ListErrors map[types.UID][]cache.ListError
 	// Misscoped are selectors that name a namespace for a cluster-scoped kind.
 	Misscoped []Match
 	// Unverified says that a target could not be read, so that nobody knows what
 	// it needs.
 	Unverified bool
 
-	byUID      map[types.UID]*Member
-	containers map[containerKey]*Member
-	departed   []departed
+	byUID         map[types.UID]*Item
+	containers    map[containerKey]*Item
+	deletedOwners []deletedOwner
 	// barred are targets that the server let the caller neither read nor delete.
-	barred    []kubegone.Row
-	rehearsed sync.Once
-	refusals  []Refusal
+	barred     []kubegone.Row
+	dryRunOnce sync.Once
+	refusals   []Refusal
 }
 
 type containerKey struct{ kind, name string }
 
-// Member returns the member with a UID, or nil.
-func (s *Set) Member(uid types.UID) *Member { return s.byUID[uid] }
+// Item returns the member with a UID, or nil.
+func (s *Set) Item(uid types.UID) *Item { return s.byUID[uid] }
 
 // Targets returns the members that were asked for.
-func (s *Set) Targets() []*Member {
+func (s *Set) Targets() []*Item {
 	n := 0
-	for n < len(s.Members) && s.Members[n].Role == kubegone.RoleTarget {
+	for n < len(s.Items) && s.Items[n].Role == kubegone.RoleTarget {
 		n++
 	}
-	return s.Members[:n:n]
+	return s.Items[:n:n]
 }
 
 // HasNamespace reports whether any target is a namespace.
 func (s *Set) HasNamespace() bool {
-	return slices.ContainsFunc(s.Targets(), func(m *Member) bool { return m.Is(apiclient.Namespaces) })
+	return slices.ContainsFunc(s.Targets(), func(m *Item) bool { return m.Is(apiclient.Namespaces) })
 }
 
 // Containers returns the targets that object is inside: its namespace, its CRD,
 // both or neither.
-func (s *Set) Containers(object *apiclient.Object) []*Member {
+func (s *Set) Containers(object *apiclient.Object) []*Item {
 	if len(s.containers) == 0 {
 		return nil
 	}
-	var containers []*Member
+	var containers []*Item
 	for _, key := range []containerKey{{apiclient.Namespaces.Kind, object.Namespace}, {apiclient.CRDs.Kind, object.Resource.String()}} {
 		if container := s.containers[key]; container != nil {
 			containers = append(containers, container)
@@ -167,16 +167,16 @@ func (s *Set) Containers(object *apiclient.Object) []*Member {
 	return containers
 }
 
-func (s *Set) add(member *Member) {
-	if s.byUID[member.UID] != nil {
+func (s *Set) add(item *Item) {
+	if s.byUID[item.UID] != nil {
 		return
 	}
-	s.Members, s.byUID[member.UID] = append(s.Members, member), member
-	if member.Role == kubegone.RoleTarget && member.IsContainer() {
-		s.containers[containerKey{member.Resource.Kind, member.Name}] = member
+	s.Items, s.byUID[item.UID] = append(s.Items, item), item
+	if item.Role == kubegone.RoleTarget && item.IsContainer() {
+		s.containers[containerKey{item.Resource.Kind, item.Name}] = item
 	}
 	// Until it is deleted or awaited, it is held back.
-	s.Call.Add(kubegone.Row{Object: member.Ref(), Role: member.Role, Parent: member.Parent, Outcome: kubegone.OutcomeHeldBack})
+	s.Call.Add(kubegone.Row{Object: item.Ref(), Role: item.Role, Parent: item.Parent, Outcome: kubegone.OutcomeHeldBack})
 }
 
 // Sealed is a set with nothing exported, for a public type to be defined as.

@@ -17,21 +17,21 @@ import (
 // This file works out which objects a webhook or policy could have a
 // say about, so that the others need not each be tried by a dry run.
 
-// Guards are the webhooks and policies that apply to some DELETE.
-type Guards struct {
-	view   *cache.View
-	guards []guard
+// DeleteWebhooks are the webhooks and policies that apply to some DELETE.
+type DeleteWebhooks struct {
+	view     *cache.View
+	webhooks []webhookRules
 	// Unknown says that they could not all be read, so that any may apply.
 	Unknown bool
 }
 
-type guard struct {
+type webhookRules struct {
 	rules               []admissionv1.RuleWithOperations
 	namespaces, objects labels.Selector
 }
 
 // Read lists the cluster's webhooks and policies.
-func ReadDeleteWebhooks(ctx context.Context, v *cache.View) *Guards {
+func ReadDeleteWebhooks(ctx context.Context, v *cache.View) *DeleteWebhooks {
 	var (
 		validating, mutating []cache.Webhooks
 		policies             []admissionv1.ValidatingAdmissionPolicy
@@ -46,7 +46,7 @@ func ReadDeleteWebhooks(ctx context.Context, v *cache.View) *Guards {
 		},
 		func() { policies, errs[2] = readPolicies(ctx, v) },
 	)
-	g := &Guards{view: v, Unknown: errors.Join(errs[:]...) != nil}
+	g := &DeleteWebhooks{view: v, Unknown: errors.Join(errs[:]...) != nil}
 	for _, configuration := range slices.Concat(validating, mutating) {
 		for _, webhook := range configuration.Webhooks {
 			g.add(webhook.Rules, webhook.NamespaceSelector, webhook.ObjectSelector)
@@ -78,12 +78,12 @@ func readPolicies(ctx context.Context, v *cache.View) ([]admissionv1.ValidatingA
 	return cache.List[admissionv1.ValidatingAdmissionPolicy](ctx, v, kinds.Find(apiclient.Policies.GroupKind()), apiclient.Query{})
 }
 
-func (g *Guards) add(rules []admissionv1.RuleWithOperations, namespaces, objects *metav1.LabelSelector) {
+func (g *DeleteWebhooks) add(rules []admissionv1.RuleWithOperations, namespaces, objects *metav1.LabelSelector) {
 	rules = slices.DeleteFunc(slices.Clone(rules), func(rule admissionv1.RuleWithOperations) bool {
 		return !slices.Contains(rule.Operations, admissionv1.Delete) && !slices.Contains(rule.Operations, admissionv1.OperationAll)
 	})
 	if len(rules) > 0 {
-		g.guards = append(g.guards, guard{rules, selector(namespaces), selector(objects)})
+		g.webhooks = append(g.webhooks, webhookRules{rules, selector(namespaces), selector(objects)})
 	}
 }
 
@@ -96,20 +96,20 @@ func selector(s *metav1.LabelSelector) labels.Selector {
 
 // Apply reports whether a known guard may have a say in deleting object.
 // Versions, bindings and match conditions, which only narrow it, are ignored.
-func (g *Guards) Apply(ctx context.Context, object *apiclient.Object) bool {
+func (g *DeleteWebhooks) Apply(ctx context.Context, object *apiclient.Object) bool {
 	lists := func(values []string, value string) bool {
 		return slices.ContainsFunc(values, func(v string) bool { return v == value || v == "*" || v == "*/*" || v == value+"/*" })
 	}
-	return slices.ContainsFunc(g.guards, func(guard guard) bool {
-		if !guard.objects.Matches(labels.Set(object.Labels)) || !slices.ContainsFunc(guard.rules, func(rule admissionv1.RuleWithOperations) bool {
+	return slices.ContainsFunc(g.webhooks, func(webhookRules webhookRules) bool {
+		if !webhookRules.objects.Matches(labels.Set(object.Labels)) || !slices.ContainsFunc(webhookRules.rules, func(rule admissionv1.RuleWithOperations) bool {
 			return lists(rule.APIGroups, object.Resource.Group) && lists(rule.Resources, object.Resource.Name)
 		}) {
 			return false
 		}
-		if guard.namespaces.Empty() || object.Namespace == "" {
+		if webhookRules.namespaces.Empty() || object.Namespace == "" {
 			return true
 		}
 		namespace, err := g.view.Metadata(ctx, apiclient.Namespaces, "", object.Namespace)
-		return err != nil || guard.namespaces.Matches(labels.Set(namespace.Labels))
+		return err != nil || webhookRules.namespaces.Matches(labels.Set(namespace.Labels))
 	})
 }

@@ -62,6 +62,6 @@ func (c *Call) serverWarning(message string) {
 
 func (c *Call) retrying(err error) {
 	if !c.events.recently(fmt.Sprint("retrying ", apiclient.KindOf(err)), 15*time.Second) {
-		c.Emit(kubegone.EventRetrying, kubegone.Ref{}, "still trying "+c.Conn.Server()+": "+text.Clip(err.Error()))
+		c.Emit(kubegone.EventRetrying, kubegone.Ref{}, "still trying "+c.Session.Server()+": "+text.Clip(err.Error()))
 	}
 }

@@ -27,8 +27,8 @@ type Options struct {
 
 // Call is one call in progress. It is safe for concurrent use.
 type Call struct {
-	Conn *apiclient.Conn
-	View *cache.View
+	Session *apiclient.Session
+	View    *cache.View
 	// Limit is how long the call had when it began.
 	Limit    time.Duration
 	Deadline time.Time
@@ -60,8 +60,8 @@ func Run(ctx context.Context, client *kubegone.Client, opts Options, body func(c
 	c.Deadline, _ = ctx.Deadline()
 	c.Limit = time.Until(c.Deadline)
 	c.events = events{ctx: ctx, progress: opts.Progress, said: map[string]time.Time{}}
-	c.Conn = (*apiclient.Client)(client).Open(apiclient.Hooks{Warning: c.serverWarning, Retrying: c.retrying})
-	c.View = cache.New(c.Conn)
+	c.Session = (*apiclient.Client)(client).Open(apiclient.Hooks{Warning: c.serverWarning, Retrying: c.retrying})
+	c.View = cache.New(c.Session)
 
 	err := body(ctx, c)
 	ended := ctx.Err()
@@ -94,7 +94,7 @@ func limit(ctx context.Context, opts Options) time.Duration {
 
 // Patience is how long to wait for one thing before trying something else: a
 // third of the call's time, and at most 30 seconds.
-func (c *Call) Patience() time.Duration { return min(c.Limit/3, 30*time.Second) }
+func (c *Call) StepTimeout() time.Duration { return min(c.Limit/3, 30*time.Second) }
 
 // Changed notes that the call has written something, so that no later refusal
 // may claim that nothing was changed.

@@ -58,7 +58,7 @@ type backends struct {
 	unknown bool
 }
 
-func readBackendsFor(ctx context.Context, v *cache.View, clues []controller.Clue) backends {
+func readBackendsFor(ctx context.Context, v *cache.View, hints []controller.Hint) backends {
 	var b backends
 	for _, resource := range []*apiclient.Resource{apiclient.ValidatingWebhooks, apiclient.MutatingWebhooks} {
 		configurations, err := cache.List[cache.Webhooks](ctx, v, resource, apiclient.Query{})
@@ -69,9 +69,9 @@ func readBackendsFor(ctx context.Context, v *cache.View, clues []controller.Clue
 	for _, api := range apis {
 		b.services = add(b.services, api.Spec.Service)
 	}
-	for _, clue := range clues {
-		if clue.Resource.Custom() {
-			if crd, err := cache.Get[cache.CRD](ctx, v, apiclient.CRDs, "", clue.Resource.String()); err == nil {
+	for _, hint := range hints {
+		if hint.Resource.Custom() {
+			if crd, err := cache.Get[cache.CRD](ctx, v, apiclient.CRDs, "", hint.Resource.String()); err == nil {
 				b.services = add(b.services, crd.Converter())
 			}
 		}

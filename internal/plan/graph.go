@@ -89,10 +89,10 @@ func (g *graph) strands(owner types.UID, child, holder *Node) bool {
 	})
 }
 
-// endangered returns the nodes that have to go ahead of an owner, for the sake of
+// beforeOwner returns the nodes that have to go ahead of an owner, for the sake of
 // a finalizer on them or beneath them. An owner with a finalizer of its own is
 // trusted to take its children down in order.
-func (g *graph) endangered() (uids []types.UID) {
+func (g *graph) beforeOwner() (uids []types.UID) {
 	for _, holder := range g.nodes {
 		if len(holder.Controllers) == 0 {
 			continue
@@ -118,9 +118,9 @@ func (g *graph) lastDeletable(path []types.UID) types.UID {
 	return path[len(path)-1]
 }
 
-// Doomed returns the nodes that go by themselves, given those that are going:
+// WillCascade returns the nodes that go by themselves, given those that are going:
 // the contents of a container, and dependents with no owner left.
-func Doomed(nodes []Node, going func(types.UID) bool) map[types.UID]bool {
+func WillCascade(nodes []Node, going func(types.UID) bool) map[types.UID]bool {
 	g := newGraph(nodes)
 	children := map[types.UID][]*Node{}
 	for _, n := range g.nodes {
@@ -128,24 +128,24 @@ func Doomed(nodes []Node, going func(types.UID) bool) map[types.UID]bool {
 			children[parent] = append(children[parent], n)
 		}
 	}
-	doomed := map[types.UID]bool{}
-	var doom func(n *Node)
-	doom = func(n *Node) {
-		if doomed[n.UID] {
+	cascading := map[types.UID]bool{}
+	var cascade func(n *Node)
+	cascade = func(n *Node) {
+		if cascading[n.UID] {
 			return
 		}
-		doomed[n.UID] = true
+		cascading[n.UID] = true
 		for _, child := range children[n.UID] {
-			if slices.Contains(child.Containers, n.UID) || !slices.ContainsFunc(child.Owners, func(owner types.UID) bool { return !doomed[owner] }) {
-				doom(child)
+			if slices.Contains(child.Containers, n.UID) || !slices.ContainsFunc(child.Owners, func(owner types.UID) bool { return !cascading[owner] }) {
+				cascade(child)
 			}
 		}
 	}
 	for _, n := range g.nodes {
 		leftBehind := !n.Deletable && len(n.Owners)+len(n.Containers) == 0
 		if leftBehind || going(n.UID) {
-			doom(n)
+			cascade(n)
 		}
 	}
-	return doomed
+	return cascading
 }

@@ -55,7 +55,7 @@ func (o *order) layers() [][]types.UID {
 		if len(free) == 0 {
 			free = o.breakCycles()
 		} else {
-			lowest := OwnRights
+			lowest := CallerRBAC
 			for _, uid := range free {
 				lowest = min(lowest, o.units[uid].rank)
 			}
@@ -109,8 +109,8 @@ func (o *order) cycles() map[types.UID]int {
 			}
 		}
 		if low == index[uid] {
-			for _, member := range stack[depth:] {
-				cycleOf[member] = low
+			for _, item := range stack[depth:] {
+				cycleOf[item] = low
 			}
 			stack = stack[:depth]
 		}

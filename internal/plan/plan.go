@@ -16,9 +16,9 @@ type Rank int
 
 // The ranks, in the order that they go.
 const (
-	Ordinary  Rank = iota
-	Support        // a controller may need it: an account, a Secret, a CRD
-	OwnRights      // the caller needs it to go on
+	Ordinary   Rank = iota
+	Support         // a controller may need it: an account, a Secret, a CRD
+	CallerRBAC      // the caller needs it to go on
 )
 
 // Node is what planning knows about an object. Its lists name other nodes.
@@ -58,9 +58,9 @@ type Stage struct {
 	// After have to be gone before a stage that is not early begins. The rest of
 	// the stages before it is not waited for, since it may be waiting for this one.
 	After []types.UID
-	// OwnRights says that the stage ends the caller's rights, so that it does wait
+	// CallerRBAC says that the stage ends the caller's rights, so that it does wait
 	// for all that went before.
-	OwnRights bool
+	CallerRBAC bool
 }
 
 // Make returns the stages. Every target is in exactly one, as is every node that
@@ -139,8 +139,8 @@ func (g *graph) late(placed map[types.UID]bool) []Stage {
 	for uid, n := range g.nodes {
 		if n.Target && !placed[uid] {
 			rank := Ordinary // with the finalizers gone, nothing needs support
-			if n.Rank == OwnRights {
-				rank = OwnRights
+			if n.Rank == CallerRBAC {
+				rank = CallerRBAC
 			} else if n.Volume && len(n.After) > 0 {
 				rank = Support // it must not hold up a server that mounts its claim
 			}
@@ -157,7 +157,7 @@ func (g *graph) late(placed map[types.UID]bool) []Stage {
 		stage := Stage{Delete: layer}
 		for _, uid := range layer {
 			n := g.nodes[uid]
-			stage.After, stage.OwnRights = append(stage.After, n.After...), stage.OwnRights || n.Rank == OwnRights
+			stage.After, stage.CallerRBAC = append(stage.After, n.After...), stage.CallerRBAC || n.Rank == CallerRBAC
 		}
 		slices.Sort(stage.After)
 		stage.After = slices.Compact(stage.After)

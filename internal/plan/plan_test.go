@@ -67,7 +67,7 @@ func TestMake(t *testing.T) {
 			"[claim webhook] [server] [volume]",
 		},
 		"the caller's rights go last": {
-			[]Node{target(Node{UID: "binding", Rank: OwnRights}), target(Node{UID: "service", After: uids{"webhook"}}), target(Node{UID: "webhook"})},
+			[]Node{target(Node{UID: "binding", Rank: CallerRBAC}), target(Node{UID: "service", After: uids{"webhook"}}), target(Node{UID: "webhook"})},
 			"[webhook] [service] [binding]",
 		},
 	} {
@@ -144,12 +144,12 @@ func TestEveryObjectIsPlannedOnceWhateverTheInputOrder(t *testing.T) {
 		stages := Make(nodes)
 
 		at := stageOf(t, stages)
-		doomed := Doomed(nodes, func(uid types.UID) bool { _, planned := at[uid]; return planned })
+		cascading := WillCascade(nodes, func(uid types.UID) bool { _, planned := at[uid]; return planned })
 		for _, n := range nodes {
 			if _, planned := at[n.UID]; !planned && (n.Target || n.Holds) {
 				t.Fatalf("%s is not planned in %v", n.UID, stages)
 			}
-			if len(n.Containers) > 0 && !doomed[n.UID] {
+			if len(n.Containers) > 0 && !cascading[n.UID] {
 				t.Fatalf("%s does not go with its container in %v", n.UID, stages)
 			}
 		}

@@ -18,7 +18,7 @@ import (
 )
 
 var supportKinds = []*apiclient.Resource{
-	apiclient.Secrets, apiclient.ConfigMaps, apiclient.Services, apiclient.ServiceAccounts, apiclient.Claims, apiclient.Volumes,
+	apiclient.Secrets, apiclient.ConfigMaps, apiclient.Services, apiclient.ServiceAccounts, apiclient.PVCs, apiclient.PVs,
 	apiclient.Roles, apiclient.RoleBindings, apiclient.ClusterRoles, apiclient.ClusterRoleBindings,
 	apiclient.ValidatingWebhooks, apiclient.MutatingWebhooks, apiclient.APIServices, apiclient.CRDs, apiclient.Namespaces,
 }
@@ -41,31 +41,31 @@ func Read(ctx context.Context, set *inventory.Set) []Node {
 		parallel.Do(
 			func() { r.readControllers(ctx) },
 			func() { r.readBackends(ctx); r.readVolumes(ctx) },
-			func() { r.readOwnRights(ctx) },
+			func() { r.readCallerRBAC(ctx) },
 		)
 	}
-	for _, uid := range g.endangered() {
-		member := set.Member(uid)
-		member.Endangered = true
-		g.nodes[uid].Deletable = member.Deletable()
+	for _, uid := range g.beforeOwner() {
+		item := set.Item(uid)
+		item.DeleteBeforeOwner = true
+		g.nodes[uid].Deletable = item.Deletable()
 	}
 	return nodes
 }
 
 // nodesOf returns what the members' metadata alone says.
 func nodesOf(set *inventory.Set) []Node {
-	nodes := make([]Node, len(set.Members))
-	for i, m := range set.Members {
+	nodes := make([]Node, len(set.Items))
+	for i, m := range set.Items {
 		n := Node{
 			UID: m.UID, Target: m.Role == kubegone.RoleTarget, Deletable: m.Deletable(),
 			Holds:     !set.Unordered && len(controller.Foreign(m.Object)) > 0,
-			Container: m.IsContainer(), Replica: m.Is(apiclient.Pods, apiclient.ReplicaSets, apiclient.Jobs), Volume: m.Is(apiclient.Volumes),
+			Container: m.IsContainer(), Replica: m.Is(apiclient.Pods, apiclient.ReplicaSets, apiclient.Jobs), Volume: m.Is(apiclient.PVs),
 		}
 		if m.Is(supportKinds...) {
 			n.Rank = Support
 		}
 		for _, owner := range m.OwnerReferences {
-			if set.Member(owner.UID) != nil && set.Propagation != kubegone.PropagationOrphan {
+			if set.Item(owner.UID) != nil && set.Propagation != kubegone.PropagationOrphan {
 				n.Owners = append(n.Owners, owner.UID)
 			}
 		}
@@ -78,17 +78,17 @@ func nodesOf(set *inventory.Set) []Node {
 }
 
 // Workloads returns the members that run pods and are not part of another that does.
-func Workloads(set *inventory.Set) []*inventory.Member {
-	return slices.DeleteFunc(slices.Clone(set.Members), func(m *inventory.Member) bool {
+func Workloads(set *inventory.Set) []*inventory.Item {
+	return slices.DeleteFunc(slices.Clone(set.Items), func(m *inventory.Item) bool {
 		return !controller.IsWorkload(m.Object) || slices.ContainsFunc(m.OwnerReferences, func(reference metav1.OwnerReference) bool {
-			owner := set.Member(reference.UID)
+			owner := set.Item(reference.UID)
 			return owner != nil && controller.IsWorkload(owner.Object)
 		})
 	})
 }
 
 func (r reader) readControllers(ctx context.Context) {
-	holders := slices.DeleteFunc(slices.Clone(r.Members), func(m *inventory.Member) bool { return !r.nodes[m.UID].Holds })
+	holders := slices.DeleteFunc(slices.Clone(r.Items), func(m *inventory.Item) bool { return !r.nodes[m.UID].Holds })
 	if len(holders) == 0 {
 		return
 	}
@@ -97,18 +97,18 @@ func (r reader) readControllers(ctx context.Context) {
 		return
 	}
 	type found struct{ likely, possible []types.UID }
-	var byClue parallel.Memo[controller.Clue, found]
+	var byHint parallel.Memo[controller.Hint, found]
 	finder := r.Explainer.Finder()
-	parallel.Each(parallel.Default, holders, func(holder *inventory.Member) {
+	parallel.Each(parallel.Default, holders, func(holder *inventory.Item) {
 		n := r.nodes[holder.UID]
-		for _, clue := range controller.Clues(holder.Object) {
-			f := byClue.Get(clue, func() (f found) {
-				for i, may := range parallel.Map(workloads, func(w *inventory.Member) bool { return finder.MayBe(ctx, w.Object, clue) }) {
+		for _, hint := range controller.Hints(holder.Object) {
+			f := byHint.Get(hint, func() (f found) {
+				for i, may := range parallel.Map(workloads, func(w *inventory.Item) bool { return finder.MayBe(ctx, w.Object, hint) }) {
 					if may {
 						f.possible = append(f.possible, workloads[i].UID)
 					}
 				}
-				for _, w := range finder.Find(ctx, clue).Found {
+				for _, w := range finder.Find(ctx, hint).Found {
 					f.likely = append(f.likely, w.UID)
 				}
 				return f
@@ -122,16 +122,16 @@ func (r reader) readControllers(ctx context.Context) {
 // targets that its server is made of.
 func (r reader) readBackends(ctx context.Context) {
 	targets := r.Targets()
-	parts := slices.DeleteFunc(slices.Clone(targets), func(m *inventory.Member) bool {
+	parts := slices.DeleteFunc(slices.Clone(targets), func(m *inventory.Item) bool {
 		return !m.Is(apiclient.Namespaces, apiclient.Services, apiclient.ServiceAccounts, apiclient.Secrets) && !controller.IsWorkload(m.Object)
 	})
 	if len(parts) == 0 {
 		return
 	}
-	registrations := slices.DeleteFunc(slices.Clone(targets), func(m *inventory.Member) bool {
+	registrations := slices.DeleteFunc(slices.Clone(targets), func(m *inventory.Item) bool {
 		return !m.Is(apiclient.ValidatingWebhooks, apiclient.MutatingWebhooks, apiclient.APIServices, apiclient.CRDs)
 	})
-	for i, services := range parallel.Map(registrations, func(m *inventory.Member) []service { return backendsOf(ctx, r.view, m.Object) }) {
+	for i, services := range parallel.Map(registrations, func(m *inventory.Item) []service { return backendsOf(ctx, r.view, m.Object) }) {
 		for _, part := range parts {
 			if slices.ContainsFunc(services, func(s service) bool {
 				return part.Namespace == s.namespace || part.Is(apiclient.Namespaces) && part.Name == s.namespace
@@ -145,9 +145,9 @@ func (r reader) readBackends(ctx context.Context) {
 // readVolumes puts each claim before its volume, which otherwise can go without
 // its disk being deleted. A claim that has to go early takes its users along.
 func (r reader) readVolumes(ctx context.Context) {
-	claims := slices.DeleteFunc(slices.Clone(r.Members), func(m *inventory.Member) bool { return !m.Is(apiclient.Claims) })
-	volumes := slices.DeleteFunc(slices.Clone(r.Members), func(m *inventory.Member) bool { return !m.Is(apiclient.Volumes) || len(claims) == 0 })
-	parallel.Each(parallel.Default, volumes, func(volume *inventory.Member) {
+	claims := slices.DeleteFunc(slices.Clone(r.Items), func(m *inventory.Item) bool { return !m.Is(apiclient.PVCs) })
+	volumes := slices.DeleteFunc(slices.Clone(r.Items), func(m *inventory.Item) bool { return !m.Is(apiclient.PVs) || len(claims) == 0 })
+	parallel.Each(parallel.Default, volumes, func(volume *inventory.Item) {
 		whole, err := cache.Whole[corev1.PersistentVolume](ctx, r.view, volume.Object)
 		for _, claim := range claims {
 			if err != nil || whole.Spec.ClaimRef != nil && whole.Spec.ClaimRef.Namespace == claim.Namespace && whole.Spec.ClaimRef.Name == claim.Name {
@@ -161,7 +161,7 @@ func (r reader) readVolumes(ctx context.Context) {
 			early[claim] = early[claim] || r.nodes[volume.UID].Holds
 		}
 	}
-	parallel.Each(parallel.Default, claims, func(claim *inventory.Member) {
+	parallel.Each(parallel.Default, claims, func(claim *inventory.Item) {
 		if n := r.nodes[claim.UID]; n.Holds || early[claim.UID] {
 			n.Users = usersOf(ctx, r.Set, claim)
 		}
@@ -169,21 +169,21 @@ func (r reader) readVolumes(ctx context.Context) {
 }
 
 // usersOf returns the members that are pods and mount a claim.
-func usersOf(ctx context.Context, set *inventory.Set, claim *inventory.Member) []types.UID {
+func usersOf(ctx context.Context, set *inventory.Set, claim *inventory.Item) []types.UID {
 	pods, _ := cache.List[corev1.Pod](ctx, set.Call.View, apiclient.Pods, apiclient.Query{Namespace: claim.Namespace})
 	var users []types.UID
 	for i := range pods {
-		if set.Member(pods[i].UID) != nil && diagnose.Mounts(pods[i].Name, &pods[i].Spec, claim.Name) {
+		if set.Item(pods[i].UID) != nil && diagnose.Mounts(pods[i].Name, &pods[i].Spec, claim.Name) {
 			users = append(users, pods[i].UID)
 		}
 	}
 	return users
 }
 
-// readOwnRights ranks last the caller's account, its bindings, their roles, and
+// readCallerRBAC ranks last the caller's account, its bindings, their roles, and
 // the namespaces that hold any of them.
-func (r reader) readOwnRights(ctx context.Context) {
-	candidates := slices.DeleteFunc(slices.Clone(r.Members), func(m *inventory.Member) bool {
+func (r reader) readCallerRBAC(ctx context.Context) {
+	candidates := slices.DeleteFunc(slices.Clone(r.Items), func(m *inventory.Item) bool {
 		return !m.Is(apiclient.ServiceAccounts, apiclient.Roles, apiclient.RoleBindings, apiclient.ClusterRoles, apiclient.ClusterRoleBindings)
 	})
 	if len(candidates) == 0 || len(r.Targets()) < 2 {
@@ -193,7 +193,7 @@ func (r reader) readOwnRights(ctx context.Context) {
 	if err == nil && slices.Contains(caller.Groups, "system:masters") {
 		return // its rights come from nothing that can be deleted
 	}
-	for i, own := range parallel.Map(candidates, func(m *inventory.Member) bool {
+	for i, own := range parallel.Map(candidates, func(m *inventory.Item) bool {
 		switch {
 		case err != nil:
 			return m.Role == kubegone.RoleTarget
@@ -207,7 +207,7 @@ func (r reader) readOwnRights(ctx context.Context) {
 	}) {
 		if n := r.nodes[candidates[i].UID]; own {
 			for _, uid := range append([]types.UID{n.UID}, n.Containers...) {
-				r.nodes[uid].Rank = OwnRights
+				r.nodes[uid].Rank = CallerRBAC
 			}
 		}
 	}

@@ -19,40 +19,40 @@ import (
 // Spare returns the workloads and claims that the holders' controllers cannot
 // need, and that a finalizer may be waiting to see go. When unsure, it leaves
 // one out.
-func Spare(ctx context.Context, set *inventory.Set, holders []*apiclient.Object) []*inventory.Member {
+func Spare(ctx context.Context, set *inventory.Set, holders []*apiclient.Object) []*inventory.Item {
 	v := set.Call.View
-	var clues []controller.Clue
+	var hints []controller.Hint
 	// Only a delete from before the survey can have put its cleanup in the set.
 	var firstDeleted time.Time
 	for _, holder := range holders {
-		for _, clue := range controller.Clues(holder) {
-			if !slices.Contains(clues, clue) {
-				clues = append(clues, clue)
+		for _, hint := range controller.Hints(holder) {
+			if !slices.Contains(hints, hint) {
+				hints = append(hints, hint)
 			}
 		}
-		if m := set.Member(holder.UID); m.Terminating() && (firstDeleted.IsZero() || m.DeletedAt().Before(firstDeleted)) {
+		if m := set.Item(holder.UID); m.Terminating() && (firstDeleted.IsZero() || m.DeletedAt().Before(firstDeleted)) {
 			firstDeleted = m.DeletedAt()
 		}
 	}
-	workloads := slices.DeleteFunc(Workloads(set), func(m *inventory.Member) bool { return !MayBeSpare(set, m) || mayBeCleanup(m, firstDeleted) })
+	workloads := slices.DeleteFunc(Workloads(set), func(m *inventory.Item) bool { return !MayBeSpare(set, m) || mayBeCleanup(m, firstDeleted) })
 
-	var spare []*inventory.Member
+	var spare []*inventory.Item
 	if len(workloads) > 0 {
-		backends, finder := readBackendsFor(ctx, v, clues), controller.NewFinder(v)
+		backends, finder := readBackendsFor(ctx, v, hints), controller.NewFinder(v)
 		caller, _ := v.Caller(ctx)
-		for i, isSpare := range parallel.Map(workloads, func(m *inventory.Member) bool {
+		for i, isSpare := range parallel.Map(workloads, func(m *inventory.Item) bool {
 			w, err := controller.ReadWorkload(ctx, v, m.Object)
 			return err == nil && w.Account().User().Username != caller.Username && !backends.mayInclude(ctx, v, w) &&
-				!slices.ContainsFunc(clues, func(clue controller.Clue) bool { return finder.MayBe(ctx, m.Object, clue) })
+				!slices.ContainsFunc(hints, func(hint controller.Hint) bool { return finder.MayBe(ctx, m.Object, hint) })
 		}) {
 			if isSpare {
 				spare = append(spare, workloads[i])
 			}
 		}
 	}
-	going := Doomed(nodesOf(set), func(uid types.UID) bool { return slices.Contains(spare, set.Member(uid)) })
-	for _, m := range set.Members {
-		if m.Is(apiclient.Claims) && MayBeSpare(set, m) && !stillMounted(ctx, set, m, going) {
+	going := WillCascade(nodesOf(set), func(uid types.UID) bool { return slices.Contains(spare, set.Item(uid)) })
+	for _, m := range set.Items {
+		if m.Is(apiclient.PVCs) && MayBeSpare(set, m) && !stillMounted(ctx, set, m, going) {
 			spare = append(spare, m)
 		}
 	}
@@ -62,13 +62,13 @@ func Spare(ctx context.Context, set *inventory.Set, holders []*apiclient.Object)
 // MayBeSpare reports whether a member's metadata lets it be spare. An owner with
 // a finalizer may need it for its cleanup, and nothing is known about an owner
 // outside the set.
-func MayBeSpare(set *inventory.Set, m *inventory.Member) bool {
+func MayBeSpare(set *inventory.Set, m *inventory.Item) bool {
 	if !m.Deletable() || !controller.IsWorkload(m.Object) {
-		return m.Deletable() && m.Is(apiclient.Claims) && len(m.OwnerReferences) == 0
+		return m.Deletable() && m.Is(apiclient.PVCs) && len(m.OwnerReferences) == 0
 	}
-	for line, i := []*inventory.Member{m}, 0; i < len(line); i++ {
+	for line, i := []*inventory.Item{m}, 0; i < len(line); i++ {
 		for _, reference := range line[i].OwnerReferences {
-			owner := set.Member(reference.UID)
+			owner := set.Item(reference.UID)
 			if owner == nil || controller.IsWorkload(owner.Object) || len(controller.Foreign(owner.Object)) > 0 {
 				return false
 			}
@@ -81,20 +81,20 @@ func MayBeSpare(set *inventory.Set, m *inventory.Member) bool {
 }
 
 // mayBeCleanup counts the second of the delete too, since timestamps are no finer.
-func mayBeCleanup(m *inventory.Member, firstDeleted time.Time) bool {
+func mayBeCleanup(m *inventory.Item, firstDeleted time.Time) bool {
 	return m.Is(apiclient.Jobs, apiclient.Pods) && !firstDeleted.IsZero() && !m.CreationTimestamp.Time.Before(firstDeleted)
 }
 
 // stillMounted reports whether a claim is, or may be, used by a pod or workload
 // that stays.
-func stillMounted(ctx context.Context, set *inventory.Set, claim *inventory.Member, going map[types.UID]bool) bool {
+func stillMounted(ctx context.Context, set *inventory.Set, claim *inventory.Item, going map[types.UID]bool) bool {
 	pods, err := cache.List[corev1.Pod](ctx, set.Call.View, apiclient.Pods, apiclient.Query{Namespace: claim.Namespace})
 	if err != nil || slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
 		return !going[pod.UID] && pod.DeletionTimestamp == nil && diagnose.Mounts(pod.Name, &pod.Spec, claim.Name)
 	}) {
 		return true
 	}
-	return slices.ContainsFunc(Workloads(set), func(m *inventory.Member) bool {
+	return slices.ContainsFunc(Workloads(set), func(m *inventory.Item) bool {
 		if going[m.UID] || m.Namespace != claim.Namespace {
 			return false
 		}

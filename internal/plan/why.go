@@ -21,14 +21,14 @@ func Why(set *inventory.Set, nodes []Node, stage Stage, first, last bool) string
 		}
 	}
 	for _, uid := range slices.Concat(stage.Delete, stage.Follow) {
-		member, n := set.Member(uid), g.nodes[uid]
-		for _, finalizer := range controller.Foreign(member.Object) {
+		item, n := set.Item(uid), g.nodes[uid]
+		for _, finalizer := range controller.Foreign(item.Object) {
 			note(&finalizers, finalizer)
 		}
 		switch {
-		case n.Rank == OwnRights:
+		case n.Rank == CallerRBAC:
 			note(&reasons, "the caller's own rights go last")
-		case len(n.After) > 0 && member.Is(apiclient.Volumes):
+		case len(n.After) > 0 && item.Is(apiclient.PVs):
 			note(&reasons, "volumes go after their claims")
 		case len(n.After) > 0:
 			note(&reasons, "servers go after the webhooks and APIs that call them")

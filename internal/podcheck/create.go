@@ -33,10 +33,10 @@ func (ch *checker) accepted(ctx context.Context, w *Workload) bool {
 	whole := w.whole.DeepCopy()
 	whole.SetNamespace(w.Ref.Namespace)
 	whole.SetResourceVersion("")
-	_, err := apiclient.Create(ctx, ch.Conn, apiclient.Write{Resource: w.Resource, Namespace: w.Ref.Namespace, DryRun: true}, whole)
+	_, err := apiclient.Create(ctx, ch.Session, apiclient.Write{Resource: w.Resource, Namespace: w.Ref.Namespace, DryRun: true}, whole)
 	kind := apiclient.KindOf(err)
 	if kind == apiclient.Forbidden && !ch.mayCreate(ctx, w) {
-		ch.View.Overlooked(ctx, "create", w.Resource, w.Ref.Namespace, err)
+		ch.View.RecordUnseen(ctx, "create", w.Resource, w.Ref.Namespace, err)
 		w.Barred, kind = err, ch.stateOf(ctx, w.Ref.Namespace)
 	}
 	namespace := refs.To(apiclient.Namespaces, "", w.Ref.Namespace)

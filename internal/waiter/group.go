@@ -41,8 +41,8 @@ func (g *group) poke() {
 	}
 }
 
-// members returns what is left to track.
-func (g *group) members() []Want {
+// items returns what is left to track.
+func (g *group) items() []Want {
 	g.tracker.mu.Lock()
 	defer g.tracker.mu.Unlock()
 	wants := make([]Want, 0, len(g.open))
@@ -81,7 +81,7 @@ func (g *group) run(ctx context.Context) {
 // cycle reads the members and watches them for as long as the watch lasts. The
 // watch starts from a version older than the read, so nothing falls between them.
 func (g *group) cycle(ctx context.Context) (poked bool) {
-	query, version := g.bookmark(ctx, g.members())
+	query, version := g.bookmark(ctx, g.items())
 	if version == "" {
 		g.read(ctx)
 		return false
@@ -116,18 +116,18 @@ func (g *group) cycle(ctx context.Context) (poked bool) {
 // bookmark returns what to watch and from which version, or no version if there
 // is to be no watch. It lists one name, which costs the same in any namespace.
 // It does not insist, since reading may work where listing does not.
-func (g *group) bookmark(ctx context.Context, members []Want) (query apiclient.Query, version string) {
-	if g.unwatchable || len(members) == 0 {
+func (g *group) bookmark(ctx context.Context, items []Want) (query apiclient.Query, version string) {
+	if g.unwatchable || len(items) == 0 {
 		return query, ""
 	}
-	query = apiclient.ByName(g.namespace, members[0].Object.Name)
+	query = apiclient.ByName(g.namespace, items[0].Object.Name)
 	asked := time.Now()
 	page, err := g.tracker.conn.Within(g.tracker.patience).ListMetadata(ctx, g.resource, query)
 	g.unwatchable = apiclient.KindOf(err).Refusal()
-	if apiclient.KindOf(err).Passing() {
-		g.fail(ctx, members, err, asked)
+	if apiclient.KindOf(err).Retriable() {
+		g.fail(ctx, items, err, asked)
 	}
-	if len(members) > 1 {
+	if len(items) > 1 {
 		query = apiclient.Query{Namespace: g.namespace}
 	}
 	return query, page.Version
@@ -135,49 +135,49 @@ func (g *group) bookmark(ctx context.Context, members []Want) (query apiclient.Q
 
 // read finds out about every member.
 func (g *group) read(ctx context.Context) {
-	members, asked := g.members(), time.Now()
+	items, asked := g.items(), time.Now()
 	err := g.tracker.conn.Routed(ctx, g.resource, func(resource *apiclient.Resource) (noRoute error) {
-		for i, sighting := range g.sight(ctx, resource, members) {
-			switch uid := members[i].Object.UID; {
-			case apiclient.KindOf(sighting.Err) == apiclient.NoRoute:
-				noRoute = sighting.Err
-			case sighting.Err != nil:
-				g.fail(ctx, members[i:i+1], sighting.Err, asked)
-			case sighting.Object == nil:
+		for i, result := range g.lookUp(ctx, resource, items) {
+			switch uid := items[i].Object.UID; {
+			case apiclient.KindOf(result.Err) == apiclient.NoRoute:
+				noRoute = result.Err
+			case result.Err != nil:
+				g.fail(ctx, items[i:i+1], result.Err, asked)
+			case result.Object == nil:
 				g.tracker.End(uid, Gone)
-			case sighting.Object.UID != uid:
+			case result.Object.UID != uid:
 				g.tracker.End(uid, Replaced)
 			default:
 				g.seen = true
-				g.tracker.observe(sighting.Object)
+				g.tracker.observe(result.Object)
 			}
 		}
 		return noRoute
 	})
 	switch {
 	case apiclient.KindOf(err) == apiclient.NotServed:
-		g.vanished(ctx, members, err)
+		g.vanished(ctx, items, err)
 	case err != nil:
-		g.fail(ctx, members, err, asked)
+		g.fail(ctx, items, err, asked)
 	}
 }
 
-func (g *group) sight(ctx context.Context, resource *apiclient.Resource, members []Want) []apiclient.Sighting {
+func (g *group) lookUp(ctx context.Context, resource *apiclient.Resource, items []Want) []apiclient.LookupResult {
 	g.tracker.mu.Lock()
-	g.resource, g.cost = resource, len(members)
+	g.resource, g.cost = resource, len(items)
 	if !g.unwatchable {
-		g.cost = apiclient.LookupCost(len(members))
+		g.cost = apiclient.LookupCost(len(items))
 	}
 	g.tracker.mu.Unlock()
 
-	if slices.ContainsFunc(members, func(m Want) bool { return m.Blind }) {
-		return parallel.Map(members, func(m Want) apiclient.Sighting {
-			return g.tracker.conn.Peek(ctx, resource, g.namespace, m.Object.Name, m.Object.UID)
+	if slices.ContainsFunc(items, func(m Want) bool { return m.DeleteOnly }) {
+		return parallel.Map(items, func(m Want) apiclient.LookupResult {
+			return g.tracker.conn.GetByDryRun(ctx, resource, g.namespace, m.Object.Name, m.Object.UID)
 		})
 	}
-	names := make([]string, len(members))
-	for i, member := range members {
-		names[i] = member.Object.Name
+	names := make([]string, len(items))
+	for i, item := range items {
+		names[i] = item.Object.Name
 	}
 	return g.tracker.conn.Lookup(ctx, resource, g.namespace, names)
 }
@@ -185,18 +185,18 @@ func (g *group) sight(ctx context.Context, resource *apiclient.Resource, members
 // fail records that members could not be read. A read that the end of the call
 // merely interrupted says nothing, unless it had been waiting for long. Nor does
 // one that the caller's rate limit left no time for, once there has been another.
-func (g *group) fail(ctx context.Context, members []Want, err error, asked time.Time) {
+func (g *group) fail(ctx context.Context, items []Want, err error, asked time.Time) {
 	t := g.tracker
 	if ctx.Err() != nil && apiclient.Unanswered(err) && time.Since(asked) < t.patience || apiclient.KindOf(err) == apiclient.Unsent && g.seen {
 		return
 	}
-	for _, member := range members {
-		if apiclient.KindOf(err) == apiclient.Forbidden && member.Container != "" && t.Fate(member.Container) == Gone {
-			t.End(member.Object.UID, Gone) // the rights went with the namespace
+	for _, item := range items {
+		if apiclient.KindOf(err) == apiclient.Forbidden && item.Container != "" && t.Fate(item.Container) == Gone {
+			t.End(item.Object.UID, Gone) // the rights went with the namespace
 			continue
 		}
 		t.mu.Lock()
-		t.entries[member.Object.UID].err = err
+		t.entries[item.Object.UID].err = err
 		t.mu.Unlock()
 	}
 }
@@ -204,10 +204,10 @@ func (g *group) fail(ctx context.Context, members []Want, err error, asked time.
 // vanished settles members whose kind is no longer served. A CRD that goes by
 // itself has deleted its instances first. One whose finalizer was stripped leaves
 // them in storage, from where they return with the next CRD of its name.
-func (g *group) vanished(ctx context.Context, members []Want, err error) {
+func (g *group) vanished(ctx context.Context, items []Want, err error) {
 	t := g.tracker
 	if _, crdErr := t.conn.Metadata(ctx, apiclient.CRDs, "", g.resource.String()); apiclient.KindOf(crdErr) != apiclient.Missing {
-		g.fail(ctx, members, err, time.Time{}) // it may only have stopped serving them
+		g.fail(ctx, items, err, time.Time{}) // it may only have stopped serving them
 		return
 	}
 	t.mu.Lock()
@@ -216,12 +216,12 @@ func (g *group) vanished(ctx context.Context, members []Want, err error) {
 		return e.Object.Is(apiclient.CRDs) && e.Object.Name == g.resource.String()
 	})
 	t.mu.Unlock()
-	for _, member := range members {
-		if len(member.Object.Finalizers) == 0 || outrun {
-			t.End(member.Object.UID, Gone)
+	for _, item := range items {
+		if len(item.Object.Finalizers) == 0 || outrun {
+			t.End(item.Object.UID, Gone)
 		} else {
-			g.fail(ctx, []Want{member}, err, time.Time{})
-			t.End(member.Object.UID, Lost)
+			g.fail(ctx, []Want{item}, err, time.Time{})
+			t.End(item.Object.UID, Lost)
 		}
 	}
 }

@@ -24,11 +24,11 @@ func Job(ctx context.Context, c *operation.Call, job *apiclient.Object) bool {
 	}
 	var announcer announcer
 	var stuckSince time.Time
-	for began, pacer, seen := time.Now(), newPacer(c.View), false; ; seen = true {
+	for began, limiter, seen := time.Now(), newRefreshLimiter(c.View), false; ; seen = true {
 		asked := time.Now()
 		var current *batchv1.Job
-		err := c.Conn.Routed(ctx, apiclient.Jobs, func(jobs *apiclient.Resource) (err error) {
-			current, err = apiclient.Get[batchv1.Job](ctx, c.Conn, jobs, job.Namespace, job.Name)
+		err := c.Session.Routed(ctx, apiclient.Jobs, func(jobs *apiclient.Resource) (err error) {
+			current, err = apiclient.Get[batchv1.Job](ctx, c.Session, jobs, job.Namespace, job.Name)
 			return err
 		})
 		switch {
@@ -38,7 +38,7 @@ func Job(ctx context.Context, c *operation.Call, job *apiclient.Object) bool {
 		case err != nil && seen && ctx.Err() != nil && apiclient.Unanswered(err) && time.Since(asked) < time.Second:
 			return false
 		case err != nil:
-			set(kubegone.OutcomeUnverified, err, diagnose.Failure(ref, err, c.Conn.Server()))
+			set(kubegone.OutcomeUnverified, err, diagnose.Failure(ref, err, c.Session.Server()))
 			return false
 		case diagnose.JobComplete(current):
 			set(kubegone.OutcomeCompleted, nil)
@@ -51,7 +51,7 @@ func Job(ctx context.Context, c *operation.Call, job *apiclient.Object) bool {
 			set(kubegone.OutcomeFailed, nil, b)
 		}
 		// A pod can be refused for a moment, as before its account's token exists.
-		switch stuck := diagnose.NeedsPerson([]kubegone.Blocker{b}); {
+		switch stuck := diagnose.NeedsAction([]kubegone.Blocker{b}); {
 		case !stuck:
 			stuckSince = time.Time{}
 		case stuckSince.IsZero():
@@ -62,7 +62,7 @@ func Job(ctx context.Context, c *operation.Call, job *apiclient.Object) bool {
 		if time.Since(began) > stalled {
 			announcer.announce(c)
 		}
-		if !pacer.next(ctx, nil) {
+		if !limiter.next(ctx, nil) {
 			return false
 		}
 	}

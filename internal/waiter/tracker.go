@@ -21,8 +21,8 @@ import (
 // Want is an object to keep track of.
 type Want struct {
 	Object *apiclient.Object
-	// Blind says that it can be seen only by a dry-run DELETE.
-	Blind bool
+	// DeleteOnly says that it can be seen only by a dry-run DELETE.
+	DeleteOnly bool
 	// Dependent says that it is of interest only while its owners doom it.
 	Dependent bool
 	// Container is the namespace or CRD that it goes with, if any. Once that is
@@ -63,7 +63,7 @@ type entry struct {
 
 // Tracker is safe for concurrent use.
 type Tracker struct {
-	conn *apiclient.Conn
+	conn *apiclient.Session
 	// ended is told of each object's fate, without the lock held.
 	ended    func(object *apiclient.Object, fate Fate)
 	lastRead time.Time     // when the final check before the deadline is due
@@ -77,7 +77,7 @@ type Tracker struct {
 }
 
 // New returns a tracker for a call that has until deadline.
-func NewTracker(conn *apiclient.Conn, deadline time.Time, ended func(*apiclient.Object, Fate)) *Tracker {
+func NewTracker(conn *apiclient.Session, deadline time.Time, ended func(*apiclient.Object, Fate)) *Tracker {
 	left := time.Until(deadline)
 	return &Tracker{
 		conn: conn, ended: ended,

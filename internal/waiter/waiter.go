@@ -25,13 +25,13 @@ type Waiter struct {
 	call *operation.Call
 
 	// background is the context of the watches and of the narrator.
-	background context.Context // they outlive the methods that start them
-	stop       context.CancelFunc
-	narrating  sync.Once
-	narrator   sync.WaitGroup
-	// hopeless is closed once every survivor needs a person.
-	hopeless chan struct{}
-	failFast bool
+	background      context.Context // they outlive the methods that start them
+	stop            context.CancelFunc
+	startExplaining sync.Once
+	explaining      sync.WaitGroup
+	// needsAction is closed once every survivor needs a person.
+	needsAction chan struct{}
+	failFast    bool
 	// Undecided, while set, says that the call has something left to try, so that
 	// it must not fail fast yet.
 	Undecided atomic.Bool
@@ -44,18 +44,18 @@ type Waiter struct {
 // Start returns a waiter, which has to be closed. It makes no request until it
 // follows something.
 func Start(ctx context.Context, c *operation.Call, failFast bool) *Waiter {
-	w := &Waiter{call: c, hopeless: make(chan struct{}), failFast: failFast}
+	w := &Waiter{call: c, needsAction: make(chan struct{}), failFast: failFast}
 	w.background, w.stop = context.WithCancel(ctx)
-	w.Tracker = NewTracker(c.Conn.Quiet(), c.Deadline, w.ended)
+	w.Tracker = NewTracker(c.Session.Quiet(), c.Deadline, w.ended)
 	w.Progress()
 	return w
 }
 
 // Expect registers members; see [Tracker.Expect].
-func (w *Waiter) Expect(members []*inventory.Member) {
-	wants := make([]Want, len(members))
-	for i, m := range members {
-		wants[i] = Want{Object: m.Object, Blind: m.Blind, Dependent: m.Role == kubegone.RoleDependent}
+func (w *Waiter) Expect(items []*inventory.Item) {
+	wants := make([]Want, len(items))
+	for i, m := range items {
+		wants[i] = Want{Object: m.Object, DeleteOnly: m.DeleteOnly, Dependent: m.Role == kubegone.RoleDependent}
 		if m.Role == kubegone.RoleContent {
 			wants[i].Container = m.Parent.UID
 		}
@@ -72,7 +72,7 @@ func (w *Waiter) Follow(uid types.UID, answer *apiclient.Object) {
 		}
 	})
 	w.Tracker.Follow(w.background, uid, answer)
-	w.narrating.Do(func() { w.narrator.Go(func() { w.narrate(w.background) }) })
+	w.startExplaining.Do(func() { w.explaining.Go(func() { w.explainLoop(w.background) }) })
 }
 
 // IsGone reports whether an object is known to be gone.
@@ -119,7 +119,7 @@ func (w *Waiter) Until(ctx context.Context, uids []types.UID, meanwhile func()) 
 			if meanwhile != nil {
 				meanwhile()
 			}
-		case <-w.hopeless:
+		case <-w.needsAction:
 			return false
 		case <-ctx.Done():
 			return false
@@ -131,8 +131,8 @@ func (w *Waiter) Until(ctx context.Context, uids []types.UID, meanwhile func()) 
 func (w *Waiter) Close() {
 	w.stop()
 	w.Wait()
-	w.narrator.Wait()
-	now := w.call.Conn.Now()
+	w.explaining.Wait()
+	now := w.call.Session.Now()
 	for _, state := range w.Survivors() {
 		known, explained := w.explained[state.Object.UID]
 		w.call.Update(state.Object.UID, func(row *kubegone.Row) {
@@ -140,7 +140,7 @@ func (w *Waiter) Close() {
 			case row.Outcome != kubegone.OutcomeStillPresent:
 			case state.Err != nil:
 				row.Outcome, row.Err = kubegone.OutcomeUnverified, state.Err
-				row.Blockers = []kubegone.Blocker{diagnose.Failure(row.Object, state.Err, w.call.Conn.Server())}
+				row.Blockers = []kubegone.Blocker{diagnose.Failure(row.Object, state.Err, w.call.Session.Server())}
 			case !explained || !known.stillHolds(state.Object):
 				row.Blockers = diagnose.Bare(state.Object, now)
 			}

@@ -23,7 +23,7 @@ type Search struct {
 // concurrent use.
 type Finder struct {
 	view     *cache.View
-	searches parallel.Memo[Clue, Search]
+	searches parallel.Memo[Hint, Search]
 	rules    parallel.Memo[string, *Rules] // by namespace
 }
 
@@ -36,23 +36,23 @@ func (f *Finder) Rules(ctx context.Context, namespace string) *Rules {
 }
 
 // Find returns the workloads that most likely remove the clue's finalizer.
-func (f *Finder) Find(ctx context.Context, clue Clue) Search {
-	return f.searches.Get(clue, func() Search { return f.search(ctx, clue) })
+func (f *Finder) Find(ctx context.Context, hint Hint) Search {
+	return f.searches.Get(hint, func() Search { return f.search(ctx, hint) })
 }
 
-func (f *Finder) search(ctx context.Context, clue Clue) Search {
+func (f *Finder) search(ctx context.Context, hint Hint) Search {
 	var (
 		rules     *Rules
 		workloads []*apiclient.Object
 		search    Search
 	)
 	parallel.Do(
-		func() { rules = f.Rules(ctx, clue.Namespace) },
-		func() { workloads, search.Complete = f.workloads(ctx, clue.Namespace) },
+		func() { rules = f.Rules(ctx, hint.Namespace) },
+		func() { workloads, search.Complete = f.workloads(ctx, hint.Namespace) },
 	)
-	specialists := specialistsFor(clue, rules)
+	specialists := specialistsFor(hint, rules)
 	workloads = slices.DeleteFunc(workloads, func(object *apiclient.Object) bool {
-		return clue.bestLikeness(namesOf(object)) == unlike &&
+		return hint.bestLikeness(namesOf(object)) == unlike &&
 			!slices.ContainsFunc(specialists, func(account Account) bool { return account.Namespace == object.Namespace })
 	})
 
@@ -66,9 +66,9 @@ func (f *Finder) search(ctx context.Context, clue Clue) Search {
 				search.Complete = false
 				continue
 			}
-			likeness := clue.bestLikeness(w.names())
-			specialist, allowed := slices.Contains(specialists, w.Account()), rules.Allow(w.Account(), clue.Resource, "update", "patch")
-			if score := score(clue, likeness, specialist, allowed); score > best {
+			likeness := hint.bestLikeness(w.names())
+			specialist, allowed := slices.Contains(specialists, w.Account()), rules.Allow(w.Account(), hint.Resource, "update", "patch")
+			if score := score(hint, likeness, specialist, allowed); score > best {
 				best, search.Found = score, []*Workload{w}
 				search.Certain = likeness >= similar && allowed || likeness == akin && specialist
 			} else if score == best {
@@ -84,21 +84,21 @@ func (f *Finder) search(ctx context.Context, clue Clue) Search {
 }
 
 // score weighs the evidence for one workload. It takes at least akin to count.
-func score(clue Clue, likeness likeness, specialist, allowed bool) int {
+func score(hint Hint, likeness likeness, specialist, allowed bool) int {
 	switch {
-	case likeness == unlike && clue.guest():
+	case likeness == unlike && hint.guest():
 		return 0 // this is the kind's own operator, and the finalizer is somebody else's
 	case specialist:
 		return int(likeness) + 4
 	case allowed:
 		return int(likeness) + 1
-	case likeness == akin && clue.Named():
+	case likeness == akin && hint.Named():
 		return 0 // the controller has told us its name, and this is not it
 	}
 	return int(likeness)
 }
 
-func (c Clue) bestLikeness(names []string) likeness {
+func (c Hint) bestLikeness(names []string) likeness {
 	best := unlike
 	for _, name := range names {
 		best = max(best, c.likeness(name))
@@ -109,12 +109,12 @@ func (c Clue) bestLikeness(names []string) likeness {
 // specialistsFor returns the accounts whose rights single them out: those that
 // may write this custom kind, or both this built-in kind and the API group that
 // the finalizer is named after.
-func specialistsFor(clue Clue, rules *Rules) []Account {
-	if clue.Resource.Custom() {
-		return rules.Specialists(clue.Resource.Group, clue.Resource)
+func specialistsFor(hint Hint, rules *Rules) []Account {
+	if hint.Resource.Custom() {
+		return rules.Specialists(hint.Resource.Group, hint.Resource)
 	}
-	return slices.DeleteFunc(rules.Specialists(clue.domain(), nil), func(account Account) bool {
-		return !rules.Allow(account, clue.Resource, "update", "patch")
+	return slices.DeleteFunc(rules.Specialists(hint.domain(), nil), func(account Account) bool {
+		return !rules.Allow(account, hint.Resource, "update", "patch")
 	})
 }
 
@@ -159,13 +159,13 @@ const (
 )
 
 // Right returns whether account has any of the verbs on the clue's kind.
-func (f *Finder) Right(ctx context.Context, account Account, clue Clue, verbs ...string) Right {
-	rules := f.Rules(ctx, clue.Namespace)
-	if rules.Allow(account, clue.Resource, verbs...) {
+func (f *Finder) Right(ctx context.Context, account Account, hint Hint, verbs ...string) Right {
+	rules := f.Rules(ctx, hint.Namespace)
+	if rules.Allow(account, hint.Resource, verbs...) {
 		return RightGranted
 	}
 	for _, verb := range verbs {
-		allowed, err := f.view.UserMay(ctx, account.User(), cache.Access{Verb: verb, Resource: clue.Resource, Namespace: clue.Namespace})
+		allowed, err := f.view.UserMay(ctx, account.User(), cache.Access{Verb: verb, Resource: hint.Resource, Namespace: hint.Namespace})
 		switch {
 		case allowed:
 			return RightGranted
@@ -180,14 +180,14 @@ func (f *Finder) Right(ctx context.Context, account Account, clue Clue, verbs ..
 
 // MayBe reports whether a workload could be the clue's controller. When unsure,
 // it says yes.
-func (f *Finder) MayBe(ctx context.Context, object *apiclient.Object, clue Clue) bool {
+func (f *Finder) MayBe(ctx context.Context, object *apiclient.Object, hint Hint) bool {
 	w, err := ReadWorkload(ctx, f.view, object)
 	if err != nil {
 		return !cache.Absent(err)
 	}
-	if clue.bestLikeness(w.names()) != unlike {
+	if hint.bestLikeness(w.names()) != unlike {
 		return true
 	}
-	right := f.Right(ctx, w.Account(), clue, "update", "patch")
+	right := f.Right(ctx, w.Account(), hint, "update", "patch")
 	return right == RightGranted || right == RightUnknown
 }

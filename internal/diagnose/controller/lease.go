@@ -22,10 +22,10 @@ type Lease struct {
 }
 
 func (f *Finder) leases(ctx context.Context, namespace string) []Lease {
-	leases, _ := cache.Memo(ctx, f.view, "leases in "+namespace, func(conn *apiclient.Conn) ([]Lease, error) {
+	leases, _ := cache.Memo(ctx, f.view, "leases in "+namespace, func(conn *apiclient.Session) ([]Lease, error) {
 		query := apiclient.Query{Namespace: namespace, Fields: "metadata.namespace!=" + corev1.NamespaceNodeLease}
 		page, err := apiclient.List[coordinationv1.Lease](ctx, conn, apiclient.Leases, query)
-		f.view.Overlooked(ctx, "list", apiclient.Leases, namespace, err)
+		f.view.RecordUnseen(ctx, "list", apiclient.Leases, namespace, err)
 		var leases []Lease
 		for _, lease := range page.Items {
 			if spec := lease.Spec; spec.RenewTime != nil {
@@ -57,10 +57,10 @@ func (f *Finder) LeaseOf(ctx context.Context, w *Workload) *Lease {
 
 // LeaseFor returns a Lease that is named like the clue's controller, preferring
 // a live one, which shows it to be running somewhere; or nil.
-func (f *Finder) LeaseFor(ctx context.Context, clue Clue) *Lease {
+func (f *Finder) LeaseFor(ctx context.Context, hint Hint) *Lease {
 	var found *Lease
 	for _, lease := range f.leases(ctx, "") {
-		named := clue.inDomain(lease.Name) || clue.bestLikeness([]string{lease.Name, lease.Holder, Creator(lease.Object)}) >= similar
+		named := hint.inDomain(lease.Name) || hint.bestLikeness([]string{lease.Name, lease.Holder, Creator(lease.Object)}) >= similar
 		if named && (found == nil || lease.Live) {
 			found = &lease
 		}
@@ -70,6 +70,6 @@ func (f *Finder) LeaseFor(ctx context.Context, clue Clue) *Lease {
 
 // inDomain reports whether a name ends in the finalizer's domain, as the Leases
 // of scaffolded operators do.
-func (c Clue) inDomain(name string) bool {
+func (c Hint) inDomain(name string) bool {
 	return strings.Contains(c.domain(), ".") && strings.HasSuffix("."+name, "."+c.domain())
 }

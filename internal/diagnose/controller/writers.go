@@ -26,19 +26,19 @@ func Creator(object *apiclient.Object) string {
 
 // Answers reports whether a field manager or an event's source has the name of
 // the clue's controller.
-func (c Clue) Answers(name string) bool {
+func (c Hint) Answers(name string) bool {
 	return name != "" && (name == c.Manager || c.likeness(name) != unlike)
 }
 
 // Rival reports whether name is the controller of another of the object's
 // finalizers, and not of this one.
-func (c Clue) Rival(object *apiclient.Object, name string) bool {
+func (c Hint) Rival(object *apiclient.Object, name string) bool {
 	return name != c.Manager && c.likeness(name) < similar &&
-		slices.ContainsFunc(Clues(object), func(other Clue) bool { return other.Named() && other.Manager == name })
+		slices.ContainsFunc(Hints(object), func(other Hint) bool { return other.Named() && other.Manager == name })
 }
 
 // StatusIsRivals reports whether the object has a status that only rivals wrote.
-func (c Clue) StatusIsRivals(object *apiclient.Object) bool {
+func (c Hint) StatusIsRivals(object *apiclient.Object) bool {
 	written := false
 	for _, entry := range object.ManagedFields {
 		if entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, []byte(`"f:status"`)) {
@@ -53,7 +53,7 @@ func (c Clue) StatusIsRivals(object *apiclient.Object) bool {
 
 // LastWrite returns when something that may be the clue's controller last wrote
 // to the object, or the zero time.
-func (c Clue) LastWrite(object *apiclient.Object) time.Time {
+func (c Hint) LastWrite(object *apiclient.Object) time.Time {
 	var last time.Time
 	for _, entry := range object.ManagedFields {
 		mayBe := !isTool(entry.Manager) && !slices.Contains(bystanders, entry.Manager) && !c.Rival(object, entry.Manager)

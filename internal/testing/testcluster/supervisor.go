@@ -45,15 +45,15 @@ func spawn(cmd *exec.Cmd) (*process, error) {
 type supervisor struct {
 	programs, dir string
 	running       map[program]*process
-	undertaker    *undertaker
+	reaper        *reaper
 }
 
 func newSupervisor(programs, dir string) (*supervisor, error) {
-	undertaker, err := startUndertaker(dir)
+	reaper, err := startReaper(dir)
 	if err != nil {
 		return nil, err
 	}
-	return &supervisor{programs: programs, dir: dir, running: map[program]*process{}, undertaker: undertaker}, nil
+	return &supervisor{programs: programs, dir: dir, running: map[program]*process{}, reaper: reaper}, nil
 }
 
 func (s *supervisor) start(name program, flags []string) error {
@@ -71,7 +71,7 @@ func (s *supervisor) start(name program, flags []string) error {
 		return err
 	}
 	s.running[name] = p
-	s.undertaker.entrust(s.pids())
+	s.reaper.entrust(s.pids())
 	return nil
 }
 
@@ -82,7 +82,7 @@ func (s *supervisor) stop(name program) {
 	}
 	delete(s.running, name)
 	_ = p.cmd.Process.Kill() // fails only if it has exited already
-	s.undertaker.entrust(s.pids())
+	s.reaper.entrust(s.pids())
 	<-p.done
 }
 
@@ -90,7 +90,7 @@ func (s *supervisor) close() {
 	for name := range s.running {
 		s.stop(name)
 	}
-	s.undertaker.dismiss()
+	s.reaper.dismiss()
 }
 
 // check reports a server that has exited, with the end of its log.

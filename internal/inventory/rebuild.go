@@ -19,22 +19,22 @@ import (
 //
 // Gone says which members are known to be gone already. Refresh returns the
 // others that it found to be no longer part of the set.
-func (s *Set) Refresh(ctx context.Context, gone func(types.UID) bool) []*Member {
-	s.Call.View.ExpireSweeps()
-	before := s.Members
-	remaining := slices.DeleteFunc(slices.Clone(s.Targets()), func(m *Member) bool { return gone(m.UID) })
+func (s *Set) Rebuild(ctx context.Context, gone func(types.UID) bool) []*Item {
+	s.Call.View.ExpireListings()
+	before := s.Items
+	remaining := slices.DeleteFunc(slices.Clone(s.Targets()), func(m *Item) bool { return gone(m.UID) })
 	// What was in a namespace that goes can leave nothing behind that outlasts it.
-	owners := slices.DeleteFunc(slices.Clone(before), func(m *Member) bool {
+	owners := slices.DeleteFunc(slices.Clone(before), func(m *Item) bool {
 		return m.IsContainer() || s.containers[containerKey{apiclient.Namespaces.Kind, m.Namespace}] != nil
 	})
 	now := s.LookUp(ctx, remaining)
 	s.reset()
 	for _, target := range remaining {
-		switch sighting := now[target]; {
-		case sighting.Err != nil:
+		switch result := now[target]; {
+		case result.Err != nil:
 			s.add(target) // its DELETE will find out
-		case sighting.Object != nil && sighting.Object.UID == target.UID:
-			s.add(&Member{Object: sighting.Object, Role: target.Role})
+		case result.Object != nil && result.Object.UID == target.UID:
+			s.add(&Item{Object: result.Object, Role: target.Role})
 		}
 	}
 	for _, owner := range owners {
@@ -42,39 +42,39 @@ func (s *Set) Refresh(ctx context.Context, gone func(types.UID) bool) []*Member 
 		lingered := len(owner.Finalizers) > 0
 		mayHaveMore := lingered || len(cache.ChildKinds(owner.Resource.GroupKind())) > 0
 		if mayHaveMore && s.byUID[owner.UID] == nil && (owner.Role == kubegone.RoleTarget || gone(owner.UID)) {
-			s.departed = append(s.departed, departed{owner.Resource, owner.Ref(), owner.target(), lingered})
+			s.deletedOwners = append(s.deletedOwners, deletedOwner{owner.Resource, owner.Ref(), owner.target(), lingered})
 		}
 	}
 	s.expand(ctx)
 
-	var dropped []*Member
-	for _, member := range before {
-		if current := s.byUID[member.UID]; current != nil {
-			current.OffLimits = member.OffLimits
-		} else if !gone(member.UID) {
-			dropped = append(dropped, member)
+	var dropped []*Item
+	for _, item := range before {
+		if current := s.byUID[item.UID]; current != nil {
+			current.DeleteForbidden = item.DeleteForbidden
+		} else if !gone(item.UID) {
+			dropped = append(dropped, item)
 		}
 	}
 	return dropped
 }
 
 // LookUp reads whatever has each member's name now.
-func (s *Set) LookUp(ctx context.Context, members []*Member) map[*Member]apiclient.Sighting {
-	scopes := map[apiclient.Scope][]*Member{}
-	for _, member := range members {
-		scopes[member.Scope()] = append(scopes[member.Scope()], member)
+func (s *Set) LookUp(ctx context.Context, items []*Item) map[*Item]apiclient.LookupResult {
+	scopes := map[apiclient.Scope][]*Item{}
+	for _, item := range items {
+		scopes[item.Scope()] = append(scopes[item.Scope()], item)
 	}
 	groups := slices.Collect(maps.Values(scopes))
-	now := make(map[*Member]apiclient.Sighting, len(members))
-	for i, sightings := range parallel.Map(groups, func(group []*Member) []apiclient.Sighting {
+	now := make(map[*Item]apiclient.LookupResult, len(items))
+	for i, results := range parallel.Map(groups, func(group []*Item) []apiclient.LookupResult {
 		names := make([]string, len(group))
-		for i, member := range group {
-			names[i] = member.Name
+		for i, item := range group {
+			names[i] = item.Name
 		}
-		return s.Call.Conn.Lookup(ctx, group[0].Resource, group[0].Namespace, names)
+		return s.Call.Session.Lookup(ctx, group[0].Resource, group[0].Namespace, names)
 	}) {
-		for j, sighting := range sightings {
-			now[groups[i][j]] = sighting
+		for j, result := range results {
+			now[groups[i][j]] = result
 		}
 	}
 	return now

@@ -15,9 +15,9 @@ import (
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
-// Clue is what an object says about one finalizer's controller. Objects with
+// Hint is what an object says about one finalizer's controller. Objects with
 // equal clues have the same controller.
-type Clue struct {
+type Hint struct {
 	Finalizer string
 	// Manager is the field manager that added the finalizer. Clients choose
 	// their own name, so it is a hint.
@@ -26,18 +26,18 @@ type Clue struct {
 	Namespace string
 }
 
-// ClueOf returns the clue for one of object's finalizers.
-func ClueOf(object *apiclient.Object, finalizer string) Clue {
-	clue := Clue{Finalizer: finalizer, Resource: object.Resource, Namespace: object.Namespace}
+// HintOf returns the clue for one of object's finalizers.
+func HintOf(object *apiclient.Object, finalizer string) Hint {
+	hint := Hint{Finalizer: finalizer, Resource: object.Resource, Namespace: object.Namespace}
 	// The field set's key is v: and the value as JSON, itself a JSON string.
 	value, _ := json.Marshal(finalizer)
 	key, _ := json.Marshal("v:" + string(value))
 	for _, entry := range object.ManagedFields {
-		if entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, key) && !clue.Named() {
-			clue.Manager = entry.Manager
+		if entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, key) && !hint.Named() {
+			hint.Manager = entry.Manager
 		}
 	}
-	return clue
+	return hint
 }
 
 // Foreign returns the object's finalizers that the control plane does not
@@ -46,13 +46,13 @@ func Foreign(object *apiclient.Object) []string {
 	return slices.DeleteFunc(slices.Clone(object.Finalizers), wellknown.ControlPlane)
 }
 
-// Clues returns the clue for each of the object's foreign finalizers.
-func Clues(object *apiclient.Object) []Clue {
-	var clues []Clue
+// Hints returns the clue for each of the object's foreign finalizers.
+func Hints(object *apiclient.Object) []Hint {
+	var hints []Hint
 	for _, finalizer := range Foreign(object) {
-		clues = append(clues, ClueOf(object, finalizer))
+		hints = append(hints, HintOf(object, finalizer))
 	}
-	return clues
+	return hints
 }
 
 var (
@@ -72,21 +72,21 @@ func isTool(manager string) bool {
 }
 
 // Named reports whether the manager's name says anything about the controller.
-func (c Clue) Named() bool {
+func (c Hint) Named() bool {
 	if entry, known := wellknown.LookupFinalizer(c.Finalizer); known && slices.Contains(entry.Workloads, c.Manager) {
 		return true
 	}
 	return !isTool(c.Manager) && !slices.Contains(libraries, strings.ToLower(c.Manager)) && len(distinctive(c.Manager)) > 0
 }
 
-func (c Clue) domain() string {
+func (c Hint) domain() string {
 	domain, _, _ := strings.Cut(c.Finalizer, "/")
 	return domain
 }
 
 // guest reports whether a named controller has put a finalizer of its own domain
 // on another project's kind.
-func (c Clue) guest() bool {
+func (c Hint) guest() bool {
 	domain, group := distinctive(c.domain()), distinctive(c.Resource.Group)
 	return c.Resource.Custom() && c.Named() && strings.Contains(c.Finalizer, "/") && len(domain) > 0 &&
 		!slices.ContainsFunc(domain, func(word string) bool { return slices.Contains(group, word) })
@@ -102,7 +102,7 @@ const (
 	same    likeness = 4 // the manager's own name
 )
 
-func (c Clue) likeness(name string) likeness {
+func (c Hint) likeness(name string) likeness {
 	have := words(name)
 	isController := slices.ContainsFunc(have, func(word string) bool { return slices.Contains(roles, word) })
 	hasAll := func(wanted []string) bool {

@@ -17,7 +17,7 @@ import (
 )
 
 // Take surveys targets, and gives every object a row. The only error is bad input.
-func Take(ctx context.Context, c *operation.Call, targets []kubegone.Target, intent Intent) (*Set, error) {
+func Build(ctx context.Context, c *operation.Call, targets []kubegone.Target, intent Intent) (*Set, error) {
 	if err := intent.Validate(); err != nil {
 		return nil, err
 	}
@@ -49,9 +49,9 @@ func Take(ctx context.Context, c *operation.Call, targets []kubegone.Target, int
 	}
 	// An earlier run may have deleted an owner, and held its controller back for a
 	// child with a finalizer.
-	if !s.Unordered && slices.ContainsFunc(s.Members, func(m *Member) bool { return controller.IsWorkload(m.Object) || m.Is(apiclient.Namespaces) }) {
-		for i, d := range s.departed {
-			s.departed[i].sweep = d.sweep || d.resource.Custom()
+	if !s.Unordered && slices.ContainsFunc(s.Items, func(m *Item) bool { return controller.IsWorkload(m.Object) || m.Is(apiclient.Namespaces) }) {
+		for i, d := range s.deletedOwners {
+			s.deletedOwners[i].sweep = d.sweep || d.resource.Custom()
 		}
 	}
 	s.expand(ctx)
@@ -72,8 +72,8 @@ func (i Intent) Validate() error {
 }
 
 func (s *Set) reset() {
-	s.Members, s.byUID = nil, map[types.UID]*Member{}
-	s.containers, s.Gaps = map[containerKey]*Member{}, map[types.UID][]cache.Gap{}
+	s.Items, s.byUID = nil, map[types.UID]*Item{}
+	s.containers, s.ListErrors = map[containerKey]*Item{}, map[types.UID][]cache.ListError{}
 	s.Explainer = diagnose.New(s.Call.View, nil)
 }
 
@@ -83,7 +83,7 @@ func (s *Set) admit(ctx context.Context, item Match, named bool) {
 	case item.Err != nil:
 		row.Outcome, row.Unresolved = kubegone.OutcomeUnverified, &item.Target
 		row.Blockers = []kubegone.Blocker{s.Explainer.Unread(ctx, item.Ref, s.resourceOf(ctx, item), item.Err)}
-		if s.Purpose == Deleting && (kind == apiclient.Forbidden || item.Blind && kind.Refusal()) {
+		if s.Purpose == Deleting && (kind == apiclient.Forbidden || item.DeleteOnly && kind.Refusal()) {
 			row.Outcome, s.barred = kubegone.OutcomeRefused, append(s.barred, row)
 		} else {
 			s.Unverified = true
@@ -93,12 +93,12 @@ func (s *Set) admit(ctx context.Context, item Match, named bool) {
 			row.Outcome = kubegone.OutcomeReplaced
 		}
 		if item.Resource != nil {
-			s.departed = append(s.departed, departed{item.Resource, item.Ref, item.Ref, s.Purpose != Deleting})
+			s.deletedOwners = append(s.deletedOwners, deletedOwner{item.Resource, item.Ref, item.Ref, s.Purpose != Deleting})
 		}
 	case s.Purpose == Deleting && !s.IgnoreKeep && !named && KeepMarker(item.Object) != "":
 		row.Outcome = kubegone.OutcomeKept
 	default:
-		s.add(&Member{Object: item.Object, Role: kubegone.RoleTarget, Blind: item.Blind})
+		s.add(&Item{Object: item.Object, Role: kubegone.RoleTarget, DeleteOnly: item.DeleteOnly})
 		return
 	}
 	s.Call.Add(row)
@@ -127,14 +127,14 @@ func (s *Set) expand(ctx context.Context) {
 	if s.Propagation != kubegone.PropagationOrphan && s.Dependents != kubegone.DependentsNone {
 		s.addDependents(ctx)
 	}
-	s.departed = nil
+	s.deletedOwners = nil
 }
 
 func (s *Set) addContents(ctx context.Context) {
-	containers := slices.DeleteFunc(slices.Clone(s.Targets()), func(m *Member) bool { return !m.IsContainer() })
+	containers := slices.DeleteFunc(slices.Clone(s.Targets()), func(m *Item) bool { return !m.IsContainer() })
 	// Each sweep is itself many requests at once.
 	const sweepsAtOnce = 4
-	sweeps := make([]cache.Sweep, len(containers))
+	sweeps := make([]cache.Listing, len(containers))
 	tasks := make([]func(), len(containers))
 	for i, container := range containers {
 		tasks[i] = func() {
@@ -143,7 +143,7 @@ func (s *Set) addContents(ctx context.Context) {
 				return
 			}
 			parallel.Do(
-				func() { sweeps[i] = s.Call.View.Everything(ctx, container.Name) },
+				func() { sweeps[i] = s.Call.View.ListAll(ctx, container.Name) },
 				func() { s.Call.View.ReadWarnings(ctx, container.Name) }, // before they go with it
 			)
 		}
@@ -155,10 +155,10 @@ func (s *Set) addContents(ctx context.Context) {
 	parallel.Each(limit, tasks, func(task func()) { task() })
 
 	for i, container := range containers {
-		s.Gaps[container.UID] = sweeps[i].Gaps
-		s.doubtGaps(container.Ref(), sweeps[i].Gaps)
+		s.ListErrors[container.UID] = sweeps[i].ListErrors
+		s.doubtGaps(container.Ref(), sweeps[i].ListErrors)
 		for _, object := range sweeps[i].Objects {
-			s.add(&Member{Object: object, Role: kubegone.RoleContent, Parent: container.Ref()})
+			s.add(&Item{Object: object, Role: kubegone.RoleContent, Parent: container.Ref()})
 		}
 	}
 }
@@ -166,11 +166,11 @@ func (s *Set) addContents(ctx context.Context) {
 // doubtGaps marks a target as unverified if the API server itself failed to say what
 // it holds. A kind that may not be listed, or whose own server is down, is no
 // such failure.
-func (s *Set) doubtGaps(target kubegone.Ref, gaps []cache.Gap) {
+func (s *Set) doubtGaps(target kubegone.Ref, gaps []cache.ListError) {
 	for _, gap := range gaps {
 		switch kind := apiclient.KindOf(gap.Err); {
 		case gap.Resource.Custom() && kind != apiclient.Unsent:
-		case kind.Passing(), kind == apiclient.NoRoute, kind == apiclient.Unauthorized, kind == apiclient.Credentials, kind == apiclient.Untrusted:
+		case kind.Retriable(), kind == apiclient.NoRoute, kind == apiclient.Unauthorized, kind == apiclient.Credentials, kind == apiclient.Untrusted:
 			s.Doubt(target, gap.Err)
 			return
 		}
@@ -180,7 +180,7 @@ func (s *Set) doubtGaps(target kubegone.Ref, gaps []cache.Gap) {
 // Doubt marks an object as unverified, which keeps the call from changing anything.
 func (s *Set) Doubt(target kubegone.Ref, err error) {
 	s.Unverified = true
-	blockers := []kubegone.Blocker{diagnose.Failure(target, err, s.Call.Conn.Server())}
+	blockers := []kubegone.Blocker{diagnose.Failure(target, err, s.Call.Session.Server())}
 	if s.byUID[target.UID] == nil {
 		// The target itself is gone, so the doubt needs a row of its own.
 		s.Call.Add(kubegone.Row{Role: kubegone.RoleDependent, Parent: target, Outcome: kubegone.OutcomeUnverified, Err: err, Blockers: blockers, Unresolved: ptr.To(target.Target())})

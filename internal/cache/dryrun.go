@@ -18,14 +18,14 @@ import (
 // The requests here look like writes and change nothing: dry runs, which are
 // the only way to see admission, and reviews.
 
-// Probe is a dry-run request about an object.
-type Probe struct {
+// DryRun is a dry-run request about an object.
+type DryRun struct {
 	verb, what string
-	send       func(ctx context.Context, conn *apiclient.Conn, object *apiclient.Object) error
+	send       func(ctx context.Context, session *apiclient.Session, object *apiclient.Object) error
 }
 
 // Operation returns what admission calls the probe.
-func (p Probe) Operation() admissionv1.OperationType {
+func (p DryRun) Operation() admissionv1.OperationType {
 	if p.verb == "delete" {
 		return admissionv1.Delete
 	}
@@ -33,15 +33,15 @@ func (p Probe) Operation() admissionv1.OperationType {
 }
 
 // Deletion is the probe that deletes.
-func Deletion() Probe {
-	return Probe{verb: "delete", send: func(ctx context.Context, conn *apiclient.Conn, object *apiclient.Object) error {
-		_, err := conn.Delete(ctx, object, apiclient.Deletion{Policy: metav1.DeletePropagationBackground, DryRun: true})
+func Deletion() DryRun {
+	return DryRun{verb: "delete", send: func(ctx context.Context, session *apiclient.Session, object *apiclient.Object) error {
+		_, err := session.Delete(ctx, object, apiclient.Deletion{Policy: metav1.DeletePropagationBackground, DryRun: true})
 		return err
 	}}
 }
 
 // Removal is the probe that removes a finalizer.
-func Removal(finalizer string) Probe {
+func Removal(finalizer string) DryRun {
 	return patch(finalizer, func(object *apiclient.Object) metadataPatch {
 		rest := slices.DeleteFunc(append([]string{}, object.Finalizers...), func(name string) bool { return name == finalizer })
 		return metadataPatch{Finalizers: &rest}
@@ -49,7 +49,7 @@ func Removal(finalizer string) Probe {
 }
 
 // Disowning is the probe that removes a reference to an owner.
-func Disowning(owner types.UID) Probe {
+func Disowning(owner types.UID) DryRun {
 	return patch(string(owner), func(object *apiclient.Object) metadataPatch {
 		rest := slices.DeleteFunc(append([]metav1.OwnerReference{}, object.OwnerReferences...), func(r metav1.OwnerReference) bool { return r.UID == owner })
 		return metadataPatch{OwnerReferences: &rest}
@@ -63,8 +63,8 @@ type metadataPatch struct {
 	OwnerReferences *[]metav1.OwnerReference `json:"ownerReferences,omitempty"`
 }
 
-func patch(what string, change func(*apiclient.Object) metadataPatch) Probe {
-	return Probe{verb: "patch", what: what, send: func(ctx context.Context, conn *apiclient.Conn, object *apiclient.Object) error {
+func patch(what string, change func(*apiclient.Object) metadataPatch) DryRun {
+	return DryRun{verb: "patch", what: what, send: func(ctx context.Context, session *apiclient.Session, object *apiclient.Object) error {
 		write := apiclient.At(object)
 		write.DryRun = true
 		for attempt := 0; ; attempt++ {
@@ -72,12 +72,12 @@ func patch(what string, change func(*apiclient.Object) metadataPatch) Probe {
 			metadata.ResourceVersion = object.ResourceVersion
 			body, err := json.Marshal(map[string]metadataPatch{"metadata": metadata})
 			if err == nil {
-				_, err = conn.Patch(ctx, write, types.MergePatchType, body)
+				_, err = session.Patch(ctx, write, types.MergePatchType, body)
 			}
 			if apiclient.KindOf(err) != apiclient.Conflict || attempt == 2 {
 				return err
 			}
-			if object, err = conn.Metadata(ctx, object.Resource, object.Namespace, object.Name); err != nil {
+			if object, err = session.Metadata(ctx, object.Resource, object.Namespace, object.Name); err != nil {
 				return err
 			}
 		}
@@ -102,20 +102,20 @@ func Permanent(err error) bool {
 
 // Try sends a probe. Past the first few objects of a kind and namespace, one
 // more is probed and speaks for all the rest.
-func (v *View) Try(ctx context.Context, probe Probe, object *apiclient.Object) Refusal {
+func (v *View) DryRun(ctx context.Context, dryRun DryRun, object *apiclient.Object) Refusal {
 	const few = 5
-	k := keyOf(probe.verb, object.Resource, apiclient.Query{Namespace: object.Namespace}, "", probe.what)
-	borrowed := !v.Admit(probe.verb+" "+probe.what+" "+object.Resource.String()+" "+object.Namespace, string(object.UID), few)
+	k := keyOf(dryRun.verb, object.Resource, apiclient.Query{Namespace: object.Namespace}, "", dryRun.what)
+	borrowed := !v.Admit(dryRun.verb+" "+dryRun.what+" "+object.Resource.String()+" "+object.Namespace, string(object.UID), few)
 	if !borrowed {
 		k.name = string(object.UID)
 	}
 	unanswered, err := load(ctx, v, k, upkeep{pace: lively}, func() (reading[bool], error) {
-		err := probe.send(ctx, v.brief, object)
+		err := dryRun.send(ctx, v.brief, object)
 		switch kind := apiclient.KindOf(err); {
 		case Permanent(err):
 			return reading[bool]{}, err
-		case kind == apiclient.Forbidden || kind.Passing() || kind == apiclient.OK:
-			v.note(ctx, probe.verb, object.Resource, object.Namespace, err)
+		case kind == apiclient.Forbidden || kind.Retriable() || kind == apiclient.OK:
+			v.note(ctx, dryRun.verb, object.Resource, object.Namespace, err)
 		case kind.Refusal():
 			return reading[bool]{}, err
 		}

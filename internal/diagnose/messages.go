@@ -13,14 +13,14 @@ import (
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
-// remark is something that a controller said about an object.
-type remark struct {
+// statusMessage is something that a controller said about an object.
+type statusMessage struct {
 	source, text string
 	// topic is the names that it was filed under, such as a condition's type.
 	topic   string
 	failing bool
-	// hearsay says that it came from something other than the controller.
-	hearsay bool
+	// thirdParty says that it came from something other than the controller.
+	thirdParty bool
 	// mayPass says that the controller itself expects the failure to pass.
 	mayPass bool
 	// at and generation are when it was said, where that is recorded.
@@ -30,12 +30,12 @@ type remark struct {
 	fresh bool
 }
 
-func (r remark) aboutCleanup() bool { return cleanupWords.MatchString(r.topic + " " + r.text) }
+func (r statusMessage) aboutCleanup() bool { return cleanupWords.MatchString(r.topic + " " + r.text) }
 
 // pertinent reports whether there is reason to connect the remark with the deletion.
-func (r remark) pertinent() bool { return r.fresh || r.aboutCleanup() }
+func (r statusMessage) pertinent() bool { return r.fresh || r.aboutCleanup() }
 
-func (r remark) quote() string {
+func (r statusMessage) quote() string {
 	if r.fresh {
 		return r.source + " says: " + text.Clip(r.text)
 	}
@@ -43,9 +43,9 @@ func (r remark) quote() string {
 }
 
 // weight ranks remarks by how likely they are to explain a pending finalizer.
-func (r remark) weight() int {
+func (r statusMessage) weight() int {
 	weight := 0
-	for _, counts := range []bool{r.fresh && r.failing, r.aboutCleanup() && r.failing, r.fresh && !r.hearsay, r.failing, r.aboutCleanup()} {
+	for _, counts := range []bool{r.fresh && r.failing, r.aboutCleanup() && r.failing, r.fresh && !r.thirdParty, r.failing, r.aboutCleanup()} {
 		weight *= 2
 		if counts {
 			weight++
@@ -54,55 +54,55 @@ func (r remark) weight() int {
 	return weight
 }
 
-// testimony is what a controller has said about an object, the most telling first.
-type testimony []remark
+// statusMessages is what a controller has said about an object, the most telling first.
+type statusMessages []statusMessage
 
 // main returns the most telling remark, or the zero remark.
-func (t testimony) main() remark {
+func (t statusMessages) main() statusMessage {
 	if len(t) == 0 {
-		return remark{}
+		return statusMessage{}
 	}
 	return t[0]
 }
 
 // aside returns the clauses that quote a testimony which is not blamed: the main
 // remark, and the first failure if that is another.
-func (t testimony) aside() string {
+func (t statusMessages) aside() string {
 	if len(t) == 0 {
 		return ""
 	}
 	clauses := "; " + t[0].quote()
-	if i := slices.IndexFunc(t, func(r remark) bool { return r.failing }); i > 0 {
+	if i := slices.IndexFunc(t, func(r statusMessage) bool { return r.failing }); i > 0 {
 		clauses += "; " + t[i].quote()
 	}
 	return clauses
 }
 
-// hear gathers what the clue's controller has said about an object.
-func (e *Explainer) hear(ctx context.Context, object *apiclient.Object, clue controller.Clue) testimony {
-	if said := recorded(object, clue.Finalizer); said != nil {
+// readMessages gathers what the clue's controller has said about an object.
+func (e *Explainer) readMessages(ctx context.Context, object *apiclient.Object, hint controller.Hint) statusMessages {
+	if said := recorded(object, hint.Finalizer); said != nil {
 		return said
 	}
-	said := e.statusRemarks(ctx, object, clue)
+	said := e.statusRemarks(ctx, object, hint)
 	for _, event := range e.view.Warnings(ctx, object) {
-		r := remark{source: "a Warning event", text: join(event.Reason, event.Message), at: event.Last, fresh: event.Last.After(object.DeletedAt())}
+		r := statusMessage{source: "a Warning event", text: join(event.Reason, event.Message), at: event.Last, fresh: event.Last.After(object.DeletedAt())}
 		// Objects get events from many who have no part in their finalizers. What such
 		// a stranger says of a custom kind is worth quoting, but not blaming.
-		own := clue.Named() && clue.Answers(event.Source) || object.Resource.Custom() && (!clue.Named() || event.Source == "")
+		own := hint.Named() && hint.Answers(event.Source) || object.Resource.Custom() && (!hint.Named() || event.Source == "")
 		r.failing = own || r.aboutCleanup()
-		r.hearsay = !r.failing
-		if (r.failing || object.Resource.Custom()) && !clue.Rival(object, event.Source) {
+		r.thirdParty = !r.failing
+		if (r.failing || object.Resource.Custom()) && !hint.Rival(object, event.Source) {
 			said = append(said, r)
 		}
 	}
 	// Between equals, a sentence says more than a bare phase.
-	slices.SortStableFunc(said, func(a, b remark) int { return cmp.Or(b.weight()-a.weight(), len(b.text)-len(a.text)) })
+	slices.SortStableFunc(said, func(a, b statusMessage) int { return cmp.Or(b.weight()-a.weight(), len(b.text)-len(a.text)) })
 	return said
 }
 
-func (e *Explainer) statusRemarks(ctx context.Context, object *apiclient.Object, clue controller.Clue) testimony {
+func (e *Explainer) statusRemarks(ctx context.Context, object *apiclient.Object, hint controller.Hint) statusMessages {
 	// The status of other built-in kinds is not written by a finalizer's controller.
-	if !object.Resource.Custom() && !object.Is(apiclient.Volumes, apiclient.VolumeAttachments) || clue.StatusIsRivals(object) {
+	if !object.Resource.Custom() && !object.Is(apiclient.PVs, apiclient.VolumeAttachments) || hint.StatusIsRivals(object) {
 		return nil
 	}
 	whole, err := cache.Whole[withStatus](ctx, e.view, object)
@@ -114,11 +114,11 @@ func (e *Explainer) statusRemarks(ctx context.Context, object *apiclient.Object,
 	deleted := object.DeletedAt()
 	touched := e.live.Touched(object.UID)
 	after := func(t time.Time) bool { return t.After(deleted) || t.Equal(deleted) && touched }
-	rewritten := after(clue.LastWrite(object))
+	rewritten := after(hint.LastWrite(object))
 	// A controller that reports progress may have left an old error beside it.
-	progressing := slices.ContainsFunc(whole.Status, func(r remark) bool { return r.aboutCleanup() && !r.failing })
+	progressing := slices.ContainsFunc(whole.Status, func(r statusMessage) bool { return r.aboutCleanup() && !r.failing })
 
-	said := testimony(slices.Clone(whole.Status))
+	said := statusMessages(slices.Clone(whole.Status))
 	for i, r := range said {
 		// Deleting raises the generation. A condition keeps its transition time when
 		// only its message changes.
@@ -129,12 +129,12 @@ func (e *Explainer) statusRemarks(ctx context.Context, object *apiclient.Object,
 }
 
 // recorded returns what package finalizer has written down on the object, or nil.
-func recorded(object *apiclient.Object, finalizer string) testimony {
+func recorded(object *apiclient.Object, finalizer string) statusMessages {
 	record, ok := wellknown.ReadCleanup(object.Annotations, finalizer)
 	if !ok {
 		return nil
 	}
-	r := remark{
+	r := statusMessage{
 		source: "its controller", text: record.Message, at: record.Since.Time, fresh: true,
 		failing: record.State != wellknown.CleanupWaiting || record.Overdue,
 		mayPass: record.State == wellknown.CleanupFailed && !record.Overdue,
@@ -142,5 +142,5 @@ func recorded(object *apiclient.Object, finalizer string) testimony {
 	if record.Overdue {
 		r.source += ", past its time limit,"
 	}
-	return testimony{r}
+	return statusMessages{r}
 }

@@ -18,13 +18,13 @@ import (
 // comebackTime is how long a manager is given to show that it puts things back.
 const comebackTime = 250 * time.Millisecond
 
-// resurvey looks at the cluster again and makes a new plan. It reports whether
+// rebuild looks at the cluster again and makes a new plan. It reports whether
 // it is still safe to go on.
-func (t *teardown) resurvey(ctx context.Context) bool {
+func (t *teardown) rebuild(ctx context.Context) bool {
 	t.stale = false
-	var holders []*inventory.Member
+	var holders []*inventory.Item
 	if len(t.ahead) > 0 {
-		holders = slices.DeleteFunc(slices.Clone(t.deleted), func(m *inventory.Member) bool {
+		holders = slices.DeleteFunc(slices.Clone(t.deleted), func(m *inventory.Item) bool {
 			return len(controller.Foreign(m.Object)) == 0 || !t.waiter.IsGone(m.UID)
 		})
 	}
@@ -32,7 +32,7 @@ func (t *teardown) resurvey(ctx context.Context) bool {
 		return false
 	}
 	// What has dropped out of the set is gone or has a new owner; the wait confirms which.
-	for _, dropped := range t.Refresh(ctx, t.waiter.IsGone) {
+	for _, dropped := range t.Rebuild(ctx, t.waiter.IsGone) {
 		t.follow(dropped.UID)
 	}
 	if t.Unverified && !t.Unordered || t.cameBack(ctx, holders) || t.newlyRefused(ctx) {
@@ -40,13 +40,13 @@ func (t *teardown) resurvey(ctx context.Context) bool {
 		return false
 	}
 	t.plan(ctx)
-	t.followDoomed()
+	t.followCascade()
 	return true
 }
 
 // cameBack reports whether something has put back an object with a finalizer.
 // Going on would strand the new one, and deleting it again would never end.
-func (t *teardown) cameBack(ctx context.Context, holders []*inventory.Member) bool {
+func (t *teardown) cameBack(ctx context.Context, holders []*inventory.Item) bool {
 	cameBack := false
 	for holder, successor := range t.successors(ctx, holders) {
 		row := kubegone.Row{Object: refs.Of(successor), Role: holder.Role, Parent: holder.Parent}
@@ -61,12 +61,12 @@ func (t *teardown) cameBack(ctx context.Context, holders []*inventory.Member) bo
 
 // successors returns the objects that have the names of members that are gone,
 // and marks those members as replaced.
-func (t *teardown) successors(ctx context.Context, gone []*inventory.Member) map[*inventory.Member]*apiclient.Object {
-	found := map[*inventory.Member]*apiclient.Object{}
-	for member, sighting := range t.LookUp(ctx, gone) {
-		if sighting.Object != nil && sighting.Object.UID != member.UID {
-			found[member] = sighting.Object
-			t.Call.Update(member.UID, func(row *kubegone.Row) { row.Outcome = kubegone.OutcomeReplaced })
+func (t *teardown) successors(ctx context.Context, gone []*inventory.Item) map[*inventory.Item]*apiclient.Object {
+	found := map[*inventory.Item]*apiclient.Object{}
+	for item, result := range t.LookUp(ctx, gone) {
+		if result.Object != nil && result.Object.UID != item.UID {
+			found[item] = result.Object
+			t.Call.Update(item.UID, func(row *kubegone.Row) { row.Outcome = kubegone.OutcomeReplaced })
 		}
 	}
 	return found
@@ -97,9 +97,9 @@ func (t *teardown) newlyRefused(ctx context.Context) bool {
 }
 
 // noteSuccessors makes a strict call fail for each target whose name is taken again.
-func (t *teardown) noteSuccessors(ctx context.Context, targets []*inventory.Member) {
-	gone := slices.DeleteFunc(targets, func(m *inventory.Member) bool { return !t.waiter.IsGone(m.UID) })
-	for member, successor := range t.successors(ctx, gone) {
-		t.Call.Update(member.UID, func(row *kubegone.Row) { row.Blockers = []kubegone.Blocker{diagnose.Recreated(successor)} })
+func (t *teardown) noteSuccessors(ctx context.Context, targets []*inventory.Item) {
+	gone := slices.DeleteFunc(targets, func(m *inventory.Item) bool { return !t.waiter.IsGone(m.UID) })
+	for item, successor := range t.successors(ctx, gone) {
+		t.Call.Update(item.UID, func(row *kubegone.Row) { row.Blockers = []kubegone.Blocker{diagnose.Recreated(successor)} })
 	}
 }

@@ -33,33 +33,33 @@ func (e explanation) stillHolds(now *apiclient.Object) bool {
 	return e.object.Terminating() == now.Terminating() && slices.Equal(e.object.Finalizers, now.Finalizers)
 }
 
-// narrate explains the survivors, round after round, until ctx ends.
-func (w *Waiter) narrate(ctx context.Context) {
+// explainLoop explains the survivors, round after round, until ctx ends.
+func (w *Waiter) explainLoop(ctx context.Context) {
 	if !apiclient.Sleep(ctx, min(firstLook, time.Until(w.call.Deadline)/4)) {
 		return
 	}
 	w.call.View.Expire()
 	var announcer announcer
-	var hopelessSince time.Time
-	for pacer := newPacer(w.call.View); ; {
+	var needsActionSince time.Time
+	for limiter := newRefreshLimiter(w.call.View); ; {
 		changed := w.Changed()
-		hopeless := w.explainOnce(ctx)
+		needsAction := w.explainOnce(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		if len(w.explained) > 0 && (hopeless || w.Idle() > stalled) {
+		if len(w.explained) > 0 && (needsAction || w.Idle() > stalled) {
 			announcer.announce(w.call)
 		}
 		switch {
-		case !hopeless || !w.failFast:
-			hopelessSince = time.Time{}
-		case hopelessSince.IsZero():
-			hopelessSince = time.Now()
-		case time.Since(hopelessSince) >= certain && w.Idle() >= certain && !w.Undecided.Load():
-			close(w.hopeless)
+		case !needsAction || !w.failFast:
+			needsActionSince = time.Time{}
+		case needsActionSince.IsZero():
+			needsActionSince = time.Now()
+		case time.Since(needsActionSince) >= certain && w.Idle() >= certain && !w.Undecided.Load():
+			close(w.needsAction)
 			return
 		}
-		if !pacer.next(ctx, changed) {
+		if !limiter.next(ctx, changed) {
 			return
 		}
 	}
@@ -67,7 +67,7 @@ func (w *Waiter) narrate(ctx context.Context) {
 
 // explainOnce writes every survivor's blockers, and reports whether they all need
 // a person.
-func (w *Waiter) explainOnce(ctx context.Context) (hopeless bool) {
+func (w *Waiter) explainOnce(ctx context.Context) (needsAction bool) {
 	states := w.Survivors()
 	objects := make([]*apiclient.Object, len(states))
 	for i, state := range states {
@@ -78,17 +78,17 @@ func (w *Waiter) explainOnce(ctx context.Context) (hopeless bool) {
 		return false // cut short, so the last whole answer is the better one
 	}
 	w.explained = make(map[types.UID]explanation, len(objects))
-	hopeless = len(objects) > 0
+	needsAction = len(objects) > 0
 	for i, object := range objects {
 		w.explained[object.UID] = explanation{object}
-		hopeless = hopeless && states[i].Err == nil && diagnose.NeedsPerson(chains[i])
+		needsAction = needsAction && states[i].Err == nil && diagnose.NeedsAction(chains[i])
 		w.call.Update(object.UID, func(row *kubegone.Row) {
 			if row.Outcome == kubegone.OutcomeStillPresent {
 				row.Blockers = chains[i]
 			}
 		})
 	}
-	return hopeless
+	return needsAction
 }
 
 // announcer sends an event whenever the root causes change.

@@ -11,27 +11,27 @@ import (
 
 // Refusal is the server's answer to a rehearsed DELETE that did not pass.
 type Refusal struct {
-	*Member
+	*Item
 	Err error
 }
 
-// Rehearse sends the targets' DELETEs as dry runs, once, and returns those that
+// DryRunDeletes sends the targets' DELETEs as dry runs, once, and returns those that
 // the server refused. A target that got no answer is left unverified.
 //
 // Where no webhook or policy can apply and the caller may delete every object of
 // the kind, one target of each kind and namespace speaks for all.
-func (s *Set) Rehearse(ctx context.Context) []Refusal {
-	s.rehearsed.Do(func() {
+func (s *Set) DryRunDeletes(ctx context.Context) []Refusal {
+	s.dryRunOnce.Do(func() {
 		const few = 3
-		targets := slices.DeleteFunc(slices.Clone(s.Targets()), func(m *Member) bool { return m.Terminating() || m.Blind })
-		if s.Rehearsal == RehearseNothing {
+		targets := slices.DeleteFunc(slices.Clone(s.Targets()), func(m *Item) bool { return m.Terminating() || m.DeleteOnly })
+		if s.DryRuns == DryRunNone {
 			return
 		}
-		if s.Rehearsal == RehearseAll || s.NoPredictions || len(targets) <= few {
-			s.rehearse(ctx, targets)
+		if s.DryRuns == DryRunAll || s.NoPredictions || len(targets) <= few {
+			s.dryRun(ctx, targets)
 			return
 		}
-		var first, others []*Member
+		var first, others []*Item
 		seen := map[apiclient.Scope]bool{}
 		for _, target := range targets {
 			if seen[target.Scope()] && !target.IsContainer() {
@@ -40,25 +40,25 @@ func (s *Set) Rehearse(ctx context.Context) []Refusal {
 				first, seen[target.Scope()] = append(first, target), true
 			}
 		}
-		parallel.Do(func() { s.rehearse(ctx, first) }, func() { others = s.doubtful(ctx, others) })
-		s.rehearse(ctx, others)
+		parallel.Do(func() { s.dryRun(ctx, first) }, func() { others = s.doubtful(ctx, others) })
+		s.dryRun(ctx, others)
 	})
 	return s.refusals
 }
 
 // doubtful returns the targets that another of their kind cannot speak for.
-func (s *Set) doubtful(ctx context.Context, targets []*Member) []*Member {
+func (s *Set) doubtful(ctx context.Context, targets []*Item) []*Item {
 	if len(targets) == 0 {
 		return nil
 	}
 	v := s.Call.View
-	examples := map[apiclient.Scope]*Member{}
+	examples := map[apiclient.Scope]*Item{}
 	for _, target := range targets {
 		examples[target.Scope()] = target
 	}
-	var guards *Guards
+	var webhooks *DeleteWebhooks
 	var allowed parallel.Memo[apiclient.Scope, bool]
-	mayDeleteAny := func(m *Member) bool {
+	mayDeleteAny := func(m *Item) bool {
 		return allowed.Get(m.Scope(), func() bool {
 			everywhere, _ := v.CallerMay(ctx, cache.Access{Verb: "delete", Resource: m.Resource})
 			if everywhere || m.Namespace == "" {
@@ -68,18 +68,18 @@ func (s *Set) doubtful(ctx context.Context, targets []*Member) []*Member {
 			return here
 		})
 	}
-	tasks := []func(){func() { guards = ReadDeleteWebhooks(ctx, v) }}
+	tasks := []func(){func() { webhooks = ReadDeleteWebhooks(ctx, v) }}
 	for _, example := range examples {
 		tasks = append(tasks, func() { mayDeleteAny(example) })
 	}
 	parallel.Do(tasks...)
-	return slices.DeleteFunc(targets, func(m *Member) bool { return !guards.Unknown && mayDeleteAny(m) && !guards.Apply(ctx, m.Object) })
+	return slices.DeleteFunc(targets, func(m *Item) bool { return !webhooks.Unknown && mayDeleteAny(m) && !webhooks.Apply(ctx, m.Object) })
 }
 
-func (s *Set) rehearse(ctx context.Context, targets []*Member) {
+func (s *Set) dryRun(ctx context.Context, targets []*Item) {
 	how := s.Deletion()
 	how.DryRun = true
-	for i, err := range parallel.Map(targets, func(target *Member) error {
+	for i, err := range parallel.Map(targets, func(target *Item) error {
 		_, err := s.Delete(ctx, target.Object, how)
 		return err
 	}) {
@@ -94,11 +94,11 @@ func (s *Set) rehearse(ctx context.Context, targets []*Member) {
 }
 
 // Delete sends one DELETE, through whichever version serves the object's kind.
-func (s *Set) Delete(ctx context.Context, object *apiclient.Object, how apiclient.Deletion) (apiclient.Receipt, error) {
-	var receipt apiclient.Receipt
+func (s *Set) Delete(ctx context.Context, object *apiclient.Object, how apiclient.Deletion) (apiclient.DeleteResult, error) {
+	var receipt apiclient.DeleteResult
 	sent := false
-	err := s.Call.Conn.Routed(ctx, object.Resource, func(resource *apiclient.Resource) (err error) {
-		receipt, err = s.Call.Conn.Delete(ctx, &apiclient.Object{Resource: resource, ObjectMeta: object.ObjectMeta}, how)
+	err := s.Call.Session.Routed(ctx, object.Resource, func(resource *apiclient.Resource) (err error) {
+		receipt, err = s.Call.Session.Delete(ctx, &apiclient.Object{Resource: resource, ObjectMeta: object.ObjectMeta}, how)
 		sent = sent || receipt.Sent
 		return err
 	})

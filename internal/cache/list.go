@@ -14,21 +14,21 @@ import (
 )
 
 // Sweep is the metadata of several kinds of object.
-type Sweep struct {
+type Listing struct {
 	Objects []*apiclient.Object
-	// Gaps are the kinds that could not be listed.
-	Gaps []Gap
+	// ListErrors are the kinds that could not be listed.
+	ListErrors []ListError
 }
 
-// Gap is a kind that could not be listed. If a whole API is down, the resource
+// ListError is a kind that could not be listed. If a whole API is down, the resource
 // has only a group and a version.
-type Gap struct {
+type ListError struct {
 	Resource *apiclient.Resource
 	Err      error
 }
 
 // Kinds returns what the server serves, as read during this call.
-func (v *View) Kinds(ctx context.Context) (*apiclient.Kinds, error) { return v.conn.FreshKinds(ctx) }
+func (v *View) Kinds(ctx context.Context) (*apiclient.Kinds, error) { return v.session.FreshKinds(ctx) }
 
 // Find returns the resource that serves a kind, or nil if none is known to.
 func (v *View) Find(ctx context.Context, kind schema.GroupKind) *apiclient.Resource {
@@ -58,69 +58,69 @@ func (v *View) Owner(ctx context.Context, object *apiclient.Object, reference me
 	return owner, err
 }
 
-// Everything lists every kind that can be deleted, in one namespace or, given
+// ListAll lists every kind that can be deleted, in one namespace or, given
 // none, in the whole cluster. Events are left out: they hold nothing up.
-func (v *View) Everything(ctx context.Context, namespace string) Sweep {
+func (v *View) ListAll(ctx context.Context, namespace string) Listing {
 	kinds, err := v.Kinds(ctx)
 	if err != nil {
-		return Sweep{Gaps: []Gap{{&apiclient.Resource{}, err}}}
+		return Listing{ListErrors: []ListError{{&apiclient.Resource{}, err}}}
 	}
-	sweep := v.Sweep(ctx, namespace, slices.DeleteFunc(kinds.Preferred(), func(r *apiclient.Resource) bool {
+	listing := v.ListKinds(ctx, namespace, slices.DeleteFunc(kinds.Preferred(), func(r *apiclient.Resource) bool {
 		return !r.Can("list") || !r.Can("delete") || namespace != "" && !r.Namespaced || r.Kind == "Event" && !r.Custom()
 	})...)
 	for _, version := range kinds.DownVersions() {
-		gap := Gap{&apiclient.Resource{Group: version.Group, Version: version.Version, Name: "*"}, kinds.Down(version.Group)}
-		v.note(ctx, "list", gap.Resource, namespace, gap.Err)
-		sweep.Gaps = append(sweep.Gaps, gap)
+		failed := ListError{&apiclient.Resource{Group: version.Group, Version: version.Version, Name: "*"}, kinds.Down(version.Group)}
+		v.note(ctx, "list", failed.Resource, namespace, failed.Err)
+		listing.ListErrors = append(listing.ListErrors, failed)
 	}
-	return sweep
+	return listing
 }
 
-// Sweep lists the given kinds. What it finds decides what is safe to delete, so
+// ListKinds lists the given kinds. What it finds decides what is safe to delete, so
 // it outlasts any passing failure of the API server itself; only a custom kind,
 // which may be served by something that stays down, is given up on.
-func (v *View) Sweep(ctx context.Context, namespace string, resources ...*apiclient.Resource) Sweep {
-	var sweep Sweep
-	for _, part := range parallel.Map(resources, func(resource *apiclient.Resource) Sweep {
-		conn := v.conn
+func (v *View) ListKinds(ctx context.Context, namespace string, resources ...*apiclient.Resource) Listing {
+	var listing Listing
+	for _, part := range parallel.Map(resources, func(resource *apiclient.Resource) Listing {
+		session := v.session
 		if resource.Custom() {
-			conn = v.brief
+			session = v.brief
 		}
-		objects, err := v.listMetadata(ctx, conn, resource, apiclient.Query{Namespace: namespace}, upkeep{pace: swept})
+		objects, err := v.listMetadata(ctx, session, resource, apiclient.Query{Namespace: namespace}, upkeep{pace: bulk})
 		if err != nil && apiclient.KindOf(err) != apiclient.NotServed {
-			return Sweep{Gaps: []Gap{{resource, err}}}
+			return Listing{ListErrors: []ListError{{resource, err}}}
 		}
-		return Sweep{Objects: objects}
+		return Listing{Objects: objects}
 	}) {
-		sweep.Objects, sweep.Gaps = append(sweep.Objects, part.Objects...), append(sweep.Gaps, part.Gaps...)
+		listing.Objects, listing.ListErrors = append(listing.Objects, part.Objects...), append(listing.ListErrors, part.ListErrors...)
 	}
-	return sweep
+	return listing
 }
 
 // Instances lists the instances of a CRD, in every namespace.
-func (v *View) Instances(ctx context.Context, crd *apiclient.Object) Sweep {
+func (v *View) Instances(ctx context.Context, crd *apiclient.Object) Listing {
 	plural, group, _ := strings.Cut(crd.Name, ".")
 	unserved := &apiclient.Resource{Group: group, Name: plural}
-	kinds, err := v.conn.FreshKinds(ctx, group)
+	kinds, err := v.session.FreshKinds(ctx, group)
 	if err != nil {
-		return Sweep{Gaps: []Gap{{unserved, err}}}
+		return Listing{ListErrors: []ListError{{unserved, err}}}
 	}
 	for _, resource := range kinds.Preferred() {
 		if resource.Group == group && resource.Name == plural {
-			return v.Sweep(ctx, "", resource)
+			return v.ListKinds(ctx, "", resource)
 		}
 	}
 	if definition, err := Whole[CRD](ctx, v, crd); Absent(err) || err == nil && !definition.Established() {
-		return Sweep{} // it has never been able to have any
+		return Listing{} // it has never been able to have any
 	}
-	return Sweep{Gaps: []Gap{{unserved, &apiclient.Failure{Kind: apiclient.NotServed, Err: errNoVersion}}}}
+	return Listing{ListErrors: []ListError{{unserved, &apiclient.Failure{Kind: apiclient.NotServed, Err: errNoVersion}}}}
 }
 
 var childKinds = map[schema.GroupKind][]*apiclient.Resource{
 	apiclient.Deployments.GroupKind():            {apiclient.ReplicaSets, apiclient.Pods},
 	apiclient.ReplicaSets.GroupKind():            {apiclient.Pods},
 	apiclient.ReplicationControllers.GroupKind(): {apiclient.Pods},
-	apiclient.StatefulSets.GroupKind():           {apiclient.Pods, apiclient.ControllerRevisions, apiclient.Claims},
+	apiclient.StatefulSets.GroupKind():           {apiclient.Pods, apiclient.ControllerRevisions, apiclient.PVCs},
 	apiclient.DaemonSets.GroupKind():             {apiclient.Pods, apiclient.ControllerRevisions},
 	apiclient.CronJobs.GroupKind():               {apiclient.Jobs, apiclient.Pods},
 	apiclient.Jobs.GroupKind():                   {apiclient.Pods},

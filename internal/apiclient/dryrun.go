@@ -9,40 +9,40 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Peek finds an object by a dry-run DELETE, for a caller who may delete it but
+// GetByDryRun finds an object by a dry-run DELETE, for a caller who may delete it but
 // not read it. Its metadata may be no more than a name and a UID.
-func (c *Conn) Peek(ctx context.Context, resource *Resource, namespace, name string, uid types.UID) Sighting {
+func (c *Session) GetByDryRun(ctx context.Context, resource *Resource, namespace, name string, uid types.UID) LookupResult {
 	asked := c.Now()
-	sighting := c.rehearse(ctx, resource, namespace, name, uid)
+	result := c.dryRunDelete(ctx, resource, namespace, name, uid)
 	// The answer shows a deletionTimestamp that the dry run itself made up,
 	// unless it is older than the request.
-	if sighting.Object != nil && !sighting.Object.DeletedAt().Before(asked.Add(-2*time.Second)) {
-		sighting.Object = undeleted(sighting.Object)
+	if result.Object != nil && !result.Object.DeletedAt().Before(asked.Add(-2*time.Second)) {
+		result.Object = undeleted(result.Object)
 	}
-	return sighting
+	return result
 }
 
-// peekTwice is like Peek, and takes a second to know of a deletion however
+// getByTwoDryRuns is like Peek, and takes a second to know of a deletion however
 // recent: a deletionTimestamp that is made up moves on, and one that is stored
 // does not.
-func (c *Conn) peekTwice(ctx context.Context, object *Object) Sighting {
-	first := c.rehearse(ctx, object.Resource, object.Namespace, object.Name, object.UID)
+func (c *Session) getByTwoDryRuns(ctx context.Context, object *Object) LookupResult {
+	first := c.dryRunDelete(ctx, object.Resource, object.Namespace, object.Name, object.UID)
 	if first.Object == nil || !first.Object.Terminating() {
 		return first
 	}
 	Sleep(ctx, time.Second) // if ctx ends, the next request says so
-	second := c.rehearse(ctx, object.Resource, object.Namespace, object.Name, object.UID)
+	second := c.dryRunDelete(ctx, object.Resource, object.Namespace, object.Name, object.UID)
 	if second.Object != nil && !second.Object.DeletionTimestamp.Equal(first.Object.DeletionTimestamp) {
 		second.Object = undeleted(second.Object)
 	}
 	return second
 }
 
-// rehearse returns an object as a DELETE would leave it.
-func (c *Conn) rehearse(ctx context.Context, resource *Resource, namespace, name string, uid types.UID) Sighting {
+// dryRunDelete returns an object as a DELETE would leave it.
+func (c *Session) dryRunDelete(ctx context.Context, resource *Resource, namespace, name string, uid types.UID) LookupResult {
 	r, err := deleteRequest(resource, namespace, name, uid, Deletion{Policy: metav1.DeletePropagationBackground, DryRun: true})
 	if err != nil {
-		return Sighting{Err: err}
+		return LookupResult{Err: err}
 	}
 	var answer deleteAnswer
 	err = c.do(ctx, r, func(data []byte) error {
@@ -57,13 +57,13 @@ func (c *Conn) rehearse(ctx context.Context, resource *Resource, namespace, name
 	})
 	switch KindOf(err) {
 	case OK:
-		return Sighting{Object: NewObject(resource, answer.Metadata)}
+		return LookupResult{Object: NewObject(resource, answer.Metadata)}
 	case Missing:
-		return Sighting{}
+		return LookupResult{}
 	case Replaced:
-		return Sighting{Object: NewObject(resource, metav1.ObjectMeta{Namespace: namespace, Name: name})}
+		return LookupResult{Object: NewObject(resource, metav1.ObjectMeta{Namespace: namespace, Name: name})}
 	default:
-		return Sighting{Err: err}
+		return LookupResult{Err: err}
 	}
 }
 

@@ -5,12 +5,12 @@ import (
 	"time"
 )
 
-// embargoes remembers the Retry-After answers of one call. A request that is
+// retryAfters remembers the Retry-After answers of one call. A request that is
 // under one fails without being sent, so the server gets its pause whichever
 // loop asks again: a retry, a poll, a new watch or a fresh explanation.
-type embargoes struct {
+type retryAfters struct {
 	mu      sync.Mutex
-	byRoute map[route]embargo
+	byRoute map[route]retryAfter
 }
 
 // route is what makes two requests the same. A watch is apart from its list,
@@ -20,7 +20,7 @@ type route struct {
 	watch        bool
 }
 
-type embargo struct {
+type retryAfter struct {
 	until time.Time
 	cause *Failure
 }
@@ -28,23 +28,23 @@ type embargo struct {
 func routeOf(r request) route { return route{r.method, r.path, r.query.Has("watch")} }
 
 // note starts an embargo on r if its failure asks for a pause.
-func (e *embargoes) note(r request, failure *Failure) {
+func (e *retryAfters) note(r request, failure *Failure) {
 	if failure.retryAfter <= 0 {
 		return
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.byRoute == nil {
-		e.byRoute = map[route]embargo{}
+		e.byRoute = map[route]retryAfter{}
 	}
 	if until := time.Now().Add(failure.retryAfter); until.After(e.byRoute[routeOf(r)].until) {
-		e.byRoute[routeOf(r)] = embargo{until, failure}
+		e.byRoute[routeOf(r)] = retryAfter{until, failure}
 	}
 }
 
 // check returns the answer that r is still waiting out, with the pause that is
 // left, or nil.
-func (e *embargoes) check(r request) error {
+func (e *retryAfters) check(r request) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	held, found := e.byRoute[routeOf(r)]

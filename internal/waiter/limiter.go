@@ -21,7 +21,7 @@ const (
 
 // pacer spaces out the rounds of a wait: soon after a change, at least once a
 // second so that times stay true, and within a budget of requests.
-type pacer struct {
+type refreshLimiter struct {
 	view   *cache.View
 	budget float64
 	reads  int
@@ -29,10 +29,12 @@ type pacer struct {
 	rounds int
 }
 
-func newPacer(v *cache.View) *pacer { return &pacer{view: v, budget: mostSaved, began: time.Now()} }
+func newRefreshLimiter(v *cache.View) *refreshLimiter {
+	return &refreshLimiter{view: v, budget: mostSaved, began: time.Now()}
+}
 
 // next waits for the next round and begins it. It reports whether ctx is still live.
-func (p *pacer) next(ctx context.Context, changed <-chan struct{}) bool {
+func (p *refreshLimiter) next(ctx context.Context, changed <-chan struct{}) bool {
 	if reads := p.view.Reads(); p.rounds > 0 { // the first round has to read everything
 		p.budget = max(p.budget-float64(reads-p.reads), -mostOwed)
 	}

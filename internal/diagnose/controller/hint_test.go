@@ -35,8 +35,8 @@ func TestLikeness(t *testing.T) {
 		{"ingress.k8s.aws/resources", "controller", "aws-load-balancer-controller", similar},
 		{"finalizers.fluxcd.io", "helm-controller", "helm-controller", same},
 	} {
-		clue := Clue{Finalizer: c.finalizer, Manager: c.manager, Resource: widgets}
-		if got := clue.likeness(c.workload); got != c.want {
+		hint := Hint{Finalizer: c.finalizer, Manager: c.manager, Resource: widgets}
+		if got := hint.likeness(c.workload); got != c.want {
 			t.Errorf("%s added by %q: %q has likeness %d, want %d", c.finalizer, c.manager, c.workload, got, c.want)
 		}
 	}
@@ -50,16 +50,16 @@ func TestClueNamesWhoAddedTheFinalizer(t *testing.T) {
 		owns("kubectl", "a.io/x"), owns("stock-operator", "a.io/x"), owns("helm", "a.io/x"), owns("archivist", "a.io/xy"),
 	}})
 	for finalizer, want := range map[string]string{"a.io/x": "stock-operator", "a.io/xy": "archivist", "a.io/z": ""} {
-		if got := ClueOf(object, finalizer).Manager; got != want {
+		if got := HintOf(object, finalizer).Manager; got != want {
 			t.Errorf("%s was added by %q, want %q", finalizer, got, want)
 		}
 	}
 }
 
 func TestLeaseInTheFinalizersDomain(t *testing.T) {
-	clue := Clue{Finalizer: "shop.example.com/cleanup"}
+	hint := Hint{Finalizer: "shop.example.com/cleanup"}
 	for lease, want := range map[string]bool{"1a2b.shop.example.com": true, "shop.example.com": true, "1a2b.workshop.example.com": false} {
-		if got := clue.inDomain(lease); got != want {
+		if got := hint.inDomain(lease); got != want {
 			t.Errorf("inDomain(%q) = %t", lease, got)
 		}
 	}

@@ -21,14 +21,14 @@ if [ -n "$pids" ]; then kill -KILL $pids; sleep 1; fi
 rm -rf -- "$1"
 `
 
-// An undertaker is a shell that outlives this program just long enough to kill
+// An reaper is a shell that outlives this program just long enough to kill
 // a cluster's servers and remove its folder.
-type undertaker struct {
+type reaper struct {
 	cmd   *exec.Cmd
 	input io.WriteCloser
 }
 
-func startUndertaker(dir string) (*undertaker, error) {
+func startReaper(dir string) (*reaper, error) {
 	cmd := exec.Command("/bin/sh", "-c", undertakerScript, "undertaker", dir)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	input, err := cmd.StdinPipe()
@@ -38,11 +38,11 @@ func startUndertaker(dir string) (*undertaker, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	return &undertaker{cmd: cmd, input: input}, nil
+	return &reaper{cmd: cmd, input: input}, nil
 }
 
 // entrust replaces the list of processes to kill.
-func (u *undertaker) entrust(pids []int) {
+func (u *reaper) entrust(pids []int) {
 	words := make([]string, len(pids))
 	for i, pid := range pids {
 		words[i] = strconv.Itoa(pid)
@@ -52,7 +52,7 @@ func (u *undertaker) entrust(pids []int) {
 }
 
 // dismiss has the undertaker do its work now, and waits for it.
-func (u *undertaker) dismiss() {
+func (u *reaper) dismiss() {
 	_ = u.input.Close()
 	_ = u.cmd.Wait()
 }
