@@ -59,14 +59,26 @@ func New(t testing.TB) *Env {
 	return newEnv(t, cluster, false)
 }
 
+// An Option adjusts a Dedicated cluster.
+type Option func(*testcluster.Options)
+
+// WithoutAggregatorRouting is the Option for serving an aggregated API from
+// loopback, behind an ExternalName Service for localhost. A call to any other
+// Service fails with a proxy's 503, and its cluster IP is never dialled.
+func WithoutAggregatorRouting(options *testcluster.Options) { options.NoAggregatorRouting = true }
+
 // Dedicated is like New, but starts a cluster for this test alone. It is for
 // what would disturb others: dead APIServices, conversion webhooks, restarts.
-func Dedicated(t testing.TB) *Env {
+func Dedicated(t testing.TB, options ...Option) *Env {
 	t.Helper()
 	begin(t)
 	dedicatedSlots <- struct{}{}
 	t.Cleanup(func() { <-dedicatedSlots })
-	cluster, err := testcluster.Start(t.Context(), testcluster.Options{})
+	var chosen testcluster.Options
+	for _, option := range options {
+		option(&chosen)
+	}
+	cluster, err := testcluster.Start(t.Context(), chosen)
 	if err != nil {
 		t.Fatal(err)
 	}

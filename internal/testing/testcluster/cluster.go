@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"path/filepath"
 	"sync"
@@ -37,6 +38,9 @@ type Options struct {
 	NoAudit bool
 	// NoKubelet leaves the cluster without a node, so that no pod ever runs.
 	NoKubelet bool
+	// NoAggregatorRouting lets an ExternalName Service for localhost back an
+	// APIService or a webhook. Any other Service is then unreachable.
+	NoAggregatorRouting bool
 }
 
 // A Cluster is a running control plane. It is safe for concurrent use.
@@ -52,6 +56,7 @@ type Cluster struct {
 	mu         sync.Mutex // held while processes start or stop
 	supervisor *supervisor
 	kubelet    *simulate.Kubelet
+	egress     net.Listener
 	stopped    bool
 }
 
@@ -102,6 +107,11 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 	if err := c.writeFiles(); err != nil {
 		return err
 	}
+	if c.options.NoAggregatorRouting {
+		if err := c.startEgressProxy(); err != nil {
+			return err
+		}
+	}
 	if err := c.supervisor.start(etcd, c.etcdFlags()); err != nil {
 		return err
 	}
@@ -134,6 +144,9 @@ func (c *Cluster) Stop() {
 	}
 	if c.supervisor != nil {
 		c.supervisor.close()
+	}
+	if c.egress != nil {
+		_ = c.egress.Close()
 	}
 	if err := os.RemoveAll(c.dir); err != nil {
 		logf(c.options.Log, "%v", err)

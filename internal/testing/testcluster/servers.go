@@ -28,6 +28,8 @@ const (
 	tokenFile             = "tokens.csv"
 	auditPolicyFile       = "audit.yaml"
 	auditLogFile          = "audit.log"
+	egressConfigFile      = "egress.yaml"
+	egressSocket          = "egress.sock"
 )
 
 // idleControllers play no part in deletion, so they are not worth their CPU.
@@ -109,9 +111,13 @@ func (c *Cluster) apiServerFlags() []string {
 		"--service-account-key-file=" + c.path(accountKeyFile),
 		"--service-account-signing-key-file=" + c.path(accountKeyFile),
 		"--service-account-issuer=https://localhost",
+	}
+	if c.options.NoAggregatorRouting {
+		flags = append(flags, "--egress-selector-config-file="+c.path(egressConfigFile))
+	} else {
 		// Webhooks and aggregated APIs are reached through their endpoints, so
 		// the cluster IP of a Service without any is never dialled.
-		"--enable-aggregator-routing",
+		flags = append(flags, "--enable-aggregator-routing")
 	}
 	if c.version.LessThan(version.MajorMinor(1, 30)) {
 		flags = append(flags,
