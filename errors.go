@@ -158,6 +158,9 @@ func summary(rows []Row, one, many string) string {
 		return message
 	}
 	first := max(0, slices.IndexFunc(causes, func(c Cause) bool { return c.Outlook == OutlookNeedsAction }))
+	if rows[0].Outcome == OutcomeUnverified {
+		first = 0 // what stood in the way of reading
+	}
 	return message + ": " + causes[first].String() + andMore(len(causes)-1, "cause")
 }
 

@@ -4,6 +4,7 @@ import "context"
 
 // Progress receives a call's events, one at a time and never after the call
 // has returned. The call waits for it, so it must be quick or honour ctx.
+// A panic in it stops the call, and becomes its error.
 type Progress func(ctx context.Context, event Event)
 
 // Event is something that happened during a call.

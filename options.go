@@ -24,6 +24,7 @@ const (
 	DependentsUsual Dependents = ""
 	// DependentsAll looks at every listable kind, for every target.
 	DependentsAll Dependents = "All"
-	// DependentsNone does not look, so nothing but the targets is waited for.
+	// DependentsNone waits for nothing but the targets. A deletion still looks at the
+	// usual dependents, to check that none is protected.
 	DependentsNone Dependents = "None"
 )

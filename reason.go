@@ -103,6 +103,11 @@ const (
 const (
 	// ReasonServerUnreachable is an API server that gave no usable answer.
 	ReasonServerUnreachable Reason = "ServerUnreachable"
+	// ReasonThrottled is an API server that is too busy for the caller, and answers 429.
+	ReasonThrottled Reason = "Throttled"
+	// ReasonAccessLost is a caller whose permissions went with the namespace that it
+	// was waiting for, so that it cannot see the end.
+	ReasonAccessLost Reason = "AccessLost"
 	// ReasonUnauthorized is credentials that were rejected or could not be had.
 	ReasonUnauthorized Reason = "Unauthorized"
 	// ReasonForbidden is a request that the caller has no right to make.
@@ -131,7 +136,8 @@ const (
 	ReasonStillNeeded Reason = "StillNeeded"
 	// ReasonDeadlineTooShort is a deletion that takes longer than the call may.
 	ReasonDeadlineTooShort Reason = "DeadlineTooShort"
-	// ReasonCheckFailed is a preflight check that could not look. It never refuses.
+	// ReasonCheckFailed is a preflight check that could not look. It refuses only if
+	// the check fails closed, or has panicked.
 	ReasonCheckFailed Reason = "CheckFailed"
 	// ReasonNotRequested is an object that nobody has deleted.
 	ReasonNotRequested Reason = "NotRequested"

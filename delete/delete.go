@@ -44,8 +44,8 @@ func Objects(ctx context.Context, client *kubegone.Client, targets []kubegone.Ta
 // all are gone, and until it does, call again. Each call sends as many stages as
 // it can without waiting, and the rows of later ones are held back.
 //
-// For named targets it needs only the rights to get and delete them. It does not
-// look for dependents, predict stalls unless it is strict, or take the options
+// For named targets it needs only the rights to get and delete them. It looks
+// for dependents only to check them. It does not predict stalls unless it is strict, or take the options
 // that are about waiting: CleanupJobs, FailFast and Nudge.
 func Request(ctx context.Context, client *kubegone.Client, targets []kubegone.Target, opts Options) (*kubegone.Result, error) {
 	opts.Timeout = cmp.Or(opts.Timeout, 10*time.Second)

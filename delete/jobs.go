@@ -172,7 +172,7 @@ func (t *teardown) underWay(ctx context.Context, job *batchv1.Job) bool {
 // removeJob deletes a Job with its pods, which a Job's default policy would orphan.
 func (t *teardown) removeJob(ctx context.Context, job *apiclient.Object) error {
 	result, err := t.Call.Session.Delete(ctx, job, apiclient.Deletion{Policy: metav1.DeletePropagationBackground})
-	t.Call.Update(job.UID, func(row *kubegone.Row) { row.DeleteSent = result.Sent })
+	t.Call.Update(job.ID, func(row *kubegone.Row) { row.DeleteSent = result.Sent })
 	return err
 }
 

@@ -26,7 +26,7 @@ const (
 
 // nudger remembers when each object is next due for a nudge.
 type nudger struct {
-	due map[types.UID]schedule
+	due map[apiclient.ID]schedule
 	// hadPods holds the namespaces in which a pod was seen stopping.
 	hadPods map[string]bool
 }
@@ -37,8 +37,8 @@ type schedule struct {
 }
 
 // ready reports whether an object's nudge is due, and if so puts off the next.
-func (n *nudger) ready(uid types.UID, first, then time.Duration) bool {
-	s, known := n.due[uid]
+func (n *nudger) ready(id apiclient.ID, first, then time.Duration) bool {
+	s, known := n.due[id]
 	if !known {
 		s = schedule{at: time.Now().Add(first), wait: then}
 	}
@@ -46,7 +46,7 @@ func (n *nudger) ready(uid types.UID, first, then time.Duration) bool {
 	if ready {
 		s = schedule{at: time.Now().Add(s.wait), wait: min(2*s.wait, slowestNudge)}
 	}
-	n.due[uid] = s
+	n.due[id] = s
 	return ready
 }
 
@@ -67,15 +67,16 @@ func (t *teardown) nudge(ctx context.Context) {
 	for _, state := range survivors {
 		switch object := state.Object; {
 		case !object.Terminating():
-		case object.Is(apiclient.Namespaces) && !busy[object.Name] && t.asleep(object),
-			t.opts.Nudge && len(controller.Foreign(object)) > 0 && t.nudger.ready(object.UID, firstNudge, 2*firstNudge):
+		case object.IsNamespace() && !busy[object.Name] && t.asleep(object),
+			t.opts.Nudge && len(controller.Foreign(object)) > 0 && t.nudger.ready(object.ID, firstNudge, 2*firstNudge):
 			sleepy = append(sleepy, object)
 		}
 	}
 	// A nudge is not worth holding up the wait for.
-	conn := t.Call.Session.Within(time.Second)
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
 	parallel.Each(cmp.Or(t.opts.Concurrency, parallel.Default), sleepy, func(object *apiclient.Object) {
-		err := touch(ctx, conn, object)
+		err := touch(ctx, t.Call.Session, object)
 		if err == nil {
 			t.Call.Emit(kubegone.EventNudged, refs.Of(object), "nudged "+refs.Of(object).String())
 		} else if apiclient.KindOf(err) == apiclient.Forbidden {
@@ -92,7 +93,7 @@ func (t *teardown) asleep(namespace *apiclient.Object) bool {
 	// second early.
 	const firstPass = 5 * time.Second
 	age := t.Call.Session.Now().Sub(namespace.DeletedAt())
-	return (age > namespacePass || age > firstPass && t.nudger.hadPods[namespace.Name]) && t.nudger.ready(namespace.UID, 0, 2*namespacePass)
+	return (age > namespacePass || age > firstPass && t.nudger.hadPods[namespace.Name]) && t.nudger.ready(namespace.ID, 0, 2*namespacePass)
 }
 
 func touch(ctx context.Context, conn *apiclient.Session, object *apiclient.Object) error {

@@ -30,7 +30,8 @@ type Options struct {
 	Order Order
 	// DryRun plans and checks, and changes nothing.
 	DryRun DryRun
-	// Concurrency is the most DELETEs in flight; the default is 50.
+	// Concurrency is the most requests in flight, reads and dry runs included; the
+	// default is 50. The call lowers it for as long as the server answers 429.
 	Concurrency int
 
 	// IgnoreKeep deletes objects in spite of their keep markers.
@@ -84,7 +85,7 @@ const (
 )
 
 func (o Options) frame() operation.Options {
-	return operation.Options{Timeout: o.Timeout, Strict: o.Strict, DryRun: o.DryRun != DryRunNone, Progress: o.Progress}
+	return operation.Options{Timeout: o.Timeout, Strict: o.Strict, DryRun: o.DryRun != DryRunNone, Concurrency: o.Concurrency, Progress: o.Progress}
 }
 
 func (o Options) intent() inventory.Intent {
@@ -101,8 +102,6 @@ func (o Options) validate() error {
 		return operation.Invalid("order %q is not known", o.Order)
 	case o.DryRun != DryRunNone && o.DryRun != DryRunClient && o.DryRun != DryRunServer:
 		return operation.Invalid("dry run %q is neither Client nor Server", o.DryRun)
-	case o.Concurrency < 0:
-		return operation.Invalid("concurrency %d is negative", o.Concurrency)
 	}
 	for i, job := range o.CleanupJobs {
 		if job == nil || job.Name == "" || job.Namespace == "" {

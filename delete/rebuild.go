@@ -12,6 +12,7 @@ import (
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/operation"
+	"github.com/kubegone/kubegone/internal/waiter"
 	"github.com/kubegone/kubegone/preflight"
 )
 
@@ -25,7 +26,7 @@ func (t *teardown) rebuild(ctx context.Context) bool {
 	var holders []*inventory.Item
 	if len(t.ahead) > 0 {
 		holders = slices.DeleteFunc(slices.Clone(t.deleted), func(m *inventory.Item) bool {
-			return len(controller.Foreign(m.Object)) == 0 || !t.waiter.IsGone(m.UID)
+			return len(controller.Foreign(m.Object)) == 0 || !t.waiter.IsGone(m.ID)
 		})
 	}
 	if len(holders) > 0 && !apiclient.Sleep(ctx, comebackTime) {
@@ -33,7 +34,14 @@ func (t *teardown) rebuild(ctx context.Context) bool {
 	}
 	// What has dropped out of the set is gone or has a new owner; the wait confirms which.
 	for _, dropped := range t.Rebuild(ctx, t.waiter.IsGone) {
-		t.follow(dropped.UID)
+		switch {
+		case t.waits:
+			t.follow(dropped.ID)
+		case dropped.Role == kubegone.RoleTarget:
+			t.waiter.End(dropped.ID, waiter.Gone)
+		default:
+			t.Call.Update(dropped.ID, func(row *kubegone.Row) { row.Stage = 0 })
+		}
 	}
 	if t.Unverified && !t.Unordered || t.cameBack(ctx, holders) || t.newlyRefused(ctx) {
 		t.ahead, t.nodes = nil, nil
@@ -51,7 +59,7 @@ func (t *teardown) cameBack(ctx context.Context, holders []*inventory.Item) bool
 	for holder, successor := range t.successors(ctx, holders) {
 		row := kubegone.Row{Object: refs.Of(successor), Role: holder.Role, Parent: holder.Parent}
 		t.Call.Add(row)
-		t.Call.Update(successor.UID, func(row *kubegone.Row) {
+		t.Call.Update(successor.ID, func(row *kubegone.Row) {
 			row.Outcome, row.Blockers = kubegone.OutcomeStillPresent, []kubegone.Blocker{diagnose.Recreated(successor)}
 		})
 		cameBack = true
@@ -63,33 +71,43 @@ func (t *teardown) cameBack(ctx context.Context, holders []*inventory.Item) bool
 // and marks those members as replaced.
 func (t *teardown) successors(ctx context.Context, gone []*inventory.Item) map[*inventory.Item]*apiclient.Object {
 	found := map[*inventory.Item]*apiclient.Object{}
-	for item, result := range t.LookUp(ctx, gone) {
-		if result.Object != nil && result.Object.UID != item.UID {
+	now := t.LookUp(ctx, inventory.Objects(gone))
+	for _, item := range gone {
+		if result := now[item.ID]; result.Object != nil && result.Object.ID != item.ID {
 			found[item] = result.Object
-			t.Call.Update(item.UID, func(row *kubegone.Row) { row.Outcome = kubegone.OutcomeReplaced })
+			t.Call.Update(item.ID, func(row *kubegone.Row) { row.Outcome = kubegone.OutcomeReplaced })
 		}
 	}
 	return found
 }
 
-// newlyRefused reports whether something has appeared that must not be destroyed,
-// and holds back the targets that would destroy it.
+// newlyRefused runs the checks that protect objects again, the caller's own among
+// them. If one refuses, it holds back whatever has not been deleted yet.
 func (t *teardown) newlyRefused(ctx context.Context) bool {
-	guards := slices.DeleteFunc([]string{"keep", "instances"}, func(name string) bool {
-		return slices.Contains(t.opts.Checks.Skip, name) || len(t.opts.Checks.Only) > 0 && !slices.Contains(t.opts.Checks.Only, name)
-	})
-	if len(guards) == 0 || len(t.Targets()) == 0 {
+	checks := t.opts.Checks
+	checks.Skip = slices.Clone(checks.Skip)
+	for _, check := range preflight.Builtin() {
+		if check.Name != "keep" && check.Name != "instances" {
+			checks.Skip = append(checks.Skip, check.Name)
+		}
+	}
+	held := slices.DeleteFunc(slices.Clone(t.Targets()), func(m *inventory.Item) bool { return t.going[m.ID] })
+	if len(held) == 0 {
 		return false
 	}
-	refusals := preflight.Checks{Only: guards}.Run(ctx, t.checked())
+	refusals := operation.Refusals(checks.Run(ctx, t.checked()), false)
 	if len(refusals) == 0 {
 		return false
 	}
 	t.Call.Report(refusals...)
-	for _, target := range t.Targets() {
-		t.Call.Update(target.UID, func(row *kubegone.Row) {
+	outcome := kubegone.OutcomeHeldBack
+	if len(t.deleted)+len(t.jobs) == 0 {
+		outcome = kubegone.OutcomeRefused
+	}
+	for _, target := range slices.Concat(inventory.Objects(held), t.Kept) {
+		t.Call.Update(target.ID, func(row *kubegone.Row) {
 			if row.Outcome == kubegone.OutcomeHeldBack {
-				row.Blockers = []kubegone.Blocker{operation.Blocker(refusals[0])}
+				row.Outcome, row.Blockers = outcome, []kubegone.Blocker{operation.Blocker(refusals[0])}
 			}
 		})
 	}
@@ -98,8 +116,8 @@ func (t *teardown) newlyRefused(ctx context.Context) bool {
 
 // noteSuccessors makes a strict call fail for each target whose name is taken again.
 func (t *teardown) noteSuccessors(ctx context.Context, targets []*inventory.Item) {
-	gone := slices.DeleteFunc(targets, func(m *inventory.Item) bool { return !t.waiter.IsGone(m.UID) })
+	gone := slices.DeleteFunc(targets, func(m *inventory.Item) bool { return !t.waiter.IsGone(m.ID) })
 	for item, successor := range t.successors(ctx, gone) {
-		t.Call.Update(item.UID, func(row *kubegone.Row) { row.Blockers = []kubegone.Blocker{diagnose.Recreated(successor)} })
+		t.Call.Update(item.ID, func(row *kubegone.Row) { row.Blockers = []kubegone.Blocker{diagnose.Recreated(successor)} })
 	}
 }

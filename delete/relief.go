@@ -28,7 +28,7 @@ type relief struct {
 func (t *teardown) newRelief(stage plan.Stage) *relief {
 	// While there is relief to try, a survivor may not need a person after all.
 	t.waiter.Undecided.Store(len(t.unsent(stage.Follow)) > 0 || slices.ContainsFunc(t.Items, func(m *inventory.Item) bool {
-		return !t.going[m.UID] && plan.MayBeSpare(t.Set, m)
+		return !t.going[m.ID] && plan.MayBeSpare(t.Set, m)
 	}))
 	return &relief{teardown: t, stage: stage}
 }
@@ -47,8 +47,8 @@ func (r *relief) consider(ctx context.Context) {
 // ownerless returns the stage's followers that ought to have been collected by now.
 func (r *relief) ownerless() []*inventory.Item {
 	return slices.DeleteFunc(r.unsent(r.stage.Follow), func(m *inventory.Item) bool {
-		for _, owner := range m.OwnerReferences {
-			if r.Item(owner.UID) != nil && !r.waiter.IsGone(owner.UID) {
+		for _, reference := range m.OwnerReferences {
+			if owner := r.Owner(reference); owner != nil && !r.waiter.IsGone(owner.ID) {
 				return true
 			}
 		}
@@ -65,17 +65,17 @@ func (r *relief) give(ctx context.Context) {
 			holders = append(holders, object)
 		}
 	}
-	uids := slices.Clone(r.stage.Follow)
+	ids := slices.Clone(r.stage.Follow)
 	for _, item := range plan.Spare(ctx, r.Set, holders) {
-		uids = append(uids, item.UID)
+		ids = append(ids, item.ID)
 	}
-	slices.Sort(uids)
-	items := r.unsent(slices.Compact(uids))
+	slices.Sort(ids)
+	items := r.unsent(slices.Compact(ids))
 	if len(items) == 0 {
 		return
 	}
 	for _, item := range items {
-		r.Call.Update(item.UID, func(row *kubegone.Row) { row.Stage = len(r.done) })
+		r.Call.Update(item.ID, func(row *kubegone.Row) { row.Stage = len(r.done) })
 	}
 	r.Call.Emit(kubegone.EventStage, kubegone.Ref{}, "no progress; also deleting "+diagnose.CountByKind(inventory.Objects(items))+", which the finalizers may be waiting for")
 	r.send(ctx, items)

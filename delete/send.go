@@ -25,7 +25,7 @@ func (t *teardown) send(ctx context.Context, items []*inventory.Item) {
 		sent, err := t.sendOne(ctx, item)
 		mu.Lock()
 		defer mu.Unlock()
-		t.going[item.UID], t.failed[item.UID] = err == nil, err != nil && !item.DeleteForbidden
+		t.going[item.ID], t.failed[item.ID] = err == nil, err != nil && !item.DeleteForbidden
 		if sent && err == nil {
 			t.deleted = append(t.deleted, item)
 		}
@@ -44,20 +44,20 @@ func (t *teardown) sendOne(ctx context.Context, item *inventory.Item) (sent bool
 	}
 	result, err := t.Delete(ctx, object, how)
 	if result.Sent {
-		t.Call.Update(item.UID, func(row *kubegone.Row) { row.DeleteSent = true })
+		t.Call.Update(item.ID, func(row *kubegone.Row) { row.DeleteSent = true })
 	}
 	switch kind := apiclient.KindOf(err); {
 	case result.Successor:
-		t.waiter.End(item.UID, waiter.Replaced)
+		t.waiter.End(item.ID, waiter.Replaced)
 	case result.Gone:
-		t.waiter.End(item.UID, waiter.Gone)
+		t.waiter.End(item.ID, waiter.Gone)
 	case err == nil, kind == apiclient.NotServed: // the wait finds out what became of the kind
 		t.pending(item, result.Object)
 		return result.Sent, nil
 	case kind == apiclient.Forbidden && item.Role != kubegone.RoleTarget:
 		item.DeleteForbidden = true
 		t.Call.View.RecordUnseen(ctx, "delete", item.Resource, item.Namespace, err)
-		t.Call.Update(item.UID, func(row *kubegone.Row) { row.Stage = 0 })
+		t.Call.Update(item.ID, func(row *kubegone.Row) { row.Stage = 0 })
 	default:
 		t.fail(ctx, item, result.Sent, err)
 	}
@@ -89,7 +89,7 @@ func (t *teardown) deletionFor(object *apiclient.Object, role kubegone.Role) (ho
 // pending notes a DELETE that was accepted and has yet to take effect.
 func (t *teardown) pending(item *inventory.Item, answer *apiclient.Object) {
 	if t.waits {
-		t.waiter.Follow(item.UID, answer)
+		t.waiter.Follow(item.ID, answer)
 	} else if answer != nil {
 		t.waiter.Latest(answer)
 	}
@@ -107,5 +107,5 @@ func (t *teardown) fail(ctx context.Context, item *inventory.Item, sent bool, er
 	case kind == apiclient.Unsent:
 		outcome = kubegone.OutcomeHeldBack
 	}
-	t.Call.Update(item.UID, func(row *kubegone.Row) { row.Outcome, row.Err, row.Blockers = outcome, err, []kubegone.Blocker{b} })
+	t.Call.Update(item.ID, func(row *kubegone.Row) { row.Outcome, row.Err, row.Blockers = outcome, err, []kubegone.Blocker{b} })
 }

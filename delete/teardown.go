@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	batchv1 "k8s.io/api/batch/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/plan"
@@ -34,10 +34,10 @@ type teardown struct {
 	stale bool
 
 	// going holds what has been deleted, by anybody; failed what could not be.
-	going, failed map[types.UID]bool
+	going, failed map[apiclient.ID]bool
 	// followed is everything that the call waits for.
-	followed   []types.UID
-	isFollowed map[types.UID]bool
+	followed   []apiclient.ID
+	isFollowed map[apiclient.ID]bool
 	// deleted are the members that this call deleted.
 	deleted []*inventory.Item
 }
@@ -45,8 +45,8 @@ type teardown struct {
 func newTeardown(ctx context.Context, set *inventory.Set, opts Options) *teardown {
 	return &teardown{
 		Set: set, opts: opts, waiter: waiter.Start(ctx, set.Call, opts.FailFast),
-		going: map[types.UID]bool{}, failed: map[types.UID]bool{}, isFollowed: map[types.UID]bool{},
-		nudger: nudger{due: map[types.UID]schedule{}, hadPods: map[string]bool{}},
+		going: map[apiclient.ID]bool{}, failed: map[apiclient.ID]bool{}, isFollowed: map[apiclient.ID]bool{},
+		nudger: nudger{due: map[apiclient.ID]schedule{}, hadPods: map[string]bool{}},
 	}
 }
 
@@ -54,7 +54,7 @@ func newTeardown(ctx context.Context, set *inventory.Set, opts Options) *teardow
 func (t *teardown) plan(ctx context.Context) {
 	t.nodes = plan.Read(ctx, t.Set)
 	t.ahead = plan.Make(t.nodes)
-	t.waiter.Expect(t.Items)
+	t.waiter.Expect(t.Set)
 
 	stages := slices.Clone(t.done)
 	for i, stage := range t.ahead {
@@ -64,17 +64,17 @@ func (t *teardown) plan(ctx context.Context) {
 		why := plan.Why(t.Set, t.nodes, stage, len(stages) == 0, i == len(t.ahead)-1)
 		stages = append(stages, kubegone.Stage{Number: len(stages) + 1, Why: why})
 		for _, item := range t.unsent(slices.Concat(stage.Delete, stage.Follow)) {
-			t.Call.Update(item.UID, func(row *kubegone.Row) { row.Stage = len(stages) })
+			t.Call.Update(item.ID, func(row *kubegone.Row) { row.Stage = len(stages) })
 		}
 	}
 	t.Call.SetStages(stages)
 }
 
 // unsent returns those members that the call may delete and has not.
-func (t *teardown) unsent(uids []types.UID) []*inventory.Item {
+func (t *teardown) unsent(ids []apiclient.ID) []*inventory.Item {
 	var items []*inventory.Item
-	for _, uid := range uids {
-		if item := t.Item(uid); item != nil && item.Deletable() && !t.going[uid] && !t.failed[uid] && !t.waiter.IsGone(uid) {
+	for _, id := range ids {
+		if item := t.Item(id); item != nil && item.Deletable() && !t.going[id] && !t.failed[id] && !t.waiter.IsGone(id) {
 			items = append(items, item)
 		}
 	}
@@ -126,7 +126,7 @@ func (t *teardown) finish(ctx context.Context) {
 func (t *teardown) await(ctx context.Context, stage plan.Stage) bool {
 	t.followCascade()
 	gate := slices.Concat(stage.Delete, stage.Follow)
-	stumbled := slices.ContainsFunc(gate, func(uid types.UID) bool { return t.failed[uid] })
+	stumbled := slices.ContainsFunc(gate, func(id apiclient.ID) bool { return t.failed[id] })
 	if !stage.Early {
 		return !stumbled && (len(t.ahead) == 0 || t.awaitTurn(ctx, t.ahead[0]))
 	}
@@ -135,7 +135,7 @@ func (t *teardown) await(ctx context.Context, stage plan.Stage) bool {
 	t.stale = true
 	relief := t.newRelief(stage)
 	defer t.waiter.Undecided.Store(false)
-	gate = slices.DeleteFunc(gate, func(uid types.UID) bool { return !t.isFollowed[uid] })
+	gate = slices.DeleteFunc(gate, func(id apiclient.ID) bool { return !t.isFollowed[id] })
 	return t.waiter.Until(ctx, gate, func() {
 		relief.consider(ctx)
 		t.nudge(ctx)
@@ -147,7 +147,7 @@ func (t *teardown) awaitTurn(ctx context.Context, next plan.Stage) bool {
 	if next.CallerRBAC {
 		return t.awaitAll(ctx)
 	}
-	gate := slices.DeleteFunc(slices.Clone(next.After), func(uid types.UID) bool { return !t.isFollowed[uid] })
+	gate := slices.DeleteFunc(slices.Clone(next.After), func(id apiclient.ID) bool { return !t.isFollowed[id] })
 	return t.waiter.Until(ctx, gate, func() { t.nudge(ctx) })
 }
 
@@ -157,22 +157,22 @@ func (t *teardown) awaitAll(ctx context.Context) bool {
 }
 
 // cascading returns what has been deleted, and all that goes with it.
-func (t *teardown) cascading() map[types.UID]bool {
-	return plan.WillCascade(t.nodes, func(uid types.UID) bool { return t.going[uid] || t.Item(uid).Terminating() })
+func (t *teardown) cascading() map[apiclient.ID]bool {
+	return plan.WillCascade(t.nodes, func(id apiclient.ID) bool { return t.going[id] || t.Item(id).Terminating() })
 }
 
 func (t *teardown) followCascade() {
 	cascading := t.cascading()
 	for _, item := range t.Items {
-		if cascading[item.UID] {
-			t.follow(item.UID)
+		if cascading[item.ID] {
+			t.follow(item.ID)
 		}
 	}
 }
 
-func (t *teardown) follow(uid types.UID) {
-	if t.waits && !t.isFollowed[uid] && !t.waiter.IsGone(uid) {
-		t.isFollowed[uid], t.followed = true, append(t.followed, uid)
-		t.waiter.Follow(uid, nil)
+func (t *teardown) follow(id apiclient.ID) {
+	if t.waits && !t.isFollowed[id] && !t.waiter.IsGone(id) {
+		t.isFollowed[id], t.followed = true, append(t.followed, id)
+		t.waiter.Follow(id, nil)
 	}
 }

@@ -3,8 +3,6 @@ package explain
 import (
 	"context"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
@@ -15,17 +13,17 @@ import (
 // gives each such object a row.
 func stranded(ctx context.Context, c *operation.Call) []*apiclient.Object {
 	rows := c.Snapshot().Objects
-	known := make(map[types.UID]bool, len(rows))
+	known := make(map[apiclient.ID]bool, len(rows))
 	for _, row := range rows {
-		known[row.Object.UID] = true
+		known[refs.ID(row.Object)] = true
 	}
 	var objects []*apiclient.Object
 	for _, row := range rows {
-		if row.Outcome != kubegone.OutcomeAbsent || !refs.Is(row.Object, apiclient.Namespaces) || row.Object.Name == "" {
+		if row.Outcome != kubegone.OutcomeAbsent || !refs.IsNamespace(row.Object) || row.Object.Name == "" {
 			continue
 		}
 		for _, object := range c.View.ListAll(ctx, row.Object.Name).Objects {
-			if !known[object.UID] {
+			if !known[object.ID] {
 				c.Add(kubegone.Row{Object: refs.Of(object), Role: kubegone.RoleContent, Parent: row.Object, Outcome: kubegone.OutcomeStillPresent})
 				objects = append(objects, object)
 			}

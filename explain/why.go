@@ -42,7 +42,7 @@ func Why(ctx context.Context, client *kubegone.Client, targets []kubegone.Target
 		}
 		objects := append(inventory.Objects(set.Items), stranded(ctx, c)...)
 		for i, blockers := range set.Explainer.Explain(ctx, objects) {
-			c.Update(objects[i].UID, func(row *kubegone.Row) { row.Outcome, row.Blockers = kubegone.OutcomeStillPresent, blockers })
+			c.Update(objects[i].ID, func(row *kubegone.Row) { row.Outcome, row.Blockers = kubegone.OutcomeStillPresent, blockers })
 		}
 		return nil
 	})

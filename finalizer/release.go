@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -91,7 +90,7 @@ type release struct {
 func (r *release) stage() (objects []*unstructured.Unstructured) {
 	r.Call.SetStages([]kubegone.Stage{{Number: 1, Why: "these lose " + text.Some(r.names) + " without their cleanup"}})
 	for _, hold := range r.holds {
-		r.Call.Update(hold.UID, func(row *kubegone.Row) { row.Stage = 1 })
+		r.Call.Update(hold.ID, func(row *kubegone.Row) { row.Stage = 1 })
 		objects = append(objects, hold.whole)
 	}
 	r.Call.UpdateAll(func(row *kubegone.Row) {
@@ -125,14 +124,14 @@ func (r *release) safeguard(ctx context.Context, opts ReleaseOptions) error {
 func (r *release) apply(ctx context.Context) {
 	w := waiter.Start(ctx, r.Call, false)
 	defer w.Close()
-	w.Expect(r.Items)
+	w.Expect(r.Set)
 
 	errs := parallel.Map(r.holds, func(hold *hold) error { return hold.remove(ctx, r.Call.Session, false) })
-	var awaited []types.UID
+	var awaited []apiclient.ID
 	var released []*apiclient.Object
-	done := map[types.UID]bool{}
+	done := map[apiclient.ID]bool{}
 	for i, hold := range r.holds {
-		done[hold.UID] = true
+		done[hold.ID] = true
 		if hold.changed {
 			released = append(released, hold.Object)
 		}
@@ -143,11 +142,11 @@ func (r *release) apply(ctx context.Context) {
 				outcome = kubegone.OutcomeRefused
 			}
 			b := r.Explainer.Refused(ctx, hold.Ref(), hold.Resource, err, "the update that removes the finalizer")
-			r.Call.Update(hold.UID, func(row *kubegone.Row) { row.Outcome, row.Err, row.Blockers = outcome, err, []kubegone.Blocker{b} })
+			r.Call.Update(hold.ID, func(row *kubegone.Row) { row.Outcome, row.Err, row.Blockers = outcome, err, []kubegone.Blocker{b} })
 		case hold.frees() || hold.IsContainer():
-			awaited = append(awaited, hold.UID)
+			awaited = append(awaited, hold.ID)
 		default:
-			r.Call.Update(hold.UID, func(row *kubegone.Row) { row.Outcome = kubegone.OutcomeReleased })
+			r.Call.Update(hold.ID, func(row *kubegone.Row) { row.Outcome = kubegone.OutcomeReleased })
 		}
 	}
 	r.Call.View.Expire()
@@ -157,15 +156,15 @@ func (r *release) apply(ctx context.Context) {
 	}
 	for _, target := range r.Targets() {
 		switch {
-		case done[target.UID]:
+		case done[target.ID]:
 		case target.IsContainer() && target.Terminating():
-			awaited = append(awaited, target.UID)
+			awaited = append(awaited, target.ID)
 		default: // it does not have the finalizers, which is all that was asked
-			r.Call.Update(target.UID, func(row *kubegone.Row) { row.Outcome = kubegone.OutcomeReleased })
+			r.Call.Update(target.ID, func(row *kubegone.Row) { row.Outcome = kubegone.OutcomeReleased })
 		}
 	}
-	for _, uid := range awaited {
-		w.Follow(uid, nil)
+	for _, id := range awaited {
+		w.Follow(id, nil)
 	}
 	w.Until(ctx, awaited, nil)
 }

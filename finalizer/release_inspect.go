@@ -64,7 +64,7 @@ func (r *release) inspect(ctx context.Context) ([]kubegone.Finding, error) {
 	for _, h := range candidates {
 		switch {
 		case apiclient.KindOf(h.err) == apiclient.Missing, h.err == nil && h.whole.GetUID() != h.UID:
-			r.Call.Update(h.UID, func(row *kubegone.Row) { row.Outcome = kubegone.OutcomeDeleted })
+			r.Call.Update(h.ID, func(row *kubegone.Row) { row.Outcome = kubegone.OutcomeDeleted })
 			vanished = true
 		case h.err != nil:
 			r.Doubt(h.Ref(), h.err)
@@ -139,7 +139,7 @@ func (r *release) judge(ctx context.Context, h *hold) {
 	if err := h.remove(ctx, r.Call.Session, true); apiclient.KindOf(err).Refusal() {
 		b := r.Explainer.Refused(ctx, h.Ref(), h.Resource, err, "the update that removes the finalizer")
 		report(kubegone.SeverityBlocking, diagnose.About(h.Ref(), "cannot be released", b))
-	} else {
+	} else if apiclient.KindOf(err) != apiclient.NoDryRun {
 		h.err = err
 	}
 }

@@ -106,19 +106,22 @@ func (s *subject) read(ctx context.Context) error {
 
 // resource finds the object's kind, at the caller's version if that is served.
 func (s *subject) resource(ctx context.Context) (*apiclient.Resource, error) {
-	kind := schema.GroupKind{Group: s.ref.Group, Kind: s.ref.Kind}
+	kind := schema.GroupVersionKind{Group: s.ref.Group, Version: s.ref.Version, Kind: s.ref.Kind}
 	kinds, err := s.conn.Kinds(ctx)
-	if err == nil && kinds.Find(kind) == nil {
-		kinds, err = s.conn.FreshKinds(ctx, kind.Group)
-	}
 	if err != nil {
 		return nil, err
 	}
-	versions := kinds.Versions(kind)
-	if len(versions) == 0 {
-		return nil, cmp.Or(kinds.Down(kind.Group), fmt.Errorf("%w: the kind %s is not served", ErrGone, kind))
+	// A CRD may have come, or come back with another scope, since an earlier call.
+	if known := kinds.At(kind); known != nil && known.Namespaced == (s.ref.Namespace != "") {
+		return known, nil
 	}
-	return versions[max(0, slices.IndexFunc(versions, func(r *apiclient.Resource) bool { return r.Version == s.ref.Version }))], nil
+	if kinds, err = s.conn.FreshKinds(ctx, kind.Group); err != nil {
+		return nil, err
+	}
+	if resource := kinds.At(kind); resource != nil {
+		return resource, nil
+	}
+	return nil, cmp.Or(kinds.Down(kind.Group), fmt.Errorf("%w: the kind %s is not served", ErrGone, kind.GroupKind()))
 }
 
 // held reports whether the finalizer was on the object when it was last seen.

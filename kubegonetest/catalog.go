@@ -76,7 +76,7 @@ func (c catalog) kinds() []*apiclient.Resource {
 		resource := &apiclient.Resource{
 			Group: kind.Group, Version: kind.Version, Kind: kind.Kind,
 			Name: plural.Resource, Singular: singular.Resource, Namespaced: namespaced || !known,
-			Verbs: []string{"delete", "get", "list", "patch"},
+			Verbs: apiclient.CRDVerbs,
 		}
 		if mapping, err := c.mapper.RESTMapping(kind.GroupKind(), kind.Version); err == nil {
 			resource.Name = mapping.Resource.Resource

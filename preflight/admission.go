@@ -7,8 +7,10 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/parallel"
+	"github.com/kubegone/kubegone/internal/text"
 )
 
 // admitted decides about the targets, and predicts for what goes with them.
@@ -26,6 +28,14 @@ func admittedTargets(ctx context.Context, set *inventory.Set) []kubegone.Finding
 		if apiclient.KindOf(refusal.Err) != apiclient.Forbidden {
 			b := set.Explainer.Refused(ctx, refusal.Ref(), refusal.Resource, refusal.Err, "its deletion")
 			findings = append(findings, blocking(diagnose.About(refusal.Ref(), "cannot be deleted", b)))
+		}
+	}
+	if set.DryRuns == inventory.DryRunAll {
+		for _, untried := range set.NotDryRun {
+			findings = append(findings, warning(kubegone.Blocker{
+				Reason: kubegone.ReasonCheckFailed, Object: untried.Ref(), Message: "got no dry run: " + text.Clip(untried.Err.Error()),
+				Remedy: remedy.Describe("Only the real DELETE will show whether admission accepts it.", untried.Ref()),
+			}))
 		}
 	}
 	return findings

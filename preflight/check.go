@@ -21,8 +21,13 @@ type Check struct {
 	Doc string
 	// Run returns what it found. It runs beside the other checks, must change
 	// nothing, and must honour ctx. An error means that it could not look: that is
-	// reported, and refuses nothing.
+	// reported, and refuses nothing unless FailClosed is set. A panic always refuses.
+	//
+	// A deletion runs it again whenever it has read the cluster again, such as after
+	// a confirmation or a stage of finalizers, and stops at a blocking finding.
 	Run func(ctx context.Context, set *Set) ([]kubegone.Finding, error)
+	// FailClosed refuses the deletion if the check could not look.
+	FailClosed bool
 }
 
 // Builtin returns the checks that run by default.
@@ -114,11 +119,19 @@ func (c Checks) Run(ctx context.Context, set *Set) []kubegone.Finding {
 		return slices.Contains(c.Skip, check.Name) || len(c.Only) > 0 && !slices.Contains(c.Only, check.Name)
 	})
 	return slices.Concat(parallel.Map(chosen, func(check Check) []kubegone.Finding {
-		findings, err := check.Run(ctx, set)
+		var findings []kubegone.Finding
+		err := operation.Recover(func() (err error) {
+			findings, err = check.Run(ctx, set)
+			return err
+		})
 		findings = slices.Clone(findings)
 		if err != nil {
+			severity := kubegone.SeverityWarning
+			if check.FailClosed || errors.Is(err, operation.ErrPanicked) {
+				severity = kubegone.SeverityBlocking
+			}
 			findings = append(findings, kubegone.Finding{
-				Reason: kubegone.ReasonCheckFailed, Message: fmt.Sprintf("the check %q could not look: %v", check.Name, err),
+				Severity: severity, Reason: kubegone.ReasonCheckFailed, Message: fmt.Sprintf("the check %q could not look: %v", check.Name, err),
 				Remedy: kubegone.Remedy{Text: "Make sure yourself of what it looks for."},
 			})
 		}

@@ -58,13 +58,13 @@ func controllersInUse(ctx context.Context, set *inventory.Set) []kubegone.Findin
 
 		var stranded []*apiclient.Object
 		for _, object := range slices.Concat(v.ListKinds(ctx, "", everywhere...).Objects, v.ListKinds(ctx, m.Namespace, atHome...).Objects) {
-			if set.Item(object.UID) == nil && slices.ContainsFunc(controller.Hints(object), func(hint controller.Hint) bool {
+			if set.Item(object.ID) == nil && slices.ContainsFunc(controller.Hints(object), func(hint controller.Hint) bool {
 				if !slices.ContainsFunc(atHome, func(r *apiclient.Resource) bool { return r.Is(hint.Resource) }) {
 					hint.Namespace = "" // one search serves every namespace
 				}
 				found := finder.Find(ctx, hint).Found
-				return len(found) > 0 && !slices.ContainsFunc(found, func(w *controller.Workload) bool { return set.Item(w.UID) == nil }) &&
-					slices.ContainsFunc(found, func(w *controller.Workload) bool { return w.UID == m.UID })
+				return len(found) > 0 && !slices.ContainsFunc(found, func(w *controller.Workload) bool { return set.Item(w.ID) == nil }) &&
+					slices.ContainsFunc(found, func(w *controller.Workload) bool { return w.ID == m.ID })
 			}) {
 				stranded = append(stranded, object)
 			}

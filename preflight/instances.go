@@ -15,6 +15,7 @@ func instances(_ context.Context, set *inventory.Set) []kubegone.Finding {
 	if set.DeleteInstances {
 		return nil
 	}
+	set = set.Cascade
 	outside := map[*inventory.Item][]string{}
 	for _, item := range set.Items {
 		containers := set.Containers(item.Object)
@@ -24,20 +25,25 @@ func instances(_ context.Context, set *inventory.Set) []kubegone.Finding {
 		}
 	}
 	var findings []kubegone.Finding
-	for _, crd := range set.Targets() {
+	for _, crd := range set.Items {
+		if !crd.Is(apiclient.CRDs) || crd.Terminating() {
+			continue
+		}
 		b := kubegone.Blocker{
 			Reason: kubegone.ReasonInstancesRemaining, Object: crd.Ref(),
 			Remedy: remedy.Look("Leave the CRD out, or pass --delete-instances if all its instances are meant to go.", "kubectl", "get", crd.Name, "--all-namespaces"),
 		}
-		switch listErrors := set.ListErrors[crd.UID]; {
-		case !crd.Is(apiclient.CRDs) || crd.Terminating():
-			continue
+		switch listErrors := set.ListErrors[crd.ID]; {
 		case len(outside[crd]) > 0:
 			b.Message = "would take along " + text.Count(len(outside[crd]), "instance") + " outside this deletion: " + text.Some(outside[crd])
 		case len(listErrors) > 0:
 			b.Message = "would take along any instances, and they cannot be listed: " + text.Clip(listErrors[0].Err.Error())
 		default:
 			continue
+		}
+		if crd.Role != kubegone.RoleTarget {
+			b.Message = "goes with " + crd.Parent.String() + ", and " + b.Message
+			b.Remedy.Text = "Delete the instances first, or pass --delete-instances if they are all meant to go."
 		}
 		findings = append(findings, blocking(b))
 	}
@@ -51,12 +57,12 @@ func askedFor(set *inventory.Set, item *inventory.Item, depth int) bool {
 		return !item.Is(apiclient.CRDs)
 	}
 	for _, container := range set.Containers(item.Object) {
-		if container.Is(apiclient.Namespaces) {
+		if container.IsNamespace() {
 			return true
 		}
 	}
 	for _, reference := range item.OwnerReferences {
-		if owner := set.Item(reference.UID); owner == nil || depth > deepest || !askedFor(set, owner, depth+1) {
+		if owner := set.Owner(reference); owner == nil || depth > deepest || !askedFor(set, owner, depth+1) {
 			return false
 		}
 	}

@@ -4,20 +4,27 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/text"
 )
 
 func keep(_ context.Context, set *inventory.Set) []kubegone.Finding {
 	if set.IgnoreKeep {
 		return nil
 	}
-	var findings []kubegone.Finding
+	set = set.Cascade
+	findings := unlisted(set)
 	for _, item := range set.Items {
 		marker := inventory.KeepMarker(item.Object)
 		// Once what it goes with is terminating, refusing would save nothing.
-		if parent := set.Item(item.Parent.UID); marker == "" || item.Role != kubegone.RoleTarget && (parent == nil || parent.Terminating()) ||
+		if parent := set.Item(refs.ID(item.Parent)); marker == "" || item.Role != kubegone.RoleTarget && (parent == nil || parent.Terminating()) ||
 			slices.ContainsFunc(set.Containers(item.Object), (*inventory.Item).Terminating) {
 			continue
 		}
@@ -31,4 +38,36 @@ func keep(_ context.Context, set *inventory.Set) []kubegone.Finding {
 		}))
 	}
 	return findings
+}
+
+// unlisted warns of the kinds that are broken, so that objects of them could be
+// destroyed unchecked. For a namespace or CRD, the check of APIs covers the causes
+// that it can name.
+func unlisted(set *inventory.Set) []kubegone.Finding {
+	broken := slices.DeleteFunc(slices.Clone(set.DependentListErrors), func(failed cache.ListError) bool {
+		return apiclient.KindOf(failed.Err) == apiclient.Forbidden
+	})
+	for _, item := range set.Items {
+		for _, failed := range set.ListErrors[item.ID] {
+			if apiclient.KindOf(failed.Err) == apiclient.Transient {
+				broken = append(broken, failed)
+			}
+		}
+	}
+	if len(broken) == 0 || set.Unverified || len(set.Items) == 0 {
+		return nil
+	}
+	kinds := sets.New[string]()
+	for _, failed := range broken {
+		kinds.Insert(failed.Resource.String())
+	}
+	reason := refs.Reason(broken[0].Err)
+	if reason == kubegone.ReasonServerUnreachable {
+		reason = kubegone.ReasonAPIUnavailable
+	}
+	return []kubegone.Finding{warning(kubegone.Blocker{
+		Reason:  reason,
+		Message: "this deletion may take along objects that were not checked, since " + text.Some(sets.List(kinds)) + " cannot be listed: " + text.Clip(broken[0].Err.Error()),
+		Remedy:  remedy.Look("Repair that API first, if the targets can own or contain objects of it.", "kubectl", "get", "apiservices"),
+	})}
 }

@@ -7,7 +7,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/inventory"
@@ -44,11 +43,11 @@ func stillOwns(ctx context.Context, set *inventory.Set, owner *inventory.Item) b
 }
 
 func isProtectedNamespace(m *inventory.Item) bool {
-	return m.Is(apiclient.Namespaces) && slices.Contains([]string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic}, m.Name)
+	return m.IsNamespace() && slices.Contains([]string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic}, m.Name)
 }
 
 func protectedNamespaces(_ context.Context, set *inventory.Set) []kubegone.Finding {
-	return each(set.Targets(), isProtectedNamespace, func(m *inventory.Item) []kubegone.Finding {
+	return each(set.Cascade.Items, isProtectedNamespace, func(m *inventory.Item) []kubegone.Finding {
 		return []kubegone.Finding{blocking(kubegone.Blocker{
 			Reason: kubegone.ReasonProtected, Object: m.Ref(), Message: "can never be deleted",
 			Remedy: remedy.Look("Leave it out, and delete what you want gone from it.", "kubectl", "get", "all", "-n", m.Name),

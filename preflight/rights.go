@@ -20,11 +20,14 @@ func rights(ctx context.Context, set *inventory.Set) []kubegone.Finding {
 			findings = append(findings, blocking(diagnose.Failure(refusal.Ref(), refusal.Err, "")))
 		}
 	}
-	if set.DryRuns == inventory.DryRunNone {
-		findings = each(set.Targets(), func(m *inventory.Item) bool { return !m.Terminating() }, func(m *inventory.Item) []kubegone.Finding {
-			return reviewed(ctx, set, m)
-		})
+	untried := map[apiclient.Scope]bool{}
+	for _, target := range set.NotDryRun {
+		untried[target.Scope()] = true
 	}
+	toReview := func(m *inventory.Item) bool {
+		return !m.Terminating() && (set.DryRuns == inventory.DryRunNone || untried[m.Scope()])
+	}
+	findings = append(findings, each(set.Targets(), toReview, func(m *inventory.Item) []kubegone.Finding { return reviewed(ctx, set, m) })...)
 	for _, target := range set.Targets() {
 		if target.DeleteOnly {
 			findings = append(findings, warning(kubegone.Blocker{
@@ -37,7 +40,7 @@ func rights(ctx context.Context, set *inventory.Set) []kubegone.Finding {
 	return findings
 }
 
-// reviewed asks about the right to delete, where no dry run is wanted.
+// reviewed asks about the right to delete, where there is no dry run.
 func reviewed(ctx context.Context, set *inventory.Set, target *inventory.Item) []kubegone.Finding {
 	for _, name := range []string{"", target.Name} {
 		access := cache.Access{Verb: "delete", Resource: target.Resource, Namespace: target.Namespace, Name: name}

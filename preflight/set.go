@@ -30,8 +30,8 @@ type Object struct {
 
 // Objects returns the targets that exist, then what they contain and own.
 func (s *Set) Objects() []Object {
-	objects := make([]Object, len(s.open().Items))
-	for i, item := range s.open().Items {
+	objects := make([]Object, len(s.open().Cascade.Items))
+	for i, item := range s.open().Cascade.Items {
 		objects[i] = Object{Ref: item.Ref(), Role: item.Role, Metadata: &item.ObjectMeta}
 	}
 	return objects

@@ -24,8 +24,8 @@ func ofKind(kinds ...*apiclient.Resource) func(*inventory.Item) bool {
 
 func apis(ctx context.Context, set *inventory.Set) []kubegone.Finding {
 	var listErrors []cache.ListError
-	for _, target := range set.Targets() {
-		listErrors = append(listErrors, set.ListErrors[target.UID]...)
+	for _, item := range set.Cascade.Items {
+		listErrors = append(listErrors, set.Cascade.ListErrors[item.ID]...)
 	}
 	var findings []kubegone.Finding
 	for _, b := range set.Explainer.APIBlockers(ctx, listErrors) {
@@ -49,7 +49,7 @@ func volumes(ctx context.Context, set *inventory.Set) []kubegone.Finding {
 		}
 		// Users that go too are no obstacle, nor are those in a namespace that goes.
 		i := slices.IndexFunc(users, func(user diagnose.User) bool {
-			return set.Item(user.Object.UID) == nil && !user.Object.Terminating() && len(set.Containers(user.Object)) == 0
+			return set.Item(user.Object.ID) == nil && !user.Object.Terminating() && len(set.Containers(user.Object)) == 0
 		})
 		if i < 0 {
 			return nil
@@ -102,9 +102,9 @@ func deadline(_ context.Context, set *inventory.Set) []kubegone.Finding {
 	// The namespace controller starts work this long after any change.
 	const namespaceDelay = 5 * time.Second
 	tooShort := func(m *inventory.Item) bool {
-		return m.Is(apiclient.Namespaces) && !m.Terminating() && set.Call.Limit <= namespaceDelay
+		return m.IsNamespace() && !m.Terminating() && set.Call.Limit <= namespaceDelay
 	}
-	return each(set.Targets(), tooShort, func(m *inventory.Item) []kubegone.Finding {
+	return each(set.Items, tooShort, func(m *inventory.Item) []kubegone.Finding {
 		return []kubegone.Finding{warning(kubegone.Blocker{
 			Reason: kubegone.ReasonDeadlineTooShort, Object: m.Ref(),
 			Message: "takes more than 5s to go even when it is empty, and the call has " + text.Duration(set.Call.Limit),

@@ -24,7 +24,7 @@ func recreated(ctx context.Context, set *inventory.Set) []kubegone.Finding {
 	return each(set.Items, deletedAlone, func(m *inventory.Item) []kubegone.Finding {
 		if reference := metav1.GetControllerOfNoCopy(m); reference != nil {
 			// A Job or CronJob does not put back what has run.
-			if set.Item(reference.UID) != nil || refs.OwnerKind(*reference).Group == apiclient.Jobs.Group {
+			if set.Owner(*reference) != nil || refs.OwnerKind(*reference).Group == apiclient.Jobs.Group {
 				return nil
 			}
 			if owner, err := set.Call.View.Owner(ctx, m.Object, *reference); cache.Absent(err) || err == nil && owner.Terminating() {

@@ -2,11 +2,11 @@ package wait
 
 import (
 	"context"
+	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/text"
@@ -40,14 +40,23 @@ func Gone(ctx context.Context, client *kubegone.Client, targets []kubegone.Targe
 		}
 		w := waiter.Start(ctx, c, opts.FailFast)
 		defer w.Close()
-		w.Expect(set.Items)
 		c.Emit(kubegone.EventStage, kubegone.Ref{}, "waiting for "+text.Count(len(set.Items), "object"))
-		uids := make([]types.UID, len(set.Items))
-		for i, item := range set.Items {
-			uids[i] = item.UID
-			w.Follow(item.UID, nil)
+		for {
+			w.Expect(set)
+			ids := make([]apiclient.ID, len(set.Items))
+			for i, item := range set.Items {
+				ids[i] = item.ID
+				w.Follow(item.ID, nil)
+			}
+			if !w.Until(ctx, ids, nil) {
+				break
+			}
+			// An owner may have had more children before it went.
+			set.Rebuild(ctx, w.IsGone)
+			if !slices.ContainsFunc(set.Items, func(item *inventory.Item) bool { return w.Fate(item.ID) == waiter.Open }) {
+				break
+			}
 		}
-		w.Until(ctx, uids, nil)
 		return nil
 	})
 }

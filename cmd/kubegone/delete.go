@@ -62,7 +62,7 @@ func (f *deleteFlags) bind(a *app, cmd *cobra.Command) {
 	flags.BoolVarP(&f.interactive, "interactive", "i", false, "show the plan and ask first")
 	flags.BoolVar(&f.options.FailFast, "fail-fast", false, "stop as soon as everything that remains needs a person")
 	flags.BoolVar(&f.options.Nudge, "nudge", false, "annotate terminating objects, so that their controllers look again")
-	flags.IntVar(&f.options.Concurrency, "concurrency", 0, "most DELETE requests in flight (default 50)")
+	flags.IntVar(&f.options.Concurrency, "concurrency", 0, "most requests in flight (default 50)")
 	flags.StringArrayVar(&f.cleanupJobs, "cleanup-job", nil, "`file` of Jobs that have to complete first; may be repeated")
 	flags.Bool("ignore-not-found", true, "accepted for kubectl's sake: a missing object is always a success")
 }

@@ -17,6 +17,8 @@ import (
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/flowcontrol"
+
+	"github.com/kubegone/kubegone/internal/parallel"
 )
 
 // Client holds what outlasts a call: connections, the rate limiter, and the
@@ -77,22 +79,40 @@ type Session struct {
 	hooks       Hooks
 	discovery   *discovery
 	retryAfters *retryAfters
+	throttle    *throttle
+	dryRuns     *dryRunSupport
 	// retryBudget is how long a request is tried; 0 means until the context ends.
 	retryBudget time.Duration
+	// awaitsSlow keeps requests that go unanswered from using up the budget.
+	awaitsSlow bool
 }
 
 // Open begins a call.
-func (c *Client) Open(hooks Hooks) *Session {
-	return &Session{client: c, hooks: hooks, discovery: &discovery{turn: make(chan struct{}, 1)}, retryAfters: &retryAfters{}}
+func (c *Client) Open(hooks Hooks) *Session { return c.OpenLimited(hooks, parallel.Default) }
+
+// OpenLimited begins a call that has at most so many requests in flight.
+func (c *Client) OpenLimited(hooks Hooks, inFlight int) *Session {
+	return &Session{
+		client: c, hooks: hooks, retryAfters: &retryAfters{}, throttle: newThrottle(inFlight),
+		discovery: &discovery{turn: newLock()}, dryRuns: &dryRunSupport{turn: newLock(), local: map[string]bool{}},
+	}
 }
 
-// Within returns a Conn whose requests give up once they have failed, or gone
-// unanswered, for patience. It is for reads that the call can do without.
+// Within returns a Session whose requests give up once they have failed, or gone
+// unanswered, for retryBudget. It is for reads that the call can do without.
+// Being throttled is no failure, and uses up none of the budget.
 func (c *Session) Within(retryBudget time.Duration) *Session {
 	limited := *c
 	limited.retryBudget = retryBudget
-	limited.hooks.Retrying = nil
 	return &limited
+}
+
+// UnlessBroken is like Within, but waits until the deadline for a server that is
+// only slow.
+func (c *Session) UnlessBroken(retryBudget time.Duration) *Session {
+	limited := c.Within(retryBudget)
+	limited.awaitsSlow = true
+	return limited
 }
 
 // Quiet returns a Conn that drops the server's warnings. It is for reads of

@@ -40,7 +40,7 @@ func (c *Session) Delete(ctx context.Context, object *Object, how Deletion) (Del
 	if object.UID == "" {
 		return DeleteResult{}, &Failure{Kind: Invalid, Err: errors.New("the object has no UID to pin a DELETE to")}
 	}
-	r, err := deleteRequest(object.Resource, object.Namespace, object.Name, object.UID, how)
+	r, err := c.deleteRequest(ctx, object.Resource, object.Namespace, object.Name, object.UID, how)
 	if err != nil {
 		return DeleteResult{}, err
 	}
@@ -107,7 +107,10 @@ func (c *Session) settled(ctx context.Context, object *Object, idleTimeout time.
 
 // Options go in the body: with a body present, the server ignores ?dryRun and
 // really deletes. The query repeats it only for audit logs, which mostly lack bodies.
-func deleteRequest(resource *Resource, namespace, name string, uid types.UID, how Deletion) (request, error) {
+func (c *Session) deleteRequest(ctx context.Context, resource *Resource, namespace, name string, uid types.UID, how Deletion) (request, error) {
+	if err := c.checkDryRun(ctx, resource, how.DryRun); err != nil {
+		return request{}, err
+	}
 	r, err := named(http.MethodDelete, resource, namespace, name)
 	if err != nil {
 		return r, err

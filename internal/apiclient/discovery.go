@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -28,7 +30,7 @@ const (
 // discovery is one call's discovery. Calls share only finished results, so
 // that one call's hung request cannot make another overrun its deadline.
 type discovery struct {
-	turn  chan struct{} // a lock that honours a context
+	turn  lock
 	kinds *Kinds
 	// began is when the read behind kinds began, and confirmed holds the groups
 	// that were also asked directly.
@@ -47,8 +49,7 @@ func (c *Session) Kinds(ctx context.Context) (*Kinds, error) {
 
 // FreshKinds returns what the server serves, as read during this call.
 //
-// The server's summary can lag behind a new CRD, and lacks all CRDs while the
-// server starts, so each of the given groups is also asked directly.
+// The server's summary can lag behind a new CRD, so each of the given groups is also asked directly.
 func (c *Session) FreshKinds(ctx context.Context, groups ...string) (*Kinds, error) {
 	return c.kindsSince(ctx, time.Time{}, groups)
 }
@@ -60,18 +61,17 @@ func (c *Session) Rediscover(ctx context.Context, groups ...string) (*Kinds, err
 
 func (c *Session) kindsSince(ctx context.Context, since time.Time, groups []string) (*Kinds, error) {
 	d := c.discovery
-	select {
-	case d.turn <- struct{}{}:
-		defer func() { <-d.turn }()
-	case <-ctx.Done():
-		return nil, &Failure{Kind: Unreachable, Err: fmt.Errorf("timeout: %w from discovery", errNoAnswer)}
+	if err := d.turn.lock(ctx); err != nil {
+		return nil, err
 	}
+	defer d.turn.unlock()
 	if d.kinds == nil || d.began.Before(since) {
 		began := time.Now()
 		kinds, err := c.discover(ctx)
 		if err != nil {
 			return nil, err
 		}
+		kinds.readBy = d
 		d.kinds, d.began, d.confirmed = kinds, began, map[string]bool{}
 	}
 	var unconfirmed []string
@@ -87,25 +87,77 @@ func (c *Session) kindsSince(ctx context.Context, since time.Time, groups []stri
 		for _, kinds := range parallel.Map(unconfirmed, func(group string) *Kinds { return c.discoverGroup(ctx, group) }) {
 			merged.merge(kinds)
 		}
+		merged.readBy = d
 		d.kinds = merged
 	}
 	c.client.kinds.Store(d.kinds)
 	return d.kinds, nil
 }
 
+// discover reads the server's summary. A server that is starting gives one before
+// it has loaded its CRDs, so that is read again once it has started.
 func (c *Session) discover(ctx context.Context) (*Kinds, error) {
 	var core, named *Kinds
 	var coreErr, namedErr error
+	var starting bool
 	parallel.Do(
+		func() { starting = c.starting(ctx) },
 		func() { core, coreErr = c.discoverRoot(ctx, "/api") },
 		func() { named, namedErr = c.discoverRoot(ctx, "/apis") },
 	)
 	if err := cmp.Or(coreErr, namedErr); err != nil {
 		return nil, err
 	}
-	core.merge(named)
-	return core, nil
+	if !starting {
+		core.merge(named)
+		return core, nil
+	}
+	if err := c.awaitStart(ctx); err != nil {
+		return nil, err
+	}
+	return c.discover(ctx)
 }
+
+// startUpCheck matches the checks of /readyz that fail only until the server has
+// started. Others, such as that of a KMS, can fail for good on a usable server.
+var startUpCheck = regexp.MustCompile(`(?m)^\[-\](poststarthook/|informer-sync|autoregister-completion)`)
+
+var errStarting = errors.New("the API server is still starting, and has not loaded all its kinds")
+
+// starting asks once. Anybody may, unless the cluster is set up otherwise.
+func (c *Session) starting(ctx context.Context) bool {
+	r := request{method: http.MethodGet, path: "/readyz", accept: "*/*"}
+	return errors.Is(c.fetch(ctx, r, c.bounded(groupRetryBudget, 0), func([]byte) error { return nil }), errStarting)
+}
+
+func (c *Session) awaitStart(ctx context.Context) error {
+	// Discovery trails the start-up checks by a moment.
+	const lag = 500 * time.Millisecond
+	failure := &Failure{Kind: Transient, Err: errStarting}
+	err := c.retry(ctx, func(time.Duration) error {
+		if c.starting(ctx) {
+			return failure
+		}
+		return nil
+	})
+	if err == nil && !Sleep(ctx, lag) {
+		return failure
+	}
+	return err
+}
+
+// StillServed reports whether a resource that an earlier call found is served with
+// the same scope. A CRD can be deleted, and come back with another.
+func (c *Session) StillServed(ctx context.Context, resource *Resource) bool {
+	if !resource.Custom() {
+		return true
+	}
+	now := c.discoverVersion(ctx, schema.GroupVersion{Group: resource.Group, Version: resource.Version}).AtVersion(resource, resource.Version)
+	return now != nil && now.Kind == resource.Kind && now.Namespaced == resource.Namespaced
+}
+
+// Discovered reports whether kinds was read during this call.
+func (c *Session) Discovered(kinds *Kinds) bool { return kinds.readBy == c.discovery }
 
 // discoveryRoot is any of the answers that /api and /apis give.
 type discoveryRoot struct {

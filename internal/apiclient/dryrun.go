@@ -3,11 +3,58 @@ package apiclient
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
+
+// dryRunSupport remembers which API versions kube-apiserver serves itself.
+type dryRunSupport struct {
+	turn  lock
+	local map[string]bool // by the APIService's name
+}
+
+// checkDryRun stands before every write, and fails a dry run with NoDryRun unless
+// kube-apiserver itself will answer it. An aggregated API has to implement dry
+// runs on its own, and some carry the request out instead.
+func (c *Session) checkDryRun(ctx context.Context, resource *Resource, dryRun bool) error {
+	if !dryRun || !resource.Custom() {
+		return nil
+	}
+	if err := c.dryRuns.turn.lock(ctx); err != nil {
+		return err
+	}
+	defer c.dryRuns.turn.unlock()
+
+	name := resource.Version + "." + resource.Group
+	local, known := c.dryRuns.local[name]
+	if !known {
+		registration, err := Get[apiService](ctx, c, APIServices, "", name)
+		switch kind := KindOf(err); {
+		case kind == OK:
+			local = registration.Spec.Service == nil
+		case kind == Missing:
+			local = true
+		case kind.Retriable():
+			return err
+		default:
+			local = !resource.MayBeAggregated()
+		}
+		c.dryRuns.local[name] = local
+	}
+	if !local {
+		return &Failure{Kind: NoDryRun, Err: errors.New(resource.String() + " may belong to an aggregated API, which could carry out a dry run for real")}
+	}
+	return nil
+}
+
+type apiService struct {
+	Spec struct {
+		Service *struct{} `json:"service"`
+	} `json:"spec"`
+}
 
 // GetByDryRun finds an object by a dry-run DELETE, for a caller who may delete it but
 // not read it. Its metadata may be no more than a name and a UID.
@@ -40,7 +87,7 @@ func (c *Session) getByTwoDryRuns(ctx context.Context, object *Object) LookupRes
 
 // dryRunDelete returns an object as a DELETE would leave it.
 func (c *Session) dryRunDelete(ctx context.Context, resource *Resource, namespace, name string, uid types.UID) LookupResult {
-	r, err := deleteRequest(resource, namespace, name, uid, Deletion{Policy: metav1.DeletePropagationBackground, DryRun: true})
+	r, err := c.deleteRequest(ctx, resource, namespace, name, uid, Deletion{Policy: metav1.DeletePropagationBackground, DryRun: true})
 	if err != nil {
 		return LookupResult{Err: err}
 	}

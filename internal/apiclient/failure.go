@@ -37,7 +37,10 @@ const (
 	NamespaceMissing     // a write into a namespace that does not exist
 	NamespaceTerminating // a create in a namespace that is being deleted
 
+	NoDryRun // the request was a dry run, which cannot be had; it says nothing about the real one
+
 	Forbidden   // authorization said no
+	AccessLost  // the same, once the namespace that the permission came with is being deleted
 	Denied      // a webhook or policy said no
 	WebhookDown // an admission webhook could not be called
 	Conversion  // a conversion webhook failed
@@ -48,7 +51,8 @@ const (
 	Untrusted    // TLS verification failed
 	Unreachable  // no answer: DNS, refused, reset or timeout
 	Unavailable  // 503
-	Transient    // 429, other 5xx, or an answer that is not the API's
+	Throttled    // 429: the server is too busy for this caller
+	Transient    // other 5xx, or an answer that is not the API's
 	Unsent       // the caller's rate limiter or context allowed no attempt
 )
 
@@ -61,6 +65,8 @@ type Failure struct {
 	Err error
 
 	retryAfter time.Duration
+	// queued is how long the request waited for its turn.
+	queued time.Duration
 	// unanswered says that the server may have acted on the request.
 	unanswered bool
 }
@@ -104,7 +110,7 @@ func DenyingPolicy(err error) *Resource {
 
 // Retriable reports whether the same request may well succeed later.
 func (k FailureKind) Retriable() bool {
-	return k == Unreachable || k == Unavailable || k == Transient || k == Unsent
+	return k == Unreachable || k == Unavailable || k == Throttled || k == Transient || k == Unsent
 }
 
 // Refusal reports whether the server understood a write and said no.
@@ -124,18 +130,20 @@ var (
 	// A policy with a namespace selector denies whatever is in no namespace that exists.
 	policyLacksNamespace = regexp.MustCompile(`denied request: failed to configure (policy|binding): namespaces? "[^"]*" not found$`)
 	webhookDown          = regexp.MustCompile(`failed calling webhook "([^"]*)"`)
+	noDryRun             = regexp.MustCompile(`^admission webhook "([^"]*)" does not support dry run`)
 	undecodable          = regexp.MustCompile(`StorageError: corrupt object|unable to transform key|failed to transform|no matching (prefix|key)|failed to decrypt|cannot be transformed|object not decodable`)
 )
 
-// statusFailure interprets a Status from the server. The resource and name are
-// those of the object that was asked about, if any.
-func statusFailure(status metav1.Status, resource, name string) *Failure {
+// statusFailure interprets a Status from the server. The name is that of the
+// object that was asked about, if any, and inNamespace says that the request was
+// for something inside a namespace.
+func statusFailure(status metav1.Status, inNamespace bool, name string) *Failure {
 	failure := &Failure{Err: &apierrors.StatusError{ErrStatus: status}}
 	if status.Details != nil {
 		failure.retryAfter = time.Duration(status.Details.RetryAfterSeconds) * time.Second
 	}
 	if failure.Kind, failure.Culprit = admissionKind(status.Message); failure.Kind == OK {
-		failure.Kind = statusKind(status, resource, name)
+		failure.Kind = statusKind(status, inNamespace, name)
 	}
 	failure.unanswered = failure.Kind.Retriable() && status.Code != http.StatusTooManyRequests
 	return failure
@@ -150,13 +158,16 @@ func admissionKind(message string) (FailureKind, string) {
 			return Denied, match[1]
 		}
 	}
+	if match := noDryRun.FindStringSubmatch(message); match != nil {
+		return NoDryRun, match[1]
+	}
 	if match := webhookDown.FindStringSubmatch(message); match != nil {
 		return WebhookDown, match[1]
 	}
 	return OK, ""
 }
 
-func statusKind(status metav1.Status, resource, name string) FailureKind {
+func statusKind(status metav1.Status, inNamespace bool, name string) FailureKind {
 	switch {
 	case strings.Contains(status.Message, "conversion webhook for"):
 		return Conversion
@@ -174,7 +185,7 @@ func statusKind(status metav1.Status, resource, name string) FailureKind {
 			return NoRoute
 		case apierrors.IsUnexpectedServerError(&apierrors.StatusError{ErrStatus: status}):
 			return NoRoute // a proxy built on client-go has put the name into a bare 404
-		case details.Kind == "namespaces" && resource != "namespaces":
+		case details.Kind == "namespaces" && inNamespace:
 			return NamespaceMissing
 		case details.Name == name:
 			return Missing
@@ -195,6 +206,11 @@ func statusKind(status metav1.Status, resource, name string) FailureKind {
 		return Expired
 	case http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusRequestEntityTooLarge:
 		return Invalid
+	case http.StatusTooManyRequests:
+		// One kind's watch cache answers so for as long as it cannot be filled.
+		if !strings.Contains(status.Message, "storage is (re)initializing") {
+			return Throttled
+		}
 	case http.StatusServiceUnavailable:
 		return Unavailable
 	}
@@ -202,8 +218,11 @@ func statusKind(status metav1.Status, resource, name string) FailureKind {
 }
 
 // responseFailure interprets an answer other than 2xx.
-func responseFailure(resp *http.Response, body []byte, resource, name string) *Failure {
+func responseFailure(resp *http.Response, body []byte, inNamespace bool, name string) *Failure {
 	status, isStatus := decodeStatus(body)
+	if !isStatus && startUpCheck.Match(body) {
+		return &Failure{Kind: Transient, Err: errStarting}
+	}
 	if !isStatus {
 		// Not the API's words, so they are not quoted: a proxy's page can be
 		// anything, and may echo the request's headers.
@@ -211,7 +230,7 @@ func responseFailure(resp *http.Response, body []byte, resource, name string) *F
 			"the answer was a bare %d %s, not an API status", resp.StatusCode, http.StatusText(resp.StatusCode))}
 	}
 	status.Code = int32(resp.StatusCode) // three digits
-	failure := statusFailure(status, resource, name)
+	failure := statusFailure(status, inNamespace, name)
 	failure.retryAfter = max(0, failure.retryAfter, retryAfterHeader(resp.Header))
 	return failure
 }

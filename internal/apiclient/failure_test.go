@@ -59,7 +59,7 @@ var shapes = map[string]struct {
 }
 
 func classify(code int, body, retryAfter string) *Failure {
-	return responseFailure(&http.Response{StatusCode: code, Header: http.Header{"Retry-After": {retryAfter}}}, []byte(body), "configmaps", "settings")
+	return responseFailure(&http.Response{StatusCode: code, Header: http.Header{"Retry-After": {retryAfter}}}, []byte(body), true, "settings")
 }
 
 func TestAnswersAreClassified(t *testing.T) {

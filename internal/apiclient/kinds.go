@@ -10,18 +10,23 @@ import (
 // Kinds is what the server served at one moment. It is never changed once made.
 type Kinds struct {
 	// all is in the server's order: by group priority, preferred versions first.
-	all    []*Resource
-	byKind map[schema.GroupKind][]*Resource
+	all      []*Resource
+	versions map[schema.GroupResource][]*Resource
+	// byKind holds one resource for each kind, though a server may have several.
+	byKind map[schema.GroupKind]*Resource
 	// down holds the group versions whose kinds could not be read.
 	down map[schema.GroupVersion]error
+	// readBy is the call that read it.
+	readBy *discovery
 }
 
 func newKinds() *Kinds {
-	return &Kinds{byKind: map[schema.GroupKind][]*Resource{}, down: map[schema.GroupVersion]error{}}
+	return &Kinds{versions: map[schema.GroupResource][]*Resource{}, byKind: map[schema.GroupKind]*Resource{}, down: map[schema.GroupVersion]error{}}
 }
 
 // StaticMappings returns common kinds that every server has, at v1. A call about
-// nothing else is spared the round trip of discovery.
+// nothing else is spared the round trip of discovery. They have no short names,
+// since a custom kind's full name beats those.
 func StaticMappings() *Kinds {
 	kinds := newKinds()
 	for _, resource := range []*Resource{
@@ -35,12 +40,15 @@ func StaticMappings() *Kinds {
 }
 
 func (k *Kinds) add(resource *Resource) {
-	known := k.byKind[resource.GroupKind()]
+	known := k.versions[resource.GroupResource()]
 	if slices.ContainsFunc(known, func(r *Resource) bool { return r.Version == resource.Version }) {
 		return
 	}
 	k.all = append(k.all, resource)
-	k.byKind[resource.GroupKind()] = append(known, resource)
+	k.versions[resource.GroupResource()] = append(known, resource)
+	if other := k.byKind[resource.GroupKind()]; other == nil || !other.Can("delete") && resource.Can("delete") {
+		k.byKind[resource.GroupKind()] = resource
+	}
 }
 
 func (k *Kinds) merge(other *Kinds) {
@@ -50,31 +58,34 @@ func (k *Kinds) merge(other *Kinds) {
 	maps.Copy(k.down, other.down)
 }
 
-// Versions returns the resources that serve a kind, the preferred one first.
-func (k *Kinds) Versions(kind schema.GroupKind) []*Resource { return k.byKind[kind] }
+// Versions returns a resource at each of its versions, the preferred one first.
+func (k *Kinds) Versions(resource *Resource) []*Resource { return k.versions[resource.GroupResource()] }
 
-// Find returns the preferred resource for a kind, or nil.
-func (k *Kinds) Find(kind schema.GroupKind) *Resource {
-	if versions := k.byKind[kind]; len(versions) > 0 {
-		return versions[0]
-	}
-	return nil
-}
+// Find returns the preferred resource for a kind, or nil. Of two resources with one
+// kind, it takes the one that can be deleted.
+func (k *Kinds) Find(kind schema.GroupKind) *Resource { return k.byKind[kind] }
 
 // At returns the resource for a kind at a version if that is served, else at the
 // preferred one, or nil.
 func (k *Kinds) At(kind schema.GroupVersionKind) *Resource {
-	for _, resource := range k.byKind[kind.GroupKind()] {
-		if resource.Version == kind.Version {
-			return resource
-		}
+	if resource := k.Find(kind.GroupKind()); resource != nil {
+		return k.AtVersion(resource, kind.Version)
 	}
-	return k.Find(kind.GroupKind())
+	return nil
 }
 
-// Preferred returns every kind once, at its preferred version.
+// AtVersion is like At, for a resource.
+func (k *Kinds) AtVersion(resource *Resource, version string) *Resource {
+	versions := k.Versions(resource)
+	if len(versions) == 0 {
+		return nil
+	}
+	return versions[max(0, slices.IndexFunc(versions, func(r *Resource) bool { return r.Version == version }))]
+}
+
+// Preferred returns every resource once, at its preferred version.
 func (k *Kinds) Preferred() []*Resource {
-	return slices.DeleteFunc(slices.Clone(k.all), func(r *Resource) bool { return k.Find(r.GroupKind()) != r })
+	return slices.DeleteFunc(slices.Clone(k.all), func(r *Resource) bool { return k.Versions(r)[0] != r })
 }
 
 // Down returns why a group's kinds are not all known, or nil if they are.

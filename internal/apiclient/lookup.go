@@ -37,7 +37,8 @@ func (c *Session) Lookup(ctx context.Context, resource *Resource, namespace stri
 	found := map[string]*Object{}
 	if len(names) > fewNames {
 		complete, err := c.listFor(ctx, resource, namespace, len(names), found)
-		if kind := KindOf(err); complete || kind.Retriable() || slices.Contains([]FailureKind{NoRoute, Unauthorized, Credentials, Untrusted}, kind) {
+		// An aggregated API may list an object under another name than it answers to.
+		if kind := KindOf(err); complete && !resource.MayBeAggregated() || kind.Retriable() || slices.Contains([]FailureKind{NoRoute, Unauthorized, Credentials, Untrusted}, kind) {
 			results := make([]LookupResult, len(names))
 			for i, name := range names {
 				results[i] = LookupResult{Object: found[name], Err: err}
@@ -94,7 +95,7 @@ func (c *Session) reroute(ctx context.Context, resource *Resource) (*Resource, e
 	if err != nil {
 		return nil, err
 	}
-	if served := kinds.At(resource.GroupKind().WithVersion(resource.Version)); served != nil {
+	if served := kinds.AtVersion(resource, resource.Version); served != nil && served.Namespaced == resource.Namespaced {
 		return served, nil
 	}
 	if err := kinds.Down(resource.Group); err != nil {

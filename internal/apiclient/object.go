@@ -7,12 +7,17 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // Object is an object's metadata as it was once read. It is never changed once
 // made, so it can be shared freely.
 type Object struct {
 	Resource *Resource `json:"-"`
+	ID       ID        `json:"-"`
 	metav1.ObjectMeta
 }
 
@@ -23,11 +28,41 @@ func NewObject(resource *Resource, metadata metav1.ObjectMeta) *Object {
 		metadata = *metadata.DeepCopy()
 		delete(metadata.Annotations, corev1.LastAppliedConfigAnnotation)
 	}
-	return &Object{Resource: resource, ObjectMeta: metadata}
+	return &Object{Resource: resource, ID: IDOf(resource.GroupKind(), metadata.Namespace, metadata.Name, metadata.UID), ObjectMeta: metadata}
 }
+
+// ID tells one object from all others. A UID alone does not: some aggregated
+// APIs give the same one to several objects.
+type ID string
+
+// IDOf returns the ID of an object.
+func IDOf(kind schema.GroupKind, namespace, name string, uid types.UID) ID {
+	return ID(kind.Group + "/" + kind.Kind + "/" + namespace + "/" + name + "/" + string(uid))
+}
+
+// OwnerKey matches an owner reference to its owner. It has no kind, since a
+// reference may name a group that the kind has since left.
+type OwnerKey struct {
+	name string
+	uid  types.UID
+}
+
+// OwnerKeyOf returns the key of the object that a reference names.
+func OwnerKeyOf(reference metav1.OwnerReference) OwnerKey {
+	return OwnerKey{reference.Name, reference.UID}
+}
+
+// AsOwner returns the key that references to the object have.
+func (o *Object) AsOwner() OwnerKey { return OwnerKey{o.Name, o.UID} }
 
 // Is reports whether the object is of any of the kinds.
 func (o *Object) Is(kinds ...*Resource) bool { return o.Resource.Is(kinds...) }
+
+// IsNamespace reports whether the object is a namespace, under any of its kinds.
+func (o *Object) IsNamespace() bool { return wellknown.IsNamespace(o.Resource.GroupKind()) }
+
+// IsContainer reports whether deleting the object deletes all that is inside it.
+func (o *Object) IsContainer() bool { return o.IsNamespace() || o.Is(CRDs) }
 
 // Terminating reports whether somebody has deleted the object.
 func (o *Object) Terminating() bool { return o.DeletionTimestamp != nil }
@@ -76,7 +111,10 @@ type envelope struct {
 
 func decodeObject(resource *Resource, name string, data []byte) (*Object, error) {
 	var answer envelope
-	if json.Unmarshal(data, &answer) != nil || answer.Metadata.Name != name {
+	err := json.Unmarshal(data, &answer)
+	// An aggregated API may answer under the name that it stores the object by.
+	renamed := resource.MayBeAggregated() && answer.Metadata.Name != "" && answer.Metadata.UID != ""
+	if err != nil || answer.Metadata.Name != name && !renamed {
 		return nil, notTheAPI("the object")
 	}
 	return NewObject(resource, answer.Metadata), nil

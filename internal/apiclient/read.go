@@ -41,7 +41,7 @@ func named(method string, resource *Resource, namespace, name string) (request, 
 	if err != nil {
 		return request{}, &Failure{Kind: Invalid, Err: err}
 	}
-	return request{method: method, path: resource.path(namespace, name), resource: resource.Name, name: name}, nil
+	return request{method: method, path: resource.path(namespace, name), inNamespace: resource.Namespaced, name: name}, nil
 }
 
 // Metadata reads one object's metadata.
@@ -99,7 +99,7 @@ func (q Query) request(resource *Resource) request {
 	if q.Fields != "" {
 		values.Set("fieldSelector", q.Fields)
 	}
-	return request{method: http.MethodGet, path: resource.path(q.Namespace, ""), query: values, resource: resource.Name}
+	return request{method: http.MethodGet, path: resource.path(q.Namespace, ""), query: values, inNamespace: resource.Namespaced}
 }
 
 // Page is the answer to a list.

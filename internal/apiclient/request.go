@@ -23,8 +23,9 @@ type request struct {
 	query               url.Values
 	accept, contentType string
 	body                []byte
-	// resource and name are those of the object concerned, if there is one.
-	resource, name string
+	// name is that of the object concerned, if there is one.
+	name        string
+	inNamespace bool
 }
 
 var errNoAnswer = errors.New("no answer")
@@ -35,9 +36,22 @@ func (c *Session) attempt(ctx context.Context, r request, idleTimeout time.Durat
 	if err := c.admit(ctx, r); err != nil {
 		return err
 	}
-	err := c.exchange(ctx, r, idleTimeout, read)
+	asked := time.Now()
+	release, err := c.throttle.acquire(ctx)
+	if err != nil {
+		return err
+	}
+	queued := time.Since(asked)
+	err = c.exchange(ctx, r, idleTimeout, func(answer *body) error {
+		if routeOf(r).watch {
+			release(nil) // an open watch costs the server little
+		}
+		return read(answer)
+	})
+	release(err)
 	var failure *Failure
 	if errors.As(err, &failure) {
+		failure.queued = queued
 		c.retryAfters.note(r, failure)
 	}
 	return err
@@ -97,7 +111,7 @@ func (c *Session) exchange(ctx context.Context, r request, idleTimeout time.Dura
 		if err != nil {
 			return lost(err)
 		}
-		return responseFailure(resp, text, r.resource, r.name)
+		return responseFailure(resp, text, r.inNamespace, r.name)
 	}
 	if kind := resp.Header.Get("Content-Type"); !strings.HasPrefix(kind, jsonType) && !strings.HasPrefix(kind, protobufType) {
 		return notTheAPI("JSON")

@@ -25,6 +25,11 @@ func (r *Resource) GroupKind() schema.GroupKind {
 	return schema.GroupKind{Group: r.Group, Kind: r.Kind}
 }
 
+// GroupResource identifies the resource across versions.
+func (r *Resource) GroupResource() schema.GroupResource {
+	return schema.GroupResource{Group: r.Group, Resource: r.Name}
+}
+
 // Is reports whether r is any of the kinds, at whatever version.
 func (r *Resource) Is(kinds ...*Resource) bool {
 	return slices.ContainsFunc(kinds, func(other *Resource) bool { return r.Kind == other.Kind && r.Group == other.Group })
@@ -35,18 +40,33 @@ func (r *Resource) Can(verb string) bool { return slices.Contains(r.Verbs, verb)
 
 // String returns "plural.group", which kubectl understands and which is also
 // the name of a custom kind's CRD.
-func (r *Resource) String() string {
-	return schema.GroupResource{Group: r.Group, Resource: r.Name}.String()
-}
+func (r *Resource) String() string { return r.GroupResource().String() }
 
 // Custom reports whether the kind comes from a CRD or an aggregated API.
-func (r *Resource) Custom() bool { return !BuiltinGroup(r.Group) }
+func (r *Resource) Custom() bool { return !builtinGroups[r.Group] }
 
-// BuiltinGroup reports whether the API group is part of Kubernetes itself.
-func BuiltinGroup(group string) bool {
-	return !strings.Contains(group, ".") || group == CRDs.Group || group == APIServices.Group ||
-		strings.HasSuffix(group, ".k8s.io") && scheme.Scheme.IsGroupRegistered(group)
-}
+// CRDVerbs is how discovery lists the verbs of a CRD that is not terminating.
+// Other servers sort theirs.
+var CRDVerbs = []string{"delete", "deletecollection", "get", "list", "patch", "create", "update", "watch"}
+
+// MayBeAggregated reports whether discovery leaves it open that another server
+// than kube-apiserver serves the kind.
+func (r *Resource) MayBeAggregated() bool { return r.Custom() && !slices.Equal(r.Verbs, CRDVerbs) }
+
+// builtinGroups is read from client-go's scheme before a program adds its own kinds.
+var builtinGroups = func() map[string]bool {
+	groups := map[string]bool{CRDs.Group: true, APIServices.Group: true}
+	for _, version := range scheme.Scheme.PrioritizedVersionsAllGroups() {
+		if !strings.Contains(version.Group, ".") || strings.HasSuffix(version.Group, ".k8s.io") {
+			groups[version.Group] = true
+		}
+	}
+	return groups
+}()
+
+// BuiltinGroup reports whether the API group is part of Kubernetes itself, or has
+// a name that no CRD's group can have.
+func BuiltinGroup(group string) bool { return builtinGroups[group] || !strings.Contains(group, ".") }
 
 func (r *Resource) path(namespace, name string) string {
 	path := versionPath(r.Group, r.Version)
@@ -67,34 +87,34 @@ func versionPath(group, version string) string {
 	return "/apis/" + group + "/" + version
 }
 
-func namespaced(group, kind, name string, shortNames ...string) *Resource {
-	return &Resource{Group: group, Version: "v1", Kind: kind, Name: name, ShortNames: shortNames, Namespaced: true}
+func namespaced(group, kind, name string) *Resource {
+	return &Resource{Group: group, Version: "v1", Kind: kind, Name: name, Namespaced: true}
 }
 
-func clusterScoped(group, kind, name string, shortNames ...string) *Resource {
-	return &Resource{Group: group, Version: "v1", Kind: kind, Name: name, ShortNames: shortNames}
+func clusterScoped(group, kind, name string) *Resource {
+	return &Resource{Group: group, Version: "v1", Kind: kind, Name: name}
 }
 
 // The built-in kinds that explanations read, which need no discovery.
 var (
-	ConfigMaps             = namespaced("", "ConfigMap", "configmaps", "cm")
+	ConfigMaps             = namespaced("", "ConfigMap", "configmaps")
 	Events                 = namespaced("", "Event", "events")
-	PVCs                   = namespaced("", "PersistentVolumeClaim", "persistentvolumeclaims", "pvc")
-	Pods                   = namespaced("", "Pod", "pods", "po")
+	PVCs                   = namespaced("", "PersistentVolumeClaim", "persistentvolumeclaims")
+	Pods                   = namespaced("", "Pod", "pods")
 	ReplicationControllers = namespaced("", "ReplicationController", "replicationcontrollers")
 	Secrets                = namespaced("", "Secret", "secrets")
-	ServiceAccounts        = namespaced("", "ServiceAccount", "serviceaccounts", "sa")
-	Services               = namespaced("", "Service", "services", "svc")
+	ServiceAccounts        = namespaced("", "ServiceAccount", "serviceaccounts")
+	Services               = namespaced("", "Service", "services")
 	Namespaces             = clusterScoped("", "Namespace", "namespaces")
-	Nodes                  = clusterScoped("", "Node", "nodes", "no")
-	PVs                    = clusterScoped("", "PersistentVolume", "persistentvolumes", "pv")
+	Nodes                  = clusterScoped("", "Node", "nodes")
+	PVs                    = clusterScoped("", "PersistentVolume", "persistentvolumes")
 
 	ControllerRevisions = namespaced("apps", "ControllerRevision", "controllerrevisions")
-	DaemonSets          = namespaced("apps", "DaemonSet", "daemonsets", "ds")
-	Deployments         = namespaced("apps", "Deployment", "deployments", "deploy")
-	ReplicaSets         = namespaced("apps", "ReplicaSet", "replicasets", "rs")
-	StatefulSets        = namespaced("apps", "StatefulSet", "statefulsets", "sts")
-	CronJobs            = namespaced("batch", "CronJob", "cronjobs", "cj")
+	DaemonSets          = namespaced("apps", "DaemonSet", "daemonsets")
+	Deployments         = namespaced("apps", "Deployment", "deployments")
+	ReplicaSets         = namespaced("apps", "ReplicaSet", "replicasets")
+	StatefulSets        = namespaced("apps", "StatefulSet", "statefulsets")
+	CronJobs            = namespaced("batch", "CronJob", "cronjobs")
 	Jobs                = namespaced("batch", "Job", "jobs")
 
 	Roles               = namespaced("rbac.authorization.k8s.io", "Role", "roles")

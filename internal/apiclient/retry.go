@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
 const (
@@ -91,16 +92,35 @@ func (c *Session) retry(ctx context.Context, attempt func(idleTimeout time.Durat
 			return tooLate{err, fmt.Sprintf("the server asks for a pause of %s, which is past the deadline", max(asked.Round(time.Second), time.Second))}
 		}
 		pause := max(nextPause(ctx, pauses), asked)
-		if c.retryBudget > 0 && time.Since(began)+pause > c.retryBudget {
+		began = began.Add(queuedFor(err))
+		counts := c.retryBudget > 0 && kind != Throttled && (!c.awaitsSlow || !Slow(err))
+		if counts && time.Since(began)+pause > c.retryBudget {
 			return err
 		}
-		if c.hooks.Retrying != nil && time.Since(began)+pause > quietRetries {
+		if !counts && c.hooks.Retrying != nil && time.Since(began)+pause > quietRetries {
 			c.hooks.Retrying(err)
 		}
 		if !Sleep(ctx, pause) {
 			return last
 		}
+		if c.retryBudget > 0 && !counts {
+			began = time.Now()
+		}
 	}
+}
+
+func queuedFor(err error) time.Duration {
+	var failure *Failure
+	if errors.As(err, &failure) {
+		return failure.queued
+	}
+	return 0
+}
+
+// Slow reports whether err says only that the server was too busy or too slow.
+func Slow(err error) bool {
+	kind := KindOf(err)
+	return kind == Throttled || kind == Unreachable || kind == Unsent || apierrors.IsTimeout(err)
 }
 
 // tooLate is a failure whose next attempt would come after the deadline. It is
@@ -129,10 +149,10 @@ func firstIdleTimeout(ctx context.Context) time.Duration {
 	return maxFirstIdleTimeout
 }
 
-// bounded fits silence into the caller's limit for one attempt, and into the
-// patience that is left for a request that has already taken spent.
+// bounded fits idleTimeout into the caller's limit for one attempt, and into the
+// budget that is left for a request that has already taken spent.
 func (c *Session) bounded(idleTimeout, spent time.Duration) time.Duration {
-	if c.retryBudget > 0 {
+	if c.retryBudget > 0 && !c.awaitsSlow {
 		idleTimeout = min(idleTimeout, max(c.retryBudget-spent, c.retryBudget/4))
 	}
 	if c.client.timeout > 0 {

@@ -31,7 +31,7 @@ func (c *Session) Watch(ctx context.Context, resource *Resource, query Query, ve
 			if event.Type == watch.Error {
 				var status metav1.Status
 				_ = json.Unmarshal(event.Object, &status) // an empty status is a transient failure
-				return statusFailure(status, resource.Name, "")
+				return statusFailure(status, resource.Namespaced, "")
 			}
 			var object envelope
 			if json.Unmarshal(event.Object, &object) != nil {

@@ -48,6 +48,9 @@ func (c *Session) Put(ctx context.Context, w Write, object []byte) (json.RawMess
 }
 
 func (c *Session) change(ctx context.Context, method string, w Write, contentType string, body []byte) (json.RawMessage, error) {
+	if err := c.checkDryRun(ctx, w.Resource, w.DryRun); err != nil {
+		return nil, err
+	}
 	r, err := named(method, w.Resource, w.Namespace, w.Name)
 	if err != nil {
 		return nil, err
@@ -67,11 +70,14 @@ func (c *Session) change(ctx context.Context, method string, w Write, contentTyp
 
 // Create posts object and returns the server's answer. The write's Name is unused.
 func Create[T any](ctx context.Context, c *Session, w Write, object *T) (*T, error) {
+	if err := c.checkDryRun(ctx, w.Resource, w.DryRun); err != nil {
+		return nil, err
+	}
 	body, err := json.Marshal(object)
 	if err != nil {
 		return nil, &Failure{Kind: Invalid, Err: err}
 	}
-	r := request{method: http.MethodPost, path: w.Resource.path(w.Namespace, ""), query: w.query(), body: body, resource: w.Resource.Name}
+	r := request{method: http.MethodPost, path: w.Resource.path(w.Namespace, ""), query: w.query(), body: body, inNamespace: w.Resource.Namespaced}
 	var created *T
 	err = c.do(ctx, r, func(data []byte) (err error) {
 		var answer envelope

@@ -27,8 +27,14 @@ const evidenceRetryBudget = 3 * time.Second
 type View struct {
 	// session tries until the deadline; brief is for evidence.
 	session, brief *apiclient.Session
-	changed        chan struct{}
-	watches        sync.WaitGroup
+	thorough       bool
+	*store
+}
+
+// store is what has been read.
+type store struct {
+	changed chan struct{}
+	watches sync.WaitGroup
 
 	mu      sync.Mutex
 	entries map[key]*entry
@@ -41,11 +47,10 @@ type View struct {
 
 // New returns an empty view.
 func New(session *apiclient.Session) *View {
-	return &View{
-		session: session.Quiet(), brief: session.Quiet().Within(evidenceRetryBudget), changed: make(chan struct{}, 1),
-		entries: map[key]*entry{}, quotas: map[string]map[string]int{},
+	return &View{session: session.Quiet(), brief: session.Quiet().Within(evidenceRetryBudget), store: &store{
+		changed: make(chan struct{}, 1), entries: map[key]*entry{}, quotas: map[string]map[string]int{},
 		unseen: map[kubegone.Unseen]bool{}, events: map[types.UID]map[types.UID]Event{},
-	}
+	}}
 }
 
 // Now returns the time on the server's clock.
@@ -100,6 +105,9 @@ func load[T any](ctx context.Context, v *View, k key, care upkeep, read func() (
 		a.value, a.err = result.value, err
 		v.mu.Lock()
 		e.version, e.size, e.failed = result.version, result.size, apiclient.KindOf(err)
+		if !e.failed.Retriable() {
+			e.lastAnswered = a
+		}
 		if err != nil && ctx.Err() != nil {
 			e.answer = nil // a later reader may have more time
 		}
@@ -116,6 +124,12 @@ func load[T any](ctx context.Context, v *View, k key, care upkeep, read func() (
 			return none, ctx.Err()
 		}
 	}
+	// Evidence from a moment ago is better than none because one read was slow.
+	if care.pace == lively && a.err != nil && apiclient.Slow(a.err) {
+		v.mu.Lock()
+		a = cmp.Or(e.lastAnswered, a)
+		v.mu.Unlock()
+	}
 	return a.value.(T), a.err
 }
 
@@ -130,6 +144,8 @@ func (v *View) note(ctx context.Context, verb string, resource *apiclient.Resour
 	defer v.mu.Unlock()
 	unseen := kubegone.Unseen{Reason: kubegone.ReasonServerUnreachable, Verb: verb, Group: resource.Group, Resource: resource.Name, Namespace: namespace}
 	if err == nil {
+		delete(v.unseen, unseen)
+		unseen.Reason = kubegone.ReasonThrottled
 		delete(v.unseen, unseen)
 		return
 	}

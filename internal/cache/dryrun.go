@@ -105,9 +105,9 @@ func Permanent(err error) bool {
 func (v *View) DryRun(ctx context.Context, dryRun DryRun, object *apiclient.Object) Refusal {
 	const few = 5
 	k := keyOf(dryRun.verb, object.Resource, apiclient.Query{Namespace: object.Namespace}, "", dryRun.what)
-	borrowed := !v.Admit(dryRun.verb+" "+dryRun.what+" "+object.Resource.String()+" "+object.Namespace, string(object.UID), few)
+	borrowed := !v.Admit(dryRun.verb+" "+dryRun.what+" "+object.Resource.String()+" "+object.Namespace, string(object.ID), few)
 	if !borrowed {
-		k.name = string(object.UID)
+		k.name = string(object.ID)
 	}
 	unanswered, err := load(ctx, v, k, upkeep{pace: lively}, func() (reading[bool], error) {
 		err := dryRun.send(ctx, v.brief, object)

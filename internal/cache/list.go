@@ -76,14 +76,25 @@ func (v *View) ListAll(ctx context.Context, namespace string) Listing {
 	return listing
 }
 
-// ListKinds lists the given kinds. What it finds decides what is safe to delete, so
-// it outlasts any passing failure of the API server itself; only a custom kind,
-// which may be served by something that stays down, is given up on.
+// Thorough returns the view for lists that decide what is safe to delete. They wait
+// until the deadline for a server that is slow, and give up only on an aggregated
+// API that keeps answering with an error.
+func (v *View) Thorough() *View {
+	thorough := *v
+	thorough.thorough = true
+	return &thorough
+}
+
+// ListKinds lists the given kinds. Unless the view is thorough, it soon gives up on
+// a custom kind that keeps failing.
 func (v *View) ListKinds(ctx context.Context, namespace string, resources ...*apiclient.Resource) Listing {
 	var listing Listing
 	for _, part := range parallel.Map(resources, func(resource *apiclient.Resource) Listing {
 		session := v.session
-		if resource.Custom() {
+		switch {
+		case v.thorough && resource.MayBeAggregated():
+			session = v.session.UnlessBroken(evidenceRetryBudget)
+		case !v.thorough && resource.Custom():
 			session = v.brief
 		}
 		objects, err := v.listMetadata(ctx, session, resource, apiclient.Query{Namespace: namespace}, upkeep{pace: bulk})

@@ -6,7 +6,6 @@ import (
 	"reflect"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
 )
@@ -81,7 +80,7 @@ var errChanged = &apiclient.Failure{Kind: apiclient.Missing, Err: errors.New("th
 func Whole[T any, P Typed[T]](ctx context.Context, v *View, object *apiclient.Object) (*T, error) {
 	const few = 24
 	resource, query, form := object.Resource, apiclient.Query{Namespace: object.Namespace}, formOf[T]()
-	if v.Admit(form+" "+resource.String()+" "+object.Namespace, string(object.UID), few) {
+	if v.Admit(form+" "+resource.String()+" "+object.Namespace, string(object.ID), few) {
 		k := keyOf("get", resource, query, object.Name, form+" "+object.ResourceVersion)
 		return load(ctx, v, k, upkeep{pace: fixed}, func() (reading[*T], error) {
 			whole, err := apiclient.Get[T](ctx, v.brief, resource, object.Namespace, object.Name)
@@ -93,20 +92,21 @@ func Whole[T any, P Typed[T]](ctx context.Context, v *View, object *apiclient.Ob
 		})
 	}
 	k := keyOf("list", resource, query, "", "index of "+form)
-	index, err := load(ctx, v, k, watched(resource, query), func() (reading[map[types.UID]*T], error) {
+	index, err := load(ctx, v, k, watched(resource, query), func() (reading[map[apiclient.ID]*T], error) {
 		page, err := apiclient.List[T](ctx, v.brief, resource, query)
 		v.note(ctx, "list", resource, object.Namespace, err)
-		index := make(map[types.UID]*T, len(page.Items))
+		index := make(map[apiclient.ID]*T, len(page.Items))
 		for i := range page.Items {
-			P(&page.Items[i]).SetManagedFields(nil)
-			index[P(&page.Items[i]).GetUID()] = &page.Items[i]
+			item := P(&page.Items[i])
+			item.SetManagedFields(nil)
+			index[apiclient.IDOf(resource.GroupKind(), item.GetNamespace(), item.GetName(), item.GetUID())] = item
 		}
-		return reading[map[types.UID]*T]{index, page.Version, len(index)}, err
+		return reading[map[apiclient.ID]*T]{index, page.Version, len(index)}, err
 	})
-	if err == nil && index[object.UID] == nil {
+	if err == nil && index[object.ID] == nil {
 		return nil, errChanged
 	}
-	return index[object.UID], err
+	return index[object.ID], err
 }
 
 // Memo shares the result of reads that go straight to the server, for a

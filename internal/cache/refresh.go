@@ -38,8 +38,10 @@ func watched(resource *apiclient.Resource, query apiclient.Query) upkeep {
 // entry is one read. Its fields are guarded by the view's mutex.
 type entry struct {
 	answer *answer // nil when it has to be read again
-	care   upkeep
-	used   int // the round that last asked for it
+	// lastAnswered is the latest read that the server answered.
+	lastAnswered *answer
+	care         upkeep
+	used         int // the round that last asked for it
 
 	readAt  time.Time
 	version string

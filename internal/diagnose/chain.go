@@ -173,3 +173,15 @@ func About(ref kubegone.Ref, predicate string, b kubegone.Blocker) kubegone.Bloc
 	}
 	return b
 }
+
+// Outdated returns those chains that named a cause, as what was last known.
+func Outdated(blockers []kubegone.Blocker) []kubegone.Blocker {
+	var known []kubegone.Blocker
+	for _, b := range blockers {
+		if b.Outlook == kubegone.OutlookNeedsAction {
+			b.Inferred, b.Message = true, b.Message+" (when last seen)"
+			known = append(known, b)
+		}
+	}
+	return known
+}

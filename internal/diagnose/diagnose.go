@@ -12,8 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
@@ -27,13 +25,13 @@ type Live interface {
 	// Latest returns the newest known state of object, or nil if it is gone.
 	Latest(object *apiclient.Object) *apiclient.Object
 	// Touched reports whether the object has changed since this call deleted it.
-	Touched(uid types.UID) bool
+	Touched(id apiclient.ID) bool
 }
 
 type still struct{}
 
 func (still) Latest(object *apiclient.Object) *apiclient.Object { return object }
-func (still) Touched(types.UID) bool                            { return false }
+func (still) Touched(apiclient.ID) bool                         { return false }
 
 // Explainer explains the cluster as it is at one moment. It is safe for
 // concurrent use.
@@ -44,10 +42,10 @@ type Explainer struct {
 	now    time.Time
 
 	// chains is not a Memo: owners in a cycle would wait for each other.
-	chains   sync.Map // types.UID to []kubegone.Blocker
+	chains   sync.Map // apiclient.ID to []kubegone.Blocker
 	podsLeft sync.Map // namespace to *kubegone.Blocker
 	verdicts parallel.Memo[controller.Hint, Verdict]
-	children parallel.Memo[childQuery, map[types.UID][]*apiclient.Object]
+	children parallel.Memo[childQuery, map[apiclient.OwnerKey][]*apiclient.Object]
 }
 
 // New returns an explainer. Live may be nil.
@@ -67,7 +65,7 @@ func (e *Explainer) Explain(ctx context.Context, objects []*apiclient.Object) []
 }
 
 // trail is the objects whose chains lead to the one being explained.
-type trail []types.UID
+type trail []apiclient.ID
 
 // subject is an object that is being explained.
 type subject struct {
@@ -101,23 +99,23 @@ func ruleFor(finalizer string) finalizerRule {
 
 func (e *Explainer) explain(ctx context.Context, object *apiclient.Object, from trail) []kubegone.Blocker {
 	const deepest = 32
-	if known, ok := e.chains.Load(object.UID); ok {
+	if known, ok := e.chains.Load(object.ID); ok {
 		return known.([]kubegone.Blocker)
 	}
 	switch {
 	case ctx.Err() != nil, len(from) > deepest:
 		return Bare(object, e.now)
-	case slices.Contains(from, object.UID):
+	case slices.Contains(from, object.ID):
 		return []kubegone.Blocker{cycle(object)}
 	}
-	s := subject{object, append(slices.Clip(from), object.UID)}
+	s := subject{object, append(slices.Clip(from), object.ID)}
 	var blockers []kubegone.Blocker
 	if object.Terminating() {
 		blockers = e.terminating(ctx, s)
 	} else {
 		blockers = e.idle(ctx, s)
 	}
-	e.chains.Store(object.UID, blockers)
+	e.chains.Store(object.ID, blockers)
 	return blockers
 }
 
@@ -126,7 +124,7 @@ func (e *Explainer) terminating(ctx context.Context, s subject) []kubegone.Block
 	switch {
 	case s.Is(apiclient.Pods):
 		blockers = e.stopping(ctx, s)
-	case s.Is(apiclient.Namespaces):
+	case s.IsNamespace():
 		blockers = e.namespace(ctx, s)
 	}
 	stopping, stranded := s.Is(apiclient.Pods) && len(blockers) > 0, len(s.Finalizers) > 0 && e.stranded(ctx, s.Object)

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/kubegone/kubegone"
@@ -27,6 +28,13 @@ func Failure(ref kubegone.Ref, err error, server string) kubegone.Blocker {
 		}
 		b.Message = "is off limits: " + words
 		b.Remedy = remedy.Look("Use an account that has the right, or have it granted.", slices.Concat([]string{"kubectl", "auth", "can-i", "--list"}, remedy.In(ref.Namespace))...)
+	case apiclient.AccessLost:
+		b.Object = refs.To(apiclient.Namespaces, "", cmp.Or(ref.Namespace, ref.Name))
+		b.Message = "took the caller's permissions along when it was deleted, so the caller cannot see whether all of it has gone"
+		b.Remedy = kubegone.Remedy{
+			Text:    "Have somebody with cluster-wide permissions confirm it. For a full answer next time, grant get and watch through a ClusterRoleBinding.",
+			Command: remedy.On("kubegone why", b.Object), Risk: remedy.Harmless,
+		}
 	case apiclient.Unauthorized:
 		b.Object, b.Message = kubegone.Ref{}, "the API server at "+server+" rejected the credentials: "+words
 		b.Remedy = remedy.Look("Log in again, or renew the token or certificate.", "kubectl", "auth", "whoami")
@@ -36,6 +44,10 @@ func Failure(ref kubegone.Ref, err error, server string) kubegone.Blocker {
 	case apiclient.Untrusted:
 		b.Object, b.Message = kubegone.Ref{}, "the API server at "+server+" cannot be reached: "+words
 		b.Remedy = remedy.Look("Check the server's address and certificate authority in the kubeconfig.", "kubectl", "config", "view", "--minify")
+	case apiclient.Throttled:
+		b.Object, b.Outlook = kubegone.Ref{}, kubegone.OutlookUnknown
+		b.Message = "the API server at " + server + " is throttling this caller (429): " + words
+		b.Remedy = remedy.Look("Run this again with more time, or have the caller's FlowSchema given a larger priority level.", "kubectl", "get", "flowschemas,prioritylevelconfigurations")
 	case apiclient.Unsent:
 		b.Message, b.Outlook = "was not reached in time: "+words, kubegone.OutlookUnknown
 		b.Remedy = ping("Run this again, with more time or a higher rate limit.")

@@ -39,13 +39,13 @@ func HeldBack(rows []kubegone.Row) {
 		}
 		b := shared
 		contents := inside[row.Object]
-		if refs.Is(row.Object, apiclient.Namespaces) {
+		if refs.IsNamespace(row.Object) {
 			contents = slices.DeleteFunc(slices.Clone(holders), func(s survivor) bool { return s.ref.Namespace != row.Object.Name })
 		}
 		switch {
 		case len(holders) == 0:
 			b = outOfTime(row.Object)
-		case len(contents) > 0 && refs.Is(row.Object, apiclient.Namespaces):
+		case len(contents) > 0 && refs.IsNamespace(row.Object):
 			b = gather(kubegone.Blocker{Reason: kubegone.ReasonContentRemaining, Message: "has contents that still need it"}, contents)
 		case len(contents) > 0 && refs.Is(row.Object, apiclient.CRDs):
 			b = gather(kubegone.Blocker{Reason: kubegone.ReasonInstancesRemaining, Message: "has instances that still need it"}, contents)

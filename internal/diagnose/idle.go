@@ -56,7 +56,7 @@ func (e *Explainer) awaitingOwners(ctx context.Context, s subject) []kubegone.Bl
 		case err != nil && !cache.Absent(err):
 			return nil
 		case owner == nil, owner.Terminating() && slices.Contains(owner.Finalizers, wellknown.ForegroundFinalizer):
-		case slices.Contains(owner.Finalizers, wellknown.OrphanFinalizer), slices.Contains(s.trail, owner.UID) && !owner.Terminating():
+		case slices.Contains(owner.Finalizers, wellknown.OrphanFinalizer), slices.Contains(s.trail, owner.ID) && !owner.Terminating():
 			return nil
 		case !owner.Terminating() && e.explain(ctx, owner, s.trail)[0].Reason == kubegone.ReasonNotRequested:
 			return nil

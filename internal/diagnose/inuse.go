@@ -20,7 +20,7 @@ import (
 // means that there may be some.
 func (e *Explainer) Guarded(ctx context.Context, object *apiclient.Object, finalizer string) ([]kubegone.Blocker, error) {
 	switch {
-	case finalizer == wellknown.NamespaceFinalizer && object.Is(apiclient.Namespaces):
+	case finalizer == wellknown.NamespaceFinalizer && object.IsNamespace():
 		return inside(object, kubegone.ReasonContentRemaining, e.view.ListAll(ctx, object.Name))
 	case finalizer == wellknown.CRDCleanupFinalizer && object.Is(apiclient.CRDs):
 		return inside(object, kubegone.ReasonInstancesRemaining, e.view.Instances(ctx, object))

@@ -112,7 +112,7 @@ func (e *Explainer) statusRemarks(ctx context.Context, object *apiclient.Object,
 	// Timestamps count whole seconds, so within the delete's own second only a
 	// change that this call saw shows which came first.
 	deleted := object.DeletedAt()
-	touched := e.live.Touched(object.UID)
+	touched := e.live.Touched(object.ID)
 	after := func(t time.Time) bool { return t.After(deleted) || t.Equal(deleted) && touched }
 	rewritten := after(hint.LastWrite(object))
 	// A controller that reports progress may have left an old error beside it.

@@ -87,7 +87,7 @@ func (e *Explainer) podsFirst(ctx context.Context, s subject) *kubegone.Blocker 
 	known, ok := e.podsLeft.Load(s.Namespace)
 	if !ok {
 		pods := e.present(e.view.ListKinds(ctx, s.Namespace, apiclient.Pods).Objects)
-		if slices.ContainsFunc(pods, func(pod *apiclient.Object) bool { return slices.Contains(s.trail, pod.UID) }) {
+		if slices.ContainsFunc(pods, func(pod *apiclient.Object) bool { return slices.Contains(s.trail, pod.ID) }) {
 			return nil
 		}
 		var link *kubegone.Blocker
@@ -146,7 +146,7 @@ func (e *Explainer) stuckInside(ctx context.Context, s subject) (kubegone.Blocke
 	b := kubegone.Blocker{Reason: kubegone.ReasonContentRemaining, Object: refs.Of(s.Object)}
 	var listing cache.Listing
 	switch {
-	case s.Is(apiclient.Namespaces):
+	case s.IsNamespace():
 		listing = e.view.ListAll(ctx, s.Name)
 	case s.Is(apiclient.CRDs):
 		listing, b.Reason = e.view.Instances(ctx, s.Object), kubegone.ReasonInstancesRemaining

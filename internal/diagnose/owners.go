@@ -6,7 +6,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -25,22 +24,23 @@ type childQuery struct {
 
 // owned returns owner's direct dependents of one kind, or of all kinds given nil.
 func (e *Explainer) owned(ctx context.Context, owner *apiclient.Object, resource *apiclient.Resource) []*apiclient.Object {
-	index := e.children.Get(childQuery{resource, owner.Namespace}, func() map[types.UID][]*apiclient.Object {
+	index := e.children.Get(childQuery{resource, owner.Namespace}, func() map[apiclient.OwnerKey][]*apiclient.Object {
 		var objects []*apiclient.Object
 		if resource == nil {
 			objects = e.view.ListAll(ctx, owner.Namespace).Objects
 		} else {
 			objects, _ = e.view.ListMetadata(ctx, resource, apiclient.Query{Namespace: owner.Namespace})
 		}
-		index := map[types.UID][]*apiclient.Object{}
+		index := map[apiclient.OwnerKey][]*apiclient.Object{}
 		for _, object := range e.present(objects) {
 			for _, reference := range object.OwnerReferences {
-				index[reference.UID] = append(index[reference.UID], object)
+				key := apiclient.OwnerKeyOf(reference)
+				index[key] = append(index[key], object)
 			}
 		}
 		return index
 	})
-	return slices.Clone(index[owner.UID])
+	return slices.Clone(index[owner.AsOwner()])
 }
 
 // dependents looks among an owner's usual children first, and everywhere if

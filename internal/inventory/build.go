@@ -4,11 +4,11 @@ import (
 	"context"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
@@ -28,10 +28,10 @@ func Build(ctx context.Context, c *operation.Call, targets []kubegone.Target, in
 	s := &Set{Call: c, Intent: intent}
 	s.reset()
 	// A name given directly outranks a manifest or selector that reaches the same object.
-	named := map[types.UID]bool{}
+	named := map[apiclient.ID]bool{}
 	for _, item := range items {
 		if item.Object != nil && item.Target.Name != "" && item.Target.Source == "" {
-			named[item.Ref.UID] = true
+			named[refs.ID(item.Ref)] = true
 		}
 	}
 	seen := map[kubegone.Ref]bool{}
@@ -41,7 +41,7 @@ func Build(ctx context.Context, c *operation.Call, targets []kubegone.Target, in
 			s.Misscoped = append(s.Misscoped, item)
 		}
 		if item.Object != nil || !seen[item.Ref] {
-			s.admit(ctx, item, named[item.Ref.UID])
+			s.admit(ctx, item, named[refs.ID(item.Ref)])
 		}
 		if item.Object == nil {
 			seen[item.Ref] = true
@@ -49,7 +49,7 @@ func Build(ctx context.Context, c *operation.Call, targets []kubegone.Target, in
 	}
 	// An earlier run may have deleted an owner, and held its controller back for a
 	// child with a finalizer.
-	if !s.Unordered && slices.ContainsFunc(s.Items, func(m *Item) bool { return controller.IsWorkload(m.Object) || m.Is(apiclient.Namespaces) }) {
+	if !s.Unordered && slices.ContainsFunc(s.Items, func(m *Item) bool { return controller.IsWorkload(m.Object) || m.IsNamespace() }) {
 		for i, d := range s.deletedOwners {
 			s.deletedOwners[i].sweep = d.sweep || d.resource.Custom()
 		}
@@ -72,8 +72,9 @@ func (i Intent) Validate() error {
 }
 
 func (s *Set) reset() {
-	s.Items, s.byUID = nil, map[types.UID]*Item{}
-	s.containers, s.ListErrors = map[containerKey]*Item{}, map[types.UID][]cache.ListError{}
+	s.Items, s.byID = nil, map[apiclient.ID]*Item{}
+	s.containers, s.ListErrors = map[containerKey]*Item{}, map[apiclient.ID][]cache.ListError{}
+	s.byOwnerKey = map[apiclient.OwnerKey]*Item{}
 	s.Explainer = diagnose.New(s.Call.View, nil)
 }
 
@@ -96,7 +97,7 @@ func (s *Set) admit(ctx context.Context, item Match, named bool) {
 			s.deletedOwners = append(s.deletedOwners, deletedOwner{item.Resource, item.Ref, item.Ref, s.Purpose != Deleting})
 		}
 	case s.Purpose == Deleting && !s.IgnoreKeep && !named && KeepMarker(item.Object) != "":
-		row.Outcome = kubegone.OutcomeKept
+		row.Outcome, s.Kept = kubegone.OutcomeKept, append(s.Kept, item.Object)
 	default:
 		s.add(&Item{Object: item.Object, Role: kubegone.RoleTarget, DeleteOnly: item.DeleteOnly})
 		return
@@ -121,57 +122,73 @@ func (s *Set) resourceOf(ctx context.Context, item Match) *apiclient.Resource {
 
 // expand adds what the targets contain and own.
 func (s *Set) expand(ctx context.Context) {
-	if s.Purpose != Explaining {
-		s.addContents(ctx)
-	}
-	if s.Propagation != kubegone.PropagationOrphan && s.Dependents != kubegone.DependentsNone {
-		s.addDependents(ctx)
-	}
+	cascades := s.Propagation != kubegone.PropagationOrphan
+	s.Cascade = s
+	s.addAll(ctx, cascades && s.Dependents != kubegone.DependentsNone)
 	s.deletedOwners = nil
+
+	// Not waiting for dependents does not spare them, so they still have to be checked.
+	toDelete := slices.ContainsFunc(s.Targets(), func(target *Item) bool { return !target.Terminating() })
+	if s.Purpose == Deleting && cascades && s.Dependents == kubegone.DependentsNone && (toDelete || len(s.Kept) > 0) {
+		s.Cascade = &Set{Call: s.Call, Intent: s.Intent, Kept: s.Kept, noRows: true}
+		s.Cascade.reset()
+		for _, target := range s.Targets() {
+			s.Cascade.add(target)
+		}
+		s.Cascade.addAll(ctx, true)
+		s.Unverified = s.Unverified || s.Cascade.Unverified
+	}
+	s.settleKept()
 }
 
-func (s *Set) addContents(ctx context.Context) {
-	containers := slices.DeleteFunc(slices.Clone(s.Targets()), func(m *Item) bool { return !m.IsContainer() })
-	// Each sweep is itself many requests at once.
-	const sweepsAtOnce = 4
-	sweeps := make([]cache.Listing, len(containers))
-	tasks := make([]func(), len(containers))
-	for i, container := range containers {
-		tasks[i] = func() {
-			if container.Is(apiclient.CRDs) {
-				sweeps[i] = s.Call.View.Instances(ctx, container.Object)
-				return
-			}
-			parallel.Do(
-				func() { sweeps[i] = s.Call.View.ListAll(ctx, container.Name) },
-				func() { s.Call.View.ReadWarnings(ctx, container.Name) }, // before they go with it
-			)
+// addAll goes on until nothing is new, since a dependent can be a namespace or a
+// CRD, whose contents have dependents in turn.
+func (s *Set) addAll(ctx context.Context, dependents bool) {
+	for done := 0; ; {
+		containers := slices.DeleteFunc(slices.Clone(s.Items[done:]), func(m *Item) bool { return !m.IsContainer() || s.Purpose == Explaining })
+		if done > 0 && len(containers) == 0 {
+			return
 		}
-	}
-	limit := parallel.Default
-	if s.HasNamespace() {
-		limit = sweepsAtOnce
-	}
-	parallel.Each(limit, tasks, func(task func()) { task() })
-
-	for i, container := range containers {
-		s.ListErrors[container.UID] = sweeps[i].ListErrors
-		s.doubtGaps(container.Ref(), sweeps[i].ListErrors)
-		for _, object := range sweeps[i].Objects {
-			s.add(&Item{Object: object, Role: kubegone.RoleContent, Parent: container.Ref()})
+		done = len(s.Items)
+		s.addContents(ctx, containers)
+		if dependents {
+			s.addDependents(ctx)
+		}
+		if len(s.Items) == done {
+			return
 		}
 	}
 }
 
-// doubtGaps marks a target as unverified if the API server itself failed to say what
-// it holds. A kind that may not be listed, or whose own server is down, is no
-// such failure.
-func (s *Set) doubtGaps(target kubegone.Ref, gaps []cache.ListError) {
-	for _, gap := range gaps {
-		switch kind := apiclient.KindOf(gap.Err); {
-		case gap.Resource.Custom() && kind != apiclient.Unsent:
+func (s *Set) addContents(ctx context.Context, containers []*Item) {
+	view := s.Call.View.Thorough()
+	for i, listing := range parallel.Map(containers, func(container *Item) (listing cache.Listing) {
+		if container.Is(apiclient.CRDs) {
+			return view.Instances(ctx, container.Object)
+		}
+		parallel.Do(
+			func() { listing = view.ListAll(ctx, container.Name) },
+			func() { view.ReadWarnings(ctx, container.Name) }, // before they go with it
+		)
+		return listing
+	}) {
+		s.ListErrors[containers[i].ID] = listing.ListErrors
+		s.doubtIfUnread(containers[i].target(), listing.ListErrors)
+		for _, object := range listing.Objects {
+			s.add(&Item{Object: object, Role: kubegone.RoleContent, Parent: containers[i].target()})
+		}
+	}
+}
+
+// doubtIfUnread marks a target as unverified if a list of what it takes along was
+// too slow, or failed in the API server itself. A kind that may not be listed, or that is broken for good,
+// is no such failure.
+func (s *Set) doubtIfUnread(target kubegone.Ref, failures []cache.ListError) {
+	for _, failed := range failures {
+		switch kind := apiclient.KindOf(failed.Err); {
+		case failed.Resource.MayBeAggregated() && !apiclient.Slow(failed.Err):
 		case kind.Retriable(), kind == apiclient.NoRoute, kind == apiclient.Unauthorized, kind == apiclient.Credentials, kind == apiclient.Untrusted:
-			s.Doubt(target, gap.Err)
+			s.Doubt(target, failed.Err)
 			return
 		}
 	}
@@ -181,12 +198,12 @@ func (s *Set) doubtGaps(target kubegone.Ref, gaps []cache.ListError) {
 func (s *Set) Doubt(target kubegone.Ref, err error) {
 	s.Unverified = true
 	blockers := []kubegone.Blocker{diagnose.Failure(target, err, s.Call.Session.Server())}
-	if s.byUID[target.UID] == nil {
+	if s.byID[refs.ID(target)] == nil {
 		// The target itself is gone, so the doubt needs a row of its own.
 		s.Call.Add(kubegone.Row{Role: kubegone.RoleDependent, Parent: target, Outcome: kubegone.OutcomeUnverified, Err: err, Blockers: blockers, Unresolved: ptr.To(target.Target())})
 		return
 	}
-	s.Call.Update(target.UID, func(row *kubegone.Row) {
+	s.Call.Update(refs.ID(target), func(row *kubegone.Row) {
 		row.Outcome, row.Err, row.Blockers = kubegone.OutcomeUnverified, err, blockers
 	})
 }

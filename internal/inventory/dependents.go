@@ -7,7 +7,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -37,15 +36,16 @@ type search struct {
 // addDependents adds what the garbage collector will delete once the members
 // are gone, and what departed owners have left for it.
 func (s *Set) addDependents(ctx context.Context) {
-	pool := s.candidates(ctx)
-	children := map[types.UID][]*apiclient.Object{}
+	pool := append(s.candidates(ctx), s.keptWithOwners(ctx)...)
+	children := map[apiclient.OwnerKey][]*apiclient.Object{}
 	for _, object := range pool {
 		for _, owner := range object.OwnerReferences {
-			children[owner.UID] = append(children[owner.UID], object)
+			key := apiclient.OwnerKeyOf(owner)
+			children[key] = append(children[key], object)
 		}
 	}
 	adopt := func(object *apiclient.Object, target kubegone.Ref) {
-		if s.byUID[object.UID] == nil && s.allOwnersGoing(ctx, object) {
+		if s.byID[object.ID] == nil && s.allOwnersGoing(ctx, object) {
 			s.add(&Item{Object: object, Role: kubegone.RoleDependent, Parent: target})
 		}
 	}
@@ -57,7 +57,7 @@ func (s *Set) addDependents(ctx context.Context) {
 	}
 	for i := 0; i < len(s.Items); i++ { // grows as it goes
 		if owner := s.Items[i]; s.cascades(owner) {
-			for _, child := range children[owner.UID] {
+			for _, child := range children[owner.AsOwner()] {
 				// An owner in another namespace is no owner to the garbage collector.
 				if owner.Namespace == "" || owner.Namespace == child.Namespace {
 					adopt(child, owner.target())
@@ -82,7 +82,7 @@ func (s *Set) cascades(owner *Item) bool {
 // allOwnersGoing reports whether no living owner keeps the object.
 func (s *Set) allOwnersGoing(ctx context.Context, object *apiclient.Object) bool {
 	return !slices.ContainsFunc(object.OwnerReferences, func(reference metav1.OwnerReference) bool {
-		if owner := s.byUID[reference.UID]; owner != nil {
+		if owner := s.Owner(reference); owner != nil {
 			return !s.cascades(owner)
 		}
 		_, err := s.Call.View.Owner(ctx, object, reference)
@@ -120,11 +120,12 @@ func (s *Set) leftBehind() func(*apiclient.Object) (kubegone.Ref, bool) {
 
 // candidates lists the places where the members' dependents can be.
 func (s *Set) candidates(ctx context.Context) []*apiclient.Object {
+	s.DependentListErrors = nil
 	searches := map[string]*search{}
 	want := func(resource *apiclient.Resource, namespace string, target kubegone.Ref, sweep bool) {
 		everything := sweep && (resource.Custom() || s.Dependents == kubegone.DependentsAll)
-		kinds := cache.ChildKinds(resource.GroupKind())
-		if !everything && len(kinds) == 0 || s.containers[containerKey{apiclient.Namespaces.Kind, namespace}] != nil && s.Purpose != Explaining {
+		kinds := s.usualDependents(resource)
+		if !everything && len(kinds) == 0 || s.DeletesNamespace(namespace) && s.Purpose != Explaining {
 			return // there are none, or they are all members already
 		}
 		if searches[namespace] == nil {
@@ -139,7 +140,8 @@ func (s *Set) candidates(ctx context.Context) []*apiclient.Object {
 		}
 	}
 	for _, item := range s.Items {
-		if s.cascades(item) {
+		// What is terminating takes its dependents along whatever a check says of them.
+		if s.cascades(item) && (!s.noRows || !item.Terminating()) {
 			want(item.Resource, item.Namespace, item.target(), true)
 		}
 	}
@@ -152,14 +154,30 @@ func (s *Set) candidates(ctx context.Context) []*apiclient.Object {
 	var pool []*apiclient.Object
 	for i, sweep := range parallel.Map(namespaces, func(namespace string) cache.Listing {
 		if searches[namespace].everything {
-			return s.Call.View.ListAll(ctx, namespace)
+			return s.Call.View.Thorough().ListAll(ctx, namespace)
 		}
-		return s.Call.View.ListKinds(ctx, namespace, searches[namespace].kinds...)
+		return s.Call.View.Thorough().ListKinds(ctx, namespace, searches[namespace].kinds...)
 	}) {
-		s.doubtGaps(searches[namespaces[i]].target, sweep.ListErrors)
+		s.DependentListErrors = append(s.DependentListErrors, sweep.ListErrors...)
+		s.doubtIfUnread(searches[namespaces[i]].target, sweep.ListErrors)
 		pool = append(pool, sweep.Objects...)
 	}
 	return slices.DeleteFunc(pool, func(object *apiclient.Object) bool { return len(object.OwnerReferences) == 0 })
+}
+
+// usualDependents returns the kinds in which to look for what a built-in kind owns.
+// Before a deletion, they include those whose loss would hurt most.
+func (s *Set) usualDependents(owner *apiclient.Resource) []*apiclient.Resource {
+	kinds := cache.ChildKinds(owner.GroupKind())
+	switch {
+	case s.Purpose != Deleting:
+		return kinds
+	case !owner.Namespaced:
+		return []*apiclient.Resource{apiclient.Namespaces, apiclient.CRDs}
+	case len(kinds) > 0:
+		return slices.Concat(kinds, []*apiclient.Resource{apiclient.Secrets, apiclient.ConfigMaps, apiclient.PVCs})
+	}
+	return nil
 }
 
 // widen replaces sweeps of many namespaces by one of the cluster, if the caller
@@ -172,7 +190,7 @@ func (s *Set) widen(ctx context.Context, searches map[string]*search) {
 			sweeps = append(sweeps, searches[namespace])
 		}
 	}
-	if len(searches) < 2 || len(sweeps) < many && searches[""] == nil {
+	if len(searches) < 2 || len(sweeps) < many && (searches[""] == nil || !searches[""].everything) {
 		return
 	}
 	if allowed, _ := s.Call.View.CallerMay(ctx, cache.Access{Verb: "list", Resource: &apiclient.Resource{Group: "*", Name: "*"}}); allowed {

@@ -85,6 +85,8 @@ func (s *Set) dryRun(ctx context.Context, targets []*Item) {
 	}) {
 		switch kind := apiclient.KindOf(err); {
 		case kind == apiclient.OK, kind == apiclient.NotServed:
+		case kind == apiclient.NoDryRun:
+			s.NotDryRun = append(s.NotDryRun, Refusal{targets[i], err})
 		case kind.Refusal():
 			s.refusals = append(s.refusals, Refusal{targets[i], err})
 		default:
@@ -98,7 +100,7 @@ func (s *Set) Delete(ctx context.Context, object *apiclient.Object, how apiclien
 	var receipt apiclient.DeleteResult
 	sent := false
 	err := s.Call.Session.Routed(ctx, object.Resource, func(resource *apiclient.Resource) (err error) {
-		receipt, err = s.Call.Session.Delete(ctx, &apiclient.Object{Resource: resource, ObjectMeta: object.ObjectMeta}, how)
+		receipt, err = s.Call.Session.Delete(ctx, apiclient.NewObject(resource, object.ObjectMeta), how)
 		sent = sent || receipt.Sent
 		return err
 	})

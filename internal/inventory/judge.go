@@ -1,10 +1,11 @@
 package inventory
 
 import (
-	"k8s.io/apimachinery/pkg/types"
+	"slices"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/operation"
 )
 
@@ -26,22 +27,25 @@ func (s *Set) Judge(findings []kubegone.Finding, strict bool) error {
 
 	// Each target gets the refusals that are about it or about what it holds. The
 	// others get the first, since nothing is deleted unless all of it can be.
-	own := map[types.UID][]kubegone.Blocker{}
+	own := map[apiclient.ID][]kubegone.Blocker{}
 	for _, refusal := range operation.Refusals(findings, strict) {
-		if item := s.byUID[refusal.Object.UID]; item != nil && len(own[item.target().UID]) < 10 {
-			own[item.target().UID] = append(own[item.target().UID], operation.Blocker(refusal))
+		if item := s.Cascade.Item(refs.ID(refusal.Object)); item != nil && len(own[refs.ID(item.target())]) < 10 {
+			own[refs.ID(item.target())] = append(own[refs.ID(item.target())], operation.Blocker(refusal))
 		}
 	}
 	shared := []kubegone.Blocker{operation.Blocker(refusals[0])}
-	for _, target := range s.Targets() {
-		s.Call.Update(target.UID, func(row *kubegone.Row) {
-			if row.Outcome, row.Blockers = kubegone.OutcomeRefused, own[target.UID]; len(row.Blockers) == 0 {
+	for _, target := range slices.Concat(Objects(s.Targets()), s.Kept) {
+		if s.Item(target.ID) == nil {
+			continue
+		}
+		s.Call.Update(target.ID, func(row *kubegone.Row) {
+			if row.Outcome, row.Blockers = kubegone.OutcomeRefused, own[target.ID]; len(row.Blockers) == 0 {
 				row.Blockers = shared
 			}
 		})
 	}
 	for _, refusal := range s.refusals {
-		s.Call.Update(refusal.UID, func(row *kubegone.Row) { row.Err = refusal.Err })
+		s.Call.Update(refusal.ID, func(row *kubegone.Row) { row.Err = refusal.Err })
 	}
 	return &kubegone.RefusedError{Findings: refusals}
 }

@@ -80,9 +80,14 @@ func (s typeArg) mapping(kinds *apiclient.Kinds) (mapping, error) {
 	matching := func(match func(*apiclient.Resource) bool) []*apiclient.Resource {
 		return slices.DeleteFunc(slices.Clone(served), func(r *apiclient.Resource) bool { return !match(r) })
 	}
-	found := matching(func(r *apiclient.Resource) bool {
-		return r.Kind == s.word || !s.exact && (slices.Contains(namesOf(r), s.word) || slices.Contains(r.ShortNames, s.word))
-	})
+	found := matching(func(r *apiclient.Resource) bool { return !s.exact && r.Name == s.word })
+	found = append(found, matching(func(r *apiclient.Resource) bool {
+		byKind := r.Kind == s.word || !s.exact && slices.Contains(namesOf(r), s.word)
+		return byKind && r.Name != s.word && kinds.Find(r.GroupKind()).Name == r.Name
+	})...)
+	if len(found) == 0 && !s.exact { // as in kubectl, a full name beats a short name
+		found = matching(func(r *apiclient.Resource) bool { return slices.Contains(r.ShortNames, s.word) })
+	}
 	if len(found) == 0 && !s.exact && !s.qualified {
 		if category := matching(func(r *apiclient.Resource) bool { return slices.Contains(r.Categories, s.word) }); len(category) > 0 {
 			return mapping{resources: category}, nil
@@ -100,7 +105,7 @@ func (s typeArg) mapping(kinds *apiclient.Kinds) (mapping, error) {
 		}
 		return mapping{}, errors.New("the type is ambiguous between " + text.Some(names))
 	}
-	return mapping{resources: []*apiclient.Resource{kinds.At(found[max(0, builtin)].GroupKind().WithVersion(s.version))}}, nil
+	return mapping{resources: []*apiclient.Resource{kinds.AtVersion(found[max(0, builtin)], s.version)}}, nil
 }
 
 func (s typeArg) unserved(kinds *apiclient.Kinds, served []*apiclient.Resource) (mapping, error) {

@@ -16,6 +16,7 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/operation"
+	"github.com/kubegone/kubegone/internal/parallel"
 )
 
 // This file turns targets into the objects that they mean right now.
@@ -102,7 +103,7 @@ func ResolveKinds(ctx context.Context, c *operation.Call, targets []kubegone.Tar
 }
 
 // discover finds what each spelling means. An earlier call's discovery is good
-// enough to find a kind; anything else takes a fresh one. A group that is down is
+// enough to find a kind that is still served; anything else takes a fresh one. A group that is down is
 // given some time to come back.
 func discover(ctx context.Context, c *operation.Call, targets []kubegone.Target) (map[typeArg]mapping, error) {
 	if mappings := staticMappings(targets); mappings != nil {
@@ -130,7 +131,7 @@ func discover(ctx context.Context, c *operation.Call, targets []kubegone.Target)
 		}
 		groups := slices.Collect(maps.Keys(doubtful))
 		switch {
-		case len(groups) > 0 && !fresh:
+		case !fresh && (len(groups) > 0 || !current(ctx, c.Session, kinds, mappings)):
 			kinds, err = c.Session.FreshKinds(ctx, groups...)
 		case bad != nil || !down || time.Since(began) > c.StepTimeout() || !apiclient.Sleep(ctx, 100*time.Millisecond+pauses.NextBackOff()):
 			return mappings, bad
@@ -164,4 +165,17 @@ func groupToAsk(s typeArg) string {
 		return ""
 	}
 	return s.group
+}
+
+// current reports whether mappings that were found in kinds still hold. A type
+// without its group can come to mean another kind whenever a CRD is installed.
+func current(ctx context.Context, session *apiclient.Session, kinds *apiclient.Kinds, mappings map[typeArg]mapping) bool {
+	if session.Discovered(kinds) {
+		return true
+	}
+	return !slices.Contains(parallel.Map(slices.Collect(maps.Keys(mappings)), func(arg typeArg) bool {
+		resource := mappings[arg].resources[0]
+		pinned := arg.qualified || !resource.Custom() && slices.Contains(namesOf(resource), arg.word)
+		return pinned && session.StillServed(ctx, resource)
+	}), false)
 }

@@ -67,7 +67,7 @@ func readable(ctx context.Context, c *operation.Call, resource *apiclient.Resour
 		return err
 	}
 	if kinds, kindsErr := c.Session.Kinds(ctx); kindsErr == nil {
-		for _, other := range kinds.Versions(resource.GroupKind()) {
+		for _, other := range kinds.Versions(resource) {
 			if other.Version != resource.Version && read(other) == nil {
 				return nil
 			}
@@ -121,8 +121,11 @@ func lookUp(ctx context.Context, c *operation.Call, matches []*Match, byDryRun b
 	forbidden := slices.DeleteFunc(slices.Clone(matches), func(match *Match) bool { return apiclient.KindOf(match.Err) != apiclient.Forbidden })
 	parallel.Each(parallel.Default, forbidden, func(match *Match) {
 		c.View.RecordUnseen(ctx, "get", match.Resource, namespace, match.Err)
-		match.DeleteOnly = true
-		match.see(c.Session.GetByDryRun(ctx, match.Resource, namespace, match.Ref.Name, match.Target.UID))
+		result := c.Session.GetByDryRun(ctx, match.Resource, namespace, match.Ref.Name, match.Target.UID)
+		if apiclient.KindOf(result.Err) != apiclient.NoDryRun {
+			match.DeleteOnly = true
+			match.see(result)
+		}
 	})
 }
 

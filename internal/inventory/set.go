@@ -11,7 +11,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
@@ -95,9 +94,6 @@ func (m *Item) Deletable() bool {
 	return m.Role == kubegone.RoleTarget || (m.Role == kubegone.RoleContent || m.DeleteBeforeOwner) && !m.DeleteForbidden
 }
 
-// IsContainer reports whether deleting the member deletes all that is inside it.
-func (m *Item) IsContainer() bool { return m.Is(apiclient.Namespaces, apiclient.CRDs) }
-
 // Objects returns the members' objects.
 func Objects(items []*Item) []*apiclient.Object {
 	objects := make([]*apiclient.Object, len(items))
@@ -116,27 +112,52 @@ type Set struct {
 
 	// Items are the objects that exist and are to go, the targets first.
 	Items []*Item
+	// Cascade is all that the deletion destroys. It is the set itself, unless the
+	// caller does not want dependents waited for.
+	Cascade *Set
+	// Kept are the targets that are left out for their keep markers.
+	Kept []*apiclient.Object
 	// ListErrors holds, for each container, the kinds of content that could not be listed.
-	ListErrors map[types.UID][]cache.ListError
+	ListErrors map[apiclient.ID][]cache.ListError
+	// DependentListErrors are the kinds that could not be searched for dependents.
+	DependentListErrors []cache.ListError
 	// Misscoped are selectors that name a namespace for a cluster-scoped kind.
 	Misscoped []Match
 	// Unverified says that a target could not be read, so that nobody knows what
 	// it needs.
 	Unverified bool
 
-	byUID         map[types.UID]*Item
+	byOwnerKey    map[apiclient.OwnerKey]*Item
+	byID          map[apiclient.ID]*Item
 	containers    map[containerKey]*Item
 	deletedOwners []deletedOwner
 	// barred are targets that the server let the caller neither read nor delete.
-	barred     []kubegone.Row
+	barred []kubegone.Row
+	// noRows marks a set whose items are not the call's business.
+	noRows     bool
 	dryRunOnce sync.Once
-	refusals   []Refusal
+	// NotDryRun are the targets for which no dry run could be had.
+	NotDryRun []Refusal
+	refusals  []Refusal
 }
 
-type containerKey struct{ kind, name string }
+type containerKey struct {
+	namespace bool // or else a CRD
+	name      string
+}
+
+// DeletesNamespace reports whether a namespace is among the items.
+func (s *Set) DeletesNamespace(name string) bool {
+	return s.containers[containerKey{true, name}] != nil
+}
 
 // Item returns the member with a UID, or nil.
-func (s *Set) Item(uid types.UID) *Item { return s.byUID[uid] }
+func (s *Set) Item(id apiclient.ID) *Item { return s.byID[id] }
+
+// Owner returns the item that an owner reference names, or nil.
+func (s *Set) Owner(reference metav1.OwnerReference) *Item {
+	return s.byOwnerKey[apiclient.OwnerKeyOf(reference)]
+}
 
 // Targets returns the members that were asked for.
 func (s *Set) Targets() []*Item {
@@ -147,19 +168,19 @@ func (s *Set) Targets() []*Item {
 	return s.Items[:n:n]
 }
 
-// HasNamespace reports whether any target is a namespace.
+// HasNamespace reports whether any item is a namespace.
 func (s *Set) HasNamespace() bool {
-	return slices.ContainsFunc(s.Targets(), func(m *Item) bool { return m.Is(apiclient.Namespaces) })
+	return slices.ContainsFunc(s.Items, (*Item).IsNamespace)
 }
 
-// Containers returns the targets that object is inside: its namespace, its CRD,
+// Containers returns the items that object is inside: its namespace, its CRD,
 // both or neither.
 func (s *Set) Containers(object *apiclient.Object) []*Item {
 	if len(s.containers) == 0 {
 		return nil
 	}
 	var containers []*Item
-	for _, key := range []containerKey{{apiclient.Namespaces.Kind, object.Namespace}, {apiclient.CRDs.Kind, object.Resource.String()}} {
+	for _, key := range []containerKey{{true, object.Namespace}, {false, object.Resource.String()}} {
 		if container := s.containers[key]; container != nil {
 			containers = append(containers, container)
 		}
@@ -168,12 +189,16 @@ func (s *Set) Containers(object *apiclient.Object) []*Item {
 }
 
 func (s *Set) add(item *Item) {
-	if s.byUID[item.UID] != nil {
+	if s.byID[item.ID] != nil {
 		return
 	}
-	s.Items, s.byUID[item.UID] = append(s.Items, item), item
-	if item.Role == kubegone.RoleTarget && item.IsContainer() {
-		s.containers[containerKey{item.Resource.Kind, item.Name}] = item
+	s.Items, s.byID[item.ID] = append(s.Items, item), item
+	s.byOwnerKey[item.AsOwner()] = item
+	if item.IsContainer() {
+		s.containers[containerKey{item.IsNamespace(), item.Name}] = item
+	}
+	if s.noRows {
+		return
 	}
 	// Until it is deleted or awaited, it is held back.
 	s.Call.Add(kubegone.Row{Object: item.Ref(), Role: item.Role, Parent: item.Parent, Outcome: kubegone.OutcomeHeldBack})

@@ -15,9 +15,12 @@ import (
 type events struct {
 	ctx      context.Context // the call's own, for hooks that are given none
 	progress kubegone.Progress
+	// stop ends the call, when progress has panicked.
+	stop context.CancelFunc
 
-	mu   sync.Mutex
-	said map[string]time.Time
+	mu       sync.Mutex
+	panicked error
+	said     map[string]time.Time
 }
 
 // Listening reports whether anybody receives events.
@@ -39,7 +42,16 @@ func (c *Call) Send(event kubegone.Event) {
 	event.Gone, event.Total = c.gone, len(c.rows)
 	c.mu.Unlock()
 	event.Message = text.Printable(event.Message)
-	c.events.progress(c.events.ctx, event)
+	if c.events.panicked != nil {
+		return
+	}
+	c.events.panicked = Recover(func() error {
+		c.events.progress(c.events.ctx, event)
+		return nil
+	})
+	if c.events.panicked != nil {
+		c.events.stop()
+	}
 }
 
 // recently reports whether topic has come up within the interval, and notes it
@@ -61,7 +73,12 @@ func (c *Call) serverWarning(message string) {
 }
 
 func (c *Call) retrying(err error) {
-	if !c.events.recently(fmt.Sprint("retrying ", apiclient.KindOf(err)), 15*time.Second) {
-		c.Emit(kubegone.EventRetrying, kubegone.Ref{}, "still trying "+c.Session.Server()+": "+text.Clip(err.Error()))
+	if c.events.recently(fmt.Sprint("retrying ", apiclient.KindOf(err)), 15*time.Second) {
+		return
 	}
+	doing := "still trying " + c.Session.Server()
+	if apiclient.KindOf(err) == apiclient.Throttled {
+		doing = "slowing down, since " + c.Session.Server() + " is throttling this caller"
+	}
+	c.Emit(kubegone.EventRetrying, kubegone.Ref{}, doing+": "+text.Clip(err.Error()))
 }

@@ -3,26 +3,28 @@
 package operation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/parallel"
 )
 
 // Options are what every call has.
 type Options struct {
 	Timeout time.Duration
 	// Strict makes a replaced object a failure.
-	Strict   bool
-	DryRun   bool
-	Progress kubegone.Progress
+	Strict bool
+	DryRun bool
+	// Concurrency is the most requests in flight; 0 means the default.
+	Concurrency int
+	Progress    kubegone.Progress
 }
 
 // Call is one call in progress. It is safe for concurrent use.
@@ -39,7 +41,7 @@ type Call struct {
 
 	mu       sync.Mutex
 	rows     []kubegone.Row
-	index    map[types.UID]int
+	index    map[apiclient.ID]int
 	gone     int
 	findings []kubegone.Finding
 	stages   []kubegone.Stage
@@ -53,14 +55,17 @@ func Run(ctx context.Context, client *kubegone.Client, opts Options, body func(c
 		return refuse("the client is nil")
 	case opts.Timeout < 0:
 		return refuse("the timeout " + opts.Timeout.String() + " is negative")
+	case opts.Concurrency < 0:
+		return refuse(fmt.Sprint("concurrency ", opts.Concurrency, " is negative"))
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit(ctx, opts))
 	defer cancel()
-	c := &Call{dryRun: opts.DryRun, index: map[types.UID]int{}}
+	c := &Call{dryRun: opts.DryRun, index: map[apiclient.ID]int{}}
 	c.Deadline, _ = ctx.Deadline()
 	c.Limit = time.Until(c.Deadline)
-	c.events = events{ctx: ctx, progress: opts.Progress, said: map[string]time.Time{}}
-	c.Session = (*apiclient.Client)(client).Open(apiclient.Hooks{Warning: c.serverWarning, Retrying: c.retrying})
+	c.events = events{ctx: ctx, progress: opts.Progress, stop: cancel, said: map[string]time.Time{}}
+	hooks := apiclient.Hooks{Warning: c.serverWarning, Retrying: c.retrying}
+	c.Session = (*apiclient.Client)(client).OpenLimited(hooks, cmp.Or(opts.Concurrency, parallel.Default))
 	c.View = cache.New(c.Session)
 
 	err := body(ctx, c)
@@ -74,6 +79,9 @@ func Run(ctx context.Context, client *kubegone.Client, opts Options, body func(c
 	result := c.Snapshot()
 	if opts.Strict {
 		blameSuccessors(result.Objects)
+	}
+	if c.events.panicked != nil {
+		err = fmt.Errorf("the call was stopped by its Progress function: %w", c.events.panicked)
 	}
 	if err == nil {
 		err = verdict(result, ended, c.changed)

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/diagnose"
 )
 
@@ -15,11 +15,12 @@ import (
 func (c *Call) Add(row kubegone.Row) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if uid := row.Object.UID; uid != "" {
-		if _, known := c.index[uid]; known {
+	if row.Object.UID != "" {
+		id := refs.ID(row.Object)
+		if _, known := c.index[id]; known {
 			return
 		}
-		c.index[uid] = len(c.rows)
+		c.index[id] = len(c.rows)
 	}
 	if row.Outcome.Succeeded() {
 		c.gone++
@@ -29,10 +30,10 @@ func (c *Call) Add(row kubegone.Row) {
 
 // Update changes an object's row. Gone is for good: a row that says so keeps
 // its outcome.
-func (c *Call) Update(uid types.UID, change func(*kubegone.Row)) {
+func (c *Call) Update(id apiclient.ID, change func(*kubegone.Row)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	i, known := c.index[uid]
+	i, known := c.index[id]
 	if !known {
 		return
 	}
@@ -40,6 +41,8 @@ func (c *Call) Update(uid types.UID, change func(*kubegone.Row)) {
 	before := *row
 	change(row)
 	switch {
+	case before.Outcome == kubegone.OutcomeKept && !row.Outcome.Succeeded():
+		c.gone--
 	case before.Outcome.Succeeded() && !row.Outcome.Succeeded():
 		row.Outcome, row.Blockers, row.Err = before.Outcome, before.Blockers, before.Err
 	case !before.Outcome.Succeeded() && row.Outcome.Succeeded():

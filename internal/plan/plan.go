@@ -8,7 +8,7 @@ import (
 	"maps"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/types"
+	"github.com/kubegone/kubegone/internal/apiclient"
 )
 
 // Rank says how long an object is worth keeping, when nothing else decides.
@@ -23,7 +23,7 @@ const (
 
 // Node is what planning knows about an object. Its lists name other nodes.
 type Node struct {
-	UID types.UID
+	ID apiclient.ID
 	// Target has to get a DELETE of its own. Deletable may get one.
 	Target, Deletable bool
 	// Holds says that it has a finalizer that some workload has to remove.
@@ -36,13 +36,13 @@ type Node struct {
 	Rank   Rank
 
 	// Owners take it along once they have all gone; any of Containers does.
-	Owners, Containers []types.UID
+	Owners, Containers []apiclient.ID
 	// Controllers are the workloads that probably remove its finalizers, and
 	// Suspects all those that might.
-	Controllers, Suspects []types.UID
+	Controllers, Suspects []apiclient.ID
 	// After have to be gone before it is deleted. Users have to be gone before it
 	// can go, so they matter only if it goes early.
-	After, Users []types.UID
+	After, Users []apiclient.ID
 }
 
 // Stage is objects that are deleted together.
@@ -51,13 +51,13 @@ type Stage struct {
 	// held for it.
 	Early bool
 	// Delete are the objects to delete, where the caller may.
-	Delete []types.UID
+	Delete []apiclient.ID
 	// Follow are expected to go with their owners among Delete. They, too, have to
 	// be gone before the next stage.
-	Follow []types.UID
+	Follow []apiclient.ID
 	// After have to be gone before a stage that is not early begins. The rest of
 	// the stages before it is not waited for, since it may be waiting for this one.
-	After []types.UID
+	After []apiclient.ID
 	// CallerRBAC says that the stage ends the caller's rights, so that it does wait
 	// for all that went before.
 	CallerRBAC bool
@@ -72,91 +72,91 @@ func Make(nodes []Node) []Stage {
 }
 
 // early plans what has finalizers, and whatever has to go before those can.
-func (g *graph) early() (stages []Stage, placed map[types.UID]bool) {
-	roots := map[types.UID][]types.UID{}
-	var pull func(uid types.UID)
-	pull = func(uid types.UID) {
-		if n := g.nodes[uid]; n != nil && roots[uid] == nil {
-			roots[uid] = g.roots(n)
-			for _, first := range slices.Concat(g.prerequisites(uid), g.prerequisites(roots[uid]...)) {
+func (g *graph) early() (stages []Stage, placed map[apiclient.ID]bool) {
+	roots := map[apiclient.ID][]apiclient.ID{}
+	var pull func(id apiclient.ID)
+	pull = func(id apiclient.ID) {
+		if n := g.nodes[id]; n != nil && roots[id] == nil {
+			roots[id] = g.roots(n)
+			for _, first := range slices.Concat(g.prerequisites(id), g.prerequisites(roots[id]...)) {
 				pull(first)
 			}
 		}
 	}
-	for uid, n := range g.nodes {
+	for id, n := range g.nodes {
 		if n.Holds {
-			pull(uid)
+			pull(id)
 		}
 	}
 
 	order := newOrder()
-	for uid, units := range roots {
+	for id, units := range roots {
 		for _, unit := range units {
 			rank := g.nodes[unit].Rank
-			if !g.nodes[uid].Holds {
+			if !g.nodes[id].Holds {
 				rank = max(rank, Support) // it is here only for another's sake
 			}
 			order.add(unit, rank, g.nodes[unit].Container)
 		}
 	}
 	// constrain orders the units through which a node goes, for that node's sake.
-	constrain := func(uid types.UID, units ...types.UID) {
-		n := g.nodes[uid]
+	constrain := func(id apiclient.ID, units ...apiclient.ID) {
+		n := g.nodes[id]
 		for _, needed := range slices.Concat(n.Controllers, n.Suspects, n.Containers) {
 			order.require(units, g.above(needed))
 		}
-		for _, first := range g.prerequisites(uid) {
+		for _, first := range g.prerequisites(id) {
 			order.require(roots[first], units)
 		}
 	}
-	for uid, units := range roots {
-		constrain(uid, units...)
+	for id, units := range roots {
+		constrain(id, units...)
 		for _, unit := range units {
 			constrain(unit, unit)
 		}
 	}
 
-	placed = map[types.UID]bool{}
-	layerOf := map[types.UID]int{}
+	placed = map[apiclient.ID]bool{}
+	layerOf := map[apiclient.ID]int{}
 	for i, layer := range order.layers() {
 		stages = append(stages, Stage{Early: true, Delete: layer})
 		for _, unit := range layer {
 			layerOf[unit], placed[unit] = i, true
 		}
 	}
-	for _, uid := range slices.Sorted(maps.Keys(roots)) {
-		if !placed[uid] {
-			last := layerOf[slices.MaxFunc(roots[uid], func(a, b types.UID) int { return cmp.Compare(layerOf[a], layerOf[b]) })]
-			stages[last].Follow, placed[uid] = append(stages[last].Follow, uid), true
+	for _, id := range slices.Sorted(maps.Keys(roots)) {
+		if !placed[id] {
+			last := layerOf[slices.MaxFunc(roots[id], func(a, b apiclient.ID) int { return cmp.Compare(layerOf[a], layerOf[b]) })]
+			stages[last].Follow, placed[id] = append(stages[last].Follow, id), true
 		}
 	}
 	return stages, placed
 }
 
 // late plans the other targets.
-func (g *graph) late(placed map[types.UID]bool) []Stage {
+func (g *graph) late(placed map[apiclient.ID]bool) []Stage {
 	order := newOrder()
-	for uid, n := range g.nodes {
-		if n.Target && !placed[uid] {
+	for id, n := range g.nodes {
+		if n.Target && !placed[id] {
 			rank := Ordinary // with the finalizers gone, nothing needs support
 			if n.Rank == CallerRBAC {
 				rank = CallerRBAC
 			} else if n.Volume && len(n.After) > 0 {
 				rank = Support // it must not hold up a server that mounts its claim
 			}
-			order.add(uid, rank, false)
+			order.add(id, rank, false)
 		}
 	}
-	for uid, n := range g.nodes {
+	for id, n := range g.nodes {
 		for _, first := range n.After {
-			order.require(g.above(first), []types.UID{uid})
+			order.require(g.above(first), []apiclient.ID{id})
 		}
 	}
 	var stages []Stage
 	for _, layer := range order.layers() {
 		stage := Stage{Delete: layer}
-		for _, uid := range layer {
-			n := g.nodes[uid]
+		for _, id := range layer {
+			n := g.nodes[id]
 			stage.After, stage.CallerRBAC = append(stage.After, n.After...), stage.CallerRBAC || n.Rank == CallerRBAC
 		}
 		slices.Sort(stage.After)

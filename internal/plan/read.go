@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -20,14 +19,14 @@ import (
 var supportKinds = []*apiclient.Resource{
 	apiclient.Secrets, apiclient.ConfigMaps, apiclient.Services, apiclient.ServiceAccounts, apiclient.PVCs, apiclient.PVs,
 	apiclient.Roles, apiclient.RoleBindings, apiclient.ClusterRoles, apiclient.ClusterRoleBindings,
-	apiclient.ValidatingWebhooks, apiclient.MutatingWebhooks, apiclient.APIServices, apiclient.CRDs, apiclient.Namespaces,
+	apiclient.ValidatingWebhooks, apiclient.MutatingWebhooks, apiclient.APIServices,
 }
 
 // reader fills in the nodes of a set. Each of its steps writes different fields.
 type reader struct {
 	*inventory.Set
 	view  *cache.View
-	nodes map[types.UID]*Node
+	nodes map[apiclient.ID]*Node
 }
 
 // Read returns a node for each member, in the members' order, and marks the
@@ -44,10 +43,10 @@ func Read(ctx context.Context, set *inventory.Set) []Node {
 			func() { r.readCallerRBAC(ctx) },
 		)
 	}
-	for _, uid := range g.beforeOwner() {
-		item := set.Item(uid)
+	for _, id := range g.beforeOwner() {
+		item := set.Item(id)
 		item.DeleteBeforeOwner = true
-		g.nodes[uid].Deletable = item.Deletable()
+		g.nodes[id].Deletable = item.Deletable()
 	}
 	return nodes
 }
@@ -57,20 +56,20 @@ func nodesOf(set *inventory.Set) []Node {
 	nodes := make([]Node, len(set.Items))
 	for i, m := range set.Items {
 		n := Node{
-			UID: m.UID, Target: m.Role == kubegone.RoleTarget, Deletable: m.Deletable(),
+			ID: m.ID, Target: m.Role == kubegone.RoleTarget, Deletable: m.Deletable(),
 			Holds:     !set.Unordered && len(controller.Foreign(m.Object)) > 0,
 			Container: m.IsContainer(), Replica: m.Is(apiclient.Pods, apiclient.ReplicaSets, apiclient.Jobs), Volume: m.Is(apiclient.PVs),
 		}
-		if m.Is(supportKinds...) {
+		if m.IsContainer() || m.Is(supportKinds...) {
 			n.Rank = Support
 		}
-		for _, owner := range m.OwnerReferences {
-			if set.Item(owner.UID) != nil && set.Propagation != kubegone.PropagationOrphan {
-				n.Owners = append(n.Owners, owner.UID)
+		for _, reference := range m.OwnerReferences {
+			if owner := set.Owner(reference); owner != nil && set.Propagation != kubegone.PropagationOrphan {
+				n.Owners = append(n.Owners, owner.ID)
 			}
 		}
 		for _, container := range set.Containers(m.Object) {
-			n.Containers = append(n.Containers, container.UID)
+			n.Containers = append(n.Containers, container.ID)
 		}
 		nodes[i] = n
 	}
@@ -81,14 +80,14 @@ func nodesOf(set *inventory.Set) []Node {
 func Workloads(set *inventory.Set) []*inventory.Item {
 	return slices.DeleteFunc(slices.Clone(set.Items), func(m *inventory.Item) bool {
 		return !controller.IsWorkload(m.Object) || slices.ContainsFunc(m.OwnerReferences, func(reference metav1.OwnerReference) bool {
-			owner := set.Item(reference.UID)
+			owner := set.Owner(reference)
 			return owner != nil && controller.IsWorkload(owner.Object)
 		})
 	})
 }
 
 func (r reader) readControllers(ctx context.Context) {
-	holders := slices.DeleteFunc(slices.Clone(r.Items), func(m *inventory.Item) bool { return !r.nodes[m.UID].Holds })
+	holders := slices.DeleteFunc(slices.Clone(r.Items), func(m *inventory.Item) bool { return !r.nodes[m.ID].Holds })
 	if len(holders) == 0 {
 		return
 	}
@@ -96,20 +95,20 @@ func (r reader) readControllers(ctx context.Context) {
 	if len(workloads) == 0 {
 		return
 	}
-	type found struct{ likely, possible []types.UID }
+	type found struct{ likely, possible []apiclient.ID }
 	var byHint parallel.Memo[controller.Hint, found]
 	finder := r.Explainer.Finder()
 	parallel.Each(parallel.Default, holders, func(holder *inventory.Item) {
-		n := r.nodes[holder.UID]
+		n := r.nodes[holder.ID]
 		for _, hint := range controller.Hints(holder.Object) {
 			f := byHint.Get(hint, func() (f found) {
 				for i, may := range parallel.Map(workloads, func(w *inventory.Item) bool { return finder.MayBe(ctx, w.Object, hint) }) {
 					if may {
-						f.possible = append(f.possible, workloads[i].UID)
+						f.possible = append(f.possible, workloads[i].ID)
 					}
 				}
 				for _, w := range finder.Find(ctx, hint).Found {
-					f.likely = append(f.likely, w.UID)
+					f.likely = append(f.likely, w.ID)
 				}
 				return f
 			})
@@ -123,7 +122,7 @@ func (r reader) readControllers(ctx context.Context) {
 func (r reader) readBackends(ctx context.Context) {
 	targets := r.Targets()
 	parts := slices.DeleteFunc(slices.Clone(targets), func(m *inventory.Item) bool {
-		return !m.Is(apiclient.Namespaces, apiclient.Services, apiclient.ServiceAccounts, apiclient.Secrets) && !controller.IsWorkload(m.Object)
+		return !m.IsNamespace() && !m.Is(apiclient.Services, apiclient.ServiceAccounts, apiclient.Secrets) && !controller.IsWorkload(m.Object)
 	})
 	if len(parts) == 0 {
 		return
@@ -134,9 +133,9 @@ func (r reader) readBackends(ctx context.Context) {
 	for i, services := range parallel.Map(registrations, func(m *inventory.Item) []service { return backendsOf(ctx, r.view, m.Object) }) {
 		for _, part := range parts {
 			if slices.ContainsFunc(services, func(s service) bool {
-				return part.Namespace == s.namespace || part.Is(apiclient.Namespaces) && part.Name == s.namespace
+				return part.Namespace == s.namespace || part.IsNamespace() && part.Name == s.namespace
 			}) {
-				r.nodes[part.UID].After = append(r.nodes[part.UID].After, registrations[i].UID)
+				r.nodes[part.ID].After = append(r.nodes[part.ID].After, registrations[i].ID)
 			}
 		}
 	}
@@ -151,30 +150,31 @@ func (r reader) readVolumes(ctx context.Context) {
 		whole, err := cache.Whole[corev1.PersistentVolume](ctx, r.view, volume.Object)
 		for _, claim := range claims {
 			if err != nil || whole.Spec.ClaimRef != nil && whole.Spec.ClaimRef.Namespace == claim.Namespace && whole.Spec.ClaimRef.Name == claim.Name {
-				r.nodes[volume.UID].After = append(r.nodes[volume.UID].After, claim.UID)
+				r.nodes[volume.ID].After = append(r.nodes[volume.ID].After, claim.ID)
 			}
 		}
 	})
-	early := map[types.UID]bool{}
+	early := map[apiclient.ID]bool{}
 	for _, volume := range volumes {
-		for _, claim := range r.nodes[volume.UID].After {
-			early[claim] = early[claim] || r.nodes[volume.UID].Holds
+		for _, claim := range r.nodes[volume.ID].After {
+			early[claim] = early[claim] || r.nodes[volume.ID].Holds
 		}
 	}
 	parallel.Each(parallel.Default, claims, func(claim *inventory.Item) {
-		if n := r.nodes[claim.UID]; n.Holds || early[claim.UID] {
+		if n := r.nodes[claim.ID]; n.Holds || early[claim.ID] {
 			n.Users = usersOf(ctx, r.Set, claim)
 		}
 	})
 }
 
 // usersOf returns the members that are pods and mount a claim.
-func usersOf(ctx context.Context, set *inventory.Set, claim *inventory.Item) []types.UID {
+func usersOf(ctx context.Context, set *inventory.Set, claim *inventory.Item) []apiclient.ID {
 	pods, _ := cache.List[corev1.Pod](ctx, set.Call.View, apiclient.Pods, apiclient.Query{Namespace: claim.Namespace})
-	var users []types.UID
+	var users []apiclient.ID
 	for i := range pods {
-		if set.Item(pods[i].UID) != nil && diagnose.Mounts(pods[i].Name, &pods[i].Spec, claim.Name) {
-			users = append(users, pods[i].UID)
+		id := apiclient.NewObject(apiclient.Pods, pods[i].ObjectMeta).ID
+		if set.Item(id) != nil && diagnose.Mounts(pods[i].Name, &pods[i].Spec, claim.Name) {
+			users = append(users, id)
 		}
 	}
 	return users
@@ -205,9 +205,9 @@ func (r reader) readCallerRBAC(ctx context.Context) {
 		binding, err := cache.Whole[controller.Binding](ctx, r.view, m.Object)
 		return err != nil || controller.Names(binding, caller)
 	}) {
-		if n := r.nodes[candidates[i].UID]; own {
-			for _, uid := range append([]types.UID{n.UID}, n.Containers...) {
-				r.nodes[uid].Rank = CallerRBAC
+		if n := r.nodes[candidates[i].ID]; own {
+			for _, id := range append([]apiclient.ID{n.ID}, n.Containers...) {
+				r.nodes[id].Rank = CallerRBAC
 			}
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
@@ -30,7 +29,7 @@ func Spare(ctx context.Context, set *inventory.Set, holders []*apiclient.Object)
 				hints = append(hints, hint)
 			}
 		}
-		if m := set.Item(holder.UID); m.Terminating() && (firstDeleted.IsZero() || m.DeletedAt().Before(firstDeleted)) {
+		if m := set.Item(holder.ID); m.Terminating() && (firstDeleted.IsZero() || m.DeletedAt().Before(firstDeleted)) {
 			firstDeleted = m.DeletedAt()
 		}
 	}
@@ -50,7 +49,7 @@ func Spare(ctx context.Context, set *inventory.Set, holders []*apiclient.Object)
 			}
 		}
 	}
-	going := WillCascade(nodesOf(set), func(uid types.UID) bool { return slices.Contains(spare, set.Item(uid)) })
+	going := WillCascade(nodesOf(set), func(id apiclient.ID) bool { return slices.Contains(spare, set.Item(id)) })
 	for _, m := range set.Items {
 		if m.Is(apiclient.PVCs) && MayBeSpare(set, m) && !stillMounted(ctx, set, m, going) {
 			spare = append(spare, m)
@@ -68,7 +67,7 @@ func MayBeSpare(set *inventory.Set, m *inventory.Item) bool {
 	}
 	for line, i := []*inventory.Item{m}, 0; i < len(line); i++ {
 		for _, reference := range line[i].OwnerReferences {
-			owner := set.Item(reference.UID)
+			owner := set.Owner(reference)
 			if owner == nil || controller.IsWorkload(owner.Object) || len(controller.Foreign(owner.Object)) > 0 {
 				return false
 			}
@@ -87,15 +86,15 @@ func mayBeCleanup(m *inventory.Item, firstDeleted time.Time) bool {
 
 // stillMounted reports whether a claim is, or may be, used by a pod or workload
 // that stays.
-func stillMounted(ctx context.Context, set *inventory.Set, claim *inventory.Item, going map[types.UID]bool) bool {
+func stillMounted(ctx context.Context, set *inventory.Set, claim *inventory.Item, going map[apiclient.ID]bool) bool {
 	pods, err := cache.List[corev1.Pod](ctx, set.Call.View, apiclient.Pods, apiclient.Query{Namespace: claim.Namespace})
 	if err != nil || slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
-		return !going[pod.UID] && pod.DeletionTimestamp == nil && diagnose.Mounts(pod.Name, &pod.Spec, claim.Name)
+		return !going[apiclient.NewObject(apiclient.Pods, pod.ObjectMeta).ID] && pod.DeletionTimestamp == nil && diagnose.Mounts(pod.Name, &pod.Spec, claim.Name)
 	}) {
 		return true
 	}
 	return slices.ContainsFunc(Workloads(set), func(m *inventory.Item) bool {
-		if going[m.UID] || m.Namespace != claim.Namespace {
+		if going[m.ID] || m.Namespace != claim.Namespace {
 			return false
 		}
 		w, err := controller.ReadWorkload(ctx, set.Call.View, m.Object)

@@ -20,8 +20,8 @@ func Why(set *inventory.Set, nodes []Node, stage Stage, first, last bool) string
 			*list = append(*list, message)
 		}
 	}
-	for _, uid := range slices.Concat(stage.Delete, stage.Follow) {
-		item, n := set.Item(uid), g.nodes[uid]
+	for _, id := range slices.Concat(stage.Delete, stage.Follow) {
+		item, n := set.Item(id), g.nodes[id]
 		for _, finalizer := range controller.Foreign(item.Object) {
 			note(&finalizers, finalizer)
 		}

@@ -41,7 +41,7 @@ func (ch *checker) accepted(ctx context.Context, w *Workload) bool {
 	}
 	namespace := refs.To(apiclient.Namespaces, "", w.Ref.Namespace)
 	switch {
-	case kind == apiclient.OK, kind == apiclient.Exists, kind == apiclient.NamespaceMissing && ch.coming(apiclient.Namespaces, "", namespace.Name) != nil:
+	case kind == apiclient.OK, kind == apiclient.Exists, kind == apiclient.NoDryRun, kind == apiclient.NamespaceMissing && ch.coming(apiclient.Namespaces, "", namespace.Name) != nil:
 	case kind == apiclient.NamespaceMissing:
 		w.report("namespace", kubegone.SeverityBlocking, kubegone.Blocker{
 			Reason: kubegone.ReasonNamespaceMissing, Object: namespace, Message: "does not exist",

@@ -9,6 +9,7 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/diagnose/pullsecret"
+	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/parallel"
 )
 
@@ -62,7 +63,11 @@ func (ch *checker) askRegistry(ctx context.Context, image string, keyring pullse
 		dockerConfig = keyring.DockerConfig()
 	}
 	return ch.answers.Get(question{image, string(dockerConfig)}, func() []kubegone.Finding {
-		result, err := ch.checkImage(ctx, image, dockerConfig)
+		var result *kubegone.Result
+		err := operation.Recover(func() (err error) {
+			result, err = ch.checkImage(ctx, image, dockerConfig)
+			return err
+		})
 		var findings []kubegone.Finding
 		if result != nil {
 			findings = slices.Clone(result.Findings)

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/diagnose"
@@ -77,12 +75,12 @@ func (w *Waiter) explainOnce(ctx context.Context) (needsAction bool) {
 	if ctx.Err() != nil && w.explained != nil {
 		return false // cut short, so the last whole answer is the better one
 	}
-	w.explained = make(map[types.UID]explanation, len(objects))
+	w.explained = make(map[apiclient.ID]explanation, len(objects))
 	needsAction = len(objects) > 0
 	for i, object := range objects {
-		w.explained[object.UID] = explanation{object}
+		w.explained[object.ID] = explanation{object}
 		needsAction = needsAction && states[i].Err == nil && diagnose.NeedsAction(chains[i])
-		w.call.Update(object.UID, func(row *kubegone.Row) {
+		w.call.Update(object.ID, func(row *kubegone.Row) {
 			if row.Outcome == kubegone.OutcomeStillPresent {
 				row.Blockers = chains[i]
 			}

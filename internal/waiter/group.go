@@ -5,9 +5,8 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/parallel"
@@ -17,12 +16,12 @@ import (
 type group struct {
 	tracker   *Tracker
 	namespace string
-	// poked says that the members have changed, or that they should be read now.
-	poked chan struct{}
+	// poked says that the members have changed, and readDue that they should be read now.
+	poked, readDue chan struct{}
 
 	// Guarded by the tracker's mutex.
 	resource *apiclient.Resource
-	open     map[types.UID]*entry
+	open     map[apiclient.ID]*entry
 	followed int
 	running  bool
 	cost     int // of one read, in requests
@@ -30,13 +29,18 @@ type group struct {
 	// Used by the running goroutine alone.
 	began       time.Time
 	unwatchable bool
-	watched     bool // a watch has been open
-	seen        bool // a read has found a member
+	watched     bool        // a watch has been open
+	watching    atomic.Bool // one is open now
+	// forbidden says that the latest read was forbidden in a namespace that is going.
+	forbidden bool
+	seen      bool // a read has found a member
 }
 
-func (g *group) poke() {
+func (g *group) poke() { notify(g.poked) }
+
+func notify(signal chan<- struct{}) {
 	select {
-	case g.poked <- struct{}{}:
+	case signal <- struct{}{}:
 	default:
 	}
 }
@@ -92,11 +96,13 @@ func (g *group) cycle(ctx context.Context) (poked bool) {
 	resource := g.resource
 	var watchErr error
 	var watch sync.WaitGroup
+	g.watching.Store(true)
 	watch.Go(func() {
 		defer close(ended)
+		defer g.watching.Store(false)
 		watchErr = g.tracker.conn.Watch(watchCtx, resource, query, version, func(object *apiclient.Object, deleted bool) {
 			if deleted {
-				g.tracker.End(object.UID, Gone)
+				g.tracker.End(object.ID, Gone)
 			} else {
 				g.tracker.observe(object)
 			}
@@ -136,17 +142,18 @@ func (g *group) bookmark(ctx context.Context, items []Want) (query apiclient.Que
 // read finds out about every member.
 func (g *group) read(ctx context.Context) {
 	items, asked := g.items(), time.Now()
+	g.forbidden = false
 	err := g.tracker.conn.Routed(ctx, g.resource, func(resource *apiclient.Resource) (noRoute error) {
 		for i, result := range g.lookUp(ctx, resource, items) {
-			switch uid := items[i].Object.UID; {
+			switch id := items[i].Object.ID; {
 			case apiclient.KindOf(result.Err) == apiclient.NoRoute:
 				noRoute = result.Err
 			case result.Err != nil:
 				g.fail(ctx, items[i:i+1], result.Err, asked)
 			case result.Object == nil:
-				g.tracker.End(uid, Gone)
-			case result.Object.UID != uid:
-				g.tracker.End(uid, Replaced)
+				g.tracker.End(id, Gone)
+			case result.Object.ID != id:
+				g.tracker.End(id, Replaced)
 			default:
 				g.seen = true
 				g.tracker.observe(result.Object)
@@ -191,14 +198,40 @@ func (g *group) fail(ctx context.Context, items []Want, err error, asked time.Ti
 		return
 	}
 	for _, item := range items {
-		if apiclient.KindOf(err) == apiclient.Forbidden && item.Container != "" && t.Fate(item.Container) == Gone {
-			t.End(item.Object.UID, Gone) // the rights went with the namespace
-			continue
+		if g.record(item.Object, err) {
+			t.End(item.Object.ID, Lost)
 		}
-		t.mu.Lock()
-		t.entries[item.Object.UID].err = err
-		t.mu.Unlock()
 	}
+}
+
+// accessLostAfter is how long reads have to be forbidden before that is taken for
+// good. A server that has just started knows no roles for a moment.
+const accessLostAfter = 2 * time.Second
+
+// record notes why an object could not be read, and reports whether the caller will
+// never see it again. A 403 proves nothing about the object, but a watch that was
+// opened earlier goes on, and may yet bring the proof.
+func (g *group) record(object *apiclient.Object, err error) (lost bool) {
+	t := g.tracker
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	e, namespace := t.entries[object.ID], t.namespaces[object.Namespace]
+	if object.IsNamespace() {
+		namespace = e
+	}
+	e.err = err
+	if apiclient.KindOf(err) != apiclient.Forbidden || namespace == nil || !namespace.followed {
+		return false
+	}
+	e.err = &apiclient.Failure{Kind: apiclient.AccessLost, Err: err}
+	if e.forbiddenAt.IsZero() {
+		e.forbiddenAt = time.Now()
+	}
+	if g.watching.Load() && namespace.fate == Open {
+		return false
+	}
+	g.forbidden = true
+	return time.Since(e.forbiddenAt) >= accessLostAfter
 }
 
 // vanished settles members whose kind is no longer served. A CRD that goes by
@@ -218,10 +251,10 @@ func (g *group) vanished(ctx context.Context, items []Want, err error) {
 	t.mu.Unlock()
 	for _, item := range items {
 		if len(item.Object.Finalizers) == 0 || outrun {
-			t.End(item.Object.UID, Gone)
+			t.End(item.Object.ID, Gone)
 		} else {
 			g.fail(ctx, []Want{item}, err, time.Time{})
-			t.End(item.Object.UID, Lost)
+			t.End(item.Object.ID, Lost)
 		}
 	}
 }
@@ -230,6 +263,9 @@ func (g *group) vanished(ctx context.Context, items []Want, err error) {
 // so far, so that a quick deletion is noticed quickly, up to what keeps all the
 // groups together to about one request in two seconds.
 func (g *group) interval(least, fraction time.Duration) time.Duration {
+	if g.forbidden {
+		return accessLostAfter / 2
+	}
 	g.tracker.mu.Lock()
 	defer g.tracker.mu.Unlock()
 	cost := 0
@@ -252,6 +288,8 @@ func (g *group) pause(ctx context.Context, d time.Duration, watchEnded <-chan st
 	}
 	select {
 	case <-tick:
+		return true, false
+	case <-g.readDue:
 		return true, false
 	case <-g.poked:
 		return false, true

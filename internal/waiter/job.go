@@ -20,7 +20,7 @@ func Job(ctx context.Context, c *operation.Call, job *apiclient.Object) bool {
 	ref := refs.Of(job)
 	c.Add(kubegone.Row{Object: ref, Role: kubegone.RoleJob, Outcome: kubegone.OutcomeFailed})
 	set := func(outcome kubegone.Outcome, err error, blockers ...kubegone.Blocker) {
-		c.Update(job.UID, func(row *kubegone.Row) { row.Outcome, row.Err, row.Blockers = outcome, err, blockers })
+		c.Update(job.ID, func(row *kubegone.Row) { row.Outcome, row.Err, row.Blockers = outcome, err, blockers })
 	}
 	var announcer announcer
 	var stuckSince time.Time

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -25,9 +24,8 @@ type Want struct {
 	DeleteOnly bool
 	// Dependent says that it is of interest only while its owners doom it.
 	Dependent bool
-	// Container is the namespace or CRD that it goes with, if any. Once that is
-	// gone, losing the right to read the object is no reason for doubt.
-	Container types.UID
+	// Containers are the namespace and the CRD that it goes with, if any.
+	Containers []apiclient.ID
 }
 
 // Fate is how the tracking of an object ended.
@@ -39,7 +37,7 @@ const (
 	Gone          // the UID no longer exists
 	Replaced      // and another object has its name
 	Spared        // a dependent was orphaned or adopted, and is going to stay
-	Lost          // its kind was taken away while it still had finalizers
+	Lost          // it can no longer be seen: its kind was taken away, or the permission to read it
 )
 
 // State is what is known about a followed object that is not gone.
@@ -54,11 +52,14 @@ type entry struct {
 	fate     Fate
 	followed bool
 	err      error
+	// seenAt is when the wait last read it, and forbiddenAt when reads of it
+	// began to be forbidden.
+	seenAt, forbiddenAt time.Time
 	// deleted says that this call's DELETE has been answered, and touched that the
 	// object's body has changed since.
 	deleted, touched bool
 	// owners are those that it had when it was first expected.
-	owners []types.UID
+	owners []apiclient.OwnerKey
 }
 
 // Tracker is safe for concurrent use.
@@ -68,12 +69,17 @@ type Tracker struct {
 	ended    func(object *apiclient.Object, fate Fate)
 	lastRead time.Time     // when the final check before the deadline is due
 	patience time.Duration // how long an unanswered read is no cause for doubt
-	workers  sync.WaitGroup
+	// staleAfter is how long an object may go unseen before a slow read is a doubt.
+	staleAfter time.Duration
+	workers    sync.WaitGroup
 
 	mu      sync.Mutex
-	entries map[types.UID]*entry
-	groups  map[apiclient.Scope]*group
-	changed chan struct{}
+	entries map[apiclient.ID]*entry
+	// expected holds the entries as owner references name them.
+	expected   map[apiclient.OwnerKey]bool
+	namespaces map[string]*entry
+	groups     map[apiclient.Scope]*group
+	changed    chan struct{}
 }
 
 // New returns a tracker for a call that has until deadline.
@@ -81,9 +87,12 @@ func NewTracker(conn *apiclient.Session, deadline time.Time, ended func(*apiclie
 	left := time.Until(deadline)
 	return &Tracker{
 		conn: conn, ended: ended,
-		lastRead: deadline.Add(-min(500*time.Millisecond, left/8)),
-		patience: min(2*time.Second, max(left/4, 250*time.Millisecond)),
-		entries:  map[types.UID]*entry{}, groups: map[apiclient.Scope]*group{}, changed: make(chan struct{}),
+		lastRead:   deadline.Add(-min(500*time.Millisecond, left/8)),
+		patience:   min(2*time.Second, max(left/4, 250*time.Millisecond)),
+		staleAfter: min(15*time.Second, left/2),
+		namespaces: map[string]*entry{},
+		entries:    map[apiclient.ID]*entry{}, groups: map[apiclient.Scope]*group{}, changed: make(chan struct{}),
+		expected: map[apiclient.OwnerKey]bool{},
 	}
 }
 
@@ -93,30 +102,34 @@ func (t *Tracker) Expect(wants []Want) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, want := range wants {
-		if e := t.entries[want.Object.UID]; e != nil {
+		if e := t.entries[want.Object.ID]; e != nil {
 			e.see(want.Object)
 			continue
 		}
 		g := t.groups[want.Object.Scope()]
 		if g == nil {
-			g = &group{tracker: t, resource: want.Object.Resource, namespace: want.Object.Namespace, open: map[types.UID]*entry{}, poked: make(chan struct{}, 1)}
+			g = &group{tracker: t, resource: want.Object.Resource, namespace: want.Object.Namespace, open: map[apiclient.ID]*entry{}, poked: make(chan struct{}, 1), readDue: make(chan struct{}, 1)}
 			t.groups[want.Object.Scope()] = g
 		}
 		e := &entry{Want: want}
-		for _, owner := range want.Object.OwnerReferences {
-			e.owners = append(e.owners, owner.UID)
+		if want.Object.IsNamespace() {
+			t.namespaces[want.Object.Name] = e
 		}
-		t.entries[want.Object.UID], g.open[want.Object.UID] = e, e
+		for _, owner := range want.Object.OwnerReferences {
+			e.owners = append(e.owners, apiclient.OwnerKeyOf(owner))
+		}
+		t.entries[want.Object.ID], g.open[want.Object.ID] = e, e
+		t.expected[want.Object.AsOwner()] = true
 		g.poke()
 	}
 }
 
 // Follow starts watching for an expected object, until ctx ends. Answer is what
 // its DELETE returned, or nil.
-func (t *Tracker) Follow(ctx context.Context, uid types.UID, answer *apiclient.Object) {
+func (t *Tracker) Follow(ctx context.Context, id apiclient.ID, answer *apiclient.Object) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	e := t.entries[uid]
+	e := t.entries[id]
 	if e.fate != Open {
 		return
 	}
@@ -141,25 +154,25 @@ func (t *Tracker) Follow(ctx context.Context, uid types.UID, answer *apiclient.O
 }
 
 // End records an object's fate, when it is known from elsewhere or found here.
-func (t *Tracker) End(uid types.UID, fate Fate) {
+func (t *Tracker) End(id apiclient.ID, fate Fate) {
 	t.mu.Lock()
-	e := t.entries[uid]
+	e := t.entries[id]
 	if e == nil || e.fate != Open {
 		t.mu.Unlock()
 		return
 	}
 	e.fate = fate
 	object, g := e.Object, t.groups[e.Object.Scope()]
-	delete(g.open, uid)
+	delete(g.open, id)
 	if e.followed {
 		if g.followed--; g.followed == 0 {
 			g.poke()
 		}
 	}
-	if object.Is(apiclient.Namespaces, apiclient.CRDs) {
+	if object.IsContainer() {
 		for _, inside := range t.groups {
 			if inside.namespace == object.Name || inside.resource.String() == object.Name {
-				inside.poke()
+				notify(inside.readDue)
 			}
 		}
 	}
@@ -174,30 +187,34 @@ func (t *Tracker) End(uid types.UID, fate Fate) {
 // observe records that an object is still there.
 func (t *Tracker) observe(object *apiclient.Object) {
 	t.mu.Lock()
-	e := t.entries[object.UID]
+	e := t.entries[object.ID]
 	if e == nil || e.fate != Open {
 		t.mu.Unlock()
 		return
 	}
-	e.err = nil
+	e.err, e.seenAt, e.forbiddenAt = nil, time.Now(), time.Time{}
 	if e.see(object) {
 		t.signal()
 	}
 	spared := e.Dependent && !e.Object.Terminating() && (len(e.Object.OwnerReferences) == 0 || t.adopted(e))
 	t.mu.Unlock()
 	if spared {
-		t.spare(object.UID)
+		t.spare(object)
 	}
 }
 
-// spare stops tracking a dependent that is going to stay, and all that it owns.
-func (t *Tracker) spare(uid types.UID) {
-	t.End(uid, Spared)
+// spare stops tracking a dependent that is going to stay, and all that it owns
+// or contains.
+func (t *Tracker) spare(object *apiclient.Object) {
+	t.End(object.ID, Spared)
 	t.mu.Lock()
-	var owned []types.UID
-	for child, e := range t.entries {
-		if e.fate == Open && e.Dependent && !e.Object.Terminating() && slices.Contains(e.owners, uid) {
-			owned = append(owned, child)
+	var owned []*apiclient.Object
+	for _, e := range t.entries {
+		if e.fate != Open || e.Object.Terminating() {
+			continue
+		}
+		if e.Dependent && slices.Contains(e.owners, object.AsOwner()) || slices.Equal(e.Containers, []apiclient.ID{object.ID}) {
+			owned = append(owned, e.Object)
 		}
 	}
 	t.mu.Unlock()
@@ -230,10 +247,10 @@ func (t *Tracker) Changed() <-chan struct{} {
 }
 
 // Fate returns what has become of an object.
-func (t *Tracker) Fate(uid types.UID) Fate {
+func (t *Tracker) Fate(id apiclient.ID) Fate {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if e := t.entries[uid]; e != nil {
+	if e := t.entries[id]; e != nil {
 		return e.fate
 	}
 	return Open
@@ -243,7 +260,7 @@ func (t *Tracker) Fate(uid types.UID) Fate {
 func (t *Tracker) Latest(object *apiclient.Object) *apiclient.Object {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	e := t.entries[object.UID]
+	e := t.entries[object.ID]
 	switch {
 	case e == nil || e.fate == Spared:
 		return object
@@ -256,10 +273,10 @@ func (t *Tracker) Latest(object *apiclient.Object) *apiclient.Object {
 
 // Touched reports whether more than an object's finalizers and annotations has
 // changed since its DELETE was answered.
-func (t *Tracker) Touched(uid types.UID) bool {
+func (t *Tracker) Touched(id apiclient.ID) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	e := t.entries[uid]
+	e := t.entries[id]
 	return e != nil && e.touched
 }
 
@@ -269,7 +286,11 @@ func (t *Tracker) Survivors() []State {
 	var states []State
 	for _, e := range t.entries {
 		if e.followed && (e.fate == Open || e.fate == Lost) {
-			states = append(states, State{e.Object, e.err})
+			state := State{e.Object, e.err}
+			if e.err != nil && apiclient.Unanswered(e.err) && time.Since(e.seenAt) < t.staleAfter {
+				state.Err = nil // one slow read does not undo what was seen a moment ago
+			}
+			states = append(states, state)
 		}
 	}
 	t.mu.Unlock()
@@ -283,6 +304,7 @@ func (t *Tracker) Wait() { t.workers.Wait() }
 // adopted reports whether a dependent has an owner that it did not have at first.
 func (t *Tracker) adopted(e *entry) bool {
 	return slices.ContainsFunc(e.Object.OwnerReferences, func(owner metav1.OwnerReference) bool {
-		return t.entries[owner.UID] == nil && !slices.Contains(e.owners, owner.UID)
+		key := apiclient.OwnerKeyOf(owner)
+		return !t.expected[key] && !slices.Contains(e.owners, key)
 	})
 }

@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
@@ -38,7 +37,7 @@ type Waiter struct {
 
 	lastProgress atomic.Pointer[time.Time]
 	// explained is written by the narrator, and read after it has ended.
-	explained map[types.UID]explanation
+	explained map[apiclient.ID]explanation
 }
 
 // Start returns a waiter, which has to be closed. It makes no request until it
@@ -52,12 +51,14 @@ func Start(ctx context.Context, c *operation.Call, failFast bool) *Waiter {
 }
 
 // Expect registers members; see [Tracker.Expect].
-func (w *Waiter) Expect(items []*inventory.Item) {
-	wants := make([]Want, len(items))
-	for i, m := range items {
+func (w *Waiter) Expect(set *inventory.Set) {
+	wants := make([]Want, len(set.Items))
+	for i, m := range set.Items {
 		wants[i] = Want{Object: m.Object, DeleteOnly: m.DeleteOnly, Dependent: m.Role == kubegone.RoleDependent}
 		if m.Role == kubegone.RoleContent {
-			wants[i].Container = m.Parent.UID
+			for _, container := range set.Containers(m.Object) {
+				wants[i].Containers = append(wants[i].Containers, container.ID)
+			}
 		}
 	}
 	w.Tracker.Expect(wants)
@@ -65,19 +66,19 @@ func (w *Waiter) Expect(items []*inventory.Item) {
 
 // Follow starts waiting for an expected object. Answer is what its DELETE
 // returned, or nil.
-func (w *Waiter) Follow(uid types.UID, answer *apiclient.Object) {
-	w.call.Update(uid, func(row *kubegone.Row) {
+func (w *Waiter) Follow(id apiclient.ID, answer *apiclient.Object) {
+	w.call.Update(id, func(row *kubegone.Row) {
 		if row.Outcome == kubegone.OutcomeHeldBack {
 			row.Outcome = kubegone.OutcomeStillPresent
 		}
 	})
-	w.Tracker.Follow(w.background, uid, answer)
+	w.Tracker.Follow(w.background, id, answer)
 	w.startExplaining.Do(func() { w.explaining.Go(func() { w.explainLoop(w.background) }) })
 }
 
 // IsGone reports whether an object is known to be gone.
-func (w *Waiter) IsGone(uid types.UID) bool {
-	fate := w.Fate(uid)
+func (w *Waiter) IsGone(id apiclient.ID) bool {
+	fate := w.Fate(id)
 	return fate == Gone || fate == Replaced
 }
 
@@ -93,7 +94,7 @@ func (w *Waiter) ended(object *apiclient.Object, fate Fate) {
 	}
 	w.Progress()
 	outcome := map[Fate]kubegone.Outcome{Gone: kubegone.OutcomeDeleted, Replaced: kubegone.OutcomeReplaced}[fate]
-	w.call.Update(object.UID, func(row *kubegone.Row) { row.Outcome, row.Blockers, row.Err = outcome, nil, nil })
+	w.call.Update(object.ID, func(row *kubegone.Row) { row.Outcome, row.Blockers, row.Err = outcome, nil, nil })
 	if fate != Spared && w.call.Listening() {
 		w.call.Emit(kubegone.EventGone, refs.Of(object), refs.Of(object).String()+" is gone")
 	}
@@ -101,16 +102,16 @@ func (w *Waiter) ended(object *apiclient.Object, fate Fate) {
 
 // Until waits for followed objects, and reports whether they are all gone. It
 // calls meanwhile, if that is not nil, a few times a second.
-func (w *Waiter) Until(ctx context.Context, uids []types.UID, meanwhile func()) bool {
+func (w *Waiter) Until(ctx context.Context, ids []apiclient.ID, meanwhile func()) bool {
 	ticker := time.NewTicker(250 * time.Millisecond)
 	defer ticker.Stop()
 	lost := false
 	for {
 		changed := w.Changed()
-		for len(uids) > 0 && w.Fate(uids[0]) != Open {
-			lost, uids = lost || w.Fate(uids[0]) == Lost, uids[1:]
+		for len(ids) > 0 && w.Fate(ids[0]) != Open {
+			lost, ids = lost || w.Fate(ids[0]) == Lost, ids[1:]
 		}
-		if len(uids) == 0 {
+		if len(ids) == 0 {
 			return !lost
 		}
 		select {
@@ -134,13 +135,17 @@ func (w *Waiter) Close() {
 	w.explaining.Wait()
 	now := w.call.Session.Now()
 	for _, state := range w.Survivors() {
-		known, explained := w.explained[state.Object.UID]
-		w.call.Update(state.Object.UID, func(row *kubegone.Row) {
+		known, explained := w.explained[state.Object.ID]
+		w.call.Update(state.Object.ID, func(row *kubegone.Row) {
 			switch {
 			case row.Outcome != kubegone.OutcomeStillPresent:
 			case state.Err != nil:
 				row.Outcome, row.Err = kubegone.OutcomeUnverified, state.Err
-				row.Blockers = []kubegone.Blocker{diagnose.Failure(row.Object, state.Err, w.call.Session.Server())}
+				var lastKnown []kubegone.Blocker
+				if explained && known.stillHolds(state.Object) && apiclient.Slow(state.Err) {
+					lastKnown = diagnose.Outdated(row.Blockers)
+				}
+				row.Blockers = append([]kubegone.Blocker{diagnose.Failure(row.Object, state.Err, w.call.Session.Server())}, lastKnown...)
 			case !explained || !known.stillHolds(state.Object):
 				row.Blockers = diagnose.Bare(state.Object, now)
 			}

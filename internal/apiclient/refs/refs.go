@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // Of returns the identity of an object that was read.
@@ -36,6 +37,8 @@ func Reason(err error) kubegone.Reason {
 	switch apiclient.KindOf(err) {
 	case apiclient.Forbidden:
 		return kubegone.ReasonForbidden
+	case apiclient.AccessLost:
+		return kubegone.ReasonAccessLost
 	case apiclient.Unauthorized, apiclient.Credentials:
 		return kubegone.ReasonUnauthorized
 	case apiclient.Denied, apiclient.Invalid, apiclient.Unsupported:
@@ -54,9 +57,21 @@ func Reason(err error) kubegone.Reason {
 		return kubegone.ReasonAPIUnavailable
 	case apiclient.NotServed:
 		return kubegone.ReasonKindNotServed
+	case apiclient.Throttled:
+		return kubegone.ReasonThrottled
 	case apiclient.Unsent:
 		return kubegone.ReasonDeadlineTooShort
 	default:
 		return kubegone.ReasonServerUnreachable
 	}
+}
+
+// ID returns the ID of the object that ref names.
+func ID(ref kubegone.Ref) apiclient.ID {
+	return apiclient.IDOf(schema.GroupKind{Group: ref.Group, Kind: ref.Kind}, ref.Namespace, ref.Name, ref.UID)
+}
+
+// IsNamespace reports whether ref is a namespace, under any of its kinds.
+func IsNamespace(ref kubegone.Ref) bool {
+	return wellknown.IsNamespace(schema.GroupKind{Group: ref.Group, Kind: ref.Kind})
 }
