@@ -79,8 +79,8 @@ const (
 	ReasonImagePullFailing Reason = "ImagePullFailing"
 	// ReasonPullSecretMissing is a pull secret that does not exist.
 	ReasonPullSecretMissing Reason = "PullSecretMissing"
-	// ReasonPullSecretInvalid is a pull secret that is malformed, does not cover
-	// the image, or is rejected by the registry.
+	// ReasonPullSecretInvalid is a pull secret that is malformed or is rejected by
+	// the registry, or that was to be tried on an image that it does not cover.
 	ReasonPullSecretInvalid Reason = "PullSecretInvalid"
 	// ReasonReferenceMissing is an account, Secret or ConfigMap that a pod needs
 	// and that does not exist.
@@ -132,6 +132,9 @@ const (
 	ReasonProtected Reason = "Protected"
 	// ReasonPolicyConflict is an option that cannot mean what it says for this target.
 	ReasonPolicyConflict Reason = "PolicyConflict"
+	// ReasonManifestMismatch is a manifest that is empty, or whose objects seem to
+	// be in another namespace than the one that it was given.
+	ReasonManifestMismatch Reason = "ManifestMismatch"
 	// ReasonStillNeeded is an object held back for one that has to go before it.
 	ReasonStillNeeded Reason = "StillNeeded"
 	// ReasonDeadlineTooShort is a deletion that takes longer than the call may.

@@ -40,6 +40,7 @@ func Builtin() []Check {
 		deciding("policy", "The propagation policy can be honoured.", policy),
 		deciding("namespaces", "No target is a namespace that can never be deleted.", protectedNamespaces),
 		deciding("scope", "No namespace is given for all objects of a cluster-scoped kind.", scope),
+		{Name: "manifest", Doc: "A manifest is not empty, and is given the namespace that its objects are in.", Run: manifestMismatch},
 		predicting("finalizers", "Each finalizer has a healthy controller, and could be removed.", finalizers),
 		predicting("controllers", "No controller goes that objects outside the set still need.", controllersInUse),
 		predicting("apis", "No aggregated API or conversion webhook holds up a namespace or CRD.", apis),

@@ -57,22 +57,34 @@ func (p *page) settled(rows []kubegone.Row) {
 		return (asked(row) || row.Outcome == kubegone.OutcomeReleased) && !failed(row) && row.Outcome != kubegone.OutcomePlanned
 	})
 	for _, group := range groupBy(rows, endingOf) {
-		say := func(subject string, n int) {
+		// Assumed is the objects' namespace, if the subject leaves it out.
+		say := func(subject string, n int, assumed string) {
 			text, s := subject+" "+fate(group[0], n), plain
+			if group[0].Outcome == kubegone.OutcomeAbsent && assumed != "" {
+				text += " (looked in namespace " + assumed + ")"
+			}
 			if endingOf(group[0]).unfinished {
 				text, s = text+agree(n, ", but some of what it owned or held is NOT gone", ", but some of what they owned or held is NOT gone"), bad
 			}
 			p.paragraph(hanging, s, text)
 		}
 		if len(group) > mostListed {
-			say(count(objectsOf(group)), len(group))
+			say(count(objectsOf(group)), len(group), unstated(group, namespace))
 			p.list("  ", objectsOf(group), namespace)
 			continue
 		}
 		for _, row := range group {
-			say(name(row.Object, namespace), 1)
+			say(name(row.Object, namespace), 1, unstated([]kubegone.Row{row}, namespace))
 		}
 	}
+}
+
+// unstated returns the assumed namespace if any of the rows is in it.
+func unstated(rows []kubegone.Row, assumed string) string {
+	if slices.ContainsFunc(rows, func(row kubegone.Row) bool { return row.Object.Namespace == assumed }) {
+		return assumed
+	}
+	return ""
 }
 
 // fate continues a sentence about n objects that did not fail.

@@ -25,7 +25,7 @@ func Build(ctx context.Context, c *operation.Call, targets []kubegone.Target, in
 	if err != nil {
 		return nil, err
 	}
-	s := &Set{Call: c, Intent: intent}
+	s := &Set{Call: c, Intent: intent, Given: targets, Matches: items}
 	s.reset()
 	// A name given directly outranks a manifest or selector that reaches the same object.
 	named := map[apiclient.ID]bool{}

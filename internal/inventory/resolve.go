@@ -55,11 +55,15 @@ func (match Match) NotServed(severity kubegone.Severity) kubegone.Finding {
 // peek, an object that may not be read is looked for by a dry-run DELETE. The
 // only error is bad input; other failures are on the items.
 func Resolve(ctx context.Context, c *operation.Call, targets []kubegone.Target, byDryRun bool) ([]Match, error) {
-	matches, err := ResolveKinds(ctx, c, targets)
+	asked, err := ResolveKinds(ctx, c, targets)
 	if err != nil {
 		return nil, err
 	}
-	matches, err = readMatches(ctx, c, matches, byDryRun)
+	matches, err := readMatches(ctx, c, asked, byDryRun)
+	if err := cmp.Or(err, checkNames(matches)); err != nil {
+		return nil, err
+	}
+	warnOfMissingNamespaces(ctx, c, asked, matches)
 	reported := map[schema.GroupKind]bool{}
 	for _, match := range matches {
 		if kind := (schema.GroupKind{Group: match.Ref.Group, Kind: match.Ref.Kind}); match.Unserved() && !reported[kind] {
@@ -67,7 +71,7 @@ func Resolve(ctx context.Context, c *operation.Call, targets []kubegone.Target, 
 			c.Report(match.NotServed(kubegone.SeverityWarning))
 		}
 	}
-	return matches, err
+	return matches, nil
 }
 
 // Kinds finds each target's resource and namespace, and reads no object.

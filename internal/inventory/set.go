@@ -121,6 +121,9 @@ type Set struct {
 	ListErrors map[apiclient.ID][]cache.ListError
 	// DependentListErrors are the kinds that could not be searched for dependents.
 	DependentListErrors []cache.ListError
+	// Given are the caller's targets, and Matches what they stood for when the call began.
+	Given   []kubegone.Target
+	Matches []Match
 	// Misscoped are selectors that name a namespace for a cluster-scoped kind.
 	Misscoped []Match
 	// Unverified says that a target could not be read, so that nobody knows what
