@@ -45,6 +45,13 @@ type ReleaseOptions struct {
 // and waits for the container to go by itself. It refuses a target that nobody
 // has deleted, a namespace's or CRD's own finalizer while contents remain or
 // cannot be listed, and a protection finalizer while the thing is in use.
+//
+// A target's Namespace is a limit. With a CRD, only the instances in it are
+// released. It is refused with another namespace, with a CRD whose instances are
+// cluster-scoped, and with a selector or All for a cluster-scoped kind.
+//
+// Repeating a release succeeds. A finalizer that the targets show no sign of
+// having had is [kubegone.ErrInvalidInput].
 func Release(ctx context.Context, client *kubegone.Client, targets []kubegone.Target, opts ReleaseOptions) (*kubegone.Result, []*unstructured.Unstructured, error) {
 	var before []*unstructured.Unstructured
 	frame := operation.Options{Timeout: opts.Timeout, DryRun: opts.DryRun, Progress: opts.Progress}
@@ -57,7 +64,12 @@ func Release(ctx context.Context, client *kubegone.Client, targets []kubegone.Ta
 			return err
 		}
 		r := &release{Set: set, names: opts.Finalizers}
-		findings, err := r.inspect(ctx)
+		findings := r.scope()
+		if len(operation.Refusals(findings, false)) == 0 {
+			var inspected []kubegone.Finding
+			inspected, err = r.inspect(ctx)
+			findings = append(findings, inspected...)
+		}
 		if err == nil {
 			err = set.Judge(findings, false)
 		}
@@ -82,7 +94,11 @@ func Release(ctx context.Context, client *kubegone.Client, targets []kubegone.Ta
 type release struct {
 	*inventory.Set
 	names []string
-	holds []*hold
+	// items are the targets, and those of their contents that are in scope.
+	items []*inventory.Item
+	// narrowed are the CRDs that instances outside the scope keep from going.
+	narrowed []*inventory.Item
+	holds    []*hold
 }
 
 // stage records what is to be released as the one stage of a plan, and returns
@@ -143,12 +159,13 @@ func (r *release) apply(ctx context.Context) {
 			}
 			b := r.Explainer.Refused(ctx, hold.Ref(), hold.Resource, err, "the update that removes the finalizer")
 			r.Call.Update(hold.ID, func(row *kubegone.Row) { row.Outcome, row.Err, row.Blockers = outcome, err, []kubegone.Blocker{b} })
-		case hold.frees() || hold.IsContainer():
+		case (hold.frees() || hold.IsContainer()) && !slices.Contains(r.narrowed, hold.Item):
 			awaited = append(awaited, hold.ID)
 		default:
 			r.Call.Update(hold.ID, func(row *kubegone.Row) { row.Outcome = kubegone.OutcomeReleased })
 		}
 	}
+	r.recordRelease(ctx)
 	r.Call.View.Expire()
 	if len(released) > 0 {
 		r.Call.Changed()
@@ -157,7 +174,7 @@ func (r *release) apply(ctx context.Context) {
 	for _, target := range r.Targets() {
 		switch {
 		case done[target.ID]:
-		case target.IsContainer() && target.Terminating():
+		case target.IsContainer() && target.Terminating() && !slices.Contains(r.narrowed, target):
 			awaited = append(awaited, target.ID)
 		default: // it does not have the finalizers, which is all that was asked
 			r.Call.Update(target.ID, func(row *kubegone.Row) { row.Outcome = kubegone.OutcomeReleased })

@@ -43,7 +43,7 @@ func (r *release) inspect(ctx context.Context) ([]kubegone.Finding, error) {
 		return slices.DeleteFunc(slices.Clone(all), func(name string) bool { return !slices.Contains(r.names, name) })
 	}
 	var candidates []*hold
-	for _, item := range r.Items {
+	for _, item := range r.items {
 		if h := (&hold{Item: item, inMetadata: named(item.Finalizers)}); len(h.inMetadata) > 0 || item.Is(apiclient.Namespaces) {
 			candidates = append(candidates, h)
 		}
@@ -74,30 +74,9 @@ func (r *release) inspect(ctx context.Context) ([]kubegone.Finding, error) {
 		findings = append(findings, h.findings...)
 	}
 	if len(findings) == 0 && len(r.holds) == 0 && !r.Unverified && !vanished {
-		return nil, r.misspelt()
+		return r.nothingToRelease()
 	}
 	return findings, nil
-}
-
-// misspelt returns an error for a call that finds nothing to release, unless
-// that is because an earlier one has done it and the targets are on their way.
-func (r *release) misspelt() error {
-	var others []string
-	for _, item := range r.Items {
-		for _, name := range item.Finalizers {
-			if !slices.Contains(others, name) && name != wellknown.CRDCleanupFinalizer {
-				others = append(others, name)
-			}
-		}
-	}
-	message := "nothing here has finalizer " + text.Some(r.names)
-	switch {
-	case len(others) > 0:
-		message += "; there is " + text.Some(others)
-	case !slices.ContainsFunc(r.Targets(), func(m *inventory.Item) bool { return !m.Terminating() }):
-		return nil
-	}
-	return operation.Invalid("%s", text.Printable(message))
 }
 
 func (r *release) judge(ctx context.Context, h *hold) {
