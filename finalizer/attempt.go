@@ -26,21 +26,26 @@ type taskFailure struct {
 	unfinished []string
 }
 
-// attempt runs the tasks in order until one is not done. It returns nil if all are.
-func (c Cleanup) attempt(ctx context.Context, tasks []Task) *taskFailure {
+// attempt runs the tasks in order until one is not done. Stopped is nil if all
+// are. NotFound joins the Kubernetes not-founds that were taken for done.
+func (c Cleanup) attempt(ctx context.Context, tasks []Task) (stopped *taskFailure, notFound error) {
 	limited, cancel := c.limitAttempt(ctx)
 	defer cancel()
 	for i, task := range tasks {
 		err := contain(ctx, limited, task.Run)
-		if state := stateOf(err, c.IsGone); state != "" {
-			stopped := &taskFailure{state: state, err: fmt.Errorf("%s: %w", task.Name, err)}
+		state, endedByNotFound := c.judge(err)
+		if endedByNotFound {
+			notFound = errors.Join(notFound, fmt.Errorf("%s: %w", task.Name, err))
+		}
+		if state != "" {
+			stopped = &taskFailure{state: state, err: fmt.Errorf("%s: %w", task.Name, err)}
 			for _, task := range tasks[i:] {
 				stopped.unfinished = append(stopped.unfinished, task.Name)
 			}
-			return stopped
+			return stopped, notFound
 		}
 	}
-	return nil
+	return nil, notFound
 }
 
 // limitAttempt leaves a part of ctx's time for recording what happened.

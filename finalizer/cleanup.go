@@ -28,6 +28,10 @@ type Cleanup struct {
 
 	// IsGone, if set, recognizes an outside system's way to say "not found".
 	IsGone func(error) bool
+	// RequireGone makes a Kubernetes not-found from a task a failure, so that only
+	// [ErrGone] and what IsGone accepts mean that nothing is left. Set it if a task
+	// reads anything besides what it cleans up, such as a Secret with credentials.
+	RequireGone bool
 
 	// Timeout bounds each of the few exchanges with the API server before and after
 	// an attempt. The default is 10 seconds.
@@ -91,7 +95,7 @@ func (c Cleanup) Reconcile(ctx context.Context, object Object, tasks ...Task) (S
 	}
 	step, err := c.advance(ctx, subject, object, tasks)
 	if errors.Is(err, ErrGone) || errors.Is(err, ErrTerminating) {
-		return Step{Stop: true}, nil
+		return Step{Stop: true, NotFound: step.NotFound}, nil
 	}
 	return step, err
 }
@@ -120,7 +124,14 @@ func (c Cleanup) advance(ctx context.Context, s *subject, object Object, tasks [
 		return Step{Stop: true, RequeueAfter: leastRequeue}, nil
 	}
 
-	stopped := c.attempt(ctx, tasks)
+	stopped, notFound := c.attempt(ctx, tasks)
+	step, err := c.conclude(ctx, s, object, stopped)
+	step.NotFound = notFound
+	return step, err
+}
+
+// conclude removes the finalizer after an attempt, or records why it stays.
+func (c Cleanup) conclude(ctx context.Context, s *subject, object Object, stopped *taskFailure) (Step, error) {
 	if stopped == nil {
 		err := finish(ctx, s, nil)
 		if err == nil {

@@ -29,6 +29,11 @@ type Step struct {
 	// nil for a cleanup that is only waiting. Do not return it to
 	// controller-runtime, which would then ignore RequeueAfter.
 	Err error
+	// NotFound holds each Kubernetes not-found that ended a task in this attempt,
+	// with the task's name. Such a task counts as done, although what was missing
+	// may have been its credentials and not what it cleans up. Log it, or set
+	// [Cleanup.RequireGone], with which it is always nil.
+	NotFound error
 }
 
 // State says why a cleanup is unfinished. Later releases may add states.

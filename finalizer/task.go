@@ -22,7 +22,8 @@ type Task struct {
 	// succeeded, so it must be safe to repeat. It returns:
 	//
 	//   - nil, when it is done;
-	//   - a Kubernetes not-found or [ErrGone], which is done as well;
+	//   - [ErrGone], which is done as well;
+	//   - a Kubernetes not-found, which is done unless [Cleanup.RequireGone] is set;
 	//   - [ErrNotYet], when it has to be called again and nothing is wrong;
 	//   - a [Permanent] error, when a person has to act;
 	//   - any other error, when it may pass.
@@ -79,7 +80,18 @@ func UntilGone(result *kubegone.Result, err error) error {
 	return fmt.Errorf("%w gone: %s", ErrNotYet, text.Some(remaining))
 }
 
-// stateOf returns what a task's error means; nothing if the task is done.
+// judge returns what a task's error means; nothing if the task is done. NotFound
+// says that it is done only because a Kubernetes not-found counts as gone.
+func (c Cleanup) judge(err error) (state State, notFound bool) {
+	state = stateOf(err, c.IsGone)
+	if state == "" || c.RequireGone {
+		return state, false
+	}
+	state = stateOf(err, func(err error) bool { return objectNotFound(err) || c.IsGone != nil && c.IsGone(err) })
+	return state, state == ""
+}
+
+// stateOf returns the state for an error; none for nil, [ErrGone] or what isGone accepts.
 func stateOf(err error, isGone func(error) bool) State {
 	if err == nil {
 		return ""
@@ -103,7 +115,7 @@ func stateOf(err error, isGone func(error) bool) State {
 	switch {
 	case errors.Is(err, ErrNotYet):
 		return StateWaiting
-	case errors.Is(err, ErrGone), objectNotFound(err), isGone != nil && isGone(err):
+	case errors.Is(err, ErrGone), isGone != nil && isGone(err):
 		return ""
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return StateNamespaceTerminating

@@ -31,7 +31,7 @@ func TestWhatATasksErrorMeans(t *testing.T) {
 		"a webhook's 404":         {denial, StateFailed},
 		"a proxy's 404":           {apierrors.NewGenericServerResponse(http.StatusNotFound, "get", corev1.Resource("secrets"), "login", "", 0, true), StateFailed},
 	} {
-		if got := stateOf(c.err, nil); got != c.want {
+		if got, _ := (Cleanup{}).judge(c.err); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}

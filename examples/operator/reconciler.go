@@ -31,11 +31,12 @@ type reconciler struct {
 
 func newReconciler(c client.Client, gone *kubegone.Client, zone Zone) *reconciler {
 	cleanup := finalizer.Cleanup{
-		Client:    gone,
-		Scheme:    c.Scheme(),
-		Finalizer: siteFinalizer,
-		IsGone:    func(err error) bool { return errors.Is(err, fs.ErrNotExist) },
-		Limit:     time.Hour,
+		Client:      gone,
+		Scheme:      c.Scheme(),
+		Finalizer:   siteFinalizer,
+		IsGone:      func(err error) bool { return errors.Is(err, fs.ErrNotExist) },
+		RequireGone: true,
+		Limit:       time.Hour,
 	}
 	return &reconciler{client: c, gone: gone, zone: zone, cleanup: cleanup}
 }
