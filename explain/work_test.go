@@ -40,8 +40,15 @@ func TestCleanupWork(t *testing.T) {
 			template: `{spec: {restartPolicy: Never, imagePullSecrets: [{name: login}], containers: [{name: main, image: registry.example.com/missing/wipe}]}}`,
 			chain: `
 				  JobPending job/step
-				    ImagePullFailing pod/step-*
+				    ImagePullFailing pod/step-*: not found
 				      PullSecretInvalid secret/login`,
+		},
+		"pull secret for another registry": {
+			arrange:  `{apiVersion: v1, kind: Secret, type: kubernetes.io/dockerconfigjson, metadata: {name: login}, stringData: {.dockerconfigjson: '{"auths": {"other.example.com": {"username": "a", "password": "b"}}}'}}`,
+			template: `{spec: {restartPolicy: Never, imagePullSecrets: [{name: login}], containers: [{name: main, image: registry.example.com/missing/wipe}]}}`,
+			chain: `
+				  JobPending job/step
+				    ImagePullFailing pod/step-*: not found`,
 		},
 		"no such image": {
 			template: `{spec: {restartPolicy: Never, containers: [{name: main, image: registry.example.com/missing/wipe}]}}`,

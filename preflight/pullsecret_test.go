@@ -46,18 +46,19 @@ func TestPullSecretThatIsUnusable(t *testing.T) {
 	}
 }
 
-func TestPullSecretHasToCoverEachImage(t *testing.T) {
+func TestPullSecretWarnsOnlyIfItNarrowlyMissesAnImage(t *testing.T) {
 	c := admin(t)
-	const uncovered = "Warning PullSecretInvalid secret/login: has no login for "
+	const uncovered = "Warning ImagePullFailing job/*: has no login for "
 
-	for _, host := range []string{"registry.example.com", "*.example.com", "https://registry.example.com/v1/", "registry.example.com/wipe"} {
+	covering := []string{"registry.example.com", "*.example.com", "https://registry.example.com/v1/", "registry.example.com/wipe"}
+	for _, host := range append(covering, "example.com", "*.com", "other.example.com") {
 		c.canStart(job(wipeImage, withLogin), pullSecret(host, "any"))
 	}
-	for _, host := range []string{"registry.example.com:5000", "example.com", "*.com", "registry.example.com/other"} {
+	for _, host := range []string{"registry.example.com:5000", "registry.example.com/other"} {
 		c.mayNotStart(uncovered+wipeImage, job(wipeImage, withLogin), pullSecret(host, "any"))
 	}
-	c.mayNotStart(uncovered+"other.example.com/first:1",
-		job(wipeImage, withLogin+`, initContainers: [{name: first, image: "other.example.com/first:1"}]`), pullSecret("registry.example.com", "any"))
+	c.mayNotStart(uncovered+"registry.example.com:5000/first:1",
+		job(wipeImage, withLogin+`, initContainers: [{name: first, image: "registry.example.com:5000/first:1"}]`), pullSecret("registry.example.com", "any"))
 }
 
 // askingRegistry starts a registry, and returns strict options that ask it.

@@ -30,13 +30,6 @@ func (e *Explainer) cannotPull(ctx context.Context, pod *corev1.Pod, ref kubegon
 		Remedy:  remedy.Describe("Check the image's name and tag, and the login in the pod's pull secret.", ref),
 	}
 	secrets := e.PullSecrets(ctx, pod.Namespace, pod.Spec.ImagePullSecrets, nil)
-	if causes := secrets.Against(image); len(causes) > 0 {
-		// The node may have credentials of its own, until the back-off says otherwise.
-		for i := range causes {
-			causes[i].Outlook = outlook
-		}
-		return because(b, causes...)
-	}
 	said := c.State.Waiting.Message
 	for _, event := range e.view.Warnings(ctx, apiclient.NewObject(apiclient.Pods, pod.ObjectMeta)) {
 		if strings.HasPrefix(event.Message, "Failed to pull image") || event.Reason == "FailedToRetrieveImagePullSecret" && secrets.Unread {
@@ -45,7 +38,18 @@ func (e *Explainer) cannotPull(ctx context.Context, pod *corev1.Pod, ref kubegon
 		}
 	}
 	b.Message = join(b.Message, text.Clip(said))
-	return b
+	if secrets.Covers(image) {
+		return b
+	}
+	// That is no fault of theirs: the image may be public, or the node may have a login.
+	if registries := secrets.Keyring.Registries(); len(registries) > 0 && !secrets.Unread {
+		b.Message += "; its pull secrets have no login for that image, only for " + text.Some(registries)
+	}
+	// The node may have credentials of its own, until the back-off says otherwise.
+	for i := range secrets.Broken {
+		secrets.Broken[i].Outlook = outlook
+	}
+	return because(b, secrets.Broken...)
 }
 
 // PullSecrets is the state of a pod's pull secrets.
@@ -56,7 +60,6 @@ type PullSecrets struct {
 	Broken []kubegone.Blocker
 	// Unread says that one could not be read, so Keyring may lack its logins.
 	Unread bool
-	usable []kubegone.Ref
 }
 
 // PullSecrets reads the named secrets. Those in coming stand in for the cluster's.
@@ -81,27 +84,13 @@ func (e *Explainer) PullSecrets(ctx context.Context, namespace string, names []c
 			all.Broken = append(all.Broken, badSecret(kubegone.ReasonPullSecretInvalid, ref, err.Error(), "Delete that secret, and create it again as a pull secret."))
 			continue
 		}
-		all.Keyring, all.usable = pullsecret.Merge(all.Keyring, keyring), append(all.usable, ref)
+		all.Keyring = pullsecret.Merge(all.Keyring, keyring)
 	}
 	return all
 }
 
-// Against returns why the secrets give no login for image. It returns nothing
-// if they give one, or if there are none, as for a public image.
-func (s PullSecrets) Against(image string) []kubegone.Blocker {
-	if len(s.Keyring.Match(image)) > 0 {
-		return nil
-	}
-	if len(s.Broken) > 0 || s.Unread || len(s.usable) == 0 {
-		return slices.Clone(s.Broken)
-	}
-	message := "has no login for " + image
-	if registries := s.Keyring.Registries(); len(registries) > 0 {
-		message += ", only for " + text.Some(registries)
-	}
-	return []kubegone.Blocker{badSecret(kubegone.ReasonPullSecretInvalid, s.usable[0], message,
-		"Unless the image is public, delete that secret and create it again for the image's registry, port included.")}
-}
+// Covers reports whether the secrets give a login for image.
+func (s PullSecrets) Covers(image string) bool { return len(s.Keyring.Match(image)) > 0 }
 
 func badSecret(reason kubegone.Reason, ref kubegone.Ref, message, words string) kubegone.Blocker {
 	return kubegone.Blocker{

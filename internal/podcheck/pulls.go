@@ -9,8 +9,10 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/diagnose/pullsecret"
+	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/parallel"
+	"github.com/kubegone/kubegone/internal/text"
 )
 
 // pulls checks that a pod's pull secrets would serve for its images.
@@ -22,7 +24,14 @@ func (ch *checker) pulls(ctx context.Context, w *Workload, spec *corev1.PodSpec,
 	secrets := ch.explainer.PullSecrets(ctx, w.Ref.Namespace, names, coming)
 	problems, images := slices.Clone(secrets.Broken), imagesOf(spec)
 	for _, image := range images {
-		problems = append(problems, secrets.Against(image)...)
+		near := secrets.Keyring.OnHostOf(image)
+		if len(near) > 0 && !secrets.Unread && !secrets.Covers(image) {
+			problems = append(problems, kubegone.Blocker{
+				Reason: kubegone.ReasonImagePullFailing, Object: w.Ref,
+				Message: "has no login for " + image + ", only for " + text.Some(near) + " on the same host",
+				Remedy:  remedy.Look("Unless the image is public, add a pull secret for its registry, with the same port and path.", "kubectl", "get", "secrets", "-n", w.Ref.Namespace),
+			})
+		}
 	}
 	for _, problem := range problems {
 		w.report("pull-secrets", kubegone.SeverityWarning, problem) // a node may have credentials of its own

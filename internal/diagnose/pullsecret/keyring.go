@@ -77,6 +77,19 @@ func (k Keyring) Match(image string) []Credential {
 	return matches
 }
 
+// OnHostOf returns the keys that name the host of image, whatever their port and path.
+func (k Keyring) OnHostOf(image string) []string {
+	repository, err := Repository(image)
+	if err != nil {
+		return nil
+	}
+	hostname := func(name string) string {
+		host, _ := splitHost(name)
+		return (&url.URL{Host: host}).Hostname()
+	}
+	return Keyring{k.filter(func(key string) bool { return hostname(key) == hostname(repository) })}.Registries()
+}
+
 func (k Keyring) filter(keep func(key string) bool) []Credential {
 	var kept []Credential
 	for _, credential := range k.credentials {
