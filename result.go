@@ -27,12 +27,16 @@ func (r *Result) Done() bool {
 }
 
 // Remaining returns the objects that are not known to be gone, each pinned to
-// its UID, to be waited for or deleted again.
+// its UID, to be waited for or deleted again. It leaves out a cleanup Job that the
+// call did not itself try to remove, since that may be somebody else's.
 func (r *Result) Remaining() []Target {
+	// Without a target beside it, a Job is what the caller asked to wait for.
+	hasTargets := slices.ContainsFunc(r.Objects, func(row Row) bool { return row.Role == RoleTarget })
 	var targets []Target
 	for _, row := range r.Objects {
 		switch {
 		case row.Outcome.Succeeded():
+		case row.Role == RoleJob && hasTargets && !row.DeleteSent:
 		case row.Unresolved != nil:
 			targets = append(targets, *row.Unresolved)
 		default:

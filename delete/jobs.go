@@ -22,7 +22,6 @@ import (
 	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/podcheck"
-	"github.com/kubegone/kubegone/internal/waiter"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
@@ -60,6 +59,7 @@ func (t *teardown) checkJobs(ctx context.Context) (findings []kubegone.Finding, 
 			findings = append(findings, finding)
 		default:
 			t.jobs = append(t.jobs, t.opts.CleanupJobs[i])
+			findings = append(findings, t.droppedFields(ctx, t.ours(t.opts.CleanupJobs[i]))...)
 		}
 		findings = append(findings, w.Findings...)
 	}
@@ -90,30 +90,6 @@ func (t *teardown) cleanUp(ctx context.Context) (bool, error) {
 
 func (t *teardown) reserve() time.Duration { return min(sweepUp, t.Call.Limit/10) }
 
-func (t *teardown) runJob(ctx context.Context, job *batchv1.Job) bool {
-	working, cancel := context.WithDeadline(ctx, t.Call.Deadline.Add(-t.reserve()))
-	defer cancel()
-	ref := refs.To(apiclient.Jobs, job.Namespace, job.Name)
-	t.Call.Emit(kubegone.EventJob, ref, "running "+ref.String())
-	object, err := t.startJob(working, job)
-	if err != nil {
-		t.Call.Add(t.notStarted(ctx, ref, err))
-		return false
-	}
-	completed := waiter.Job(working, t.Call, object)
-	if completed {
-		t.Call.Emit(kubegone.EventJob, ref, ref.String()+" has completed")
-	}
-
-	// An aborted call removes its Job too, and still returns by its deadline.
-	sweeping, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(sweepUp, time.Until(t.Call.Deadline)))
-	defer cancel()
-	if err := t.removeJob(sweeping, object); err != nil {
-		t.Call.Emit(kubegone.EventWarning, ref, ref.String()+" could not be removed, and the next run will replace it: "+err.Error())
-	}
-	return completed
-}
-
 // ours returns the Job as it is created: labelled, so that a later run knows it,
 // and limited, so that it ends and goes even if this run is killed.
 func (t *teardown) ours(given *batchv1.Job) *batchv1.Job {
@@ -121,6 +97,7 @@ func (t *teardown) ours(given *batchv1.Job) *batchv1.Job {
 	digest := sha256.Sum256(spec)
 	job := given.DeepCopy()
 	job.TypeMeta = metav1.TypeMeta{APIVersion: batchv1.SchemeGroupVersion.String(), Kind: apiclient.Jobs.Kind}
+	delete(job.Annotations, wellknown.CleanupJobSharedAnnotation)
 	job.UID, job.ResourceVersion, job.Status = "", "", batchv1.JobStatus{}
 	metav1.SetMetaDataLabel(&job.ObjectMeta, wellknown.CleanupJobLabel, hex.EncodeToString(digest[:10]))
 	job.Spec.TTLSecondsAfterFinished = ptr.To(max(jobTTL, ptr.Deref(job.Spec.TTLSecondsAfterFinished, 0)))
@@ -128,52 +105,6 @@ func (t *teardown) ours(given *batchv1.Job) *batchv1.Job {
 		job.Spec.ActiveDeadlineSeconds = ptr.To(int64(t.Call.Limit.Seconds()) + int64(jobTTL))
 	}
 	return job
-}
-
-var errForeignJob = errors.New("a Job of this name exists, and kubegone did not create it")
-
-// startJob creates the Job. If the same one is already running, for a run beside
-// this one or a create whose answer was lost, it joins that; any other leftover
-// of ours is replaced.
-func (t *teardown) startJob(ctx context.Context, job *batchv1.Job) (*apiclient.Object, error) {
-	for pauses := apiclient.Backoff(); ; {
-		created, err := apiclient.Create(ctx, t.Call.Session, apiclient.Write{Resource: apiclient.Jobs, Namespace: job.Namespace}, job)
-		if err == nil {
-			return apiclient.NewObject(apiclient.Jobs, created.ObjectMeta), nil
-		}
-		if apiclient.KindOf(err) != apiclient.Exists {
-			return nil, err
-		}
-		existing, getErr := apiclient.Get[batchv1.Job](ctx, t.Call.Session, apiclient.Jobs, job.Namespace, job.Name)
-		switch {
-		case apiclient.KindOf(getErr) == apiclient.Missing:
-		case getErr != nil:
-			return nil, getErr
-		case existing.Labels[wellknown.CleanupJobLabel] == "":
-			return nil, errForeignJob
-		case existing.DeletionTimestamp != nil:
-		case existing.Labels[wellknown.CleanupJobLabel] == job.Labels[wellknown.CleanupJobLabel] && t.underWay(ctx, existing):
-			return apiclient.NewObject(apiclient.Jobs, existing.ObjectMeta), nil
-		default:
-			if err := t.removeJob(ctx, apiclient.NewObject(apiclient.Jobs, existing.ObjectMeta)); err != nil {
-				return nil, err
-			}
-		}
-		if !apiclient.Sleep(ctx, pauses.NextBackOff()) {
-			return nil, err
-		}
-	}
-}
-
-func (t *teardown) underWay(ctx context.Context, job *batchv1.Job) bool {
-	return !diagnose.JobComplete(job) && !diagnose.NeedsAction([]kubegone.Blocker{t.Explainer.Job(ctx, job)})
-}
-
-// removeJob deletes a Job with its pods, which a Job's default policy would orphan.
-func (t *teardown) removeJob(ctx context.Context, job *apiclient.Object) error {
-	result, err := t.Call.Session.Delete(ctx, job, apiclient.Deletion{Policy: metav1.DeletePropagationBackground})
-	t.Call.Update(job.ID, func(row *kubegone.Row) { row.DeleteSent = result.Sent })
-	return err
 }
 
 func (t *teardown) notStarted(ctx context.Context, ref kubegone.Ref, err error) kubegone.Row {
@@ -184,6 +115,11 @@ func (t *teardown) notStarted(ctx context.Context, ref kubegone.Ref, err error) 
 		b = kubegone.Blocker{
 			Reason: kubegone.ReasonJobFailed, Object: ref, Message: "cannot be created: " + err.Error(), Outlook: kubegone.OutlookNeedsAction,
 			Remedy: remedy.Describe("Give the cleanup Job another name, or delete the one that has it.", ref),
+		}
+	case errors.Is(err, errJobInUse):
+		b = kubegone.Blocker{
+			Reason: kubegone.ReasonJobPending, Object: ref, Message: "cannot be created yet: " + err.Error(), Outlook: kubegone.OutlookUnknown,
+			Remedy: remedy.Describe("Run again when that Job has ended. If no run is waiting for it any more, delete it.", ref),
 		}
 	case !kind.Refusal():
 		row.Outcome = kubegone.OutcomeUnverified

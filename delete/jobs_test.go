@@ -95,7 +95,7 @@ func TestUnfinishedCleanupJobIsRemovedWhenTheCallEnds(t *testing.T) {
 	untouched(t, env, "configmap/settings")
 }
 
-func TestLeftoverJobIsReplacedOnlyIfItIsOurs(t *testing.T) {
+func TestLeftoverJobIsReplacedOnlyIfItIsOursAndHasEnded(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(configMap("settings"))
 	leftover := jobs(env, "wipe", annotated(simulate.RunTimeAnnotation, "1h"))[0]
@@ -108,7 +108,17 @@ func TestLeftoverJobIsReplacedOnlyIfItIsOurs(t *testing.T) {
 	expect.Chain(t, expect.Row(t, result, "job/wipe").Blockers, `JobFailed job/wipe: kubegone did not create it`)
 	untouched(t, env, "job/wipe", "configmap/settings")
 
-	env.Patch("job/wipe", `{metadata: {labels: {`+wellknown.CleanupJobLabel+`: from-a-killed-run}}}`)
+	if remaining := result.Remaining(); len(remaining) != 1 || remaining[0].Name != "settings" {
+		t.Errorf("%v remain, want the target alone", remaining)
+	}
+
+	env.Patch("job/wipe", `{metadata: {labels: {`+wellknown.CleanupJobLabel+`: from-another-run}}}`)
+	result, err = run(t, env, delete.Options{Timeout: brief, CleanupJobs: jobs(env, "wipe")}, "configmap/settings")
+	expect.Status(t, result, err, kubegone.StatusJobFailed)
+	expect.Chain(t, expect.Row(t, result, "job/wipe").Blockers, `JobPending job/wipe: still running`)
+	untouched(t, env, "job/wipe", "configmap/settings")
+
+	finishJob(env, "wipe")
 	result, err = run(t, env, delete.Options{CleanupJobs: jobs(env, "wipe")}, "configmap/settings")
 	expect.Status(t, result, err, kubegone.StatusDone)
 	noJobLeft(t, env, "wipe")

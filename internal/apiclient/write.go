@@ -19,6 +19,8 @@ type Write struct {
 	// Manager is recorded in managedFields; empty leaves it to the user agent.
 	Manager string
 	DryRun  bool
+	// Strict has the server refuse a field that it does not know, and not drop it.
+	Strict bool
 }
 
 // At returns a write to object.
@@ -30,6 +32,9 @@ func (w Write) query() url.Values {
 	values := url.Values{}
 	if w.DryRun {
 		values.Set("dryRun", metav1.DryRunAll)
+	}
+	if w.Strict {
+		values.Set("fieldValidation", metav1.FieldValidationStrict)
 	}
 	if w.Manager != "" {
 		values.Set("fieldManager", w.Manager)

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"context"
 	"slices"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +18,18 @@ import (
 
 // JobComplete reports whether a Job has succeeded.
 func JobComplete(job *batchv1.Job) bool { return jobCondition(job, batchv1.JobComplete) != nil }
+
+// JobEnd returns when a Job completed or failed, or the zero time if it has not.
+func JobEnd(job *batchv1.Job) time.Time {
+	end := jobCondition(job, batchv1.JobComplete, batchv1.JobFailed)
+	switch {
+	case end == nil:
+		return time.Time{}
+	case end.LastTransitionTime.IsZero(): // a controller other than Kubernetes' own may leave it out
+		return job.CreationTimestamp.Time
+	}
+	return end.LastTransitionTime.Time
+}
 
 func jobCondition(job *batchv1.Job, kinds ...batchv1.JobConditionType) *batchv1.JobCondition {
 	for i, condition := range job.Status.Conditions {

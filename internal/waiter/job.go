@@ -2,6 +2,7 @@ package waiter
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -36,6 +37,12 @@ func Job(ctx context.Context, c *operation.Call, job *apiclient.Object) bool {
 			set(kubegone.OutcomeFailed, err, JobMissing(ref, "was deleted before it was seen to complete"))
 			return false
 		case err != nil && seen && ctx.Err() != nil && apiclient.Unanswered(err) && time.Since(asked) < time.Second:
+			return false
+		case err != nil && !seen && errors.Is(ctx.Err(), context.Canceled):
+			set(kubegone.OutcomeFailed, nil, kubegone.Blocker{
+				Reason: kubegone.ReasonJobPending, Object: ref, Message: "was not seen to finish", Outlook: kubegone.OutlookUnknown,
+				Remedy: remedy.Describe("The wait was cancelled; run this again.", ref),
+			})
 			return false
 		case err != nil:
 			set(kubegone.OutcomeUnverified, err, diagnose.Failure(ref, err, c.Session.Server()))

@@ -22,6 +22,10 @@ const (
 	// CleanupJobLabel is the label on a cleanup Job that kubegone created. Its value is
 	// a digest of the Job as the caller gave it.
 	CleanupJobLabel = "kubegone/cleanup-job"
+	// CleanupJobRunAnnotation holds a random name for the run that created a cleanup Job.
+	CleanupJobRunAnnotation = "kubegone/cleanup-job-run"
+	// CleanupJobSharedAnnotation is set on a cleanup Job by another run that waits for it.
+	CleanupJobSharedAnnotation = "kubegone/cleanup-job-shared"
 	// CleanupPrefix begins the annotations that hold a CleanupRecord, one for each
 	// finalizer. The rest of the key is not interpreted.
 	CleanupPrefix = "cleanup.kubegone/"
