@@ -16,10 +16,3 @@
 // may nest 500 deep. One document, a List included, may hold about four million
 // lines and entries. Input past a limit is refused before it is expanded.
 package manifest
-
-const (
-	maxBytes   = 64 << 20
-	maxAliased = 64 << 20
-	maxDepth   = 500
-	maxEntries = 4_000_000
-)

@@ -8,9 +8,13 @@ import (
 	"reflect"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	builtin "k8s.io/client-go/kubernetes/scheme"
+	strictjson "sigs.k8s.io/json"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/text"
@@ -55,6 +59,10 @@ type Document struct {
 	// body is the object as compact JSON, a fraction of the size of a tree. It is
 	// behind a pointer so that printing a Document does not print a Secret.
 	body *string
+	// labels is nil if the object's labels are not a mapping of names to text.
+	labels *labels.Set
+	// overwritten names a key that was written twice, of which body has the last.
+	overwritten string
 }
 
 // Target returns the object's identity, with a Source such as "app.yaml:12". It
@@ -63,8 +71,8 @@ type Document struct {
 func (d Document) Target() kubegone.Target { return d.target }
 
 // Decode fills into, which may be typed or unstructured, and ignores fields that
-// it has no place for. It refuses a built-in type of another kind. Errors wrap
-// [kubegone.ErrInvalidInput].
+// it has no place for; [Document.DecodeStrict] does not. It refuses a built-in
+// type of another kind. Errors wrap [kubegone.ErrInvalidInput].
 func (d Document) Decode(into runtime.Object) error {
 	if value := reflect.ValueOf(into); value.Kind() != reflect.Pointer || value.IsNil() {
 		return invalid(d.target.Source, "cannot be decoded into %T; pass a pointer to an object", into)
@@ -86,6 +94,31 @@ func (d Document) Decode(into runtime.Object) error {
 		return invalid(d.target.Source, "the Secret is malformed; is every value under data in base64?")
 	}
 	return invalid(d.target.Source, "the %s is malformed: %s", d.target.Kind, text.Clip(err.Error()))
+}
+
+// DecodeStrict is like [Document.Decode], but refuses to lose anything: a field
+// that into has no place for, a key that is written twice, or an apiVersion that
+// is not that of a built-in type. Use it for an object that is to be created.
+func (d Document) DecodeStrict(into runtime.Object) error {
+	if err := d.Decode(into); err != nil {
+		return err
+	}
+	if d.overwritten != "" {
+		return invalid(d.target.Source, "the key %s is written twice", text.Clip(d.overwritten))
+	}
+	if _, generic := into.(runtime.Unstructured); generic {
+		return nil
+	}
+	written := schema.GroupVersion{Group: d.target.Group, Version: d.target.Version}
+	kinds, _, err := builtin.Scheme.ObjectKinds(into)
+	if err == nil && kinds[0].GroupVersion() != written {
+		return invalid(d.target.Source, "the %s's apiVersion is %s, not %s", d.target.Kind, written, kinds[0].GroupVersion())
+	}
+	unknown, _ := strictjson.UnmarshalStrict(d.json(), into) // Decode has found any other error
+	if len(unknown) > 0 {
+		return invalid(d.target.Source, "the %s has %s", d.target.Kind, text.Clip(utilerrors.NewAggregate(unknown).Error()))
+	}
+	return nil
 }
 
 func (d Document) json() []byte {

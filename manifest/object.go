@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"cmp"
+	"fmt"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -52,6 +53,10 @@ func (p *parser) addMapping(node *yaml.Node, implied typeMeta) *fault {
 	switch {
 	case kind.Group == "kustomize.config.k8s.io" || id.apiVersion == "" && p.inKustomization(node):
 		return faultAt(node.Line, `is a kustomization, not an object; pass its folder with -k, or the output of "kubectl kustomize"`)
+	case id.kind == "" && field(node, "Pulled") != nil:
+		return faultAt(node.Line, `is the "Pulled:" and "Digest:" lines that Helm prints for a chart from a registry; remove them, or use "helm get manifest"`)
+	case id.kind == "" && filepath.Base(p.name) == "Chart.yaml":
+		return faultAt(node.Line, `describes a Helm chart, and a chart's folder is not a manifest; pass the output of "helm get manifest" or "helm template"`)
 	case id.kind == "":
 		return faultAt(node.Line, "has no kind, so it is not a Kubernetes object")
 	case !validKind.MatchString(id.kind):
@@ -72,7 +77,7 @@ func (p *parser) addMapping(node *yaml.Node, implied typeMeta) *fault {
 	}
 	p.scratch = appendJSON(p.scratch[:0], withIdentity(node, id))
 	p.documents = append(p.documents, Document{
-		body: ptr.To(string(p.scratch)),
+		body: ptr.To(string(p.scratch)), labels: labelsOf(node), overwritten: p.overwrittenKey(),
 		target: kubegone.Target{
 			Group: kind.Group, Version: kind.Version, Kind: kind.Kind,
 			Namespace: id.namespace, DefaultNamespace: p.namespace, Name: id.name,
@@ -80,6 +85,14 @@ func (p *parser) addMapping(node *yaml.Node, implied typeMeta) *fault {
 		},
 	})
 	return nil
+}
+
+// overwrittenKey names the first key that the current document has twice, if any.
+func (p *parser) overwrittenKey() string {
+	if p.overwritten == nil {
+		return ""
+	}
+	return fmt.Sprintf("%q (%s)", p.overwritten.Value, p.place(p.overwritten.Line))
 }
 
 // strayNamespace returns a key that was probably meant as metadata.namespace. To

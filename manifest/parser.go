@@ -8,13 +8,15 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/kubegone/kubegone/internal/limits"
 )
 
 // parser gathers the documents of one call, and keeps it within the limits.
 type parser struct {
 	namespace string
 	documents Manifest
-	// read and aliased count bytes against maxBytes and maxAliased.
+	// read and aliased count bytes against limits.Bytes and limits.AliasBytes.
 	read, aliased int
 
 	// name is that of the input being parsed, and offset the number of its lines
@@ -23,7 +25,9 @@ type parser struct {
 	offset int
 	// repeated holds the keys that each mapping of the current document had twice.
 	repeated map[*yaml.Node][]*yaml.Node
-	scratch  []byte
+	// overwritten is the first key of any name that the current document had twice.
+	overwritten *yaml.Node
+	scratch     []byte
 }
 
 // fault is what is wrong with some text. Its predicate continues a sentence, and
@@ -38,16 +42,16 @@ func faultAt(line int, format string, args ...any) *fault {
 }
 
 func tooDeep(line int) *fault {
-	return faultAt(line, "nests deeper than the limit of %d levels", maxDepth)
+	return faultAt(line, "nests deeper than the limit of %d levels", limits.Depth)
 }
 
 func (p *parser) parse(r io.Reader, name string) error {
-	data, err := io.ReadAll(io.LimitReader(r, int64(maxBytes-p.read+1)))
+	data, err := io.ReadAll(io.LimitReader(r, int64(limits.Bytes-p.read+1)))
 	if err != nil {
 		return unreadable(name, err)
 	}
-	if p.read += len(data); p.read > maxBytes {
-		return invalid(name, "the input is larger than the limit of %d MiB", maxBytes>>20)
+	if p.read += len(data); p.read > limits.Bytes {
+		return invalid(name, "the input is larger than the limit of %d MiB", limits.Bytes>>20)
 	}
 	p.name, p.offset = name, 0
 	text, f := toText(data)
@@ -68,18 +72,14 @@ func (p *parser) parse(r io.Reader, name string) error {
 // parseSection adds the documents in text, of which JSON may have several, and
 // returns how many were sound.
 func (p *parser) parseSection(text string) (int, *fault) {
-	// The parser's tree is far larger than its text, so measure first.
-	entries := 0
-	for _, separator := range []string{"\n", ",", "[", "{", "- ", "? "} {
-		entries += strings.Count(text, separator)
-	}
-	if entries > maxEntries {
-		return 0, faultAt(1, "has more than the limit of %d lines and entries; split it with ---", maxEntries)
+	if limits.CountEntries(text) > limits.Entries {
+		return 0, faultAt(1, "has more than the limit of %d lines and entries; split it with ---", limits.Entries)
 	}
 	added := 0
 	for root, f := range trees(text) {
 		if f == nil {
 			clear(p.repeated)
+			p.overwritten = nil
 			f = p.resolve(root, 0)
 		}
 		if f == nil {

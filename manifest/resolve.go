@@ -1,16 +1,19 @@
 package manifest
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/kubegone/kubegone/internal/limits"
 )
 
 // resolve rewrites the tree under node so that it has no alias, no merge key and
 // no key twice, and is within the limits. Nothing after it has to check.
 func (p *parser) resolve(node *yaml.Node, depth int) *fault {
-	if depth > maxDepth {
+	if depth > limits.Depth {
 		return tooDeep(node.Line)
 	}
 	for i, child := range node.Content {
@@ -36,11 +39,11 @@ func (p *parser) resolve(node *yaml.Node, depth int) *fault {
 // out. An alias inside its own anchor runs into the limit on depth.
 func (p *parser) charge(node *yaml.Node, depth, line int) *fault {
 	const perValue = 16
-	if depth > maxDepth {
+	if depth > limits.Depth {
 		return tooDeep(line)
 	}
-	if p.aliased += perValue + len(node.Value); p.aliased > maxAliased {
-		return faultAt(line, "has aliases that expand past the limit of %d MiB", maxAliased>>20)
+	if p.aliased += perValue + len(node.Value); p.aliased > limits.AliasBytes {
+		return faultAt(line, "has aliases that expand past the limit of %d MiB", limits.AliasBytes>>20)
 	}
 	for _, child := range node.Content {
 		if f := p.charge(child, depth+1, line); f != nil {
@@ -67,6 +70,7 @@ func (p *parser) flatten(mapping *yaml.Node) *fault {
 			merged = append(merged, value)
 		case seen:
 			kept[at+1] = value
+			p.overwritten = cmp.Or(p.overwritten, key)
 			p.noteRepeated(mapping, key)
 		default:
 			index[key.Value] = len(kept)

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/kubegone/kubegone/internal/limits"
 )
 
 const (
@@ -176,7 +178,7 @@ func (s *jsonStream) value(depth int) (*yaml.Node, *fault) {
 
 // fill reads the rest of an object or array, whose keys and values alternate.
 func (s *jsonStream) fill(node *yaml.Node, depth int) *fault {
-	if depth > maxDepth {
+	if depth > limits.Depth {
 		return tooDeep(s.line)
 	}
 	for s.decoder.More() {

@@ -34,8 +34,8 @@ deadline is explained. It is always safe to run the command again.`,
   # See what deleting a namespace would destroy, and in what order
   kubegone delete namespace shop --dry-run
 
-  # Uninstall a release in CI
-  helm get manifest shop | kubegone delete -f - --junit teardown.xml`,
+  # Delete the objects of a Helm release in CI; both commands need its namespace
+  helm get manifest shop -n shop | kubegone delete -f - -n shop --junit teardown.xml`,
 	}
 	var f deleteFlags
 	f.bind(a, cmd)
@@ -44,6 +44,7 @@ deadline is explained. It is always safe to run the command again.`,
 
 func (f *deleteFlags) bind(a *app, cmd *cobra.Command) {
 	a.bindTargets(cmd, &f.targets)
+	f.targets.preflighted = true
 	f.policy.bind(cmd)
 	type dryRun = option[kdelete.DryRun]
 	bindChoice(cmd, &f.options.DryRun, "dry-run", "", "show the plan and change nothing",
@@ -72,7 +73,7 @@ func (a *app) delete(ctx context.Context, f *deleteFlags, args []string) (*kubeg
 	options.Propagation, options.Dependents = f.policy.propagation, f.policy.dependents
 	options.IgnoreKeep, options.DeleteInstances = f.policy.ignoreKeep, f.policy.deleteInstances
 	options.Strict, options.Checks = f.policy.strict, preflight.Checks{Skip: f.policy.skipChecks}
-	options.Progress = a.progress.event
+	options.Timeout, options.Progress = a.timeout, a.progress.event
 	var err error
 	if options.GracePeriod, err = f.policy.gracePeriod(); err != nil {
 		return nil, err

@@ -7,9 +7,8 @@ import (
 	"os"
 
 	batchv1 "k8s.io/api/batch/v1"
-	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/kyaml/filesys"
 
+	"github.com/kubegone/kubegone/cmd/kubegone/internal/kustomize"
 	"github.com/kubegone/kubegone/manifest"
 )
 
@@ -57,15 +56,9 @@ func (a *app) checkNamespaces(documents manifest.Manifest) error {
 	return nil
 }
 
-// kustomize builds a kustomization as kubectl does: with no plugins, and no
-// files from outside its folder.
-func kustomize(ctx context.Context, folder string, options manifest.Options) (manifest.Manifest, error) {
+func readKustomization(ctx context.Context, folder string, options manifest.Options) (manifest.Manifest, error) {
 	return inTime(ctx, folder, func() (manifest.Manifest, error) {
-		resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), folder)
-		if err != nil {
-			return nil, invalid("--kustomize: %w", err)
-		}
-		built, err := resources.AsYaml()
+		built, err := kustomize.Build(folder)
 		if err != nil {
 			return nil, invalid("--kustomize: %w", err)
 		}
@@ -85,7 +78,7 @@ func (a *app) readJobs(ctx context.Context, paths []string, namespace string) ([
 	jobs := make([]*batchv1.Job, len(documents))
 	for i, document := range documents {
 		jobs[i] = &batchv1.Job{}
-		if err := document.Decode(jobs[i]); err != nil {
+		if err := document.DecodeStrict(jobs[i]); err != nil {
 			return nil, err
 		}
 		if jobs[i].Namespace == "" {

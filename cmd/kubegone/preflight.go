@@ -53,7 +53,7 @@ would have. With --image, no cluster and no kubeconfig is needed.`,
   # Does this pull secret work?
   kubegone preflight --pull-secret config.json --image registry.example.com/wipe:1.0`,
 	}
-	var f preflightFlags
+	f := preflightFlags{targets: targetFlags{preflighted: true}}
 	a.bindTargets(cmd, &f.targets)
 	f.policy.bind(cmd)
 	flags := cmd.Flags()

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -22,7 +23,8 @@ the cleanup that a finalizer stands for will never run, so whatever it would hav
 removed is left behind. Each object is saved to a file first.
 
 Given a namespace or a CRD, it releases the contents that carry the finalizer, and
-waits for the container to go by itself.`,
+waits for the container to go by itself. With -n, it changes nothing in any other
+namespace.`,
 		Example: `
   # See what would be released, and what may leak
   kubegone release namespace shop --finalizer example.com/cleanup --dry-run
@@ -63,6 +65,10 @@ waits for the container to go by itself.`,
 		cluster, targets, err := a.resolve(ctx, &chosen, args)
 		if err != nil {
 			return nil, err
+		}
+		// A manifest takes -n as a default, which would not narrow a CRD's instances.
+		for i := range targets {
+			targets[i].Namespace = cmp.Or(a.connection.Namespace(), targets[i].Namespace)
 		}
 		if !options.DryRun {
 			if options.Backup, err = a.backupTo(folder); err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kubegone/kubegone"
@@ -20,6 +19,8 @@ type targetFlags struct {
 	kustomization      string
 	labels, fields     string
 	all, allNamespaces bool
+	// preflighted says that preflight runs, which warns of an empty manifest itself.
+	preflighted bool
 }
 
 func (a *app) bindTargets(cmd *cobra.Command, t *targetFlags) {
@@ -89,29 +90,19 @@ func (a *app) manifestTargets(ctx context.Context, t *targetFlags, namespace str
 	options := manifest.Options{Namespace: namespace, Recursive: t.recursive}
 	var documents manifest.Manifest
 	if t.kustomization != "" {
-		documents, err = kustomize(ctx, t.kustomization, options)
+		documents, err = readKustomization(ctx, t.kustomization, options)
 	} else {
 		documents, err = a.readManifests(ctx, t.files, options)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if len(documents) == 0 {
+	if len(documents) == 0 && !t.preflighted {
 		a.progress.note("warning: the manifest is empty")
 	}
-	if !selector.Empty() {
-		documents = matching(documents, selector)
+	documents, err = documents.Select(selector)
+	if err != nil {
+		return nil, err
 	}
 	return documents.Targets(), a.checkNamespaces(documents)
-}
-
-// matching returns the documents that are written with matching labels.
-func matching(documents manifest.Manifest, selector labels.Selector) manifest.Manifest {
-	var matched manifest.Manifest
-	for i, object := range documents.Objects() {
-		if metadata, err := meta.Accessor(object); err == nil && selector.Matches(labels.Set(metadata.GetLabels())) {
-			matched = append(matched, documents[i])
-		}
-	}
-	return matched
 }

@@ -19,6 +19,8 @@ func TestBadInputIsOneDocumentAndExit2(t *testing.T) {
 	s.Apply(configMaps("a"))
 	s.write("a.yaml", configMaps("a"))
 	s.write("placed.yaml", `{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: $NS}}`)
+	s.write("unset.yaml", configMaps("a$NAME"))
+	s.write("misspelt.yaml", strings.Replace(job("wipe", 0), "image: app", "image: app, comand: [wipe]", 1))
 	s.write("broken.yaml", configMaps("a")+"---\nkind: [")
 
 	for line, complaint := range map[string]string{
@@ -40,6 +42,10 @@ func TestBadInputIsOneDocumentAndExit2(t *testing.T) {
 		"delete --filename=":                           "--filename is empty",
 		"delete cm a --context=other":                  "other",
 		"delete cm a --kubeconfig=missing":             "missing",
+		"delete cm c,d":                                "no ConfigMap can have",
+		"delete cm a *":                                "no ConfigMap can have",
+		"delete -f unset.yaml":                         "unset.yaml:2",
+		"delete cm a --cleanup-job misspelt.yaml":      "comand",
 		"delete cm a -l name=a":                        "not both",
 		"delete cm --all -l name=a":                    "cannot go together",
 		"delete cm -l name=a -A -n $NS":                "cannot go together",

@@ -1,7 +1,7 @@
 // Deploy-tool uninstalls a release from its manifest, in the cluster of the
 // current kubeconfig:
 //
-//	helm get manifest shop | go run ./examples/deploy-tool -n shop
+//	helm get manifest shop -n shop | go run ./examples/deploy-tool -n shop
 package main
 
 import (

@@ -1,0 +1,46 @@
+//go:build unix
+
+package main_test
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"time"
+)
+
+func TestANumberAmongTheLabelsHidesNoOther(t *testing.T) {
+	s := online(t)
+	s.Apply(configMaps("db", "web"))
+	s.write("app.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: db, labels: {name: db, version: 1.2}}}\n"+configMaps("web"))
+	s.run(0, "delete -f app.yaml -l name!=db")
+	s.untouched("cm/db")
+	s.gone("cm/web")
+}
+
+func TestStrictRefusesAnEmptyManifest(t *testing.T) {
+	online(t).run(3, "delete -f - --strict").prints("the manifest is empty")
+}
+
+func TestReleaseOfAManifestHonoursTheNamespace(t *testing.T) {
+	s := online(t)
+	const other = `{apiVersion: v1, kind: Namespace, metadata: {name: $NS-other}}`
+	s.Apply(other + "\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: $NS-other, finalizers: [" + hold + "]}}")
+	s.Delete("$NS-other/cm/a")
+	s.write("other.yaml", other)
+	s.run(3, "release -f other.yaml -n $NS --yes --finalizer "+hold).prints("is outside namespace")
+	if !s.Exists("$NS-other/cm/a") {
+		t.Error("the other namespace's object was released")
+	}
+}
+
+func TestNotWaitingHasTheWholeTimeout(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
+	defer server.Close()
+	started := time.Now()
+	offline(t).run(5, "delete cm a --wait=false --timeout 12s --server "+server.URL)
+	if took := time.Since(started); took < 11*time.Second {
+		t.Errorf("gave up after %s", took)
+	}
+}

@@ -1,0 +1,80 @@
+// Package kustomize builds a kustomization within the limits of a manifest.
+package kustomize
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+)
+
+// Build builds a kustomization as kubectl does: with no plugins, and no files
+// from outside its folder. Every file is measured before kustomize parses it.
+//
+// Nothing else may use [http.DefaultTransport] meanwhile: kustomize fetches URLs
+// through it and takes no other, so Build replaces it.
+func Build(folder string) ([]byte, error) {
+	if isChart(folder) {
+		return nil, fmt.Errorf(`%s is a Helm chart, not a kustomization; pipe the output of "helm get manifest" or "helm template" to -f -`, folder)
+	}
+	input, transport := &budget{}, http.DefaultTransport
+	http.DefaultTransport = limitedTransport{transport, input}
+	defer func() { http.DefaultTransport = transport }()
+
+	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(limitedFiles{filesys.MakeFsOnDisk(), input}, folder)
+	// Kustomize takes a file that it cannot read for one that is not there.
+	if err := cmp.Or(input.exceeded, err); err != nil {
+		return nil, err
+	}
+	return resources.AsYaml()
+}
+
+func isChart(folder string) bool {
+	has := func(name string) bool {
+		_, err := os.Stat(filepath.Join(folder, name))
+		return err == nil
+	}
+	return has("Chart.yaml") && !slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), has)
+}
+
+type limitedFiles struct {
+	filesys.FileSystem
+	input *budget
+}
+
+func (f limitedFiles) ReadFile(path string) ([]byte, error) {
+	file, err := f.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return f.input.read(file, path)
+}
+
+type limitedTransport struct {
+	next  http.RoundTripper
+	input *budget
+}
+
+func (t limitedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.next.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	// A URL's login and query may be secret.
+	data, err := t.input.read(response.Body, request.URL.Host+request.URL.Path)
+	if err != nil {
+		return nil, err
+	}
+	response.Body = io.NopCloser(bytes.NewReader(data))
+	return response, nil
+}

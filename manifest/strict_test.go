@@ -1,0 +1,69 @@
+package manifest_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	batchv1 "k8s.io/api/batch/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kubegone/kubegone/manifest"
+)
+
+func TestSelectTakesLabelsAsWritten(t *testing.T) {
+	documents, err := read(a + "  labels: {tier: db, version: 1.20, on: true, blank: }\n---\n" + b)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for expression, want := range map[string]string{"tier!=db": "b", "version=1.20": "a", "on=true": "a", "blank=": "a", "!tier": "b"} {
+		selector, _ := labels.Parse(expression)
+		selected, err := documents.Select(selector)
+		if err != nil || len(selected) != 1 || selected[0].Target().Name != want {
+			t.Errorf("%s: got %v, %v; want %s", expression, selected.Targets(), err, want)
+		}
+	}
+	for _, malformed := range []string{"[tier=db]", "tier=db", "{tier: [db]}"} {
+		documents, _ := read(a + "  labels: " + malformed)
+		selected, err := documents.Select(labels.SelectorFromSet(labels.Set{"tier": "web"}))
+		wantInvalid(t, selected, err, "f:1:", "metadata.labels")
+	}
+}
+
+func TestDecodeStrictLosesNothing(t *testing.T) {
+	const job = "apiVersion: batch/v1\nkind: Job\nmetadata: {name: wipe}\nspec: {template: {spec: {containers: [{name: main, command: [wipe]}]}}}\n"
+	for _, test := range []struct{ old, new, cause string }{
+		{"command", "command", ""},
+		{"command", "comand", "containers[0].comand"},
+		{"command", "Command", "containers[0].Command"},
+		{"command:", "command: [check], command:", `"command" (f:4) is written twice`},
+		{"batch/v1", "queue.example.com/v1", "not batch/v1"},
+	} {
+		documents, err := read(strings.Replace(job, test.old, test.new, 1))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := documents[0].Decode(&batchv1.Job{}); err != nil {
+			t.Errorf("%s: Decode gave %v", test.new, err)
+		}
+		err = documents[0].DecodeStrict(&batchv1.Job{})
+		if test.cause != "" {
+			wantInvalid(t, nil, err, "f:1:", test.cause)
+		} else if err != nil {
+			t.Errorf("a sound Job gave %v", err)
+		}
+	}
+}
+
+func TestHelmsOtherOutputIsNamed(t *testing.T) {
+	documents, err := read("Pulled: registry.example.com/charts/shop:1.0\nDigest: sha256:00\n---\n" + a)
+	wantInvalid(t, documents, err, "f:1:", `"Pulled:"`)
+
+	chart := t.TempDir()
+	if err := os.WriteFile(filepath.Join(chart, "Chart.yaml"), []byte("apiVersion: v2\nname: shop\nversion: 1.0.0\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	documents, err = manifest.Load([]string{chart}, manifest.Options{})
+	wantInvalid(t, documents, err, chart, "Helm chart")
+}
