@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -96,54 +95,35 @@ func (c *Session) kindsSince(ctx context.Context, since time.Time, groups []stri
 
 // discover reads the server's summary. A server that is starting gives one before
 // it has loaded its CRDs, so that is read again once it has started.
-func (c *Session) discover(ctx context.Context) (*Kinds, error) {
+func (c *Session) discover(ctx context.Context) (kinds *Kinds, err error) {
+	var notReady error
+	parallel.Do(
+		func() { notReady = c.readyz(ctx) },
+		func() { kinds, err = c.discoverRoots(ctx) },
+	)
+	// A server that gave no answer and now does may have only just come up.
+	mayBeStarting := errors.Is(notReady, errStarting) || KindOf(notReady) == Unreachable
+	if err != nil || !mayBeStarting {
+		return kinds, err
+	}
+	if err := c.awaitStart(ctx); err != nil {
+		return nil, err
+	}
+	return c.discoverRoots(ctx)
+}
+
+func (c *Session) discoverRoots(ctx context.Context) (*Kinds, error) {
 	var core, named *Kinds
 	var coreErr, namedErr error
-	var starting bool
 	parallel.Do(
-		func() { starting = c.starting(ctx) },
 		func() { core, coreErr = c.discoverRoot(ctx, "/api") },
 		func() { named, namedErr = c.discoverRoot(ctx, "/apis") },
 	)
 	if err := cmp.Or(coreErr, namedErr); err != nil {
 		return nil, err
 	}
-	if !starting {
-		core.merge(named)
-		return core, nil
-	}
-	if err := c.awaitStart(ctx); err != nil {
-		return nil, err
-	}
-	return c.discover(ctx)
-}
-
-// startUpCheck matches the checks of /readyz that fail only until the server has
-// started. Others, such as that of a KMS, can fail for good on a usable server.
-var startUpCheck = regexp.MustCompile(`(?m)^\[-\](poststarthook/|informer-sync|autoregister-completion)`)
-
-var errStarting = errors.New("the API server is still starting, and has not loaded all its kinds")
-
-// starting asks once. Anybody may, unless the cluster is set up otherwise.
-func (c *Session) starting(ctx context.Context) bool {
-	r := request{method: http.MethodGet, path: "/readyz", accept: "*/*"}
-	return errors.Is(c.fetch(ctx, r, c.bounded(groupRetryBudget, 0), func([]byte) error { return nil }), errStarting)
-}
-
-func (c *Session) awaitStart(ctx context.Context) error {
-	// Discovery trails the start-up checks by a moment.
-	const lag = 500 * time.Millisecond
-	failure := &Failure{Kind: Transient, Err: errStarting}
-	err := c.retry(ctx, func(time.Duration) error {
-		if c.starting(ctx) {
-			return failure
-		}
-		return nil
-	})
-	if err == nil && !Sleep(ctx, lag) {
-		return failure
-	}
-	return err
+	core.merge(named)
+	return core, nil
 }
 
 // StillServed reports whether a resource that an earlier call found is served with

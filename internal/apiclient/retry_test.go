@@ -46,8 +46,8 @@ func TestRetry(t *testing.T) {
 		"rejected after an outage":   {answers: []server{silent, rejected, settingsHere}, from: 10 * s, until: 11 * s, attempts: 3},
 		"a pause in seconds":         {answers: []server{busy("20"), settingsHere}, from: 20 * s, until: 20 * s, attempts: 2},
 		"a pause until a date":       {answers: []server{busy("Sat, 01 Jan 2000 00:00:07 GMT"), settingsHere}, from: 7 * s, until: 7 * s, attempts: 2},
-		"a pause past the deadline":  {answers: []server{busy("31")}, want: Transient, words: "past the deadline", attempts: 1},
-		"a pause beyond counting":    {answers: []server{busy("99999999999999999999")}, want: Transient, words: "past the deadline", attempts: 1},
+		"a pause past the deadline":  {answers: []server{busy("31")}, want: Throttled, words: "past the deadline", attempts: 1},
+		"a pause beyond counting":    {answers: []server{busy("99999999999999999999")}, want: Throttled, words: "past the deadline", attempts: 1},
 		"a pause that means nothing": {answers: []server{busy("soon"), settingsHere}, until: s, attempts: 2},
 		"a pause until a date on another clock": {answers: []server{
 			answer(http.StatusServiceUnavailable, "", "Date", "Mon, 01 Jan 1990 00:00:00 GMT", "Retry-After", "Mon, 01 Jan 1990 00:00:07 GMT"), settingsHere,
@@ -91,7 +91,7 @@ func TestARateLimitKeepsTheLastRealError(t *testing.T) {
 
 func TestAPauseBindsTheCallsLaterRequests(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		script := &script{answers: []server{busy("10"), settingsHere}}
+		script := &script{answers: []server{answer(http.StatusTooManyRequests, saying("storage is (re)initializing"), "Retry-After", "10"), settingsHere}}
 		conn, ctx := script.server().open(t), within(t, time.Minute)
 		for range 3 {
 			if err := readSettings(ctx, conn.Within(time.Second)); KindOf(err) != Transient {

@@ -125,7 +125,7 @@ func load[T any](ctx context.Context, v *View, k key, care upkeep, read func() (
 		}
 	}
 	// Evidence from a moment ago is better than none because one read was slow.
-	if care.pace == lively && a.err != nil && apiclient.Slow(a.err) {
+	if care.pace == lively && !v.thorough && a.err != nil && apiclient.Slow(a.err) {
 		v.mu.Lock()
 		a = cmp.Or(e.lastAnswered, a)
 		v.mu.Unlock()

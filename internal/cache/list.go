@@ -42,7 +42,11 @@ func (v *View) Find(ctx context.Context, kind schema.GroupKind) *apiclient.Resou
 // Owner reads the owner that a reference of object names. The error is Absent
 // if that very owner is gone.
 func (v *View) Owner(ctx context.Context, object *apiclient.Object, reference metav1.OwnerReference) (*apiclient.Object, error) {
-	resource := v.Find(ctx, refs.OwnerKind(reference))
+	kinds, err := v.Kinds(ctx)
+	if err != nil {
+		return nil, err
+	}
+	resource := kinds.Find(refs.OwnerKind(reference))
 	if resource == nil || resource.Namespaced && object.Namespace == "" {
 		// The garbage collector cannot resolve it either, and leaves the object be.
 		return nil, &apiclient.Failure{Kind: apiclient.NotServed, Err: errChanged.Err}
@@ -76,7 +80,7 @@ func (v *View) ListAll(ctx context.Context, namespace string) Listing {
 	return listing
 }
 
-// Thorough returns the view for lists that decide what is safe to delete. They wait
+// Thorough returns the view for reads that decide what is safe to delete. They wait
 // until the deadline for a server that is slow, and give up only on an aggregated
 // API that keeps answering with an error.
 func (v *View) Thorough() *View {
@@ -85,17 +89,24 @@ func (v *View) Thorough() *View {
 	return &thorough
 }
 
+func (v *View) sessionFor(resource *apiclient.Resource) *apiclient.Session {
+	switch {
+	case !v.thorough:
+		return v.brief
+	case resource.MayBeAggregated():
+		return v.session.UnlessBroken(evidenceRetryBudget)
+	}
+	return v.session
+}
+
 // ListKinds lists the given kinds. Unless the view is thorough, it soon gives up on
 // a custom kind that keeps failing.
 func (v *View) ListKinds(ctx context.Context, namespace string, resources ...*apiclient.Resource) Listing {
 	var listing Listing
 	for _, part := range parallel.Map(resources, func(resource *apiclient.Resource) Listing {
 		session := v.session
-		switch {
-		case v.thorough && resource.MayBeAggregated():
-			session = v.session.UnlessBroken(evidenceRetryBudget)
-		case !v.thorough && resource.Custom():
-			session = v.brief
+		if resource.Custom() {
+			session = v.sessionFor(resource)
 		}
 		objects, err := v.listMetadata(ctx, session, resource, apiclient.Query{Namespace: namespace}, upkeep{pace: bulk})
 		if err != nil && apiclient.KindOf(err) != apiclient.NotServed {

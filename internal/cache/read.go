@@ -25,7 +25,12 @@ func formOf[T any]() string { return reflect.TypeFor[T]().String() }
 func (v *View) Metadata(ctx context.Context, resource *apiclient.Resource, namespace, name string) (*apiclient.Object, error) {
 	query := apiclient.ByName(namespace, name)
 	return load(ctx, v, keyOf("get", resource, query, name, ""), watched(resource, query), func() (reading[*apiclient.Object], error) {
-		object, err := v.brief.Metadata(ctx, resource, namespace, name)
+		var object *apiclient.Object
+		session := v.sessionFor(resource)
+		err := session.Routed(ctx, resource, func(resource *apiclient.Resource) (err error) {
+			object, err = session.Metadata(ctx, resource, namespace, name)
+			return err
+		})
 		v.note(ctx, "get", resource, namespace, err)
 		if err != nil {
 			return reading[*apiclient.Object]{}, err

@@ -185,13 +185,18 @@ func (s *Set) addContents(ctx context.Context, containers []*Item) {
 // is no such failure.
 func (s *Set) doubtIfUnread(target kubegone.Ref, failures []cache.ListError) {
 	for _, failed := range failures {
-		switch kind := apiclient.KindOf(failed.Err); {
-		case failed.Resource.MayBeAggregated() && !apiclient.Slow(failed.Err):
-		case kind.Retriable(), kind == apiclient.NoRoute, kind == apiclient.Unauthorized, kind == apiclient.Credentials, kind == apiclient.Untrusted:
+		brokenForGood := failed.Resource.MayBeAggregated() && !apiclient.Slow(failed.Err)
+		if unread(failed.Err) && !brokenForGood {
 			s.Doubt(target, failed.Err)
 			return
 		}
 	}
+}
+
+// unread reports whether a read failed in a way that says nothing of what is there.
+func unread(err error) bool {
+	kind := apiclient.KindOf(err)
+	return kind.Retriable() || slices.Contains([]apiclient.FailureKind{apiclient.NoRoute, apiclient.Unauthorized, apiclient.Credentials, apiclient.Untrusted}, kind)
 }
 
 // Doubt marks an object as unverified, which keeps the call from changing anything.

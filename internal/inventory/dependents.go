@@ -49,6 +49,7 @@ func (s *Set) addDependents(ctx context.Context) {
 			s.add(&Item{Object: object, Role: kubegone.RoleDependent, Parent: target})
 		}
 	}
+	defer s.doubtUnreadOwner()
 	left := s.leftBehind()
 	for _, object := range pool {
 		if target, ok := left(object); ok {
@@ -85,9 +86,25 @@ func (s *Set) allOwnersGoing(ctx context.Context, object *apiclient.Object) bool
 		if owner := s.Owner(reference); owner != nil {
 			return !s.cascades(owner)
 		}
-		_, err := s.Call.View.Owner(ctx, object, reference)
+		_, err := s.readOwner(ctx, object, reference)
 		return !cache.Absent(err)
 	})
+}
+
+// readOwner reads an owner outside the set, and remembers a read that the server
+// failed: it leaves open whether the dependent would go.
+func (s *Set) readOwner(ctx context.Context, object *apiclient.Object, reference metav1.OwnerReference) (*apiclient.Object, error) {
+	owner, err := s.Call.View.Thorough().Owner(ctx, object, reference)
+	if unread(err) {
+		s.ownerErr.Store(&err)
+	}
+	return owner, err
+}
+
+func (s *Set) doubtUnreadOwner() {
+	if err := s.ownerErr.Swap(nil); err != nil && len(s.Items) > 0 {
+		s.Doubt(s.Items[0].target(), *err)
+	}
 }
 
 // leftBehind returns a test for objects whose owner is one of the departed.

@@ -20,11 +20,12 @@ import (
 // KeepMarker returns the marker that asks for an object to be kept, or "". It
 // is too late to keep an object that is terminating.
 func KeepMarker(object *apiclient.Object) string {
-	marker := wellknown.KeepMarker(&object.ObjectMeta)
-	if marker == "" || object.Terminating() || copiedFromOwner(object, marker) {
-		return ""
+	for _, marker := range wellknown.KeepMarkers(&object.ObjectMeta) {
+		if !object.Terminating() && !copiedFromOwner(object, marker) {
+			return marker
+		}
 	}
-	return marker
+	return ""
 }
 
 // copiedFromOwner reports whether Kubernetes put the marker there. It copies a
@@ -56,7 +57,7 @@ func (s *Set) keptWithOwners(ctx context.Context) []*apiclient.Object {
 				if seen || s.Owner(reference) != nil {
 					continue
 				}
-				if owner, err := s.Call.View.Owner(ctx, line[i], reference); err == nil {
+				if owner, err := s.readOwner(ctx, line[i], reference); err == nil {
 					line = append(line, owner)
 				}
 			}

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -138,6 +139,7 @@ type Set struct {
 	barred []kubegone.Row
 	// noRows marks a set whose items are not the call's business.
 	noRows     bool
+	ownerErr   atomic.Pointer[error]
 	dryRunOnce sync.Once
 	// NotDryRun are the targets for which no dry run could be had.
 	NotDryRun []Refusal

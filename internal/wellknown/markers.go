@@ -28,9 +28,9 @@ var keepMarkers = []struct {
 	{key: "alb.ingress.kubernetes.io/load-balancer-attributes", value: "deletion_protection.enabled=true"},
 }
 
-// KeepMarker returns the marker that asks for an object to be kept, or "". Case and
-// spaces make no difference.
-func KeepMarker(object *metav1.ObjectMeta) string {
+// KeepMarkers returns the markers that ask for an object to be kept, as "key: value".
+// Case and spaces make no difference.
+func KeepMarkers(object *metav1.ObjectMeta) (found []string) {
 	for _, marker := range keepMarkers {
 		lists := func(values string) bool {
 			return values != "" && slices.ContainsFunc(strings.Split(values, ","), func(value string) bool {
@@ -38,10 +38,10 @@ func KeepMarker(object *metav1.ObjectMeta) string {
 			})
 		}
 		if lists(object.Annotations[marker.key]) || marker.orLabel && lists(object.Labels[marker.key]) {
-			return marker.key + ": " + marker.value
+			found = append(found, marker.key+": "+marker.value)
 		}
 	}
-	return ""
+	return found
 }
 
 // namespaceKinds are the kinds whose objects are the namespace of their name.

@@ -34,6 +34,13 @@ var (
 	}
 )
 
+func (o outage) reason() kubegone.Reason {
+	if o.name == "429" {
+		return kubegone.ReasonThrottled
+	}
+	return kubegone.ReasonServerUnreachable
+}
+
 // A moment is the request that an outage begins with.
 type moment struct {
 	name    string
@@ -129,7 +136,7 @@ func TestAnOutageThatLastsIsUnverifiedAtTheDeadline(t *testing.T) {
 		{inDiscovery, uncommon}, {atFirstRead, many}, {atDelete, one}, {inTheWait, deployment},
 	}, func(t *testing.T, o outage, when occasion) {
 		r := runOutIn(t, o, when, (*trial).delete)
-		r.ends(kubegone.StatusUnverified).atDeadline().blames(kubegone.ReasonServerUnreachable, o.words)
+		r.ends(kubegone.StatusUnverified).atDeadline().blames(o.reason(), o.words)
 		const spinning = 300 // each of a call's few loops takes about 15 requests to back off
 		if n := len(r.proxy.Requests()); n > spinning {
 			t.Errorf("%d requests in %s", n, r.took)

@@ -48,7 +48,7 @@ func TestRetryAfterBeyondTheDeadlineEndsTheCall(t *testing.T) {
 		t.Run(at.name, func(t *testing.T) {
 			tr := newTrial(t, at.reachedBy(one))
 			tr.proxy.Inject(tooManyRequests(time.Hour), faultproxy.From(at.trigger))
-			r := tr.delete(ample).ends(kubegone.StatusUnverified).early().blames(kubegone.ReasonServerUnreachable, "past the deadline")
+			r := tr.delete(ample).ends(kubegone.StatusUnverified).early().blames(kubegone.ReasonThrottled, "past the deadline")
 			if !errors.Is(r.err, context.DeadlineExceeded) || !apierrors.IsTooManyRequests(r.result.Objects[len(r.result.Objects)-1].Err) {
 				t.Errorf("the errors are %q and %q, want the deadline's and the server's", r.err, r.result.Objects[0].Err)
 			}

@@ -60,10 +60,18 @@ func (r *run) goneMeansGone(existing map[types.UID]stored) {
 
 func (r *run) onlyWhatWasAsked(existing map[types.UID]stored) {
 	r.Helper()
-	for _, uid := range r.bystanders {
-		if object, exists := existing[uid]; !exists || object.GetDeletionTimestamp() != nil {
-			r.Errorf("the bystander %s was deleted", uid)
+	for _, before := range r.bystanders {
+		now, exists := existing[before.GetUID()]
+		switch {
+		case !exists || now.GetDeletionTimestamp() != nil:
+			r.Errorf("the bystander %s was deleted", before.GetName())
+		// The garbage collector strikes an owner that has gone from the list.
+		case now.GetResourceVersion() != before.GetResourceVersion() && len(before.GetOwnerReferences()) < 2:
+			r.Errorf("the bystander %s was changed", before.GetName())
 		}
+	}
+	if sent := r.proxy.Requests(faultproxy.RealDelete()); r.conflicted && len(sent) > 0 {
+		r.Errorf("a kept object stands in the way, and the call sent %s", sent)
 	}
 	for _, request := range r.proxy.Requests(faultproxy.RealDelete()) {
 		options := request.DeleteOptions()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"slices"
 	"strconv"
@@ -57,6 +58,7 @@ func (d dice) upTo(most time.Duration) time.Duration { return time.Duration(d.In
 // moment among them, and wants no more than the promises.
 func (d dice) trial(t *testing.T) {
 	tr := newTrial(t, d.subject())
+	d.relatives(tr)
 	opts := delete.Options{
 		Propagation: pick(d, kubegone.PropagationBackground, kubegone.PropagationForeground),
 		Order:       pick(d, delete.OrderSafe, delete.OrderNone),
@@ -71,13 +73,20 @@ func (d dice) trial(t *testing.T) {
 	}
 	if passing {
 		opts.Timeout, tr.config.Timeout = 2*ample, 2*time.Second
-		tr.deleteWith(opts).releasing(always).ends(kubegone.StatusDone)
+		want := kubegone.StatusDone
+		if tr.conflicted {
+			want = kubegone.StatusRefused
+		}
+		tr.deleteWith(opts).releasing(always).ends(want)
 		return
 	}
 	opts.Timeout = time.Millisecond + d.upTo(pick(d, 300*time.Millisecond, 3*time.Second))
 	releases := d.IntN(3) > 0
 	r := tr.deleteWith(opts).releasing(func() bool { return releases })
 	r.keepsPromises()
+	if r.result.Status == kubegone.StatusRefused && tr.conflicted {
+		return
+	}
 	if status := r.result.Status; status == kubegone.StatusRefused || status == kubegone.StatusInvalid {
 		t.Errorf("a fault was taken for a refusal: %v", r.err)
 	} else if r.err != nil && !errors.Is(r.err, context.DeadlineExceeded) {
@@ -96,6 +105,51 @@ func (d dice) subject() subject {
 	return s
 }
 
+// relatives adds objects that are not to go: kept ones, with and without owners in
+// the subject, and dependents that another owner holds on to.
+func (d dice) relatives(tr *trial) {
+	reference := func(address string) string {
+		owner := tr.env.Get(address)
+		return fmt.Sprintf("{apiVersion: %s, kind: %s, name: %s, uid: %s}", owner.GetAPIVersion(), owner.GetKind(), owner.GetName(), owner.GetUID())
+	}
+	subject := slices.Clone(tr.targets)
+	for i := range d.IntN(4) {
+		target := pick(d, subject...)
+		going, staying := reference(target.Type+"/"+target.Name), reference("configmap/bystander")
+		name, marker := fmt.Sprint("relative-", i), pick(d, `kubegone/keep: "true"`, "helm.sh/resource-policy: keep", "argocd.argoproj.io/sync-options: Delete=confirm")
+		owners := pick(d, "", "", staying, going+", "+staying, going+", "+staying, going, "between")
+		if owners == "between" {
+			tr.addBystander(fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: between-%d, ownerReferences: [%s]}}", i, going))
+			owners = reference(fmt.Sprint("configmap/between-", i))
+			tr.conflicted = true
+		}
+		tr.conflicted = tr.conflicted || owners == going
+		if !tr.conflicted && d.IntN(3) == 0 {
+			marker = "" // an ordinary bystander
+		} else {
+			tr.targets = append(tr.targets, kubegone.Target{Type: "secret", Namespace: tr.env.Namespace, Name: name, Source: "app.yaml:1"})
+		}
+		tr.Logf("%s has the marker %q and the owners [%s]", name, marker, owners)
+		tr.addBystander(fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: %s, annotations: {%s}, ownerReferences: [%s]}}", name, marker, owners))
+	}
+}
+
+// beyond applies a fault to the requests that find every seat taken.
+func beyond(seats int, fault faultproxy.Fault) faultproxy.Fault {
+	taken := make(chan struct{}, seats)
+	return func(request faultproxy.Request, next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			select {
+			case taken <- struct{}{}:
+				defer func() { <-taken }()
+				next.ServeHTTP(w, r)
+			default:
+				fault(request, next).ServeHTTP(w, r)
+			}
+		})
+	}
+}
+
 // fault arranges one fault, which lasts for length from its first request.
 func (d dice) fault(tr *trial, length time.Duration) {
 	at := pick(d, inDiscovery, atFirstRead, inPreflight, atDelete, atDelete, inTheWait)
@@ -104,7 +158,11 @@ func (d dice) fault(tr *trial, length time.Duration) {
 		tr.Logf("%s, with a chance of %v, for %s %s", name, chance, length, at.name)
 		tr.proxy.Inject(fault, faultproxy.From(at.trigger), faultproxy.For(length), among, faultproxy.Chance(chance, d.Uint64()))
 	}
-	switch d.IntN(8) {
+	switch d.IntN(9) {
+	case 8:
+		seats := 1 + d.IntN(4)
+		tr.Logf("429 beyond %d requests at once %s", seats, at.name)
+		tr.proxy.Inject(beyond(seats, tooManyRequests(time.Second)), faultproxy.From(at.trigger), faultproxy.Not(faultproxy.Watch()))
 	case 0:
 		sometimes("lost replies", faultproxy.LoseReply(), faultproxy.Not(faultproxy.Watch()))
 	case 1:

@@ -34,7 +34,7 @@ func TestARequestOutlastsAnOutageThatPasses(t *testing.T) {
 func TestARequestInAnOutageThatLastsIsNotPending(t *testing.T) {
 	t.Parallel()
 	eachOutage(t, []occasion{{atDelete, held}}, func(t *testing.T, o outage, when occasion) {
-		runOutIn(t, o, when, (*trial).request).ends(kubegone.StatusUnverified).atDeadline().blames(kubegone.ReasonServerUnreachable, o.words)
+		runOutIn(t, o, when, (*trial).request).ends(kubegone.StatusUnverified).atDeadline().blames(o.reason(), o.words)
 	})
 }
 

@@ -44,7 +44,9 @@ type trial struct {
 	kinds []schema.GroupVersionResource
 	// doomed is the subject with its dependents; the bystanders must not be touched.
 	doomed     map[types.UID]stored
-	bystanders []types.UID
+	bystanders []stored
+	// conflicted says that a kept object would go with the subject, so that nothing may.
+	conflicted bool
 	// mayPend says that the call is one that does not wait.
 	mayPend bool
 }
@@ -105,7 +107,7 @@ func (tr *trial) lookAt(kinds ...string) {
 func (tr *trial) addBystander(manifest string) {
 	for _, object := range tr.env.Apply(manifest) {
 		tr.lookAt(object.GetKind())
-		tr.bystanders = append(tr.bystanders, object.GetUID())
+		tr.bystanders = append(tr.bystanders, stored{Unstructured: *object})
 	}
 }
 
