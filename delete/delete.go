@@ -70,10 +70,11 @@ func prepare(ctx context.Context, c *operation.Call, targets []kubegone.Target, 
 	if err := opts.validate(); err != nil {
 		return nil, err
 	}
-	set, err := inventory.Build(ctx, c, targets, intent)
+	found, err := inventory.Build(ctx, c, targets, intent)
 	if err != nil {
 		return nil, err
 	}
+	set := inventory.Propose(c, found, intent)
 	t := newTeardown(ctx, set, opts)
 
 	findings := opts.Checks.Run(ctx, t.checked())
@@ -85,7 +86,7 @@ func prepare(ctx context.Context, c *operation.Call, targets []kubegone.Target, 
 		return nil, err
 	}
 	// What could not be read may need any of the rest.
-	if set.Unverified && !set.Unordered || len(set.Items) == 0 {
+	if set.Call.Unverified() && !set.Unordered || len(set.Items) == 0 {
 		return nil, nil // the rows say how it ended
 	}
 
@@ -103,7 +104,7 @@ func prepare(ctx context.Context, c *operation.Call, targets []kubegone.Target, 
 	return t, nil
 }
 
-func (t *teardown) checked() *preflight.Set { return (*preflight.Set)(inventory.Seal(t.Set)) }
+func (t *teardown) checked() *preflight.Set { return (*preflight.Set)(inventory.Seal(t.Proposal)) }
 
 func (t *teardown) confirm(ctx context.Context) error {
 	if t.opts.Confirm == nil {

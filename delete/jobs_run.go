@@ -3,12 +3,10 @@ package delete
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/utils/ptr"
 
@@ -59,7 +57,7 @@ func (t *teardown) runJob(ctx context.Context, job *batchv1.Job) bool {
 			return completed
 		}
 		// Its creator did not know that it was shared. The row is dropped for the next Job's.
-		t.Call.Update(object.ID, func(row *kubegone.Row) { row.Outcome, row.Err, row.Blockers = "", nil, nil })
+		t.Call.Drop(object.ID)
 	}
 }
 
@@ -128,10 +126,7 @@ func (t *teardown) underWay(ctx context.Context, job *batchv1.Job) bool {
 // markShared asks the Job's creator not to remove it at once. A caller who may
 // not patch it runs the Job again if it goes too soon.
 func (t *teardown) markShared(ctx context.Context, job *apiclient.Object) {
-	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":{%q:"true"}}}`, job.UID, wellknown.CleanupJobSharedAnnotation)
-	write := apiclient.At(job)
-	write.Manager = wellknown.FieldManager
-	_, _ = t.Call.Session.Patch(ctx, write, types.MergePatchType, patch)
+	_, _ = t.Call.Session.Annotate(ctx, job, wellknown.FieldManager, wellknown.CleanupJobSharedAnnotation, ptr.To("true"))
 }
 
 // leaveJob removes a Job that this run has stopped waiting for, unless another
@@ -180,6 +175,8 @@ func (t *teardown) awaitNotice(ctx context.Context, job *batchv1.Job) bool {
 // removeJob deletes a Job with its pods, which a Job's default policy would orphan.
 func (t *teardown) removeJob(ctx context.Context, job *apiclient.Object) error {
 	result, err := t.Call.Session.Delete(ctx, job, apiclient.Deletion{Policy: metav1.DeletePropagationBackground})
-	t.Call.Update(job.ID, func(row *kubegone.Row) { row.DeleteSent = result.Sent })
+	if result.Sent {
+		t.Call.DeleteSent(job.ID)
+	}
 	return err
 }

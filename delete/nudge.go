@@ -3,10 +3,9 @@ package delete
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -76,7 +75,7 @@ func (t *teardown) nudge(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	parallel.Each(cmp.Or(t.opts.Concurrency, parallel.Default), sleepy, func(object *apiclient.Object) {
-		err := touch(ctx, t.Call.Session, object)
+		_, err := t.Call.Session.Annotate(ctx, object, wellknown.FieldManager, wellknown.NudgeAnnotation, ptr.To(time.Now().UTC().Format(time.RFC3339Nano)))
 		if err == nil {
 			t.Call.Emit(kubegone.EventNudged, refs.Of(object), "nudged "+refs.Of(object).String())
 		} else if apiclient.KindOf(err) == apiclient.Forbidden {
@@ -94,24 +93,4 @@ func (t *teardown) asleep(namespace *apiclient.Object) bool {
 	const firstPass = 5 * time.Second
 	age := t.Call.Session.Now().Sub(namespace.DeletedAt())
 	return (age > namespacePass || age > firstPass && t.nudger.hadPods[namespace.Name]) && t.nudger.ready(namespace.ID, 0, 2*namespacePass)
-}
-
-func touch(ctx context.Context, conn *apiclient.Session, object *apiclient.Object) error {
-	var patch struct {
-		Metadata struct {
-			// A UID cannot be changed, so naming it keeps the patch off a successor.
-			UID         types.UID         `json:"uid"`
-			Annotations map[string]string `json:"annotations"`
-		} `json:"metadata"`
-	}
-	patch.Metadata.UID = object.UID
-	patch.Metadata.Annotations = map[string]string{wellknown.NudgeAnnotation: time.Now().UTC().Format(time.RFC3339Nano)}
-	body, err := json.Marshal(patch)
-	if err != nil {
-		return err
-	}
-	write := apiclient.At(object)
-	write.Manager = wellknown.FieldManager
-	_, err = conn.Patch(ctx, write, types.MergePatchType, body)
-	return err
 }

@@ -33,17 +33,20 @@ func (t *teardown) rebuild(ctx context.Context) bool {
 		return false
 	}
 	// What has dropped out of the set is gone or has a new owner; the wait confirms which.
-	for _, dropped := range t.Rebuild(ctx, t.waiter.IsGone) {
+	before := t.Set
+	t.Proposal = inventory.Propose(t.Call, inventory.Rebuild(ctx, t.Call, before, t.Intent, t.waiter.IsGone), t.Intent)
+	for _, dropped := range before.Items {
 		switch {
+		case t.Item(dropped.ID) != nil:
 		case t.waits:
 			t.follow(dropped.ID)
 		case dropped.Role == kubegone.RoleTarget:
 			t.waiter.End(dropped.ID, waiter.Gone)
 		default:
-			t.Call.Update(dropped.ID, func(row *kubegone.Row) { row.Stage = 0 })
+			t.Call.Schedule(dropped.ID, 0)
 		}
 	}
-	if t.Unverified && !t.Unordered || t.cameBack(ctx, holders) || t.newlyRefused(ctx) {
+	if t.Call.Unverified() && !t.Unordered || t.cameBack(ctx, holders) || t.newlyRefused(ctx) {
 		t.ahead, t.nodes = nil, nil
 		return false
 	}
@@ -57,11 +60,8 @@ func (t *teardown) rebuild(ctx context.Context) bool {
 func (t *teardown) cameBack(ctx context.Context, holders []*inventory.Item) bool {
 	cameBack := false
 	for holder, successor := range t.successors(ctx, holders) {
-		row := kubegone.Row{Object: refs.Of(successor), Role: holder.Role, Parent: holder.Parent}
-		t.Call.Add(row)
-		t.Call.Update(successor.ID, func(row *kubegone.Row) {
-			row.Outcome, row.Blockers = kubegone.OutcomeStillPresent, []kubegone.Blocker{diagnose.Recreated(successor)}
-		})
+		t.Call.Include(refs.Of(successor), holder.Role, holder.Parent)
+		t.Call.Stop(successor.ID, kubegone.OutcomeStillPresent, nil, diagnose.Recreated(successor))
 		cameBack = true
 	}
 	return cameBack
@@ -71,11 +71,11 @@ func (t *teardown) cameBack(ctx context.Context, holders []*inventory.Item) bool
 // and marks those members as replaced.
 func (t *teardown) successors(ctx context.Context, gone []*inventory.Item) map[*inventory.Item]*apiclient.Object {
 	found := map[*inventory.Item]*apiclient.Object{}
-	now := t.LookUp(ctx, inventory.Objects(gone))
+	now := inventory.LookUp(ctx, t.Call.Session, inventory.Objects(gone))
 	for _, item := range gone {
 		if result := now[item.ID]; result.Object != nil && result.Object.ID != item.ID {
 			found[item] = result.Object
-			t.Call.Update(item.ID, func(row *kubegone.Row) { row.Outcome = kubegone.OutcomeReplaced })
+			t.Call.Settle(item.ID, kubegone.OutcomeReplaced)
 		}
 	}
 	return found
@@ -105,11 +105,7 @@ func (t *teardown) newlyRefused(ctx context.Context) bool {
 		outcome = kubegone.OutcomeRefused
 	}
 	for _, target := range slices.Concat(inventory.Objects(held), t.Kept) {
-		t.Call.Update(target.ID, func(row *kubegone.Row) {
-			if row.Outcome == kubegone.OutcomeHeldBack {
-				row.Outcome, row.Blockers = outcome, []kubegone.Blocker{operation.Blocker(refusals[0])}
-			}
-		})
+		t.Call.HoldBack(target.ID, outcome, operation.Blocker(refusals[0]))
 	}
 	return true
 }
@@ -118,6 +114,6 @@ func (t *teardown) newlyRefused(ctx context.Context) bool {
 func (t *teardown) noteSuccessors(ctx context.Context, targets []*inventory.Item) {
 	gone := slices.DeleteFunc(targets, func(m *inventory.Item) bool { return !t.waiter.IsGone(m.ID) })
 	for item, successor := range t.successors(ctx, gone) {
-		t.Call.Update(item.ID, func(row *kubegone.Row) { row.Blockers = []kubegone.Blocker{diagnose.Recreated(successor)} })
+		t.Call.Settle(item.ID, kubegone.OutcomeReplaced, diagnose.Recreated(successor))
 	}
 }

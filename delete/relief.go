@@ -28,7 +28,7 @@ type relief struct {
 func (t *teardown) newRelief(stage plan.Stage) *relief {
 	// While there is relief to try, a survivor may not need a person after all.
 	t.waiter.Undecided.Store(len(t.unsent(stage.Follow)) > 0 || slices.ContainsFunc(t.Items, func(m *inventory.Item) bool {
-		return !t.going[m.ID] && plan.MayBeSpare(t.Set, m)
+		return !t.going[m.ID] && plan.MayBeSpare(t.Proposal, m)
 	}))
 	return &relief{teardown: t, stage: stage}
 }
@@ -66,7 +66,7 @@ func (r *relief) give(ctx context.Context) {
 		}
 	}
 	ids := slices.Clone(r.stage.Follow)
-	for _, item := range plan.Spare(ctx, r.Set, holders) {
+	for _, item := range plan.Spare(ctx, r.Proposal, holders) {
 		ids = append(ids, item.ID)
 	}
 	slices.Sort(ids)
@@ -75,7 +75,7 @@ func (r *relief) give(ctx context.Context) {
 		return
 	}
 	for _, item := range items {
-		r.Call.Update(item.ID, func(row *kubegone.Row) { row.Stage = len(r.done) })
+		r.Call.Schedule(item.ID, len(r.done))
 	}
 	r.Call.Emit(kubegone.EventStage, kubegone.Ref{}, "no progress; also deleting "+diagnose.CountByKind(inventory.Objects(items))+", which the finalizers may be waiting for")
 	r.send(ctx, items)

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/inventory"
@@ -43,12 +42,10 @@ func (t *teardown) request(ctx context.Context) error {
 	for _, item := range t.Items {
 		failed = failed || t.failed[item.ID]
 		if object := t.waiter.Latest(item.Object); object != nil && cascading[item.ID] && !t.failed[item.ID] {
-			t.Call.Update(item.ID, func(row *kubegone.Row) {
-				row.Outcome, row.Blockers = kubegone.OutcomeRequested, diagnose.Bare(object, now)
-			})
+			t.Call.Request(item.ID, diagnose.Bare(object, now))
 		}
 	}
-	if failed || t.Unverified || !slices.ContainsFunc(t.nodes, func(n plan.Node) bool { return !t.waiter.IsGone(n.ID) }) {
+	if failed || t.Call.Unverified() || !slices.ContainsFunc(t.nodes, func(n plan.Node) bool { return !t.waiter.IsGone(n.ID) }) {
 		return nil
 	}
 	return operation.ErrPending

@@ -42,9 +42,9 @@ func (t *teardown) sendOne(ctx context.Context, item *inventory.Item) (sent bool
 	if !needed {
 		return false, nil
 	}
-	result, err := t.Delete(ctx, object, how)
+	result, err := t.Call.Session.Delete(ctx, object, how)
 	if result.Sent {
-		t.Call.Update(item.ID, func(row *kubegone.Row) { row.DeleteSent = true })
+		t.Call.DeleteSent(item.ID)
 	}
 	switch kind := apiclient.KindOf(err); {
 	case result.Successor:
@@ -57,7 +57,7 @@ func (t *teardown) sendOne(ctx context.Context, item *inventory.Item) (sent bool
 	case kind == apiclient.Forbidden && item.Role != kubegone.RoleTarget:
 		item.DeleteForbidden = true
 		t.Call.View.RecordUnseen(ctx, "delete", item.Resource, item.Namespace, err)
-		t.Call.Update(item.ID, func(row *kubegone.Row) { row.Stage = 0 })
+		t.Call.Schedule(item.ID, 0)
 	default:
 		t.fail(ctx, item, result.Sent, err)
 	}
@@ -107,5 +107,5 @@ func (t *teardown) fail(ctx context.Context, item *inventory.Item, sent bool, er
 	case kind == apiclient.Unsent:
 		outcome = kubegone.OutcomeHeldBack
 	}
-	t.Call.Update(item.ID, func(row *kubegone.Row) { row.Outcome, row.Err, row.Blockers = outcome, err, []kubegone.Blocker{b} })
+	t.Call.Stop(item.ID, outcome, err, b)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 
@@ -18,7 +19,7 @@ import (
 // teardown runs a plan, and makes it again whenever the cluster may have changed.
 // Only the goroutine of the call uses it; the workers of send report back to it.
 type teardown struct {
-	*inventory.Set
+	*inventory.Proposal
 	opts   Options
 	waiter *waiter.Waiter
 	// waits is false for a request, which follows nothing.
@@ -35,24 +36,21 @@ type teardown struct {
 
 	// going holds what has been deleted, by anybody; failed what could not be.
 	going, failed map[apiclient.ID]bool
-	// followed is everything that the call waits for.
-	followed   []apiclient.ID
-	isFollowed map[apiclient.ID]bool
 	// deleted are the members that this call deleted.
 	deleted []*inventory.Item
 }
 
-func newTeardown(ctx context.Context, set *inventory.Set, opts Options) *teardown {
+func newTeardown(ctx context.Context, set *inventory.Proposal, opts Options) *teardown {
 	return &teardown{
-		Set: set, opts: opts, waiter: waiter.Start(ctx, set.Call, opts.FailFast),
-		going: map[apiclient.ID]bool{}, failed: map[apiclient.ID]bool{}, isFollowed: map[apiclient.ID]bool{},
+		Proposal: set, opts: opts, waiter: waiter.Start(ctx, set.Call, opts.FailFast),
+		going: map[apiclient.ID]bool{}, failed: map[apiclient.ID]bool{},
 		nudger: nudger{due: map[apiclient.ID]schedule{}, hadPods: map[string]bool{}},
 	}
 }
 
 // plan puts the members in order, and records the order in the result.
 func (t *teardown) plan(ctx context.Context) {
-	t.nodes = plan.Read(ctx, t.Set)
+	t.nodes = plan.Read(ctx, t.Proposal)
 	t.ahead = plan.Make(t.nodes)
 	t.waiter.Expect(t.Set)
 
@@ -61,10 +59,10 @@ func (t *teardown) plan(ctx context.Context) {
 		if len(t.done) > 0 && len(t.unsent(stage.Delete)) == 0 {
 			continue // only a wait for what is on its way
 		}
-		why := plan.Why(t.Set, t.nodes, stage, len(stages) == 0, i == len(t.ahead)-1)
+		why := plan.Why(t.Proposal, t.nodes, stage, len(stages) == 0, i == len(t.ahead)-1)
 		stages = append(stages, kubegone.Stage{Number: len(stages) + 1, Why: why})
 		for _, item := range t.unsent(slices.Concat(stage.Delete, stage.Follow)) {
-			t.Call.Update(item.ID, func(row *kubegone.Row) { row.Stage = len(stages) })
+			t.Call.Schedule(item.ID, len(stages))
 		}
 	}
 	t.Call.SetStages(stages)
@@ -115,8 +113,7 @@ func (t *teardown) finish(ctx context.Context) {
 			proceed = t.await(ctx, t.begin(ctx))
 		default:
 			// All is sent. Once it has gone, look for children that were added meanwhile.
-			before := len(t.followed)
-			proceed = t.awaitAll(ctx) && t.rebuild(ctx) && (len(t.ahead) > 0 || len(t.followed) > before)
+			proceed = t.awaitAll(ctx) && t.rebuild(ctx) && (len(t.ahead) > 0 || t.waiter.Pending() > 0)
 		}
 	}
 	t.awaitAll(ctx)
@@ -135,8 +132,7 @@ func (t *teardown) await(ctx context.Context, stage plan.Stage) bool {
 	t.stale = true
 	relief := t.newRelief(stage)
 	defer t.waiter.Undecided.Store(false)
-	gate = slices.DeleteFunc(gate, func(id apiclient.ID) bool { return !t.isFollowed[id] })
-	return t.waiter.Until(ctx, gate, func() {
+	return t.until(ctx, t.nonePending(gate), func() {
 		relief.consider(ctx)
 		t.nudge(ctx)
 	}) && !stumbled
@@ -147,13 +143,13 @@ func (t *teardown) awaitTurn(ctx context.Context, next plan.Stage) bool {
 	if next.CallerRBAC {
 		return t.awaitAll(ctx)
 	}
-	gate := slices.DeleteFunc(slices.Clone(next.After), func(id apiclient.ID) bool { return !t.isFollowed[id] })
-	return t.waiter.Until(ctx, gate, func() { t.nudge(ctx) })
+	gate := slices.Clone(next.After)
+	return t.until(ctx, t.nonePending(gate), func() { t.nudge(ctx) })
 }
 
 func (t *teardown) awaitAll(ctx context.Context) bool {
 	t.followCascade()
-	return t.waiter.Until(ctx, t.followed, func() { t.nudge(ctx) })
+	return t.until(ctx, func() bool { return t.waiter.Pending() == 0 }, func() { t.nudge(ctx) })
 }
 
 // cascading returns what has been deleted, and all that goes with it.
@@ -171,8 +167,31 @@ func (t *teardown) followCascade() {
 }
 
 func (t *teardown) follow(id apiclient.ID) {
-	if t.waits && !t.isFollowed[id] && !t.waiter.IsGone(id) {
-		t.isFollowed[id], t.followed = true, append(t.followed, id)
+	if t.waits {
 		t.waiter.Follow(id, nil)
 	}
+}
+
+func (t *teardown) nonePending(ids []apiclient.ID) func() bool {
+	cascading := t.cascading()
+	return func() bool {
+		for len(ids) > 0 && (!cascading[ids[0]] || t.waiter.Fate(ids[0]) != waiter.Open) {
+			ids = ids[1:]
+		}
+		return len(ids) == 0
+	}
+}
+
+func (t *teardown) until(ctx context.Context, done func() bool, meanwhile func()) bool {
+	last := time.Now()
+	for changed := t.waiter.Changed(); !done(); changed = t.waiter.Changed() {
+		if !t.waiter.Pause(ctx, changed) {
+			return false
+		}
+		if time.Since(last) > 200*time.Millisecond {
+			last = time.Now()
+			meanwhile()
+		}
+	}
+	return !t.waiter.AnyLost()
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/operation"
 )
@@ -41,8 +42,8 @@ func Why(ctx context.Context, client *kubegone.Client, targets []kubegone.Target
 			return err
 		}
 		objects := append(inventory.Objects(set.Items), stranded(ctx, c)...)
-		for i, blockers := range set.Explainer.Explain(ctx, objects) {
-			c.Update(objects[i].ID, func(row *kubegone.Row) { row.Outcome, row.Blockers = kubegone.OutcomeStillPresent, blockers })
+		for i, blockers := range diagnose.New(c.View, nil).Explain(ctx, objects) {
+			c.Stop(objects[i].ID, kubegone.OutcomeStillPresent, nil, blockers...)
 		}
 		return nil
 	})

@@ -25,7 +25,7 @@ type ReleaseOptions struct {
 	// Timeout bounds the whole call, as does the context's deadline. With neither,
 	// the limit is [kubegone.DefaultTimeout].
 	Timeout time.Duration
-	// DryRun checks and rehearses, and changes nothing.
+	// DryRun checks, with dry runs, and changes nothing.
 	DryRun bool
 	// Confirm, if set, is shown what would be released, with findings that say
 	// what may leak. An error from it ends the call, with nothing changed.
@@ -59,11 +59,12 @@ func Release(ctx context.Context, client *kubegone.Client, targets []kubegone.Ta
 		if len(opts.Finalizers) == 0 || slices.Contains(opts.Finalizers, "") {
 			return operation.Invalid("name each finalizer to release")
 		}
-		set, err := inventory.Build(ctx, c, targets, inventory.Intent{Purpose: inventory.Waiting, Dependents: kubegone.DependentsNone})
+		intent := inventory.Intent{Purpose: inventory.Waiting, Dependents: kubegone.DependentsNone}
+		set, err := inventory.Build(ctx, c, targets, intent)
 		if err != nil {
 			return err
 		}
-		r := &release{Set: set, names: opts.Finalizers}
+		r := &release{Proposal: inventory.Propose(c, set, intent), names: opts.Finalizers}
 		findings := r.scope()
 		if len(operation.Refusals(findings, false)) == 0 {
 			var inspected []kubegone.Finding
@@ -71,9 +72,9 @@ func Release(ctx context.Context, client *kubegone.Client, targets []kubegone.Ta
 			findings = append(findings, inspected...)
 		}
 		if err == nil {
-			err = set.Judge(findings, false)
+			err = r.Judge(findings, false)
 		}
-		if err != nil || set.Unverified {
+		if err != nil || c.Unverified() {
 			return err
 		}
 		before = r.stage()
@@ -92,7 +93,7 @@ func Release(ctx context.Context, client *kubegone.Client, targets []kubegone.Ta
 
 // release is one call of Release.
 type release struct {
-	*inventory.Set
+	*inventory.Proposal
 	names []string
 	// items are the targets, and those of their contents that are in scope.
 	items []*inventory.Item
@@ -105,15 +106,17 @@ type release struct {
 // those objects. Other contents are not this call's business, and lose their rows.
 func (r *release) stage() (objects []*unstructured.Unstructured) {
 	r.Call.SetStages([]kubegone.Stage{{Number: 1, Why: "these lose " + text.Some(r.names) + " without their cleanup"}})
+	held := map[apiclient.ID]bool{}
 	for _, hold := range r.holds {
-		r.Call.Update(hold.ID, func(row *kubegone.Row) { row.Stage = 1 })
+		held[hold.ID] = true
+		r.Call.Schedule(hold.ID, 1)
 		objects = append(objects, hold.whole)
 	}
-	r.Call.UpdateAll(func(row *kubegone.Row) {
-		if row.Role != kubegone.RoleTarget && row.Stage == 0 {
-			row.Outcome = ""
+	for _, content := range r.Items[len(r.Targets()):] {
+		if !held[content.ID] {
+			r.Call.Drop(content.ID)
 		}
-	})
+	}
 	return objects
 }
 
@@ -158,11 +161,11 @@ func (r *release) apply(ctx context.Context) {
 				outcome = kubegone.OutcomeRefused
 			}
 			b := r.Explainer.Refused(ctx, hold.Ref(), hold.Resource, err, "the update that removes the finalizer")
-			r.Call.Update(hold.ID, func(row *kubegone.Row) { row.Outcome, row.Err, row.Blockers = outcome, err, []kubegone.Blocker{b} })
+			r.Call.Stop(hold.ID, outcome, err, b)
 		case (hold.frees() || hold.IsContainer()) && !slices.Contains(r.narrowed, hold.Item):
 			awaited = append(awaited, hold.ID)
 		default:
-			r.Call.Update(hold.ID, func(row *kubegone.Row) { row.Outcome = kubegone.OutcomeReleased })
+			r.Call.Settle(hold.ID, kubegone.OutcomeReleased)
 		}
 	}
 	r.recordRelease(ctx)
@@ -177,11 +180,11 @@ func (r *release) apply(ctx context.Context) {
 		case target.IsContainer() && target.Terminating() && !slices.Contains(r.narrowed, target):
 			awaited = append(awaited, target.ID)
 		default: // it does not have the finalizers, which is all that was asked
-			r.Call.Update(target.ID, func(row *kubegone.Row) { row.Outcome = kubegone.OutcomeReleased })
+			r.Call.Settle(target.ID, kubegone.OutcomeReleased)
 		}
 	}
 	for _, id := range awaited {
 		w.Follow(id, nil)
 	}
-	w.Until(ctx, awaited, nil)
+	w.Wait(ctx)
 }

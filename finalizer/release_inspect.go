@@ -64,16 +64,16 @@ func (r *release) inspect(ctx context.Context) ([]kubegone.Finding, error) {
 	for _, h := range candidates {
 		switch {
 		case apiclient.KindOf(h.err) == apiclient.Missing, h.err == nil && h.whole.GetUID() != h.UID:
-			r.Call.Update(h.ID, func(row *kubegone.Row) { row.Outcome = kubegone.OutcomeDeleted })
+			r.Call.Settle(h.ID, kubegone.OutcomeDeleted)
 			vanished = true
 		case h.err != nil:
-			r.Doubt(h.Ref(), h.err)
+			r.Call.Doubt(h.Ref(), h.err)
 		case h.Terminating() && len(h.inMetadata)+len(h.inSpec) > 0:
 			r.holds = append(r.holds, h)
 		}
 		findings = append(findings, h.findings...)
 	}
-	if len(findings) == 0 && len(r.holds) == 0 && !r.Unverified && !vanished {
+	if len(findings) == 0 && len(r.holds) == 0 && !r.Call.Unverified() && !vanished {
 		return r.nothingToRelease()
 	}
 	return findings, nil

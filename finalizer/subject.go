@@ -15,8 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -146,23 +146,15 @@ func (s *subject) remove(ctx context.Context) error {
 
 // annotate stores the finalizer's record, or erases it if record is nil.
 func (s *subject) annotate(ctx context.Context, record *wellknown.CleanupRecord) error {
-	var value any
+	var value *string
 	if record != nil {
 		encoded, err := json.Marshal(record)
 		if err != nil {
 			return err
 		}
-		value = string(encoded)
+		value = ptr.To(string(encoded))
 	}
-	// A UID cannot change, so a successor refuses the patch.
-	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{
-		"uid":         s.live.UID,
-		"annotations": map[string]any{wellknown.CleanupKey(s.finalizer): value},
-	}})
-	if err != nil {
-		return err
-	}
-	answer, err := s.conn.Patch(ctx, apiclient.At(s.live), types.MergePatchType, patch)
+	answer, err := s.conn.Annotate(ctx, s.live, "", wellknown.CleanupKey(s.finalizer), value)
 	if err != nil && errors.Is(s.read(ctx), ErrGone) {
 		return ErrGone
 	}

@@ -22,16 +22,16 @@ func admitted(ctx context.Context, set *Set) (findings []kubegone.Finding, err e
 	return append(findings, inside...), err
 }
 
-func admittedTargets(ctx context.Context, set *inventory.Set) []kubegone.Finding {
+func admittedTargets(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
 	var findings []kubegone.Finding
-	for _, refusal := range set.DryRunDeletes(ctx) {
+	for _, refusal := range set.DryRunDeletes(ctx).Refused {
 		if apiclient.KindOf(refusal.Err) != apiclient.Forbidden {
 			b := set.Explainer.Refused(ctx, refusal.Ref(), refusal.Resource, refusal.Err, "its deletion")
 			findings = append(findings, blocking(diagnose.About(refusal.Ref(), "cannot be deleted", b)))
 		}
 	}
 	if set.DryRuns == inventory.DryRunAll {
-		for _, untried := range set.NotDryRun {
+		for _, untried := range set.DryRunDeletes(ctx).Untried {
 			findings = append(findings, warning(kubegone.Blocker{
 				Reason: kubegone.ReasonCheckFailed, Object: untried.Ref(), Message: "got no dry run: " + text.Clip(untried.Err.Error()),
 				Remedy: remedy.Describe("Only the real DELETE will show whether admission accepts it.", untried.Ref()),
@@ -43,7 +43,7 @@ func admittedTargets(ctx context.Context, set *inventory.Set) []kubegone.Finding
 
 // admittedInside looks at what Kubernetes' controllers will have to delete. A
 // refusal there does not fail a request of ours; it stalls the deletion.
-func admittedInside(ctx context.Context, set *inventory.Set) []kubegone.Finding {
+func admittedInside(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
 	others := set.Items[len(set.Targets()):]
 	if len(others) == 0 || set.DryRuns == inventory.DryRunNone {
 		return nil

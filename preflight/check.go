@@ -54,7 +54,7 @@ func Builtin() []Check {
 }
 
 // A rule is a built-in check. What it may not read ends up in the result's Unseen.
-type rule func(ctx context.Context, set *inventory.Set) []kubegone.Finding
+type rule func(ctx context.Context, set *inventory.Proposal) []kubegone.Finding
 
 // deciding makes a check that can refuse.
 func deciding(name, doc string, run rule) Check {
@@ -72,7 +72,7 @@ func predicting(name, doc string, run rule) Check {
 
 var errOutOfTime = errors.New("it ran out of its share of the time")
 
-func predict(ctx context.Context, set *inventory.Set, run rule) ([]kubegone.Finding, error) {
+func predict(ctx context.Context, set *inventory.Proposal, run rule) ([]kubegone.Finding, error) {
 	if set.NoPredictions {
 		return nil, nil
 	}

@@ -20,7 +20,7 @@ import (
 
 func hasFinalizers(m *inventory.Item) bool { return len(m.Finalizers) > 0 }
 
-func finalizers(ctx context.Context, set *inventory.Set) []kubegone.Finding {
+func finalizers(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
 	return each(set.Items, hasFinalizers, func(m *inventory.Item) []kubegone.Finding {
 		var findings []kubegone.Finding
 		for _, b := range set.Explainer.FinalizerBlockers(ctx, m.Object, set.DryRuns != inventory.DryRunNone) {
@@ -30,7 +30,7 @@ func finalizers(ctx context.Context, set *inventory.Set) []kubegone.Finding {
 	})
 }
 
-func controllersInUse(ctx context.Context, set *inventory.Set) []kubegone.Finding {
+func controllersInUse(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
 	v, finder := set.Call.View, set.Explainer.Finder()
 	longRunning := func(m *inventory.Item) bool {
 		return m.Is(apiclient.Deployments, apiclient.StatefulSets, apiclient.DaemonSets)
@@ -94,7 +94,7 @@ type suspendable struct {
 // pauseMarkers stop a controller from acting on an object at all.
 var pauseMarkers = []string{"crossplane.io/paused", "cluster.x-k8s.io/paused"}
 
-func suspended(ctx context.Context, set *inventory.Set) []kubegone.Finding {
+func suspended(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
 	concerns := func(m *inventory.Item) bool { return m.Resource.Custom() && len(controller.Foreign(m.Object)) > 0 }
 	return each(set.Items, concerns, func(m *inventory.Item) []kubegone.Finding {
 		b := kubegone.Blocker{Object: m.Ref(), Remedy: remedy.Describe("Resume it first, if what it manages is meant to go too.", m.Ref())}

@@ -11,11 +11,11 @@ import (
 	"github.com/kubegone/kubegone/internal/text"
 )
 
-func instances(_ context.Context, set *inventory.Set) []kubegone.Finding {
-	if set.DeleteInstances {
+func instances(_ context.Context, p *inventory.Proposal) []kubegone.Finding {
+	if p.DeleteInstances {
 		return nil
 	}
-	set = set.Cascade
+	set := p.Cascade
 	outside := map[*inventory.Item][]string{}
 	for _, item := range set.Items {
 		containers := set.Containers(item.Object)

@@ -15,11 +15,11 @@ import (
 	"github.com/kubegone/kubegone/internal/text"
 )
 
-func keep(_ context.Context, set *inventory.Set) []kubegone.Finding {
-	if set.IgnoreKeep {
+func keep(_ context.Context, p *inventory.Proposal) []kubegone.Finding {
+	if p.IgnoreKeep {
 		return nil
 	}
-	set = set.Cascade
+	set := p.Cascade
 	findings := unlisted(set)
 	for _, item := range set.Items {
 		marker := inventory.KeepMarker(item.Object)
@@ -54,7 +54,7 @@ func unlisted(set *inventory.Set) []kubegone.Finding {
 			}
 		}
 	}
-	if len(broken) == 0 || set.Unverified || len(set.Items) == 0 {
+	if len(broken) == 0 || set.Incomplete || len(set.Items) == 0 {
 		return nil
 	}
 	kinds := sets.New[string]()

@@ -47,7 +47,7 @@ func manifestMismatch(ctx context.Context, set *Set) ([]kubegone.Finding, error)
 }
 
 // wrongNamespace judges the objects of manifests that were given one namespace.
-func wrongNamespace(ctx context.Context, set *inventory.Set, namespace string, matches []inventory.Match) []kubegone.Finding {
+func wrongNamespace(ctx context.Context, set *inventory.Proposal, namespace string, matches []inventory.Match) []kubegone.Finding {
 	var defaulted []inventory.Match
 	for _, match := range matches {
 		if match.Resource != nil && match.Resource.Namespaced && match.Target.Namespace == "" {
@@ -84,7 +84,7 @@ func wrongNamespace(ctx context.Context, set *inventory.Set, namespace string, m
 // namespacesWith returns the namespaces that have live namesakes of more than half
 // of the objects. Few callers may list across namespaces, and the deletion does not
 // need it, so a failure is not listed as unseen.
-func namespacesWith(ctx context.Context, set *inventory.Set, sought []inventory.Match) []string {
+func namespacesWith(ctx context.Context, set *inventory.Proposal, sought []inventory.Match) []string {
 	ctx, cancel := context.WithTimeout(ctx, min(searchTimeout, set.Call.StepTimeout()))
 	defer cancel()
 	session := set.Call.Session.Quiet().Within(searchTimeout)

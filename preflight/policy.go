@@ -13,7 +13,7 @@ import (
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
-func policy(ctx context.Context, set *inventory.Set) []kubegone.Finding {
+func policy(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
 	var findings []kubegone.Finding
 	for _, target := range set.Targets() {
 		b := kubegone.Blocker{
@@ -38,7 +38,7 @@ func policy(ctx context.Context, set *inventory.Set) []kubegone.Finding {
 
 // stillOwns reports whether a terminating object will take dependents
 // along. One that an earlier run deleted has already orphaned them.
-func stillOwns(ctx context.Context, set *inventory.Set, owner *inventory.Item) bool {
+func stillOwns(ctx context.Context, set *inventory.Proposal, owner *inventory.Item) bool {
 	return slices.Contains(owner.Finalizers, wellknown.ForegroundFinalizer) || len(set.Explainer.Dependents(ctx, owner.Object)) > 0
 }
 
@@ -46,7 +46,7 @@ func isProtectedNamespace(m *inventory.Item) bool {
 	return m.IsNamespace() && slices.Contains([]string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic}, m.Name)
 }
 
-func protectedNamespaces(_ context.Context, set *inventory.Set) []kubegone.Finding {
+func protectedNamespaces(_ context.Context, set *inventory.Proposal) []kubegone.Finding {
 	return each(set.Cascade.Items, isProtectedNamespace, func(m *inventory.Item) []kubegone.Finding {
 		return []kubegone.Finding{blocking(kubegone.Blocker{
 			Reason: kubegone.ReasonProtected, Object: m.Ref(), Message: "can never be deleted",
@@ -55,7 +55,7 @@ func protectedNamespaces(_ context.Context, set *inventory.Set) []kubegone.Findi
 	})
 }
 
-func scope(_ context.Context, set *inventory.Set) []kubegone.Finding {
+func scope(_ context.Context, set *inventory.Proposal) []kubegone.Finding {
 	var findings []kubegone.Finding
 	for _, item := range set.Misscoped {
 		finding := warning(kubegone.Blocker{

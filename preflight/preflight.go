@@ -50,19 +50,21 @@ func Run(ctx context.Context, client *kubegone.Client, targets []kubegone.Target
 		if reached, err := inventory.Reach(ctx, c, targets); !reached {
 			return err
 		}
-		set, err := inventory.Build(ctx, c, targets, inventory.Intent{
+		intent := inventory.Intent{
 			Propagation: opts.Propagation, GracePeriod: opts.GracePeriod, Dependents: opts.Dependents,
 			IgnoreKeep: opts.IgnoreKeep, DeleteInstances: opts.DeleteInstances,
-		})
+		}
+		found, err := inventory.Build(ctx, c, targets, intent)
 		if err != nil {
 			return err
 		}
+		set := inventory.Propose(c, found, intent)
 		if err := set.Judge(opts.Checks.Run(ctx, (*Set)(inventory.Seal(set))), opts.Strict); err != nil {
 			return err
 		}
-		if err := ctx.Err(); err != nil && !set.Unverified { // checks that were cut short are no pass
+		if err := ctx.Err(); err != nil && !c.Unverified() { // checks that were cut short are no pass
 			for _, target := range set.Targets() {
-				set.Doubt(target.Ref(), err)
+				c.Doubt(target.Ref(), err)
 			}
 		}
 		c.Planned()

@@ -13,15 +13,15 @@ import (
 	"github.com/kubegone/kubegone/internal/inventory"
 )
 
-func rights(ctx context.Context, set *inventory.Set) []kubegone.Finding {
+func rights(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
 	var findings []kubegone.Finding
-	for _, refusal := range set.DryRunDeletes(ctx) {
+	for _, refusal := range set.DryRunDeletes(ctx).Refused {
 		if apiclient.KindOf(refusal.Err) == apiclient.Forbidden && !isProtectedNamespace(refusal.Item) {
 			findings = append(findings, blocking(diagnose.Failure(refusal.Ref(), refusal.Err, "")))
 		}
 	}
 	untried := map[apiclient.Scope]bool{}
-	for _, target := range set.NotDryRun {
+	for _, target := range set.DryRunDeletes(ctx).Untried {
 		untried[target.Scope()] = true
 	}
 	toReview := func(m *inventory.Item) bool {
@@ -41,7 +41,7 @@ func rights(ctx context.Context, set *inventory.Set) []kubegone.Finding {
 }
 
 // reviewed asks about the right to delete, where there is no dry run.
-func reviewed(ctx context.Context, set *inventory.Set, target *inventory.Item) []kubegone.Finding {
+func reviewed(ctx context.Context, set *inventory.Proposal, target *inventory.Item) []kubegone.Finding {
 	for _, name := range []string{"", target.Name} {
 		access := cache.Access{Verb: "delete", Resource: target.Resource, Namespace: target.Namespace, Name: name}
 		if allowed, err := set.Call.View.CallerMay(ctx, access); allowed || err != nil {

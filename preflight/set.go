@@ -18,7 +18,7 @@ import (
 // must not keep it.
 type Set inventory.Sealed
 
-func (s *Set) open() *inventory.Set { return (*inventory.Sealed)(s).Open() }
+func (s *Set) open() *inventory.Proposal { return (*inventory.Sealed)(s).Open() }
 
 // Object is one object of a [Set].
 type Object struct {

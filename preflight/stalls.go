@@ -22,7 +22,7 @@ func ofKind(kinds ...*apiclient.Resource) func(*inventory.Item) bool {
 	return func(m *inventory.Item) bool { return m.Is(kinds...) }
 }
 
-func apis(ctx context.Context, set *inventory.Set) []kubegone.Finding {
+func apis(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
 	var listErrors []cache.ListError
 	for _, item := range set.Cascade.Items {
 		listErrors = append(listErrors, set.Cascade.ListErrors[item.ID]...)
@@ -39,7 +39,7 @@ func apis(ctx context.Context, set *inventory.Set) []kubegone.Finding {
 	return findings
 }
 
-func volumes(ctx context.Context, set *inventory.Set) []kubegone.Finding {
+func volumes(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
 	return each(set.Items, ofKind(apiclient.PVCs, apiclient.PVs), func(m *inventory.Item) []kubegone.Finding {
 		var users []diagnose.User
 		if m.Is(apiclient.PVCs) {
@@ -58,7 +58,7 @@ func volumes(ctx context.Context, set *inventory.Set) []kubegone.Finding {
 	})
 }
 
-func pods(ctx context.Context, set *inventory.Set) []kubegone.Finding {
+func pods(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
 	return each(set.Items, ofKind(apiclient.Pods), func(m *inventory.Item) []kubegone.Finding {
 		pod, err := cache.Whole[corev1.Pod](ctx, set.Call.View, m.Object)
 		if err != nil || pod.Spec.NodeName == "" || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
@@ -83,7 +83,7 @@ func pods(ctx context.Context, set *inventory.Set) []kubegone.Finding {
 }
 
 // graceOf returns how long a pod may take to stop.
-func graceOf(set *inventory.Set, m *inventory.Item, pod *corev1.Pod) time.Duration {
+func graceOf(set *inventory.Proposal, m *inventory.Item, pod *corev1.Pod) time.Duration {
 	overridden := set.GracePeriod != nil && m.Role == kubegone.RoleTarget
 	switch {
 	case m.Terminating():
@@ -98,7 +98,7 @@ func graceOf(set *inventory.Set, m *inventory.Item, pod *corev1.Pod) time.Durati
 	return time.Duration(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0)) * time.Second
 }
 
-func deadline(_ context.Context, set *inventory.Set) []kubegone.Finding {
+func deadline(_ context.Context, set *inventory.Proposal) []kubegone.Finding {
 	// The namespace controller starts work this long after any change.
 	const namespaceDelay = 5 * time.Second
 	tooShort := func(m *inventory.Item) bool {

@@ -16,7 +16,7 @@ import (
 	"github.com/kubegone/kubegone/internal/inventory"
 )
 
-func recreated(ctx context.Context, set *inventory.Set) []kubegone.Finding {
+func recreated(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
 	// Content matters only if it is deleted before its container.
 	deletedAlone := func(m *inventory.Item) bool {
 		return diagnose.Manager(m.Object) != "" && (m.Role == kubegone.RoleTarget || m.Deletable() && len(controller.Foreign(m.Object)) > 0)
@@ -38,7 +38,7 @@ func recreated(ctx context.Context, set *inventory.Set) []kubegone.Finding {
 	})
 }
 
-func data(ctx context.Context, set *inventory.Set) []kubegone.Finding {
+func data(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
 	return each(set.Items, ofKind(apiclient.PVCs), func(m *inventory.Item) []kubegone.Finding {
 		claim, err := cache.Whole[corev1.PersistentVolumeClaim](ctx, set.Call.View, m.Object)
 		if err != nil || claim.Spec.VolumeName == "" {

@@ -2,11 +2,9 @@ package wait
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/text"
@@ -34,7 +32,8 @@ type Options struct {
 // [*kubegone.UnverifiedError] if the cluster could not be read.
 func Gone(ctx context.Context, client *kubegone.Client, targets []kubegone.Target, opts Options) (*kubegone.Result, error) {
 	return operation.Run(ctx, client, operation.Options{Timeout: opts.Timeout, Progress: opts.Progress}, func(ctx context.Context, c *operation.Call) error {
-		set, err := inventory.Build(ctx, c, targets, inventory.Intent{Purpose: inventory.Waiting, Dependents: opts.Dependents})
+		intent := inventory.Intent{Purpose: inventory.Waiting, Dependents: opts.Dependents}
+		set, err := inventory.Build(ctx, c, targets, intent)
 		if err != nil || len(set.Items) == 0 {
 			return err
 		}
@@ -43,20 +42,14 @@ func Gone(ctx context.Context, client *kubegone.Client, targets []kubegone.Targe
 		c.Emit(kubegone.EventStage, kubegone.Ref{}, "waiting for "+text.Count(len(set.Items), "object"))
 		for {
 			w.Expect(set)
-			ids := make([]apiclient.ID, len(set.Items))
-			for i, item := range set.Items {
-				ids[i] = item.ID
+			for _, item := range set.Items {
 				w.Follow(item.ID, nil)
 			}
-			if !w.Until(ctx, ids, nil) {
-				break
+			if w.Pending() == 0 || !w.Wait(ctx) {
+				return nil // the rows say how it ended
 			}
 			// An owner may have had more children before it went.
-			set.Rebuild(ctx, w.IsGone)
-			if !slices.ContainsFunc(set.Items, func(item *inventory.Item) bool { return w.Fate(item.ID) == waiter.Open }) {
-				break
-			}
+			set = inventory.Rebuild(ctx, c, set, intent, w.IsGone)
 		}
-		return nil
 	})
 }

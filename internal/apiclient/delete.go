@@ -36,7 +36,21 @@ type DeleteResult struct {
 //
 // When an answer is lost it reads the object before it tries again, since a
 // second DELETE would pass admission again and rewrite the pending policy.
+//
+// It goes through whichever version serves the object's kind by then.
 func (c *Session) Delete(ctx context.Context, object *Object, how Deletion) (DeleteResult, error) {
+	var result DeleteResult
+	sent := false
+	err := c.Routed(ctx, object.Resource, func(resource *Resource) (err error) {
+		result, err = c.deleteAt(ctx, NewObject(resource, object.ObjectMeta), how)
+		sent = sent || result.Sent
+		return err
+	})
+	result.Sent = sent
+	return result, err
+}
+
+func (c *Session) deleteAt(ctx context.Context, object *Object, how Deletion) (DeleteResult, error) {
 	if object.UID == "" {
 		return DeleteResult{}, &Failure{Kind: Invalid, Err: errors.New("the object has no UID to pin a DELETE to")}
 	}

@@ -119,3 +119,15 @@ func decodeObject(resource *Resource, name string, data []byte) (*Object, error)
 	}
 	return NewObject(resource, answer.Metadata), nil
 }
+
+// ByOwner returns, for each owner, those of the objects that it owns.
+func ByOwner(objects []*Object) map[OwnerKey][]*Object {
+	owned := map[OwnerKey][]*Object{}
+	for _, object := range objects {
+		for _, reference := range object.OwnerReferences {
+			key := OwnerKeyOf(reference)
+			owned[key] = append(owned[key], object)
+		}
+	}
+	return owned
+}

@@ -94,3 +94,20 @@ func Create[T any](ctx context.Context, c *Session, w Write, object *T) (*T, err
 	})
 	return created, err
 }
+
+// Annotate sets an annotation of this very object, or removes it if value is nil.
+// It returns the whole object that results.
+func (c *Session) Annotate(ctx context.Context, object *Object, manager, key string, value *string) (json.RawMessage, error) {
+	var patch struct {
+		Metadata struct {
+			// A UID cannot be changed, so naming it keeps the patch off a successor.
+			UID         types.UID          `json:"uid"`
+			Annotations map[string]*string `json:"annotations"`
+		} `json:"metadata"`
+	}
+	patch.Metadata.UID, patch.Metadata.Annotations = object.UID, map[string]*string{key: value}
+	body, _ := json.Marshal(patch) // strings always encode
+	write := At(object)
+	write.Manager = manager
+	return c.Patch(ctx, write, types.MergePatchType, body)
+}

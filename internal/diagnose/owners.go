@@ -31,14 +31,7 @@ func (e *Explainer) owned(ctx context.Context, owner *apiclient.Object, resource
 		} else {
 			objects, _ = e.view.ListMetadata(ctx, resource, apiclient.Query{Namespace: owner.Namespace})
 		}
-		index := map[apiclient.OwnerKey][]*apiclient.Object{}
-		for _, object := range e.present(objects) {
-			for _, reference := range object.OwnerReferences {
-				key := apiclient.OwnerKeyOf(reference)
-				index[key] = append(index[key], object)
-			}
-		}
-		return index
+		return apiclient.ByOwner(e.present(objects))
 	})
 	return slices.Clone(index[owner.AsOwner()])
 }

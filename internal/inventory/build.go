@@ -3,12 +3,10 @@ package inventory
 import (
 	"context"
 	"slices"
-
-	"k8s.io/utils/ptr"
+	"sync/atomic"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
-	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
@@ -16,101 +14,113 @@ import (
 	"github.com/kubegone/kubegone/internal/parallel"
 )
 
-// Take surveys targets, and gives every object a row. The only error is bad input.
+// builder reads one set from the cluster.
+type builder struct {
+	call   *operation.Call
+	intent Intent
+	set    *Set
+	// deletedOwners are searched for what they left behind.
+	deletedOwners []deletedOwner
+	// checkOnly says that the dependents are looked for only to be checked.
+	checkOnly bool
+	ownerErr  atomic.Pointer[error]
+}
+
+// Build finds what targets stand for, and gives every object a row. The only error
+// is bad input.
 func Build(ctx context.Context, c *operation.Call, targets []kubegone.Target, intent Intent) (*Set, error) {
 	if err := intent.Validate(); err != nil {
 		return nil, err
 	}
-	items, err := Resolve(ctx, c, targets, intent.Purpose == Deleting)
+	matches, err := Resolve(ctx, c, targets, intent.Purpose == Deleting)
 	if err != nil {
 		return nil, err
 	}
-	s := &Set{Call: c, Intent: intent, Given: targets, Matches: items}
-	s.reset()
+	b := &builder{call: c, intent: intent, set: newSet()}
+	b.set.Given, b.set.Matches, b.set.Misscoped = targets, matches, misscoped(matches)
+	b.addTargets(ctx, matches)
+
+	// An earlier run may have deleted an owner, and held its controller back for a
+	// child with a finalizer.
+	mayBeNeeded := func(item *Item) bool { return controller.IsWorkload(item.Object) || item.IsNamespace() }
+	if !intent.Unordered && slices.ContainsFunc(b.set.Items, mayBeNeeded) {
+		for i, owner := range b.deletedOwners {
+			b.deletedOwners[i].sweep = owner.sweep || owner.resource.Custom()
+		}
+	}
+	b.expand(ctx)
+	return b.set, nil
+}
+
+// misscoped returns one match for each cluster-scoped kind whose selector came with
+// a namespace.
+func misscoped(matches []Match) (found []Match) {
+	for _, match := range matches {
+		selectsInNamespace := match.Target.Name == "" && match.Target.Namespace != ""
+		if !selectsInNamespace || match.Resource == nil || match.Resource.Namespaced {
+			continue
+		}
+		if !slices.ContainsFunc(found, func(known Match) bool { return known.Resource == match.Resource }) {
+			found = append(found, match)
+		}
+	}
+	return found
+}
+
+func (b *builder) addTargets(ctx context.Context, matches []Match) {
 	// A name given directly outranks a manifest or selector that reaches the same object.
 	named := map[apiclient.ID]bool{}
-	for _, item := range items {
-		if item.Object != nil && item.Target.Name != "" && item.Target.Source == "" {
-			named[refs.ID(item.Ref)] = true
+	for _, match := range matches {
+		if match.Object != nil && match.Target.Name != "" && match.Target.Source == "" {
+			named[match.Object.ID] = true
 		}
 	}
 	seen := map[kubegone.Ref]bool{}
-	for _, item := range items {
-		if item.Target.Name == "" && item.Target.Namespace != "" && item.Resource != nil && !item.Resource.Namespaced &&
-			!slices.ContainsFunc(s.Misscoped, func(known Match) bool { return known.Resource == item.Resource }) {
-			s.Misscoped = append(s.Misscoped, item)
+	for _, match := range matches {
+		switch {
+		case seen[match.Ref]:
+		case match.Object == nil:
+			b.addMissing(ctx, match)
+		case b.intent.Purpose == Deleting && !b.intent.IgnoreKeep && !named[match.Object.ID] && KeepMarker(match.Object) != "":
+			b.set.Kept = append(b.set.Kept, match.Object)
+		default:
+			b.set.add(&Item{Object: match.Object, Role: kubegone.RoleTarget, DeleteOnly: match.DeleteOnly})
 		}
-		if item.Object != nil || !seen[item.Ref] {
-			s.admit(ctx, item, named[refs.ID(item.Ref)])
+		if match.Object != nil {
+			b.call.Include(match.Ref, kubegone.RoleTarget, kubegone.Ref{})
 		}
-		if item.Object == nil {
-			seen[item.Ref] = true
-		}
+		seen[match.Ref] = true
 	}
-	// An earlier run may have deleted an owner, and held its controller back for a
-	// child with a finalizer.
-	if !s.Unordered && slices.ContainsFunc(s.Items, func(m *Item) bool { return controller.IsWorkload(m.Object) || m.IsNamespace() }) {
-		for i, d := range s.deletedOwners {
-			s.deletedOwners[i].sweep = d.sweep || d.resource.Custom()
-		}
-	}
-	s.expand(ctx)
-	return s, nil
 }
 
-// Validate checks the caller's options.
-func (i Intent) Validate() error {
+// addMissing records a target that is not there, or could not be read.
+func (b *builder) addMissing(ctx context.Context, match Match) {
+	row := kubegone.Row{Object: match.Ref, Role: kubegone.RoleTarget, Outcome: kubegone.OutcomeAbsent, Err: match.Err}
 	switch {
-	case !slices.Contains([]kubegone.Propagation{"", kubegone.PropagationBackground, kubegone.PropagationForeground, kubegone.PropagationOrphan}, i.Propagation):
-		return operation.Invalid("propagation %q is none of Background, Foreground and Orphan", i.Propagation)
-	case !slices.Contains([]kubegone.Dependents{kubegone.DependentsUsual, kubegone.DependentsAll, kubegone.DependentsNone}, i.Dependents):
-		return operation.Invalid("dependents %q is neither All nor None", i.Dependents)
-	case i.GracePeriod != nil && *i.GracePeriod < 0:
-		return operation.Invalid("the grace period %s is negative", *i.GracePeriod)
-	}
-	return nil
-}
-
-func (s *Set) reset() {
-	s.Items, s.byID = nil, map[apiclient.ID]*Item{}
-	s.containers, s.ListErrors = map[containerKey]*Item{}, map[apiclient.ID][]cache.ListError{}
-	s.byOwnerKey = map[apiclient.OwnerKey]*Item{}
-	s.Explainer = diagnose.New(s.Call.View, nil)
-}
-
-func (s *Set) admit(ctx context.Context, item Match, named bool) {
-	row := kubegone.Row{Object: item.Ref, Role: kubegone.RoleTarget, Outcome: kubegone.OutcomeAbsent, Err: item.Err}
-	switch kind := apiclient.KindOf(item.Err); {
-	case item.Err != nil:
-		row.Outcome, row.Unresolved = kubegone.OutcomeUnverified, &item.Target
-		row.Blockers = []kubegone.Blocker{s.Explainer.Unread(ctx, item.Ref, s.resourceOf(ctx, item), item.Err)}
-		if s.Purpose == Deleting && (kind == apiclient.Forbidden || item.DeleteOnly && kind.Refusal()) {
-			row.Outcome, s.barred = kubegone.OutcomeRefused, append(s.barred, row)
+	case match.Err != nil:
+		row.Outcome, row.Unresolved = kubegone.OutcomeUnverified, &match.Target
+		row.Blockers = []kubegone.Blocker{diagnose.New(b.call.View, nil).Unread(ctx, match.Ref, b.resourceOf(ctx, match), match.Err)}
+		kind := apiclient.KindOf(match.Err)
+		if b.intent.Purpose == Deleting && (kind == apiclient.Forbidden || match.DeleteOnly && kind.Refusal()) {
+			row.Outcome, b.set.Forbidden = kubegone.OutcomeRefused, append(b.set.Forbidden, row)
 		} else {
-			s.Unverified = true
+			b.set.Incomplete = true
 		}
-	case item.Object == nil:
-		if item.Successor {
+	case match.Resource != nil:
+		if match.Successor {
 			row.Outcome = kubegone.OutcomeReplaced
 		}
-		if item.Resource != nil {
-			s.deletedOwners = append(s.deletedOwners, deletedOwner{item.Resource, item.Ref, item.Ref, s.Purpose != Deleting})
-		}
-	case s.Purpose == Deleting && !s.IgnoreKeep && !named && KeepMarker(item.Object) != "":
-		row.Outcome, s.Kept = kubegone.OutcomeKept, append(s.Kept, item.Object)
-	default:
-		s.add(&Item{Object: item.Object, Role: kubegone.RoleTarget, DeleteOnly: item.DeleteOnly})
-		return
+		b.deletedOwners = append(b.deletedOwners, deletedOwner{match.Resource, match.Ref, match.Ref, b.intent.Purpose != Deleting})
 	}
-	s.Call.Add(row)
+	b.call.Add(row)
 }
 
 // resourceOf returns an item's resource or, if its API is down, that API.
-func (s *Set) resourceOf(ctx context.Context, item Match) *apiclient.Resource {
+func (b *builder) resourceOf(ctx context.Context, item Match) *apiclient.Resource {
 	if item.Resource != nil || apiclient.KindOf(item.Err) != apiclient.Unavailable || apiclient.BuiltinGroup(item.Ref.Group) {
 		return item.Resource
 	}
-	if kinds, err := s.Call.View.Kinds(ctx); err == nil {
+	if kinds, err := b.call.View.Kinds(ctx); err == nil {
 		for _, down := range kinds.DownVersions() {
 			if down.Group == item.Ref.Group && down.Version != "" {
 				return &apiclient.Resource{Group: down.Group, Version: down.Version}
@@ -120,48 +130,59 @@ func (s *Set) resourceOf(ctx context.Context, item Match) *apiclient.Resource {
 	return nil
 }
 
-// expand adds what the targets contain and own.
-func (s *Set) expand(ctx context.Context) {
-	cascades := s.Propagation != kubegone.PropagationOrphan
-	s.Cascade = s
-	s.addAll(ctx, cascades && s.Dependents != kubegone.DependentsNone)
-	s.deletedOwners = nil
+// expand adds what the targets contain and own, and gives it rows.
+func (b *builder) expand(ctx context.Context) {
+	set, cascades := b.set, b.intent.Propagation != kubegone.PropagationOrphan
+	set.Cascade = set
+	b.addAll(ctx, cascades && b.intent.Dependents != kubegone.DependentsNone)
 
 	// Not waiting for dependents does not spare them, so they still have to be checked.
-	toDelete := slices.ContainsFunc(s.Targets(), func(target *Item) bool { return !target.Terminating() })
-	if s.Purpose == Deleting && cascades && s.Dependents == kubegone.DependentsNone && (toDelete || len(s.Kept) > 0) {
-		s.Cascade = &Set{Call: s.Call, Intent: s.Intent, Kept: s.Kept, noRows: true}
-		s.Cascade.reset()
-		for _, target := range s.Targets() {
-			s.Cascade.add(target)
+	if b.intent.Purpose == Deleting && cascades && b.intent.Dependents == kubegone.DependentsNone {
+		whole := &builder{call: b.call, intent: b.intent, set: newSet(), checkOnly: true}
+		whole.set.Kept = set.Kept
+		for _, target := range set.Targets() {
+			whole.set.add(target)
 		}
-		s.Cascade.addAll(ctx, true)
-		s.Unverified = s.Unverified || s.Cascade.Unverified
+		whole.addAll(ctx, true)
+		set.Cascade, set.Incomplete = whole.set, set.Incomplete || whole.set.Incomplete
 	}
-	s.settleKept()
+
+	// A kept target that would be destroyed all the same is an item, and is never said
+	// to be kept.
+	for _, kept := range set.Kept {
+		if item := set.Cascade.Item(kept.ID); item != nil {
+			set.add(item)
+			b.call.Unkeep(kept.ID)
+		} else {
+			b.call.Keep(kept.ID)
+		}
+	}
+	for _, item := range set.Items[len(set.Targets()):] {
+		b.call.Include(item.Ref(), item.Role, item.Parent)
+	}
 }
 
 // addAll goes on until nothing is new, since a dependent can be a namespace or a
 // CRD, whose contents have dependents in turn.
-func (s *Set) addAll(ctx context.Context, dependents bool) {
+func (b *builder) addAll(ctx context.Context, dependents bool) {
 	for done := 0; ; {
-		containers := slices.DeleteFunc(slices.Clone(s.Items[done:]), func(m *Item) bool { return !m.IsContainer() || s.Purpose == Explaining })
+		containers := slices.DeleteFunc(slices.Clone(b.set.Items[done:]), func(m *Item) bool { return !m.IsContainer() || b.intent.Purpose == Explaining })
 		if done > 0 && len(containers) == 0 {
 			return
 		}
-		done = len(s.Items)
-		s.addContents(ctx, containers)
+		done = len(b.set.Items)
+		b.addContents(ctx, containers)
 		if dependents {
-			s.addDependents(ctx)
+			b.addDependents(ctx)
 		}
-		if len(s.Items) == done {
+		if len(b.set.Items) == done {
 			return
 		}
 	}
 }
 
-func (s *Set) addContents(ctx context.Context, containers []*Item) {
-	view := s.Call.View.Thorough()
+func (b *builder) addContents(ctx context.Context, containers []*Item) {
+	view := b.call.View.Thorough()
 	for i, listing := range parallel.Map(containers, func(container *Item) (listing cache.Listing) {
 		if container.Is(apiclient.CRDs) {
 			return view.Instances(ctx, container.Object)
@@ -172,10 +193,10 @@ func (s *Set) addContents(ctx context.Context, containers []*Item) {
 		)
 		return listing
 	}) {
-		s.ListErrors[containers[i].ID] = listing.ListErrors
-		s.doubtIfUnread(containers[i].target(), listing.ListErrors)
+		b.set.ListErrors[containers[i].ID] = listing.ListErrors
+		b.doubtIfUnread(containers[i].target(), listing.ListErrors)
 		for _, object := range listing.Objects {
-			s.add(&Item{Object: object, Role: kubegone.RoleContent, Parent: containers[i].target()})
+			b.set.add(&Item{Object: object, Role: kubegone.RoleContent, Parent: containers[i].target()})
 		}
 	}
 }
@@ -183,11 +204,11 @@ func (s *Set) addContents(ctx context.Context, containers []*Item) {
 // doubtIfUnread marks a target as unverified if a list of what it takes along was
 // too slow, or failed in the API server itself. A kind that may not be listed, or that is broken for good,
 // is no such failure.
-func (s *Set) doubtIfUnread(target kubegone.Ref, failures []cache.ListError) {
+func (b *builder) doubtIfUnread(target kubegone.Ref, failures []cache.ListError) {
 	for _, failed := range failures {
 		brokenForGood := failed.Resource.MayBeAggregated() && !apiclient.Slow(failed.Err)
 		if unread(failed.Err) && !brokenForGood {
-			s.Doubt(target, failed.Err)
+			b.doubt(target, failed.Err)
 			return
 		}
 	}
@@ -200,15 +221,7 @@ func unread(err error) bool {
 }
 
 // Doubt marks an object as unverified, which keeps the call from changing anything.
-func (s *Set) Doubt(target kubegone.Ref, err error) {
-	s.Unverified = true
-	blockers := []kubegone.Blocker{diagnose.Failure(target, err, s.Call.Session.Server())}
-	if s.byID[refs.ID(target)] == nil {
-		// The target itself is gone, so the doubt needs a row of its own.
-		s.Call.Add(kubegone.Row{Role: kubegone.RoleDependent, Parent: target, Outcome: kubegone.OutcomeUnverified, Err: err, Blockers: blockers, Unresolved: ptr.To(target.Target())})
-		return
-	}
-	s.Call.Update(refs.ID(target), func(row *kubegone.Row) {
-		row.Outcome, row.Err, row.Blockers = kubegone.OutcomeUnverified, err, blockers
-	})
+func (b *builder) doubt(target kubegone.Ref, err error) {
+	b.set.Incomplete = true
+	b.call.Doubt(target, err)
 }

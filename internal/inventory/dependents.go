@@ -35,29 +35,23 @@ type search struct {
 
 // addDependents adds what the garbage collector will delete once the members
 // are gone, and what departed owners have left for it.
-func (s *Set) addDependents(ctx context.Context) {
-	pool := append(s.candidates(ctx), s.keptWithOwners(ctx)...)
-	children := map[apiclient.OwnerKey][]*apiclient.Object{}
-	for _, object := range pool {
-		for _, owner := range object.OwnerReferences {
-			key := apiclient.OwnerKeyOf(owner)
-			children[key] = append(children[key], object)
-		}
-	}
+func (b *builder) addDependents(ctx context.Context) {
+	pool := append(b.candidates(ctx), b.keptWithOwners(ctx)...)
+	children := apiclient.ByOwner(pool)
 	adopt := func(object *apiclient.Object, target kubegone.Ref) {
-		if s.byID[object.ID] == nil && s.allOwnersGoing(ctx, object) {
-			s.add(&Item{Object: object, Role: kubegone.RoleDependent, Parent: target})
+		if b.set.byID[object.ID] == nil && b.allOwnersGoing(ctx, object) {
+			b.set.add(&Item{Object: object, Role: kubegone.RoleDependent, Parent: target})
 		}
 	}
-	defer s.doubtUnreadOwner()
-	left := s.leftBehind()
+	defer b.doubtUnreadOwner()
+	left := b.leftBehind()
 	for _, object := range pool {
 		if target, ok := left(object); ok {
 			adopt(object, target)
 		}
 	}
-	for i := 0; i < len(s.Items); i++ { // grows as it goes
-		if owner := s.Items[i]; s.cascades(owner) {
+	for i := 0; i < len(b.set.Items); i++ { // grows as it goes
+		if owner := b.set.Items[i]; b.cascades(owner) {
 			for _, child := range children[owner.AsOwner()] {
 				// An owner in another namespace is no owner to the garbage collector.
 				if owner.Namespace == "" || owner.Namespace == child.Namespace {
@@ -75,42 +69,42 @@ func (m *Item) target() kubegone.Ref {
 	return m.Parent
 }
 
-func (s *Set) cascades(owner *Item) bool {
+func (b *builder) cascades(owner *Item) bool {
 	orphaning := owner.Terminating() && slices.Contains(owner.Finalizers, wellknown.OrphanFinalizer)
-	return !orphaning && (s.Purpose != Explaining || owner.Role != kubegone.RoleTarget)
+	return !orphaning && (b.intent.Purpose != Explaining || owner.Role != kubegone.RoleTarget)
 }
 
 // allOwnersGoing reports whether no living owner keeps the object.
-func (s *Set) allOwnersGoing(ctx context.Context, object *apiclient.Object) bool {
+func (b *builder) allOwnersGoing(ctx context.Context, object *apiclient.Object) bool {
 	return !slices.ContainsFunc(object.OwnerReferences, func(reference metav1.OwnerReference) bool {
-		if owner := s.Owner(reference); owner != nil {
-			return !s.cascades(owner)
+		if owner := b.set.Owner(reference); owner != nil {
+			return !b.cascades(owner)
 		}
-		_, err := s.readOwner(ctx, object, reference)
+		_, err := b.readOwner(ctx, object, reference)
 		return !cache.Absent(err)
 	})
 }
 
 // readOwner reads an owner outside the set, and remembers a read that the server
 // failed: it leaves open whether the dependent would go.
-func (s *Set) readOwner(ctx context.Context, object *apiclient.Object, reference metav1.OwnerReference) (*apiclient.Object, error) {
-	owner, err := s.Call.View.Thorough().Owner(ctx, object, reference)
+func (b *builder) readOwner(ctx context.Context, object *apiclient.Object, reference metav1.OwnerReference) (*apiclient.Object, error) {
+	owner, err := b.call.View.Thorough().Owner(ctx, object, reference)
 	if unread(err) {
-		s.ownerErr.Store(&err)
+		b.ownerErr.Store(&err)
 	}
 	return owner, err
 }
 
-func (s *Set) doubtUnreadOwner() {
-	if err := s.ownerErr.Swap(nil); err != nil && len(s.Items) > 0 {
-		s.Doubt(s.Items[0].target(), *err)
+func (b *builder) doubtUnreadOwner() {
+	if err := b.ownerErr.Swap(nil); err != nil && len(b.set.Items) > 0 {
+		b.doubt(b.set.Items[0].target(), *err)
 	}
 }
 
 // leftBehind returns a test for objects whose owner is one of the departed.
-func (s *Set) leftBehind() func(*apiclient.Object) (kubegone.Ref, bool) {
+func (b *builder) leftBehind() func(*apiclient.Object) (kubegone.Ref, bool) {
 	index := map[kubegone.Ref]deletedOwner{}
-	for _, d := range s.deletedOwners {
+	for _, d := range b.deletedOwners {
 		index[kubegone.Ref{Group: d.ref.Group, Kind: d.ref.Kind, Namespace: d.ref.Namespace, Name: d.ref.Name}] = d
 	}
 	return func(object *apiclient.Object) (kubegone.Ref, bool) {
@@ -136,13 +130,13 @@ func (s *Set) leftBehind() func(*apiclient.Object) (kubegone.Ref, bool) {
 }
 
 // candidates lists the places where the members' dependents can be.
-func (s *Set) candidates(ctx context.Context) []*apiclient.Object {
-	s.DependentListErrors = nil
+func (b *builder) candidates(ctx context.Context) []*apiclient.Object {
+	b.set.DependentListErrors = nil
 	searches := map[string]*search{}
 	want := func(resource *apiclient.Resource, namespace string, target kubegone.Ref, sweep bool) {
-		everything := sweep && (resource.Custom() || s.Dependents == kubegone.DependentsAll)
-		kinds := s.usualDependents(resource)
-		if !everything && len(kinds) == 0 || s.DeletesNamespace(namespace) && s.Purpose != Explaining {
+		everything := sweep && (resource.Custom() || b.intent.Dependents == kubegone.DependentsAll)
+		kinds := b.usualDependents(resource)
+		if !everything && len(kinds) == 0 || b.set.DeletesNamespace(namespace) && b.intent.Purpose != Explaining {
 			return // there are none, or they are all members already
 		}
 		if searches[namespace] == nil {
@@ -156,27 +150,27 @@ func (s *Set) candidates(ctx context.Context) []*apiclient.Object {
 			}
 		}
 	}
-	for _, item := range s.Items {
+	for _, item := range b.set.Items {
 		// What is terminating takes its dependents along whatever a check says of them.
-		if s.cascades(item) && (!s.noRows || !item.Terminating()) {
+		if b.cascades(item) && (!b.checkOnly || !item.Terminating()) {
 			want(item.Resource, item.Namespace, item.target(), true)
 		}
 	}
-	for _, d := range s.deletedOwners {
+	for _, d := range b.deletedOwners {
 		want(d.resource, d.ref.Namespace, d.target, d.sweep)
 	}
-	s.widen(ctx, searches)
+	b.widen(ctx, searches)
 
 	namespaces := slices.Sorted(maps.Keys(searches))
 	var pool []*apiclient.Object
 	for i, sweep := range parallel.Map(namespaces, func(namespace string) cache.Listing {
 		if searches[namespace].everything {
-			return s.Call.View.Thorough().ListAll(ctx, namespace)
+			return b.call.View.Thorough().ListAll(ctx, namespace)
 		}
-		return s.Call.View.Thorough().ListKinds(ctx, namespace, searches[namespace].kinds...)
+		return b.call.View.Thorough().ListKinds(ctx, namespace, searches[namespace].kinds...)
 	}) {
-		s.DependentListErrors = append(s.DependentListErrors, sweep.ListErrors...)
-		s.doubtIfUnread(searches[namespaces[i]].target, sweep.ListErrors)
+		b.set.DependentListErrors = append(b.set.DependentListErrors, sweep.ListErrors...)
+		b.doubtIfUnread(searches[namespaces[i]].target, sweep.ListErrors)
 		pool = append(pool, sweep.Objects...)
 	}
 	return slices.DeleteFunc(pool, func(object *apiclient.Object) bool { return len(object.OwnerReferences) == 0 })
@@ -184,10 +178,10 @@ func (s *Set) candidates(ctx context.Context) []*apiclient.Object {
 
 // usualDependents returns the kinds in which to look for what a built-in kind owns.
 // Before a deletion, they include those whose loss would hurt most.
-func (s *Set) usualDependents(owner *apiclient.Resource) []*apiclient.Resource {
+func (b *builder) usualDependents(owner *apiclient.Resource) []*apiclient.Resource {
 	kinds := cache.ChildKinds(owner.GroupKind())
 	switch {
-	case s.Purpose != Deleting:
+	case b.intent.Purpose != Deleting:
 		return kinds
 	case !owner.Namespaced:
 		return []*apiclient.Resource{apiclient.Namespaces, apiclient.CRDs}
@@ -199,7 +193,7 @@ func (s *Set) usualDependents(owner *apiclient.Resource) []*apiclient.Resource {
 
 // widen replaces sweeps of many namespaces by one of the cluster, if the caller
 // may make it.
-func (s *Set) widen(ctx context.Context, searches map[string]*search) {
+func (b *builder) widen(ctx context.Context, searches map[string]*search) {
 	const many = 5
 	var sweeps []*search
 	for _, namespace := range slices.Sorted(maps.Keys(searches)) {
@@ -210,7 +204,7 @@ func (s *Set) widen(ctx context.Context, searches map[string]*search) {
 	if len(searches) < 2 || len(sweeps) < many && (searches[""] == nil || !searches[""].everything) {
 		return
 	}
-	if allowed, _ := s.Call.View.CallerMay(ctx, cache.Access{Verb: "list", Resource: &apiclient.Resource{Group: "*", Name: "*"}}); allowed {
+	if allowed, _ := b.call.View.CallerMay(ctx, cache.Access{Verb: "list", Resource: &apiclient.Resource{Group: "*", Name: "*"}}); allowed {
 		clear(searches)
 		searches[""] = sweeps[0]
 	}

@@ -9,26 +9,33 @@ import (
 	"github.com/kubegone/kubegone/internal/parallel"
 )
 
-// Refusal is the server's answer to a rehearsed DELETE that did not pass.
+// Refusal is the server's answer to a dry-run DELETE that did not pass.
 type Refusal struct {
 	*Item
 	Err error
 }
 
-// DryRunDeletes sends the targets' DELETEs as dry runs, once, and returns those that
-// the server refused. A target that got no answer is left unverified.
+// DryRunResults are the dry runs that did not pass.
+type DryRunResults struct {
+	Refused []Refusal
+	// Untried could not be had, which says nothing about the real DELETE.
+	Untried []Refusal
+}
+
+// DryRunDeletes sends the targets' DELETEs as dry runs, however often it is
+// called. A target that got no answer is left unverified.
 //
 // Where no webhook or policy can apply and the caller may delete every object of
 // the kind, one target of each kind and namespace speaks for all.
-func (s *Set) DryRunDeletes(ctx context.Context) []Refusal {
-	s.dryRunOnce.Do(func() {
+func (p *Proposal) DryRunDeletes(ctx context.Context) DryRunResults {
+	p.dryRunOnce.Do(func() {
 		const few = 3
-		targets := slices.DeleteFunc(slices.Clone(s.Targets()), func(m *Item) bool { return m.Terminating() || m.DeleteOnly })
-		if s.DryRuns == DryRunNone {
+		targets := slices.DeleteFunc(slices.Clone(p.Targets()), func(m *Item) bool { return m.Terminating() || m.DeleteOnly })
+		if p.DryRuns == DryRunNone {
 			return
 		}
-		if s.DryRuns == DryRunAll || s.NoPredictions || len(targets) <= few {
-			s.dryRun(ctx, targets)
+		if p.DryRuns == DryRunAll || p.NoPredictions || len(targets) <= few {
+			p.dryRun(ctx, targets)
 			return
 		}
 		var first, others []*Item
@@ -40,18 +47,18 @@ func (s *Set) DryRunDeletes(ctx context.Context) []Refusal {
 				first, seen[target.Scope()] = append(first, target), true
 			}
 		}
-		parallel.Do(func() { s.dryRun(ctx, first) }, func() { others = s.doubtful(ctx, others) })
-		s.dryRun(ctx, others)
+		parallel.Do(func() { p.dryRun(ctx, first) }, func() { others = p.doubtful(ctx, others) })
+		p.dryRun(ctx, others)
 	})
-	return s.refusals
+	return p.dryRuns
 }
 
 // doubtful returns the targets that another of their kind cannot speak for.
-func (s *Set) doubtful(ctx context.Context, targets []*Item) []*Item {
+func (p *Proposal) doubtful(ctx context.Context, targets []*Item) []*Item {
 	if len(targets) == 0 {
 		return nil
 	}
-	v := s.Call.View
+	v := p.Call.View
 	examples := map[apiclient.Scope]*Item{}
 	for _, target := range targets {
 		examples[target.Scope()] = target
@@ -76,34 +83,21 @@ func (s *Set) doubtful(ctx context.Context, targets []*Item) []*Item {
 	return slices.DeleteFunc(targets, func(m *Item) bool { return !webhooks.Unknown && mayDeleteAny(m) && !webhooks.Apply(ctx, m.Object) })
 }
 
-func (s *Set) dryRun(ctx context.Context, targets []*Item) {
-	how := s.Deletion()
+func (p *Proposal) dryRun(ctx context.Context, targets []*Item) {
+	how := p.Deletion()
 	how.DryRun = true
 	for i, err := range parallel.Map(targets, func(target *Item) error {
-		_, err := s.Delete(ctx, target.Object, how)
+		_, err := p.Call.Session.Delete(ctx, target.Object, how)
 		return err
 	}) {
 		switch kind := apiclient.KindOf(err); {
 		case kind == apiclient.OK, kind == apiclient.NotServed:
 		case kind == apiclient.NoDryRun:
-			s.NotDryRun = append(s.NotDryRun, Refusal{targets[i], err})
+			p.dryRuns.Untried = append(p.dryRuns.Untried, Refusal{targets[i], err})
 		case kind.Refusal():
-			s.refusals = append(s.refusals, Refusal{targets[i], err})
+			p.dryRuns.Refused = append(p.dryRuns.Refused, Refusal{targets[i], err})
 		default:
-			s.Doubt(targets[i].Ref(), err)
+			p.Call.Doubt(targets[i].Ref(), err)
 		}
 	}
-}
-
-// Delete sends one DELETE, through whichever version serves the object's kind.
-func (s *Set) Delete(ctx context.Context, object *apiclient.Object, how apiclient.Deletion) (apiclient.DeleteResult, error) {
-	var receipt apiclient.DeleteResult
-	sent := false
-	err := s.Call.Session.Routed(ctx, object.Resource, func(resource *apiclient.Resource) (err error) {
-		receipt, err = s.Call.Session.Delete(ctx, apiclient.NewObject(resource, object.ObjectMeta), how)
-		sent = sent || receipt.Sent
-		return err
-	})
-	receipt.Sent = sent
-	return receipt, err
 }

@@ -11,41 +11,43 @@ import (
 
 // Judge records findings. If they, or earlier ones, refuse the deletion, it marks
 // every target as refused and returns the error.
-func (s *Set) Judge(findings []kubegone.Finding, strict bool) error {
-	for _, row := range s.barred {
+func (p *Proposal) Judge(findings []kubegone.Finding, strict bool) error {
+	for _, row := range p.Forbidden {
 		finding := operation.Finding(kubegone.SeverityBlocking, row.Blockers[0])
-		if finding.Check = "admission"; apiclient.KindOf(row.Err) == apiclient.Forbidden {
+		finding.Check = "admission"
+		if apiclient.KindOf(row.Err) == apiclient.Forbidden {
 			finding.Check = "rights"
 		}
 		findings = append(findings, finding)
 	}
-	s.Call.Report(findings...)
-	refusals := operation.Refusals(s.Call.Findings(), strict)
-	if len(refusals) == 0 || s.Unverified && !s.Unordered {
+	p.Call.Report(findings...)
+	refusals := operation.Refusals(p.Call.Findings(), strict)
+	if len(refusals) == 0 || p.Call.Unverified() && !p.Unordered {
 		return nil // what could not be read says more, and holds everything back too
 	}
 
 	// Each target gets the refusals that are about it or about what it holds. The
 	// others get the first, since nothing is deleted unless all of it can be.
+	const most = 10
 	own := map[apiclient.ID][]kubegone.Blocker{}
 	for _, refusal := range operation.Refusals(findings, strict) {
-		if item := s.Cascade.Item(refs.ID(refusal.Object)); item != nil && len(own[refs.ID(item.target())]) < 10 {
-			own[refs.ID(item.target())] = append(own[refs.ID(item.target())], operation.Blocker(refusal))
+		if item := p.Cascade.Item(refs.ID(refusal.Object)); item != nil {
+			target := refs.ID(item.target())
+			own[target] = append(own[target], operation.Blocker(refusal))
 		}
 	}
-	shared := []kubegone.Blocker{operation.Blocker(refusals[0])}
-	for _, target := range slices.Concat(Objects(s.Targets()), s.Kept) {
-		if s.Item(target.ID) == nil {
-			continue
-		}
-		s.Call.Update(target.ID, func(row *kubegone.Row) {
-			if row.Outcome, row.Blockers = kubegone.OutcomeRefused, own[target.ID]; len(row.Blockers) == 0 {
-				row.Blockers = shared
-			}
-		})
+	serverErrs := map[apiclient.ID]error{}
+	for _, refusal := range p.dryRuns.Refused {
+		serverErrs[refusal.ID] = refusal.Err
 	}
-	for _, refusal := range s.refusals {
-		s.Call.Update(refusal.ID, func(row *kubegone.Row) { row.Err = refusal.Err })
+	for _, target := range slices.Concat(Objects(p.Targets()), p.Kept) {
+		blockers := own[target.ID]
+		if len(blockers) == 0 {
+			blockers = []kubegone.Blocker{operation.Blocker(refusals[0])}
+		}
+		if p.Item(target.ID) != nil {
+			p.Call.Stop(target.ID, kubegone.OutcomeRefused, serverErrs[target.ID], blockers[:min(most, len(blockers))]...)
+		}
 	}
 	return &kubegone.RefusedError{Findings: refusals}
 }

@@ -48,16 +48,16 @@ func copiedFromOwner(object *apiclient.Object, marker string) bool {
 
 // keptWithOwners returns the kept targets that have owners, with those owners and
 // theirs in turn, so that the search for dependents meets them whatever their kind.
-func (s *Set) keptWithOwners(ctx context.Context) []*apiclient.Object {
-	return slices.Concat(parallel.Map(s.Kept, func(kept *apiclient.Object) []*apiclient.Object {
+func (b *builder) keptWithOwners(ctx context.Context) []*apiclient.Object {
+	return slices.Concat(parallel.Map(b.set.Kept, func(kept *apiclient.Object) []*apiclient.Object {
 		line := []*apiclient.Object{kept}
 		for i := 0; i < len(line); i++ {
 			for _, reference := range line[i].OwnerReferences {
 				seen := slices.ContainsFunc(line, func(o *apiclient.Object) bool { return o.AsOwner() == apiclient.OwnerKeyOf(reference) })
-				if seen || s.Owner(reference) != nil {
+				if seen || b.set.Owner(reference) != nil {
 					continue
 				}
-				if owner, err := s.readOwner(ctx, line[i], reference); err == nil {
+				if owner, err := b.readOwner(ctx, line[i], reference); err == nil {
 					line = append(line, owner)
 				}
 			}
@@ -66,55 +66,36 @@ func (s *Set) keptWithOwners(ctx context.Context) []*apiclient.Object {
 	})...)
 }
 
-// settleKept gives the kept targets their outcome. One that would be destroyed all
-// the same is an item, and is never said to be kept.
-func (s *Set) settleKept() {
-	for _, kept := range s.Kept {
-		outcome := kubegone.OutcomeKept
-		if item := s.Cascade.Item(kept.ID); item != nil {
-			outcome = kubegone.OutcomeHeldBack
-			s.add(item)
-		}
-		s.Call.Update(kept.ID, func(row *kubegone.Row) {
-			if row.Outcome == kubegone.OutcomeKept || row.Outcome == kubegone.OutcomeHeldBack {
-				row.Outcome = outcome
-			}
-		})
-	}
-}
-
 // rereadKept reads the kept targets again. One that something has deleted meanwhile
 // is no longer said to be kept.
-func (s *Set) rereadKept(ctx context.Context) {
-	now := s.LookUp(ctx, s.Kept)
-	var kept []*apiclient.Object
-	for _, before := range s.Kept {
-		result := now[before.ID]
+func (b *builder) rereadKept(ctx context.Context, before *Set) {
+	now := LookUp(ctx, b.call.Session, before.Kept)
+	for _, kept := range before.Kept {
+		result := now[kept.ID]
+		stillThere := result.Object != nil && result.Object.ID == kept.ID
 		switch {
 		case result.Err != nil:
-			kept = append(kept, before)
-		case result.Object != nil && result.Object.ID == before.ID && !result.Object.Terminating():
-			kept = append(kept, result.Object)
-		case s.Item(before.ID) == nil: // an item's row is kept true by the wait
-			s.notKept(before, result.Object)
+			b.set.Kept = append(b.set.Kept, kept)
+		case stillThere && !result.Object.Terminating():
+			b.set.Kept = append(b.set.Kept, result.Object)
+		case before.Item(kept.ID) != nil: // the wait keeps its row true
+		case stillThere:
+			b.call.Stop(kept.ID, kubegone.OutcomeStillPresent, nil, b.reportNotKept(kept))
+		default:
+			b.reportNotKept(kept)
+			b.call.Settle(kept.ID, kubegone.OutcomeDeleted)
 		}
 	}
-	s.Kept = kept
 }
 
-func (s *Set) notKept(before, now *apiclient.Object) {
-	b := kubegone.Blocker{
-		Reason: kubegone.ReasonProtected, Object: refs.Of(before), Outlook: kubegone.OutlookNeedsAction,
+func (b *builder) reportNotKept(object *apiclient.Object) kubegone.Blocker {
+	blocker := kubegone.Blocker{
+		Reason: kubegone.ReasonProtected, Object: refs.Of(object), Outlook: kubegone.OutlookNeedsAction,
 		Message: "was to be kept, and something else has deleted it meanwhile",
-		Remedy:  remedy.Look("Restore it, and find out from the audit log what deleted it.", slices.Concat([]string{"kubectl", "get", "events"}, remedy.In(before.Namespace))...),
+		Remedy:  remedy.Look("Restore it, and find out from the audit log what deleted it.", slices.Concat([]string{"kubectl", "get", "events"}, remedy.In(object.Namespace))...),
 	}
-	finding := operation.Finding(kubegone.SeverityWarning, b)
+	finding := operation.Finding(kubegone.SeverityWarning, blocker)
 	finding.Check = "keep"
-	s.Call.Report(finding)
-	s.Call.Update(before.ID, func(row *kubegone.Row) {
-		row.Outcome = kubegone.OutcomeDeleted
-		if now != nil && now.ID == before.ID {
-			row.Outcome, row.Blockers = kubegone.OutcomeStillPresent, []kubegone.Blocker{b}
-		}
-	})
+	b.call.Report(finding)
+	return blocker
 }

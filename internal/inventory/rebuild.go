@@ -8,57 +8,53 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/parallel"
 )
 
-// Refresh surveys the set again, after time has passed: targets may have new
+// Rebuild reads a set again, after time has passed: targets may have new
 // finalizers, containers new contents and owners new children. Targets stay
-// pinned to their UIDs.
-//
-// Gone says which members are known to be gone already. Refresh returns the
-// others that it found to be no longer part of the set.
-func (s *Set) Rebuild(ctx context.Context, gone func(apiclient.ID) bool) []*Item {
-	s.Call.View.ExpireListings()
-	before := s.Items
-	remaining := slices.DeleteFunc(slices.Clone(s.Targets()), func(m *Item) bool { return gone(m.ID) })
-	// What was in a namespace that goes can leave nothing behind that outlasts it.
-	owners := slices.DeleteFunc(slices.Clone(before), func(m *Item) bool {
-		return m.IsContainer() || s.DeletesNamespace(m.Namespace)
-	})
-	now := s.LookUp(ctx, Objects(remaining))
-	s.rereadKept(ctx)
-	s.reset()
+// pinned to their UIDs. Gone says which items are known to be gone already.
+func Rebuild(ctx context.Context, c *operation.Call, before *Set, intent Intent, gone func(apiclient.ID) bool) *Set {
+	c.View.ExpireListings()
+	b := &builder{call: c, intent: intent, set: newSet()}
+	b.set.Given, b.set.Matches = before.Given, before.Matches
+	b.rereadKept(ctx, before)
+
+	remaining := slices.DeleteFunc(slices.Clone(before.Targets()), func(target *Item) bool { return gone(target.ID) })
+	now := LookUp(ctx, c.Session, Objects(remaining))
 	for _, target := range remaining {
 		switch result := now[target.ID]; {
 		case result.Err != nil:
-			s.add(target) // its DELETE will find out
+			b.set.add(target) // its DELETE will find out
 		case result.Object != nil && result.Object.ID == target.ID:
-			s.add(&Item{Object: result.Object, Role: target.Role})
+			b.set.add(&Item{Object: result.Object, Role: target.Role})
 		}
 	}
-	for _, owner := range owners {
+	for _, owner := range before.Items {
+		// What was in a namespace that goes can leave nothing behind that outlasts it.
+		if owner.IsContainer() || before.DeletesNamespace(owner.Namespace) {
+			continue
+		}
 		// Only an object that lingered gave its controller time to add children of any kind.
-		lingered := len(owner.Finalizers) > 0 || s.Purpose == Waiting && owner.Role == kubegone.RoleTarget
+		lingered := len(owner.Finalizers) > 0 || intent.Purpose == Waiting && owner.Role == kubegone.RoleTarget
 		mayHaveMore := lingered || len(cache.ChildKinds(owner.Resource.GroupKind())) > 0
-		if mayHaveMore && s.byID[owner.ID] == nil && (owner.Role == kubegone.RoleTarget || gone(owner.ID)) {
-			s.deletedOwners = append(s.deletedOwners, deletedOwner{owner.Resource, owner.Ref(), owner.target(), lingered})
+		hasGone := b.set.Item(owner.ID) == nil && (owner.Role == kubegone.RoleTarget || gone(owner.ID))
+		if mayHaveMore && hasGone {
+			b.deletedOwners = append(b.deletedOwners, deletedOwner{owner.Resource, owner.Ref(), owner.target(), lingered})
 		}
 	}
-	s.expand(ctx)
-
-	var dropped []*Item
-	for _, item := range before {
-		if current := s.byID[item.ID]; current != nil {
-			current.DeleteForbidden = item.DeleteForbidden
-		} else if !gone(item.ID) {
-			dropped = append(dropped, item)
+	b.expand(ctx)
+	for _, item := range b.set.Items {
+		if earlier := before.Item(item.ID); earlier != nil {
+			item.DeleteForbidden = earlier.DeleteForbidden
 		}
 	}
-	return dropped
+	return b.set
 }
 
 // LookUp reads whatever has each object's name now.
-func (s *Set) LookUp(ctx context.Context, objects []*apiclient.Object) map[apiclient.ID]apiclient.LookupResult {
+func LookUp(ctx context.Context, session *apiclient.Session, objects []*apiclient.Object) map[apiclient.ID]apiclient.LookupResult {
 	scopes := map[apiclient.Scope][]*apiclient.Object{}
 	for _, object := range objects {
 		scopes[object.Scope()] = append(scopes[object.Scope()], object)
@@ -70,7 +66,7 @@ func (s *Set) LookUp(ctx context.Context, objects []*apiclient.Object) map[apicl
 		for i, object := range group {
 			names[i] = object.Name
 		}
-		return s.Call.Session.Lookup(ctx, group[0].Resource, group[0].Namespace, names)
+		return session.Lookup(ctx, group[0].Resource, group[0].Namespace, names)
 	}) {
 		for j, result := range results {
 			now[groups[i][j].ID] = result

@@ -1,75 +1,18 @@
 // Package inventory finds everything that a call is about: its targets, what is
 // inside them, and what they own. Preflight judges the result, the plan orders
-// it, and the wait follows it.
+// it, and the waiter follows it.
 package inventory
 
 import (
-	"cmp"
-	"math"
 	"slices"
-	"sync"
-	"sync/atomic"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/cache"
-	"github.com/kubegone/kubegone/internal/diagnose"
-	"github.com/kubegone/kubegone/internal/operation"
 )
-
-// Purpose is what a survey is for.
-type Purpose int
-
-const (
-	// Deleting honours keep markers, and finds objects that may only be deleted.
-	Deleting Purpose = iota
-	// Waiting takes the targets as they are.
-	Waiting
-	// Explaining looks only for what absent targets left behind, since the chains
-	// of the others cover what they hold.
-	Explaining
-)
-
-// DryRuns says which dry-run requests preflight makes.
-type DryRuns int
-
-// How much is rehearsed.
-const (
-	DryRunSample DryRuns = iota
-	DryRunNone
-	DryRunAll
-)
-
-// Intent is what the caller means to do.
-type Intent struct {
-	Purpose     Purpose
-	Propagation kubegone.Propagation
-	GracePeriod *time.Duration
-	Dependents  kubegone.Dependents
-	DryRuns     DryRuns
-
-	IgnoreKeep, DeleteInstances bool
-	// Unordered sends everything at once.
-	Unordered bool
-	// NoPredictions keeps preflight to what can refuse, and to the rights to get
-	// and delete.
-	NoPredictions bool
-}
-
-// Deletion returns the intent as the options of a DELETE.
-func (i Intent) Deletion() apiclient.Deletion {
-	how := apiclient.Deletion{Policy: metav1.DeletionPropagation(cmp.Or(i.Propagation, kubegone.PropagationBackground))}
-	if i.GracePeriod != nil {
-		// Rounded up, so that a short grace period never becomes a forced deletion.
-		how.Grace = ptr.To(int64(math.Ceil(i.GracePeriod.Seconds())))
-	}
-	return how
-}
 
 // Item is an object of the set.
 type Item struct {
@@ -104,13 +47,12 @@ func Objects(items []*Item) []*apiclient.Object {
 	return objects
 }
 
-// Set is what a survey found.
+// Set is what [Build] found at one moment. It is plain data, and is not changed
+// afterwards.
 type Set struct {
-	Call *operation.Call
-	Intent
-	// Explainer shares its findings about controllers between checks and the plan.
-	Explainer *diagnose.Explainer
-
+	// Given are the caller's targets, and Matches what they stood for when the call began.
+	Given   []kubegone.Target
+	Matches []Match
 	// Items are the objects that exist and are to go, the targets first.
 	Items []*Item
 	// Cascade is all that the deletion destroys. It is the set itself, unless the
@@ -122,28 +64,23 @@ type Set struct {
 	ListErrors map[apiclient.ID][]cache.ListError
 	// DependentListErrors are the kinds that could not be searched for dependents.
 	DependentListErrors []cache.ListError
-	// Given are the caller's targets, and Matches what they stood for when the call began.
-	Given   []kubegone.Target
-	Matches []Match
 	// Misscoped are selectors that name a namespace for a cluster-scoped kind.
 	Misscoped []Match
-	// Unverified says that a target could not be read, so that nobody knows what
-	// it needs.
-	Unverified bool
+	// Forbidden are the rows of targets that the caller may neither read nor delete.
+	Forbidden []kubegone.Row
+	// Incomplete says that something could not be read, so that nobody knows what it needs.
+	Incomplete bool
 
-	byOwnerKey    map[apiclient.OwnerKey]*Item
-	byID          map[apiclient.ID]*Item
-	containers    map[containerKey]*Item
-	deletedOwners []deletedOwner
-	// barred are targets that the server let the caller neither read nor delete.
-	barred []kubegone.Row
-	// noRows marks a set whose items are not the call's business.
-	noRows     bool
-	ownerErr   atomic.Pointer[error]
-	dryRunOnce sync.Once
-	// NotDryRun are the targets for which no dry run could be had.
-	NotDryRun []Refusal
-	refusals  []Refusal
+	byID       map[apiclient.ID]*Item
+	byOwnerKey map[apiclient.OwnerKey]*Item
+	containers map[containerKey]*Item
+}
+
+func newSet() *Set {
+	return &Set{
+		ListErrors: map[apiclient.ID][]cache.ListError{}, byID: map[apiclient.ID]*Item{},
+		byOwnerKey: map[apiclient.OwnerKey]*Item{}, containers: map[containerKey]*Item{},
+	}
 }
 
 type containerKey struct {
@@ -156,7 +93,7 @@ func (s *Set) DeletesNamespace(name string) bool {
 	return s.containers[containerKey{true, name}] != nil
 }
 
-// Item returns the member with a UID, or nil.
+// Item returns the item with an ID, or nil.
 func (s *Set) Item(id apiclient.ID) *Item { return s.byID[id] }
 
 // Owner returns the item that an owner reference names, or nil.
@@ -164,7 +101,7 @@ func (s *Set) Owner(reference metav1.OwnerReference) *Item {
 	return s.byOwnerKey[apiclient.OwnerKeyOf(reference)]
 }
 
-// Targets returns the members that were asked for.
+// Targets returns the items that were asked for.
 func (s *Set) Targets() []*Item {
 	n := 0
 	for n < len(s.Items) && s.Items[n].Role == kubegone.RoleTarget {
@@ -202,18 +139,4 @@ func (s *Set) add(item *Item) {
 	if item.IsContainer() {
 		s.containers[containerKey{item.IsNamespace(), item.Name}] = item
 	}
-	if s.noRows {
-		return
-	}
-	// Until it is deleted or awaited, it is held back.
-	s.Call.Add(kubegone.Row{Object: item.Ref(), Role: item.Role, Parent: item.Parent, Outcome: kubegone.OutcomeHeldBack})
 }
-
-// Sealed is a set with nothing exported, for a public type to be defined as.
-type Sealed struct{ set *Set }
-
-// Seal wraps a set.
-func Seal(set *Set) *Sealed { return &Sealed{set} }
-
-// Open returns the set.
-func (s *Sealed) Open() *Set { return s.set }

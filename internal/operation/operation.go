@@ -40,8 +40,9 @@ type Call struct {
 	changed bool
 
 	mu       sync.Mutex
-	rows     []kubegone.Row
-	index    map[apiclient.ID]int
+	rows     []*row
+	index    map[apiclient.ID]*row
+	planned  bool
 	gone     int
 	findings []kubegone.Finding
 	stages   []kubegone.Stage
@@ -60,7 +61,7 @@ func Run(ctx context.Context, client *kubegone.Client, opts Options, body func(c
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit(ctx, opts))
 	defer cancel()
-	c := &Call{dryRun: opts.DryRun, index: map[apiclient.ID]int{}}
+	c := &Call{dryRun: opts.DryRun, index: map[apiclient.ID]*row{}}
 	c.Deadline, _ = ctx.Deadline()
 	c.Limit = time.Until(c.Deadline)
 	c.events = events{ctx: ctx, progress: opts.Progress, stop: cancel, said: map[string]time.Time{}}

@@ -1,9 +1,9 @@
 package operation
 
 import (
-	"context"
-	"fmt"
 	"slices"
+
+	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -11,124 +11,158 @@ import (
 	"github.com/kubegone/kubegone/internal/diagnose"
 )
 
-// Add records a row, unless its object already has one.
-func (c *Call) Add(row kubegone.Row) {
+// A state is where a row stands. Every change of state is a method in this file.
+//
+//	untouched ─▶ awaited ─▶ settled
+//	 │    ▲         │
+//	 │    ▼         ▼
+//	 │   kept    stopped ─▶ settled
+//	 └─▶ requested, stopped, settled or dropped
+type state int
+
+const (
+	// untouched is an object that nothing has been done about yet. A result shows it
+	// as held back, or as planned.
+	untouched state = iota
+	// kept is a target that is left out for its keep marker.
+	kept
+	// requested is being deleted, in a call that does not wait.
+	requested
+	// awaited is being waited for, and shows as still present.
+	awaited
+	// stopped has an outcome that is no success, and blockers that say why.
+	stopped
+	// settled is a success, which nothing takes back.
+	settled
+	// dropped has turned out not to be the call's business, and is not shown.
+	dropped
+)
+
+type row struct {
+	kubegone.Row
+	state state
+}
+
+// Add records a row whose outcome is known, unless its object already has one.
+func (c *Call) Add(known kubegone.Row) {
+	state := stopped
+	if known.Outcome.Succeeded() {
+		state = settled
+	}
+	c.add(row{known, state})
+}
+
+// Include records an object that the call is to deal with, unless it has a row.
+func (c *Call) Include(object kubegone.Ref, role kubegone.Role, parent kubegone.Ref) {
+	c.add(row{kubegone.Row{Object: object, Role: role, Parent: parent, Outcome: kubegone.OutcomeHeldBack}, untouched})
+}
+
+// Keep says that a target is left alone for its keep marker.
+func (c *Call) Keep(id apiclient.ID) { c.move(id, kept, kubegone.OutcomeKept, nil, nil, untouched) }
+
+// Unkeep takes that back, since the object would go with another.
+func (c *Call) Unkeep(id apiclient.ID) {
+	c.move(id, untouched, kubegone.OutcomeHeldBack, nil, nil, kept)
+}
+
+// Request says that an object is on its way out, and is not waited for.
+func (c *Call) Request(id apiclient.ID, blockers []kubegone.Blocker) {
+	c.move(id, requested, kubegone.OutcomeRequested, nil, blockers, untouched)
+}
+
+// Await says that an object is being waited for.
+func (c *Call) Await(id apiclient.ID) {
+	c.move(id, awaited, kubegone.OutcomeStillPresent, nil, nil, untouched)
+}
+
+// Explain says why an object that is waited for is still present.
+func (c *Call) Explain(id apiclient.ID, blockers []kubegone.Blocker) {
+	c.move(id, awaited, kubegone.OutcomeStillPresent, nil, blockers, awaited)
+}
+
+// LoseSight says that an object that is waited for can no longer be read.
+func (c *Call) LoseSight(id apiclient.ID, err error, blockers []kubegone.Blocker) {
+	c.move(id, stopped, kubegone.OutcomeUnverified, err, blockers, awaited)
+}
+
+// HoldBack stops an object that nothing has been done about.
+func (c *Call) HoldBack(id apiclient.ID, outcome kubegone.Outcome, blockers ...kubegone.Blocker) {
+	c.move(id, stopped, outcome, nil, blockers, untouched)
+}
+
+// Stop gives an object an outcome that is no success.
+func (c *Call) Stop(id apiclient.ID, outcome kubegone.Outcome, err error, blockers ...kubegone.Blocker) {
+	c.move(id, stopped, outcome, err, blockers, untouched, kept, awaited, stopped)
+}
+
+// Settle gives an object an outcome that is a success. A deleted object can still
+// turn out to be replaced; blockers then make that a failure.
+func (c *Call) Settle(id apiclient.ID, outcome kubegone.Outcome, blockers ...kubegone.Blocker) {
+	c.move(id, settled, outcome, nil, blockers, untouched, kept, requested, awaited, stopped)
+	if outcome == kubegone.OutcomeReplaced {
+		c.move(id, settled, outcome, nil, blockers, settled)
+	}
+}
+
+// Drop takes an object out of the result.
+func (c *Call) Drop(id apiclient.ID) { c.move(id, dropped, "", nil, nil, untouched, awaited, stopped) }
+
+// Doubt says that what a target holds or owns could not be read.
+func (c *Call) Doubt(target kubegone.Ref, err error) {
+	blocker := diagnose.Failure(target, err, c.Session.Server())
+	if !c.move(refs.ID(target), stopped, kubegone.OutcomeUnverified, err, []kubegone.Blocker{blocker}, untouched, awaited, stopped) {
+		// The target itself is gone, so the doubt needs a row of its own.
+		c.Add(kubegone.Row{
+			Role: kubegone.RoleDependent, Parent: target, Outcome: kubegone.OutcomeUnverified,
+			Err: err, Blockers: []kubegone.Blocker{blocker}, Unresolved: ptr.To(target.Target()),
+		})
+	}
+}
+
+// Schedule notes the stage in which an object gets its DELETE; 0 for none.
+func (c *Call) Schedule(id apiclient.ID, stage int) { c.note(id, func(r *row) { r.Stage = stage }) }
+
+// DeleteSent notes that the server has accepted an object's DELETE, or may have.
+func (c *Call) DeleteSent(id apiclient.ID) { c.note(id, func(r *row) { r.DeleteSent = true }) }
+
+func (c *Call) add(r row) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if row.Object.UID != "" {
-		id := refs.ID(row.Object)
-		if _, known := c.index[id]; known {
+	if r.Object.UID != "" {
+		id := refs.ID(r.Object)
+		if c.index[id] != nil {
 			return
 		}
-		c.index[id] = len(c.rows)
+		c.index[id] = &r
 	}
-	if row.Outcome.Succeeded() {
-		c.gone++
-	}
-	c.rows = append(c.rows, row)
-}
-
-// Update changes an object's row. Gone is for good: a row that says so keeps
-// its outcome.
-func (c *Call) Update(id apiclient.ID, change func(*kubegone.Row)) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	i, known := c.index[id]
-	if !known {
-		return
-	}
-	row := &c.rows[i]
-	before := *row
-	change(row)
-	switch {
-	case before.Outcome == kubegone.OutcomeKept && !row.Outcome.Succeeded():
-		c.gone--
-	case before.Outcome.Succeeded() && !row.Outcome.Succeeded():
-		row.Outcome, row.Blockers, row.Err = before.Outcome, before.Blockers, before.Err
-	case !before.Outcome.Succeeded() && row.Outcome.Succeeded():
+	c.rows = append(c.rows, &r)
+	if r.Outcome.Succeeded() {
 		c.gone++
 	}
 }
 
-// UpdateAll changes every row that is not yet a success.
-func (c *Call) UpdateAll(change func(*kubegone.Row)) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for i := range c.rows {
-		if !c.rows[i].Outcome.Succeeded() {
-			change(&c.rows[i])
+// move changes the state of a row that is in one of the states from, and reports
+// whether it was.
+func (c *Call) move(id apiclient.ID, to state, outcome kubegone.Outcome, err error, blockers []kubegone.Blocker, from ...state) (moved bool) {
+	c.note(id, func(r *row) {
+		if !slices.Contains(from, r.state) {
+			return
 		}
-	}
-}
-
-// Planned marks all that a dry run would go on to delete.
-func (c *Call) Planned() {
-	c.UpdateAll(func(row *kubegone.Row) {
-		if row.Outcome == kubegone.OutcomeHeldBack {
-			row.Outcome = kubegone.OutcomePlanned
+		if r.Outcome.Succeeded() {
+			c.gone--
 		}
+		if outcome.Succeeded() {
+			c.gone++
+		}
+		r.state, r.Outcome, r.Err, r.Blockers, moved = to, outcome, err, blockers, true
 	})
+	return moved
 }
 
-// Confirm shows the caller what the call is about to do. If the caller says no,
-// the rows stay as they were shown.
-func (c *Call) Confirm(ctx context.Context, confirm func(context.Context, *kubegone.Result) error) error {
-	c.Planned()
-	plan := c.Snapshot()
-	plan.Status, plan.DryRun = kubegone.StatusDone, true
-	if err := confirm(ctx, plan); err != nil {
-		return fmt.Errorf("nothing was changed: %w", err)
-	}
-	c.UpdateAll(func(row *kubegone.Row) {
-		if row.Outcome == kubegone.OutcomePlanned {
-			row.Outcome = kubegone.OutcomeHeldBack
-		}
-	})
-	return nil
-}
-
-// SetStages records the plan.
-func (c *Call) SetStages(stages []kubegone.Stage) {
+func (c *Call) note(id apiclient.ID, change func(*row)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.stages = slices.Clone(stages)
-}
-
-// Stages returns the plan.
-func (c *Call) Stages() []kubegone.Stage {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.Clone(c.stages)
-}
-
-// Snapshot returns the call as it stands.
-func (c *Call) Snapshot() *kubegone.Result {
-	c.mu.Lock()
-	result := &kubegone.Result{
-		SchemaVersion: kubegone.SchemaVersion, Status: kubegone.StatusPending, DryRun: c.dryRun,
-		Objects: slices.Clone(c.rows), Findings: slices.Clone(c.findings), Stages: slices.Clone(c.stages),
+	if r := c.index[id]; r != nil {
+		change(r)
 	}
-	c.mu.Unlock()
-	remains := map[kubegone.Ref]bool{}
-	for _, row := range result.Objects {
-		if row.Role == kubegone.RoleTarget && !row.Outcome.Succeeded() {
-			remains[row.Object] = true
-		}
-	}
-	result.Objects = slices.DeleteFunc(result.Objects, func(row kubegone.Row) bool { return untouched(row, remains[row.Parent]) })
-	diagnose.HeldBack(result.Objects)
-	result.Unseen = c.View.Unseen()
-	return result
-}
-
-// untouched reports whether a row is about something inside a target that
-// nothing has happened to, and so says nothing that the target's row does not.
-func untouched(row kubegone.Row, targetRemains bool) bool {
-	if row.Role == kubegone.RoleTarget {
-		return false
-	}
-	if len(row.Blockers) > 0 {
-		return targetRemains && row.Blockers[0].Reason == kubegone.ReasonNotRequested && !row.DeleteSent
-	}
-	return row.Outcome == "" || row.Outcome == kubegone.OutcomeHeldBack && row.Stage == 0
 }

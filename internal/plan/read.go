@@ -24,7 +24,7 @@ var supportKinds = []*apiclient.Resource{
 
 // reader fills in the nodes of a set. Each of its steps writes different fields.
 type reader struct {
-	*inventory.Set
+	*inventory.Proposal
 	view  *cache.View
 	nodes map[apiclient.ID]*Node
 }
@@ -32,7 +32,7 @@ type reader struct {
 // Read returns a node for each member, in the members' order, and marks the
 // members that are endangered. It reads only what the set calls for: a set of
 // plain objects costs no request.
-func Read(ctx context.Context, set *inventory.Set) []Node {
+func Read(ctx context.Context, set *inventory.Proposal) []Node {
 	nodes := nodesOf(set)
 	g := newGraph(nodes)
 	r := reader{set, set.Call.View, g.nodes}
@@ -52,7 +52,7 @@ func Read(ctx context.Context, set *inventory.Set) []Node {
 }
 
 // nodesOf returns what the members' metadata alone says.
-func nodesOf(set *inventory.Set) []Node {
+func nodesOf(set *inventory.Proposal) []Node {
 	nodes := make([]Node, len(set.Items))
 	for i, m := range set.Items {
 		n := Node{
@@ -77,7 +77,7 @@ func nodesOf(set *inventory.Set) []Node {
 }
 
 // Workloads returns the members that run pods and are not part of another that does.
-func Workloads(set *inventory.Set) []*inventory.Item {
+func Workloads(set *inventory.Proposal) []*inventory.Item {
 	return slices.DeleteFunc(slices.Clone(set.Items), func(m *inventory.Item) bool {
 		return !controller.IsWorkload(m.Object) || slices.ContainsFunc(m.OwnerReferences, func(reference metav1.OwnerReference) bool {
 			owner := set.Owner(reference)
@@ -91,7 +91,7 @@ func (r reader) readControllers(ctx context.Context) {
 	if len(holders) == 0 {
 		return
 	}
-	workloads := Workloads(r.Set)
+	workloads := Workloads(r.Proposal)
 	if len(workloads) == 0 {
 		return
 	}
@@ -162,13 +162,13 @@ func (r reader) readVolumes(ctx context.Context) {
 	}
 	parallel.Each(parallel.Default, claims, func(claim *inventory.Item) {
 		if n := r.nodes[claim.ID]; n.Holds || early[claim.ID] {
-			n.Users = usersOf(ctx, r.Set, claim)
+			n.Users = usersOf(ctx, r.Proposal, claim)
 		}
 	})
 }
 
 // usersOf returns the members that are pods and mount a claim.
-func usersOf(ctx context.Context, set *inventory.Set, claim *inventory.Item) []apiclient.ID {
+func usersOf(ctx context.Context, set *inventory.Proposal, claim *inventory.Item) []apiclient.ID {
 	pods, _ := cache.List[corev1.Pod](ctx, set.Call.View, apiclient.Pods, apiclient.Query{Namespace: claim.Namespace})
 	var users []apiclient.ID
 	for i := range pods {

@@ -18,7 +18,7 @@ import (
 // Spare returns the workloads and claims that the holders' controllers cannot
 // need, and that a finalizer may be waiting to see go. When unsure, it leaves
 // one out.
-func Spare(ctx context.Context, set *inventory.Set, holders []*apiclient.Object) []*inventory.Item {
+func Spare(ctx context.Context, set *inventory.Proposal, holders []*apiclient.Object) []*inventory.Item {
 	v := set.Call.View
 	var hints []controller.Hint
 	// Only a delete from before the survey can have put its cleanup in the set.
@@ -61,7 +61,7 @@ func Spare(ctx context.Context, set *inventory.Set, holders []*apiclient.Object)
 // MayBeSpare reports whether a member's metadata lets it be spare. An owner with
 // a finalizer may need it for its cleanup, and nothing is known about an owner
 // outside the set.
-func MayBeSpare(set *inventory.Set, m *inventory.Item) bool {
+func MayBeSpare(set *inventory.Proposal, m *inventory.Item) bool {
 	if !m.Deletable() || !controller.IsWorkload(m.Object) {
 		return m.Deletable() && m.Is(apiclient.PVCs) && len(m.OwnerReferences) == 0
 	}
@@ -86,7 +86,7 @@ func mayBeCleanup(m *inventory.Item, firstDeleted time.Time) bool {
 
 // stillMounted reports whether a claim is, or may be, used by a pod or workload
 // that stays.
-func stillMounted(ctx context.Context, set *inventory.Set, claim *inventory.Item, going map[apiclient.ID]bool) bool {
+func stillMounted(ctx context.Context, set *inventory.Proposal, claim *inventory.Item, going map[apiclient.ID]bool) bool {
 	pods, err := cache.List[corev1.Pod](ctx, set.Call.View, apiclient.Pods, apiclient.Query{Namespace: claim.Namespace})
 	if err != nil || slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
 		return !going[apiclient.NewObject(apiclient.Pods, pod.ObjectMeta).ID] && pod.DeletionTimestamp == nil && diagnose.Mounts(pod.Name, &pod.Spec, claim.Name)

@@ -12,7 +12,7 @@ import (
 
 // Why says what puts a stage's objects there. First and last say whether any
 // stage comes before or after it.
-func Why(set *inventory.Set, nodes []Node, stage Stage, first, last bool) string {
+func Why(set *inventory.Proposal, nodes []Node, stage Stage, first, last bool) string {
 	g := newGraph(nodes)
 	var finalizers, reasons []string
 	note := func(list *[]string, message string) {

@@ -24,8 +24,11 @@ const (
 	certain = time.Second
 )
 
-// explanation is the state of an object that its row's blockers were written for.
-type explanation struct{ object *apiclient.Object }
+// explanation is a row's blockers, with the state of the object that they were written for.
+type explanation struct {
+	object   *apiclient.Object
+	blockers []kubegone.Blocker
+}
 
 func (e explanation) stillHolds(now *apiclient.Object) bool {
 	return e.object.Terminating() == now.Terminating() && slices.Equal(e.object.Finalizers, now.Finalizers)
@@ -78,13 +81,9 @@ func (w *Waiter) explainOnce(ctx context.Context) (needsAction bool) {
 	w.explained = make(map[apiclient.ID]explanation, len(objects))
 	needsAction = len(objects) > 0
 	for i, object := range objects {
-		w.explained[object.ID] = explanation{object}
+		w.explained[object.ID] = explanation{object, chains[i]}
 		needsAction = needsAction && states[i].Err == nil && diagnose.NeedsAction(chains[i])
-		w.call.Update(object.ID, func(row *kubegone.Row) {
-			if row.Outcome == kubegone.OutcomeStillPresent {
-				row.Blockers = chains[i]
-			}
-		})
+		w.call.Explain(object.ID, chains[i])
 	}
 	return needsAction
 }

@@ -20,9 +20,6 @@ import (
 func Job(ctx context.Context, c *operation.Call, job *apiclient.Object) bool {
 	ref := refs.Of(job)
 	c.Add(kubegone.Row{Object: ref, Role: kubegone.RoleJob, Outcome: kubegone.OutcomeFailed})
-	set := func(outcome kubegone.Outcome, err error, blockers ...kubegone.Blocker) {
-		c.Update(job.ID, func(row *kubegone.Row) { row.Outcome, row.Err, row.Blockers = outcome, err, blockers })
-	}
 	var announcer announcer
 	var stuckSince time.Time
 	for began, limiter, seen := time.Now(), newRefreshLimiter(c.View), false; ; seen = true {
@@ -34,28 +31,28 @@ func Job(ctx context.Context, c *operation.Call, job *apiclient.Object) bool {
 		})
 		switch {
 		case apiclient.KindOf(err) == apiclient.Missing, err == nil && current.UID != job.UID:
-			set(kubegone.OutcomeFailed, err, JobMissing(ref, "was deleted before it was seen to complete"))
+			c.Stop(job.ID, kubegone.OutcomeFailed, err, JobMissing(ref, "was deleted before it was seen to complete"))
 			return false
 		case err != nil && seen && ctx.Err() != nil && apiclient.Unanswered(err) && time.Since(asked) < time.Second:
 			return false
 		case err != nil && !seen && errors.Is(ctx.Err(), context.Canceled):
-			set(kubegone.OutcomeFailed, nil, kubegone.Blocker{
+			c.Stop(job.ID, kubegone.OutcomeFailed, nil, kubegone.Blocker{
 				Reason: kubegone.ReasonJobPending, Object: ref, Message: "was not seen to finish", Outlook: kubegone.OutlookUnknown,
 				Remedy: remedy.Describe("The wait was cancelled; run this again.", ref),
 			})
 			return false
 		case err != nil:
-			set(kubegone.OutcomeUnverified, err, diagnose.Failure(ref, err, c.Session.Server()))
+			c.Stop(job.ID, kubegone.OutcomeUnverified, err, diagnose.Failure(ref, err, c.Session.Server()))
 			return false
 		case diagnose.JobComplete(current):
-			set(kubegone.OutcomeCompleted, nil)
+			c.Settle(job.ID, kubegone.OutcomeCompleted)
 			return true
 		}
 
 		_, _ = c.View.Metadata(ctx, apiclient.Jobs, job.Namespace, job.Name) // so that the view watches it
 		b := diagnose.New(c.View, nil).Job(ctx, current)
 		if ctx.Err() == nil || !seen {
-			set(kubegone.OutcomeFailed, nil, b)
+			c.Stop(job.ID, kubegone.OutcomeFailed, nil, b)
 		}
 		// A pod can be refused for a moment, as before its account's token exists.
 		switch stuck := diagnose.NeedsAction([]kubegone.Blocker{b}); {

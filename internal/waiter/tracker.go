@@ -79,6 +79,8 @@ type Tracker struct {
 	expected   map[apiclient.OwnerKey]bool
 	namespaces map[string]*entry
 	groups     map[apiclient.Scope]*group
+	pending    int
+	anyLost    bool
 	changed    chan struct{}
 }
 
@@ -130,7 +132,7 @@ func (t *Tracker) Follow(ctx context.Context, id apiclient.ID, answer *apiclient
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	e := t.entries[id]
-	if e.fate != Open {
+	if e.fate != Open || e.followed && answer == nil {
 		return
 	}
 	if answer != nil {
@@ -145,6 +147,7 @@ func (t *Tracker) Follow(ctx context.Context, id apiclient.ID, answer *apiclient
 	if !e.followed {
 		e.followed = true
 		g.followed++
+		t.pending++
 	}
 	if !g.running {
 		g.running = true
@@ -181,6 +184,11 @@ func (t *Tracker) End(id apiclient.ID, fate Fate) {
 	t.ended(object, fate)
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	// Only now, so that whoever sees nothing pending finds the rows up to date.
+	if e.followed {
+		t.pending--
+	}
+	t.anyLost = t.anyLost || fate == Lost
 	t.signal()
 }
 
@@ -298,8 +306,19 @@ func (t *Tracker) Survivors() []State {
 	return states
 }
 
-// Wait returns once the context given to Follow has ended and all requests have.
-func (t *Tracker) Wait() { t.workers.Wait() }
+// Pending returns how many followed objects have no fate yet.
+func (t *Tracker) Pending() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.pending
+}
+
+// AnyLost reports whether any object can no longer be seen.
+func (t *Tracker) AnyLost() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.anyLost
+}
 
 // adopted reports whether a dependent has an owner that it did not have at first.
 func (t *Tracker) adopted(e *entry) bool {

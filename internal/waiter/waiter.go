@@ -67,11 +67,7 @@ func (w *Waiter) Expect(set *inventory.Set) {
 // Follow starts waiting for an expected object. Answer is what its DELETE
 // returned, or nil.
 func (w *Waiter) Follow(id apiclient.ID, answer *apiclient.Object) {
-	w.call.Update(id, func(row *kubegone.Row) {
-		if row.Outcome == kubegone.OutcomeHeldBack {
-			row.Outcome = kubegone.OutcomeStillPresent
-		}
-	})
+	w.call.Await(id)
 	w.Tracker.Follow(w.background, id, answer)
 	w.startExplaining.Do(func() { w.explaining.Go(func() { w.explainLoop(w.background) }) })
 }
@@ -89,66 +85,66 @@ func (w *Waiter) Progress() { w.lastProgress.Store(ptr.To(time.Now())) }
 func (w *Waiter) Idle() time.Duration { return time.Since(*w.lastProgress.Load()) }
 
 func (w *Waiter) ended(object *apiclient.Object, fate Fate) {
-	if fate == Lost {
-		return // Close says so
+	switch fate {
+	case Gone:
+		w.call.Settle(object.ID, kubegone.OutcomeDeleted)
+	case Replaced:
+		w.call.Settle(object.ID, kubegone.OutcomeReplaced)
+	case Spared:
+		w.call.Drop(object.ID)
+	default:
+		return // Close says what became of it
 	}
 	w.Progress()
-	outcome := map[Fate]kubegone.Outcome{Gone: kubegone.OutcomeDeleted, Replaced: kubegone.OutcomeReplaced}[fate]
-	w.call.Update(object.ID, func(row *kubegone.Row) { row.Outcome, row.Blockers, row.Err = outcome, nil, nil })
 	if fate != Spared && w.call.Listening() {
 		w.call.Emit(kubegone.EventGone, refs.Of(object), refs.Of(object).String()+" is gone")
 	}
 }
 
-// Until waits for followed objects, and reports whether they are all gone. It
-// calls meanwhile, if that is not nil, a few times a second.
-func (w *Waiter) Until(ctx context.Context, ids []apiclient.ID, meanwhile func()) bool {
-	ticker := time.NewTicker(250 * time.Millisecond)
-	defer ticker.Stop()
-	lost := false
-	for {
-		changed := w.Changed()
-		for len(ids) > 0 && w.Fate(ids[0]) != Open {
-			lost, ids = lost || w.Fate(ids[0]) == Lost, ids[1:]
-		}
-		if len(ids) == 0 {
-			return !lost
-		}
-		select {
-		case <-changed:
-		case <-ticker.C:
-			if meanwhile != nil {
-				meanwhile()
-			}
-		case <-w.needsAction:
-			return false
-		case <-ctx.Done():
+// Wait waits until no followed object is pending, and reports whether they are all
+// accounted for.
+func (w *Waiter) Wait(ctx context.Context) bool {
+	for changed := w.Changed(); w.Pending() > 0; changed = w.Changed() {
+		if !w.Pause(ctx, changed) {
 			return false
 		}
 	}
+	return !w.AnyLost()
+}
+
+// Pause waits for a change, or for a quarter of a second. It reports whether the
+// call should go on waiting.
+func (w *Waiter) Pause(ctx context.Context, changed <-chan struct{}) bool {
+	tick := time.NewTimer(250 * time.Millisecond)
+	defer tick.Stop()
+	select {
+	case <-changed:
+	case <-tick.C:
+	case <-w.needsAction:
+		return false
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
 }
 
 // Close ends all requests, and gives each survivor its latest explanation.
 func (w *Waiter) Close() {
 	w.stop()
-	w.Wait()
+	w.workers.Wait()
 	w.explaining.Wait()
-	now := w.call.Session.Now()
 	for _, state := range w.Survivors() {
-		known, explained := w.explained[state.Object.ID]
-		w.call.Update(state.Object.ID, func(row *kubegone.Row) {
-			switch {
-			case row.Outcome != kubegone.OutcomeStillPresent:
-			case state.Err != nil:
-				row.Outcome, row.Err = kubegone.OutcomeUnverified, state.Err
-				var lastKnown []kubegone.Blocker
-				if explained && known.stillHolds(state.Object) && apiclient.Slow(state.Err) {
-					lastKnown = diagnose.Outdated(row.Blockers)
-				}
-				row.Blockers = append([]kubegone.Blocker{diagnose.Failure(row.Object, state.Err, w.call.Session.Server())}, lastKnown...)
-			case !explained || !known.stillHolds(state.Object):
-				row.Blockers = diagnose.Bare(state.Object, now)
+		object := state.Object
+		last, explained := w.explained[object.ID]
+		explained = explained && last.stillHolds(object)
+		switch {
+		case state.Err != nil:
+			blockers := []kubegone.Blocker{diagnose.Failure(refs.Of(object), state.Err, w.call.Session.Server())}
+			if explained && apiclient.Slow(state.Err) {
+				blockers = append(blockers, diagnose.Outdated(last.blockers)...)
 			}
-		})
+			w.call.LoseSight(object.ID, state.Err, blockers)
+		case !explained:
+			w.call.Explain(object.ID, diagnose.Bare(object, w.call.Session.Now()))
+		}
 	}
 }

@@ -1,0 +1,96 @@
+package operation
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/diagnose"
+)
+
+// Planned shows what is untouched as planned, for a call that is to change nothing.
+func (c *Call) Planned() { c.setPlanned(true) }
+
+func (c *Call) setPlanned(planned bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.planned = planned
+}
+
+// Confirm shows the caller what the call is about to do. If the caller says no,
+// the rows stay as they were shown.
+func (c *Call) Confirm(ctx context.Context, confirm func(context.Context, *kubegone.Result) error) error {
+	c.setPlanned(true)
+	plan := c.Snapshot()
+	plan.Status, plan.DryRun = kubegone.StatusDone, true
+	if err := confirm(ctx, plan); err != nil {
+		return fmt.Errorf("nothing was changed: %w", err)
+	}
+	c.setPlanned(false)
+	return nil
+}
+
+// SetStages records the plan.
+func (c *Call) SetStages(stages []kubegone.Stage) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.stages = slices.Clone(stages)
+}
+
+// Stages returns the plan.
+func (c *Call) Stages() []kubegone.Stage {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.stages)
+}
+
+// Unverified reports whether any object could not be read.
+func (c *Call) Unverified() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.ContainsFunc(c.rows, func(r *row) bool { return r.Outcome == kubegone.OutcomeUnverified })
+}
+
+// Snapshot returns the call as it stands.
+func (c *Call) Snapshot() *kubegone.Result {
+	c.mu.Lock()
+	result := &kubegone.Result{
+		SchemaVersion: kubegone.SchemaVersion, Status: kubegone.StatusPending, DryRun: c.dryRun,
+		Findings: slices.Clone(c.findings), Stages: slices.Clone(c.stages),
+	}
+	for _, r := range c.rows {
+		shown := r.Row
+		if r.state == untouched && c.planned {
+			shown.Outcome = kubegone.OutcomePlanned
+		}
+		if c.worthShowing(r) {
+			result.Objects = append(result.Objects, shown)
+		}
+	}
+	c.mu.Unlock()
+
+	diagnose.HeldBack(result.Objects)
+	result.Unseen = c.View.Unseen()
+	return result
+}
+
+// worthShowing leaves out what is inside a target and says nothing that the
+// target's own row does not.
+func (c *Call) worthShowing(r *row) bool {
+	switch {
+	case r.state == dropped:
+		return false
+	case r.Role == kubegone.RoleTarget:
+		return true
+	case r.state == untouched:
+		return c.planned || r.Stage > 0
+	}
+	notRequested := len(r.Blockers) > 0 && r.Blockers[0].Reason == kubegone.ReasonNotRequested && !r.DeleteSent
+	if !notRequested {
+		return true
+	}
+	target := c.index[refs.ID(r.Parent)]
+	return target == nil || target.Outcome.Succeeded()
+}
