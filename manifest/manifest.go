@@ -6,15 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+	serializer "k8s.io/apimachinery/pkg/runtime/serializer/json"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	builtin "k8s.io/client-go/kubernetes/scheme"
-	strictjson "sigs.k8s.io/json"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/text"
@@ -114,9 +114,10 @@ func (d Document) DecodeStrict(into runtime.Object) error {
 	if err == nil && kinds[0].GroupVersion() != written {
 		return invalid(d.target.Source, "the %s's apiVersion is %s, not %s", d.target.Kind, written, kinds[0].GroupVersion())
 	}
-	unknown, _ := strictjson.UnmarshalStrict(d.json(), into) // Decode has found any other error
-	if len(unknown) > 0 {
-		return invalid(d.target.Source, "the %s has %s", d.target.Kind, text.Clip(utilerrors.NewAggregate(unknown).Error()))
+	// With an empty scheme, the serializer fills into as it is.
+	strict := serializer.NewSerializerWithOptions(serializer.DefaultMetaFactory, nil, runtime.NewScheme(), serializer.SerializerOptions{Strict: true})
+	if _, _, err := strict.Decode(d.json(), nil, into); err != nil {
+		return invalid(d.target.Source, "the %s cannot be read as written: %s", d.target.Kind, text.Clip(strings.TrimPrefix(err.Error(), "strict decoding error: ")))
 	}
 	return nil
 }
