@@ -29,7 +29,7 @@ func Allow(verbs, resource string) rbacv1.PolicyRule {
 func (e *Env) Account(name string, rules ...rbacv1.PolicyRule) *rest.Config {
 	e.t.Helper()
 	config := e.account("Role", e.Namespace, name, rules)
-	e.awaitRights(accountUser(e.Namespace, name), e.Namespace, rules)
+	e.awaitRBAC(accountUser(e.Namespace, name), e.Namespace, rules)
 	return config
 }
 
@@ -40,7 +40,7 @@ func (e *Env) ClusterAccount(name string, rules ...rbacv1.PolicyRule) *rest.Conf
 	e.t.Helper()
 	name = e.Namespace + "-" + name
 	config := e.account("ClusterRole", metav1.NamespaceDefault, name, rules)
-	e.awaitRights(accountUser(metav1.NamespaceDefault, name), metav1.NamespaceAll, rules)
+	e.awaitRBAC(accountUser(metav1.NamespaceDefault, name), metav1.NamespaceAll, rules)
 	return config
 }
 
@@ -71,8 +71,8 @@ subjects: [{kind: ServiceAccount, name: %[3]s, namespace: %[2]s}]
 	return config
 }
 
-// awaitRights waits until the authorizer grants a sample of each rule.
-func (e *Env) awaitRights(user, namespace string, rules []rbacv1.PolicyRule) {
+// awaitRBAC waits until the authorizer grants a sample of each rule.
+func (e *Env) awaitRBAC(user, namespace string, rules []rbacv1.PolicyRule) {
 	e.t.Helper()
 	for _, rule := range rules {
 		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: user}}
@@ -86,9 +86,9 @@ func (e *Env) awaitRights(user, namespace string, rules []rbacv1.PolicyRule) {
 			}
 			review.Spec.ResourceAttributes = sample
 		}
-		e.Await("the rights of "+user, func() bool {
+		e.Await("the permissions of "+user, func() bool {
 			answer, err := e.Clientset.AuthorizationV1().SubjectAccessReviews().Create(e.ctx, review, metav1.CreateOptions{})
-			e.must(err, "reviewing the rights of "+user)
+			e.must(err, "reviewing the permissions of "+user)
 			return answer.Status.Allowed
 		})
 	}

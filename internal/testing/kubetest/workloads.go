@@ -55,11 +55,11 @@ func (e *Env) Node(name string, ready bool) string {
 	e.must(simulate.RegisterNode(e.ctx, e.Clientset, name, ready), "creating node "+name)
 	if ready {
 		ctx, stop := context.WithCancel(e.ctx)
-		var heart sync.WaitGroup
-		heart.Go(func() { simulate.Heartbeat(ctx, e.Clientset, name) })
+		var heartbeats sync.WaitGroup
+		heartbeats.Go(func() { simulate.Heartbeat(ctx, e.Clientset, name) })
 		e.t.Cleanup(func() {
 			stop()
-			heart.Wait()
+			heartbeats.Wait()
 		})
 	}
 	return name
@@ -78,7 +78,7 @@ func (e *Env) Operator(operator simulate.Operator) simulate.Operator {
 	operator.Name = cmp.Or(operator.Name, strings.ToLower(operator.Kind)+"-operator")
 	operator.Namespace = e.Expand(cmp.Or(operator.Namespace, "$NS-system"))
 	e.Apply(operator.Manifest())
-	e.awaitRights(accountUser(operator.Namespace, operator.Name), "", []rbacv1.PolicyRule{
+	e.awaitRBAC(accountUser(operator.Namespace, operator.Name), "", []rbacv1.PolicyRule{
 		Allow("watch", operator.Resource().GroupResource().String()),
 	})
 	stop, err := operator.Start(e.Config())

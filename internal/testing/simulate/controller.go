@@ -21,9 +21,9 @@ type reconciler[Object, Memory any] func(ctx context.Context, object Object, mem
 // A controller feeds a reconciler, never with the same object twice at once.
 type controller[Object metav1.Object, Memory any] struct {
 	reconcile reconciler[Object, Memory]
-	// heeds, if set, sees every version of every object in order. An object is
-	// left alone for as long as its latest version was not heeded.
-	heeds func(previous, latest Object) bool
+	// accepts, if set, sees every version of every object in order. An object is
+	// left alone for as long as its latest version was not accepted.
+	accepts func(previous, latest Object) bool
 
 	queue   workqueue.TypedDelayingInterface[types.UID]
 	mu      sync.Mutex
@@ -36,16 +36,16 @@ type tracked[Object, Memory any] struct {
 	ignored bool
 }
 
-// runController runs c on the objects of a source until the crew stops.
-func runController[Object metav1.Object, Memory any, List runtime.Object](crew *crew, from source[List], c *controller[Object, Memory]) {
+// runController runs c on the objects of a source until the goroutines stop.
+func runController[Object metav1.Object, Memory any, List runtime.Object](goroutines *goroutines, from source[List], c *controller[Object, Memory]) {
 	c.queue = workqueue.NewTypedDelayingQueue[types.UID]()
 	c.tracked = map[types.UID]tracked[Object, Memory]{}
-	crew.run(func(ctx context.Context) {
+	goroutines.run(func(ctx context.Context) {
 		defer c.queue.ShutDown()
 		mirror(ctx, from, c.changed, c.gone)
 	})
 	for range workers {
-		crew.run(c.work)
+		goroutines.run(c.work)
 	}
 }
 
@@ -58,7 +58,7 @@ func (c *controller[Object, Memory]) changed(object Object) {
 	} else if entry.object.GetResourceVersion() == object.GetResourceVersion() {
 		return
 	}
-	entry.ignored = c.heeds != nil && !c.heeds(entry.object, object)
+	entry.ignored = c.accepts != nil && !c.accepts(entry.object, object)
 	entry.object = object
 	c.tracked[object.GetUID()] = entry
 	c.queue.Add(object.GetUID())

@@ -31,9 +31,9 @@ const kubeletComponent = "kubelet"
 //
 // Pods bound to any other node are left alone, so that tests can script them.
 type Kubelet struct {
-	client kubernetes.Interface
-	nodes  []string
-	crew   *crew
+	client     kubernetes.Interface
+	nodes      []string
+	goroutines *goroutines
 }
 
 // podMemory is what the kubelet knows of a pod beyond its status, whose times
@@ -60,16 +60,16 @@ func StartKubelet(ctx context.Context, config *rest.Config, nodes ...string) (*K
 			return nil, fmt.Errorf("registering node %s: %w", node, err)
 		}
 	}
-	k := &Kubelet{client: client, nodes: slices.Clone(nodes), crew: newCrew()}
+	k := &Kubelet{client: client, nodes: slices.Clone(nodes), goroutines: newGoroutines()}
 	for _, node := range nodes {
-		k.crew.run(func(ctx context.Context) { Heartbeat(ctx, client, node) })
+		k.goroutines.run(func(ctx context.Context) { Heartbeat(ctx, client, node) })
 	}
-	runController(k.crew, client.CoreV1().Pods(metav1.NamespaceAll), &controller[*corev1.Pod, podMemory]{reconcile: k.reconcile})
+	runController(k.goroutines, client.CoreV1().Pods(metav1.NamespaceAll), &controller[*corev1.Pod, podMemory]{reconcile: k.reconcile})
 	return k, nil
 }
 
 // Stop ends the simulation and waits for it. Nodes and pods stay as they are.
-func (k *Kubelet) Stop() { k.crew.stop() }
+func (k *Kubelet) Stop() { k.goroutines.stop() }
 
 func (k *Kubelet) reconcile(ctx context.Context, pod *corev1.Pod, memory *podMemory) (time.Duration, error) {
 	if pod.Spec.NodeName == "" {
@@ -88,14 +88,14 @@ func (k *Kubelet) reconcile(ctx context.Context, pod *corev1.Pod, memory *podMem
 	case finished(pod):
 		return 0, nil
 	case memory.started.IsZero():
-		return k.launch(ctx, pod, memory)
+		return k.startContainers(ctx, pod, memory)
 	default:
 		return k.supervise(ctx, pod, memory, script)
 	}
 }
 
-// launch starts the pod's containers, or reports why they cannot start.
-func (k *Kubelet) launch(ctx context.Context, pod *corev1.Pod, memory *podMemory) (time.Duration, error) {
+// startContainers starts the pod's containers, or reports why they cannot start.
+func (k *Kubelet) startContainers(ctx context.Context, pod *corev1.Pod, memory *podMemory) (time.Duration, error) {
 	obstacles, err := k.obstacles(ctx, pod)
 	if err != nil {
 		return 0, err
@@ -111,7 +111,7 @@ func (k *Kubelet) launch(ctx context.Context, pod *corev1.Pod, memory *podMemory
 	for _, obstacle := range obstacles {
 		k.record(ctx, pod, memory, obstacle.events...)
 	}
-	return launchRetry, k.report(ctx, pod, blockedStatus(pod, obstacles))
+	return startRetry, k.report(ctx, pod, blockedStatus(pod, obstacles))
 }
 
 // supervise ends the containers of a running pod when its script says so.

@@ -72,21 +72,21 @@ func mirror[Object metav1.Object, List runtime.Object](ctx context.Context, from
 	}, retryDelay)
 }
 
-// A crew is a set of goroutines that stop together.
-type crew struct {
+// goroutines are started one by one, and stop together.
+type goroutines struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	members sync.WaitGroup
 }
 
-func newCrew() *crew {
+func newGoroutines() *goroutines {
 	ctx, cancel := context.WithCancel(context.Background())
-	return &crew{ctx: ctx, cancel: cancel}
+	return &goroutines{ctx: ctx, cancel: cancel}
 }
 
-func (c *crew) run(work func(context.Context)) { c.members.Go(func() { work(c.ctx) }) }
+func (g *goroutines) run(work func(context.Context)) { g.members.Go(func() { work(g.ctx) }) }
 
-func (c *crew) stop() {
-	c.cancel()
-	c.members.Wait()
+func (g *goroutines) stop() {
+	g.cancel()
+	g.members.Wait()
 }

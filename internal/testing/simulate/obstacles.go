@@ -26,8 +26,8 @@ const (
 	errImagePull     = "ErrImagePull"
 	imagePullBackOff = "ImagePullBackOff"
 
-	// launchRetry is how often a pod that cannot start is tried again.
-	launchRetry = time.Second
+	// startRetry is how often a pod that cannot start is tried again.
+	startRetry = time.Second
 )
 
 // An obstacle keeps one container from starting.

@@ -75,9 +75,9 @@ func (o Operator) Start(admin *rest.Config) (stop func(), err error) {
 	}
 	r.instances = custom.Resource(o.Resource())
 
-	crew := newCrew()
-	runController(crew, r.instances, &controller[*unstructured.Unstructured, instanceMemory]{reconcile: r.reconcile, heeds: r.heeds})
-	return crew.stop, nil
+	goroutines := newGoroutines()
+	runController(goroutines, r.instances, &controller[*unstructured.Unstructured, instanceMemory]{reconcile: r.reconcile, accepts: r.accepts})
+	return goroutines.stop, nil
 }
 
 type runningOperator struct {
@@ -91,7 +91,7 @@ type runningOperator struct {
 
 type instanceMemory struct{ reportedFailure string }
 
-func (r *runningOperator) heeds(previous, latest *unstructured.Unstructured) bool {
+func (r *runningOperator) accepts(previous, latest *unstructured.Unstructured) bool {
 	deletionBegins := latest.GetDeletionTimestamp() != nil && (previous == nil || previous.GetDeletionTimestamp() == nil)
 	return !r.Sleepy || !deletionBegins
 }

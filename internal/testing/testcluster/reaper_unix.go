@@ -11,9 +11,9 @@ import (
 	"syscall"
 )
 
-// undertakerScript remembers the last line of process IDs that it was sent.
+// reaperScript remembers the last line of process IDs that it was sent.
 // Its input ends when the sender dies, whatever the cause.
-const undertakerScript = `
+const reaperScript = `
 trap '' HUP INT TERM
 pids=
 while read -r line; do pids=$line; done
@@ -21,7 +21,7 @@ if [ -n "$pids" ]; then kill -KILL $pids; sleep 1; fi
 rm -rf -- "$1"
 `
 
-// An reaper is a shell that outlives this program just long enough to kill
+// A reaper is a shell that outlives this program just long enough to kill
 // a cluster's servers and remove its folder.
 type reaper struct {
 	cmd   *exec.Cmd
@@ -29,7 +29,7 @@ type reaper struct {
 }
 
 func startReaper(dir string) (*reaper, error) {
-	cmd := exec.Command("/bin/sh", "-c", undertakerScript, "undertaker", dir)
+	cmd := exec.Command("/bin/sh", "-c", reaperScript, "reaper", dir)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	input, err := cmd.StdinPipe()
 	if err != nil {
@@ -41,18 +41,18 @@ func startReaper(dir string) (*reaper, error) {
 	return &reaper{cmd: cmd, input: input}, nil
 }
 
-// entrust replaces the list of processes to kill.
-func (u *reaper) entrust(pids []int) {
+// setPIDs replaces the list of processes to kill.
+func (r *reaper) setPIDs(pids []int) {
 	words := make([]string, len(pids))
 	for i, pid := range pids {
 		words[i] = strconv.Itoa(pid)
 	}
-	// Without its undertaker a cluster still works, and Stop still cleans up.
-	_, _ = fmt.Fprintln(u.input, strings.Join(words, " "))
+	// Without its reaper a cluster still works, and Stop still cleans up.
+	_, _ = fmt.Fprintln(r.input, strings.Join(words, " "))
 }
 
-// dismiss has the undertaker do its work now, and waits for it.
-func (u *reaper) dismiss() {
-	_ = u.input.Close()
-	_ = u.cmd.Wait()
+// finish has the reaper do its work now, and waits for it.
+func (r *reaper) finish() {
+	_ = r.input.Close()
+	_ = r.cmd.Wait()
 }

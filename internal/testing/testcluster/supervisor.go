@@ -71,7 +71,7 @@ func (s *supervisor) start(name program, flags []string) error {
 		return err
 	}
 	s.running[name] = p
-	s.reaper.entrust(s.pids())
+	s.reaper.setPIDs(s.pids())
 	return nil
 }
 
@@ -82,7 +82,7 @@ func (s *supervisor) stop(name program) {
 	}
 	delete(s.running, name)
 	_ = p.cmd.Process.Kill() // fails only if it has exited already
-	s.reaper.entrust(s.pids())
+	s.reaper.setPIDs(s.pids())
 	<-p.done
 }
 
@@ -90,7 +90,7 @@ func (s *supervisor) close() {
 	for name := range s.running {
 		s.stop(name)
 	}
-	s.reaper.dismiss()
+	s.reaper.finish()
 }
 
 // check reports a server that has exited, with the end of its log.

@@ -1,4 +1,4 @@
-package leastrights_test
+package rbac_test
 
 import (
 	"context"
