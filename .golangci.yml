@@ -73,53 +73,81 @@ linters:
           deny:
             - pkg: github.com/kubegone/kubegone/preflight/registry
               desc: it would make every importer compile go-containerregistry
-        api-access:
-          files: ["**/internal/apiclient/**", "!$test"]
-          deny:
-            - pkg: github.com/kubegone/kubegone$
-              desc: API access never imports the vocabulary
-        # A public package imports only those before it in this order: the root,
-        # manifest, explain, wait, preflight, finalizer, delete.
+        test-support:
+          files: ["!$test", "!**/internal/testing/**", "!**/internal/e2e/**", "!**/examples/demo/**", "!**/bench/**"]
+          deny: [{pkg: github.com/kubegone/kubegone/internal/testing/}, {pkg: github.com/kubegone/kubegone/internal/e2e/}]
+
+        # A package imports only those before it in this order:
+        #   internal: text, parallel, wellknown, apiclient
+        #   the root package
+        #   internal: links, cache, diagnose, operation, inventory, plan, waiter, podcheck
+        #   public:   manifest, explain, wait, preflight, finalizer, delete
         root:
-          files: ["${config-path}/*.go", "!$test"]
-          deny:
-            - {pkg: github.com/kubegone/kubegone/manifest, desc: it comes later in the import order}
-            - {pkg: github.com/kubegone/kubegone/explain, desc: it comes later in the import order}
-            - {pkg: github.com/kubegone/kubegone/wait, desc: it comes later in the import order}
-            - {pkg: github.com/kubegone/kubegone/preflight, desc: it comes later in the import order}
-            - {pkg: github.com/kubegone/kubegone/finalizer, desc: it comes later in the import order}
-            - {pkg: github.com/kubegone/kubegone/delete, desc: it comes later in the import order}
-            - {pkg: github.com/kubegone/kubegone/report, desc: it comes later in the import order}
-        manifest:
-          files: ["${config-path}/manifest/**", "!$test"]
-          deny:
-            - {pkg: github.com/kubegone/kubegone/explain, desc: it comes later in the import order}
-            - {pkg: github.com/kubegone/kubegone/wait, desc: it comes later in the import order}
-            - {pkg: github.com/kubegone/kubegone/preflight, desc: it comes later in the import order}
-            - {pkg: github.com/kubegone/kubegone/finalizer, desc: it comes later in the import order}
-            - {pkg: github.com/kubegone/kubegone/delete, desc: it comes later in the import order}
-        explain:
-          files: ["${config-path}/explain/**", "!$test"]
-          deny:
-            - {pkg: github.com/kubegone/kubegone/wait, desc: it comes later in the import order}
-            - {pkg: github.com/kubegone/kubegone/preflight, desc: it comes later in the import order}
-            - {pkg: github.com/kubegone/kubegone/finalizer, desc: it comes later in the import order}
-            - {pkg: github.com/kubegone/kubegone/delete, desc: it comes later in the import order}
-        wait:
-          files: ["${config-path}/wait/**", "!$test"]
-          deny:
-            - {pkg: github.com/kubegone/kubegone/preflight, desc: it comes later in the import order}
-            - {pkg: github.com/kubegone/kubegone/finalizer, desc: it comes later in the import order}
-            - {pkg: github.com/kubegone/kubegone/delete, desc: it comes later in the import order}
-        preflight:
-          files: ["${config-path}/preflight/**", "!$test"]
-          deny:
-            - {pkg: github.com/kubegone/kubegone/finalizer, desc: it comes later in the import order}
-            - {pkg: github.com/kubegone/kubegone/delete, desc: it comes later in the import order}
-        finalizer:
-          files: ["${config-path}/finalizer/**", "!$test"]
-          deny:
-            - {pkg: github.com/kubegone/kubegone/delete, desc: it comes later in the import order}
+          list-mode: lax
+          files: ["!$test", "${config-path}/*.go"]
+          deny: [{pkg: github.com/kubegone/kubegone/}]
+          allow:
+            - github.com/kubegone/kubegone/internal/text
+            - github.com/kubegone/kubegone/internal/parallel
+            - github.com/kubegone/kubegone/internal/wellknown
+            - github.com/kubegone/kubegone/internal/apiclient
+        internal:
+          list-mode: lax
+          files: ["!$test", "${config-path}/internal/**", "!**/internal/testing/**", "!**/internal/e2e/**"]
+          deny: [{pkg: github.com/kubegone/kubegone/}]
+          allow: [github.com/kubegone/kubegone/internal/]
+        # Each rule below lists what comes before a package, and so may not import it.
+        before-parallel:
+          files: ["!$test", "${config-path}/internal/text/**"]
+          deny: [{pkg: github.com/kubegone/kubegone/internal/parallel}]
+        before-wellknown:
+          files: ["!$test", "${config-path}/internal/{text,parallel}/**"]
+          deny: [{pkg: github.com/kubegone/kubegone/internal/wellknown}]
+        before-apiclient:
+          files: ["!$test", "${config-path}/internal/{text,parallel,wellknown}/**"]
+          deny: [{pkg: github.com/kubegone/kubegone/internal/apiclient}]
+        before-root:
+          files: ["!$test", "${config-path}/internal/{text,parallel,wellknown,apiclient}/**", "!**/apiclient/refs/**"]
+          deny: [{pkg: github.com/kubegone/kubegone$}]
+        before-links:
+          files: ["!$test", "${config-path}/internal/{text,parallel,wellknown,apiclient}/**"]
+          deny: [{pkg: github.com/kubegone/kubegone/internal/links}]
+        before-cache:
+          files: ["!$test", "${config-path}/internal/{text,parallel,wellknown,apiclient,links}/**"]
+          deny: [{pkg: github.com/kubegone/kubegone/internal/cache}]
+        before-diagnose:
+          files: ["!$test", "${config-path}/internal/{text,parallel,wellknown,apiclient,links,cache}/**"]
+          deny: [{pkg: github.com/kubegone/kubegone/internal/diagnose}]
+        before-operation:
+          files: ["!$test", "${config-path}/internal/{text,parallel,wellknown,apiclient,links,cache,diagnose}/**"]
+          deny: [{pkg: github.com/kubegone/kubegone/internal/operation}]
+        before-inventory:
+          files: ["!$test", "${config-path}/internal/{text,parallel,wellknown,apiclient,links,cache,diagnose,operation}/**"]
+          deny: [{pkg: github.com/kubegone/kubegone/internal/inventory}]
+        before-plan:
+          files: ["!$test", "${config-path}/internal/{text,parallel,wellknown,apiclient,links,cache,diagnose,operation,inventory}/**"]
+          deny: [{pkg: github.com/kubegone/kubegone/internal/plan}]
+        before-waiter:
+          files: ["!$test", "${config-path}/internal/{text,parallel,wellknown,apiclient,links,cache,diagnose,operation,inventory,plan}/**"]
+          deny: [{pkg: github.com/kubegone/kubegone/internal/waiter}]
+        before-podcheck:
+          files: ["!$test", "${config-path}/internal/{text,parallel,wellknown,apiclient,links,cache,diagnose,operation,inventory,plan,waiter}/**"]
+          deny: [{pkg: github.com/kubegone/kubegone/internal/podcheck}]
+        before-explain:
+          files: ["!$test", "${config-path}/manifest/**"]
+          deny: [{pkg: github.com/kubegone/kubegone/explain}]
+        before-wait:
+          files: ["!$test", "${config-path}/{manifest,explain}/**"]
+          deny: [{pkg: github.com/kubegone/kubegone/wait}]
+        before-preflight:
+          files: ["!$test", "${config-path}/{manifest,explain,wait}/**"]
+          deny: [{pkg: github.com/kubegone/kubegone/preflight}]
+        before-finalizer:
+          files: ["!$test", "${config-path}/{manifest,explain,wait,preflight}/**"]
+          deny: [{pkg: github.com/kubegone/kubegone/finalizer}]
+        before-delete:
+          files: ["!$test", "${config-path}/{manifest,explain,wait,preflight,finalizer}/**"]
+          deny: [{pkg: github.com/kubegone/kubegone/delete}]
   exclusions:
     presets: [std-error-handling]
     rules:
