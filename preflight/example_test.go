@@ -17,7 +17,6 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/preflight"
-	"github.com/kubegone/kubegone/preflight/registry"
 )
 
 func ExampleRun() {
@@ -80,17 +79,6 @@ func ExampleWorkload() {
 	// Output:
 	// Warning secret/registry-login does not exist
 	// <nil>
-}
-
-// No registry is contacted unless CheckImage is set.
-func ExampleWorkloadOptions() {
-	opts := preflight.WorkloadOptions{
-		Namespace: "shop",
-		CheckImage: func(ctx context.Context, image string, dockerConfig []byte) (*kubegone.Result, error) {
-			return registry.Check(ctx, image, dockerConfig, registry.Options{})
-		},
-	}
-	_ = opts // for preflight.Workload
 }
 
 // cannedCluster returns a client whose canned answers stand for a cluster with

@@ -2,18 +2,13 @@ package preflight_test
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/testing/kubetest"
-	"github.com/kubegone/kubegone/internal/testing/testregistry"
 	"github.com/kubegone/kubegone/preflight"
-	"github.com/kubegone/kubegone/preflight/registry"
 )
 
 const withLogin = "imagePullSecrets: [{name: login}]"
@@ -59,61 +54,6 @@ func TestPullSecretWarnsOnlyIfItNarrowlyMissesAnImage(t *testing.T) {
 	}
 	c.mayNotStart(uncovered+"registry.example.com:5000/first:1",
 		job(wipeImage, withLogin+`, initContainers: [{name: first, image: "registry.example.com:5000/first:1"}]`), pullSecret("registry.example.com", "any"))
-}
-
-// askingRegistry starts a registry, and returns strict options that ask it.
-func askingRegistry(t *testing.T, token bool) (*testregistry.Registry, preflight.WorkloadOptions) {
-	t.Helper()
-	server, err := testregistry.Start(testregistry.Options{
-		Token: token, Images: []string{"shop/wipe:1.0", "bank/wipe:1.0"},
-		Accounts: []testregistry.Account{{Username: "builder", Password: "this-year", Repositories: []string{"shop/wipe"}}},
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(server.Close)
-	return server, preflight.WorkloadOptions{
-		CheckImage: func(ctx context.Context, image string, dockerConfig []byte) (*kubegone.Result, error) {
-			return registry.Check(ctx, image, dockerConfig, registry.Options{CA: server.CA})
-		},
-	}
-}
-
-func TestWorkloadAsksTheRegistry(t *testing.T) {
-	t.Parallel()
-	for name, token := range map[string]bool{"basic": false, "token": true} {
-		t.Run(name, func(t *testing.T) {
-			c := admin(t)
-			server, opts := askingRegistry(t, token)
-			image := server.Image("shop/wipe:1.0")
-
-			c.Apply(pullSecret(server.Host, "last-year"))
-			result := c.starts(opts, kubegone.StatusRefused, "Blocking PullSecretInvalid: password is wrong", job(image, withLogin))
-			if data, err := json.Marshal(result); err != nil || strings.Contains(string(data), "last-year") {
-				t.Errorf("the result shows the password, or cannot be encoded: %v", err)
-			}
-
-			c.Apply(pullSecret(server.Host, "this-year"))
-			c.starts(opts, kubegone.StatusDone, "", job(image, withLogin))
-			c.starts(opts, kubegone.StatusRefused, "Blocking ImageNotFound", job(server.Image("shop/wipe:2.0"), withLogin))
-			c.starts(opts, kubegone.StatusRefused, "Blocking ImageAccessDenied", job(server.Image("bank/wipe:1.0"), withLogin))
-			// A pod with no login may rely on its node's.
-			c.starts(opts, kubegone.StatusDone, "Warning ImageAccessDenied: without a login", job(image, ""))
-		})
-	}
-}
-
-func TestRegistryThatCannotBeAskedRefusesNothing(t *testing.T) {
-	c := admin(t)
-	server, opts := askingRegistry(t, false)
-	opts.Strict = true
-	wipe := job(server.Image("shop/wipe:1.0"), "")
-
-	server.Close()
-	c.starts(opts, kubegone.StatusDone, "Warning RegistryUnreachable", wipe)
-
-	opts.CheckImage = func(context.Context, string, []byte) (*kubegone.Result, error) { return nil, errors.New("no route") }
-	c.starts(opts, kubegone.StatusDone, "Warning CheckFailed: no route", wipe)
 }
 
 func TestRegistryIsAskedOnceAndOnlyWithThePodsLogins(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/testing/testregistry"
+	"github.com/kubegone/kubegone/preflight"
 	"github.com/kubegone/kubegone/preflight/registry"
 )
 
@@ -33,4 +34,15 @@ func ExampleCheck() {
 	// Output:
 	// PullSecretInvalid
 	// Replace the pull secret with one that has a current password.
+}
+
+// preflight.Workload contacts no registry unless CheckImage is set.
+func ExampleCheck_workload() {
+	opts := preflight.WorkloadOptions{
+		Namespace: "shop",
+		CheckImage: func(ctx context.Context, image string, dockerConfig []byte) (*kubegone.Result, error) {
+			return registry.Check(ctx, image, dockerConfig, registry.Options{})
+		},
+	}
+	_ = opts // for preflight.Workload
 }

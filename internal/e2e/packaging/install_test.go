@@ -3,7 +3,6 @@
 package packaging
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -44,16 +43,6 @@ func main() {
 }
 `
 )
-
-func write(t *testing.T, path, content string) {
-	t.Helper()
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		t.Fatal(err)
-	}
-	if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
-		t.Fatal(err)
-	}
-}
 
 // release returns a clone of HEAD with a version tag.
 func release(t *testing.T) string {
