@@ -3,6 +3,7 @@ package kubetest
 import (
 	"context"
 	"crypto/rand"
+	"math"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -26,8 +27,8 @@ const (
 	awaitInterval = 50 * time.Millisecond
 )
 
-// An Env is one test's part of a cluster. What the test creates stays until the
-// cluster stops, because deleting it would only take time from other tests.
+// An Env is one test's part of a cluster. What the test creates stays until its
+// package ends, because deleting it would only take time from other tests.
 type Env struct {
 	// Namespace is Active, has its default ServiceAccount, and is this test's alone.
 	Namespace string
@@ -147,7 +148,11 @@ func (e *Env) Expand(text string) string {
 // description completes "waiting for".
 func (e *Env) Await(description string, condition func() bool) {
 	e.t.Helper()
-	err := wait.PollUntilContextTimeout(e.ctx, awaitInterval, awaitTimeout, true, func(context.Context) (bool, error) {
+	ctx, cancel := context.WithTimeout(e.ctx, awaitTimeout)
+	defer cancel()
+	// A long wait polls less often, to leave the CPU to other tests.
+	backoff := wait.Backoff{Duration: awaitInterval, Factor: 1.05, Steps: math.MaxInt32, Cap: 10 * awaitInterval}
+	err := backoff.DelayFunc().Until(ctx, true, true, func(context.Context) (bool, error) {
 		return condition(), nil
 	})
 	if err != nil {

@@ -49,7 +49,12 @@ var (
 
 	shared        *testcluster.Cluster
 	sharedCluster = sync.OnceValues(func() (cluster *testcluster.Cluster, err error) {
-		shared, err = testcluster.Start(context.Background(), testcluster.Options{})
+		pool := os.Getenv(testcluster.PoolVariable)
+		if pool == "" {
+			shared, err = testcluster.Start(context.Background(), testcluster.Options{})
+		} else {
+			shared, err = testcluster.Borrow(pool)
+		}
 		return shared, err
 	})
 
@@ -58,8 +63,9 @@ var (
 )
 
 // Main runs a package's tests, from TestMain, and returns the result of m.Run,
-// which TestMain may ignore. The tests share one cluster, started when the
-// first of them needs it, and cannot reach the user's own.
+// which TestMain may ignore. The tests share one cluster, and cannot reach the
+// user's own. It is started when the first of them needs it or, under make test,
+// borrowed from a [testcluster.Pool].
 //
 // With -short nothing is fetched or started, and tests that need a cluster are
 // skipped. Otherwise they fail if there can be none.

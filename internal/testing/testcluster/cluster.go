@@ -52,6 +52,7 @@ type Cluster struct {
 	ports       ports
 	credentials *credentials
 	audit       auditReader
+	pool        *net.UnixConn // set if the cluster is borrowed
 
 	mu         sync.Mutex // held while processes start or stop
 	supervisor *supervisor
@@ -131,7 +132,7 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 }
 
 // Stop kills the cluster's processes, waits for them, and removes its files.
-// Calling it again does nothing.
+// A borrowed cluster goes back to its pool instead. Calling it again does nothing.
 func (c *Cluster) Stop() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -139,6 +140,10 @@ func (c *Cluster) Stop() {
 		return
 	}
 	c.stopped = true
+	if c.pool != nil {
+		c.giveBack()
+		return
+	}
 	if c.kubelet != nil {
 		c.kubelet.Stop()
 	}
@@ -160,6 +165,9 @@ func (c *Cluster) RestartAPIServer(ctx context.Context) error {
 	defer c.mu.Unlock()
 	if c.stopped {
 		return errors.New("the cluster is stopped")
+	}
+	if c.pool != nil {
+		return errors.New("the cluster is borrowed")
 	}
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
