@@ -1,29 +1,42 @@
 # The modules with code of their own; tools/controlplane only pins programs.
 MODULES := . examples/operator bench
 
+# The latest release, whose public API has to keep working.
+BASE ?= 69920b7
+
+# Tests run on the oldest client-go that is supported, and the rest on the newest.
+FLOOR  := GOWORK=$(CURDIR)/tools/floor.work
+NEWEST := GOWORK=$(CURDIR)/tools/newest.work
+# The go command that builds and runs the tests.
+TEST_GO ?= go
+
 GOLANGCI_LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 APIDIFF       := go run golang.org/x/exp/cmd/apidiff@v0.0.0-20261009195045-ca0d7ba23607
 
 # The linter's cache holds absolute paths, so two checkouts must not share one.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/golangci-lint
 
-# Each test package runs a control plane of its own, so few run at once.
-TEST_FLAGS ?= -race -count=1 -p 2 -timeout 20m
+# Tests mostly wait, so more packages run at once than CI has cores. The compiler
+# and the linker give way to them, since tests have deadlines.
+TEST_FLAGS ?= -race -count=1 -p 4 -toolexec nice -vet=off -timeout 20m
 MATRIX     ?= 1.29.4 1.34.3 1.37.2
 SOAK       ?= 10m
 
-each = for module in $(MODULES); do (cd $$module && $(1)) || exit 1; done
-
-.PHONY: build programs test test-matrix soak lint vet bench api-check package-check
+.PHONY: build programs test test-newest test-matrix soak lint vet bench api-check package-check
 
 build: ## Build the command as bin/kubegone
 	CGO_ENABLED=0 go build -o bin/kubegone ./cmd/kubegone
 
 programs: ## Fetch or build the control plane, before go test starts its clock
-	@go run ./internal/testing/testcluster/fetch >/dev/null
+	@$(FLOOR) $(TEST_GO) build -o .cache/bin/ ./internal/testing/testcluster/...
+	@.cache/bin/fetch >/dev/null
 
-test: programs ## Run every test, on a real control plane, with the race detector
-	@$(call each,go test $(TEST_FLAGS) ./...)
+test: programs ## Run the tests on real control planes, with the race detector
+	$(FLOOR) .cache/bin/withpool $(TEST_GO) test $(TEST_FLAGS) work
+
+test-newest: ## Run the tests that need no cluster on the newest client-go, and the benchmark's
+	$(NEWEST) go test -short -count=1 -vet=off work
+	$(NEWEST) go test -race -count=1 -vet=off ./bench/internal/...
 
 test-matrix: ## Run the tests on each supported Kubernetes; needs micromamba
 	@for version in $(MATRIX); do \
@@ -35,16 +48,17 @@ soak: programs ## Run random faults over random objects for SOAK
 	KUBEGONE_SOAK=$(SOAK) go test -count=1 -timeout 0 -v -run TestRandomFaults ./internal/e2e/faults
 
 lint: ## Run golangci-lint, which also enforces the import order and dependency rule
-	@$(call each,$(GOLANGCI_LINT) run --config $(CURDIR)/.golangci.yml ./...)
+	$(NEWEST) $(GOLANGCI_LINT) run $(MODULES:%=./%/...)
 
 vet: ## Type-check everything, and see that go.mod is tidy
-	@$(call each,go build -o /dev/null ./... && go vet ./... && go mod tidy -diff)
+	$(NEWEST) go vet work
+	@for module in $(MODULES); do (cd $$module && go mod tidy -diff) || exit 1; done
 
 bench: programs ## Measure kubegone beside its peers; BENCH_FLAGS=-h lists the choices
 	cd bench && go run . $(BENCH_FLAGS)
 
 api-check: ## Fail if the public API is incompatible with that of commit BASE
-	@APIDIFF="$(APIDIFF)" tools/api-check.sh "$(BASE)"
+	@$(NEWEST) APIDIFF="$(APIDIFF)" tools/api-check.sh "$(BASE)"
 
 package-check: programs ## Install and import HEAD as a user would, and cross-build it
 	go test -count=1 -timeout 30m -tags packaging ./internal/e2e/packaging

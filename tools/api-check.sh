@@ -1,16 +1,16 @@
 #!/usr/bin/env bash
 # Compares the working tree's public API with that of a commit. Run it as
-# `make api-check BASE=COMMIT`.
+# `make api-check`, or `make api-check BASE=COMMIT`.
 set -euo pipefail
 
 base=${1:?name the commit to compare with, as in: make api-check BASE=main}
-module=$(go list -m)
+module=$(GOWORK=off go list -m)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 mkdir "$work/base"
 git archive "$base" | tar -x -C "$work/base"
-(cd "$work/base" && $APIDIFF -m -w "$work/base.api" "$module" 2>"$work/log") || { cat "$work/log" >&2; exit 1; }
+(cd "$work/base" && GOWORK=off $APIDIFF -m -w "$work/base.api" "$module" 2>"$work/log") || { cat "$work/log" >&2; exit 1; }
 broken=$($APIDIFF -m -incompatible "$work/base.api" "$module" 2>"$work/log") || { cat "$work/log" >&2; exit 1; }
 
 if [[ -n $broken ]]; then
