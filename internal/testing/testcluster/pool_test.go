@@ -9,8 +9,11 @@ import (
 	"sync"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/util/retry"
 )
 
 // leftovers are what one borrower must not find of another: the path of each
@@ -19,6 +22,7 @@ var leftovers = [][2]string{
 	{"/apis/apps/v1/namespaces/default/deployments", `{"metadata": {"name": "left", "finalizers": ["example.com/hold"]}, "spec": {
 		"selector": {"matchLabels": {"app": "left"}},
 		"template": {"metadata": {"labels": {"app": "left"}}, "spec": {"containers": [{"name": "left", "image": "left"}]}}}}`},
+	{"/apis/rbac.authorization.k8s.io/v1/namespaces/forced/roles", `{"metadata": {"name": "left", "finalizers": ["example.com/hold"]}}`},
 	{"/apis/rbac.authorization.k8s.io/v1/clusterroles", `{"metadata": {"name": "left"}}`},
 	{"/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations", `{"metadata": {"name": "left"}, "webhooks": [{
 		"name": "left.example.com", "sideEffects": "None", "admissionReviewVersions": ["v1"],
@@ -37,10 +41,22 @@ func TestPoolLendsAClusterAgainWithoutItsLeftovers(t *testing.T) {
 
 	first, err := Borrow(socket)
 	must(t, err)
-	client := kubernetes.NewForConfigOrDie(first.Config()).CoreV1().RESTClient()
+	core := kubernetes.NewForConfigOrDie(first.Config()).CoreV1()
+	client := core.RESTClient()
+	forced := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "forced"}}
+	_, err = core.Namespaces().Create(t.Context(), forced, metav1.CreateOptions{})
+	must(t, err)
 	for _, leftover := range leftovers {
 		must(t, client.Post().AbsPath(leftover[0]).SetHeader("Content-Type", "application/json").Body([]byte(leftover[1])).Do(t.Context()).Error())
 	}
+	must(t, core.Namespaces().Delete(t.Context(), forced.Name, metav1.DeleteOptions{}))
+	must(t, retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		terminating, err := core.Namespaces().Get(t.Context(), forced.Name, metav1.GetOptions{})
+		must(t, err)
+		terminating.Spec.Finalizers = nil
+		_, err = core.Namespaces().Finalize(t.Context(), terminating, metav1.UpdateOptions{})
+		return err
+	}))
 	if first.RestartAPIServer(t.Context()) == nil {
 		t.Error("a borrower restarted the API server")
 	}
