@@ -109,7 +109,7 @@ func load[T any](ctx context.Context, v *View, k key, care upkeep, read func() (
 			e.lastAnswered = a
 		}
 		if err != nil && ctx.Err() != nil {
-			e.answer = nil // a later reader may have more time
+			e.answer, a.cutShort = nil, true // another reader may have more time
 		}
 		v.mu.Unlock()
 		close(a.done)
@@ -123,6 +123,9 @@ func load[T any](ctx context.Context, v *View, k key, care upkeep, read func() (
 			var none T
 			return none, ctx.Err()
 		}
+	}
+	if a.cutShort && ctx.Err() == nil {
+		return load(ctx, v, k, care, read)
 	}
 	// Evidence from a moment ago is better than none because one read was slow.
 	if care.pace == lively && !v.thorough && a.err != nil && apiclient.Slow(a.err) {

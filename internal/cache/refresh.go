@@ -57,6 +57,8 @@ type answer struct {
 	done  chan struct{}
 	value any
 	err   error
+	// cutShort says that the read ended with the context of whoever began it.
+	cutShort bool
 }
 
 const (

@@ -39,7 +39,7 @@ func (c *Call) Send(event kubegone.Event) {
 	c.events.mu.Lock()
 	defer c.events.mu.Unlock()
 	c.mu.Lock()
-	event.Gone, event.Total = c.gone, len(c.rows)
+	event.Gone, event.Total = c.gone, len(c.rows)-c.dropped
 	c.mu.Unlock()
 	event.Message = text.Printable(event.Message)
 	if c.events.panicked != nil {

@@ -44,6 +44,7 @@ type Call struct {
 	index    map[apiclient.ID]*row
 	planned  bool
 	gone     int
+	dropped  int
 	findings []kubegone.Finding
 	stages   []kubegone.Stage
 }

@@ -154,6 +154,9 @@ func (c *Call) move(id apiclient.ID, to state, outcome kubegone.Outcome, err err
 		if outcome.Succeeded() {
 			c.gone++
 		}
+		if to == dropped {
+			c.dropped++
+		}
 		r.state, r.Outcome, r.Err, r.Blockers, moved = to, outcome, err, blockers, true
 	})
 	return moved
