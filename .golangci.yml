@@ -88,6 +88,7 @@ linters:
           deny: [{pkg: github.com/kubegone/kubegone/}]
           allow:
             - github.com/kubegone/kubegone/internal/text
+            - github.com/kubegone/kubegone/internal/limits
             - github.com/kubegone/kubegone/internal/parallel
             - github.com/kubegone/kubegone/internal/wellknown
             - github.com/kubegone/kubegone/internal/apiclient
