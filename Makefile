@@ -48,7 +48,7 @@ soak: programs ## Run random faults over random objects for SOAK
 	KUBEGONE_SOAK=$(SOAK) go test -count=1 -timeout 0 -v -run TestRandomFaults ./internal/e2e/faults
 
 lint: ## Run golangci-lint, which also enforces the import order and dependency rule
-	$(NEWEST) $(GOLANGCI_LINT) run $(MODULES:%=./%/...)
+	$(NEWEST) $(GOLANGCI_LINT) run --allow-parallel-runners $(MODULES:%=./%/...)
 
 vet: ## Type-check everything, and see that go.mod is tidy
 	$(NEWEST) go vet work
