@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"runtime/debug"
 	"time"
+
+	"github.com/kubegone/kubegone/internal/parallel"
 )
 
 const (
@@ -15,8 +17,6 @@ const (
 	// an error of its own, which says more than ours can.
 	lastWord = 250 * time.Millisecond
 )
-
-var errLeftBehind = errors.New("it did not return when its context ended, and was left running")
 
 // taskFailure is why an attempt did not finish.
 type taskFailure struct {
@@ -57,35 +57,27 @@ func (c Cleanup) limitAttempt(ctx context.Context) (context.Context, context.Can
 	return context.WithTimeout(ctx, limit)
 }
 
-// contain calls the caller's code with limited, a child of ctx, and returns in
-// time even if that code panics or never does.
+// contain calls the caller's code with limited, which is from limitAttempt, and
+// returns in time even if that code panics or never does.
 func contain(ctx, limited context.Context, callback func(context.Context) error) error {
 	if err := limited.Err(); err != nil {
 		return fmt.Errorf("no time was left to start it: %w", err)
 	}
-	returned := make(chan error, 1)
-	go func() {
-		err := errors.New("its goroutine exited")
+	deadline, _ := limited.Deadline()
+	ctx, cancel := context.WithDeadline(ctx, deadline.Add(lastWord))
+	defer cancel()
+	_, err := parallel.RunOrAbandon(ctx, func() (_ struct{}, err error) {
 		defer func() {
 			if value := recover(); value != nil {
 				err = &panicError{value: value, stack: debug.Stack()}
 			}
-			returned <- err
 		}()
-		err = callback(limited)
-	}()
-	select {
-	case err := <-returned:
-		return err
-	case <-limited.Done():
+		return struct{}{}, callback(limited)
+	})
+	if err == parallel.ErrAbandoned { //nolint:errorlint // a callback's own error may wrap it
+		return fmt.Errorf("%w: %w", cmp.Or(limited.Err(), ctx.Err()), err)
 	}
-	select {
-	case err := <-returned:
-		return err
-	case <-time.After(lastWord):
-	case <-ctx.Done():
-	}
-	return fmt.Errorf("%w: %w", limited.Err(), errLeftBehind)
+	return err
 }
 
 // panicError does not unwrap, so that a panic is never taken for a not-found.

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/text"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
@@ -139,7 +140,7 @@ func (c Cleanup) conclude(ctx context.Context, s *subject, object Object, stoppe
 		}
 		return c.hold(ctx, s, &taskFailure{state: StateFailed, err: fmt.Errorf("cleanup is done, but not the removal of %w", err)})
 	}
-	if errors.Is(stopped.err, errLeftBehind) {
+	if errors.Is(stopped.err, parallel.ErrAbandoned) {
 		s.local = nil // the task may still be reading it
 	}
 	if c.LetGo != nil && c.paceOf(s).overdue() && ctx.Err() == nil {
@@ -178,7 +179,7 @@ func (c Cleanup) abandon(ctx context.Context, s *subject, object Object, stopped
 	switch {
 	case err == nil:
 		err = finish(ctx, s, &record)
-	case errors.Is(err, errLeftBehind):
+	case errors.Is(err, parallel.ErrAbandoned):
 		s.local = nil
 	}
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/cmd/kubegone/internal/kubeconfig"
+	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
@@ -147,29 +148,17 @@ type cluster struct {
 	namespace string
 }
 
-// inTime returns what read does, unless ctx ends first. It is for input that
-// knows nothing of contexts, such as a pipe, and leaves read to end with the
-// process.
+// inTime reads input that knows nothing of contexts, such as a pipe, and says
+// what was being read if ctx ends first.
 func inTime[T any](ctx context.Context, what string, read func() (T, error)) (T, error) {
-	type answer struct {
-		value T
-		err   error
+	value, err := parallel.RunOrAbandon(ctx, read)
+	switch {
+	case !errors.Is(err, parallel.ErrAbandoned):
+		return value, err
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return value, invalid("--timeout ran out while reading %s", what)
 	}
-	answered := make(chan answer, 1)
-	go func() {
-		value, err := read()
-		answered <- answer{value, err}
-	}()
-	var none T
-	select {
-	case a := <-answered:
-		return a.value, a.err
-	case <-ctx.Done():
-		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			return none, invalid("--timeout ran out while reading %s", what)
-		}
-		return none, fmt.Errorf("reading %s: %w", what, context.Cause(ctx))
-	}
+	return value, fmt.Errorf("reading %s: %w", what, context.Cause(ctx))
 }
 
 func invalid(format string, args ...any) error {

@@ -1,5 +1,5 @@
-// Package parallel overlaps independent requests, and joins its goroutines
-// before it returns.
+// Package parallel overlaps independent requests. Everything in it but
+// [RunOrAbandon] joins its goroutines before it returns.
 package parallel
 
 import (
