@@ -8,16 +8,12 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/discovery/cached/memory"
-	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/restmapper"
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
@@ -32,12 +28,11 @@ func complete(cmd *cobra.Command, flag string, completion cobra.CompletionFunc) 
 }
 
 // offer returns those candidates that begin with what was typed, or none if
-// they cannot be had in time.
-func offer(ctx context.Context, typed string, candidates func(context.Context) ([]string, error)) ([]cobra.Completion, cobra.ShellCompDirective) {
+// they cannot be had in time. The Tab key has no way to show an error.
+func offer(ctx context.Context, typed string, candidates func(context.Context) []string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
-	words, _ := inTime(ctx, "completions", func() ([]string, error) { return candidates(ctx) })
-	words = slices.DeleteFunc(words, func(word string) bool {
+	words := slices.DeleteFunc(candidates(ctx), func(word string) bool {
 		return !strings.HasPrefix(word, typed) || text.Command(word) != word // the shell must not act on it
 	})
 	slices.Sort(words)
@@ -47,9 +42,9 @@ func offer(ctx context.Context, typed string, candidates func(context.Context) (
 func (a *app) completeConnection(root *cobra.Command) {
 	fromFiles := func(flag string, names func(api.Config) []string) {
 		complete(root, flag, func(cmd *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-			return offer(cmd.Context(), typed, func(context.Context) ([]string, error) {
-				config, err := a.connection.Files()
-				return names(config), err
+			return offer(cmd.Context(), typed, func(ctx context.Context) []string {
+				config, _ := inTime(ctx, "the kubeconfig", a.connection.Files)
+				return names(config)
 			})
 		})
 	}
@@ -57,98 +52,79 @@ func (a *app) completeConnection(root *cobra.Command) {
 	fromFiles("cluster", func(c api.Config) []string { return slices.Collect(maps.Keys(c.Clusters)) })
 	fromFiles("user", func(c api.Config) []string { return slices.Collect(maps.Keys(c.AuthInfos)) })
 	complete(root, "namespace", func(cmd *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		return offer(cmd.Context(), typed, func(ctx context.Context) ([]string, error) { return a.objectNames(ctx, "namespaces", "") })
+		return offer(cmd.Context(), typed, func(ctx context.Context) []string { return a.objectNames(ctx, "namespaces", "") })
 	})
 }
 
 // completeTargets completes TYPE, then NAME, or both as TYPE/NAME.
 func (a *app) completeTargets(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	return offer(cmd.Context(), typed, func(ctx context.Context) ([]string, error) {
+	return offer(cmd.Context(), typed, func(ctx context.Context) []string {
 		if kind, _, slashed := strings.Cut(typed, "/"); slashed {
 			return a.objectNames(ctx, kind, kind+"/")
 		}
 		if len(args) > 0 && !strings.Contains(args[0], "/") {
 			return a.objectNames(ctx, args[0], "")
 		}
-		return a.typeNames()
+		return a.typeNames(ctx)
 	})
 }
 
 // completeFinalizers offers the finalizers of the objects named so far.
 func (a *app) completeFinalizers(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	return offer(cmd.Context(), typed, func(ctx context.Context) ([]string, error) {
-		targets, err := kubegone.ParseTargets(kubegone.Target{}, args...)
+	return offer(cmd.Context(), typed, func(ctx context.Context) []string {
+		targets, _ := kubegone.ParseTargets(kubegone.Target{}, args...)
 		var finalizers []string
-		for _, target := range targets {
-			objects, _ := a.listObjects(ctx, target.Type)
-			for _, object := range objects {
-				if object.Name == target.Name {
-					finalizers = append(finalizers, object.Finalizers...)
-				}
-			}
+		for _, object := range a.objects(ctx, targets...) {
+			finalizers = append(finalizers, object.Finalizers...)
 		}
-		return finalizers, err
+		return finalizers
 	})
 }
 
-func (a *app) typeNames() ([]string, error) {
-	config, _, err := a.connection.Load()
+func (a *app) typeNames(ctx context.Context) []string {
+	cluster, err := a.connect(ctx)
 	if err != nil {
-		return nil, err
+		return nil
 	}
-	client, err := discovery.NewDiscoveryClientForConfig(config)
+	kinds, err := (*apiclient.Client)(cluster.client).Open(apiclient.Hooks{}).Kinds(ctx)
 	if err != nil {
-		return nil, err
+		return nil
 	}
-	lists, err := client.ServerPreferredResources() // partial beside an error
 	var names []string
-	for _, list := range discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"delete"}}, lists) {
-		groupVersion, _ := schema.ParseGroupVersion(list.GroupVersion)
-		for _, resource := range list.APIResources {
-			names = append(names, groupVersion.WithResource(resource.Name).GroupResource().String())
+	for _, resource := range kinds.Preferred() {
+		if resource.Can("delete") {
+			names = append(names, resource.String())
 		}
 	}
-	return names, err
+	return names
 }
 
-func (a *app) objectNames(ctx context.Context, kind, prefix string) ([]string, error) {
-	objects, err := a.listObjects(ctx, kind)
-	names := make([]string, len(objects))
-	for i, object := range objects {
-		names[i] = prefix + object.Name
+func (a *app) objectNames(ctx context.Context, kind, prefix string) []string {
+	var names []string
+	for _, object := range a.objects(ctx, kubegone.Target{Type: kind, All: true}) {
+		names = append(names, prefix+object.Name)
 	}
-	return names, err
+	return names
 }
 
-func (a *app) listObjects(ctx context.Context, kind string) ([]metav1.PartialObjectMetadata, error) {
-	config, namespace, err := a.connection.Load()
+// objects returns what the targets would mean to a deletion, as far as that can be read.
+func (a *app) objects(ctx context.Context, targets ...kubegone.Target) []*apiclient.Object {
+	cluster, err := a.connect(ctx)
 	if err != nil {
-		return nil, err
+		return nil
 	}
-	kinds, err := discovery.NewDiscoveryClientForConfig(config)
-	if err != nil {
-		return nil, err
+	for i := range targets {
+		targets[i].DefaultNamespace = cluster.namespace
 	}
-	cached := memory.NewMemCacheClient(kinds)
-	mapper := restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(cached), cached, nil)
-	gvk, err := mapper.KindFor(schema.ParseGroupResource(strings.ToLower(kind)).WithVersion(""))
-	if err != nil {
-		return nil, err
-	}
-	mapping, err := mapper.RESTMapping(gvk.GroupKind(), gvk.Version)
-	if err != nil {
-		return nil, err
-	}
-	if mapping.Scope.Name() == meta.RESTScopeNameRoot {
-		namespace = metav1.NamespaceNone
-	}
-	client, err := metadata.NewForConfig(config)
-	if err != nil {
-		return nil, err
-	}
-	list, err := client.Resource(mapping.Resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
-	}
-	return list.Items, nil
+	var objects []*apiclient.Object
+	_, _ = operation.Run(ctx, cluster.client, operation.Options{}, func(ctx context.Context, c *operation.Call) error {
+		matches, err := inventory.Resolve(ctx, c, targets, false)
+		for _, match := range matches {
+			if match.Object != nil {
+				objects = append(objects, match.Object)
+			}
+		}
+		return err
+	})
+	return objects
 }
