@@ -1,13 +1,13 @@
-// Package apiclient is the only code that talks to the API server. It exists
-// because client-go's clients hide what a deletion has to know: they drop the
-// reply to a DELETE, take any 404 for a missing object, and can outlive a
-// context in discovery and in credential plugins.
+// Package apiclient is the only code that talks to the API server. It uses
+// client-go's requests rather than its clients, which hide what a deletion has to
+// know: they drop the reply to a DELETE, and take any 404 for a missing object.
 //
 // Every request here ends with its context, retries what is transient, and
 // fails with a [*Failure] that says what kind of failure it was.
 package apiclient
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -24,46 +24,76 @@ import (
 // Client holds what outlasts a call: connections, the rate limiter, and the
 // last discovery. Its fields stay unexported, since kubegone.Client shares them.
 type Client struct {
-	server    *url.URL
-	transport *transport
-	limiter   flowcontrol.RateLimiter // nil for none
-	timeout   time.Duration           // the caller's limit for one attempt; 0 for none
-	kinds     atomic.Pointer[Kinds]
-	skew      atomic.Int64 // the server's clock minus ours, in nanoseconds
+	server *url.URL
+	http   http.Client
+	own    *ownTransport // nil if the connections are the caller's
+	plugin *plugin       // nil for none
+	// mayBlock says that the transport runs code that may ignore contexts.
+	mayBlock bool
+	limiter  flowcontrol.RateLimiter // nil for none
+	timeout  time.Duration           // the caller's limit on a silent server; 0 for none
+	// The caller's handlers of warnings. As in client-go, the second wins.
+	warnings            rest.WarningHandler
+	warningsWithContext rest.WarningHandlerWithContext
+
+	inFlight atomic.Int64
+	kinds    atomic.Pointer[Kinds]
+	skew     atomic.Int64 // the server's clock minus ours, in nanoseconds
 }
 
 // New returns a client for config, without contacting the server.
 func New(config *rest.Config) (*Client, error) {
+	client, err := newClient(config)
+	if err != nil {
+		return nil, err
+	}
+	err = client.connect(*config)
+	if err != nil {
+		return nil, fmt.Errorf("the REST config: %w", err)
+	}
+	return client, nil
+}
+
+// NewForConfigAndClient returns a client that sends its requests through shared.
+func NewForConfigAndClient(config *rest.Config, shared *http.Client) (*Client, error) {
+	if shared == nil {
+		return nil, errors.New("the HTTP client is nil")
+	}
+	client, err := newClient(config)
+	if err != nil {
+		return nil, err
+	}
+	client.http = http.Client{Transport: cmp.Or(shared.Transport, http.DefaultTransport), Jar: shared.Jar}
+	client.mayBlock, client.timeout = true, cmp.Or(shared.Timeout, config.Timeout)
+	return client, nil
+}
+
+// newClient applies the parts of config that are not about the transport.
+func newClient(config *rest.Config) (*Client, error) {
 	if config == nil || config.Host == "" {
 		return nil, errors.New("the REST config names no server")
-	}
-	config = rest.CopyConfig(config)
-	if config.UserAgent == "" {
-		// It begins with the program's name, which the server then records as the
-		// manager of the finalizers that the program adds.
-		config.UserAgent = rest.DefaultKubernetesUserAgent() + " kubegone"
 	}
 	server, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("the server's address: %w", err)
 	}
-	transport, err := newTransport(config)
-	if err != nil {
-		return nil, fmt.Errorf("the REST config: %w", err)
+	server.User = nil // net/http would send it in place of the config's credentials
+	client := &Client{
+		server: server, limiter: config.RateLimiter, timeout: config.Timeout,
+		warnings: config.WarningHandler, warningsWithContext: config.WarningHandlerWithContext,
 	}
-	client := &Client{server: server, transport: transport, limiter: config.RateLimiter, timeout: config.Timeout}
 	if client.limiter == nil && config.QPS > 0 {
-		burst := config.Burst
-		if burst <= 0 {
-			burst = rest.DefaultBurst
-		}
-		client.limiter = flowcontrol.NewTokenBucketRateLimiter(config.QPS, burst)
+		client.limiter = flowcontrol.NewTokenBucketRateLimiter(config.QPS, cmp.Or(max(config.Burst, 0), rest.DefaultBurst))
 	}
 	return client, nil
 }
 
-// Close drops idle connections.
-func (c *Client) Close() { c.transport.closeIdle() }
+// Close drops idle connections, unless they are the caller's.
+func (c *Client) Close() {
+	if c.own != nil {
+		c.own.close(c.inFlight.Load() == 0)
+	}
+}
 
 // Hooks tell a call what happens to its requests. Either may be nil.
 type Hooks struct {
@@ -73,7 +103,7 @@ type Hooks struct {
 	Retrying func(err error)
 }
 
-// Conn is one call's use of a client. It is safe for concurrent use.
+// Session is one call's use of a client. It is safe for concurrent use.
 type Session struct {
 	client      *Client
 	hooks       Hooks
@@ -115,7 +145,7 @@ func (c *Session) UnlessBroken(retryBudget time.Duration) *Session {
 	return limited
 }
 
-// Quiet returns a Conn that drops the server's warnings. It is for reads of
+// Quiet returns a Session that keeps warnings from its hook. It is for reads of
 // kinds that the caller never mentioned, whose deprecation is not their concern.
 func (c *Session) Quiet() *Session {
 	quiet := *c

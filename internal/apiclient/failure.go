@@ -254,6 +254,12 @@ func retryAfterHeader(header http.Header) time.Duration {
 
 // networkFailure interprets a round trip that gave no answer.
 func networkFailure(err error) *Failure {
+	if strings.HasPrefix(err.Error(), pluginErrorPrefix) {
+		return pluginFailure(err)
+	}
+	if strings.Contains(err.Error(), `header field value for "Authorization"`) {
+		return &Failure{Kind: Credentials, Err: errors.New("the token has a line break or control character in it")}
+	}
 	var dns *net.DNSError
 	if errors.As(err, &dns) {
 		return &Failure{Kind: Unreachable, Err: fmt.Errorf("DNS lookup failed: %w", dns)}

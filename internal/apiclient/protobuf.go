@@ -1,24 +1,22 @@
 package apiclient
 
 import (
-	"bytes"
 	"encoding/json"
 
+	metascheme "k8s.io/apimachinery/pkg/apis/meta/internalversion/scheme"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 )
 
 // Lists of metadata are the only answers that are both long and of one shape for
 // every kind, so they alone are asked for as protobuf.
 const protobufType = runtime.ContentTypeProtobuf
 
-var protobufMagic = []byte("k8s\x00")
-
-// fromProtobuf decodes data into a message, and reports whether it was one of that kind.
-func fromProtobuf(data []byte, kind string, into interface{ Unmarshal([]byte) error }) bool {
-	var wrapper runtime.Unknown
-	payload, isProtobuf := bytes.CutPrefix(data, protobufMagic)
-	return isProtobuf && wrapper.Unmarshal(payload) == nil && wrapper.Kind == kind && into.Unmarshal(wrapper.Raw) == nil
+// fromProtobuf decodes data into an object, and reports whether it was one of that kind.
+func fromProtobuf(data []byte, kind string, into runtime.Object) bool {
+	_, found, err := protobuf.NewSerializer(metascheme.Scheme, metascheme.Scheme).Decode(data, nil, into)
+	return err == nil && found.Kind == kind
 }
 
 // decodeStatus reads a Status in either encoding.

@@ -12,14 +12,21 @@ import (
 // version on, until the stream or ctx ends. It makes one attempt: a watch that
 // ends may have missed something, so the caller reads again before it rewatches.
 //
-// Bookmarks are not asked for, since some servers on an old etcd fail on them.
+// It reads the stream itself, since client-go's watcher ends alike on a clean close
+// and on a lost connection. Bookmarks are not asked for, since some servers on an
+// old etcd fail on them.
 func (c *Session) Watch(ctx context.Context, resource *Resource, query Query, version string, changed func(object *Object, deleted bool)) error {
 	r := query.request(resource)
 	r.accept = acceptMetadata
 	r.query.Set("watch", "true")
 	r.query.Set("resourceVersion", version)
-	return c.attempt(ctx, r, c.bounded(firstIdleTimeout(ctx), 0), func(stream *body) error {
-		stream.stream()
+	return c.attempt(ctx, r, c.bounded(firstIdleTimeout(ctx), 0), func(ctx context.Context, x *exchange) error {
+		stream, err := x.request.Stream(ctx)
+		if err != nil {
+			return err
+		}
+		defer stream.Close()
+		x.watching()
 		for decoder := json.NewDecoder(stream); decoder.More(); {
 			var event struct {
 				Type   watch.EventType `json:"type"`
@@ -41,6 +48,6 @@ func (c *Session) Watch(ctx context.Context, resource *Resource, query Query, ve
 				changed(NewObject(resource, object.Metadata), event.Type == watch.Deleted)
 			}
 		}
-		return stream.broken
+		return nil
 	})
 }
