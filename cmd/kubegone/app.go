@@ -65,6 +65,7 @@ func (a *app) execute(ctx context.Context, args []string) int {
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
 	a.line = args
+	defer a.connection.Close()
 	root := a.rootCommand()
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)

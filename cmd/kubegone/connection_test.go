@@ -4,6 +4,7 @@ package main_test
 
 import (
 	"net"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -76,13 +77,8 @@ func TestASilentServerIsExit5(t *testing.T) {
 
 func TestAHungCredentialPluginHoldsNeitherTheExitNorThePipes(t *testing.T) {
 	s := online(t)
-	config := s.Config()
-	config.BearerToken = ""
-	config.ExecProvider = &api.ExecConfig{
-		APIVersion: "client.authentication.k8s.io/v1", InteractiveMode: api.NeverExecInteractiveMode,
-		Command: "sh", Args: []string{"-c", "sleep 30 & wait"},
-	}
-	s.export("KUBECONFIG", s.Kubeconfig(config))
+	// The subshell leaves a process that is nobody's descendant.
+	s.logInWith("(sleep 30 &); sleep 30")
 
 	p := s.command("delete cm a --timeout 1s -o json")
 	p.WaitDelay = time.Minute // for the pipes to close
@@ -90,5 +86,65 @@ func TestAHungCredentialPluginHoldsNeitherTheExitNorThePipes(t *testing.T) {
 	result := p.start().exits(5).result()
 	if took := time.Since(started); took > 15*time.Second || !strings.Contains(result.Error, "plugin") {
 		t.Errorf("took %s, and said %q", took, result.Error)
+	}
+}
+
+// logInWith makes a script the kubeconfig's credential plugin. The script can call
+// answer with a token, and $TOKEN is one that works.
+func (s *shell) logInWith(script string) {
+	const answer = `answer() { printf '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":"%s"}}' "$1"; }; `
+	config := s.Config()
+	s.export("TOKEN", config.BearerToken)
+	config.BearerToken, config.ExecProvider = "", &api.ExecConfig{
+		APIVersion: "client.authentication.k8s.io/v1", InteractiveMode: api.IfAvailableExecInteractiveMode,
+		Command: "sh", Args: []string{"-c", answer + script},
+	}
+	s.export("KUBECONFIG", s.Kubeconfig(config))
+}
+
+func TestACredentialPluginsLastWordsAreShown(t *testing.T) {
+	s := online(t)
+	s.logInWith("echo the session has expired >&2; exit 1")
+	s.run(5, "delete cm a").logs("the session has expired").prints("exit code 1")
+}
+
+func TestKubercDecidesWhetherACredentialPluginRuns(t *testing.T) {
+	const (
+		head      = "apiVersion: kubectl.config.k8s.io/v1beta1\nkind: Preference\n"
+		denyAll   = head + "credentialPluginPolicy: DenyAll\n"
+		allowlist = head + "credentialPluginPolicy: Allowlist\ncredentialPluginAllowlist: "
+	)
+	s := online(t)
+	s.logInWith(`echo plugin ran >&2; answer "$TOKEN"`)
+	environ := s.environ
+	s.write("other", denyAll)
+	for _, test := range []struct {
+		kuberc, variable string
+		code             int
+		says             string
+	}{
+		{kuberc: "# nothing yet\n"},
+		{kuberc: head + "aliases: [{name: ls, command: get}]"},
+		{kuberc: denyAll, code: 5, says: "DenyAll"},
+		{kuberc: "\uFEFF" + strings.ReplaceAll(denyAll, "\n", "\r\n"), code: 5, says: "DenyAll"},
+		{kuberc: "---\n{apiVersion: kubectl.config.k8s.io/v9, kind: Preference}\n---\n" + denyAll, code: 5, says: "DenyAll"},
+		{kuberc: denyAll, variable: "KUBERC=off"},
+		{kuberc: denyAll, variable: "KUBECTL_KUBERC=false"},
+		{variable: "KUBERC=other", code: 5, says: "DenyAll"},
+		{variable: "KUBERC=missing", code: 2, says: "kuberc missing"},
+		{kuberc: allowlist + "[{command: sh}]"},
+		{kuberc: allowlist + "[{name: sh}]"},
+		{kuberc: allowlist + "[{command: cat}]", code: 5, says: "allowlist"},
+		{kuberc: allowlist + "[{command: sh, name: cat}]", code: 2, says: ".kube/kuberc"},
+		{kuberc: allowlist + "[]", code: 2, says: ".kube/kuberc"},
+		{kuberc: allowlist + "[", code: 2, says: ".kube/kuberc"},
+		{kuberc: "credentialPluginPolicy: DenyAll", code: 2, says: "no Preference"},
+	} {
+		s.write(".kube/kuberc", test.kuberc)
+		s.environ = slices.Concat(environ, strings.Fields(test.variable))
+		p := s.run(test.code, "delete cm a -o json").prints(test.says)
+		if ran := strings.Contains(p.stderr.String(), "plugin ran"); ran != (test.code == 0) {
+			t.Errorf("%+v: the plugin ran: %t", test, ran)
+		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -21,6 +22,12 @@ type session struct {
 
 func (s *shell) onTerminal(line string) *session {
 	s.t.Helper()
+	return s.onTerminalWithInput(line, nil)
+}
+
+// onTerminalWithInput pipes input to the program, unless it is nil.
+func (s *shell) onTerminalWithInput(line string, input io.Reader) *session {
+	s.t.Helper()
 	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
 	s.check(err)
 	s.t.Cleanup(func() { _ = keyboard.Close() })
@@ -35,6 +42,10 @@ func (s *shell) onTerminal(line string) *session {
 
 	run := &session{process: s.command(line), shell: s, keyboard: keyboard}
 	run.Stdin, run.Stdout, run.Stderr = terminal, terminal, terminal
+	if input != nil {
+		run.Stdin = input
+		run.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true, Ctty: 1} // so that it is /dev/tty
+	}
 	run.start()
 	go func() { _, _ = io.Copy(&run.screen, keyboard) }() // until the program has closed the terminal
 	return run
@@ -90,5 +101,24 @@ func TestReleaseAsksOnATerminal(t *testing.T) {
 		t.Fatal("released against the answer")
 	}
 	s.onTerminal(line).shows("[y/N]").types("yes").exits(0)
+	s.gone("cm/a")
+}
+
+func TestACredentialPluginPromptsWhileInputIsPiped(t *testing.T) {
+	s := online(t)
+	s.Apply(configMaps("a"))
+	s.logInWith(`stty -echo </dev/tty; printf 'Password: ' >/dev/tty; read -r typed </dev/tty; stty echo </dev/tty; answer "$typed"`)
+	manifest := "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}"
+
+	unanswered := s.onTerminalWithInput("delete -f -", strings.NewReader(manifest)).shows("Password: ")
+	s.check(unanswered.Process.Signal(syscall.SIGTERM))
+	unanswered.exits(143)
+	modes, err := unix.IoctlGetTermios(int(unanswered.keyboard.Fd()), unix.TCGETS)
+	s.check(err)
+	if modes.Lflag&unix.ECHO == 0 {
+		t.Error("the terminal was left without echo")
+	}
+
+	s.onTerminalWithInput("delete -f -", strings.NewReader(manifest)).shows("Password: ").types(s.Config().BearerToken).exits(0)
 	s.gone("cm/a")
 }

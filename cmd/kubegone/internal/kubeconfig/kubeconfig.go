@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/rest"
@@ -18,6 +19,7 @@ import (
 type Flags struct {
 	path      string
 	overrides clientcmd.ConfigOverrides
+	flush     atomic.Pointer[func()] // nil until a credential plugin is prepared
 }
 
 // Bind defines the flags.
@@ -71,6 +73,9 @@ func (f *Flags) Load() (*rest.Config, string, error) {
 		}
 	}
 	namespace, _, err := loader.Namespace()
+	if err == nil && config.ExecProvider != nil {
+		err = f.preparePlugin(config)
+	}
 	return config, namespace, err
 }
 
