@@ -2,13 +2,15 @@ package manifest
 
 import (
 	"encoding/json"
-	"fmt"
 	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
+	kubeyaml "sigs.k8s.io/yaml"
 )
 
-// appendJSON appends a resolved tree as the JSON that kubectl would send for it.
+// appendJSON appends a resolved tree as the JSON that kubectl would send for it. It
+// walks the tree because one value that JSON cannot hold must not fail the document.
 func appendJSON(out []byte, node *yaml.Node) []byte {
 	switch node.Kind {
 	case yaml.MappingNode:
@@ -36,56 +38,34 @@ func appendComma(out []byte) []byte {
 	return append(out, ',')
 }
 
+// appendScalar leaves the meaning of anything but plain text to kubectl's library.
 func appendScalar(out []byte, node *yaml.Node) []byte {
 	if isString(node) {
 		return appendString(out, node.Value)
 	}
-	if value, ok := boolean(node); ok {
-		return strconv.AppendBool(out, value)
+	written := node.Value
+	if node.Style&yaml.TaggedStyle != 0 {
+		written = "!<" + node.LongTag() + "> " + strconv.Quote(node.Value)
 	}
-	var value any
-	if node.Decode(&value) == nil {
-		if encoded, err := json.Marshal(value); err == nil {
-			return append(out, encoded...)
-		}
+	isDecimal := json.Valid([]byte(written)) && !strings.ContainsAny(written, ".eE")
+	if isDecimal { // the library would slow a file of numbers severalfold
+		return append(out, written...)
 	}
-	// JSON has no form for it, as for .inf, so it stays as it was written.
-	return appendString(out, node.Value)
+	encoded, err := kubeyaml.YAMLToJSON([]byte(written))
+	if err != nil { // JSON has no form for it, as for .inf, so it stays as it was written
+		return appendString(out, node.Value)
+	}
+	return append(out, encoded...)
 }
 
-// isString reports whether node stands for its text. Kubernetes takes dates so.
+// isString reports whether node surely stands for its text. kubectl reads YAML 1.1,
+// in which short bare words such as yes and off are booleans.
 func isString(node *yaml.Node) bool {
-	_, isBoolean := boolean(node)
-	return node.Kind == yaml.ScalarNode && !isBoolean && (node.Tag == tagString || node.Tag == "!!timestamp")
-}
-
-// boolean reads the bare words of YAML 1.1, which is the version that kubectl reads.
-func boolean(node *yaml.Node) (value, ok bool) {
-	if node.Style != 0 {
-		return false, false
-	}
-	switch node.Value {
-	case "true", "y", "Y", "yes", "Yes", "YES", "on", "On", "ON":
-		return true, true
-	case "false", "n", "N", "no", "No", "NO", "off", "Off", "OFF":
-		return false, true
-	}
-	return false, false
+	mayBeBoolean := node.Style == 0 && len(node.Value) <= len("yes") && strings.IndexAny(node.Value, "yYnNoO") == 0
+	return node.Tag == tagString && !mayBeBoolean
 }
 
 func appendString(out []byte, text string) []byte {
-	out = append(out, '"')
-	for i := range len(text) {
-		switch c := text[i]; {
-		case c == '"' || c == '\\':
-			out = append(out, '\\', c)
-		case c == '\n':
-			out = append(out, `\n`...)
-		case c < ' ':
-			out = fmt.Appendf(out, `\u%04x`, c)
-		default:
-			out = append(out, c)
-		}
-	}
-	return append(out, '"')
+	encoded, _ := json.Marshal(text) // a string always marshals
+	return append(out, encoded...)
 }

@@ -38,7 +38,7 @@ func TestATargetIsNotPinnedToTheUIDInAManifest(t *testing.T) {
 func TestValuesAreReadAsKubernetesReadsThem(t *testing.T) {
 	const text = a + `spec:
   numbers: [1, -2, 0644, 0x1F, 1_000, 1.5, 1e3, 9007199254740993]
-  words: [yes, "yes", Off, True, ~, null, 2030-01-02, 2030-01-02T03:04:05Z, 1.2.3, !!str 4, !!binary aGk=]
+  words: [yes, "yes", Off, True, ~, null, 2030-01-02, 2030-01-02T03:04:05Z, 1.2.3, !!str 4, !!binary aGk=, !!bool yes, !<x:y> z, n, oN]
   text: |
     "one"	\
     twö

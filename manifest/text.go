@@ -2,11 +2,13 @@ package manifest
 
 import (
 	"bytes"
-	"encoding/binary"
 	"iter"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const byteOrderMark = "\uFEFF"
@@ -34,22 +36,19 @@ func toText(data []byte) (string, *fault) {
 // decodeUTF16 converts data if it is UTF-16, and reports whether it came out even.
 // Without a mark, UTF-16 shows by the zero half of its first, ASCII, character.
 func decodeUTF16(data []byte) (text string, whole bool) {
-	var order binary.ByteOrder
-	switch {
-	case len(data) < 2:
+	unmarked := encoding.Nop
+	zero := bytes.IndexByte(data, 0)
+	switch zero {
+	case -1:
 		return string(data), true
-	case bytes.HasPrefix(data, []byte{0xFF, 0xFE}), data[1] == 0:
-		order = binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xFE, 0xFF}), data[0] == 0:
-		order = binary.BigEndian
-	default:
-		return string(data), true
+	case 0:
+		unmarked = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+	case 1:
+		unmarked = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
 	}
-	units := make([]uint16, len(data)/2)
-	for i := range units {
-		units[i] = order.Uint16(data[2*i:])
-	}
-	return string(utf16.Decode(units)), len(data)%2 == 0
+	even := data[:len(data)/2*2]
+	decoded, _, _ := transform.Bytes(unicode.BOMOverride(unmarked.NewDecoder()), even) // it replaces what is malformed
+	return string(decoded), len(even) == len(data)
 }
 
 // section is the text between two document markers.
