@@ -6,6 +6,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/kubegone/kubegone"
 )
@@ -48,4 +49,23 @@ func ExampleStillPresentError_RootCauses() {
 		}
 	}
 	// Output: NodeUnreachable node/edge holds [pod/relay-0 pod/relay-1] - Bring the node back.
+}
+
+func ExampleClient_WithCatalog() {
+	client, err := kubegone.New(&rest.Config{Host: "https://127.0.0.1:6443"})
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	client, err = client.WithCatalog([]byte(`
+keepMarkers:
+- {label: example.com/retain, values: ["true"]}
+`))
+	fmt.Println(err)
+
+	_, err = client.WithCatalog([]byte("finalizers:\n- name: example.com/cleanup\n  workload: shop-operator"))
+	fmt.Println(err)
+	// Output:
+	// <nil>
+	// invalid input: the catalog: line 3: unknown field "workload"
 }

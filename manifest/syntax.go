@@ -11,6 +11,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/kubegone/kubegone/internal/text"
+
 	"github.com/kubegone/kubegone/internal/limits"
 )
 
@@ -71,7 +73,7 @@ var (
 	countedFromZero = regexp.MustCompile(`^did not find expected (key|node content|'-' indicator|',' or|<document start>)`)
 )
 
-func yamlFault(err error, text string) *fault {
+func yamlFault(err error, source string) *fault {
 	match := yamlError.FindStringSubmatch(err.Error())
 	line, _ := strconv.Atoi(match[1])
 	problem := match[2]
@@ -81,36 +83,13 @@ func yamlFault(err error, text string) *fault {
 	line = max(line, 1)
 	// This is the one error that quotes the input, and a password may start with *.
 	if anchor := unknownAnchor.FindStringSubmatch(problem); anchor != nil {
-		above, _, _ := strings.Cut(text, "*"+anchor[1])
+		above, _, _ := strings.Cut(source, "*"+anchor[1])
 		return faultAt(1+strings.Count(above, "\n"), "has an alias without an anchor; quote a value that starts with *")
 	}
 	if strings.HasPrefix(problem, "exceeded max depth") {
 		return tooDeep(line)
 	}
-	return faultAt(line, "is not valid YAML at or below this line: %s%s", problem, slipNear(text, line))
-}
-
-// slipNear names a slip that is hard to see, or that the parser's words obscure,
-// if there is one on the given line or next to it.
-func slipNear(text string, line int) string {
-	number := 0
-	for content := range strings.Lines(text) {
-		number++
-		switch content = strings.TrimLeft(content, " "); {
-		case number < line-1:
-		case number > line+1:
-			return ""
-		case strings.HasPrefix(content, "\t"):
-			return "; indent with spaces, not tabs"
-		case strings.HasPrefix(content, "```"):
-			return "; remove the Markdown fence"
-		case strings.HasPrefix(content, "//"):
-			return "; // does not start a comment"
-		case strings.Contains(content, "\u00a0"):
-			return "; replace the no-break spaces with plain ones"
-		}
-	}
-	return ""
+	return faultAt(line, "is not valid YAML at or below this line: %s%s", problem, text.YAMLSlip(source, line))
 }
 
 // jsonStream reads JSON values into the same trees as YAML's.

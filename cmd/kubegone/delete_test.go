@@ -135,6 +135,17 @@ func TestKeepMarkers(t *testing.T) {
 	s.gone("cm/a")
 }
 
+func TestKeepMarkerFromACatalog(t *testing.T) {
+	s := online(t)
+	s.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {retain: "true"}}}`)
+	s.write("ours.yaml", "keepMarkers:\n- label: retain")
+	s.write("theirs.yaml", "pauseMarkers:\n- label: frozen")
+	s.run(3, "delete cm a --catalog ours.yaml --catalog theirs.yaml").prints("retain: true")
+	s.untouched("cm/a")
+	s.run(0, "delete cm a --catalog theirs.yaml")
+	s.gone("cm/a")
+}
+
 func TestDeleteInstances(t *testing.T) {
 	s := online(t)
 	s.CRD("Widget", "Namespaced")

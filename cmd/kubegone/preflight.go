@@ -27,7 +27,7 @@ type preflightFlags struct {
 // The flags that belong to some of preflight's three forms, and not to all.
 var (
 	deletionOnly = []string{
-		"filename", "kustomize", "selector", "field-selector", "all", "all-namespaces",
+		"filename", "kustomize", "selector", "field-selector", "all", "all-namespaces", "catalog",
 		"cascade", "dependents", "grace-period", "now", "force", "ignore-keep", "delete-instances", "skip-check",
 	}
 	registryOnly = []string{"registry-ca", "registry-plain-http"}

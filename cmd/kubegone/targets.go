@@ -21,6 +21,7 @@ type targetFlags struct {
 	all, allNamespaces bool
 	// preflighted says that preflight runs, which warns of an empty manifest itself.
 	preflighted bool
+	catalogs    []string
 }
 
 func (a *app) bindTargets(cmd *cobra.Command, t *targetFlags) {
@@ -34,6 +35,7 @@ func (a *app) bindTargets(cmd *cobra.Command, t *targetFlags) {
 	flags.BoolVarP(&t.allNamespaces, "all-namespaces", "A", false, "look in every namespace")
 	complete(cmd, "filename", cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt))
 	complete(cmd, "kustomize", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
+	bindCatalogs(cmd, &t.catalogs)
 	cmd.ValidArgsFunction = a.completeTargets
 }
 
@@ -67,6 +69,10 @@ func (a *app) resolve(ctx context.Context, t *targetFlags, args []string) (*clus
 		return nil, nil, err
 	}
 	cluster, err := a.connect(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	err = a.addCatalogs(ctx, cluster, t.catalogs)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -21,6 +21,7 @@ func TestBadInputIsOneDocumentAndExit2(t *testing.T) {
 	s.write("placed.yaml", `{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: $NS}}`)
 	s.write("unset.yaml", configMaps("a$NAME"))
 	s.write("misspelt.yaml", strings.Replace(job("wipe", 0), "image: app", "image: app, comand: [wipe]", 1))
+	s.write("catalog.yaml", "keepMarkers:\n- lable: retain")
 	s.write("broken.yaml", configMaps("a")+"---\nkind: [")
 
 	for line, complaint := range map[string]string{
@@ -56,6 +57,8 @@ func TestBadInputIsOneDocumentAndExit2(t *testing.T) {
 		"delete -f a.yaml -l =":                        "--selector",
 		"delete -f placed.yaml -n other":               "placed.yaml:1",
 		"delete -f broken.yaml":                        "broken.yaml",
+		"delete cm a --catalog catalog.yaml":           "catalog.yaml: line 2: unknown field",
+		"why cm a --catalog missing.yaml":              "missing.yaml",
 		"delete -f - -f -":                             "only once",
 		"delete -k .":                                  "--kustomize",
 		"delete cm a --now --grace-period=5":           "cannot go together",

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 
 	"github.com/kubegone/kubegone/internal/parallel"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // Client holds what outlasts a call: connections, the rate limiter, and the
@@ -39,6 +40,10 @@ type Client struct {
 	inFlight atomic.Int64
 	kinds    atomic.Pointer[Kinds]
 	skew     atomic.Int64 // the server's clock minus ours, in nanoseconds
+
+	// A client from WithCatalog has only these, and kinds.
+	base    *Client
+	catalog *wellknown.Catalog
 }
 
 // New returns a client for config, without contacting the server.
@@ -90,6 +95,7 @@ func newClient(config *rest.Config) (*Client, error) {
 
 // Close drops idle connections, unless they are the caller's.
 func (c *Client) Close() {
+	c = c.connections()
 	if c.own != nil {
 		c.own.close(c.inFlight.Load() == 0)
 	}
@@ -106,6 +112,7 @@ type Hooks struct {
 // Session is one call's use of a client. It is safe for concurrent use.
 type Session struct {
 	client      *Client
+	opener      *Client // the same as client, unless it came from WithCatalog
 	hooks       Hooks
 	discovery   *discovery
 	retryAfters *retryAfters
@@ -123,7 +130,7 @@ func (c *Client) Open(hooks Hooks) *Session { return c.OpenLimited(hooks, parall
 // OpenLimited begins a call that has at most so many requests in flight.
 func (c *Client) OpenLimited(hooks Hooks, inFlight int) *Session {
 	return &Session{
-		client: c, hooks: hooks, retryAfters: &retryAfters{}, throttle: newThrottle(inFlight),
+		client: c.connections(), opener: c, hooks: hooks, retryAfters: &retryAfters{}, throttle: newThrottle(inFlight),
 		discovery: &discovery{turn: newLock()}, dryRuns: &dryRunSupport{turn: newLock(), local: map[string]bool{}},
 	}
 }

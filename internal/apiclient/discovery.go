@@ -40,7 +40,7 @@ type discovery struct {
 // Kinds returns what the server serves, perhaps as an earlier call found it.
 // That is good for finding a kind, and never for concluding that one is absent.
 func (c *Session) Kinds(ctx context.Context) (*Kinds, error) {
-	if kinds := c.client.kinds.Load(); kinds != nil {
+	if kinds := c.opener.kinds.Load(); kinds != nil {
 		return kinds, nil
 	}
 	return c.FreshKinds(ctx)
@@ -89,7 +89,7 @@ func (c *Session) kindsSince(ctx context.Context, since time.Time, groups []stri
 		merged.readBy = d
 		d.kinds = merged
 	}
-	c.client.kinds.Store(d.kinds)
+	c.opener.kinds.Store(d.kinds)
 	return d.kinds, nil
 }
 
@@ -170,7 +170,7 @@ func (c *Session) discoverRoot(ctx context.Context, path string) (*Kinds, error)
 		return nil, err
 	}
 	if root.Kind == "APIGroupDiscoveryList" {
-		return aggregatedKinds(root.Items), nil
+		return c.aggregatedKinds(root.Items), nil
 	}
 	var versions []schema.GroupVersion
 	for _, version := range root.Versions {
@@ -182,7 +182,7 @@ func (c *Session) discoverRoot(ctx context.Context, path string) (*Kinds, error)
 	return c.discoverVersions(ctx, versions), nil
 }
 
-func aggregatedKinds(groups []discoveryv2.APIGroupDiscovery) *Kinds {
+func (c *Session) aggregatedKinds(groups []discoveryv2.APIGroupDiscovery) *Kinds {
 	kinds := newKinds()
 	for _, group := range groups {
 		for _, version := range group.Versions {
@@ -195,7 +195,7 @@ func aggregatedKinds(groups []discoveryv2.APIGroupDiscovery) *Kinds {
 				if r.ResponseKind == nil || r.ResponseKind.Kind == "" {
 					continue // it has only subresources
 				}
-				kinds.add(&Resource{
+				c.addKind(kinds, &Resource{
 					Group: group.Name, Version: version.Version, Kind: r.ResponseKind.Kind,
 					Name: r.Resource, Singular: r.SingularResource, Namespaced: r.Scope == discoveryv2.ScopeNamespace,
 					Verbs: r.Verbs, ShortNames: r.ShortNames, Categories: r.Categories,
@@ -204,6 +204,11 @@ func aggregatedKinds(groups []discoveryv2.APIGroupDiscovery) *Kinds {
 		}
 	}
 	return kinds
+}
+
+func (c *Session) addKind(kinds *Kinds, resource *Resource) {
+	resource.isNamespace = c.Catalog().IsNamespace(resource.GroupKind())
+	kinds.add(resource)
 }
 
 func versionsOf(group metav1.APIGroup) []schema.GroupVersion {
@@ -270,7 +275,7 @@ func (c *Session) discoverVersion(ctx context.Context, gv schema.GroupVersion) *
 	}
 	for _, r := range list.APIResources {
 		if !strings.Contains(r.Name, "/") {
-			kinds.add(&Resource{
+			c.addKind(kinds, &Resource{
 				Group: gv.Group, Version: gv.Version, Kind: r.Kind,
 				Name: r.Name, Singular: r.SingularName, Namespaced: r.Namespaced,
 				Verbs: r.Verbs, ShortNames: r.ShortNames, Categories: r.Categories,

@@ -9,8 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // Object is an object's metadata as it was once read. It is never changed once
@@ -59,7 +57,7 @@ func (o *Object) AsOwner() OwnerKey { return OwnerKey{o.Name, o.UID} }
 func (o *Object) Is(kinds ...*Resource) bool { return o.Resource.Is(kinds...) }
 
 // IsNamespace reports whether the object is a namespace, under any of its kinds.
-func (o *Object) IsNamespace() bool { return wellknown.IsNamespace(o.Resource.GroupKind()) }
+func (o *Object) IsNamespace() bool { return o.Resource.isNamespace || o.Is(Namespaces) }
 
 // IsContainer reports whether deleting the object deletes all that is inside it.
 func (o *Object) IsContainer() bool { return o.IsNamespace() || o.Is(CRDs) }

@@ -18,6 +18,9 @@ type Resource struct {
 	Namespaced bool
 
 	Verbs, ShortNames, Categories []string
+
+	// isNamespace says that the catalog has the kind as standing for a namespace.
+	isNamespace bool
 }
 
 // GroupKind identifies the kind across versions.

@@ -1,87 +1,85 @@
-// Package wellknown knows the finalizers that are common in the field: who
-// removes each one, what it waits for, and what forcing it costs.
+// Package wellknown holds what kubegone knows about Kubernetes and other
+// projects by name: their finalizers, markers, inventories and references. It is
+// data, in catalog.yaml, and a caller can add to it. docs/catalog.md describes
+// the format.
 package wellknown
 
 import (
+	_ "embed"
 	"slices"
-	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// The finalizers that other packages have rules for.
-const (
-	NamespaceFinalizer      = "kubernetes" // in a namespace's spec, not its metadata
-	CRDCleanupFinalizer     = "customresourcecleanup.apiextensions.k8s.io"
-	ForegroundFinalizer     = "foregroundDeletion"
-	OrphanFinalizer         = "orphan"
-	PVCProtectionFinalizer  = "kubernetes.io/pvc-protection"
-	PVProtectionFinalizer   = "kubernetes.io/pv-protection"
-	PVControllerFinalizer   = "kubernetes.io/pv-controller"
-	VACProtectionFinalizer  = "kubernetes.io/vac-protection"
-	JobTrackingFinalizer    = "batch.kubernetes.io/job-tracking"
-	LoadBalancerFinalizer   = "service.kubernetes.io/load-balancer-cleanup"
-	SnapshotSourceFinalizer = "snapshot.storage.kubernetes.io/pvc-as-source-protection"
-	ProvisionerFinalizer    = "external-provisioner.volume.kubernetes.io/finalizer"
-	AttacherFinalizer       = "external-attacher/" // followed by the CSI driver's name
-	ResourceClaimFinalizer  = "resource.kubernetes.io/delete-protection"
-)
+// Catalog is a set of entries. It is never changed once made, and neither is
+// anything that its methods return. The zero value knows nothing.
+type Catalog struct{ entries sections }
 
-// Finalizer is what is known about one finalizer.
-type Finalizer struct {
-	Name string
-	// Prefix says that the entry covers every finalizer that starts with Name.
-	Prefix bool
-	// Remover is a noun phrase, such as "the PVC protection controller".
-	Remover string
-	// WaitsFor is a noun phrase that follows "it waits for".
-	WaitsFor string
-	// IfForced is a sentence on what removing the finalizer by hand costs.
-	IfForced string
-	// ControlPlane says that kube-apiserver, kube-controller-manager or the cloud
-	// controller manager removes it, so no user's workload has to outlive it.
-	ControlPlane bool
-	// Workloads are the usual names of the controller's Deployment, StatefulSet
-	// or field manager. An installation may use others.
-	Workloads []string
-	// Unconfirmed says that WaitsFor or IfForced is deduced from the finalizer's
-	// purpose, and was not checked against its controller.
-	Unconfirmed bool
+// sections is the format of a catalog file. In each, the first entry that
+// matches wins.
+type sections struct {
+	Finalizers     []*Finalizer     `yaml:"finalizers"`
+	FieldManagers  []*FieldManagers `yaml:"fieldManagers"`
+	KeepMarkers    []*Marker        `yaml:"keepMarkers"`
+	PauseMarkers   []*Marker        `yaml:"pauseMarkers"`
+	GitOpsMarkers  []*gitOpsMarker  `yaml:"gitOpsMarkers"`
+	NamespaceKinds []*Kind          `yaml:"namespaceKinds"`
+	Inventories    []*Inventory     `yaml:"inventories"`
+	References     []*Reference     `yaml:"references"`
+	Order          []*Order         `yaml:"order"`
 }
 
-// LookupFinalizer returns the entry that covers finalizer.
-func LookupFinalizer(finalizer string) (Finalizer, bool) {
-	for _, entry := range known {
-		if finalizer == entry.Name || entry.Prefix && strings.HasPrefix(finalizer, entry.Name) {
-			return entry.clone(), true
-		}
+//go:embed catalog.yaml
+var builtinFile []byte
+
+var builtin = sync.OnceValue(func() *Catalog {
+	catalog, err := new(Catalog).With(builtinFile)
+	if err != nil {
+		panic("the built-in catalog: " + err.Error())
 	}
-	return Finalizer{}, false
-}
+	return catalog
+})
 
-// Finalizers returns every entry, Kubernetes' own first.
-func Finalizers() []Finalizer {
-	entries := make([]Finalizer, len(known))
-	for i, entry := range known {
-		entries[i] = entry.clone()
+// Builtin returns the catalog that comes with kubegone.
+func Builtin() *Catalog { return builtin() }
+
+// With returns a catalog that has the entries of a file ahead of c's. An error
+// names the line at fault.
+func (c *Catalog) With(file []byte) (*Catalog, error) {
+	added, err := parse(file)
+	if err != nil {
+		return nil, err
 	}
-	return entries
+	slices.SortStableFunc(added.Finalizers, narrowerFirst)
+	return &Catalog{added.followedBy(c.entries)}, nil
 }
 
-// ControlPlane reports whether the control plane is known to remove finalizer.
-func ControlPlane(finalizer string) bool {
-	entry, _ := LookupFinalizer(finalizer)
-	return entry.ControlPlane
-}
-
-// IfForced returns a sentence on what removing finalizer by hand costs, whether
-// or not it is known.
-func IfForced(finalizer string) string {
-	if entry, ok := LookupFinalizer(finalizer); ok {
-		return entry.IfForced
+func (s sections) followedBy(next sections) sections {
+	return sections{
+		Finalizers:     slices.Concat(s.Finalizers, next.Finalizers),
+		FieldManagers:  slices.Concat(s.FieldManagers, next.FieldManagers),
+		KeepMarkers:    slices.Concat(s.KeepMarkers, next.KeepMarkers),
+		PauseMarkers:   slices.Concat(s.PauseMarkers, next.PauseMarkers),
+		GitOpsMarkers:  slices.Concat(s.GitOpsMarkers, next.GitOpsMarkers),
+		NamespaceKinds: slices.Concat(s.NamespaceKinds, next.NamespaceKinds),
+		Inventories:    slices.Concat(s.Inventories, next.Inventories),
+		References:     slices.Concat(s.References, next.References),
+		Order:          slices.Concat(s.Order, next.Order),
 	}
-	return "Its controller's cleanup is skipped, so whatever the object stands for, in the cluster or outside it, may be left behind."
 }
 
-func (e Finalizer) clone() Finalizer {
-	e.Workloads = slices.Clone(e.Workloads)
-	return e
+// IsNamespace reports whether deleting an object of this kind deletes the
+// namespace of the same name.
+func (c *Catalog) IsNamespace(kind schema.GroupKind) bool {
+	return slices.ContainsFunc(c.entries.NamespaceKinds, func(entry *Kind) bool { return entry.GroupKind() == kind })
+}
+
+// first returns the first entry that matches, or nil.
+func first[T any](entries []*T, matches func(*T) bool) *T {
+	i := slices.IndexFunc(entries, matches)
+	if i < 0 {
+		return nil
+	}
+	return entries[i]
 }

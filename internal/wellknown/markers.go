@@ -1,52 +1,143 @@
 package wellknown
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// keepMarkers are the ways that deployment tools say "do not delete this". The
-// value may be one of several, separated by commas.
-var keepMarkers = []struct {
-	key, value string
-	orLabel    bool
-}{
-	{key: KeepAnnotation, value: "true"},
-	{key: "helm.sh/resource-policy", value: "keep"},
-	{key: "argocd.argoproj.io/sync-options", value: "Delete=false"},
-	{key: "argocd.argoproj.io/sync-options", value: "Delete=confirm"},
-	{key: "kustomize.toolkit.fluxcd.io/prune", value: "disabled", orLabel: true},
-	{key: "kustomize.toolkit.fluxcd.io/reconcile", value: "disabled", orLabel: true},
-	{key: "cli-utils.sigs.k8s.io/on-remove", value: "keep"},
-	{key: "client.lifecycle.config.k8s.io/deletion", value: "detach"},
-	{key: "kapp.k14s.io/delete-strategy", value: "orphan"},
-	{key: "resources.gardener.cloud/keep-object", value: "true"},
-	{key: "service.beta.kubernetes.io/aws-load-balancer-attributes", value: "deletion_protection.enabled=true"},
-	{key: "alb.ingress.kubernetes.io/load-balancer-attributes", value: "deletion_protection.enabled=true"},
+// Marker is an annotation or a label that means something to a tool. In its key,
+// one * stands for anything.
+type Marker struct {
+	Annotation string `yaml:"annotation"`
+	Label      string `yaml:"label"`
+	// Values are compared with each comma-separated part of the object's value. Case
+	// and spaces make no difference. With none, any value counts.
+	Values []string `yaml:"values"`
+}
+
+// Mark is a marker as one object carries it. It is zero if the object does not.
+type Mark struct {
+	Key, Value string
+	IsLabel    bool
+}
+
+// String returns the mark as a manifest has it, or "".
+func (m Mark) String() string {
+	if m.Value == "" {
+		return m.Key
+	}
+	return m.Key + ": " + m.Value
+}
+
+func (m *Marker) on(object metav1.Object) Mark {
+	pattern, carried := m.Annotation, object.GetAnnotations()
+	if m.Label != "" {
+		pattern, carried = m.Label, object.GetLabels()
+	}
+	keys := []string{pattern}
+	if strings.Contains(pattern, "*") {
+		keys = slices.Sorted(maps.Keys(carried))
+	}
+	for _, key := range keys {
+		value, present := carried[key]
+		if !present || !matches(pattern, key) {
+			continue
+		}
+		value, counts := m.valueIn(value)
+		if counts {
+			return Mark{Key: key, Value: value, IsLabel: m.Label != ""}
+		}
+	}
+	return Mark{}
+}
+
+func (m *Marker) valueIn(list string) (string, bool) {
+	for part := range strings.SplitSeq(list, ",") {
+		for _, value := range m.Values {
+			if strings.EqualFold(withoutSpaces(part), withoutSpaces(value)) {
+				return value, true
+			}
+		}
+	}
+	return list, len(m.Values) == 0
+}
+
+func withoutSpaces(text string) string { return strings.Join(strings.Fields(text), "") }
+
+func firstMark(markers []*Marker, object metav1.Object) Mark {
+	for _, marker := range markers {
+		mark := marker.on(object)
+		if mark.Key != "" {
+			return mark
+		}
+	}
+	return Mark{}
+}
+
+func (m *Marker) validate() error {
+	key := cmp.Or(m.Annotation, m.Label)
+	switch {
+	case (m.Annotation == "") == (m.Label == ""):
+		return errors.New("a marker needs either annotation or label")
+	case len(validation.IsQualifiedName(strings.ToLower(strings.Replace(key, "*", "x", 1)))) > 0:
+		return fmt.Errorf("%q is not the key of an annotation or a label", key)
+	case slices.ContainsFunc(m.Values, func(value string) bool { return strings.Contains(value, ",") }):
+		return errors.New("a marker's value cannot hold a comma; list the values one by one")
+	}
+	return nil
 }
 
 // KeepMarkers returns the markers that ask for an object to be kept, as "key: value".
-// Case and spaces make no difference.
-func KeepMarkers(object *metav1.ObjectMeta) (found []string) {
-	for _, marker := range keepMarkers {
-		lists := func(values string) bool {
-			return values != "" && slices.ContainsFunc(strings.Split(values, ","), func(value string) bool {
-				return strings.EqualFold(strings.Join(strings.Fields(value), ""), marker.value)
-			})
-		}
-		if lists(object.Annotations[marker.key]) || marker.orLabel && lists(object.Labels[marker.key]) {
-			found = append(found, marker.key+": "+marker.value)
+func (c *Catalog) KeepMarkers(object metav1.Object) []string {
+	var found []string
+	for _, marker := range c.entries.KeepMarkers {
+		mark := marker.on(object)
+		if mark.Key != "" {
+			found = append(found, mark.String())
 		}
 	}
 	return found
 }
 
-// namespaceKinds are the kinds whose objects are the namespace of their name.
-var namespaceKinds = []schema.GroupKind{{Kind: "Namespace"}, {Group: "project.openshift.io", Kind: "Project"}}
+// PauseMarker returns the mark that tells an object's controller to leave it alone.
+func (c *Catalog) PauseMarker(object metav1.Object) Mark {
+	return firstMark(c.entries.PauseMarkers, object)
+}
 
-// IsNamespace reports whether deleting an object of the kind deletes the namespace
-// of the same name.
-func IsNamespace(kind schema.GroupKind) bool { return slices.Contains(namespaceKinds, kind) }
+// gitOpsMarker is a marker whose value is the name of what applies the object.
+type gitOpsMarker struct {
+	Marker `yaml:",inline"`
+	// Manager is a noun phrase that the name follows.
+	Manager string `yaml:"manager"`
+	// NameEndsAt is the text that follows the name in the value, if any does.
+	NameEndsAt string `yaml:"nameEndsAt"`
+}
+
+func (m *gitOpsMarker) validate() error {
+	if m.Manager == "" {
+		return errors.New("manager is missing")
+	}
+	return m.Marker.validate()
+}
+
+// GitOps returns the GitOps tool whose marks an object carries, as a noun
+// phrase, or "".
+func (c *Catalog) GitOps(object metav1.Object) string {
+	for _, marker := range c.entries.GitOpsMarkers {
+		name := marker.on(object).Value
+		if marker.NameEndsAt != "" {
+			name, _, _ = strings.Cut(name, marker.NameEndsAt)
+		}
+		if name != "" {
+			return marker.Manager + " " + name
+		}
+	}
+	return ""
+}

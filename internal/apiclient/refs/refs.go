@@ -72,6 +72,6 @@ func ID(ref kubegone.Ref) apiclient.ID {
 }
 
 // IsNamespace reports whether ref is a namespace, under any of its kinds.
-func IsNamespace(ref kubegone.Ref) bool {
-	return wellknown.IsNamespace(schema.GroupKind{Group: ref.Group, Kind: ref.Kind})
+func IsNamespace(catalog *wellknown.Catalog, ref kubegone.Ref) bool {
+	return catalog.IsNamespace(schema.GroupKind{Group: ref.Group, Kind: ref.Kind})
 }

@@ -1,0 +1,223 @@
+package wellknown
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// Inventory says where a manager lists what it installed, and what deleting the
+// manager does to those objects.
+type Inventory struct {
+	Manager Kind `yaml:",inline"`
+	// Path leads to the entries. One of Format, Fields and Of says how to read them.
+	Path Path `yaml:"path"`
+	// Format is the layout of an entry that is one string.
+	Format entryFormat `yaml:"format"`
+	// Colon is what a Format's name has in place of each colon.
+	Colon string `yaml:"colon"`
+	// Fields are the paths within an entry that is an object.
+	Fields *entryFields `yaml:"fields"`
+	// Of is the kind of an entry that is a name in the manager's namespace.
+	Of *Kind `yaml:"of"`
+
+	// LocalWhen tells that the entries are in the manager's own cluster. With no
+	// conditions they always are.
+	LocalWhen conditions `yaml:"localWhen"`
+	// PrunesWhen tells that deleting the manager deletes the entries, but for
+	// PrunesUnless. With no conditions it never does.
+	PrunesWhen   conditions `yaml:"prunesWhen"`
+	PrunesUnless conditions `yaml:"prunesUnless"`
+
+	SparesMarked []*Marker `yaml:"sparesMarked"`
+	SparesKinds  []Kind    `yaml:"sparesKinds"`
+	// PrunesOnlyMarked, if there are any, spares what has none of these markers.
+	PrunesOnlyMarked []*Marker `yaml:"prunesOnlyMarked"`
+	// NameLabel and NamespaceLabel have to name the manager for it to prune an object.
+	NameLabel      string `yaml:"nameLabel"`
+	NamespaceLabel string `yaml:"namespaceLabel"`
+}
+
+// Inventory returns the entry for a kind of manager, or nil.
+func (c *Catalog) Inventory(kind schema.GroupKind) *Inventory {
+	return first(c.entries.Inventories, func(entry *Inventory) bool { return entry.Manager.GroupKind() == kind })
+}
+
+// Inventories returns the entry for each kind of manager.
+func (c *Catalog) Inventories() []*Inventory {
+	return slices.DeleteFunc(slices.Clone(c.entries.Inventories), func(entry *Inventory) bool { return c.Inventory(entry.Manager.GroupKind()) != entry })
+}
+
+// Objects returns what a manager, as decoded JSON, has installed in its own
+// cluster. An entry that cannot be read is left out. The namespace of a
+// cluster-scoped object may be set, and means nothing.
+func (i *Inventory) Objects(manager map[string]any) []ObjectName {
+	if len(i.LocalWhen) > 0 && !i.LocalWhen.anyHolds(manager) {
+		return nil
+	}
+	var objects []ObjectName
+	for _, entry := range i.Path.values(manager) {
+		text, _ := entry.(string)
+		fields, _ := entry.(map[string]any)
+		var object ObjectName
+		switch {
+		case i.Of != nil:
+			object = ObjectName{i.Of.GroupKind(), Path("metadata.namespace").First(manager), text}
+		case i.Fields != nil:
+			object = i.Fields.read(fields)
+		default:
+			object = i.Format.read(text)
+		}
+		if i.Colon != "" {
+			object.Name = strings.ReplaceAll(object.Name, i.Colon, ":")
+		}
+		if object.Kind != "" && object.Name != "" {
+			objects = append(objects, object)
+		}
+	}
+	return objects
+}
+
+// Prunes reports whether deleting a manager, given as decoded JSON, deletes its Objects.
+func (i *Inventory) Prunes(manager map[string]any) bool {
+	return i.PrunesWhen.anyHolds(manager) && !i.PrunesUnless.anyHolds(manager)
+}
+
+// Spares reports whether a manager that prunes leaves one of its Objects alone.
+func (i *Inventory) Spares(manager metav1.Object, kind schema.GroupKind, object metav1.Object) bool {
+	differs := func(label, value string) bool { return label != "" && object.GetLabels()[label] != value }
+	unmarked := len(i.PrunesOnlyMarked) > 0 && firstMark(i.PrunesOnlyMarked, object).Key == ""
+	return unmarked || slices.Contains(i.SparesKinds, Kind(kind)) || firstMark(i.SparesMarked, object).Key != "" ||
+		differs(i.NameLabel, manager.GetName()) || differs(i.NamespaceLabel, manager.GetNamespace())
+}
+
+func (i *Inventory) validate() error {
+	var forms []validator
+	if i.Format.layout != "" {
+		forms = append(forms, &i.Format)
+	}
+	if i.Fields != nil {
+		forms = append(forms, i.Fields)
+	}
+	if i.Of != nil {
+		forms = append(forms, i.Of)
+	}
+	markers := slices.Concat(i.SparesMarked, i.PrunesOnlyMarked)
+	switch {
+	case len(forms) != 1:
+		return errors.New("an inventory needs exactly one of format, fields and of")
+	case slices.Contains(markers, nil):
+		return errors.New("a list of markers has an empty entry")
+	}
+	return cmp.Or(i.Manager.validate(), i.Path.validate(), forms[0].validate(), validateAll(markers), validateAll(i.SparesKinds),
+		validateAll(slices.Concat(i.LocalWhen, i.PrunesWhen, i.PrunesUnless)))
+}
+
+type entryFields struct {
+	Group     Path `yaml:"group"`
+	Kind      Path `yaml:"kind"`
+	Namespace Path `yaml:"namespace"`
+	Name      Path `yaml:"name"`
+}
+
+func (f *entryFields) read(entry map[string]any) ObjectName {
+	kind := schema.GroupKind{Group: f.Group.First(entry), Kind: f.Kind.First(entry)}
+	return ObjectName{kind, f.Namespace.First(entry), f.Name.First(entry)}
+}
+
+func (f *entryFields) validate() error {
+	paths := []Path{f.Group, f.Kind, f.Namespace, f.Name}
+	if slices.Contains(paths, "") {
+		return errors.New("fields needs group, kind, namespace and name")
+	}
+	return validateAll(paths)
+}
+
+// entryFormat is a layout such as {namespace}_{name}_{group}_{kind}.
+type entryFormat struct {
+	layout  string
+	pattern *regexp.Regexp
+}
+
+var placeholders = strings.NewReplacer(
+	`\{group\}`, `(?P<group>[a-z0-9.-]*)`,
+	`\{version\}`, `[a-z0-9]*`,
+	`\{kind\}`, `(?P<kind>[A-Za-z0-9]+)`,
+	`\{namespace\}`, `(?P<namespace>[a-z0-9-]*)`,
+	`\{name\}`, `(?P<name>.+)`,
+)
+
+// UnmarshalYAML reads a layout.
+func (f *entryFormat) UnmarshalYAML(decode func(any) error) error {
+	err := decode(&f.layout)
+	if err != nil {
+		return err
+	}
+	f.pattern, err = regexp.Compile("^" + placeholders.Replace(regexp.QuoteMeta(f.layout)) + "$")
+	return err
+}
+
+func (f *entryFormat) read(entry string) ObjectName {
+	match := f.pattern.FindStringSubmatch(entry)
+	part := func(name string) string {
+		i := f.pattern.SubexpIndex(name)
+		if match == nil || i < 0 {
+			return ""
+		}
+		return match[i]
+	}
+	return ObjectName{schema.GroupKind{Group: part("group"), Kind: part("kind")}, part("namespace"), part("name")}
+}
+
+func (f *entryFormat) validate() error {
+	switch {
+	case strings.Contains(f.pattern.String(), `\{`):
+		return fmt.Errorf("format %q has something other than {group}, {version}, {kind}, {namespace} and {name} in braces", f.layout)
+	case f.pattern.SubexpIndex("kind") < 0, f.pattern.SubexpIndex("name") < 0:
+		return fmt.Errorf("format %q needs {kind} and {name}", f.layout)
+	}
+	return nil
+}
+
+// conditions are pointers, since the YAML library would drop an empty one in silence.
+type conditions []*condition
+
+// condition holds for an object that has the finalizer, and one of the listed
+// values in each of the fields.
+type condition struct {
+	Finalizer string            `yaml:"finalizer"`
+	Fields    map[Path][]string `yaml:"fields"`
+}
+
+func (c conditions) anyHolds(object map[string]any) bool {
+	return slices.ContainsFunc(c, func(one *condition) bool { return one.holds(object) })
+}
+
+func (c *condition) holds(object map[string]any) bool {
+	for path, values := range c.Fields {
+		if !path.isAny(object, values) {
+			return false
+		}
+	}
+	return c.Finalizer == "" || Path("metadata.finalizers").isAny(object, []string{c.Finalizer})
+}
+
+func (c *condition) validate() error {
+	if c == nil || c.Finalizer == "" && len(c.Fields) == 0 {
+		return errors.New("a condition needs finalizer or fields")
+	}
+	paths := slices.Sorted(maps.Keys(c.Fields))
+	for _, path := range paths {
+		if len(c.Fields[path]) == 0 {
+			return fmt.Errorf(`%s has no values; write [""] for a field that is not set`, path)
+		}
+	}
+	return validateAll(paths)
+}
