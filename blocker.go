@@ -15,6 +15,9 @@ type Blocker struct {
 	Object Ref `json:"object"`
 	// Finalizer is the finalizer concerned, if any.
 	Finalizer string `json:"finalizer"`
+	// Controller is the workload that removes Finalizer. It is zero if none was
+	// found, or if several fit equally well and the blocker is about none of them.
+	Controller Ref `json:"controller,omitzero"`
 	// Message continues a sentence that begins with Object, and has the
 	// controller's own words where there are any. It is not API, and it may hold
 	// any text: String is the form that is safe to print.

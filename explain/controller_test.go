@@ -233,6 +233,71 @@ func TestControllerThatStoppedRenewingItsLease(t *testing.T) {
 		  ControllerNotReady deployment/gimlet-operator (inferred): has not renewed lease/leader for 3h`)
 }
 
+func TestSiblingsLeaseDoesNotVouchForAStoppedController(t *testing.T) {
+	s := newScene(t)
+	s.letDefaultAccountUpdate()
+	s.deploy("quern-controller", 0, "app")
+	s.deploy("pestle-controller", 1, "app")
+	s.lease("pestle.$GROUP", s.AwaitRunning("app=pestle-controller", 1)[0].Name+"_1", 0)
+	s.held("settings", "acme-quern-controller")
+	s.Delete("configmap/settings")
+
+	result := s.explains("configmap/settings", `
+		FinalizerPending configmap/settings
+		  ControllerNotReady deployment/quern-controller: is scaled to zero (evidence: the field manager, RBAC`)
+	if got := blockersOf(result)[0].Controller; got.Kind != "Deployment" || got.Name != "quern-controller" || got.Namespace != s.Namespace {
+		t.Errorf("the finalizer's controller is %+v", got)
+	}
+}
+
+func TestTieIsDisclosedAndItsStoppedMemberReported(t *testing.T) {
+	s := newScene(t)
+	s.letDefaultAccountUpdate()
+	s.deploy("east-trivet-operator", 1, "app")
+	s.deploy("west-trivet-operator", 1, "app")
+	s.held("settings", "trivet-operator")
+	s.Delete("configmap/settings")
+
+	result := s.explains("configmap/settings", `FinalizerPending configmap/settings (inferred): is one of deployment/east-trivet-operator*deployment/west-trivet-operator`)
+	if got := blockersOf(result)[0].Controller; got != (kubegone.Ref{}) {
+		t.Errorf("%s is picked from a tie", got)
+	}
+
+	s.Patch("deployment/west-trivet-operator", `{spec: {replicas: 0}}`)
+	s.explains("configmap/settings", `
+		FinalizerPending configmap/settings
+		  ControllerNotReady deployment/west-trivet-operator (inferred): may be the controller, and is scaled to zero`)
+}
+
+func TestCallersCatalogLeadsToTheSidecarOfTheRightDriver(t *testing.T) {
+	s := newScene(t)
+	s.install("Mould", "mould-operator")
+	s.Account("default", kubetest.Allow("get,list,watch,update", s.Expand("moulds.$GROUP")))
+	s.deploy("clay-driver", 0, "trivet-sidecar")
+	s.deploy("sand-driver", 0, "trivet-sidecar")
+	s.ApplyAs("mould-operator", `{apiVersion: $GROUP/v1, kind: Mould, metadata: {name: main, finalizers: [$GROUP/cleanup]}, spec: {driver: sand.example.com}}`)
+	s.ApplyAs("mould-operator", `{apiVersion: $GROUP/v1, kind: Mould, metadata: {name: front, finalizers: [$GROUP/bound]}, spec: {content: main}}`)
+	s.Delete("mould/main")
+	s.Delete("mould/front")
+
+	var err error
+	s.client, err = s.client.WithCatalog([]byte(s.Expand(`
+finalizers:
+- {name: $GROUP/cleanup, container: trivet-sidecar, driverPaths: [spec.driver], addedByOthers: true}
+references:
+- {group: $GROUP, kind: Mould, path: spec.content, to: {group: $GROUP, kind: Mould}, awaitedBy: $GROUP/bound}`)))
+	s.must(nil, err)
+	s.explains("moulds.$GROUP/front", `
+		FinalizerPending mould/front
+		  FinalizerPending mould/main
+		    ControllerNotReady deployment/sand-driver (inferred): is scaled to zero`)
+
+	s.Delete("deployment/sand-driver")
+	s.explains("moulds.$GROUP/main", `
+		FinalizerPending mould/main
+		  ControllerMissing (inferred): trivet-sidecar of the driver sand.example.com`)
+}
+
 func TestManyObjectsBehindOneDeadOperator(t *testing.T) {
 	const count, onlyItems = 200, "metadata.name!=kube-root-ca.crt"
 	s := newScene(t)

@@ -59,6 +59,31 @@ func TestControllerThatOthersStillNeed(t *testing.T) {
 	c.passes("namespace/$NS-system", "widgets.$GROUP/main")
 }
 
+func TestControllerWithOnlyAWildcardThatOthersStillNeed(t *testing.T) {
+	c := admin(t).with(only("controllers"))
+	c.Apply(`
+{apiVersion: v1, kind: ServiceAccount, metadata: {name: root}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: root}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}
+subjects: [{kind: ServiceAccount, name: root, namespace: $NS}]
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: lantern}
+spec:
+  replicas: 0
+  selector: {matchLabels: {app: lantern}}
+  template:
+    metadata: {labels: {app: lantern}}
+    spec: {serviceAccountName: root, containers: [{name: main, image: app}]}`)
+	c.ApplyAs("lantern-server", `{apiVersion: v1, kind: Service, metadata: {name: front, finalizers: [$GROUP/cleanup]}, spec: {ports: [{port: 80}]}}`)
+
+	c.warns("Warning ControllerInUse deployment/lantern: service/front", "deployment/lantern")
+}
+
 func TestAPIsThatHoldUpANamespace(t *testing.T) {
 	c := adminOf(t, kubetest.Dedicated(t)).with(only("apis"))
 	apiService := "apiservice/" + c.DeadAPIService()

@@ -9,6 +9,7 @@ import (
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/text"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // Bare returns what an object's metadata alone says about why it is present.
@@ -39,7 +40,8 @@ func Bare(object *apiclient.Object, now time.Time) []kubegone.Blocker {
 // waitsFor is the first link for any finalizer.
 func waitsFor(object *apiclient.Object, finalizer string, now time.Time) kubegone.Blocker {
 	message := "waits for finalizer " + finalizer
-	if manager := controller.HintOf(object, finalizer).Manager; manager != "" {
+	manager := controller.HintOf(wellknown.Builtin(), object, finalizer).Manager
+	if manager != "" {
 		message += ", added by " + manager
 	}
 	return kubegone.Blocker{

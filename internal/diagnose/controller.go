@@ -1,12 +1,11 @@
 package diagnose
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -15,15 +14,22 @@ import (
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/text"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // Verdict is the state of a finalizer's controller. It is zero if the
 // controller could not be looked for.
 type Verdict struct {
-	// Workload is the controller, if it was found.
-	Workload *apiclient.Object
+	// Controller is its workload, if one was found and no other fits as well.
+	Controller kubegone.Ref
+	// Guess says that the evidence for the workload is weak, or fits several.
+	Guess bool
+	// Hosted says that it was not found, and is known to run outside many clusters.
+	Hosted bool
 	// Running is a clause that says so, if it is.
 	Running string
+	// Basis is a parenthesis on what identified it, or "".
+	Basis string
 	// Troubles are the reasons why it will not remove the finalizer, if any.
 	Troubles []kubegone.Blocker
 	// Missing says that the one trouble is that it was not found.
@@ -34,52 +40,108 @@ type Verdict struct {
 // A controller that was found broken comes before what it said or started while
 // it worked. One that was not found is only a guess, so it comes last, and gives
 // way to any cause that was seen.
-func (v Verdict) among(others []kubegone.Blocker, object *apiclient.Object) []kubegone.Blocker {
+func (v Verdict) among(catalog *wellknown.Catalog, others []kubegone.Blocker, object *apiclient.Object) []kubegone.Blocker {
 	if !v.Missing {
 		return slices.Concat(v.Troubles, others)
 	}
 	b := v.Troubles[0]
-	b.Remedy.LastResort = remedy.Release(refs.Of(object), b.Finalizer)
+	b.Remedy.LastResort = remedy.Release(catalog, refs.Of(object), b.Finalizer)
 	if len(others) > 0 && worst(others) != kubegone.OutlookProgressing {
 		b.Outlook = kubegone.OutlookUnknown
 	}
 	return append(slices.Clip(others), b)
 }
 
-// controller finds the clue's controller and judges its health.
+// controller finds the hint's controller and judges its health.
 func (e *Explainer) controller(ctx context.Context, hint controller.Hint) Verdict {
 	return e.verdicts.Get(hint, func() Verdict {
 		search := e.finder.Find(ctx, hint)
 		if len(search.Found) == 0 {
 			return e.notFound(ctx, hint, search)
 		}
-		var verdicts []Verdict
-		for _, w := range search.Found[:min(3, len(search.Found))] {
-			verdict := e.health(ctx, hint, w, search.Certain)
-			if len(verdict.Troubles) == 0 {
-				return verdict
-			}
-			verdicts = append(verdicts, verdict)
+		// In a tie any member may be the one, so each that is down is reported.
+		verdict := Verdict{Guess: !search.Certain}
+		for _, w := range search.Found[:min(mostCauses, len(search.Found))] {
+			verdict.Troubles = append(verdict.Troubles, e.troubles(ctx, hint, w, search)...)
 		}
-		return verdicts[0]
+		if len(search.Found) == 1 {
+			verdict.Controller = refs.Of(search.Found[0].Object)
+		}
+		if len(verdict.Troubles) == 0 {
+			verdict.Running, verdict.Basis = running(search), basis(search)
+			return verdict
+		}
+		// A workload may be left over from before the controller moved out of the cluster.
+		lease := e.finder.OutsideLease(ctx, hint)
+		if lease != nil && lease.Live && !e.anyReady(ctx, search.Found) {
+			return leading(lease)
+		}
+		return verdict
 	})
 }
 
-func (e *Explainer) notFound(ctx context.Context, hint controller.Hint, search controller.Search) Verdict {
-	lease := e.finder.LeaseFor(ctx, hint)
-	if lease != nil && lease.Live {
-		return leading(lease)
+func (e *Explainer) anyReady(ctx context.Context, workloads []*controller.Workload) bool {
+	return slices.ContainsFunc(workloads, func(w *controller.Workload) bool {
+		_, unready := e.unready(ctx, kubegone.ReasonControllerNotReady, w)
+		return !unready
+	})
+}
+
+func running(search controller.Search) string {
+	clause := "its controller, " + Where(refs.Of(search.Found[0].Object)) + ", is running"
+	switch {
+	case len(search.Found) > 1:
+		return "its controller is one of " + someWorkloads(search.Found) + ", which fit equally well and are running"
+	case !search.Certain:
+		return "what looks like " + clause
 	}
-	if !search.Complete {
+	return clause
+}
+
+// basis gives the strongest of the evidence for a controller.
+func basis(search controller.Search) string {
+	const most = 3
+	var signals []string
+	for _, signal := range search.Evidence[:min(most, len(search.Evidence))] {
+		signals = append(signals, string(signal))
+	}
+	if len(signals) == 0 {
+		return ""
+	}
+	return " (evidence: " + strings.Join(signals, ", ") + ")"
+}
+
+func someWorkloads(workloads []*controller.Workload) string {
+	var names []string
+	for _, w := range workloads {
+		names = append(names, Where(refs.Of(w.Object)))
+	}
+	return text.Some(names)
+}
+
+func (e *Explainer) notFound(ctx context.Context, hint controller.Hint, search controller.Search) Verdict {
+	lease := e.finder.OutsideLease(ctx, hint)
+	switch {
+	case lease != nil && lease.Live:
+		return leading(lease)
+	case lease == nil && hint.Entry().Hosted:
+		return Verdict{Hosted: true}
+	case !search.Complete:
 		return Verdict{}
 	}
 	name := "the controller for " + hint.Finalizer
 	if hint.Named() {
 		name = hint.Manager + ", which added " + hint.Finalizer
 	}
+	if hint.Driver != "" {
+		name = cmp.Or(hint.Entry().Container, "the controller") + " of the driver " + hint.Driver
+	}
 	fate := "it was uninstalled, or it runs outside the cluster"
 	if lease != nil {
 		fate = "it seems to have stopped, since " + Where(refs.Of(lease.Object)) + " was last renewed " + text.Duration(e.now.Sub(lease.Renewed)) + " ago"
+	}
+	if len(search.Rejected) == 1 {
+		fate += "; RBAC lets " + someWorkloads(search.Rejected) + " update it, but the other evidence points elsewhere"
 	}
 	return Verdict{Missing: true, Troubles: []kubegone.Blocker{{
 		Reason: kubegone.ReasonControllerMissing, Finalizer: hint.Finalizer, Outlook: kubegone.OutlookNeedsAction, Inferred: true,
@@ -93,13 +155,10 @@ func leading(lease *controller.Lease) Verdict {
 	return Verdict{Running: "its controller seems to be running, since " + Where(refs.Of(lease.Object)) + " is being renewed"}
 }
 
-func (e *Explainer) health(ctx context.Context, hint controller.Hint, w *controller.Workload, certain bool) Verdict {
+// troubles returns why a workload that the search found will not remove the finalizer.
+func (e *Explainer) troubles(ctx context.Context, hint controller.Hint, w *controller.Workload, search controller.Search) []kubegone.Blocker {
 	var troubles []kubegone.Blocker
 	if b, unready := e.unready(ctx, kubegone.ReasonControllerNotReady, w); unready {
-		// The Lease is the better witness: the workload may be a leftover.
-		if lease := e.finder.LeaseFor(ctx, hint); lease != nil && lease.Live && !strings.HasPrefix(lease.Holder, w.Name) {
-			return leading(lease)
-		}
 		troubles = append(troubles, b)
 	} else if b, hung := e.hung(ctx, w); hung {
 		troubles = append(troubles, b)
@@ -109,26 +168,26 @@ func (e *Explainer) health(ctx context.Context, hint controller.Hint, w *control
 		troubles = slices.Insert(troubles, 0, b)
 	}
 
-	role, running := "is the controller", "its controller, "+Where(refs.Of(w.Object))+", is running"
-	if !certain {
-		role, running = "looks like the controller", "what looks like "+running
-	}
-	if len(troubles) == 0 {
-		return Verdict{Workload: w.Object, Running: running}
+	role, grounds := "is the controller", basis(search)
+	switch {
+	case len(search.Found) > 1:
+		role, grounds = "may be the controller", " ("+someWorkloads(search.Found)+" fit equally well)"
+	case !search.Certain:
+		role = "looks like the controller"
 	}
 	for i := range troubles {
 		b := &troubles[i]
-		b.Object, b.Finalizer, b.Inferred = refs.Of(w.Object), hint.Finalizer, b.Inferred || !certain
-		b.Message = role + ", and " + b.Message
+		b.Object, b.Controller, b.Finalizer = refs.Of(w.Object), refs.Of(w.Object), hint.Finalizer
+		b.Inferred, b.Message = b.Inferred || !search.Certain, role+", and "+b.Message+grounds
 	}
-	return Verdict{Workload: w.Object, Troubles: troubles}
+	return troubles
 }
 
 // hung explains a workload whose pod is the leader and has stopped saying so.
 func (e *Explainer) hung(ctx context.Context, w *controller.Workload) (kubegone.Blocker, bool) {
 	pods, _ := w.Pods(ctx, e.view)
-	lease := e.finder.LeaseOf(ctx, w)
-	if lease == nil || lease.Live || !slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return strings.HasPrefix(lease.Holder, pod.Name) }) {
+	lease := e.finder.LeaseOf(ctx, pods)
+	if lease == nil || lease.Live {
 		return kubegone.Blocker{}, false
 	}
 	return kubegone.Blocker{

@@ -9,6 +9,7 @@ package diagnose
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -79,8 +80,10 @@ type finalizerRule func(e *Explainer, ctx context.Context, s subject, finalizer 
 // ruleFor picks the rule for a finalizer. To teach the explainer a new one, add
 // its rule here.
 func ruleFor(finalizer string) finalizerRule {
-	entry, _ := wellknown.LookupFinalizer(finalizer)
-	switch entry.Name {
+	if strings.HasPrefix(finalizer, wellknown.AttacherFinalizer) {
+		return (*Explainer).volume
+	}
+	switch finalizer {
 	case wellknown.ForegroundFinalizer:
 		return (*Explainer).foreground
 	case wellknown.OrphanFinalizer:
@@ -91,7 +94,7 @@ func ruleFor(finalizer string) finalizerRule {
 		return (*Explainer).claimInUse
 	case wellknown.SnapshotSourceFinalizer:
 		return (*Explainer).snapshotSource
-	case wellknown.PVProtectionFinalizer, wellknown.PVControllerFinalizer, wellknown.ProvisionerFinalizer, wellknown.AttacherFinalizer:
+	case wellknown.PVProtectionFinalizer, wellknown.PVControllerFinalizer, wellknown.ProvisionerFinalizer:
 		return (*Explainer).volume
 	}
 	return (*Explainer).pending

@@ -1,16 +1,14 @@
 package diagnose
 
 import (
+	"cmp"
 	"context"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
-	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/text"
@@ -32,15 +30,17 @@ type evidence struct {
 
 // pending is the rule for a finalizer that has no rule of its own.
 func (e *Explainer) pending(ctx context.Context, s subject, finalizer string) []kubegone.Blocker {
-	entry, known := wellknown.LookupFinalizer(finalizer)
+	catalog := e.view.Catalog()
+	entry := catalog.Finalizer(s.Resource.GroupKind(), finalizer)
 	found := e.investigate(ctx, s.Object, finalizer)
 	said, verdict := found.said.main(), found.verdict
 	// What is older than the delete and not about cleanup is a suspect only while
 	// nothing is known of the controller.
-	suspect := !entry.ControlPlane && verdict.Running == "" && (verdict.Missing || len(verdict.Troubles) == 0)
+	suspect := !entry.ControlPlane && !verdict.Hosted && verdict.Running == "" && (verdict.Missing || len(verdict.Troubles) == 0)
 
 	b := waitsFor(s.Object, finalizer, e.now)
-	concrete := found.admission
+	b.Controller = verdict.Controller
+	concrete := append(found.admission, e.awaited(ctx, s, finalizer)...)
 	var doubtful []kubegone.Blocker
 	for _, t := range found.work {
 		switch {
@@ -53,30 +53,31 @@ func (e *Explainer) pending(ctx context.Context, s subject, finalizer string) []
 	}
 	switch {
 	case said.failing && said.pertinent():
-		concrete = append(concrete, cleanupFailing(s.Object, finalizer, said, verdict))
+		concrete = append(concrete, e.cleanupFailing(s.Object, finalizer, said, verdict))
 	case said.failing && suspect:
-		doubtful = append(doubtful, cleanupFailing(s.Object, finalizer, said, verdict))
+		doubtful = append(doubtful, e.cleanupFailing(s.Object, finalizer, said, verdict))
 	default:
 		b.Message += found.said.aside()
 	}
-	if known {
-		b.Message += "; " + entry.Remover + " removes it, and waits for " + entry.WaitsFor
+	if entry.Description() != "" {
+		b.Message += "; " + entry.Description()
 	}
-	if causes := append(verdict.among(concrete, s.Object), doubtful...); len(causes) > 0 {
+	if causes := append(verdict.among(catalog, concrete, s.Object), doubtful...); len(causes) > 0 {
 		return []kubegone.Blocker{because(b, causes...)}
 	}
-	if mark := pauseMark(s.Object); mark != "" && !entry.ControlPlane {
+	mark := catalog.PauseMarker(s.Object)
+	if mark.Key != "" && !entry.ControlPlane {
 		return []kubegone.Blocker{paused(b, mark)}
 	}
-	return []kubegone.Blocker{unblamed(b, entry, verdict, e.now.Sub(found.lastSign))}
+	return []kubegone.Blocker{e.unblamed(b, entry, verdict, e.now.Sub(found.lastSign))}
 }
 
 func (e *Explainer) investigate(ctx context.Context, object *apiclient.Object, finalizer string) evidence {
 	var (
 		found   evidence
 		tasks   []func()
-		hint    = controller.HintOf(object, finalizer)
-		foreign = !wellknown.ControlPlane(finalizer)
+		hint    = e.finder.HintOf(ctx, object, finalizer)
+		foreign = !hint.Entry().ControlPlane
 	)
 	if e.deep(object) {
 		tasks = append(tasks, func() { found.said = e.readMessages(ctx, object, hint) })
@@ -118,7 +119,8 @@ func (e *Explainer) FinalizerBlockers(ctx context.Context, object *apiclient.Obj
 		if deep && dryRun {
 			blockers = append(blockers, e.removalRefused(ctx, object, finalizer)...)
 		}
-		if hint := controller.HintOf(object, finalizer); !wellknown.ControlPlane(finalizer) {
+		hint := e.finder.HintOf(ctx, object, finalizer)
+		if !hint.Entry().ControlPlane {
 			if !deep {
 				hint.Namespace = ""
 			}
@@ -129,49 +131,44 @@ func (e *Explainer) FinalizerBlockers(ctx context.Context, object *apiclient.Obj
 }
 
 // unblamed completes the blocker of a finalizer that nothing is known to hinder.
-func unblamed(b kubegone.Blocker, entry wellknown.Finalizer, verdict Verdict, quiet time.Duration) kubegone.Blocker {
+func (e *Explainer) unblamed(b kubegone.Blocker, entry wellknown.Finalizer, verdict Verdict, quiet time.Duration) kubegone.Blocker {
+	outside := entry.ControlPlane || verdict.Hosted
 	switch {
-	case entry.ControlPlane:
-		b.Remedy = remedy.Describe("Give it time. If it stays, read the logs of "+entry.Remover+".", b.Object)
+	case outside:
+		b.Remedy = remedy.Describe("Give it time. If it stays, read the logs of "+cmp.Or(entry.Remover, "its controller")+".", b.Object)
 	case verdict.Running != "":
-		b.Message += "; " + verdict.Running + ", and nothing has happened to the object for " + text.Duration(quiet)
+		b.Message += "; " + verdict.Running + ", and nothing has happened to the object for " + text.Duration(quiet) + verdict.Basis
+		b.Inferred = verdict.Guess
 		b.Remedy = remedy.Nudge("Give it time. Some controllers look again only when the object changes; this command changes it, as does --nudge.", b.Object)
 	default:
 		b.Message += "; whether its controller is running could not be seen"
 		b.Remedy = remedy.Describe("Ask somebody who may list workloads and RBAC in all namespaces to run kubegone why.", b.Object)
 	}
-	if quiet < idleThreshold && (entry.ControlPlane || verdict.Running != "") {
+	if quiet < idleThreshold && (outside || verdict.Running != "") {
 		b.Outlook = kubegone.OutlookProgressing
 	} else {
-		b.Remedy.LastResort = remedy.Release(b.Object, b.Finalizer)
+		b.Remedy.LastResort = remedy.Release(e.view.Catalog(), b.Object, b.Finalizer)
 	}
 	return b
 }
 
-// pauseMark returns the annotation, such as crossplane.io/paused, that tells a
-// controller to leave object alone, or "".
-func pauseMark(object *apiclient.Object) string {
-	for _, key := range slices.Sorted(maps.Keys(object.Annotations)) {
-		if value := object.Annotations[key]; strings.HasSuffix(key, "/paused") && (value == "" || strings.EqualFold(value, "true")) {
-			return key
-		}
+func paused(b kubegone.Blocker, mark wellknown.Mark) kubegone.Blocker {
+	noun, verb := "annotation", "kubectl annotate"
+	if mark.IsLabel {
+		noun, verb = "label", "kubectl label"
 	}
-	return ""
-}
-
-func paused(b kubegone.Blocker, mark string) kubegone.Blocker {
-	b.Message += "; its controller may be ignoring it, since it has the annotation " + mark
+	b.Message += "; its controller may be ignoring it, since it has the " + noun + " " + mark.Key
 	b.Outlook, b.Inferred = kubegone.OutlookNeedsAction, true
 	b.Remedy = kubegone.Remedy{
-		Text: "Remove that annotation.", Command: remedy.On("kubectl annotate", b.Object, mark+"-"),
+		Text: "Remove that " + noun + ".", Command: remedy.On(verb, b.Object, mark.Key+"-"),
 		Risk: "The controller runs its cleanup, which the pause may have been meant to prevent.",
 	}
 	return b
 }
 
-func cleanupFailing(object *apiclient.Object, finalizer string, said statusMessage, verdict Verdict) kubegone.Blocker {
+func (e *Explainer) cleanupFailing(object *apiclient.Object, finalizer string, said statusMessage, verdict Verdict) kubegone.Blocker {
 	b := kubegone.Blocker{
-		Reason: kubegone.ReasonCleanupFailing, Object: refs.Of(object), Finalizer: finalizer,
+		Reason: kubegone.ReasonCleanupFailing, Object: refs.Of(object), Finalizer: finalizer, Controller: verdict.Controller,
 		Message: "has a failing cleanup; " + said.quote(), Outlook: kubegone.OutlookNeedsAction, Inferred: !said.fresh,
 	}
 	if !said.fresh {
@@ -182,9 +179,9 @@ func cleanupFailing(object *apiclient.Object, finalizer string, said statusMessa
 	}
 	const text = "Fix what the controller complains of; a running controller then tries again by itself."
 	b.Remedy = remedy.Describe(text, b.Object)
-	if verdict.Workload != nil {
-		b.Remedy = remedy.Logs(text+" Its logs may say more.", refs.Of(verdict.Workload))
+	if verdict.Controller.Name != "" {
+		b.Remedy = remedy.Logs(text+" Its logs may say more.", verdict.Controller)
 	}
-	b.Remedy.LastResort = remedy.Release(b.Object, finalizer)
+	b.Remedy.LastResort = remedy.Release(e.view.Catalog(), b.Object, finalizer)
 	return b
 }

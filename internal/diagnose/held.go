@@ -10,11 +10,12 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // HeldBack gives each held-back row that has no blockers the chains of the rows
 // that it waits for.
-func HeldBack(rows []kubegone.Row) {
+func HeldBack(catalog *wellknown.Catalog, rows []kubegone.Row) {
 	isHeld := func(row kubegone.Row) bool { return row.Outcome == kubegone.OutcomeHeldBack && len(row.Blockers) == 0 }
 	if !slices.ContainsFunc(rows, isHeld) {
 		return
@@ -39,13 +40,13 @@ func HeldBack(rows []kubegone.Row) {
 		}
 		b := shared
 		contents := inside[row.Object]
-		if refs.IsNamespace(row.Object) {
+		if refs.IsNamespace(catalog, row.Object) {
 			contents = slices.DeleteFunc(slices.Clone(holders), func(s survivor) bool { return s.ref.Namespace != row.Object.Name })
 		}
 		switch {
 		case len(holders) == 0:
 			b = outOfTime(row.Object)
-		case len(contents) > 0 && refs.IsNamespace(row.Object):
+		case len(contents) > 0 && refs.IsNamespace(catalog, row.Object):
 			b = gather(kubegone.Blocker{Reason: kubegone.ReasonContentRemaining, Message: "has contents that still need it"}, contents)
 		case len(contents) > 0 && refs.Is(row.Object, apiclient.CRDs):
 			b = gather(kubegone.Blocker{Reason: kubegone.ReasonInstancesRemaining, Message: "has instances that still need it"}, contents)
@@ -63,8 +64,8 @@ func outOfTime(ref kubegone.Ref) kubegone.Blocker {
 }
 
 // Recreated explains an object that has the name of one that this call deleted.
-func Recreated(object *apiclient.Object) kubegone.Blocker {
-	return PutBack(refs.Of(object), cmp.Or(Manager(object), controller.Creator(object)))
+func Recreated(catalog *wellknown.Catalog, object *apiclient.Object) kubegone.Blocker {
+	return PutBack(refs.Of(object), cmp.Or(Manager(catalog, object), controller.Creator(object)))
 }
 
 // PutBack is the blocker for a successor, whose manager may be unknown.
@@ -80,28 +81,11 @@ func PutBack(successor kubegone.Ref, manager string) kubegone.Blocker {
 }
 
 // Manager returns the owner or GitOps tool that wants an object to exist, or "".
-func Manager(object *apiclient.Object) string {
+func Manager(catalog *wellknown.Catalog, object *apiclient.Object) string {
 	for _, owner := range object.OwnerReferences {
 		if owner.Controller != nil && *owner.Controller {
 			return "its owner " + strings.ToLower(owner.Kind) + "/" + owner.Name
 		}
 	}
-	return GitOps(object)
-}
-
-// GitOps returns the GitOps tool whose marks an object carries, or "".
-func GitOps(object *apiclient.Object) string {
-	application, _, _ := strings.Cut(object.Annotations["argocd.argoproj.io/tracking-id"], ":")
-	for _, mark := range []struct{ what, name string }{
-		{"the Argo CD application", application},
-		{"the Argo CD application", object.Labels["argocd.argoproj.io/instance"]},
-		{"the Flux Kustomization", object.Labels["kustomize.toolkit.fluxcd.io/name"]},
-		{"the Flux HelmRelease", object.Labels["helm.toolkit.fluxcd.io/name"]},
-		{"the Config Sync manager", object.Annotations["configsync.gke.io/manager"]},
-	} {
-		if mark.name != "" {
-			return mark.what + " " + mark.name
-		}
-	}
-	return ""
+	return catalog.GitOps(object)
 }

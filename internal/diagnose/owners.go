@@ -79,7 +79,7 @@ func (e *Explainer) foreground(ctx context.Context, s subject, finalizer string)
 	}
 	// A rebuilt child has a chain worth telling only if something holds it too.
 	fleeting := func(child *apiclient.Object) bool {
-		return rebuilt(child) && len(controller.Foreign(child)) == 0 && !child.Terminating()
+		return rebuilt(child) && len(controller.Foreign(e.view.Catalog(), child)) == 0 && !child.Terminating()
 	}
 	b = e.heldBy(ctx, b, slices.DeleteFunc(slices.Clone(blocking), fleeting), s.trail)
 	if i := slices.IndexFunc(blocking, rebuilt); i >= 0 {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/parallel"
@@ -13,8 +15,13 @@ import (
 type Search struct {
 	// Found are the workloads that fit best; there are several only in a tie.
 	Found []*Workload
-	// Certain says that its name and its rights both point at what was found.
+	// Evidence is what points at the first of them, the stronger sorts first.
+	Evidence []Signal
+	// Certain says that a name and RBAC both point at one workload, and at no
+	// other nearly as much.
 	Certain bool
+	// Rejected are workloads that RBAC singles out, and other evidence rules out.
+	Rejected []*Workload
 	// Complete says that every namespace could be searched.
 	Complete bool
 }
@@ -35,88 +42,117 @@ func (f *Finder) Rules(ctx context.Context, namespace string) *Rules {
 	return f.rules.Get(namespace, func() *Rules { return Read(ctx, f.view, namespace) })
 }
 
-// Find returns the workloads that most likely remove the clue's finalizer.
+// HintOf is like the function, and also reads the object's CSI driver where that
+// decides. Without it, the sidecars of all drivers tie.
+func (f *Finder) HintOf(ctx context.Context, object *apiclient.Object, finalizer string) Hint {
+	hint := HintOf(f.view.Catalog(), object, finalizer)
+	for _, path := range hint.Entry().DriverPaths {
+		whole, err := cache.Whole[unstructured.Unstructured](ctx, f.view, object)
+		if err == nil && hint.Driver == "" {
+			hint.Driver = path.First(whole.Object)
+		}
+	}
+	return hint
+}
+
+// Find returns the workloads that most likely remove the hint's finalizer.
 func (f *Finder) Find(ctx context.Context, hint Hint) Search {
 	return f.searches.Get(hint, func() Search { return f.search(ctx, hint) })
 }
 
 func (f *Finder) search(ctx context.Context, hint Hint) Search {
 	var (
-		rules     *Rules
-		workloads []*apiclient.Object
-		search    Search
+		read       facts
+		all        []*apiclient.Object
+		complete   bool
+		search     Search
+		considered = map[*apiclient.Object]bool{}
 	)
 	parallel.Do(
-		func() { rules = f.Rules(ctx, hint.Namespace) },
-		func() { workloads, search.Complete = f.workloads(ctx, hint.Namespace) },
+		func() { read.rules = f.Rules(ctx, hint.Namespace) },
+		func() { all, complete = f.workloads(ctx, hint.Namespace) },
 	)
-	specialists := specialistsFor(hint, rules)
-	workloads = slices.DeleteFunc(workloads, func(object *apiclient.Object) bool {
-		return hint.bestLikeness(namesOf(object)) == unlike &&
-			!slices.ContainsFunc(specialists, func(account Account) bool { return account.Namespace == object.Namespace })
-	})
-
-	best := int(akin)
 	consider := func(objects []*apiclient.Object) {
-		for _, w := range parallel.Map(objects, func(object *apiclient.Object) *Workload {
-			w, _ := ReadWorkload(ctx, f.view, object)
-			return w
-		}) {
-			if w == nil {
-				search.Complete = false
-				continue
-			}
-			likeness := hint.bestLikeness(w.names())
-			specialist, allowed := slices.Contains(specialists, w.Account()), rules.Allow(w.Account(), hint.Resource, "update", "patch")
-			if score := score(hint, likeness, specialist, allowed); score > best {
-				best, search.Found = score, []*Workload{w}
-				search.Certain = likeness >= similar && allowed || likeness == akin && specialist
-			} else if score == best {
-				search.Found = append(search.Found, w)
-			}
+		objects = filter(objects, func(object *apiclient.Object) bool { return !considered[object] })
+		if len(objects) == 0 {
+			return
 		}
+		for _, object := range objects {
+			considered[object] = true
+		}
+		parallel.Do(
+			func() {
+				workloads, readAll := readWorkloads(ctx, f.view, objects)
+				read.workloads, complete = append(read.workloads, workloads...), complete && readAll
+			},
+			func() { read.leases, _ = f.leases(ctx, "") },
+			func() { read.crdLabels = f.crdLabels(ctx, hint) },
+		)
+		read.unheld = unheld(read.leases, all)
+		search = weigh(hint, read)
 	}
-	consider(workloads)
+	consider(shortlist(hint, read.rules, all))
 	if len(search.Found) == 0 {
-		consider(f.barePods(ctx, specialists))
+		consider(longlist(hint, read.rules, all))
 	}
+	if len(search.Found) == 0 {
+		consider(f.barePods(ctx, specialists(hint, read.rules)))
+	}
+	search.Complete = complete
 	return search
 }
 
-// score weighs the evidence for one workload. It takes at least akin to count.
-func score(hint Hint, likeness likeness, specialist, allowed bool) int {
-	switch {
-	case likeness == unlike && hint.guest():
-		return 0 // this is the kind's own operator, and the finalizer is somebody else's
-	case specialist:
-		return int(likeness) + 4
-	case allowed:
-		return int(likeness) + 1
-	case likeness == akin && hint.Named():
-		return 0 // the controller has told us its name, and this is not it
+// longlist returns the workloads that are read before a controller is called
+// missing: all those beside an account that may update the kind.
+func longlist(hint Hint, rules *Rules, workloads []*apiclient.Object) []*apiclient.Object {
+	if hint.Entry().Hosted {
+		return nil
 	}
-	return int(likeness)
+	able := map[string]bool{}
+	for _, account := range rules.accounts(hint.Resource) {
+		able[account.Namespace] = true
+	}
+	return filter(workloads, func(object *apiclient.Object) bool { return able[object.Namespace] })
 }
 
-func (c Hint) bestLikeness(names []string) likeness {
-	best := unlike
-	for _, name := range names {
-		best = max(best, c.likeness(name))
+// shortlist returns the workloads that are worth reading whole. Metadata does not
+// tell a workload's ServiceAccount, so a promising one brings in its namespace.
+func shortlist(hint Hint, rules *Rules, workloads []*apiclient.Object) []*apiclient.Object {
+	project := projectOf(hint.domain())
+	suggestive := func(n name) bool { return hint.resembles(n) || n.has(project) }
+	able, promising := map[string]bool{}, map[string]bool{}
+	for _, account := range rules.accounts(hint.Resource) {
+		able[account.Namespace] = true
+		if slices.ContainsFunc(namesOf(account.Name, account.Namespace), suggestive) {
+			promising[account.Namespace] = true
+		}
 	}
-	return best
-}
-
-// specialistsFor returns the accounts whose rights single them out: those that
-// may write this custom kind, or both this built-in kind and the API group that
-// the finalizer is named after.
-func specialistsFor(hint Hint, rules *Rules) []Account {
-	if hint.Resource.Custom() {
-		return rules.Specialists(hint.Resource.Group, hint.Resource)
+	for _, account := range specialists(hint, rules) {
+		promising[account.Namespace] = true
 	}
-	return slices.DeleteFunc(rules.Specialists(hint.domain(), nil), func(account Account) bool {
-		return !rules.Allow(account, hint.Resource, "update", "patch")
+	known := append(hint.usualNames(), nameOf(hint.Manager))
+	return filter(workloads, func(object *apiclient.Object) bool {
+		return promising[object.Namespace] || slices.ContainsFunc(metadataNames(object), func(n name) bool {
+			if len(n.distinctive()) == 0 {
+				n = slices.Concat(nameOf(object.Namespace), n) // as in shop-system/controller
+			}
+			return (able[object.Namespace] || n.hasRole() || slices.ContainsFunc(known, n.equals)) && suggestive(n)
+		})
 	})
 }
+
+// specialists returns the accounts whose RBAC singles them out: those that may
+// write this custom kind, or both this built-in kind and a group of the
+// finalizer's project. A sidecar's has only the first to show.
+func specialists(hint Hint, rules *Rules) []Account {
+	enough := hint.Resource.Custom() || hint.Entry().Container != ""
+	return filter(rules.accounts(hint.Resource), func(account Account) bool {
+		access := rules.access(account, hint.Resource)
+		return access.namesGroup && (enough || hint.inProject(access.groups))
+	})
+}
+
+var longRunning = []*apiclient.Resource{apiclient.Deployments, apiclient.StatefulSets, apiclient.DaemonSets}
 
 // workloads lists the long-running workloads of the cluster or, failing that,
 // of one namespace.
@@ -126,7 +162,7 @@ func (f *Finder) workloads(ctx context.Context, namespace string) (all []*apicli
 		err     error
 	}
 	complete = true
-	for _, p := range parallel.Map([]*apiclient.Resource{apiclient.Deployments, apiclient.StatefulSets, apiclient.DaemonSets}, func(resource *apiclient.Resource) part {
+	for _, p := range parallel.Map(longRunning, func(resource *apiclient.Resource) part {
 		objects, err := f.view.ListMetadata(ctx, resource, apiclient.Query{})
 		if err != nil && namespace != "" {
 			objects, _ = f.view.ListMetadata(ctx, resource, apiclient.Query{Namespace: namespace})
@@ -138,13 +174,24 @@ func (f *Finder) workloads(ctx context.Context, namespace string) (all []*apicli
 	return all, complete
 }
 
+func (f *Finder) crdLabels(ctx context.Context, hint Hint) map[string]string {
+	if hint.guest() {
+		return nil
+	}
+	crd, err := f.view.Metadata(ctx, apiclient.CRDs, "", hint.Resource.String())
+	if err != nil {
+		return nil
+	}
+	return crd.Labels
+}
+
 func (f *Finder) barePods(ctx context.Context, accounts []Account) []*apiclient.Object {
 	const most = 10
 	pods := slices.Concat(parallel.Map(accounts[:min(most, len(accounts))], func(account Account) []*apiclient.Object {
 		pods, _ := f.view.ListMetadata(ctx, apiclient.Pods, apiclient.Query{Namespace: account.Namespace, Fields: "spec.serviceAccountName=" + account.Name})
 		return pods
 	})...)
-	return slices.DeleteFunc(pods, func(pod *apiclient.Object) bool { return len(pod.OwnerReferences) > 0 })
+	return filter(pods, func(pod *apiclient.Object) bool { return len(pod.OwnerReferences) == 0 })
 }
 
 // Right is what is known about an account's right to do something.
@@ -158,7 +205,7 @@ const (
 	RightProbablyLacking // no RBAC rule grants it, but another authorizer might
 )
 
-// Right returns whether account has any of the verbs on the clue's kind.
+// Right returns whether account has any of the verbs on the hint's kind.
 func (f *Finder) Right(ctx context.Context, account Account, hint Hint, verbs ...string) Right {
 	rules := f.Rules(ctx, hint.Namespace)
 	if rules.Allow(account, hint.Resource, verbs...) {
@@ -178,14 +225,14 @@ func (f *Finder) Right(ctx context.Context, account Account, hint Hint, verbs ..
 	return RightLacking
 }
 
-// MayBe reports whether a workload could be the clue's controller. When unsure,
+// MayBe reports whether a workload could be the hint's controller. When unsure,
 // it says yes.
 func (f *Finder) MayBe(ctx context.Context, object *apiclient.Object, hint Hint) bool {
 	w, err := ReadWorkload(ctx, f.view, object)
 	if err != nil {
 		return !cache.Absent(err)
 	}
-	if hint.bestLikeness(w.names()) != unlike {
+	if slices.ContainsFunc(w.names().all(), hint.resembles) {
 		return true
 	}
 	right := f.Right(ctx, w.Account(), hint, "update", "patch")

@@ -1,7 +1,7 @@
 // Package controller finds the controller behind a finalizer. Kubernetes
 // records no such link, so it is pieced together from the field manager that
-// added the finalizer, the finalizer's domain, the catalog, and the accounts
-// that RBAC lets update the object.
+// added the finalizer, the finalizer's domain, RBAC, Leases, labels and the
+// catalog. find.go reads these, and weigh.go judges them.
 package controller
 
 import (
@@ -9,138 +9,126 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // Hint is what an object says about one finalizer's controller. Objects with
-// equal clues have the same controller.
+// equal hints have the same controller.
 type Hint struct {
 	Finalizer string
 	// Manager is the field manager that added the finalizer. Clients choose
-	// their own name, so it is a hint.
+	// their own name, so it proves nothing.
 	Manager   string
 	Resource  *apiclient.Resource
 	Namespace string
+	// Driver is the object's CSI driver. Only [Finder.HintOf] sets it.
+	Driver string
+
+	// statusManager wrote the status of a custom kind, where Manager says nothing.
+	statusManager string
+	catalog       *wellknown.Catalog
 }
 
-// HintOf returns the clue for one of object's finalizers.
-func HintOf(object *apiclient.Object, finalizer string) Hint {
-	hint := Hint{Finalizer: finalizer, Resource: object.Resource, Namespace: object.Namespace}
+// HintOf returns what object's metadata says about one of its finalizers.
+func HintOf(catalog *wellknown.Catalog, object *apiclient.Object, finalizer string) Hint {
+	hint := Hint{Finalizer: finalizer, Resource: object.Resource, Namespace: object.Namespace, catalog: catalog}
 	// The field set's key is v: and the value as JSON, itself a JSON string.
 	value, _ := json.Marshal(finalizer)
 	key, _ := json.Marshal("v:" + string(value))
 	for _, entry := range object.ManagedFields {
-		if entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, key) && !hint.Named() {
+		added := entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, key)
+		if added && !hint.Named() {
 			hint.Manager = entry.Manager
+		}
+	}
+	if hint.Named() || hint.guest() {
+		return hint
+	}
+	for _, entry := range object.ManagedFields {
+		if entry.Subresource == "status" && hint.telling(entry.Manager) {
+			hint.statusManager = entry.Manager
 		}
 	}
 	return hint
 }
 
 // Foreign returns the object's finalizers that the control plane does not
-// remove, and that therefore need some workload to stay alive.
-func Foreign(object *apiclient.Object) []string {
-	return slices.DeleteFunc(slices.Clone(object.Finalizers), wellknown.ControlPlane)
+// remove, and that therefore may need some workload to stay alive.
+func Foreign(catalog *wellknown.Catalog, object *apiclient.Object) []string {
+	return filter(object.Finalizers, func(finalizer string) bool {
+		return !catalog.Finalizer(object.Resource.GroupKind(), finalizer).ControlPlane
+	})
 }
 
-// Hints returns the clue for each of the object's foreign finalizers.
-func Hints(object *apiclient.Object) []Hint {
+// Hints returns the hint for each of the object's foreign finalizers.
+func Hints(catalog *wellknown.Catalog, object *apiclient.Object) []Hint {
 	var hints []Hint
-	for _, finalizer := range Foreign(object) {
-		hints = append(hints, HintOf(object, finalizer))
+	for _, finalizer := range Foreign(catalog, object) {
+		hints = append(hints, HintOf(catalog, object, finalizer))
 	}
 	return hints
 }
 
-var (
-	// tools apply manifests, finalizers included, and remove none of them.
-	tools = []string{"kubectl", "helm", "terraform", "pulumi", "kapp", "argocd-controller", "kustomize-controller", "helm-controller", "before-first-apply", wellknown.FieldManager}
-	// libraries are the names that clients get when they choose none.
-	libraries = []string{"go-http-client", "openapi-generator", "okhttp", "fabric8-kubernetes-client", "kopf", "python", "unknown", "main", "app"}
-	// roles say that a workload is a controller, and not which one.
-	roles = []string{"controller", "operator", "manager", "provisioner", "attacher", "provider", "broker"}
-	// filler is what else many unrelated names have in common.
-	filler = []string{"finalizer", "k8", "kubernete", "io", "com", "org", "net", "dev", "sh", "example", "system", "x", "api", "cluster"}
-)
-
-func isTool(manager string) bool {
-	manager = strings.ToLower(manager)
-	return slices.Contains(tools, manager) || strings.HasPrefix(manager, "kubectl-")
+// Entry returns what the catalog says of the finalizer.
+func (h Hint) Entry() wellknown.Finalizer {
+	return h.catalog.Finalizer(h.Resource.GroupKind(), h.Finalizer)
 }
 
 // Named reports whether the manager's name says anything about the controller.
-func (c Hint) Named() bool {
-	if entry, known := wellknown.LookupFinalizer(c.Finalizer); known && slices.Contains(entry.Workloads, c.Manager) {
-		return true
+func (h Hint) Named() bool {
+	if h.Manager == "" {
+		return false
 	}
-	return !isTool(c.Manager) && !slices.Contains(libraries, strings.ToLower(c.Manager)) && len(distinctive(c.Manager)) > 0
+	entry := h.Entry()
+	return slices.Contains(entry.Workloads, h.Manager) || !entry.AddedByOthers && h.telling(h.Manager)
 }
 
-func (c Hint) domain() string {
-	domain, _, _ := strings.Cut(c.Finalizer, "/")
+func (h Hint) telling(manager string) bool {
+	return h.catalog.ClientOf(manager) == "" && len(nameOf(manager).distinctive()) > 0
+}
+
+func (h Hint) isTool(manager string) bool { return h.catalog.ClientOf(manager) == wellknown.Tools }
+
+func (h Hint) domain() string {
+	domain, _, _ := strings.Cut(h.Finalizer, "/")
 	return domain
 }
 
-// guest reports whether a named controller has put a finalizer of its own domain
-// on another project's kind.
-func (c Hint) guest() bool {
-	domain, group := distinctive(c.domain()), distinctive(c.Resource.Group)
-	return c.Resource.Custom() && c.Named() && strings.Contains(c.Finalizer, "/") && len(domain) > 0 &&
-		!slices.ContainsFunc(domain, func(word string) bool { return slices.Contains(group, word) })
+// domainLabels leaves out a label that only repeats the kind.
+func (h Hint) domainLabels() name {
+	return filter(labelsOf(h.domain()), func(label string) bool { return !h.isKind(label) || label == projectOf(h.domain()) })
 }
 
-// likeness is how strongly a name points at a clue's controller.
-type likeness int
+// guest reports whether the finalizer comes from another project than the kind.
+func (h Hint) guest() bool {
+	project := projectOf(h.domain())
+	return !h.Resource.Custom() || project != "" && !nameOf(h.Resource.Group).has(project)
+}
 
-const (
-	unlike  likeness = 0
-	akin    likeness = 2 // a controller that is named for the finalizer's domain or the kind
-	similar likeness = 3 // the catalog's name for it, or a controller named like the manager
-	same    likeness = 4 // the manager's own name
-)
+// usualNames returns what the catalog calls the controller.
+func (h Hint) usualNames() []name {
+	entry := h.Entry()
+	return append(namesOf(entry.Container), namesOf(entry.Workloads...)...)
+}
 
-func (c Hint) likeness(name string) likeness {
-	have := words(name)
-	isController := slices.ContainsFunc(have, func(word string) bool { return slices.Contains(roles, word) })
-	hasAll := func(wanted []string) bool {
-		return len(wanted) > 0 && !slices.ContainsFunc(wanted, func(word string) bool { return !slices.Contains(have, word) })
+// knownAs reports whether a name is much like the manager's, or the catalog's.
+func (h Hint) knownAs(n name) bool {
+	likeness := unlike
+	if h.Named() {
+		likeness = n.likeness(nameOf(h.Manager))
 	}
-	entry, _ := wellknown.LookupFinalizer(c.Finalizer)
-	domain := distinctive(c.domain())
-	switch {
-	case c.Named() && (containsRun(have, words(c.Manager)) || isController && len(distinctive(name)) > 0 && containsRun(words(c.Manager), have)):
-		return same
-	case slices.ContainsFunc(entry.Workloads, func(usual string) bool { return containsRun(have, words(usual)) }),
-		c.Named() && isController && hasAll(distinctive(c.Manager)):
-		return similar
-	case isController && (hasAll(domain[:min(1, len(domain))]) || c.Resource.Custom() && !c.guest() && hasAll(words(c.Resource.Kind))):
-		return akin
-	}
-	return unlike
+	return likeness != unlike || slices.ContainsFunc(h.usualNames(), func(usual name) bool { return n.has(usual...) })
 }
 
-// words splits a name, and makes each word singular in the crudest way, which
-// is enough to compare two names treated alike.
-func words(name string) []string {
-	parts := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-	for i, part := range parts {
-		parts[i] = strings.TrimSuffix(part, "s")
-	}
-	return parts
+// namedFor reports whether a name is that of a controller for the finalizer's
+// domain, or for the kind.
+func (h Hint) namedFor(n name) bool {
+	forDomain := slices.ContainsFunc(h.domainLabels(), func(label string) bool { return n.has(label) })
+	forKind := !h.guest() && n.has(nameOf(h.Resource.Kind).distinctive()...)
+	return n.hasRole() && (forDomain || forKind)
 }
 
-func distinctive(name string) []string {
-	return slices.DeleteFunc(words(name), func(word string) bool { return slices.Contains(roles, word) || slices.Contains(filler, word) })
-}
-
-func containsRun(words, run []string) bool {
-	for i := 0; len(run) > 0 && i+len(run) <= len(words); i++ {
-		if slices.Equal(words[i:i+len(run)], run) {
-			return true
-		}
-	}
-	return false
-}
+// resembles reports whether a name could be the controller's.
+func (h Hint) resembles(n name) bool { return h.knownAs(n) || h.namedFor(n) }

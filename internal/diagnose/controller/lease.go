@@ -2,9 +2,12 @@ package controller
 
 import (
 	"context"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -21,10 +24,10 @@ type Lease struct {
 	Live    bool
 }
 
-func (f *Finder) leases(ctx context.Context, namespace string) []Lease {
-	leases, _ := cache.Memo(ctx, f.view, "leases in "+namespace, func(conn *apiclient.Session) ([]Lease, error) {
+func (f *Finder) leases(ctx context.Context, namespace string) ([]Lease, error) {
+	return cache.Memo(ctx, f.view, "leases in "+namespace, func(session *apiclient.Session) ([]Lease, error) {
 		query := apiclient.Query{Namespace: namespace, Fields: "metadata.namespace!=" + corev1.NamespaceNodeLease}
-		page, err := apiclient.List[coordinationv1.Lease](ctx, conn, apiclient.Leases, query)
+		page, err := apiclient.List[coordinationv1.Lease](ctx, session, apiclient.Leases, query)
 		f.view.RecordUnseen(ctx, "list", apiclient.Leases, namespace, err)
 		var leases []Lease
 		for _, lease := range page.Items {
@@ -34,42 +37,91 @@ func (f *Finder) leases(ctx context.Context, namespace string) []Lease {
 				holder := ptr.Deref(spec.HolderIdentity, "") // a leader that resigns clears it
 				leases = append(leases, Lease{
 					Object: apiclient.NewObject(apiclient.Leases, lease.ObjectMeta), Holder: holder,
-					Renewed: spec.RenewTime.Time, Live: holder != "" && conn.Now().Sub(spec.RenewTime.Time) < term,
+					Renewed: spec.RenewTime.Time, Live: holder != "" && session.Now().Sub(spec.RenewTime.Time) < term,
 				})
 			}
 		}
 		return leases, err
 	})
-	return leases
 }
 
-// LeaseOf returns the Lease that one of the workload's pods holds or held,
-// preferring a live one, or nil.
-func (f *Finder) LeaseOf(ctx context.Context, w *Workload) *Lease {
-	var found *Lease
-	for _, lease := range f.leases(ctx, w.Namespace) {
-		if strings.HasPrefix(lease.Holder, w.Name) && (found == nil || lease.Live) {
-			found = &lease
-		}
+// generated is the alphabet of the suffixes that Kubernetes makes up.
+const generated = `[bcdfghjklmnpqrstvwxz2456789]`
+
+// podSuffixes match what follows a workload's name in its pod's, and then the end
+// of that name. The second form of a Deployment's is for a name that was cut short.
+var podSuffixes = map[string]*regexp.Regexp{
+	apiclient.Deployments.Kind:  regexp.MustCompile(`^-(` + generated + `{1,10}-` + generated + `{5}|` + generated + `{6,15})($|[^a-z0-9])`),
+	apiclient.StatefulSets.Kind: regexp.MustCompile(`^-\d+($|[^a-z0-9])`),
+	apiclient.DaemonSets.Kind:   regexp.MustCompile(`^-` + generated + `{5}($|[^a-z0-9])`),
+	apiclient.Pods.Kind:         regexp.MustCompile(`^($|[^a-z0-9-])`),
+}
+
+// heldBy reports whether one of the workload's pods holds the Lease, or held it
+// last. A holder's identity begins with its pod's name.
+func (l Lease) heldBy(workload *apiclient.Object) bool {
+	const longestBase = 57 // of a generated name, without its dash
+	if len(workload.Name) >= longestBase {
+		return strings.HasPrefix(l.Holder, workload.Name[:longestBase])
 	}
-	return found
-}
-
-// LeaseFor returns a Lease that is named like the clue's controller, preferring
-// a live one, which shows it to be running somewhere; or nil.
-func (f *Finder) LeaseFor(ctx context.Context, hint Hint) *Lease {
-	var found *Lease
-	for _, lease := range f.leases(ctx, "") {
-		named := hint.inDomain(lease.Name) || hint.bestLikeness([]string{lease.Name, lease.Holder, Creator(lease.Object)}) >= similar
-		if named && (found == nil || lease.Live) {
-			found = &lease
-		}
+	rest, begins := strings.CutPrefix(l.Holder, workload.Name)
+	if !begins {
+		return false
 	}
-	return found
+	suffix := podSuffixes[workload.Resource.Kind]
+	return suffix != nil && suffix.MatchString(rest)
 }
 
-// inDomain reports whether a name ends in the finalizer's domain, as the Leases
-// of scaffolded operators do.
-func (c Hint) inDomain(name string) bool {
-	return strings.Contains(c.domain(), ".") && strings.HasSuffix("."+name, "."+c.domain())
+func unheld(leases []Lease, workloads []*apiclient.Object) []Lease {
+	return filter(leases, func(lease Lease) bool { return !slices.ContainsFunc(workloads, lease.heldBy) })
+}
+
+// preferLive returns a live one of the Leases, or else any, or nil.
+func preferLive(leases []Lease) *Lease {
+	if len(leases) == 0 {
+		return nil
+	}
+	return &leases[max(0, slices.IndexFunc(leases, func(lease Lease) bool { return lease.Live }))]
+}
+
+// LeaseOf returns the Lease that one of pods holds or held, preferring a live
+// one, or nil. It may be in another namespace than theirs.
+func (f *Finder) LeaseOf(ctx context.Context, pods []corev1.Pod) *Lease {
+	if len(pods) == 0 {
+		return nil
+	}
+	leases, err := f.leases(ctx, "")
+	if err != nil {
+		leases, _ = f.leases(ctx, pods[0].Namespace)
+	}
+	return preferLive(filter(leases, func(lease Lease) bool {
+		return slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
+			// The pods of a StatefulSet have the same names in every namespace.
+			nearby := lease.Namespace == pod.Namespace || pod.Labels[appsv1.StatefulSetPodNameLabel] == ""
+			return nearby && strings.HasPrefix(lease.Holder, pod.Name)
+		})
+	}))
+}
+
+// OutsideLease returns a Lease that is named like the hint's controller and that
+// no workload holds, preferring a live one; or nil. It shows that the controller
+// runs outside the cluster, or once ran. A workload's Lease vouches for that
+// workload alone.
+func (f *Finder) OutsideLease(ctx context.Context, hint Hint) *Lease {
+	leases, _ := f.leases(ctx, "")
+	workloads, _ := f.workloads(ctx, hint.Namespace)
+	return preferLive(unheld(filter(leases, hint.namesLease), workloads))
+}
+
+func (h Hint) namesLease(lease Lease) bool {
+	if h.Driver != "" {
+		return nameOf(lease.Name).has(nameOf(h.Driver)...)
+	}
+	known := h.usualNames()
+	if h.Named() {
+		known = append(known, nameOf(h.Manager))
+	}
+	names := namesOf(lease.Name, lease.Holder, Creator(lease.Object))
+	// Scaffolded operators name their Lease within their domain.
+	return within(lease.Name, h.domain()) || slices.ContainsFunc(known, func(n name) bool { return anyHas(names, n...) })
 }

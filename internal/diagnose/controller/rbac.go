@@ -52,7 +52,8 @@ func accountOf(binding *Binding, subject rbacv1.Subject) Account {
 
 // Rules are the grants that apply in one namespace, or across the cluster.
 type Rules struct {
-	grants []grant
+	grants    []grant
+	byAccount parallel.Memo[Account, []grant]
 	// Complete says that every role and binding could be read.
 	Complete bool
 }
@@ -103,11 +104,10 @@ func Read(ctx context.Context, v *cache.View, namespace string) *Rules {
 
 // Allow reports whether account has any of the verbs on resource.
 func (r *Rules) Allow(account Account, resource *apiclient.Resource, verbs ...string) bool {
-	user := account.User()
-	return slices.ContainsFunc(r.grants, func(g grant) bool {
+	return slices.ContainsFunc(r.grantsOf(account), func(g grant) bool {
 		return slices.ContainsFunc(g.rules, func(rule rbacv1.PolicyRule) bool {
 			return has(rule.APIGroups, resource.Group) && has(rule.Resources, resource.Name) && has(rule.Verbs, verbs...)
-		}) && Names(g.binding, user)
+		})
 	})
 }
 
@@ -119,34 +119,78 @@ func (r *Rules) MayBind(user authenticationv1.UserInfo, role *apiclient.Object) 
 	})
 }
 
-// Specialists returns the accounts that are granted writes to an API group by
-// name. A wildcard, or one of the roles meant for people, says nothing about
-// what an account is for. A nil resource stands for any of the group's.
-func (r *Rules) Specialists(group string, resource *apiclient.Resource) []Account {
+// access is what RBAC says about an account and a kind.
+type access struct {
+	// updates says that it may update the kind.
+	updates bool
+	// namesGroup and namesResource say that it may by a rule that spells them out.
+	// One of the roles meant for people says nothing about what an account is for.
+	namesGroup, namesResource bool
+	// status and finalizers say that such a rule lets it write those subresources.
+	status, finalizers bool
+	// reads says that such a rule lets it watch the kind, and writes that one lets
+	// it write some kind in every namespace.
+	reads, writes bool
+	// groups are the custom API groups in which such rules let it write anything.
+	groups []string
+}
+
+func (r *Rules) access(account Account, resource *apiclient.Resource) access {
+	var a access
+	for _, g := range r.grantsOf(account) {
+		role := g.binding.RoleRef
+		forPeople := role.Kind == apiclient.ClusterRoles.Kind && (role.Name == "admin" || role.Name == "edit")
+		a.reads = a.reads || !forPeople && slices.ContainsFunc(g.rules, func(rule rbacv1.PolicyRule) bool {
+			return has(rule.Verbs, "watch") && slices.Contains(rule.APIGroups, resource.Group) && has(rule.Resources, resource.Name)
+		})
+		for _, rule := range filter(g.rules, writes) {
+			a.updates = a.updates || updates(rule, resource)
+			if forPeople {
+				continue
+			}
+			a.writes = a.writes || g.binding.Namespace == ""
+			a.groups = append(a.groups, filter(rule.APIGroups, func(group string) bool { return !apiclient.BuiltinGroup(group) })...)
+			if !slices.Contains(rule.APIGroups, resource.Group) {
+				continue
+			}
+			a.namesGroup = a.namesGroup || updates(rule, resource)
+			a.namesResource = a.namesResource || slices.Contains(rule.Resources, resource.Name)
+			a.status = a.status || has(rule.Resources, resource.Name+"/status", "*/status")
+			a.finalizers = a.finalizers || has(rule.Resources, resource.Name+"/finalizers", "*/finalizers")
+		}
+	}
+	return a
+}
+
+func writes(rule rbacv1.PolicyRule) bool { return has(rule.Verbs, "update", "patch") }
+
+// updates leaves out a rule for named objects, which is not how a controller gets its kind.
+func updates(rule rbacv1.PolicyRule, resource *apiclient.Resource) bool {
+	return writes(rule) && has(rule.APIGroups, resource.Group) && has(rule.Resources, resource.Name) && len(rule.ResourceNames) == 0
+}
+
+func (r *Rules) grantsOf(account Account) []grant {
+	return r.byAccount.Get(account, func() []grant {
+		user := account.User()
+		return filter(r.grants, func(g grant) bool { return Names(g.binding, user) })
+	})
+}
+
+// accounts returns the accounts that a binding names, and lets update a kind.
+func (r *Rules) accounts(resource *apiclient.Resource) []Account {
 	var accounts []Account
 	for _, g := range r.grants {
-		forPeople := g.binding.RoleRef.Kind == apiclient.ClusterRoles.Kind && (g.binding.RoleRef.Name == "admin" || g.binding.RoleRef.Name == "edit")
-		if forPeople || !slices.ContainsFunc(g.rules, func(rule rbacv1.PolicyRule) bool {
-			return slices.Contains(rule.APIGroups, group) && has(rule.Verbs, "update", "patch") &&
-				(resource == nil || has(rule.Resources, resource.Name, resource.Name+"/finalizers", resource.Name+"/status"))
-		}) {
+		if !slices.ContainsFunc(g.rules, func(rule rbacv1.PolicyRule) bool { return updates(rule, resource) }) {
 			continue
 		}
 		for _, subject := range g.binding.Subjects {
-			if account := accountOf(g.binding, subject); subject.Kind == rbacv1.ServiceAccountKind && !slices.Contains(accounts, account) {
+			account := accountOf(g.binding, subject)
+			if subject.Kind == rbacv1.ServiceAccountKind && !slices.Contains(accounts, account) {
 				accounts = append(accounts, account)
 			}
 		}
 	}
 	return accounts
-}
-
-// Specialties returns those of resources that account is a specialist for.
-func (r *Rules) Specialties(account Account, resources []*apiclient.Resource) []*apiclient.Resource {
-	own := &Rules{grants: slices.DeleteFunc(slices.Clone(r.grants), func(g grant) bool { return !Names(g.binding, account.User()) })}
-	return slices.DeleteFunc(slices.Clone(resources), func(resource *apiclient.Resource) bool {
-		return !slices.Contains(own.Specialists(resource.Group, resource), account)
-	})
 }
 
 func has(granted []string, wanted ...string) bool {

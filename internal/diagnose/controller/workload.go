@@ -5,13 +5,17 @@ import (
 	"context"
 	"encoding/json"
 	"path"
+	"regexp"
+	"slices"
 	"strings"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/parallel"
 )
 
 // IsWorkload reports whether the object runs pods, or is one.
@@ -37,18 +41,55 @@ func (w *Workload) Account() Account {
 	return Account{Namespace: w.Namespace, Name: cmp.Or(w.Template.Spec.ServiceAccountName, "default")}
 }
 
-// names returns everything that the workload is called.
-func (w *Workload) names() []string {
-	names := append(namesOf(w.Object), w.Account().Name)
+// workloadNames are the things that a workload is called.
+type workloadNames struct {
+	own name
+	// programs are its containers' commands, and images the last part of their images.
+	programs, images, containers []name
+	// others are its labels, its ServiceAccount and its containers.
+	others []name
+	// context is what it shares with its project: its namespace and repositories.
+	context []name
+	// settings are its containers' arguments and the values of their variables.
+	settings []name
+}
+
+func (w *Workload) names() workloadNames {
+	names := workloadNames{own: nameOf(w.Name), context: namesOf(w.Namespace, w.Labels["app.kubernetes.io/part-of"])}
 	for _, container := range w.Template.Spec.Containers {
-		image, _, _ := strings.Cut(path.Base(container.Image), ":")
-		names = append(names, container.Name, strings.TrimSuffix(image, "@sha256"))
+		repository, _, _ := strings.Cut(container.Image, "@")
+		folder, image := path.Split(repository)
+		image, _, _ = strings.Cut(image, ":")
+		// A registry's host says nothing about a project.
+		folder = registryHost.ReplaceAllString(folder, "")
+		names.images = append(names.images, namesOf(image)...)
+		names.context = append(names.context, namesOf(folder)...)
+		names.containers = append(names.containers, nameOf(container.Name))
+		if len(container.Command) > 0 {
+			names.programs = append(names.programs, nameOf(path.Base(container.Command[0])))
+		}
+		names.settings = slices.Concat(names.settings, namesOf(container.Command...), namesOf(container.Args...))
+		for _, variable := range container.Env {
+			names.settings = append(names.settings, namesOf(variable.Value)...)
+		}
 	}
+	names.others = slices.Concat(metadataNames(w.Object)[1:], namesOf(w.Account().Name), names.containers)
 	return names
 }
 
-func namesOf(object *apiclient.Object) []string {
-	return []string{object.Name, object.Labels["app.kubernetes.io/name"], object.Labels["app"]}
+var registryHost = regexp.MustCompile(`^[^/]*[.:][^/]*/`)
+
+// all returns the names of the workload itself.
+func (n workloadNames) all() []name {
+	return slices.Concat([]name{n.own}, n.programs, n.images, n.others)
+}
+
+// everything returns its project's names too.
+func (n workloadNames) everything() []name { return append(n.all(), n.context...) }
+
+// metadataNames returns a workload's name, and then those in its labels.
+func metadataNames(object *apiclient.Object) []name {
+	return append([]name{nameOf(object.Name)}, namesOf(object.Labels["app.kubernetes.io/name"], object.Labels["app"])...)
 }
 
 // anyWorkload has the fields of every workload kind.
@@ -97,6 +138,53 @@ func ReadWorkload(ctx context.Context, v *cache.View, object *apiclient.Object) 
 	if err != nil {
 		return nil, err
 	}
+	return newWorkload(object, whole), nil
+}
+
+// readWorkloads reads the rest of several workloads in few requests, and reports
+// whether it could. It leaves out those that have gone.
+func readWorkloads(ctx context.Context, v *cache.View, objects []*apiclient.Object) (workloads []*Workload, complete bool) {
+	const fewObjects, fewNamespaces = 2, 6
+	inScope, namespaces := map[apiclient.Scope]int{}, map[string]int{}
+	for _, object := range objects {
+		if inScope[object.Scope()] == 0 {
+			namespaces[object.Resource.Kind]++
+		}
+		inScope[object.Scope()]++
+	}
+	var failed atomic.Bool
+	workloads = parallel.Map(objects, func(object *apiclient.Object) *Workload {
+		var (
+			w   *Workload
+			err error
+		)
+		switch {
+		case namespaces[object.Resource.Kind] > fewNamespaces && !object.Is(apiclient.Pods):
+			w, err = listWorkload(ctx, v, object, apiclient.Query{})
+		case inScope[object.Scope()] > fewObjects:
+			w, err = listWorkload(ctx, v, object, apiclient.Query{Namespace: object.Namespace})
+		default:
+			w, err = ReadWorkload(ctx, v, object)
+		}
+		if err != nil && !cache.Absent(err) {
+			failed.Store(true)
+		}
+		return w
+	})
+	return filter(workloads, func(w *Workload) bool { return w != nil }), !failed.Load()
+}
+
+func listWorkload(ctx context.Context, v *cache.View, object *apiclient.Object, query apiclient.Query) (*Workload, error) {
+	listed, err := cache.List[anyWorkload](ctx, v, object.Resource, query)
+	for i := range listed {
+		if listed[i].UID == object.UID {
+			return newWorkload(object, &listed[i]), nil
+		}
+	}
+	return nil, err
+}
+
+func newWorkload(object *apiclient.Object, whole *anyWorkload) *Workload {
 	w := &Workload{
 		Object: object, Template: whole.Spec.template(), Replicas: whole.Spec.Replicas,
 		Ready: whole.Status.ReadyReplicas + whole.Status.NumberReady, Conditions: whole.Status.Conditions,
@@ -110,7 +198,7 @@ func ReadWorkload(ctx context.Context, v *cache.View, object *apiclient.Object) 
 	if parsed, err := metav1.LabelSelectorAsSelector(&selector); err == nil {
 		w.Selector = parsed.String()
 	}
-	return w, nil
+	return w
 }
 
 // Pods reads the workload's pods.

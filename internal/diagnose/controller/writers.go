@@ -25,24 +25,24 @@ func Creator(object *apiclient.Object) string {
 }
 
 // Answers reports whether a field manager or an event's source has the name of
-// the clue's controller.
-func (c Hint) Answers(name string) bool {
-	return name != "" && (name == c.Manager || c.likeness(name) != unlike)
+// the hint's controller.
+func (h Hint) Answers(name string) bool {
+	return name != "" && (name == h.Manager || h.resembles(nameOf(name)))
 }
 
 // Rival reports whether name is the controller of another of the object's
 // finalizers, and not of this one.
-func (c Hint) Rival(object *apiclient.Object, name string) bool {
-	return name != c.Manager && c.likeness(name) < similar &&
-		slices.ContainsFunc(Hints(object), func(other Hint) bool { return other.Named() && other.Manager == name })
+func (h Hint) Rival(object *apiclient.Object, name string) bool {
+	return name != h.Manager && !h.knownAs(nameOf(name)) &&
+		slices.ContainsFunc(Hints(h.catalog, object), func(other Hint) bool { return other.Named() && other.Manager == name })
 }
 
 // StatusIsRivals reports whether the object has a status that only rivals wrote.
-func (c Hint) StatusIsRivals(object *apiclient.Object) bool {
+func (h Hint) StatusIsRivals(object *apiclient.Object) bool {
 	written := false
 	for _, entry := range object.ManagedFields {
 		if entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, []byte(`"f:status"`)) {
-			if !c.Rival(object, entry.Manager) {
+			if !h.Rival(object, entry.Manager) {
 				return false
 			}
 			written = true
@@ -51,15 +51,15 @@ func (c Hint) StatusIsRivals(object *apiclient.Object) bool {
 	return written
 }
 
-// LastWrite returns when something that may be the clue's controller last wrote
+// LastWrite returns when something that may be the hint's controller last wrote
 // to the object, or the zero time.
-func (c Hint) LastWrite(object *apiclient.Object) time.Time {
+func (h Hint) LastWrite(object *apiclient.Object) time.Time {
 	var last time.Time
 	for _, entry := range object.ManagedFields {
-		mayBe := !isTool(entry.Manager) && !slices.Contains(bystanders, entry.Manager) && !c.Rival(object, entry.Manager)
-		if c.Named() {
+		mayBe := !h.isTool(entry.Manager) && !slices.Contains(bystanders, entry.Manager) && !h.Rival(object, entry.Manager)
+		if h.Named() {
 			// A controller may write the status under another name than the rest.
-			mayBe = entry.Manager == c.Manager || mayBe && (entry.Subresource == "status" || c.Answers(entry.Manager))
+			mayBe = entry.Manager == h.Manager || mayBe && (entry.Subresource == "status" || h.Answers(entry.Manager))
 		}
 		if mayBe && entry.Time != nil && entry.Time.After(last) {
 			last = entry.Time.Time

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/text"
 	"github.com/kubegone/kubegone/internal/wellknown"
@@ -52,11 +54,11 @@ func Nudge(text string, ref kubegone.Ref) kubegone.Remedy {
 }
 
 // Release returns the last resort for a finalizer that nobody will remove.
-func Release(ref kubegone.Ref, finalizer string) *kubegone.Remedy {
+func Release(catalog *wellknown.Catalog, ref kubegone.Ref, finalizer string) *kubegone.Remedy {
 	return &kubegone.Remedy{
 		Text:    "If the cleanup can never run, do it by hand and release the finalizer.",
 		Command: On("kubegone release", ref, "--finalizer="+finalizer),
-		Risk:    wellknown.IfForced(finalizer),
+		Risk:    catalog.Finalizer(schema.GroupKind{Group: ref.Group, Kind: ref.Kind}, finalizer).Risk(),
 	}
 }
 

@@ -1,0 +1,79 @@
+package controller
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/parallel"
+)
+
+// Served is an object whose finalizer a workload removes.
+type Served struct {
+	*apiclient.Object
+	// Search is what Find says of that finalizer.
+	Search Search
+}
+
+// ServedBy is the reverse of Find: it returns the objects for which Find names w.
+// It looks in w's namespace, and wherever a ClusterRoleBinding lets w write.
+func (f *Finder) ServedBy(ctx context.Context, w *Workload) []Served {
+	if w.Account().Name == "default" && !w.names().own.hasRole() {
+		return nil // an ordinary workload costs no requests
+	}
+	kinds, err := f.view.Kinds(ctx)
+	if err != nil {
+		return nil
+	}
+	listable := filter(kinds.Preferred(), func(r *apiclient.Resource) bool { return r.Can("list") })
+	everywhere := f.kindsOf(w, f.Rules(ctx, ""), listable)
+	atHome := filter(f.kindsOf(w, f.Rules(ctx, w.Namespace), listable), func(r *apiclient.Resource) bool {
+		return r.Namespaced && !slices.Contains(everywhere, r)
+	})
+	objects := slices.Concat(f.view.ListKinds(ctx, "", everywhere...).Objects, f.view.ListKinds(ctx, w.Namespace, atHome...).Objects)
+	objects = filter(objects, func(object *apiclient.Object) bool { return len(object.Finalizers) > 0 })
+
+	served := parallel.Map(objects, func(object *apiclient.Object) Served {
+		for _, finalizer := range Foreign(f.view.Catalog(), object) {
+			hint := f.HintOf(ctx, object, finalizer)
+			if hint.Namespace != w.Namespace {
+				hint.Namespace = "" // one search serves every other namespace
+			}
+			search := f.Find(ctx, hint)
+			if slices.ContainsFunc(search.Found, func(found *Workload) bool { return found.ID == w.ID }) {
+				return Served{object, search}
+			}
+		}
+		return Served{}
+	})
+	return filter(served, func(s Served) bool { return s.Object != nil })
+}
+
+// kindsOf returns the kinds on which w may have finalizers. A wildcard is not
+// worth listing every kind for, so it counts for those of w's own project, and for
+// the built-in kinds that most often carry a controller's finalizer.
+func (f *Finder) kindsOf(w *Workload, rules *Rules, kinds []*apiclient.Resource) []*apiclient.Resource {
+	names := w.names().everything()
+	return filter(kinds, func(r *apiclient.Resource) bool {
+		access := rules.access(w.Account(), r)
+		switch {
+		case !access.updates, r.Is(apiclient.Leases), r.Kind == "Event" && !r.Custom():
+			return false
+		case r.Custom():
+			related := slices.ContainsFunc(labelsOf(r.Group), func(label string) bool { return anyHas(names, label) })
+			return access.namesGroup || related || f.catalogNames(w, r)
+		}
+		return access.namesResource || r.Is(apiclient.Namespaces, apiclient.Nodes, apiclient.PVs, apiclient.Services) || r.Kind == "Ingress"
+	})
+}
+
+// catalogNames reports whether the catalog has w for a finalizer of the kind's project.
+func (f *Finder) catalogNames(w *Workload, r *apiclient.Resource) bool {
+	for _, entry := range f.view.Catalog().Finalizers() {
+		forKind := entry.On.Group == r.Group || Hint{Finalizer: entry.Name}.inProject([]string{r.Group})
+		if forKind && slices.ContainsFunc(namesOf(entry.Workloads...), func(usual name) bool { return nameOf(w.Name).has(usual...) }) {
+			return true
+		}
+	}
+	return false
+}
