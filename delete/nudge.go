@@ -67,7 +67,7 @@ func (t *teardown) nudge(ctx context.Context) {
 		switch object := state.Object; {
 		case !object.Terminating():
 		case object.IsNamespace() && !busy[object.Name] && t.asleep(object),
-			t.opts.Nudge && len(controller.Foreign(object)) > 0 && t.nudger.ready(object.ID, firstNudge, 2*firstNudge):
+			t.opts.Nudge && len(controller.Foreign(t.Call.View.Catalog(), object)) > 0 && t.nudger.ready(object.ID, firstNudge, 2*firstNudge):
 			sleepy = append(sleepy, object)
 		}
 	}

@@ -26,7 +26,7 @@ func (t *teardown) rebuild(ctx context.Context) bool {
 	var holders []*inventory.Item
 	if len(t.ahead) > 0 {
 		holders = slices.DeleteFunc(slices.Clone(t.deleted), func(m *inventory.Item) bool {
-			return len(controller.Foreign(m.Object)) == 0 || !t.waiter.IsGone(m.ID)
+			return len(controller.Foreign(t.Call.View.Catalog(), m.Object)) == 0 || !t.waiter.IsGone(m.ID)
 		})
 	}
 	if len(holders) > 0 && !apiclient.Sleep(ctx, comebackTime) {
@@ -61,7 +61,7 @@ func (t *teardown) cameBack(ctx context.Context, holders []*inventory.Item) bool
 	cameBack := false
 	for holder, successor := range t.successors(ctx, holders) {
 		t.Call.Include(refs.Of(successor), holder.Role, holder.Parent)
-		t.Call.Stop(successor.ID, kubegone.OutcomeStillPresent, nil, diagnose.Recreated(successor))
+		t.Call.Stop(successor.ID, kubegone.OutcomeStillPresent, nil, diagnose.Recreated(t.Call.View.Catalog(), successor))
 		cameBack = true
 	}
 	return cameBack
@@ -114,6 +114,6 @@ func (t *teardown) newlyRefused(ctx context.Context) bool {
 func (t *teardown) noteSuccessors(ctx context.Context, targets []*inventory.Item) {
 	gone := slices.DeleteFunc(targets, func(m *inventory.Item) bool { return !t.waiter.IsGone(m.ID) })
 	for item, successor := range t.successors(ctx, gone) {
-		t.Call.Settle(item.ID, kubegone.OutcomeReplaced, diagnose.Recreated(successor))
+		t.Call.Settle(item.ID, kubegone.OutcomeReplaced, diagnose.Recreated(t.Call.View.Catalog(), successor))
 	}
 }

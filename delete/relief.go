@@ -61,7 +61,7 @@ func (r *relief) ownerless() []*inventory.Item {
 func (r *relief) give(ctx context.Context) {
 	var holders []*apiclient.Object
 	for _, item := range r.Items {
-		if object := r.waiter.Latest(item.Object); object != nil && len(controller.Foreign(object)) > 0 {
+		if object := r.waiter.Latest(item.Object); object != nil && len(controller.Foreign(r.Call.View.Catalog(), object)) > 0 {
 			holders = append(holders, object)
 		}
 	}

@@ -19,7 +19,7 @@ func stranded(ctx context.Context, c *operation.Call) []*apiclient.Object {
 	}
 	var objects []*apiclient.Object
 	for _, row := range rows {
-		if row.Outcome != kubegone.OutcomeAbsent || !refs.IsNamespace(row.Object) || row.Object.Name == "" {
+		if row.Outcome != kubegone.OutcomeAbsent || !refs.IsNamespace(c.View.Catalog(), row.Object) || row.Object.Name == "" {
 			continue
 		}
 		for _, object := range c.View.ListAll(ctx, row.Object.Name).Objects {

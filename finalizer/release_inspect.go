@@ -15,7 +15,6 @@ import (
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/text"
-	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // hold is an object that has some of the finalizers to be released.
@@ -110,7 +109,7 @@ func (r *release) judge(ctx context.Context, h *hold) {
 			report(kubegone.SeverityBlocking, b)
 		default:
 			report(kubegone.SeverityWarning, kubegone.Blocker{
-				Reason: kubegone.ReasonCleanupSkipped, Object: h.Ref(), Message: "loses " + name + " without its cleanup. " + wellknown.IfForced(name),
+				Reason: kubegone.ReasonCleanupSkipped, Object: h.Ref(), Message: "loses " + name + " without its cleanup. " + r.Call.View.Catalog().Finalizer(h.Resource.GroupKind(), name).Risk(),
 				Remedy: kubegone.Remedy{Text: "Remove by hand whatever its cleanup would have removed; the object says what it stood for.", Command: remedy.On("kubectl get", h.Ref(), "--output=yaml"), Risk: remedy.Harmless},
 			})
 		}

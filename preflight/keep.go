@@ -22,7 +22,7 @@ func keep(_ context.Context, p *inventory.Proposal) []kubegone.Finding {
 	set := p.Cascade
 	findings := unlisted(set)
 	for _, item := range set.Items {
-		marker := inventory.KeepMarker(item.Object)
+		marker := inventory.KeepMarker(p.Call.View.Catalog(), item.Object)
 		// Once what it goes with is terminating, refusing would save nothing.
 		if parent := set.Item(refs.ID(item.Parent)); marker == "" || item.Role != kubegone.RoleTarget && (parent == nil || parent.Terminating()) ||
 			slices.ContainsFunc(set.Containers(item.Object), (*inventory.Item).Terminating) {

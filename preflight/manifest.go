@@ -69,7 +69,7 @@ func wrongNamespace(ctx context.Context, set *inventory.Proposal, namespace stri
 
 	mayBeThere := func(match inventory.Match) bool { return match.Object != nil || match.Err != nil }
 	isTheNamespace := func(match inventory.Match) bool {
-		return refs.IsNamespace(match.Ref) && match.Ref.Name == namespace
+		return refs.IsNamespace(set.Call.View.Catalog(), match.Ref) && match.Ref.Name == namespace
 	}
 	if slices.ContainsFunc(defaulted, mayBeThere) || slices.ContainsFunc(matches, isTheNamespace) {
 		return nil

@@ -19,7 +19,7 @@ import (
 func recreated(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
 	// Content matters only if it is deleted before its container.
 	deletedAlone := func(m *inventory.Item) bool {
-		return diagnose.Manager(m.Object) != "" && (m.Role == kubegone.RoleTarget || m.Deletable() && len(controller.Foreign(m.Object)) > 0)
+		return diagnose.Manager(set.Call.View.Catalog(), m.Object) != "" && (m.Role == kubegone.RoleTarget || m.Deletable() && len(controller.Foreign(set.Call.View.Catalog(), m.Object)) > 0)
 	}
 	return each(set.Items, deletedAlone, func(m *inventory.Item) []kubegone.Finding {
 		if reference := metav1.GetControllerOfNoCopy(m); reference != nil {
@@ -32,7 +32,7 @@ func recreated(ctx context.Context, set *inventory.Proposal) []kubegone.Finding 
 			}
 		}
 		return []kubegone.Finding{warning(kubegone.Blocker{
-			Reason: kubegone.ReasonRecreated, Object: m.Ref(), Message: "is likely to be put back by " + diagnose.Manager(m.Object),
+			Reason: kubegone.ReasonRecreated, Object: m.Ref(), Message: "is likely to be put back by " + diagnose.Manager(set.Call.View.Catalog(), m.Object),
 			Remedy: remedy.Describe("If it is meant to stay gone, delete or change what manages it instead.", m.Ref()),
 		})}
 	})

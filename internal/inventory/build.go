@@ -81,7 +81,7 @@ func (b *builder) addTargets(ctx context.Context, matches []Match) {
 		case seen[match.Ref]:
 		case match.Object == nil:
 			b.addMissing(ctx, match)
-		case b.intent.Purpose == Deleting && !b.intent.IgnoreKeep && !named[match.Object.ID] && KeepMarker(match.Object) != "":
+		case b.intent.Purpose == Deleting && !b.intent.IgnoreKeep && !named[match.Object.ID] && KeepMarker(b.call.View.Catalog(), match.Object) != "":
 			b.set.Kept = append(b.set.Kept, match.Object)
 		default:
 			b.set.add(&Item{Object: match.Object, Role: kubegone.RoleTarget, DeleteOnly: match.DeleteOnly})

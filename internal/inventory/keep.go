@@ -19,8 +19,8 @@ import (
 
 // KeepMarker returns the marker that asks for an object to be kept, or "". It
 // is too late to keep an object that is terminating.
-func KeepMarker(object *apiclient.Object) string {
-	for _, marker := range wellknown.KeepMarkers(&object.ObjectMeta) {
+func KeepMarker(catalog *wellknown.Catalog, object *apiclient.Object) string {
+	for _, marker := range catalog.KeepMarkers(&object.ObjectMeta) {
 		if !object.Terminating() && !copiedFromOwner(object, marker) {
 			return marker
 		}

@@ -123,7 +123,7 @@ func warnOfMissingNamespaces(ctx context.Context, c *operation.Call, asked, foun
 			settled[match.Ref.Namespace] = true
 		}
 		// A namespace that is itself a target is meant to be missing in the end.
-		if refs.IsNamespace(match.Ref) {
+		if refs.IsNamespace(c.View.Catalog(), match.Ref) {
 			settled[match.Ref.Name] = true
 		}
 	}

@@ -71,7 +71,7 @@ func (c *Call) Snapshot() *kubegone.Result {
 	}
 	c.mu.Unlock()
 
-	diagnose.HeldBack(result.Objects)
+	diagnose.HeldBack(c.View.Catalog(), result.Objects)
 	result.Unseen = c.View.Unseen()
 	return result
 }

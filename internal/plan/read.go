@@ -57,7 +57,7 @@ func nodesOf(set *inventory.Proposal) []Node {
 	for i, m := range set.Items {
 		n := Node{
 			ID: m.ID, Target: m.Role == kubegone.RoleTarget, Deletable: m.Deletable(),
-			Holds:     !set.Unordered && len(controller.Foreign(m.Object)) > 0,
+			Holds:     !set.Unordered && len(controller.Foreign(set.Call.View.Catalog(), m.Object)) > 0,
 			Container: m.IsContainer(), Replica: m.Is(apiclient.Pods, apiclient.ReplicaSets, apiclient.Jobs), Volume: m.Is(apiclient.PVs),
 		}
 		if m.IsContainer() || m.Is(supportKinds...) {
@@ -100,7 +100,7 @@ func (r reader) readControllers(ctx context.Context) {
 	finder := r.Explainer.Finder()
 	parallel.Each(parallel.Default, holders, func(holder *inventory.Item) {
 		n := r.nodes[holder.ID]
-		for _, hint := range controller.Hints(holder.Object) {
+		for _, hint := range controller.Hints(r.view.Catalog(), holder.Object) {
 			f := byHint.Get(hint, func() (f found) {
 				for i, may := range parallel.Map(workloads, func(w *inventory.Item) bool { return finder.MayBe(ctx, w.Object, hint) }) {
 					if may {

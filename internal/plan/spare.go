@@ -24,7 +24,7 @@ func Spare(ctx context.Context, set *inventory.Proposal, holders []*apiclient.Ob
 	// Only a delete from before the survey can have put its cleanup in the set.
 	var firstDeleted time.Time
 	for _, holder := range holders {
-		for _, hint := range controller.Hints(holder) {
+		for _, hint := range controller.Hints(v.Catalog(), holder) {
 			if !slices.Contains(hints, hint) {
 				hints = append(hints, hint)
 			}
@@ -68,7 +68,7 @@ func MayBeSpare(set *inventory.Proposal, m *inventory.Item) bool {
 	for line, i := []*inventory.Item{m}, 0; i < len(line); i++ {
 		for _, reference := range line[i].OwnerReferences {
 			owner := set.Owner(reference)
-			if owner == nil || controller.IsWorkload(owner.Object) || len(controller.Foreign(owner.Object)) > 0 {
+			if owner == nil || controller.IsWorkload(owner.Object) || len(controller.Foreign(set.Call.View.Catalog(), owner.Object)) > 0 {
 				return false
 			}
 			if !slices.Contains(line, owner) {

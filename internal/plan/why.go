@@ -22,7 +22,7 @@ func Why(set *inventory.Proposal, nodes []Node, stage Stage, first, last bool) s
 	}
 	for _, id := range slices.Concat(stage.Delete, stage.Follow) {
 		item, n := set.Item(id), g.nodes[id]
-		for _, finalizer := range controller.Foreign(item.Object) {
+		for _, finalizer := range controller.Foreign(set.Call.View.Catalog(), item.Object) {
 			note(&finalizers, finalizer)
 		}
 		switch {
