@@ -1,6 +1,9 @@
 package kubegone
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // SchemaVersion is the version of a [Result]'s JSON form.
 const SchemaVersion = 1
@@ -77,6 +80,11 @@ type Row struct {
 	// Stage is the number of the object's stage, from 1, or 0 if this call has
 	// nothing to send for it.
 	Stage int `json:"stage,omitzero"`
+	// After names the link that decides when the object gets its DELETE, as in
+	// "widget/main, whose finalizer it removes". It is not API.
+	After string `json:"after,omitempty"`
+	// Elapsed is how long the call had run when the object's outcome became a success.
+	Elapsed time.Duration `json:"-"`
 	// Blockers say why the outcome is no success.
 	Blockers []Blocker `json:"blockers"`
 	// Err is the last error that the server or the network gave for this object.
@@ -94,7 +102,7 @@ const (
 	RoleTarget Role = "Target"
 	// RoleContent is inside a namespace, or an instance of a CRD, that was asked for.
 	RoleContent Role = "Content"
-	// RoleDependent is owned by an object that is going.
+	// RoleDependent is owned, or pruned, by an object that is going.
 	RoleDependent Role = "Dependent"
 	// RoleJob is a Job that had to finish.
 	RoleJob Role = "Job"
@@ -150,8 +158,8 @@ func (o Outcome) Succeeded() bool {
 	}
 }
 
-// Stage is a set of objects that are deleted together, and awaited before the
-// next stage starts. The rows that carry its number are its objects.
+// Stage is one level of the order. An object waits for those of earlier stages that
+// it is linked to, and for no others. The rows that carry its number are its objects.
 type Stage struct {
 	Number int `json:"number"`
 	// Why says what puts these objects here. It is not API.

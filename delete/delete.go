@@ -17,8 +17,8 @@ import (
 //
 // Nothing is deleted until preflight has passed for the whole set. Every DELETE
 // is pinned to a UID, and an object that is already terminating is only waited
-// for. Objects with finalizers go first; if they stay, the rest is held back,
-// and another call picks up from the cluster's state.
+// for. Objects with finalizers go first; if one stays, what it may need is held
+// back, and another call picks up from the cluster's state.
 //
 // The error is [kubegone.ErrInvalidInput] or [*kubegone.RefusedError] if nothing
 // was changed, [*kubegone.JobFailedError] if a cleanup Job did not complete,
@@ -82,7 +82,7 @@ func prepare(ctx context.Context, c *operation.Call, targets []kubegone.Target, 
 	if err != nil || !checked {
 		return nil, err
 	}
-	if err := set.Judge(slices.Concat(findings, jobFindings), opts.Strict); err != nil {
+	if err := t.judge(ctx, slices.Concat(findings, jobFindings)); err != nil {
 		return nil, err
 	}
 	// What could not be read may need any of the rest.

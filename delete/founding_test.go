@@ -38,7 +38,8 @@ func TestCRDDeadlock(t *testing.T) {
 	result, err = runOn(t, env, delete.Options{DeleteInstances: true}, install)
 
 	expect.Status(t, result, err, kubegone.StatusDone)
-	if cleanups.Load() < 2 || len(result.Stages) != 2 {
+	// The listed instance goes first, then the other by its CRD, and then the operator.
+	if cleanups.Load() < 2 || expect.Row(t, result, "deployment/widget-operator").Stage != 3 {
 		t.Errorf("%d cleanups ran, in stages %v", cleanups.Load(), result.Stages)
 	}
 	gone(t, env, "crd/widgets.$GROUP", "namespace/$NS-system")

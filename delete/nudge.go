@@ -25,12 +25,12 @@ const (
 
 // nudger remembers when each object is next due for a nudge.
 type nudger struct {
-	due map[apiclient.ID]schedule
+	due map[apiclient.ID]nudgeTime
 	// hadPods holds the namespaces in which a pod was seen stopping.
 	hadPods map[string]bool
 }
 
-type schedule struct {
+type nudgeTime struct {
 	at   time.Time
 	wait time.Duration
 }
@@ -39,11 +39,11 @@ type schedule struct {
 func (n *nudger) ready(id apiclient.ID, first, then time.Duration) bool {
 	s, known := n.due[id]
 	if !known {
-		s = schedule{at: time.Now().Add(first), wait: then}
+		s = nudgeTime{at: time.Now().Add(first), wait: then}
 	}
 	ready := !time.Now().Before(s.at)
 	if ready {
-		s = schedule{at: time.Now().Add(s.wait), wait: min(2*s.wait, slowestNudge)}
+		s = nudgeTime{at: time.Now().Add(s.wait), wait: min(2*s.wait, slowestNudge)}
 	}
 	n.due[id] = s
 	return ready

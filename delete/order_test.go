@@ -312,7 +312,7 @@ func TestPairsGoInOrderAndTheCallersOwnRightsLast(t *testing.T) {
 	result, err := delete.Objects(t.Context(), expect.Client(t, config), set, delete.Options{Timeout: ample})
 
 	expect.Status(t, result, err, kubegone.StatusDone)
-	want := "[[persistentvolumeclaim/data validatingwebhookconfiguration/$NS] [service/guard] [persistentvolume/$NS] [clusterrolebinding/$NS-deployer]]"
+	want := "[[persistentvolumeclaim/data validatingwebhookconfiguration/$NS] [persistentvolume/$NS service/guard] [clusterrolebinding/$NS-deployer]]"
 	if got := fmt.Sprint(stagesOf(result)); got != env.Expand(want) {
 		t.Errorf("got stages %s, want %s", got, want)
 	}

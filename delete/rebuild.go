@@ -19,40 +19,37 @@ import (
 // comebackTime is how long a manager is given to show that it puts things back.
 const comebackTime = 250 * time.Millisecond
 
-// rebuild looks at the cluster again and makes a new plan. It reports whether
-// it is still safe to go on.
-func (t *teardown) rebuild(ctx context.Context) bool {
+// rebuild reads the set again and makes a new plan, or halts if it is no longer safe
+// to go on.
+func (t *teardown) rebuild(ctx context.Context) {
 	t.stale = false
-	var holders []*inventory.Item
-	if len(t.ahead) > 0 {
-		holders = slices.DeleteFunc(slices.Clone(t.deleted), func(m *inventory.Item) bool {
-			return len(controller.Foreign(t.Call.View.Catalog(), m.Object)) == 0 || !t.waiter.IsGone(m.ID)
+	var finalized []*inventory.Item
+	if len(t.schedule.ahead) > 0 {
+		finalized = slices.DeleteFunc(slices.Clone(t.deleted), func(item *inventory.Item) bool {
+			return len(controller.Foreign(t.Call.View.Catalog(), item.Object)) == 0 || !t.waiter.IsGone(item.ID)
 		})
 	}
-	if len(holders) > 0 && !apiclient.Sleep(ctx, comebackTime) {
-		return false
+	if len(finalized) > 0 && !apiclient.Sleep(ctx, comebackTime) {
+		return
 	}
-	// What has dropped out of the set is gone or has a new owner; the wait confirms which.
-	before := t.Set
-	t.Proposal = inventory.Propose(t.Call, inventory.Rebuild(ctx, t.Call, before, t.Intent, t.waiter.IsGone), t.Intent)
-	for _, dropped := range before.Items {
+
+	before := t.Proposal
+	t.Proposal = inventory.Propose(t.Call, inventory.Rebuild(ctx, t.Call, before.Set, t.Intent, t.waiter.IsGone), t.Intent)
+	for _, item := range before.Items {
 		switch {
-		case t.Item(dropped.ID) != nil:
-		case t.waits:
-			t.follow(dropped.ID)
-		case dropped.Role == kubegone.RoleTarget:
-			t.waiter.End(dropped.ID, waiter.Gone)
-		default:
-			t.Call.Schedule(dropped.ID, 0)
+		case t.Item(item.ID) != nil:
+		case t.waits: // it is gone or has a new owner, and the wait confirms which
+			t.waiter.Follow(item.ID, nil)
+		case item.Role == kubegone.RoleTarget:
+			t.waiter.End(item.ID, waiter.Gone)
 		}
 	}
-	if t.Call.Unverified() && !t.Unordered || t.cameBack(ctx, holders) || t.newlyRefused(ctx) {
-		t.ahead, t.nodes = nil, nil
-		return false
+	if t.Incomplete && !t.Unordered || t.cameBack(ctx, finalized) || t.newlyRefused(ctx) {
+		t.Proposal, t.halted = before, true // the plan is still that of the earlier set
+	} else {
+		t.plan(ctx)
 	}
-	t.plan(ctx)
 	t.followCascade()
-	return true
 }
 
 // cameBack reports whether something has put back an object with a finalizer.
@@ -91,12 +88,12 @@ func (t *teardown) newlyRefused(ctx context.Context) bool {
 			checks.Skip = append(checks.Skip, check.Name)
 		}
 	}
-	held := slices.DeleteFunc(slices.Clone(t.Targets()), func(m *inventory.Item) bool { return t.going[m.ID] })
+	held := slices.DeleteFunc(slices.Clone(t.Targets()), func(target *inventory.Item) bool { return t.attempts[target.ID] != notYet })
 	if len(held) == 0 {
 		return false
 	}
 	refusals := operation.Refusals(checks.Run(ctx, t.checked()), false)
-	if len(refusals) == 0 {
+	if len(refusals) == 0 || t.setAside(refusals) {
 		return false
 	}
 	t.Call.Report(refusals...)

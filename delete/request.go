@@ -2,69 +2,52 @@ package delete
 
 import (
 	"context"
-	"slices"
 	"time"
 
-	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/diagnose"
-	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/operation"
-	"github.com/kubegone/kubegone/internal/plan"
 )
 
-// longStall stands in for a call's patience where no call waits: it is measured
-// from the objects' own deletion.
+// longStall stands in for the time that a wait gives a finalizer before it tries to
+// unblock it. It is measured from the objects' own deletion.
 const longStall = 30 * time.Second
 
-// request sends stages until one would have to be waited for.
+// request sends the DELETEs that need no waiting.
 func (t *teardown) request(ctx context.Context) error {
-	if t.stale && !t.rebuild(ctx) {
-		return nil // the rows say why
-	}
-	for len(t.ahead) > 0 {
-		stage := t.begin(ctx)
-		remaining := slices.DeleteFunc(slices.Concat(stage.Delete, stage.Follow), t.waiter.IsGone)
-		if slices.ContainsFunc(remaining, func(id apiclient.ID) bool { return t.Item(id).DeleteForbidden && slices.Contains(stage.Delete, id) }) {
-			t.plan(ctx)
-			continue
+	for ctx.Err() == nil {
+		if t.stale {
+			t.rebuild(ctx)
 		}
-		if stage.Early && t.stalledFor(remaining) >= longStall {
-			t.newRelief(stage).give(ctx)
-		}
-		if stage.Early && len(remaining) > 0 || slices.ContainsFunc(remaining, func(id apiclient.ID) bool { return t.failed[id] }) ||
-			len(t.ahead) > 0 && t.hasToWait(t.ahead[0]) {
+		ready := t.ready()
+		if len(ready) == 0 {
 			break
 		}
+		t.begin(ctx, ready)
+	}
+	if !t.halted && !t.opts.NoUnblock && t.stalledFor() >= longStall {
+		t.unblock(ctx)
 	}
 
-	failed, now := false, t.Call.Session.Now()
-	cascading := t.cascading()
+	anyFailed, anyLeft := t.halted || t.Call.Unverified(), false
+	cascading, now := t.cascading(), t.Call.Session.Now()
 	for _, item := range t.Items {
-		failed = failed || t.failed[item.ID]
-		if object := t.waiter.Latest(item.Object); object != nil && cascading[item.ID] && !t.failed[item.ID] {
+		object := t.waiter.Latest(item.Object)
+		anyFailed, anyLeft = anyFailed || t.attempts[item.ID] == failed, anyLeft || object != nil
+		if object != nil && cascading.Has(item.ID) {
 			t.Call.Request(item.ID, diagnose.Bare(object, now))
 		}
 	}
-	if failed || t.Call.Unverified() || !slices.ContainsFunc(t.nodes, func(n plan.Node) bool { return !t.waiter.IsGone(n.ID) }) {
-		return nil
+	if anyFailed || !anyLeft || ctx.Err() != nil && len(t.ready()) > 0 {
+		return nil // the rows say how it ended
 	}
 	return operation.ErrPending
 }
 
-// hasToWait reports whether something that has to go before a stage is still there.
-func (t *teardown) hasToWait(next plan.Stage) bool {
-	if next.CallerRBAC {
-		return slices.ContainsFunc(t.Items, func(m *inventory.Item) bool { return t.going[m.ID] && !t.waiter.IsGone(m.ID) })
-	}
-	cascading := t.cascading()
-	return slices.ContainsFunc(next.After, func(id apiclient.ID) bool { return cascading[id] && !t.waiter.IsGone(id) })
-}
-
-// stalledFor returns for how long all of the objects that are terminating have been.
-func (t *teardown) stalledFor(ids []apiclient.ID) time.Duration {
+// stalledFor returns for how long all of the terminating objects with finalizers have been.
+func (t *teardown) stalledFor() time.Duration {
 	var latest time.Time
-	for _, id := range ids {
-		if object := t.waiter.Latest(t.Item(id).Object); object != nil && object.DeletedAt().After(latest) {
+	for _, object := range t.stall().Remaining {
+		if object.DeletedAt().After(latest) {
 			latest = object.DeletedAt()
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,22 +17,57 @@ import (
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
-// send deletes members, several at a time. One that fails does not stop the others.
+// send deletes items, several at a time, and follows what then goes. One that fails
+// does not stop the others.
 func (t *teardown) send(ctx context.Context, items []*inventory.Item) {
-	var mu sync.Mutex
-	parallel.Each(cmp.Or(t.opts.Concurrency, parallel.Default), items, func(item *inventory.Item) {
-		sent, err := t.sendOne(ctx, item)
-		mu.Lock()
-		defer mu.Unlock()
-		t.going[item.ID], t.failed[item.ID] = err == nil, err != nil && !item.DeleteForbidden
-		if sent && err == nil {
-			t.deleted = append(t.deleted, item)
-		}
-	})
-	if len(items) > 0 {
-		t.Call.View.Expire()
-		t.waiter.Progress()
+	if len(items) == 0 {
+		return
 	}
+	type answer struct {
+		item *inventory.Item
+		sent bool
+		err  error
+	}
+	answers := make([]*answer, len(items))
+	for i, item := range items {
+		answers[i] = &answer{item: item}
+	}
+	parallel.Each(cmp.Or(t.opts.Concurrency, parallel.Default), answers, func(a *answer) { a.sent, a.err = t.sendOne(ctx, a.item) })
+
+	var failures []*answer
+	for _, a := range answers {
+		id := a.item.ID
+		switch kind := apiclient.KindOf(a.err); {
+		case a.err == nil:
+			t.attempts[id] = going
+			if a.sent {
+				t.deleted = append(t.deleted, a.item)
+			}
+		case kind == apiclient.Forbidden && a.item.Role != kubegone.RoleTarget:
+			// It has to go with its container or owner, which calls for another plan.
+			t.Call.View.RecordUnseen(ctx, "delete", a.item.Resource, a.item.Namespace, a.err)
+			t.learned.Undeletable.Insert(id)
+			t.stale = true
+		case kind == apiclient.Denied && t.mayYetLapse(id):
+		default:
+			t.attempts[id], failures = failed, append(failures, a)
+		}
+	}
+	parallel.Each(parallel.Default, failures, func(a *answer) { t.fail(ctx, a.item, a.sent, a.err) })
+	t.Call.View.Expire()
+	t.waiter.Progress()
+	t.followCascade()
+}
+
+// mayYetLapse notes a denial, and reports whether the DELETE is to be tried again.
+func (t *teardown) mayYetLapse(id apiclient.ID) bool {
+	if !t.waits || t.learned.Denials[id] == nil {
+		return false
+	}
+	now := time.Now()
+	first := cmp.Or(t.denials[id].first, now)
+	t.denials[id] = denial{first, now}
+	return now.Sub(first) < t.Call.StepTimeout() && time.Until(t.Call.Deadline) > 3*denialRetry
 }
 
 func (t *teardown) sendOne(ctx context.Context, item *inventory.Item) (sent bool, err error) {
@@ -46,20 +80,14 @@ func (t *teardown) sendOne(ctx context.Context, item *inventory.Item) (sent bool
 	if result.Sent {
 		t.Call.DeleteSent(item.ID)
 	}
-	switch kind := apiclient.KindOf(err); {
+	switch {
 	case result.Successor:
 		t.waiter.End(item.ID, waiter.Replaced)
 	case result.Gone:
 		t.waiter.End(item.ID, waiter.Gone)
-	case err == nil, kind == apiclient.NotServed: // the wait finds out what became of the kind
+	case err == nil, apiclient.KindOf(err) == apiclient.NotServed: // the wait finds out what became of the kind
 		t.pending(item, result.Object)
 		return result.Sent, nil
-	case kind == apiclient.Forbidden && item.Role != kubegone.RoleTarget:
-		item.DeleteForbidden = true
-		t.Call.View.RecordUnseen(ctx, "delete", item.Resource, item.Namespace, err)
-		t.Call.Schedule(item.ID, 0)
-	default:
-		t.fail(ctx, item, result.Sent, err)
 	}
 	return result.Sent, err
 }

@@ -105,11 +105,11 @@ type release struct {
 // stage records what is to be released as the one stage of a plan, and returns
 // those objects. Other contents are not this call's business, and lose their rows.
 func (r *release) stage() (objects []*unstructured.Unstructured) {
-	r.Call.SetStages([]kubegone.Stage{{Number: 1, Why: "these lose " + text.Some(r.names) + " without their cleanup"}})
+	r.Call.SetPlan([]kubegone.Stage{{Number: 1, Why: "these lose " + text.Some(r.names) + " without their cleanup"}}, nil)
 	held := map[apiclient.ID]bool{}
 	for _, hold := range r.holds {
 		held[hold.ID] = true
-		r.Call.Schedule(hold.ID, 1)
+		r.Call.Schedule(hold.ID, 1, "")
 		objects = append(objects, hold.whole)
 	}
 	for _, content := range r.Items[len(r.Targets()):] {

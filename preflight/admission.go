@@ -24,8 +24,10 @@ func admitted(ctx context.Context, set *Set) (findings []kubegone.Finding, err e
 
 func admittedTargets(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
 	var findings []kubegone.Finding
-	for _, refusal := range set.DryRunDeletes(ctx).Refused {
-		if apiclient.KindOf(refusal.Err) != apiclient.Forbidden {
+	refused := set.DryRunDeletes(ctx).Refused
+	lapsing := set.LapsingDenials(ctx)
+	for _, refusal := range refused {
+		if apiclient.KindOf(refusal.Err) != apiclient.Forbidden && lapsing[refusal.ID] == nil {
 			b := set.Explainer.Refused(ctx, refusal.Ref(), refusal.Resource, refusal.Err, "its deletion")
 			findings = append(findings, blocking(diagnose.About(refusal.Ref(), "cannot be deleted", b)))
 		}

@@ -18,10 +18,9 @@ func instances(_ context.Context, p *inventory.Proposal) []kubegone.Finding {
 	set := p.Cascade
 	outside := map[*inventory.Item][]string{}
 	for _, item := range set.Items {
-		containers := set.Containers(item.Object)
-		// With one container it is only the CRD that would take the object along.
-		if len(containers) == 1 && containers[0].Is(apiclient.CRDs) && !item.Terminating() && !askedFor(set, item, 0) {
-			outside[containers[0]] = append(outside[containers[0]], diagnose.Where(item.Ref()))
+		if set.OnlyByCRD(item) && !item.Terminating() {
+			crd := set.Containers(item.Object)[0]
+			outside[crd] = append(outside[crd], diagnose.Where(item.Ref()))
 		}
 	}
 	var findings []kubegone.Finding
@@ -48,23 +47,4 @@ func instances(_ context.Context, p *inventory.Proposal) []kubegone.Finding {
 		findings = append(findings, blocking(b))
 	}
 	return findings
-}
-
-// askedFor reports whether a member would go even if no CRD did.
-func askedFor(set *inventory.Set, item *inventory.Item, depth int) bool {
-	const deepest = 32 // owners can form a cycle
-	if item.Role == kubegone.RoleTarget {
-		return !item.Is(apiclient.CRDs)
-	}
-	for _, container := range set.Containers(item.Object) {
-		if container.IsNamespace() {
-			return true
-		}
-	}
-	for _, reference := range item.OwnerReferences {
-		if owner := set.Owner(reference); owner == nil || depth > deepest || !askedFor(set, owner, depth+1) {
-			return false
-		}
-	}
-	return len(item.OwnerReferences) > 0
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/text"
@@ -31,6 +32,7 @@ type junitSuite struct {
 type junitCase struct {
 	Class   string       `xml:"classname,attr"`
 	Name    string       `xml:"name,attr"`
+	Time    string       `xml:"time,attr,omitempty"`
 	Failure *junitRemark `xml:"failure"`
 	Skipped *junitRemark `xml:"skipped"`
 }
@@ -42,7 +44,7 @@ type junitRemark struct {
 }
 
 // JUnit writes a result as a JUnit XML suite, with a case for each target and
-// each Job, and the tree of causes as its failure.
+// each Job, the time until it had gone, and the tree of causes as its failure.
 //
 // A target fails too if its contents or dependents remain. One that was kept,
 // only planned or not waited for is skipped. A call with no case of its own to
@@ -50,7 +52,7 @@ type junitRemark struct {
 func JUnit(w io.Writer, result *kubegone.Result, opts Options) error {
 	suite := junitSuite{
 		Name: "kubegone " + text.Printable(opts.verb()),
-		Time: strconv.FormatFloat(opts.Elapsed.Seconds(), 'f', 3, 64),
+		Time: seconds(opts.Elapsed),
 	}
 	l := newLikeness(false)
 	for _, family := range families(result.Objects) {
@@ -109,6 +111,11 @@ func caseOf(family []kubegone.Row, l *likeness, opts Options) junitCase {
 		Name:  cmp.Or(head.Object.String(), "request"),
 	}
 	failures := where(family, failed)
+	took := slices.MaxFunc(family, func(a, b kubegone.Row) int { return cmp.Compare(a.Elapsed, b.Elapsed) }).Elapsed
+	if len(failures) > 0 && head.Outcome != kubegone.OutcomeRefused {
+		took = opts.Elapsed
+	}
+	c.Time = seconds(took)
 	switch {
 	case len(failures) > 0:
 		tree := &page{width: opts.Width}
@@ -124,6 +131,8 @@ func caseOf(family []kubegone.Row, l *likeness, opts Options) junitCase {
 	}
 	return c
 }
+
+func seconds(d time.Duration) string { return strconv.FormatFloat(d.Seconds(), 'f', 3, 64) }
 
 // mostPressing returns the first cause that needs a person, or else the first.
 func mostPressing(causes []kubegone.Cause) kubegone.Cause {

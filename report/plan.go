@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/kubegone/kubegone"
 )
@@ -12,47 +13,69 @@ const mostListed = 12
 // plan writes what a call would do, stage by stage, and what would go with it.
 func (p *page) plan(result *kubegone.Result, verb, namespace string) {
 	planned := where(result.Objects, func(row kubegone.Row) bool { return row.Outcome == kubegone.OutcomePlanned })
-	if len(planned) == 0 {
-		return
-	}
-	jobs := where(planned, func(row kubegone.Row) bool { return row.Role == kubegone.RoleJob })
-	p.section("First this would run:", objectsOf(jobs), namespace)
-
-	staged := map[int][]kubegone.Ref{}
-	if len(result.Stages) > 1 {
-		for _, stage := range result.Stages {
-			staged[stage.Number] = nil
-		}
-	}
-	var unstaged, containers, along []kubegone.Ref
+	staged := map[int][]kubegone.Row{}
+	var jobs, unstaged, containers []kubegone.Ref
+	var along []kubegone.Row
 	for _, row := range planned {
-		_, inStage := staged[row.Stage]
 		switch {
 		case row.Role == kubegone.RoleJob:
-		case inStage:
-			staged[row.Stage] = append(staged[row.Stage], row.Object)
+			jobs = append(jobs, row.Object)
+		case row.Stage > 0 && len(result.Stages) > 1:
+			staged[row.Stage] = append(staged[row.Stage], row)
 		case verb != "delete" && len(result.Stages) > 0 && row.Stage == 0:
 			containers = append(containers, row.Object)
-		case asked(row) || verb != "delete":
+		case asked(row) || verb != "delete" || row.Stage > 0:
 			unstaged = append(unstaged, row.Object)
 		default:
-			along = append(along, row.Object)
+			along = append(along, row)
 		}
 	}
+
+	p.section("First this would run:", jobs, namespace)
 	if len(staged) > 0 {
-		p.paragraph(hanging, bold, fmt.Sprintf("This would %s in %d stages, each after the one before has gone.", verb, len(staged)))
+		p.paragraph(hanging, bold, fmt.Sprintf("This would %s in %d stages. An object waits only for those that it is linked to.", verb, len(result.Stages)))
 		for _, stage := range result.Stages {
 			p.labelled("", bold, fmt.Sprintf("Stage %d:", stage.Number), stage.Why)
-			p.list("  ", staged[stage.Number], namespace)
+			p.stage(staged[stage.Number], namespace)
 		}
 		p.section("It would also wait for:", unstaged, namespace)
 	} else {
 		p.section(fmt.Sprintf("This would %s:", verb), unstaged, namespace)
 	}
 	p.section("Then it would look for these to go by themselves:", containers, namespace)
-	if len(along) > 0 {
-		p.paragraph(hanging, bold, "Also destroyed, as contents or dependents:")
-		p.paragraph(indent("  "), plain, census(along))
+	p.along(along, namespace)
+}
+
+// stage lists objects under the link that they wait for.
+func (p *page) stage(rows []kubegone.Row, namespace string) {
+	groups := groupBy(rows, func(row kubegone.Row) string { return row.After })
+	for _, group := range groups[:min(len(groups), mostListed)] {
+		if group[0].After == "" {
+			p.list("  ", objectsOf(group), namespace)
+			continue
+		}
+		label := "after"
+		if len(group) > 1 {
+			label = "each after"
+		}
+		p.list("  ", objectsOf(group), namespace)
+		p.labelled("    ", faint, label, group[0].After)
+	}
+	if len(groups) > mostListed {
+		p.paragraph(indent("  "), plain, "and "+census(objectsOf(slices.Concat(groups[mostListed:]...)))+"; the JSON report has their links")
+	}
+}
+
+// along lists what is destroyed without a DELETE of its own, under what it goes with.
+func (p *page) along(rows []kubegone.Row, namespace string) {
+	groups := groupBy(rows, func(row kubegone.Row) kubegone.Ref { return row.Parent })
+	if len(groups) > mostListed {
+		p.section("These get no DELETE, and are destroyed with what owns or contains them:", objectsOf(rows), namespace)
+		return
+	}
+	for _, group := range groups {
+		parent := group[0].Parent
+		p.section("These get no DELETE, and are destroyed with "+name(parent, namespace)+":", objectsOf(group), within(parent, namespace))
 	}
 }
 

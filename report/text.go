@@ -18,7 +18,9 @@ func Text(w io.Writer, result *kubegone.Result, opts Options) error {
 	failures := slices.DeleteFunc(where(result.Objects, failed), restates(result.Findings))
 
 	p.settled(result.Objects)
-	if result.Status.ExitCode() == 0 && opts.verb() != verbCheck {
+	// A dry run that keeps going has a plan beside its refusals.
+	hasPlan := result.Status.ExitCode() == 0 || result.DryRun && len(result.Stages) > 0
+	if hasPlan && opts.verb() != verbCheck {
 		p.plan(result, opts.verb(), "")
 	}
 	p.findings(withoutFulfilled(result.Findings, failures), sharedNamespace(objectsOf(result.Objects)))

@@ -13,9 +13,13 @@ import (
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
+// WaitsFor returns the groups of objects that have to go before an object can. Many
+// objects may share a group, as one slice.
+type WaitsFor func(apiclient.ID) [][]apiclient.ID
+
 // HeldBack gives each held-back row that has no blockers the chains of the rows
 // that it waits for.
-func HeldBack(catalog *wellknown.Catalog, rows []kubegone.Row) {
+func HeldBack(catalog *wellknown.Catalog, rows []kubegone.Row, waitsFor WaitsFor) {
 	isHeld := func(row kubegone.Row) bool { return row.Outcome == kubegone.OutcomeHeldBack && len(row.Blockers) == 0 }
 	if !slices.ContainsFunc(rows, isHeld) {
 		return
@@ -34,11 +38,15 @@ func HeldBack(catalog *wellknown.Catalog, rows []kubegone.Row) {
 	}
 	shared := gather(kubegone.Blocker{Reason: kubegone.ReasonStillNeeded, Message: message}, holders)
 
+	linked := newLinkedSurvivors(holders, waitsFor, kubegone.Blocker{Reason: shared.Reason, Message: message})
 	for i, row := range rows {
 		if !isHeld(row) {
 			continue
 		}
-		b := shared
+		b, isLinked := linked.holding(refs.ID(row.Object))
+		if !isLinked {
+			b = shared
+		}
 		contents := inside[row.Object]
 		if refs.IsNamespace(catalog, row.Object) {
 			contents = slices.DeleteFunc(slices.Clone(holders), func(s survivor) bool { return s.ref.Namespace != row.Object.Name })

@@ -137,13 +137,13 @@ func (b *builder) expand(ctx context.Context) {
 	b.addAll(ctx, cascades && b.intent.Dependents != kubegone.DependentsNone)
 
 	// Not waiting for dependents does not spare them, so they still have to be checked.
-	if b.intent.Purpose == Deleting && cascades && b.intent.Dependents == kubegone.DependentsNone {
+	if b.intent.Purpose == Deleting && b.intent.Dependents == kubegone.DependentsNone {
 		whole := &builder{call: b.call, intent: b.intent, set: newSet(), checkOnly: true}
 		whole.set.Kept = set.Kept
 		for _, target := range set.Targets() {
 			whole.set.add(target)
 		}
-		whole.addAll(ctx, true)
+		whole.addAll(ctx, cascades)
 		set.Cascade, set.Incomplete = whole.set, set.Incomplete || whole.set.Incomplete
 	}
 
@@ -162,22 +162,23 @@ func (b *builder) expand(ctx context.Context) {
 	}
 }
 
-// addAll goes on until nothing is new, since a dependent can be a namespace or a
-// CRD, whose contents have dependents in turn.
+// addAll goes on until nothing is new, since a dependent can be a namespace, a CRD or a
+// manager, which takes along objects that have dependents in turn.
 func (b *builder) addAll(ctx context.Context, dependents bool) {
-	for done := 0; ; {
-		containers := slices.DeleteFunc(slices.Clone(b.set.Items[done:]), func(m *Item) bool { return !m.IsContainer() || b.intent.Purpose == Explaining })
-		if done > 0 && len(containers) == 0 {
-			return
-		}
+	// A manager prunes whatever the propagation policy.
+	pruned := b.intent.Purpose != Explaining && (b.checkOnly || b.intent.Dependents != kubegone.DependentsNone)
+	searched := -1
+	for done := 0; done < len(b.set.Items) || searched < 0; {
+		fresh := slices.Clone(b.set.Items[done:])
 		done = len(b.set.Items)
-		b.addContents(ctx, containers)
-		if dependents {
+		if pruned {
+			b.addManaged(ctx, fresh)
+		}
+		b.addContents(ctx, slices.DeleteFunc(fresh, func(item *Item) bool { return !item.IsContainer() || b.intent.Purpose == Explaining }))
+		if dependents && len(b.set.Items) != searched {
 			b.addDependents(ctx)
 		}
-		if len(b.set.Items) == done {
-			return
-		}
+		searched = len(b.set.Items)
 	}
 }
 

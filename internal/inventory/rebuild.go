@@ -44,12 +44,8 @@ func Rebuild(ctx context.Context, c *operation.Call, before *Set, intent Intent,
 			b.deletedOwners = append(b.deletedOwners, deletedOwner{owner.Resource, owner.Ref(), owner.target(), lingered})
 		}
 	}
+	b.keepPruned(ctx, before, gone)
 	b.expand(ctx)
-	for _, item := range b.set.Items {
-		if earlier := before.Item(item.ID); earlier != nil {
-			item.DeleteForbidden = earlier.DeleteForbidden
-		}
-	}
 	return b.set
 }
 

@@ -22,21 +22,10 @@ type Item struct {
 	Parent kubegone.Ref
 	// DeleteOnly says that the caller may delete it but not read it.
 	DeleteOnly bool
-	// DeleteBeforeOwner marks a dependent that cannot be left to the garbage collector,
-	// since its owner would take along the controller of a finalizer too.
-	DeleteBeforeOwner bool
-	// DeleteForbidden marks content or a dependent that the caller may not delete, and
-	// that is therefore left to go with its container or owner.
-	DeleteForbidden bool
 }
 
 // Ref returns the member's identity.
 func (m *Item) Ref() kubegone.Ref { return refs.Of(m.Object) }
-
-// Deletable reports whether the call may send a DELETE for the member.
-func (m *Item) Deletable() bool {
-	return m.Role == kubegone.RoleTarget || (m.Role == kubegone.RoleContent || m.DeleteBeforeOwner) && !m.DeleteForbidden
-}
 
 // Objects returns the members' objects.
 func Objects(items []*Item) []*apiclient.Object {
@@ -74,12 +63,14 @@ type Set struct {
 	byID       map[apiclient.ID]*Item
 	byOwnerKey map[apiclient.OwnerKey]*Item
 	containers map[containerKey]*Item
+	managers   map[apiclient.ID][]apiclient.ID
 }
 
 func newSet() *Set {
 	return &Set{
 		ListErrors: map[apiclient.ID][]cache.ListError{}, byID: map[apiclient.ID]*Item{},
 		byOwnerKey: map[apiclient.OwnerKey]*Item{}, containers: map[containerKey]*Item{},
+		managers: map[apiclient.ID][]apiclient.ID{},
 	}
 }
 

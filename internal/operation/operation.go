@@ -13,6 +13,7 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/parallel"
 )
 
@@ -46,6 +47,7 @@ type Call struct {
 	gone     int
 	dropped  int
 	findings []kubegone.Finding
+	waitsFor diagnose.WaitsFor
 	stages   []kubegone.Stage
 }
 

@@ -1,7 +1,9 @@
 package operation
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
 	"k8s.io/utils/ptr"
 
@@ -119,8 +121,11 @@ func (c *Call) Doubt(target kubegone.Ref, err error) {
 	}
 }
 
-// Schedule notes the stage in which an object gets its DELETE; 0 for none.
-func (c *Call) Schedule(id apiclient.ID, stage int) { c.note(id, func(r *row) { r.Stage = stage }) }
+// Schedule notes the stage in which an object gets its DELETE, 0 for none, and what it
+// waits for.
+func (c *Call) Schedule(id apiclient.ID, stage int, after string) {
+	c.note(id, func(r *row) { r.Stage, r.After = stage, after })
+}
 
 // DeleteSent notes that the server has accepted an object's DELETE, or may have.
 func (c *Call) DeleteSent(id apiclient.ID) { c.note(id, func(r *row) { r.DeleteSent = true }) }
@@ -153,6 +158,7 @@ func (c *Call) move(id apiclient.ID, to state, outcome kubegone.Outcome, err err
 		}
 		if outcome.Succeeded() {
 			c.gone++
+			r.Elapsed = cmp.Or(r.Elapsed, c.Limit-time.Until(c.Deadline))
 		}
 		if to == dropped {
 			c.dropped++

@@ -32,18 +32,11 @@ func (c *Call) Confirm(ctx context.Context, confirm func(context.Context, *kubeg
 	return nil
 }
 
-// SetStages records the plan.
-func (c *Call) SetStages(stages []kubegone.Stage) {
+// SetPlan records the stages. WaitsFor, which may be nil, says what holds an object back.
+func (c *Call) SetPlan(stages []kubegone.Stage, waitsFor diagnose.WaitsFor) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.stages = slices.Clone(stages)
-}
-
-// Stages returns the plan.
-func (c *Call) Stages() []kubegone.Stage {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.Clone(c.stages)
+	c.stages, c.waitsFor = slices.Clone(stages), waitsFor
 }
 
 // Unverified reports whether any object could not be read.
@@ -69,9 +62,10 @@ func (c *Call) Snapshot() *kubegone.Result {
 			result.Objects = append(result.Objects, shown)
 		}
 	}
+	waitsFor := c.waitsFor
 	c.mu.Unlock()
 
-	diagnose.HeldBack(c.View.Catalog(), result.Objects)
+	diagnose.HeldBack(c.View.Catalog(), result.Objects, waitsFor)
 	result.Unseen = c.View.Unseen()
 	return result
 }

@@ -1,167 +1,241 @@
-// Package plan puts a set of objects in the order that strands no finalizer.
+// Package plan puts a set of objects in the order that strands no finalizer. An
+// object waits for what may need it, and for nothing else.
 //
-// [Read] gathers the facts, and [Make] is a pure function of them.
+// [Read] gathers the facts as a [Graph], and [Make] is a pure function of them.
 package plan
 
 import (
 	"cmp"
-	"maps"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
 )
 
-// Rank says how long an object is worth keeping, when nothing else decides.
+// Rank says how long an object is worth keeping, when no link decides.
 type Rank int
 
 // The ranks, in the order that they go.
 const (
 	Ordinary   Rank = iota
-	Support         // a controller may need it: an account, a Secret, a CRD
+	Support         // a controller may need it: a ServiceAccount, a Secret, a CRD
 	CallerRBAC      // the caller needs it to go on
 )
 
-// Node is what planning knows about an object. Its lists name other nodes.
+// Node is what planning knows about an object. Its lists of IDs name other nodes.
 type Node struct {
 	ID apiclient.ID
 	// Target has to get a DELETE of its own. Deletable may get one.
 	Target, Deletable bool
-	// Holds says that it has a finalizer that some workload has to remove.
-	Holds bool
+	// HasFinalizer says that it has one that some workload has to remove.
+	HasFinalizer bool
 	// Container is a namespace or CRD. Replica is a piece of a workload, which
 	// comes back if it is deleted alone.
 	Container, Replica bool
-	// Volume says that its After are claims, which last as long as their users.
-	Volume bool
-	Rank   Rank
+	Rank               Rank
+	// Owners take it along once they have all gone; any of Containers or Managers does.
+	Owners, Containers, Managers []apiclient.ID
+	// Controllers are the workloads that probably remove its finalizers.
+	Controllers []apiclient.ID
 
-	// Owners take it along once they have all gone; any of Containers does.
-	Owners, Containers []apiclient.ID
-	// Controllers are the workloads that probably remove its finalizers, and
-	// Suspects all those that might.
-	Controllers, Suspects []apiclient.ID
-	// After have to be gone before it is deleted. Users have to be gone before it
-	// can go, so they matter only if it goes early.
-	After, Users []apiclient.ID
+	// Namespace is the one that it is in, or is. It is empty for what is cluster-scoped.
+	Namespace string
+	// Needs are the other namespaces that its cleanup may need, beside its own and what
+	// is cluster-scoped. NeedsAll says that they are not known.
+	Needs    []string
+	NeedsAll bool
 }
 
-// Stage is objects that are deleted together.
-type Stage struct {
-	// Early says that the stage is about finalizers, so that all later stages are
-	// held for it.
-	Early bool
-	// Delete are the objects to delete, where the caller may.
-	Delete []apiclient.ID
-	// Follow are expected to go with their owners among Delete. They, too, have to
-	// be gone before the next stage.
-	Follow []apiclient.ID
-	// After have to be gone before a stage that is not early begins. The rest of
-	// the stages before it is not waited for, since it may be waiting for this one.
-	After []apiclient.ID
-	// CallerRBAC says that the stage ends the caller's rights, so that it does wait
-	// for all that went before.
-	CallerRBAC bool
+// Link says that all of First have to be gone before any of Then is destroyed, by its
+// own DELETE or by another's.
+type Link struct {
+	Type        LinkType
+	First, Then []apiclient.ID
 }
 
-// Make returns the stages. Every target is in exactly one, as is every node that
-// Holds, and the order of nodes does not matter.
-func Make(nodes []Node) []Stage {
-	g := newGraph(nodes)
-	stages, placed := g.early()
-	return append(stages, g.late(placed)...)
+// LinkType is why one object goes before another. Where links form a cycle, the type
+// that comes later in this list gives way.
+type LinkType int
+
+// The types of link. Each says what First is to Then.
+const (
+	Ordered      LinkType = iota // the catalog puts it first
+	Owns                         // its owner
+	Inside                       // a content with a finalizer
+	Denies                       // admission denies Then's DELETE while it exists
+	ServedBy                     // a webhook or API that Then serves, or a pod that it serves as a CSI driver
+	Uses                         // a pod that mounts a claim, or a claim that is bound to a volume
+	ControlledBy                 // an object whose finalizer Then removes
+	MayBeControlledBy
+	RefersTo    // an object with a finalizer, whose cleanup may need Then
+	Manages     // it would put Then back
+	KeepsInUse  // it refers to Then, whose finalizer may wait for that to end
+	Precedes    // it has a finalizer, and is more likely to need Then than the reverse
+	MayNeed     // it has a finalizer, and Then is where its cleanup may look
+	NeedsCaller // the caller needs Then to delete it and see it go
+)
+
+// Graph is the facts about a set.
+type Graph struct {
+	Nodes []Node
+	Links []Link
 }
 
-// early plans what has finalizers, and whatever has to go before those can.
-func (g *graph) early() (stages []Stage, placed map[apiclient.ID]bool) {
-	roots := map[apiclient.ID][]apiclient.ID{}
-	var pull func(id apiclient.ID)
-	pull = func(id apiclient.ID) {
-		if n := g.nodes[id]; n != nil && roots[id] == nil {
-			roots[id] = g.roots(n)
-			for _, first := range slices.Concat(g.prerequisites(id), g.prerequisites(roots[id]...)) {
-				pull(first)
+// Gate is objects that others wait for, for one reason.
+type Gate struct {
+	Type  LinkType
+	First []apiclient.ID
+	// UntilDeleted says that they need only have been deleted, and need not be gone.
+	UntilDeleted bool
+}
+
+// Wait is one thing that a step waits for.
+type Wait struct {
+	*Gate
+	// For is the object that the link is about: the step's own, or one that goes with it.
+	For apiclient.ID
+}
+
+// Step is one DELETE. It may be sent once its waits are over.
+type Step struct {
+	ID apiclient.ID
+	// Level is 1, or more than that of every step that it waits for.
+	Level int
+	// Waits has the one that decides the level first.
+	Waits []Wait
+}
+
+// Plan is the order of a set. It is never changed once made.
+type Plan struct {
+	// Steps has every target once, and whatever else has to be deleted ahead of its
+	// container or owner. It is sorted by level, and its waits have no cycle.
+	Steps []*Step
+	// Followers are waited for, and expected to go with an owner. They may be deleted
+	// if they do not.
+	Followers []apiclient.ID
+
+	family *family
+	steps  map[apiclient.ID]*Step
+	// through holds, for each object without a step, the steps that take it along.
+	through map[apiclient.ID][]apiclient.ID
+}
+
+// Make returns the plan, in time that is near linear in the nodes and links. Their
+// order does not matter.
+func Make(graph Graph) *Plan {
+	f := newFamily(graph.Nodes)
+	p := &Plan{family: f, steps: map[apiclient.ID]*Step{}, through: map[apiclient.ID][]apiclient.ID{}}
+	links := slices.Concat(graph.Links, f.containerLinks())
+	p.chooseSteps(links)
+
+	var gates [NeedsCaller + 1][]waiting
+	for _, link := range slices.Concat(links, p.ownerLinks()) {
+		gates[link.Type] = append(gates[link.Type], p.waitingFor(link)...)
+	}
+	for _, w := range slices.Concat(p.precautions(), p.callerLast()) {
+		gates[w.gate.Type] = append(gates[w.gate.Type], w)
+	}
+	for _, ofType := range gates {
+		p.addWithoutCycles(ofType)
+	}
+	p.assignLevels()
+	return p
+}
+
+// chooseSteps gives a DELETE to each target, and to the objects through which
+// everything goes that has a finalizer or is waited for.
+func (p *Plan) chooseSteps(links []Link) {
+	awaited := sets.New[apiclient.ID]()
+	for _, link := range links {
+		awaited.Insert(link.First...)
+	}
+	for _, n := range p.family.nodes {
+		if n.Target {
+			p.addStep(n.ID)
+		}
+		if n.HasFinalizer || awaited.Has(n.ID) {
+			awaited.Insert(n.ID)
+			for _, root := range p.family.roots(n.ID) {
+				p.addStep(root)
 			}
 		}
 	}
-	for id, n := range g.nodes {
-		if n.Holds {
-			pull(id)
+	for id, n := range p.family.nodes {
+		if p.steps[id] != nil {
+			continue
+		}
+		through := p.family.above(id) // which is the first to go is not known
+		if awaited.Has(id) {
+			through = p.family.roots(id)
+		}
+		p.through[id] = slices.DeleteFunc(slices.Clone(through), func(other apiclient.ID) bool { return p.steps[other] == nil })
+		if awaited.Has(id) && n.Deletable {
+			p.Followers = append(p.Followers, id)
 		}
 	}
-
-	order := newOrder()
-	for id, units := range roots {
-		for _, unit := range units {
-			rank := g.nodes[unit].Rank
-			if !g.nodes[id].Holds {
-				rank = max(rank, Support) // it is here only for another's sake
-			}
-			order.add(unit, rank, g.nodes[unit].Container)
-		}
-	}
-	// constrain orders the units through which a node goes, for that node's sake.
-	constrain := func(id apiclient.ID, units ...apiclient.ID) {
-		n := g.nodes[id]
-		for _, needed := range slices.Concat(n.Controllers, n.Suspects, n.Containers) {
-			order.require(units, g.above(needed))
-		}
-		for _, first := range g.prerequisites(id) {
-			order.require(roots[first], units)
-		}
-	}
-	for id, units := range roots {
-		constrain(id, units...)
-		for _, unit := range units {
-			constrain(unit, unit)
-		}
-	}
-
-	placed = map[apiclient.ID]bool{}
-	layerOf := map[apiclient.ID]int{}
-	for i, layer := range order.layers() {
-		stages = append(stages, Stage{Early: true, Delete: layer})
-		for _, unit := range layer {
-			layerOf[unit], placed[unit] = i, true
-		}
-	}
-	for _, id := range slices.Sorted(maps.Keys(roots)) {
-		if !placed[id] {
-			last := layerOf[slices.MaxFunc(roots[id], func(a, b apiclient.ID) int { return cmp.Compare(layerOf[a], layerOf[b]) })]
-			stages[last].Follow, placed[id] = append(stages[last].Follow, id), true
-		}
-	}
-	return stages, placed
+	slices.Sort(p.Followers)
 }
 
-// late plans the other targets.
-func (g *graph) late(placed map[apiclient.ID]bool) []Stage {
-	order := newOrder()
-	for id, n := range g.nodes {
-		if n.Target && !placed[id] {
-			rank := Ordinary // with the finalizers gone, nothing needs support
-			if n.Rank == CallerRBAC {
-				rank = CallerRBAC
-			} else if n.Volume && len(n.After) > 0 {
-				rank = Support // it must not hold up a server that mounts its claim
+func (p *Plan) addStep(id apiclient.ID) {
+	if p.steps[id] == nil && p.family.nodes[id].Deletable {
+		p.steps[id] = &Step{ID: id}
+		p.Steps = append(p.Steps, p.steps[id])
+	}
+}
+
+// assignLevels numbers the steps, and sorts them and their waits.
+func (p *Plan) assignLevels() {
+	nodeLevels, gateLevels := map[apiclient.ID]int{}, map[*Gate]int{}
+	var levelOf func(apiclient.ID) int
+	highest := func(ids []apiclient.ID) (level int) {
+		for _, id := range ids {
+			level = max(level, levelOf(id))
+		}
+		return level
+	}
+	levelOf = func(id apiclient.ID) int {
+		level, known := nodeLevels[id]
+		step := p.steps[id]
+		switch {
+		case known:
+		case step == nil:
+			level = highest(p.through[id])
+		default:
+			for _, wait := range step.Waits {
+				if _, known := gateLevels[wait.Gate]; !known {
+					gateLevels[wait.Gate] = highest(wait.First)
+				}
+				level = max(level, gateLevels[wait.Gate])
 			}
-			order.add(id, rank, false)
+			level++
 		}
+		nodeLevels[id] = level
+		return level
 	}
-	for id, n := range g.nodes {
-		for _, first := range n.After {
-			order.require(g.above(first), []apiclient.ID{id})
+	for _, step := range p.Steps {
+		step.Level = levelOf(step.ID)
+		slices.SortFunc(step.Waits, func(a, b Wait) int {
+			return cmp.Or(gateLevels[b.Gate]-gateLevels[a.Gate], cmp.Compare(a.Type, b.Type), cmp.Compare(a.For, b.For), cmp.Compare(a.First[0], b.First[0]))
+		})
+	}
+	slices.SortFunc(p.Steps, func(a, b *Step) int { return cmp.Or(a.Level-b.Level, cmp.Compare(a.ID, b.ID)) })
+}
+
+// WaitsFor returns the groups of objects that have to go before an object can. It is
+// safe for concurrent use.
+func (p *Plan) WaitsFor(id apiclient.ID) (groups [][]apiclient.ID) {
+	if step := p.steps[id]; step != nil {
+		for _, wait := range step.Waits {
+			groups = append(groups, wait.First)
 		}
+	} else if through := p.through[id]; len(through) > 0 {
+		groups = append(groups, through)
 	}
-	var stages []Stage
-	for _, layer := range order.layers() {
-		stage := Stage{Delete: layer}
-		for _, id := range layer {
-			n := g.nodes[id]
-			stage.After, stage.CallerRBAC = append(stage.After, n.After...), stage.CallerRBAC || n.Rank == CallerRBAC
-		}
-		slices.Sort(stage.After)
-		stage.After = slices.Compact(stage.After)
-		stages = append(stages, stage)
-	}
-	return stages
+	return groups
+}
+
+// WillCascade returns the objects that go by themselves, given those that are going.
+func (p *Plan) WillCascade(going func(apiclient.ID) bool) sets.Set[apiclient.ID] {
+	return p.family.willCascade(going)
 }

@@ -54,7 +54,7 @@ func Start(ctx context.Context, c *operation.Call, failFast bool) *Waiter {
 func (w *Waiter) Expect(set *inventory.Set) {
 	wants := make([]Want, len(set.Items))
 	for i, m := range set.Items {
-		wants[i] = Want{Object: m.Object, DeleteOnly: m.DeleteOnly, Dependent: m.Role == kubegone.RoleDependent}
+		wants[i] = Want{Object: m.Object, DeleteOnly: m.DeleteOnly, Dependent: m.Role == kubegone.RoleDependent && len(set.Managers(m)) == 0}
 		if m.Role == kubegone.RoleContent {
 			for _, container := range set.Containers(m.Object) {
 				wants[i].Containers = append(wants[i].Containers, container.ID)

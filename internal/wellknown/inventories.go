@@ -221,3 +221,18 @@ func (c *condition) validate() error {
 	}
 	return validateAll(paths)
 }
+
+// PatchAgainstPruning returns a merge patch after which a manager prunes nothing, or ""
+// if the entry has no switch for that.
+func (i *Inventory) PatchAgainstPruning() string {
+	for _, unless := range i.PrunesUnless {
+		for path, values := range unless.Fields {
+			isSwitch := len(unless.Fields) == 1 && unless.Finalizer == "" && values[0] == "true" && !strings.ContainsAny(string(path), `[]"`)
+			if isSwitch {
+				keys := strings.Split(string(path), ".")
+				return `{"` + strings.Join(keys, `":{"`) + `":true` + strings.Repeat("}", len(keys))
+			}
+		}
+	}
+	return ""
+}

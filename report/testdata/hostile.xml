@@ -1,10 +1,10 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <testsuites>
   <testsuite name="kubegone delete" tests="2" failures="1" errors="0" skipped="0" time="30.000">
-    <testcase classname="kubegone.ns\x1b[2J\r\n&lt;b&gt;&amp;amp;]]&gt;\u202e$(reboot)\x00\ufffd" name="role/name\x1b[2J\r\n&lt;b&gt;&amp;amp;]]&gt;\u202e$(reboot)\x00\ufffd">
+    <testcase classname="kubegone.ns\x1b[2J\r\n&lt;b&gt;&amp;amp;]]&gt;\u202e$(reboot)\x00\ufffd" name="role/name\x1b[2J\r\n&lt;b&gt;&amp;amp;]]&gt;\u202e$(reboot)\x00\ufffd" time="30.000">
       <failure type="StillPresent" message="role/name\x1b[2J\r\n&lt;b&gt;&amp;amp;]]&gt;\u202e$(reboot)\x00\ufffd in namespace ns\x1b[2J\r\n&lt;b&gt;&amp;amp;]]&gt;\u202e$(reboot)\x00\ufffd is still present after 30s: role/name\x1b[2J\r\n&lt;b&gt;&amp;amp;]]&gt;\u202e$(reboot)\x00\ufffd says \x1b[2J\r\n&lt;b&gt;&amp;amp;]]&gt;\u202e$(reboot)\x00\ufffd">role/name\x1b[2J\r\n&lt;b&gt;&amp;amp;]]&gt;\u202e$(reboot)\x00\ufffd in namespace ns\x1b[2J\r\n&lt;b&gt;&amp;amp;]]&gt;\u202e$(reboot)\x00\ufffd is still present after 30s&#xA;└─ it says \x1b[2J\r\n&lt;b&gt;&amp;amp;]]&gt;\u202e$(reboot)\x00\ufffd&#xA;   fix: \x1b[2J\r\n&lt;b&gt;&amp;amp;]]&gt;\u202e$(reboot)\x00\ufffd&#xA;        $ kubectl \x1b[2J\r\n&lt;b&gt;&amp;amp;]]&gt;\u202e$(reboot)\x00\ufffd&#xA;        risk: \x1b[2J\r\n&lt;b&gt;&amp;amp;]]&gt;\u202e$(reboot)\x00\ufffd&#xA;</failure>
     </testcase>
-    <testcase classname="kubegone.\x1b[2J\r\n&lt;b&gt;&amp;amp;]]&gt;\u202e$(reboot)\x00\ufffd" name="role/\x1b[2J\r\n&lt;b&gt;&amp;amp;]]&gt;\u202e$(reboot)\x00\ufffd"></testcase>
+    <testcase classname="kubegone.\x1b[2J\r\n&lt;b&gt;&amp;amp;]]&gt;\u202e$(reboot)\x00\ufffd" name="role/\x1b[2J\r\n&lt;b&gt;&amp;amp;]]&gt;\u202e$(reboot)\x00\ufffd" time="0.000"></testcase>
     <system-out>warning: role/name\x1b[2J\r\n&lt;b&gt;&amp;amp;]]&gt;\u202e$(reboot)\x00\ufffd in namespace ns\x1b[2J\r\n&lt;b&gt;&amp;amp;]]&gt;\u202e$(reboot)\x00\ufffd \x1b[2J\r\n&lt;b&gt;&amp;amp;]]&gt;\u202e$(reboot)\x00\ufffd&#xA;         fix: \x1b[2J\r\n&lt;b&gt;&amp;amp;]]&gt;\u202e$(reboot)\x00\ufffd&#xA;              $ kubectl \x1b[2J\r\n&lt;b&gt;&amp;amp;]]&gt;\u202e$(reboot)\x00\ufffd&#xA;              risk: \x1b[2J\r\n&lt;b&gt;&amp;amp;]]&gt;\u202e$(reboot)\x00\ufffd&#xA;&#xA;Some things could not be seen, so this may not be the whole story:&#xA;  you may not list \x1b[2J\r\n&lt;b&gt;&amp;amp;]]&gt;\u202e$(reboot)\x00\ufffd in namespace \x1b[2J\r\n&lt;b&gt;&amp;amp;]]&gt;\u202e$(reboot)\x00\ufffd&#xA;</system-out>
   </testsuite>
 </testsuites>

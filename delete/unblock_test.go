@@ -11,7 +11,7 @@ import (
 	"github.com/kubegone/kubegone/internal/testing/simulate"
 )
 
-func TestReliefTakesAnOwnedWorkloadUnlessAFinalizerIsAboveIt(t *testing.T) {
+func TestUnblockingTakesAnOwnedWorkloadUnlessAFinalizerIsAboveIt(t *testing.T) {
 	env := kubetest.New(t)
 	env.Operator(simulate.Operator{Cleanup: cleanup(func(string) error { return errors.New("the pool is still in use") })})
 	env.Apply(stream(widget("pool"), configMap("release"), deployment("cart"), deployment("database")))
@@ -26,7 +26,7 @@ func TestReliefTakesAnOwnedWorkloadUnlessAFinalizerIsAboveIt(t *testing.T) {
 }
 
 // Timestamps are in whole seconds, so a prompt cleanup is no younger than the delete.
-func TestReliefKeepsACleanupThatStartedInTheSecondOfTheDelete(t *testing.T) {
+func TestUnblockingKeepsACleanupThatStartedInTheSecondOfTheDelete(t *testing.T) {
 	env := kubetest.New(t)
 	env.Await("a delete and a cleanup in the same second", func() bool {
 		env.Apply(configMap("held", "finalizers: [example.com/hold]"))
@@ -45,4 +45,41 @@ func TestReliefKeepsACleanupThatStartedInTheSecondOfTheDelete(t *testing.T) {
 
 	expect.Status(t, result, err, kubegone.StatusStillPresent)
 	untouched(t, env, "pod/wipe")
+}
+
+func TestUnblockingIsNotTried(t *testing.T) {
+	for name, c := range map[string]struct {
+		opts     delete.Options
+		operator string
+	}{
+		"when it is turned off":       {delete.Options{NoUnblock: true}, `{spec: {replicas: 1}}`},
+		"when the controller is down": {delete.Options{}, `{spec: {replicas: 0}}`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			env := kubetest.New(t)
+			env.Operator(simulate.Operator{Cleanup: cleanup(func(string) error { return errors.New("the pool is still in use") })})
+			env.Apply(stream(widget("pool"), deployment("cart")))
+			env.Patch("$NS-system/deployment/widget-operator", c.operator)
+			c.opts.Timeout = 2 * brief
+
+			result, err := run(t, env, c.opts, "namespace/$NS")
+
+			expect.Status(t, result, err, kubegone.StatusStillPresent)
+			untouched(t, env, "deployment/cart")
+		})
+	}
+}
+
+func TestUnblockingKeepsWhatTheCleanupMayCall(t *testing.T) {
+	env := kubetest.New(t)
+	env.Operator(simulate.Operator{Namespace: env.Namespace, Cleanup: cleanup(func(string) error { return errors.New("the pool is still in use") })})
+	env.Apply(stream(widget("pool"), deployment("cart"), deployment("store"), deployment("worker"),
+		`{apiVersion: v1, kind: Service, metadata: {name: store}, spec: {selector: {app: store}, ports: [{port: 6379}]}}`))
+	env.Patch("widget/pool", `{spec: {workerRef: {apiVersion: apps/v1, kind: Deployment, name: worker}}}`)
+
+	result, err := run(t, env, delete.Options{Timeout: 2 * brief}, "namespace/$NS")
+
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	gone(t, env, "deployment/cart")
+	untouched(t, env, "deployment/store", "deployment/worker")
 }

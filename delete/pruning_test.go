@@ -1,0 +1,74 @@
+package delete_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/delete"
+	"github.com/kubegone/kubegone/internal/testing/expect"
+	"github.com/kubegone/kubegone/internal/testing/kubetest"
+	"github.com/kubegone/kubegone/internal/testing/simulate"
+)
+
+// widgetsPrune makes the widget a manager, which prunes what its spec lists.
+const widgetsPrune = `inventories:
+- group: $GROUP
+  kind: Widget
+  path: "spec.applied[]"
+  format: "{namespace}/{name}/{group}/{kind}"
+  prunesWhen: [{fields: {spec.prune: ["true"]}}]
+  prunesUnless: [{fields: {spec.suspend: ["true"]}}]`
+
+func manage(env *kubetest.Env, entries ...string) {
+	env.Apply(widget("shop"))
+	env.Patch("widget/shop", "{spec: {prune: true, applied: ["+strings.Join(entries, ", ")+"]}}")
+}
+
+func TestWhatAManagerPrunesIsShownAndWaitedFor(t *testing.T) {
+	env := kubetest.New(t)
+	env.Operator(simulate.Operator{Cleanup: cleanup(func(string) error { env.Delete("configmap/settings"); return nil })})
+	env.Apply(configMap("settings", "finalizers: [example.com/hold]"))
+	manage(env, "$NS/settings//ConfigMap", "$NS/absent//ConfigMap")
+	client, set := withCatalog(t, env, widgetsPrune), targets(t, env, "widgets.$GROUP/shop")
+
+	result, err := delete.Objects(t.Context(), client, set, delete.Options{Timeout: ample, DryRun: delete.DryRunServer})
+	expect.Status(t, result, err, kubegone.StatusDone)
+	if text := expect.Text(result); len(result.Objects) != 2 || !strings.Contains(text, "configmap/settings") {
+		t.Errorf("the dry run does not show what is pruned:\n%s", text)
+	}
+
+	result, err = delete.Objects(t.Context(), client, set, delete.Options{Timeout: 2 * brief})
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	expect.Outcomes(t, result, outcomes{"widget/shop": kubegone.OutcomeDeleted, "configmap/settings": kubegone.OutcomeStillPresent})
+}
+
+func TestManagerIsRefusedWhileItWouldPruneSomethingKept(t *testing.T) {
+	env := kubetest.New(t)
+	env.Operator(simulate.Operator{})
+	env.Apply(stream(namespace("$NS-data"), configMap("ledger", "namespace: $NS-data", "annotations: {helm.sh/resource-policy: keep}")))
+	manage(env, "/$NS-data//Namespace")
+	client, set := withCatalog(t, env, widgetsPrune), targets(t, env, "widgets.$GROUP/shop")
+
+	result, err := delete.Objects(t.Context(), client, set, delete.Options{Timeout: ample})
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	untouched(t, env, "widget/shop")
+
+	env.Patch("widget/shop", "{spec: {prune: false}}")
+	result, err = delete.Objects(t.Context(), client, set, delete.Options{Timeout: ample})
+	expect.Status(t, result, err, kubegone.StatusDone)
+}
+
+func TestManagerThatPrunesItsOwnControllerIsRefused(t *testing.T) {
+	env := kubetest.New(t)
+	env.Operator(simulate.Operator{})
+	manage(env, "$NS-system/widget-operator/apps/Deployment")
+
+	result, err := delete.Objects(t.Context(), withCatalog(t, env, widgetsPrune), targets(t, env, "widgets.$GROUP/shop"), delete.Options{Timeout: ample})
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	if text := expect.Text(result); !strings.Contains(text, "would prune its own controller") || !strings.Contains(text, `"suspend":true`) {
+		t.Errorf("the report does not say why, or what to do:\n%s", text)
+	}
+	untouched(t, env, "widget/shop")
+}

@@ -1,0 +1,89 @@
+package cache
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/links"
+)
+
+// Untyped is a whole object of any kind, as decoded JSON.
+type Untyped struct {
+	metav1.ObjectMeta
+	Fields map[string]any
+}
+
+// UnmarshalJSON keeps the metadata in both forms.
+func (u *Untyped) UnmarshalJSON(data []byte) error {
+	var typed metav1.PartialObjectMetadata
+	if err := json.Unmarshal(data, &typed); err != nil {
+		return err
+	}
+	u.ObjectMeta = typed.ObjectMeta
+	err := json.Unmarshal(data, &u.Fields)
+	unstructured.RemoveNestedField(u.Fields, "metadata", "managedFields")
+	return err
+}
+
+// Links returns how an object points at others. A Secret or ConfigMap can do so
+// only by its annotations, so its data is never read.
+func (v *View) Links(ctx context.Context, object *apiclient.Object) ([]links.Link, error) {
+	if object.Is(apiclient.Secrets, apiclient.ConfigMaps, apiclient.CRDs) || object.IsNamespace() {
+		var metadata unstructured.Unstructured
+		metadata.SetNamespace(object.Namespace)
+		metadata.SetAnnotations(object.Annotations)
+		return links.Of(v.Catalog(), object.Resource.GroupKind(), metadata.Object), nil
+	}
+	whole, err := Whole[Untyped](ctx, v, object)
+	if err != nil {
+		return nil, err
+	}
+	return links.Of(v.Catalog(), object.Resource.GroupKind(), whole.Fields), nil
+}
+
+// KindsFor returns the served kinds that fit a link best.
+func (v *View) KindsFor(ctx context.Context, link links.Link) (resources []*apiclient.Resource) {
+	kinds, err := v.Kinds(ctx)
+	if err != nil {
+		return nil
+	}
+	best := links.FitsGroup
+	for _, resource := range kinds.Preferred() {
+		fit := link.Fit(resource.GroupKind())
+		if !resource.Can("get") || resource.Namespaced && link.Namespace == "" || fit < best {
+			continue
+		}
+		if fit > best {
+			best, resources = fit, nil
+		}
+		resources = append(resources, resource)
+	}
+	return resources
+}
+
+// Referent reads the object that a link names. It returns nil if there is none, with
+// an error that is [Absent] if the link is certain and its one kind has no such object.
+func (v *View) Referent(ctx context.Context, link links.Link) (*apiclient.Object, error) {
+	const mostKinds = 3
+	resources := v.KindsFor(ctx, link)
+	// An uncertain name may be the secret itself, which must not go into a URL.
+	if len(resources) > mostKinds || !link.Certain && slices.ContainsFunc(resources, func(r *apiclient.Resource) bool { return r.Is(apiclient.Secrets) }) {
+		return nil, nil
+	}
+	for _, resource := range resources {
+		namespace := link.Namespace
+		if !resource.Namespaced {
+			namespace = ""
+		}
+		referent, err := v.Metadata(ctx, resource, namespace, link.Name)
+		if !Absent(err) || link.Certain && len(resources) == 1 {
+			return referent, err
+		}
+	}
+	return nil, nil
+}

@@ -1,0 +1,56 @@
+package links
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// pluginFolder matches the folder in which a CSI node plugin puts its socket. It is
+// usually named after the driver.
+var pluginFolder = regexp.MustCompile(`/plugins/([^/]+)`)
+
+// CSIPlugin reports whether a pod is a CSI driver's node plugin, without which no
+// volume of that driver can be unmounted. It returns the names that the driver may have.
+func CSIPlugin(spec *corev1.PodSpec) (drivers []string, isPlugin bool) {
+	var mentions []string
+	for _, container := range spec.Containers {
+		words := slices.Concat(container.Command, container.Args)
+		isPlugin = isPlugin || slices.ContainsFunc(words, func(word string) bool { return strings.Contains(word, "kubelet-registration-path") })
+		mentions = append(mentions, words...)
+		for _, variable := range container.Env {
+			mentions = append(mentions, variable.Value)
+		}
+	}
+	for _, volume := range spec.Volumes {
+		if volume.HostPath != nil {
+			isPlugin = isPlugin || strings.Contains(volume.HostPath.Path, "/plugins_registry")
+			mentions = append(mentions, volume.HostPath.Path)
+		}
+	}
+	for _, mention := range mentions {
+		// A driver's name is a domain; a folder with another name does not tell it.
+		if match := pluginFolder.FindStringSubmatch(mention); match != nil && strings.Contains(match[1], ".") && !slices.Contains(drivers, match[1]) {
+			drivers, isPlugin = append(drivers, match[1]), true
+		}
+	}
+	return drivers, isPlugin
+}
+
+// Volumes returns the CSI drivers that a pod names itself, and the
+// PersistentVolumeClaims that it mounts.
+func Volumes(pod *corev1.Pod) (drivers, claims []string) {
+	for _, volume := range pod.Spec.Volumes {
+		switch {
+		case volume.CSI != nil:
+			drivers = append(drivers, volume.CSI.Driver)
+		case volume.PersistentVolumeClaim != nil:
+			claims = append(claims, volume.PersistentVolumeClaim.ClaimName)
+		case volume.Ephemeral != nil:
+			claims = append(claims, pod.Name+"-"+volume.Name)
+		}
+	}
+	return drivers, claims
+}

@@ -1,0 +1,178 @@
+package links
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubegone/kubegone/internal/apiclient"
+)
+
+// builtinStems are the words that a field's name ends in when it names an object
+// of a built-in kind. Those that are certain never mean anything else.
+var builtinStems = []struct {
+	stem     string
+	resource *apiclient.Resource
+	certain  bool
+}{
+	{"secret", apiclient.Secrets, true},
+	{"secretkey", apiclient.Secrets, true},
+	{"configmap", apiclient.ConfigMaps, true},
+	{"configmapkey", apiclient.ConfigMaps, true},
+	{"serviceaccount", apiclient.ServiceAccounts, true},
+	{"service", apiclient.Services, false},
+	{"claim", apiclient.PVCs, false},
+	{"pvc", apiclient.PVCs, false},
+	{"storageclass", &apiclient.Resource{Group: "storage.k8s.io", Kind: "StorageClass"}, false},
+}
+
+var (
+	referenceSuffix = regexp.MustCompile(`(ref|reference|name|selector)s?$`)
+	kindPattern     = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
+	separators      = strings.NewReplacer("-", "", "_", "", ".", "")
+)
+
+// notReferences are the fields whose names and kinds are never those of objects.
+var notReferences = []string{"apiVersion", "kind", "metadata", "conditions", "labels", "matchLabels", "data", "stringData", "binaryData"}
+
+// shapes gathers the references of one object.
+type shapes struct {
+	group, namespace string
+	found            []Link
+}
+
+func byShape(group string, object map[string]any) []Link {
+	namespace, _, _ := unstructured.NestedString(object, "metadata", "namespace")
+	s := &shapes{group: group, namespace: namespace}
+	s.fields("", object)
+
+	annotations, _, _ := unstructured.NestedStringMap(object, "metadata", "annotations")
+	for _, key := range slices.Sorted(maps.Keys(annotations)) {
+		// An annotation belongs to the project of its prefix, whatever it is put on.
+		prefix, name, prefixed := strings.Cut(key, "/")
+		if prefixed {
+			s.group = prefix
+			s.named("metadata.annotations["+key+"]", name, annotations[key], annotations[strings.TrimSuffix(key, "-name")+"-namespace"])
+		}
+	}
+	return s.found
+}
+
+func (s *shapes) fields(path string, object map[string]any) {
+	for _, key := range slices.Sorted(maps.Keys(object)) {
+		if !slices.Contains(notReferences, key) {
+			s.value(strings.TrimPrefix(path+"."+key, "."), key, object[key], object)
+		}
+	}
+}
+
+func (s *shapes) value(path, key string, value any, parent map[string]any) {
+	switch value := value.(type) {
+	case string:
+		s.named(path, key, value, stringAt(parent, strings.TrimSuffix(key, "Name")+"Namespace"))
+	case []any:
+		for _, item := range value {
+			s.value(path+"[]", key, item, parent)
+		}
+	case map[string]any:
+		if !s.typed(path, value) {
+			s.untyped(path, key, value)
+			s.fields(path, value)
+		}
+	}
+}
+
+// typed reads {kind, name}, mostly with a group. The name may be one level down.
+func (s *shapes) typed(path string, reference map[string]any) bool {
+	named := reference
+	for _, key := range slices.Sorted(maps.Keys(reference)) {
+		if inner, ok := reference[key].(map[string]any); ok && stringAt(named, "name") == "" && strings.HasSuffix(key, "Ref") {
+			named = inner
+		}
+	}
+	link := Link{Field: path, kind: stringAt(reference, "kind"), group: s.group, Certain: reference["optional"] != true}
+	if !kindPattern.MatchString(link.kind) || stringAt(named, "name") == "" {
+		return false
+	}
+	for _, key := range []string{"apiVersion", "apiGroup", "group"} {
+		if group, given := reference[key].(string); given {
+			link.group, link.exactGroup = group, true
+			if key == "apiVersion" {
+				link.group = schema.FromAPIVersionAndKind(group, "").Group
+			}
+		}
+	}
+	s.add(link, stringAt(named, "name"), cmp.Or(stringAt(named, "namespace"), stringAt(reference, "namespace")))
+	return true
+}
+
+// untyped reads {name} under a key that may say the kind.
+func (s *shapes) untyped(path, key string, reference map[string]any) {
+	name, namespace := stringAt(reference, "name"), stringAt(reference, "namespace")
+	link, suffixed := s.linkFor(path, key)
+	onlyAName := len(reference) == 1 || len(reference) == 2 && namespace != ""
+	link.anyKind = suffixed || onlyAName
+	link.Certain = link.Certain && (suffixed || onlyAName || stringAt(reference, "key") != "") && reference["optional"] != true
+	s.add(link, name, namespace)
+}
+
+// named reads a string under a key that says the kind.
+func (s *shapes) named(path, key, value, namespace string) {
+	link, suffixed := s.linkFor(path, key)
+	if link.stem == "" && link.kind == "" {
+		return
+	}
+	// A key such as clientSecret may hold the secret itself.
+	link.Certain = link.Certain && suffixed
+	if before, after, qualified := strings.Cut(value, "/"); qualified && suffixed {
+		namespace, value = before, after
+	}
+	s.add(link, value, namespace)
+}
+
+// linkFor returns what a key says of the kind, and whether it ends as references do.
+func (s *shapes) linkFor(path, key string) (link Link, suffixed bool) {
+	word := separators.Replace(strings.ToLower(key))
+	stem := referenceSuffix.ReplaceAllString(word, "")
+	suffixed = stem != word
+	if !suffixed {
+		stem = singular(stem)
+	}
+	for _, builtin := range builtinStems {
+		if strings.HasSuffix(stem, builtin.stem) && (builtin.certain || stem == builtin.stem) {
+			return Link{Field: path, kind: builtin.resource.Kind, group: builtin.resource.Group, exactGroup: true, Certain: builtin.certain}, suffixed
+		}
+	}
+	return Link{Field: path, stem: stem, group: s.group}, suffixed
+}
+
+func (s *shapes) add(link Link, name, namespace string) {
+	link.Name, link.Namespace = name, cmp.Or(namespace, s.namespace)
+	validNamespace := link.Namespace == "" || len(content.IsDNS1123Label(link.Namespace)) == 0
+	if validNamespace && len(content.IsDNS1123Subdomain(name)) == 0 {
+		s.found = append(s.found, link)
+	}
+}
+
+func singular(word string) string {
+	switch {
+	case strings.HasSuffix(word, "ies"):
+		return strings.TrimSuffix(word, "ies") + "y"
+	case strings.HasSuffix(word, "sses"):
+		return strings.TrimSuffix(word, "es")
+	case strings.HasSuffix(word, "ss"):
+		return word
+	}
+	return strings.TrimSuffix(word, "s")
+}
+
+func stringAt(object map[string]any, key string) string {
+	value, _ := object[key].(string)
+	return value
+}

@@ -1,0 +1,79 @@
+package plan
+
+import (
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/diagnose/controller"
+	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/text"
+)
+
+// wording says what a type of link means. In the clause, %s is the object that waits.
+var wording = [...]struct{ clause, stage string }{
+	Ordered:           {"which the catalog puts before %s", "the catalog puts them after others"},
+	Owns:              {"which owns %s", "children go after their owners"},
+	Inside:            {"whose finalizer has to run while %s is still there", "containers go after the contents that have finalizers"},
+	Denies:            {"until which admission refuses to delete %s", "admission refuses them until others have gone"},
+	ServedBy:          {"which %s serves", "servers go after what they serve"},
+	Uses:              {"which uses %s", "storage goes after what uses it"},
+	ControlledBy:      {"whose finalizer %s removes", "controllers go after the objects whose finalizers they remove"},
+	MayBeControlledBy: {"whose finalizer %s may be the one to remove", "controllers go after the objects whose finalizers they remove"},
+	RefersTo:          {"which refers to %s", "objects go after those that refer to them"},
+	Manages:           {"which would put %s back", "managed objects go after their managers"},
+	KeepsInUse:        {"which refers to %s", "objects go after those that refer to them"},
+	Precedes:          {"whose cleanup may need %s", "a cleanup may need them until it has ended"},
+	MayNeed:           {"whose cleanup may need %s", "a cleanup may need them until it has ended"},
+	NeedsCaller:       {"since the caller needs %s until then", "the caller's own RBAC goes last"},
+}
+
+// After names the link that decides when a step goes, as in "widget/main, whose
+// finalizer it removes". It is empty for a step that waits for nothing.
+func (s *Step) After(set *inventory.Set) string {
+	if len(s.Waits) == 0 {
+		return ""
+	}
+	wait, own := s.Waits[0], set.Item(s.ID)
+	name := func(id apiclient.ID) string {
+		switch item := set.Item(id); {
+		case item == own:
+			return "it"
+		case item.Namespace == namespaceOf(own.Object):
+			return item.Ref().String()
+		default:
+			return diagnose.Where(item.Ref())
+		}
+	}
+	first := name(wait.First[0])
+	switch {
+	case wait.Type == NeedsCaller:
+		first = "all the rest"
+	case len(wait.First) > 1:
+		return fmt.Sprintf("%s, %s, and %s like it", first, fmt.Sprintf(wording[wait.Type].clause, name(wait.For)), text.Count(len(wait.First)-1, "other"))
+	}
+	return first + ", " + fmt.Sprintf(wording[wait.Type].clause, name(wait.For))
+}
+
+// Why says what puts the steps of one level there.
+func Why(p *inventory.Proposal, steps []*Step) string {
+	finalizers, reasons := sets.New[string](), sets.New[string]()
+	for _, step := range steps {
+		finalizers.Insert(controller.Foreign(p.Call.View.Catalog(), p.Item(step.ID).Object)...)
+		if len(step.Waits) > 0 {
+			reasons.Insert(wording[step.Waits[0].Type].stage)
+		}
+	}
+	switch {
+	case p.Unordered:
+		return "everything at once, as asked"
+	case reasons.Len() > 0:
+		return strings.Join(sets.List(reasons), "; ")
+	case finalizers.Len() > 0:
+		return "their controllers have to remove " + text.Some(sets.List(finalizers)) + " while all that they may need is still there"
+	}
+	return "nothing here has to wait for anything else"
+}

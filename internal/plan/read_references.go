@@ -1,0 +1,142 @@
+package plan
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/links"
+	"github.com/kubegone/kubegone/internal/parallel"
+)
+
+// references follows the links by name that lead to the items of a set.
+type references struct {
+	*reader
+	byName map[string][]*apiclient.Object
+	read   parallel.Memo[apiclient.ID, linksRead]
+}
+
+type linksRead struct {
+	links []links.Link
+	err   error
+}
+
+// readReferences puts a referrer before what it refers to, where one of the two has a
+// finalizer, and a manager before what it would put back. Whole objects are read only
+// of those with finalizers, and of the kinds that could refer to them.
+func (r *reader) readReferences(ctx context.Context) {
+	s := &references{reader: r, byName: map[string][]*apiclient.Object{}}
+	groups, referrerKinds := sets.New[string](), sets.New[schema.GroupKind]()
+	for _, item := range r.withFinalizers {
+		referrerKinds.Insert(r.view.Catalog().Referrers(item.Resource.GroupKind())...)
+		if item.Resource.Custom() {
+			groups.Insert(item.Resource.Group)
+		}
+	}
+	mayMatter := func(item *inventory.Item) bool {
+		kind := item.Resource.GroupKind()
+		sameProject := item.Resource.Custom() && slices.ContainsFunc(groups.UnsortedList(), func(group string) bool { return links.SameProject(group, kind.Group) })
+		return r.hasFinalizer(item.ID) || sameProject || referrerKinds.Has(kind) || r.view.Catalog().Inventory(kind) != nil
+	}
+	referrers := filter(r.Items, mayMatter)
+	if len(referrers) == 0 || len(r.Targets()) == 1 && !slices.ContainsFunc(r.Items, (*inventory.Item).IsContainer) {
+		return // one DELETE has no order
+	}
+	for _, item := range r.Items {
+		s.byName[item.Name] = append(s.byName[item.Name], item.Object)
+	}
+	parallel.Each(parallel.Default, referrers, func(item *inventory.Item) {
+		if r.hasFinalizer(item.ID) {
+			s.neededBy(ctx, item)
+		}
+		s.heldBy(ctx, item)
+	})
+}
+
+// hasFinalizer needs no lock, since no rule changes it.
+func (r *reader) hasFinalizer(id apiclient.ID) bool {
+	return r.nodes[id] != nil && r.nodes[id].HasFinalizer
+}
+
+func (s *references) linksOf(ctx context.Context, object *apiclient.Object) linksRead {
+	return s.read.Get(object.ID, func() linksRead {
+		found, err := s.view.Links(ctx, object)
+		if cache.Absent(err) {
+			err = nil
+		}
+		return linksRead{found, err}
+	})
+}
+
+// neededBy links an object with a finalizer to what it refers to, directly or through
+// custom resources, which need not be in the set: a configuration names its Secret.
+func (s *references) neededBy(ctx context.Context, item *inventory.Item) {
+	const mostFollowed = 8
+	var needed []apiclient.ID
+	for followed, i := []*apiclient.Object{item.Object}, 0; i < min(len(followed), mostFollowed); i++ {
+		read := s.linksOf(ctx, followed[i])
+		if read.err != nil {
+			s.edit(item.ID, func(n *Node) { n.NeedsAll = true })
+		}
+		for _, link := range filter(read.links, func(link links.Link) bool { return link.Type == links.RefersTo }) {
+			for _, referent := range s.referents(ctx, item, link) {
+				seen := slices.ContainsFunc(followed, func(other *apiclient.Object) bool { return other.ID == referent.ID })
+				if referent.Resource.Custom() && !seen && !s.hasFinalizer(referent.ID) {
+					followed = append(followed, referent)
+				}
+				if s.Item(referent.ID) != nil && referent.ID != item.ID {
+					needed = append(needed, referent.ID)
+					s.needs(item, namespaceOf(referent))
+				}
+			}
+		}
+	}
+	s.link(RefersTo, []apiclient.ID{item.ID}, needed...)
+}
+
+// referents returns the items that a link means or, failing that, a custom resource
+// outside the set that could lead on to another namespace of it.
+func (s *references) referents(ctx context.Context, item *inventory.Item, link links.Link) []*apiclient.Object {
+	if inSet := link.Among(s.byName[link.Name]); len(inSet) > 0 {
+		return inSet
+	}
+	if len(s.Targets()) < 2 && !s.needsOthers() {
+		return nil
+	}
+	kinds := s.view.KindsFor(ctx, link)
+	if len(kinds) == 0 || !kinds[0].Custom() || link.Fit(kinds[0].GroupKind()) < links.FitsPartly {
+		return nil
+	}
+	referent, err := s.view.Referent(ctx, link)
+	if referent == nil {
+		if err != nil && !cache.Absent(err) {
+			s.edit(item.ID, func(n *Node) { n.NeedsAll = true })
+		}
+		return nil
+	}
+	return []*apiclient.Object{referent}
+}
+
+// heldBy links an item to what it manages, and to the objects whose finalizers it may
+// keep in use.
+func (s *references) heldBy(ctx context.Context, item *inventory.Item) {
+	var managed, inUse []apiclient.ID
+	for _, link := range s.linksOf(ctx, item.Object).links {
+		for _, other := range link.Among(s.byName[link.Name]) {
+			switch {
+			case other.ID == item.ID:
+			case link.Type != links.RefersTo:
+				managed = append(managed, other.ID)
+			case s.hasFinalizer(other.ID) && !s.hasFinalizer(item.ID):
+				inUse = append(inUse, other.ID)
+			}
+		}
+	}
+	s.link(Manages, []apiclient.ID{item.ID}, managed...)
+	s.link(KeepsInUse, []apiclient.ID{item.ID}, inUse...)
+}
