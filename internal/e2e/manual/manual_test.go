@@ -61,3 +61,23 @@ func TestLinksLeadSomewhereAndEveryPageIsListed(t *testing.T) {
 		}
 	}
 }
+
+func TestArchitectureListsEveryPackage(t *testing.T) {
+	page := files(t, ".md")[filepath.Join(root, "docs/architecture.md")]
+	for path := range files(t, ".go") {
+		folder := strings.TrimPrefix(filepath.ToSlash(filepath.Dir(path)), root+"/")
+		top, _, _ := strings.Cut(folder, "/")
+		listedAs := []string{folder}
+		switch {
+		case folder == root:
+			listedAs = []string{"kubegone"}
+		case slices.Contains([]string{"examples", "bench", "tools"}, top):
+			listedAs = []string{top}
+		case strings.HasPrefix(folder, "internal/testing/testcluster/"):
+			listedAs = append(listedAs, filepath.Base(folder))
+		}
+		if !slices.ContainsFunc(listedAs, func(name string) bool { return strings.Contains(page, "`"+name+"`") }) {
+			t.Errorf("docs/architecture.md does not list %s", folder)
+		}
+	}
+}

@@ -85,7 +85,8 @@ func TestRequest(t *testing.T) {
 	client := holding(t, env, "delete")
 	env.Await("the requests to end", func() bool {
 		result, err := kdelete.Request(t.Context(), client, widget, kdelete.Options{Timeout: limit})
-		if err != nil || len(result.Unseen) > 0 {
+		// The search for kept dependents is all that the role leaves out.
+		if err != nil || slices.ContainsFunc(result.Unseen, func(unseen kubegone.Unseen) bool { return unseen.Verb != "list" }) {
 			t.Fatalf("error %v, unseen %v", err, result.Unseen)
 		}
 		return result.Done()
