@@ -121,7 +121,7 @@ func TestBadFileNamesItsLine(t *testing.T) {
 	for _, c := range []struct{ file, want string }{
 		{"finalizer: []", `line 1: unknown field "finalizer"`},
 		{"finalizers:\n- name: a\n  in-use: true", `line 3: unknown field "in-use"`},
-		{"order: []\n---\norder:\n- first: {kind: Pod, nmae: a}", `line 4: unknown field "nmae"`},
+		{"order: []\n---\norder:\n- first: {kind: Pod, title: a}", `line 4: unknown field "title"`},
 		{"order: []\norder: []", `line 2: mapping key "order" already defined`},
 		{"- name: a", "line 1: expected a mapping"},
 		{"finalizers:\n- name: a\n  workloads: hunter2", "line 3: expected a list"},

@@ -50,13 +50,13 @@ func (n name) equals(other name) bool { return len(n) > 0 && n.joined() == other
 func (n name) has(part ...string) bool {
 	wanted := name(part).joined()
 	for start := range n {
-		run := ""
+		var run strings.Builder
 		for _, word := range n[start:] {
-			run += word
-			if wanted != "" && singular(run) == wanted {
+			run.WriteString(word)
+			if wanted != "" && singular(run.String()) == wanted {
 				return true
 			}
-			if len(run) > len(wanted) {
+			if run.Len() > len(wanted) {
 				break
 			}
 		}
