@@ -13,7 +13,9 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -41,15 +43,18 @@ type store struct {
 	quotas  map[string]map[string]int // class, then member, to the round that last asked
 	unseen  map[kubegone.Unseen]bool
 	events  map[types.UID]map[types.UID]Event // by the object concerned, then by the event
-	round   int
-	reads   int
+	// focus holds the namespaces that share lists, and unshared the kinds for which they do not.
+	focus    sets.Set[string]
+	unshared map[schema.GroupResource]bool
+	round    int
+	reads    int
 }
 
 // New returns an empty view.
 func New(session *apiclient.Session) *View {
 	return &View{session: session.Quiet(), brief: session.Quiet().Within(evidenceRetryBudget), store: &store{
 		changed: make(chan struct{}, 1), entries: map[key]*entry{}, quotas: map[string]map[string]int{},
-		unseen: map[kubegone.Unseen]bool{}, events: map[types.UID]map[types.UID]Event{},
+		unseen: map[kubegone.Unseen]bool{}, events: map[types.UID]map[types.UID]Event{}, unshared: map[schema.GroupResource]bool{},
 	}}
 }
 

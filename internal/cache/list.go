@@ -62,16 +62,22 @@ func (v *View) Owner(ctx context.Context, object *apiclient.Object, reference me
 	return owner, err
 }
 
-// ListAll lists every kind that can be deleted, in one namespace or, given
-// none, in the whole cluster. Events are left out: they hold nothing up.
+// Deletable returns the kinds that can be listed and deleted. Events are left out:
+// they hold nothing up.
+func Deletable(kinds *apiclient.Kinds, namespacedOnly bool) []*apiclient.Resource {
+	return slices.DeleteFunc(kinds.Preferred(), func(r *apiclient.Resource) bool {
+		return !r.Can("list") || !r.Can("delete") || namespacedOnly && !r.Namespaced || r.Kind == "Event" && !r.Custom()
+	})
+}
+
+// ListAll lists the [Deletable] kinds, in one namespace or, given none, in the whole
+// cluster.
 func (v *View) ListAll(ctx context.Context, namespace string) Listing {
 	kinds, err := v.Kinds(ctx)
 	if err != nil {
 		return Listing{ListErrors: []ListError{{&apiclient.Resource{}, err}}}
 	}
-	listing := v.ListKinds(ctx, namespace, slices.DeleteFunc(kinds.Preferred(), func(r *apiclient.Resource) bool {
-		return !r.Can("list") || !r.Can("delete") || namespace != "" && !r.Namespaced || r.Kind == "Event" && !r.Custom()
-	})...)
+	listing := v.ListKinds(ctx, namespace, Deletable(kinds, namespace != "")...)
 	for _, version := range kinds.DownVersions() {
 		failed := ListError{&apiclient.Resource{Group: version.Group, Version: version.Version, Name: "*"}, kinds.Down(version.Group)}
 		v.note(ctx, "list", failed.Resource, namespace, failed.Err)
@@ -89,7 +95,8 @@ func (v *View) Thorough() *View {
 	return &thorough
 }
 
-func (v *View) sessionFor(resource *apiclient.Resource) *apiclient.Session {
+// SessionFor returns the session that reads a kind with the view's persistence.
+func (v *View) SessionFor(resource *apiclient.Resource) *apiclient.Session {
 	switch {
 	case !v.thorough:
 		return v.brief
@@ -106,7 +113,11 @@ func (v *View) ListKinds(ctx context.Context, namespace string, resources ...*ap
 	for _, part := range parallel.Map(resources, func(resource *apiclient.Resource) Listing {
 		session := v.session
 		if resource.Custom() {
-			session = v.sessionFor(resource)
+			session = v.SessionFor(resource)
+		}
+		objects, shared := v.listShared(ctx, session, resource, namespace)
+		if shared {
+			return Listing{Objects: objects}
 		}
 		objects, err := v.listMetadata(ctx, session, resource, apiclient.Query{Namespace: namespace}, upkeep{pace: bulk})
 		if err != nil && apiclient.KindOf(err) != apiclient.NotServed {

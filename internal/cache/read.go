@@ -26,7 +26,7 @@ func (v *View) Metadata(ctx context.Context, resource *apiclient.Resource, names
 	query := apiclient.ByName(namespace, name)
 	return load(ctx, v, keyOf("get", resource, query, name, ""), watched(resource, query), func() (reading[*apiclient.Object], error) {
 		var object *apiclient.Object
-		session := v.sessionFor(resource)
+		session := v.SessionFor(resource)
 		err := session.Routed(ctx, resource, func(resource *apiclient.Resource) (err error) {
 			object, err = session.Metadata(ctx, resource, namespace, name)
 			return err

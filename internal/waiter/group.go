@@ -33,6 +33,7 @@ type group struct {
 	watching    atomic.Bool // one is open now
 	// forbidden says that the latest read was forbidden in a namespace that is going.
 	forbidden bool
+	failed    bool // the latest read did
 	seen      bool // a read has found a member
 }
 
@@ -142,7 +143,7 @@ func (g *group) bookmark(ctx context.Context, items []Want) (query apiclient.Que
 // read finds out about every member.
 func (g *group) read(ctx context.Context) {
 	items, asked := g.items(), time.Now()
-	g.forbidden = false
+	g.forbidden, g.failed = false, false
 	err := g.tracker.conn.Routed(ctx, g.resource, func(resource *apiclient.Resource) (noRoute error) {
 		for i, result := range g.lookUp(ctx, resource, items) {
 			switch id := items[i].Object.ID; {
@@ -194,6 +195,7 @@ func (g *group) lookUp(ctx context.Context, resource *apiclient.Resource, items 
 // one that the caller's rate limit left no time for, once there has been another.
 func (g *group) fail(ctx context.Context, items []Want, err error, asked time.Time) {
 	t := g.tracker
+	g.failed = true
 	if ctx.Err() != nil && apiclient.Unanswered(err) && time.Since(asked) < t.patience || apiclient.KindOf(err) == apiclient.Unsent && g.seen {
 		return
 	}
@@ -278,23 +280,30 @@ func (g *group) interval(least, fraction time.Duration) time.Duration {
 }
 
 // pause waits until the next read is due, and says whether it is. There is one
-// just before the deadline, and none after that.
+// just before the deadline, and none after that. A read that only checks the silence
+// of a watch also has to wait its turn among the groups.
 func (g *group) pause(ctx context.Context, d time.Duration, watchEnded <-chan struct{}) (due, poked bool) {
-	var tick <-chan time.Time
-	if left := time.Until(g.tracker.lastRead); left > 0 {
-		timer := time.NewTimer(min(d, left))
-		defer timer.Stop()
-		tick = timer.C
+	for {
+		var tick <-chan time.Time
+		left := time.Until(g.tracker.lastRead)
+		if left > 0 {
+			tick = time.After(min(d, left))
+		}
+		select {
+		case <-tick:
+			onlyChecks := watchEnded != nil && d < left && !g.failed
+			if !onlyChecks || g.tracker.checks.TryAccept() {
+				return true, false
+			}
+			d = max(d, g.interval(time.Second, 2))
+		case <-g.readDue:
+			return true, false
+		case <-g.poked:
+			return false, true
+		case <-watchEnded:
+			return false, false
+		case <-ctx.Done():
+			return false, false
+		}
 	}
-	select {
-	case <-tick:
-		return true, false
-	case <-g.readDue:
-		return true, false
-	case <-g.poked:
-		return false, true
-	case <-watchEnded:
-	case <-ctx.Done():
-	}
-	return false, false
 }

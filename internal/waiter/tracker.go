@@ -9,6 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/client-go/util/flowcontrol"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
 )
@@ -72,6 +73,8 @@ type Tracker struct {
 	// staleAfter is how long an object may go unseen before a slow read is a doubt.
 	staleAfter time.Duration
 	workers    sync.WaitGroup
+	// checks rations the reads beside watches, so that many groups cost no more than few.
+	checks flowcontrol.PassiveRateLimiter
 
 	mu      sync.Mutex
 	entries map[apiclient.ID]*entry
@@ -92,6 +95,7 @@ func NewTracker(conn *apiclient.Session, deadline time.Time, ended func(*apiclie
 		lastRead:   deadline.Add(-min(500*time.Millisecond, left/8)),
 		patience:   min(2*time.Second, max(left/4, 250*time.Millisecond)),
 		staleAfter: min(15*time.Second, left/2),
+		checks:     flowcontrol.NewTokenBucketPassiveRateLimiter(0.5, 40),
 		namespaces: map[string]*entry{},
 		entries:    map[apiclient.ID]*entry{}, groups: map[apiclient.Scope]*group{}, changed: make(chan struct{}),
 		expected: map[apiclient.OwnerKey]bool{},
