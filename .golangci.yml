@@ -78,7 +78,7 @@ linters:
           deny: [{pkg: github.com/kubegone/kubegone/internal/testing/}, {pkg: github.com/kubegone/kubegone/internal/e2e/}]
 
         # A package imports only those before it in this order:
-        #   internal: text, limits, parallel, wellknown, apiclient
+        #   internal: text, limits, parallel, wellknown, helm, apiclient
         #   the root package
         #   internal: links, cache, diagnose, operation, inventory, plan, waiter, podcheck
         #   public:   manifest, explain, wait, preflight, finalizer, delete
@@ -107,35 +107,38 @@ linters:
         before-wellknown:
           files: ["!$test", "${config-path}/internal/{text,limits,parallel}/**"]
           deny: [{pkg: github.com/kubegone/kubegone/internal/wellknown}]
-        before-apiclient:
+        before-helm:
           files: ["!$test", "${config-path}/internal/{text,limits,parallel,wellknown}/**"]
+          deny: [{pkg: github.com/kubegone/kubegone/internal/helm}]
+        before-apiclient:
+          files: ["!$test", "${config-path}/internal/{text,limits,parallel,wellknown,helm}/**"]
           deny: [{pkg: github.com/kubegone/kubegone/internal/apiclient}]
         before-root:
-          files: ["!$test", "${config-path}/internal/{text,limits,parallel,wellknown,apiclient}/**", "!**/apiclient/refs/**"]
+          files: ["!$test", "${config-path}/internal/{text,limits,parallel,wellknown,helm,apiclient}/**", "!**/apiclient/refs/**"]
           deny: [{pkg: github.com/kubegone/kubegone$}]
         before-links:
-          files: ["!$test", "${config-path}/internal/{text,limits,parallel,wellknown,apiclient}/**"]
+          files: ["!$test", "${config-path}/internal/{text,limits,parallel,wellknown,helm,apiclient}/**"]
           deny: [{pkg: github.com/kubegone/kubegone/internal/links}]
         before-cache:
-          files: ["!$test", "${config-path}/internal/{text,limits,parallel,wellknown,apiclient,links}/**"]
+          files: ["!$test", "${config-path}/internal/{text,limits,parallel,wellknown,helm,apiclient,links}/**"]
           deny: [{pkg: github.com/kubegone/kubegone/internal/cache}]
         before-diagnose:
-          files: ["!$test", "${config-path}/internal/{text,limits,parallel,wellknown,apiclient,links,cache}/**"]
+          files: ["!$test", "${config-path}/internal/{text,limits,parallel,wellknown,helm,apiclient,links,cache}/**"]
           deny: [{pkg: github.com/kubegone/kubegone/internal/diagnose}]
         before-operation:
-          files: ["!$test", "${config-path}/internal/{text,limits,parallel,wellknown,apiclient,links,cache,diagnose}/**"]
+          files: ["!$test", "${config-path}/internal/{text,limits,parallel,wellknown,helm,apiclient,links,cache,diagnose}/**"]
           deny: [{pkg: github.com/kubegone/kubegone/internal/operation}]
         before-inventory:
-          files: ["!$test", "${config-path}/internal/{text,limits,parallel,wellknown,apiclient,links,cache,diagnose,operation}/**"]
+          files: ["!$test", "${config-path}/internal/{text,limits,parallel,wellknown,helm,apiclient,links,cache,diagnose,operation}/**"]
           deny: [{pkg: github.com/kubegone/kubegone/internal/inventory}]
         before-plan:
-          files: ["!$test", "${config-path}/internal/{text,limits,parallel,wellknown,apiclient,links,cache,diagnose,operation,inventory}/**"]
+          files: ["!$test", "${config-path}/internal/{text,limits,parallel,wellknown,helm,apiclient,links,cache,diagnose,operation,inventory}/**"]
           deny: [{pkg: github.com/kubegone/kubegone/internal/plan}]
         before-waiter:
-          files: ["!$test", "${config-path}/internal/{text,limits,parallel,wellknown,apiclient,links,cache,diagnose,operation,inventory,plan}/**"]
+          files: ["!$test", "${config-path}/internal/{text,limits,parallel,wellknown,helm,apiclient,links,cache,diagnose,operation,inventory,plan}/**"]
           deny: [{pkg: github.com/kubegone/kubegone/internal/waiter}]
         before-podcheck:
-          files: ["!$test", "${config-path}/internal/{text,limits,parallel,wellknown,apiclient,links,cache,diagnose,operation,inventory,plan,waiter}/**"]
+          files: ["!$test", "${config-path}/internal/{text,limits,parallel,wellknown,helm,apiclient,links,cache,diagnose,operation,inventory,plan,waiter}/**"]
           deny: [{pkg: github.com/kubegone/kubegone/internal/podcheck}]
         before-explain:
           files: ["!$test", "${config-path}/manifest/**"]

@@ -32,6 +32,9 @@ func (r *Result) Done() bool {
 // Remaining returns the objects that are not known to be gone, each pinned to
 // its UID, to be waited for or deleted again. It leaves out a cleanup Job that the
 // call did not itself try to remove, since that may be somebody else's.
+//
+// The targets have no filter and no Helm hooks. To finish a call that had those,
+// make the same call again.
 func (r *Result) Remaining() []Target {
 	// Without a target beside it, a Job is what the caller asked to wait for.
 	hasTargets := slices.ContainsFunc(r.Objects, func(row Row) bool { return row.Role == RoleTarget })
@@ -117,7 +120,8 @@ const (
 	OutcomeDeleted Outcome = "Deleted"
 	// OutcomeAbsent was not there.
 	OutcomeAbsent Outcome = "Absent"
-	// OutcomeKept has a keep marker and was left alone.
+	// OutcomeKept was left alone: it has a keep marker, a filter left it out, or it
+	// belongs to an owner or a Helm release that stays.
 	OutcomeKept Outcome = "Kept"
 	// OutcomeReplaced is gone, and a new object, which was left alone, has its
 	// name. A strict call fails on it.

@@ -13,9 +13,12 @@ import (
 )
 
 // Target says what to act on: a kind, and either a Name, selectors or All.
+// It can also be a label in every kind, or a Helm release.
 //
 //	kubegone.Target{Type: "deployment", Namespace: "shop", Name: "cart"}
 //	kubegone.Target{Type: "pods", Namespace: "shop", LabelSelector: "app=cart"}
+//	kubegone.Target{AllKinds: true, Namespace: "shop", LabelSelector: "app=cart"}
+//	kubegone.Target{HelmRelease: "cart", Namespace: "shop"}
 //
 // [Ref.Target], [TargetOf], [ParseTargets] and package manifest make targets
 // from other forms.
@@ -50,6 +53,16 @@ type Target struct {
 	// object with a keep marker is skipped if a manifest or selector reached it,
 	// and refuses the call if it was named directly.
 	Source string
+
+	// AllKinds stands in for a kind, and needs a LabelSelector. It chooses among
+	// every kind that can be listed and deleted; with a Namespace, among the
+	// namespaced ones. An object that has the label from its controller is left to that.
+	AllKinds bool
+	// HelmRelease stands in for a kind and a name, and needs a namespace. It means the
+	// release's objects, its delete hooks and its records.
+	HelmRelease string
+	// Filter, if set, narrows what the target stands for. [Filter.Apply] sets it on many.
+	Filter *Filter
 }
 
 // TargetOf returns a target for a Go object, pinned to its UID if it has one.

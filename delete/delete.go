@@ -20,8 +20,11 @@ import (
 // for. Objects with finalizers go first; if one stays, what it may need is held
 // back, and another call picks up from the cluster's state.
 //
+// A Helm release's pre-delete hooks run first. Its post-delete hooks run once its
+// objects are gone, and its records go last.
+//
 // The error is [kubegone.ErrInvalidInput] or [*kubegone.RefusedError] if nothing
-// was changed, [*kubegone.JobFailedError] if a cleanup Job did not complete,
+// was changed, [*kubegone.JobFailedError] if a cleanup Job or a hook did not complete,
 // [*kubegone.UnverifiedError] if the cluster could not be read, and
 // [*kubegone.StillPresentError] if objects were seen to remain.
 func Objects(ctx context.Context, client *kubegone.Client, targets []kubegone.Target, opts Options) (*kubegone.Result, error) {
@@ -35,7 +38,7 @@ func Objects(ctx context.Context, client *kubegone.Client, targets []kubegone.Ta
 			return err
 		}
 		t.finish(ctx)
-		return nil
+		return t.finishReleases(ctx)
 	})
 }
 
@@ -46,7 +49,8 @@ func Objects(ctx context.Context, client *kubegone.Client, targets []kubegone.Ta
 //
 // For named targets it needs only the rights to get and delete them. It looks
 // for dependents only to check them. It does not predict stalls unless it is strict, or take the options
-// that are about waiting: CleanupJobs, FailFast and Nudge.
+// that are about waiting: CleanupJobs, FailFast and Nudge. A Helm release with
+// delete hooks needs NoHooks.
 func Request(ctx context.Context, client *kubegone.Client, targets []kubegone.Target, opts Options) (*kubegone.Result, error) {
 	opts.Timeout = cmp.Or(opts.Timeout, 10*time.Second)
 	return operation.Run(ctx, client, opts.frame(), func(ctx context.Context, c *operation.Call) error {
@@ -60,7 +64,11 @@ func Request(ctx context.Context, client *kubegone.Client, targets []kubegone.Ta
 			return err
 		}
 		defer t.waiter.Close()
-		return t.request(ctx)
+		if t.hasHooks() {
+			return operation.Invalid("the Helm release has delete hooks, and this deletion does not wait; wait for it, or go without the hooks")
+		}
+		err = t.request(ctx)
+		return cmp.Or(err, t.finishReleases(ctx))
 	})
 }
 
@@ -86,7 +94,7 @@ func prepare(ctx context.Context, c *operation.Call, targets []kubegone.Target, 
 		return nil, err
 	}
 	// What could not be read may need any of the rest.
-	if set.Call.Unverified() && !set.Unordered || len(set.Items) == 0 {
+	if set.Call.Unverified() && !set.Unordered || len(set.Items)+len(set.Releases) == 0 {
 		return nil, nil // the rows say how it ended
 	}
 

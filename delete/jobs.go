@@ -1,6 +1,7 @@
 package delete
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -42,12 +43,12 @@ func (t *teardown) checkJobs(ctx context.Context) (findings []kubegone.Finding, 
 	for i, job := range t.opts.CleanupJobs {
 		objects[i] = t.ours(job)
 	}
-	workloads, err := podcheck.Check(ctx, t.Call, objects, "", nil)
+	workloads, err := podcheck.Check(ctx, t.Call, append(objects, t.opts.CleanupObjects...), t.opts.CleanupJobs[0].Namespace, nil)
 	allGoing := !slices.ContainsFunc(t.Targets(), func(m *inventory.Item) bool { return !m.Terminating() })
 	for i, w := range workloads {
 		switch {
 		case w.Err != nil:
-			t.Call.Add(t.notStarted(ctx, w.Ref, w.Err))
+			t.Call.Add(t.notCreated(ctx, w.Ref, cmp.Or(w.Resource, apiclient.Jobs), w.Err))
 			return findings, false, nil
 		case allGoing && len(w.Findings) > 0 && (w.Findings[0].Reason == kubegone.ReasonNamespaceTerminating || w.Findings[0].Reason == kubegone.ReasonNamespaceMissing):
 			// An earlier run got as far as deleting the Job's own namespace.
@@ -57,7 +58,7 @@ func (t *teardown) checkJobs(ctx context.Context) (findings []kubegone.Finding, 
 			finding := operation.Finding(kubegone.SeverityBlocking, diagnose.Failure(w.Ref, w.Barred, ""))
 			finding.Check = "rights"
 			findings = append(findings, finding)
-		default:
+		case i < len(t.opts.CleanupJobs):
 			t.jobs = append(t.jobs, t.opts.CleanupJobs[i])
 			findings = append(findings, t.droppedFields(ctx, t.ours(t.opts.CleanupJobs[i]))...)
 		}
@@ -71,21 +72,38 @@ func (t *teardown) plannedJobs() []kubegone.Row {
 	for i, job := range t.jobs {
 		rows[i] = kubegone.Row{Object: refs.To(apiclient.Jobs, job.Namespace, job.Name), Role: kubegone.RoleJob, Outcome: kubegone.OutcomePlanned}
 	}
-	return rows
+	return append(rows, t.plannedHooks()...)
 }
 
-// cleanUp runs the cleanup Jobs, and reports whether the deletion may go ahead.
+// cleanUp runs the cleanup Jobs and the pre-delete hooks, and reports whether the
+// deletion may go ahead.
 func (t *teardown) cleanUp(ctx context.Context) (bool, error) {
-	for _, job := range t.jobs {
-		t.stale = true
-		if !t.runJob(ctx, t.ours(job)) {
-			if ctx.Err() == nil && time.Until(t.Call.Deadline) <= t.reserve() {
-				return false, operation.ErrOutOfTime
-			}
-			return false, nil
-		}
+	if t.runJobs(ctx) && t.beginReleases(ctx) {
+		return true, nil
 	}
-	return true, nil
+	return false, t.outOfTime(ctx)
+}
+
+// outOfTime ends a call that has nothing left but the time to remove a Job.
+func (t *teardown) outOfTime(ctx context.Context) error {
+	if ctx.Err() == nil && time.Until(t.Call.Deadline) <= t.reserve() {
+		return operation.ErrOutOfTime
+	}
+	return nil
+}
+
+// runJobs reports whether every cleanup Job completed.
+func (t *teardown) runJobs(ctx context.Context) bool {
+	if len(t.jobs) == 0 {
+		return true
+	}
+	t.stale = true
+	placed, ready := t.placeCleanupObjects(ctx)
+	defer t.removeCleanupObjects(ctx, placed)
+	for _, job := range t.jobs {
+		ready = ready && t.runJob(ctx, t.ours(job))
+	}
+	return ready
 }
 
 func (t *teardown) reserve() time.Duration { return min(sweepUp, t.Call.Limit/10) }
@@ -107,14 +125,20 @@ func (t *teardown) ours(given *batchv1.Job) *batchv1.Job {
 	return job
 }
 
-func (t *teardown) notStarted(ctx context.Context, ref kubegone.Ref, err error) kubegone.Row {
+// notCreated returns the row of a Job, a hook or a cleanup object that could not be created.
+func (t *teardown) notCreated(ctx context.Context, ref kubegone.Ref, resource *apiclient.Resource, err error) kubegone.Row {
 	row := kubegone.Row{Object: ref, Role: kubegone.RoleJob, Outcome: kubegone.OutcomeFailed, Err: err}
-	b := t.Explainer.Refused(ctx, ref, apiclient.Jobs, err, "its creation")
+	b := t.Explainer.Refused(ctx, ref, resource, err, "its creation")
 	switch kind := apiclient.KindOf(err); {
 	case errors.Is(err, errForeignJob), kind == apiclient.Exists:
 		b = kubegone.Blocker{
 			Reason: kubegone.ReasonJobFailed, Object: ref, Message: "cannot be created: " + err.Error(), Outlook: kubegone.OutlookNeedsAction,
 			Remedy: remedy.Describe("Give the cleanup Job another name, or delete the one that has it.", ref),
+		}
+	case errors.Is(err, errForeignHook), errors.Is(err, errHookLingers):
+		b = kubegone.Blocker{
+			Reason: kubegone.ReasonJobFailed, Object: ref, Message: "cannot be created: " + err.Error(), Outlook: kubegone.OutlookNeedsAction,
+			Remedy: remedy.Describe("Run again when the object that has the name is gone.", ref),
 		}
 	case errors.Is(err, errJobInUse):
 		b = kubegone.Blocker{

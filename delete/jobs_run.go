@@ -40,7 +40,7 @@ func (t *teardown) runJob(ctx context.Context, job *batchv1.Job) bool {
 	for {
 		object, err := t.startJob(working, job)
 		if err != nil {
-			t.Call.Add(t.notStarted(ctx, ref, err))
+			t.Call.Add(t.notCreated(ctx, ref, apiclient.Jobs, err))
 			return false
 		}
 		joined := object.Annotations[wellknown.CleanupJobRunAnnotation] != run

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/inventory"
@@ -55,6 +56,12 @@ type Options struct {
 	// needs a name and a namespace, must be safe to run twice, and is removed
 	// afterwards.
 	CleanupJobs []*batchv1.Job
+	// CleanupObjects are what the CleanupJobs need, such as a ServiceAccount and its
+	// RBAC. They are created first, in order, and removed after the last Job. One that
+	// names no namespace gets the first Job's. One that exists is used as it is, and stays.
+	CleanupObjects []runtime.Object
+	// NoHooks leaves out the pre-delete and post-delete hooks of Helm releases.
+	NoHooks bool
 	// FailFast returns as soon as every survivor needs a person.
 	FailFast bool
 	// Nudge annotates terminating objects now and then, so that a controller that
@@ -100,6 +107,7 @@ func (o Options) intent() inventory.Intent {
 	return inventory.Intent{
 		Purpose: inventory.Deleting, Propagation: o.Propagation, GracePeriod: o.GracePeriod, Dependents: o.Dependents,
 		DryRuns: dryRuns[o.DryRun], IgnoreKeep: o.IgnoreKeep, DeleteInstances: o.DeleteInstances, Unordered: o.Order == OrderNone,
+		NoHooks: o.NoHooks,
 	}
 }
 
@@ -109,6 +117,8 @@ func (o Options) validate() error {
 		return operation.Invalid("order %q is not known", o.Order)
 	case o.DryRun != DryRunNone && o.DryRun != DryRunClient && o.DryRun != DryRunServer:
 		return operation.Invalid("dry run %q is neither Client nor Server", o.DryRun)
+	case len(o.CleanupObjects) > 0 && len(o.CleanupJobs) == 0:
+		return operation.Invalid("there are cleanup objects, but no cleanup Job to use them")
 	}
 	for i, job := range o.CleanupJobs {
 		if job == nil || job.Name == "" || job.Namespace == "" {

@@ -3,6 +3,7 @@ package preflight
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -16,25 +17,31 @@ import (
 )
 
 func keep(_ context.Context, p *inventory.Proposal) []kubegone.Finding {
-	if p.IgnoreKeep {
-		return nil
-	}
 	set := p.Cascade
-	findings := unlisted(set)
+	var findings []kubegone.Finding
+	if !p.IgnoreKeep {
+		findings = unlisted(set)
+	}
 	for _, item := range set.Items {
-		marker := inventory.KeepMarker(p.Call.View.Catalog(), item.Object)
+		message, marker := p.Protection(item.Object), inventory.KeepMarker(p.Call.View.Catalog(), item.Object)
+		if message == "" && marker != "" && !p.IgnoreKeep {
+			message = inventory.MarkedToBeKept + " (" + marker + ")"
+		}
 		// Once what it goes with is terminating, refusing would save nothing.
-		if parent := set.Item(refs.ID(item.Parent)); marker == "" || item.Role != kubegone.RoleTarget && (parent == nil || parent.Terminating()) ||
+		if parent := set.Item(refs.ID(item.Parent)); message == "" || item.Role != kubegone.RoleTarget && (parent == nil || parent.Terminating()) ||
 			slices.ContainsFunc(set.Containers(item.Object), (*inventory.Item).Terminating) {
 			continue
 		}
-		message := "is marked to be kept (" + marker + ")"
+		advice := "Leave out what would take it along."
+		if strings.HasPrefix(message, inventory.MarkedToBeKept) {
+			advice = "If it is meant to go after all, remove the marker or pass --ignore-keep."
+		}
 		if item.Role != kubegone.RoleTarget {
 			message += ", and would go with " + item.Parent.String()
 		}
 		findings = append(findings, blocking(kubegone.Blocker{
 			Reason: kubegone.ReasonProtected, Object: item.Ref(), Message: message,
-			Remedy: remedy.Describe("If it is meant to go after all, remove the marker or pass --ignore-keep.", item.Ref()),
+			Remedy: remedy.Describe(advice, item.Ref()),
 		}))
 	}
 	return findings

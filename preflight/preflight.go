@@ -26,6 +26,7 @@ type Options struct {
 	Dependents      kubegone.Dependents
 	IgnoreKeep      bool
 	DeleteInstances bool
+	NoHooks         bool
 
 	// Checks chooses the checks; the default is all the built-in ones.
 	Checks Checks
@@ -52,7 +53,7 @@ func Run(ctx context.Context, client *kubegone.Client, targets []kubegone.Target
 		}
 		intent := inventory.Intent{
 			Propagation: opts.Propagation, GracePeriod: opts.GracePeriod, Dependents: opts.Dependents,
-			IgnoreKeep: opts.IgnoreKeep, DeleteInstances: opts.DeleteInstances,
+			IgnoreKeep: opts.IgnoreKeep, DeleteInstances: opts.DeleteInstances, NoHooks: opts.NoHooks,
 		}
 		found, err := inventory.Build(ctx, c, targets, intent)
 		if err != nil {

@@ -98,7 +98,7 @@ func fate(row kubegone.Row, n int) string {
 	case kubegone.OutcomeAbsent:
 		return agree(n, "was", "were") + " not there"
 	case kubegone.OutcomeKept:
-		return agree(n, "was kept: it has a keep marker", "were kept: they have keep markers")
+		return agree(n, "was kept: it has a keep marker or is left out", "were kept: they have keep markers or are left out")
 	case kubegone.OutcomeReplaced:
 		return is + agree(n, " gone; a new object has its name, and was left alone", " gone; new objects have their names, and were left alone")
 	case kubegone.OutcomeCompleted:

@@ -18,6 +18,9 @@ import (
 // running at the deadline.
 func Job(ctx context.Context, client *kubegone.Client, job kubegone.Target, opts Options) (*kubegone.Result, error) {
 	return operation.Run(ctx, client, operation.Options{Timeout: opts.Timeout, Progress: opts.Progress}, func(ctx context.Context, c *operation.Call) error {
+		if job.Filter != nil {
+			return operation.Invalid("the Job to wait for cannot have a filter")
+		}
 		if job.Name == "" {
 			return operation.Invalid("the Job to wait for has no name")
 		}

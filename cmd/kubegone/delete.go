@@ -34,8 +34,11 @@ deadline is explained. It is always safe to run the command again.`,
   # See what deleting a namespace would destroy, and in what order
   kubegone delete namespace shop --dry-run
 
-  # Delete the objects of a Helm release in CI; both commands need its namespace
-  helm get manifest shop -n shop | kubegone delete -f - -n shop --junit teardown.xml`,
+  # Uninstall a Helm release in CI, with its hooks and records
+  kubegone delete --helm-release shop -n shop --junit teardown.xml
+
+  # Prune what an upgrade has dropped
+  kubegone delete --all-kinds -l app=cart -n shop --except new.yaml`,
 	}
 	var f deleteFlags
 	f.bind(a, cmd)
@@ -44,6 +47,7 @@ deadline is explained. It is always safe to run the command again.`,
 
 func (f *deleteFlags) bind(a *app, cmd *cobra.Command) {
 	a.bindTargets(cmd, &f.targets)
+	f.targets.bindSelection(cmd)
 	f.targets.preflighted = true
 	f.policy.bind(cmd)
 	type dryRun = option[kdelete.DryRun]
@@ -66,7 +70,7 @@ func (f *deleteFlags) bind(a *app, cmd *cobra.Command) {
 	flags.BoolVar(&f.options.NoUnblock, "no-unblock", false, "never delete a workload early for a finalizer that may be waiting for it")
 	flags.BoolVar(&f.options.Nudge, "nudge", false, "annotate terminating objects, so that their controllers look again")
 	flags.IntVar(&f.options.Concurrency, "concurrency", 0, "most requests in flight (default 50)")
-	flags.StringArrayVar(&f.cleanupJobs, "cleanup-job", nil, "`file` of Jobs that have to complete first; may be repeated")
+	flags.StringArrayVar(&f.cleanupJobs, "cleanup-job", nil, "`file` of Jobs that have to complete first, and of what they need; may be repeated")
 	flags.Bool("ignore-not-found", true, "accepted for kubectl's sake: a missing object is always a success")
 }
 
@@ -74,6 +78,7 @@ func (a *app) delete(ctx context.Context, f *deleteFlags, args []string) (*kubeg
 	options := f.options
 	options.Propagation, options.Dependents = f.policy.propagation, f.policy.dependents
 	options.IgnoreKeep, options.DeleteInstances = f.policy.ignoreKeep, f.policy.deleteInstances
+	options.NoHooks = f.policy.noHooks
 	options.Strict, options.Checks = f.policy.strict, preflight.Checks{Skip: f.policy.skipChecks}
 	options.Timeout, options.Progress = a.timeout, a.progress.event
 	var err error
@@ -90,7 +95,7 @@ func (a *app) delete(ctx context.Context, f *deleteFlags, args []string) (*kubeg
 	if err != nil {
 		return nil, err
 	}
-	if options.CleanupJobs, err = a.readJobs(ctx, f.cleanupJobs, cluster.namespace); err != nil {
+	if options.CleanupJobs, options.CleanupObjects, err = a.readJobs(ctx, f.cleanupJobs, cluster.namespace); err != nil {
 		return nil, err
 	}
 	if f.policy.force && options.DryRun == kdelete.DryRunNone {

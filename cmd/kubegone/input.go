@@ -2,11 +2,16 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"os"
+	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kubegone/kubegone/cmd/kubegone/internal/kustomize"
 	"github.com/kubegone/kubegone/manifest"
@@ -66,26 +71,33 @@ func readKustomization(ctx context.Context, folder string, options manifest.Opti
 	})
 }
 
-// readJobs reads the files of --cleanup-job.
-func (a *app) readJobs(ctx context.Context, paths []string, namespace string) ([]*batchv1.Job, error) {
+// readJobs reads the files of --cleanup-job: the Jobs, and the objects that they need.
+func (a *app) readJobs(ctx context.Context, paths []string, namespace string) (jobs []*batchv1.Job, others []runtime.Object, err error) {
 	documents, err := a.readManifests(ctx, paths, manifest.Options{Namespace: namespace})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if len(paths) > 0 && len(documents) == 0 {
-		return nil, invalid("--cleanup-job: there is no Job in %s", paths[0])
-	}
-	jobs := make([]*batchv1.Job, len(documents))
-	for i, document := range documents {
-		jobs[i] = &batchv1.Job{}
-		if err := document.DecodeStrict(jobs[i]); err != nil {
-			return nil, err
+	for _, document := range documents {
+		var object interface {
+			runtime.Object
+			metav1.Object
+		} = &unstructured.Unstructured{}
+		if strings.EqualFold(document.Target().Kind, "Job") {
+			jobs = append(jobs, &batchv1.Job{})
+			object = jobs[len(jobs)-1]
+		} else {
+			others = append(others, object)
 		}
-		if jobs[i].Namespace == "" {
-			jobs[i].Namespace = namespace
+		err := document.DecodeStrict(object)
+		if err != nil {
+			return nil, nil, err
 		}
+		object.SetNamespace(cmp.Or(object.GetNamespace(), namespace))
 	}
-	return jobs, nil
+	if len(paths) > 0 && len(jobs) == 0 {
+		return nil, nil, invalid("--cleanup-job: there is no Job in %s", paths[0])
+	}
+	return jobs, others, nil
 }
 
 // readFile reads the small file that a flag names, if it names one.

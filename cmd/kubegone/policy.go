@@ -19,6 +19,7 @@ type policyFlags struct {
 	now, force      bool
 	ignoreKeep      bool
 	deleteInstances bool
+	noHooks         bool
 	strict          bool
 	skipChecks      []string
 }
@@ -40,6 +41,7 @@ func (p *policyFlags) bind(cmd *cobra.Command) {
 	flags.BoolVar(&p.force, "force", false, "remove pods without waiting for their kubelet; no finalizer is touched")
 	flags.BoolVar(&p.ignoreKeep, "ignore-keep", false, "delete objects in spite of their keep markers")
 	flags.BoolVar(&p.deleteInstances, "delete-instances", false, "let a CRD take along instances that are not targets")
+	flags.BoolVar(&p.noHooks, "no-hooks", false, "with --helm-release, leave out the release's delete hooks")
 	flags.BoolVar(&p.strict, "strict", false, "refuse on warnings too, and fail if an object is replaced")
 	flags.StringSliceVar(&p.skipChecks, "skip-check", nil, "preflight `check` to leave out; may be repeated")
 	complete(cmd, "skip-check", func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {

@@ -28,6 +28,7 @@ type preflightFlags struct {
 var (
 	deletionOnly = []string{
 		"filename", "kustomize", "selector", "field-selector", "all", "all-namespaces", "catalog",
+		"helm-release", "all-kinds", "except", "older-than", "no-hooks",
 		"cascade", "dependents", "grace-period", "now", "force", "ignore-keep", "delete-instances", "skip-check",
 	}
 	registryOnly = []string{"registry-ca", "registry-plain-http"}
@@ -55,6 +56,7 @@ would have. With --image, no cluster and no kubeconfig is needed.`,
 	}
 	f := preflightFlags{targets: targetFlags{preflighted: true}}
 	a.bindTargets(cmd, &f.targets)
+	f.targets.bindSelection(cmd)
 	f.policy.bind(cmd)
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.workloads, "workload", nil, "`file` of pods, Jobs or other workloads that are to run; may be repeated")
@@ -111,7 +113,7 @@ func (a *app) preflightDeletion(ctx context.Context, f *preflightFlags, args []s
 	}
 	return preflight.Run(ctx, cluster.client, targets, preflight.Options{
 		Propagation: f.policy.propagation, GracePeriod: grace, Dependents: f.policy.dependents,
-		IgnoreKeep: f.policy.ignoreKeep, DeleteInstances: f.policy.deleteInstances,
+		IgnoreKeep: f.policy.ignoreKeep, DeleteInstances: f.policy.deleteInstances, NoHooks: f.policy.noHooks,
 		Checks: preflight.Checks{Skip: f.policy.skipChecks}, Strict: f.policy.strict,
 		Progress: a.progress.event,
 	})

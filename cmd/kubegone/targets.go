@@ -19,6 +19,7 @@ type targetFlags struct {
 	kustomization      string
 	labels, fields     string
 	all, allNamespaces bool
+	selectionFlags
 	// preflighted says that preflight runs, which warns of an empty manifest itself.
 	preflighted bool
 	catalogs    []string
@@ -43,14 +44,21 @@ func (t *targetFlags) fromManifest() bool { return len(t.files) > 0 || t.kustomi
 
 // check refuses flags that contradict each other.
 func (t *targetFlags) check(args []string, namespace string) error {
+	othersGiven := t.fromManifest() || len(args) > 0 || t.fields != "" || t.all
 	switch {
-	case !t.fromManifest() && len(args) == 0:
+	case len(t.releases) > 0 && (othersGiven || t.allKinds || t.labels != "" || t.allNamespaces):
+		return invalid("--helm-release takes -n, and no other targets or selectors")
+	case t.allKinds && t.labels == "":
+		return invalid("--all-kinds needs a label selector, given with -l")
+	case t.allKinds && othersGiven:
+		return invalid("--all-kinds takes -l, and no type, manifest or other selector")
+	case !t.fromManifest() && len(args) == 0 && !t.allKinds && len(t.releases) == 0:
 		return invalid("say which objects: TYPE NAME, TYPE/NAME, TYPE with -l or --all, -f FILE, or -k DIR")
 	case t.fromManifest() && len(args) > 0:
 		return invalid("give either a manifest or %q, not both", args[0])
 	case len(t.files) > 0 && t.kustomization != "":
 		return invalid("-f and -k cannot go together")
-	case t.recursive && len(t.files) == 0:
+	case t.recursive && len(t.files)+len(t.exceptions) == 0:
 		return invalid("-R needs -f")
 	case t.fromManifest() && (t.fields != "" || t.all || t.allNamespaces):
 		return invalid("--field-selector, --all and -A do not apply to a manifest")
@@ -77,14 +85,27 @@ func (a *app) resolve(ctx context.Context, t *targetFlags, args []string) (*clus
 		return nil, nil, err
 	}
 	var targets []kubegone.Target
-	if t.fromManifest() {
-		targets, err = a.manifestTargets(ctx, t, cluster.namespace)
-	} else {
-		targets, err = kubegone.ParseTargets(kubegone.Target{
-			Namespace: a.connection.Namespace(), DefaultNamespace: cluster.namespace, AllNamespaces: t.allNamespaces,
-			LabelSelector: t.labels, FieldSelector: t.fields, All: t.all,
-		}, args...)
+	base := kubegone.Target{
+		Namespace: a.connection.Namespace(), DefaultNamespace: cluster.namespace, AllNamespaces: t.allNamespaces,
+		LabelSelector: t.labels, FieldSelector: t.fields, All: t.all, AllKinds: t.allKinds,
 	}
+	switch {
+	case t.fromManifest():
+		targets, err = a.manifestTargets(ctx, t, cluster.namespace)
+	case t.allKinds:
+		targets = append(targets, base)
+	case len(t.releases) > 0:
+		for _, name := range t.releases {
+			base.HelmRelease = name
+			targets = append(targets, base)
+		}
+	default:
+		targets, err = kubegone.ParseTargets(base, args...)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	targets, err = a.filtered(ctx, &t.selectionFlags, cluster.namespace, targets)
 	return cluster, targets, err
 }
 

@@ -29,6 +29,7 @@ failed or cannot start ends the wait at once.`,
 		complete bool
 	)
 	a.bindTargets(cmd, &chosen)
+	chosen.bindSelection(cmd)
 	bindDependents(cmd, &options.Dependents)
 	bindChoice(cmd, &complete, "for", "", "what to wait for",
 		option[bool]{word: "delete", value: false},

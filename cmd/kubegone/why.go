@@ -27,6 +27,7 @@ Nothing is changed. The exit code is 4 if anything is present, and 0 if not.`,
 		options explain.Options
 	)
 	a.bindTargets(cmd, &chosen)
+	chosen.bindSelection(cmd)
 	bindDependents(cmd, &options.Dependents)
 
 	return a.reporting(cmd, func(ctx context.Context, args []string) (*kubegone.Result, error) {

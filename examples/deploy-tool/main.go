@@ -1,7 +1,9 @@
-// Deploy-tool uninstalls a release from its manifest, in the cluster of the
-// current kubeconfig:
+// Deploy-tool does a deploy tool's three deletions, in the cluster of the current
+// kubeconfig:
 //
-//	helm get manifest shop -n shop | go run ./examples/deploy-tool -n shop
+//	deploy-tool -n shop uninstall <release.yaml
+//	deploy-tool -n shop prune app=cart <new.yaml
+//	deploy-tool -n shop helm cart
 package main
 
 import (
@@ -22,14 +24,14 @@ import (
 )
 
 func main() {
-	namespace := flag.String("n", "default", "`namespace` of the objects that name none")
-	timeout := flag.Duration("timeout", 2*time.Minute, "limit for the whole uninstall")
+	namespace := flag.String("n", "default", "`namespace` of the release, and of the objects that name none")
+	timeout := flag.Duration("timeout", 2*time.Minute, "limit for the whole deletion")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	client, err := connect()
 	if err == nil {
-		err = uninstall(ctx, client, os.Stdin, *namespace, *timeout, os.Stdout)
+		err = tool{client, *namespace, *timeout, os.Stdout}.run(ctx, flag.Args(), os.Stdin)
 	}
 	stop()
 	if err != nil {
@@ -46,16 +48,58 @@ func connect() (*kubegone.Client, error) {
 	return kubegone.New(config)
 }
 
-func uninstall(ctx context.Context, client *kubegone.Client, release io.Reader, namespace string, timeout time.Duration, out io.Writer) error {
-	objects, err := manifest.Read(release, "release", manifest.Options{Namespace: namespace})
+type tool struct {
+	client    *kubegone.Client
+	namespace string
+	timeout   time.Duration
+	out       io.Writer
+}
+
+func (t tool) run(ctx context.Context, args []string, in io.Reader) error {
+	switch {
+	case len(args) == 1 && args[0] == "uninstall":
+		return t.uninstall(ctx, in)
+	case len(args) == 2 && args[0] == "prune":
+		return t.prune(ctx, args[1], in)
+	case len(args) == 2 && args[0] == "helm":
+		return t.uninstallHelm(ctx, args[1])
+	}
+	return fmt.Errorf("%w: say uninstall, prune LABELS or helm NAME", kubegone.ErrInvalidInput)
+}
+
+// uninstall deletes what a manifest names.
+func (t tool) uninstall(ctx context.Context, release io.Reader) error {
+	objects, err := manifest.Read(release, "release", manifest.Options{Namespace: t.namespace})
 	if err != nil {
 		return err
 	}
-	_, err = kdelete.Objects(ctx, client, objects.Targets(), kdelete.Options{
-		Timeout:  timeout,
+	return t.delete(ctx, objects.Targets()...)
+}
+
+// prune deletes whatever has the app's labels and is not in its new manifest.
+func (t tool) prune(ctx context.Context, labels string, upgrade io.Reader) error {
+	wanted, err := manifest.Read(upgrade, "upgrade", manifest.Options{Namespace: t.namespace})
+	if err != nil {
+		return err
+	}
+	return t.delete(ctx, kubegone.Target{
+		AllKinds: true, Namespace: t.namespace, LabelSelector: labels,
+		Filter: &kubegone.Filter{Except: wanted.Targets()},
+	})
+}
+
+// uninstallHelm runs a Helm release's hooks, and deletes its objects and records.
+func (t tool) uninstallHelm(ctx context.Context, name string) error {
+	return t.delete(ctx, kubegone.Target{HelmRelease: name, Namespace: t.namespace})
+}
+
+// delete deletes the targets, and says how that ended.
+func (t tool) delete(ctx context.Context, targets ...kubegone.Target) error {
+	_, err := kdelete.Objects(ctx, t.client, targets, kdelete.Options{
+		Timeout:  t.timeout,
 		FailFast: true,
 		Progress: func(_ context.Context, event kubegone.Event) {
-			fmt.Fprintf(out, "[%d/%d] %s\n", event.Gone, event.Total, event.Message)
+			fmt.Fprintf(t.out, "[%d/%d] %s\n", event.Gone, event.Total, event.Message)
 		},
 	})
 
@@ -66,19 +110,19 @@ func uninstall(ctx context.Context, client *kubegone.Client, release io.Reader, 
 	)
 	switch {
 	case err == nil:
-		fmt.Fprintln(out, "The release is uninstalled.")
+		fmt.Fprintln(t.out, "All that was to go is gone.")
 	case errors.As(err, &refused):
-		fmt.Fprintln(out, "Nothing was changed, because:")
+		fmt.Fprintln(t.out, "Nothing was changed, because:")
 		for _, finding := range refused.Findings {
-			fmt.Fprintf(out, "  %s\n    %s\n", finding, finding.Remedy.Text)
+			fmt.Fprintf(t.out, "  %s\n    %s\n", finding, finding.Remedy.Text)
 		}
 	case errors.As(err, &stuck):
-		fmt.Fprintln(out, "Part of the release remains. Mend this, and run again:")
+		fmt.Fprintln(t.out, "Part of the release remains. Mend this, and run again:")
 		for _, cause := range stuck.RootCauses() {
-			fmt.Fprintf(out, "  %s\n    %s\n", cause, cause.Remedy.Text)
+			fmt.Fprintf(t.out, "  %s\n    %s\n", cause, cause.Remedy.Text)
 		}
 	case errors.As(err, &unverified):
-		fmt.Fprintln(out, "The cluster could not be read, so the release may remain. It is safe to run again.")
+		fmt.Fprintln(t.out, "The cluster could not be read, so the release may remain. It is safe to run again.")
 	}
 	return err
 }

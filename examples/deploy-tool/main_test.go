@@ -27,7 +27,7 @@ const (
 func expectUninstall(t *testing.T, env *kubetest.Env, config *rest.Config, release string, want kubegone.Status, says ...string) {
 	t.Helper()
 	var out strings.Builder
-	err := uninstall(t.Context(), expect.Client(t, config), strings.NewReader(env.Expand(release)), env.Namespace, time.Minute, &out)
+	err := tool{expect.Client(t, config), env.Namespace, time.Minute, &out}.run(t.Context(), []string{"uninstall"}, strings.NewReader(env.Expand(release)))
 	if got := kubegone.StatusOf(err); got != want {
 		t.Fatalf("ended as %s, want %s: %v\n%s", got, want, err, &out)
 	}
@@ -43,12 +43,33 @@ func TestUninstallsAnOperatorWithItsInstance(t *testing.T) {
 	operator := env.Operator(simulate.Operator{})
 	env.Apply(widget)
 
-	expectUninstall(t, env, env.Config(), operator.Manifest()+"---\n"+widget, kubegone.StatusDone, "[1/", "widget/main", "is uninstalled")
+	expectUninstall(t, env, env.Config(), operator.Manifest()+"---\n"+widget, kubegone.StatusDone, "[1/", "widget/main", "All that was to go")
 
 	for _, address := range []string{"crd/widgets.$GROUP", "namespace/$NS-system"} {
 		if env.Exists(address) {
 			t.Errorf("%s remains", address)
 		}
+	}
+}
+
+func TestPrunesAndUninstallsAHelmRelease(t *testing.T) {
+	env := kubetest.New(t)
+	const current = "{apiVersion: v1, kind: Secret, metadata: {name: current, labels: {app: cart} } }"
+	env.Helm("install", "cart", env.Chart(current))
+	env.Apply(strings.Replace(current, "current", "retired", 1))
+	deployer := tool{expect.Client(t, env.Config()), env.Namespace, time.Minute, t.Output()}
+
+	err := deployer.run(t.Context(), []string{"prune", "app=cart"}, strings.NewReader(""))
+	if !errors.Is(err, kubegone.ErrInvalidInput) {
+		t.Fatalf("an empty manifest gave %v", err)
+	}
+	err = deployer.run(t.Context(), []string{"prune", "app=cart"}, strings.NewReader(current))
+	if err != nil || env.Exists("secret/retired") || !env.Exists("secret/current") {
+		t.Fatalf("the prune did not delete the retired Secret alone: %v", err)
+	}
+	err = deployer.run(t.Context(), []string{"helm", "cart"}, nil)
+	if err != nil || env.Exists("secret/current") {
+		t.Errorf("the release was not uninstalled: %v", err)
 	}
 }
 

@@ -23,7 +23,9 @@ type builder struct {
 	deletedOwners []deletedOwner
 	// checkOnly says that the dependents are looked for only to be checked.
 	checkOnly bool
-	ownerErr  atomic.Pointer[error]
+	// leftOut are objects that were reached but not chosen, and are worth a row.
+	leftOut  []*apiclient.Object
+	ownerErr atomic.Pointer[error]
 }
 
 // Build finds what targets stand for, and gives every object a row. The only error
@@ -32,13 +34,15 @@ func Build(ctx context.Context, c *operation.Call, targets []kubegone.Target, in
 	if err := intent.Validate(); err != nil {
 		return nil, err
 	}
-	matches, err := Resolve(ctx, c, targets, intent.Purpose == Deleting)
+	b := &builder{call: c, intent: intent, set: newSet()}
+	matches, err := b.selectTargets(ctx, targets)
 	if err != nil {
 		return nil, err
 	}
-	b := &builder{call: c, intent: intent, set: newSet()}
+	c.View.Focus(b.namespacesOf(matches))
 	b.set.Given, b.set.Matches, b.set.Misscoped = targets, matches, misscoped(matches)
 	b.addTargets(ctx, matches)
+	b.doubtUnreadOwner()
 
 	// An earlier run may have deleted an owner, and held its controller back for a
 	// child with a finalizer.
@@ -49,6 +53,8 @@ func Build(ctx context.Context, c *operation.Call, targets []kubegone.Target, in
 		}
 	}
 	b.expand(ctx)
+	b.addLeftOut()
+	b.dropHomelessHooks()
 	return b.set, nil
 }
 
@@ -56,7 +62,7 @@ func Build(ctx context.Context, c *operation.Call, targets []kubegone.Target, in
 // a namespace.
 func misscoped(matches []Match) (found []Match) {
 	for _, match := range matches {
-		selectsInNamespace := match.Target.Name == "" && match.Target.Namespace != ""
+		selectsInNamespace := match.Target.Name == "" && match.Target.Namespace != "" && !isWide(match.Target)
 		if !selectsInNamespace || match.Resource == nil || match.Resource.Namespaced {
 			continue
 		}
@@ -81,8 +87,10 @@ func (b *builder) addTargets(ctx context.Context, matches []Match) {
 		case seen[match.Ref]:
 		case match.Object == nil:
 			b.addMissing(ctx, match)
-		case b.intent.Purpose == Deleting && !b.intent.IgnoreKeep && !named[match.Object.ID] && KeepMarker(b.call.View.Catalog(), match.Object) != "":
+		case b.set.Protection(match.Object) != "", b.keeps(match) && !named[match.Object.ID]:
 			b.set.Kept = append(b.set.Kept, match.Object)
+		case match.record && b.intent.Purpose == Deleting:
+			match.Release.Records = append(match.Release.Records, match.Object)
 		default:
 			b.set.add(&Item{Object: match.Object, Role: kubegone.RoleTarget, DeleteOnly: match.DeleteOnly})
 		}
@@ -91,6 +99,12 @@ func (b *builder) addTargets(ctx context.Context, matches []Match) {
 		}
 		seen[match.Ref] = true
 	}
+}
+
+// keeps reports whether a match's object is protected, or has a keep marker that counts.
+func (b *builder) keeps(match Match) bool {
+	marked := b.intent.Purpose == Deleting && !b.intent.IgnoreKeep && KeepMarker(b.call.View.Catalog(), match.Object) != ""
+	return marked || b.set.Protection(match.Object) != ""
 }
 
 // addMissing records a target that is not there, or could not be read.
@@ -139,7 +153,7 @@ func (b *builder) expand(ctx context.Context) {
 	// Not waiting for dependents does not spare them, so they still have to be checked.
 	if b.intent.Purpose == Deleting && b.intent.Dependents == kubegone.DependentsNone {
 		whole := &builder{call: b.call, intent: b.intent, set: newSet(), checkOnly: true}
-		whole.set.Kept = set.Kept
+		whole.set.Kept, whole.set.controlled = set.Kept, set.controlled
 		for _, target := range set.Targets() {
 			whole.set.add(target)
 		}

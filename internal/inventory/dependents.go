@@ -36,7 +36,7 @@ type search struct {
 // addDependents adds what the garbage collector will delete once the members
 // are gone, and what departed owners have left for it.
 func (b *builder) addDependents(ctx context.Context) {
-	pool := append(b.candidates(ctx), b.keptWithOwners(ctx)...)
+	pool := slices.Concat(b.candidates(ctx), b.keptWithOwners(ctx), b.set.controlled)
 	children := apiclient.ByOwner(pool)
 	adopt := func(object *apiclient.Object, target kubegone.Ref) {
 		if b.set.byID[object.ID] == nil && b.allOwnersGoing(ctx, object) {
@@ -191,21 +191,15 @@ func (b *builder) usualDependents(owner *apiclient.Resource) []*apiclient.Resour
 	return nil
 }
 
-// widen replaces sweeps of many namespaces by one of the cluster, if the caller
-// may make it.
+// widen leaves the search of single namespaces to one of the whole cluster, if there
+// is to be one and the caller may make it.
 func (b *builder) widen(ctx context.Context, searches map[string]*search) {
-	const many = 5
-	var sweeps []*search
-	for _, namespace := range slices.Sorted(maps.Keys(searches)) {
-		if searches[namespace].everything {
-			sweeps = append(sweeps, searches[namespace])
-		}
-	}
-	if len(searches) < 2 || len(sweeps) < many && (searches[""] == nil || !searches[""].everything) {
+	whole := searches[""]
+	if len(searches) < 2 || whole == nil || !whole.everything {
 		return
 	}
 	if allowed, _ := b.call.View.CallerMay(ctx, cache.Access{Verb: "list", Resource: &apiclient.Resource{Group: "*", Name: "*"}}); allowed {
 		clear(searches)
-		searches[""] = sweeps[0]
+		searches[""] = whole
 	}
 }

@@ -46,6 +46,8 @@ type Intent struct {
 	DryRuns     DryRuns
 
 	IgnoreKeep, DeleteInstances bool
+	// NoHooks leaves out the hooks of Helm releases.
+	NoHooks bool
 	// Unordered sends everything at once.
 	Unordered bool
 	// NoPredictions keeps preflight to what can refuse, and to the rights to get

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/helm"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
@@ -178,5 +179,8 @@ func distance(a, b string) int {
 
 // ref is the best identity for a target whose kind is not served.
 func (s typeArg) ref(t kubegone.Target) kubegone.Ref {
+	if t.HelmRelease != "" {
+		return ReleaseRef(helm.ID{Namespace: cmp.Or(t.Namespace, t.DefaultNamespace), Name: t.HelmRelease})
+	}
 	return kubegone.Ref{Group: s.group, Version: s.version, Kind: s.word, Namespace: cmp.Or(t.Namespace, t.DefaultNamespace), Name: t.Name, UID: t.UID}
 }

@@ -69,13 +69,25 @@ func (s *Set) askedFor(item *Item, depth int) bool {
 	return len(item.OwnerReferences) > 0
 }
 
-// Linked returns the items that go with an item, or take it along, by any path.
-// Its result is the same slice for all of them.
+// Linked returns the items that go with an item, or take it along, by any path, or that
+// are of the same Helm release. Its result is the same slice for all of them.
 func (s *Set) Linked() func(*Item) []*Item {
 	neighbours := map[*Item][]*Item{}
 	for _, item := range s.Items {
 		for _, parent := range s.Parents(item) {
 			neighbours[item], neighbours[parent] = append(neighbours[item], parent), append(neighbours[parent], item)
+		}
+	}
+	for _, release := range s.Releases {
+		var previous *Item
+		for _, item := range s.Items {
+			if !release.Objects[item.ID] {
+				continue
+			}
+			if previous != nil {
+				neighbours[item], neighbours[previous] = append(neighbours[item], previous), append(neighbours[previous], item)
+			}
+			previous = item
 		}
 	}
 	known := map[*Item][]*Item{}

@@ -19,6 +19,7 @@ func Rebuild(ctx context.Context, c *operation.Call, before *Set, intent Intent,
 	c.View.ExpireListings()
 	b := &builder{call: c, intent: intent, set: newSet()}
 	b.set.Given, b.set.Matches = before.Given, before.Matches
+	b.set.Releases, b.set.protected = before.Releases, before.protected
 	b.rereadKept(ctx, before)
 
 	remaining := slices.DeleteFunc(slices.Clone(before.Targets()), func(target *Item) bool { return gone(target.ID) })

@@ -35,6 +35,10 @@ type Match struct {
 	// DeleteOnly says that the caller may delete the object but not read it.
 	DeleteOnly bool
 	Err        error
+	// Release is the Helm release that the object is part of, if that is the target.
+	Release *Release
+	// record says that the object is one of the release's records.
+	record bool
 	// hint suggests a spelling for a kind that is not served.
 	hint string
 }
@@ -78,6 +82,9 @@ func Resolve(ctx context.Context, c *operation.Call, targets []kubegone.Target, 
 func ResolveKinds(ctx context.Context, c *operation.Call, targets []kubegone.Target) ([]Match, error) {
 	if err := ValidateTargets(targets); err != nil || len(targets) == 0 {
 		return nil, err
+	}
+	if slices.ContainsFunc(targets, isWide) {
+		return nil, operation.Invalid("a Helm release or all kinds cannot stand here, where a type is needed")
 	}
 	mappings, err := discover(ctx, c, targets)
 	if errors.Is(err, kubegone.ErrInvalidInput) {

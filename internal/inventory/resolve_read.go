@@ -22,7 +22,7 @@ func readMatches(ctx context.Context, c *operation.Call, matches []Match, byDryR
 		switch match := &matches[i]; {
 		case match.Resource == nil:
 		case match.Ref.Name == "":
-			tasks = append(tasks, func() { selected[i] = selectObjects(ctx, c, *match) })
+			tasks = append(tasks, func() { selected[i] = selectObjects(ctx, c, c.Session, *match) })
 		default:
 			scope := apiclient.Scope{Group: match.Ref.Group, Kind: match.Ref.Kind, Namespace: match.Ref.Namespace}
 			named[scope] = append(named[scope], match)
@@ -76,11 +76,11 @@ func readable(ctx context.Context, c *operation.Call, resource *apiclient.Resour
 	return err
 }
 
-func selectObjects(ctx context.Context, c *operation.Call, selector Match) []Match {
+func selectObjects(ctx context.Context, c *operation.Call, session *apiclient.Session, selector Match) []Match {
 	query := apiclient.Query{Namespace: selector.Ref.Namespace, Labels: selector.Target.LabelSelector, Fields: selector.Target.FieldSelector}
 	var page apiclient.Page[*apiclient.Object]
 	if selector.Err = readable(ctx, c, selector.Resource, func(resource *apiclient.Resource) (err error) {
-		page, err = c.Session.ListMetadata(ctx, resource, query)
+		page, err = session.ListMetadata(ctx, resource, query)
 		return err
 	}); selector.Err != nil {
 		return []Match{selector}

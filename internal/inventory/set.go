@@ -47,8 +47,11 @@ type Set struct {
 	// Cascade is all that the deletion destroys. It is the set itself, unless the
 	// caller does not want dependents waited for.
 	Cascade *Set
-	// Kept are the targets that are left out for their keep markers.
+	// Kept are the targets that are left out for their keep markers, or for their
+	// [Set.Protection].
 	Kept []*apiclient.Object
+	// Releases are the Helm releases among the targets.
+	Releases []*Release
 	// ListErrors holds, for each container, the kinds of content that could not be listed.
 	ListErrors map[apiclient.ID][]cache.ListError
 	// DependentListErrors are the kinds that could not be searched for dependents.
@@ -60,6 +63,11 @@ type Set struct {
 	// Incomplete says that something could not be read, so that nobody knows what it needs.
 	Incomplete bool
 
+	// protected says why objects have to stay.
+	protected map[apiclient.OwnerKey]string
+	// controlled are objects of any kind that a selector left to their controllers.
+	controlled []*apiclient.Object
+
 	byID       map[apiclient.ID]*Item
 	byOwnerKey map[apiclient.OwnerKey]*Item
 	containers map[containerKey]*Item
@@ -70,7 +78,7 @@ func newSet() *Set {
 	return &Set{
 		ListErrors: map[apiclient.ID][]cache.ListError{}, byID: map[apiclient.ID]*Item{},
 		byOwnerKey: map[apiclient.OwnerKey]*Item{}, containers: map[containerKey]*Item{},
-		managers: map[apiclient.ID][]apiclient.ID{},
+		managers: map[apiclient.ID][]apiclient.ID{}, protected: map[apiclient.OwnerKey]string{},
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/helm"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/text"
 )
@@ -26,9 +27,45 @@ func ValidateTargets(targets []kubegone.Target) error {
 	return nil
 }
 
-func validate(t kubegone.Target) error {
+func validateFilter(f *kubegone.Filter) error {
 	switch {
-	case t.Type == "" && t.Kind == "":
+	case f == nil:
+	case f.OlderThan < 0:
+		return fmt.Errorf("the age %s is negative", f.OlderThan)
+	case f.Except != nil && len(f.Except) == 0:
+		return errors.New("its exceptions are empty; to except nothing, leave them out")
+	}
+	return nil
+}
+
+// validateWide checks a target that is not about one type.
+func validateWide(t kubegone.Target) error {
+	namespaced := t.Namespace != "" || t.DefaultNamespace != ""
+	narrowed := t.Type+t.Group+t.Version+t.Kind+t.Name+t.FieldSelector != "" || t.All
+	switch {
+	case t.HelmRelease != "" && (narrowed || t.AllKinds || t.AllNamespaces || t.LabelSelector != ""):
+		return errors.New("a Helm release takes a namespace, and no type, name or selector")
+	case t.AllKinds && (narrowed || strings.TrimSpace(t.LabelSelector) == ""):
+		return errors.New("all kinds take a label selector, and no type, name or field selector")
+	case !namespaced && !t.AllNamespaces:
+		return errors.New("no namespace was given")
+	case t.HelmRelease != "":
+		return helm.CheckName(t.HelmRelease)
+	}
+	return nil
+}
+
+func isWide(t kubegone.Target) bool { return t.AllKinds || t.HelmRelease != "" }
+
+func validate(t kubegone.Target) error {
+	err := validateFilter(t.Filter)
+	if err == nil && isWide(t) {
+		err = validateWide(t)
+	}
+	switch {
+	case err != nil:
+		return err
+	case t.Type == "" && t.Kind == "" && !isWide(t):
 		return errors.New("it has neither a type nor a kind")
 	case t.Type != "" && t.Kind+t.Group+t.Version != "":
 		return errors.New("it has both a type and a kind; give one of them")
@@ -45,6 +82,9 @@ func validate(t kubegone.Target) error {
 		if namespace != "" && len(content.IsDNS1123Label(namespace)) > 0 {
 			return fmt.Errorf("%q cannot be the name of a namespace", namespace)
 		}
+	}
+	if t.HelmRelease != "" {
+		return nil
 	}
 	if t.Name != "" {
 		return apiclient.CheckName(t.Name)
@@ -69,6 +109,9 @@ func invalid(t kubegone.Target, err error) error {
 	what := cmp.Or(t.Type, strings.ToLower(t.Kind), "a target")
 	if t.Name != "" {
 		what += "/" + t.Name
+	}
+	if t.HelmRelease != "" {
+		what = "Helm release " + t.HelmRelease
 	}
 	if t.Source != "" {
 		what = t.Source + ": " + what

@@ -8,6 +8,8 @@ import (
 	nodev1 "k8s.io/api/node/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -35,6 +37,9 @@ func (ch *checker) accepted(ctx context.Context, w *Workload) bool {
 	whole.SetResourceVersion("")
 	_, err := apiclient.Create(ctx, ch.Session, apiclient.Write{Resource: w.Resource, Namespace: w.Ref.Namespace, DryRun: true}, whole)
 	kind := apiclient.KindOf(err)
+	if apierrors.IsNotFound(err) && ch.roleIsComing(w) {
+		return true // the server looks up a binding's role, unless the caller may bind any
+	}
 	if kind == apiclient.Forbidden && !ch.mayCreate(ctx, w) {
 		ch.View.RecordUnseen(ctx, "create", w.Resource, w.Ref.Namespace, err)
 		w.Barred, kind = err, ch.stateOf(ctx, w.Ref.Namespace)
@@ -60,6 +65,12 @@ func (ch *checker) accepted(ctx context.Context, w *Workload) bool {
 		w.Err = err
 	}
 	return true
+}
+
+// roleIsComing reports whether w is a binding whose role is among the objects.
+func (ch *checker) roleIsComing(w *Workload) bool {
+	role, _, _ := unstructured.NestedString(w.whole.Object, "roleRef", "name")
+	return ch.coming(apiclient.Roles, w.Ref.Namespace, role) != nil || ch.coming(apiclient.ClusterRoles, "", role) != nil
 }
 
 // mayCreate tells a 403 of the server's own admission, such as a quota or Pod

@@ -50,7 +50,7 @@ func Check(ctx context.Context, c *operation.Call, objects []runtime.Object, nam
 	ch := &checker{Call: c, explainer: diagnose.New(c.View, nil), checkImage: checkImage}
 	targets := make([]kubegone.Target, len(objects))
 	for i, object := range objects {
-		whole, target, err := convert(object)
+		whole, target, err := Convert(object)
 		if err != nil {
 			return nil, err
 		}
@@ -73,7 +73,8 @@ func Check(ctx context.Context, c *operation.Call, objects []runtime.Object, nam
 	return ch.all, nil
 }
 
-func convert(object runtime.Object) (*unstructured.Unstructured, kubegone.Target, error) {
+// Convert returns an object with its kind filled in, and its identity.
+func Convert(object runtime.Object) (*unstructured.Unstructured, kubegone.Target, error) {
 	var content map[string]any
 	data, err := json.Marshal(object)
 	if err != nil || json.Unmarshal(data, &content) != nil || content == nil {

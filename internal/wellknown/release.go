@@ -1,5 +1,11 @@
 package wellknown
 
-// ReleaseNamespaceAnnotation is where Helm records, on each object of a release,
-// the namespace that the release was installed in.
-const ReleaseNamespaceAnnotation = "meta.helm.sh/release-namespace"
+// Helm records on each object of a release which release that is.
+const (
+	ReleaseNameAnnotation      = "meta.helm.sh/release-name"
+	ReleaseNamespaceAnnotation = "meta.helm.sh/release-namespace"
+)
+
+// PreDeleteDoneAnnotation is set on the latest record of a Helm release once its
+// pre-delete hooks have completed. It is a format: every later release has to read it.
+const PreDeleteDoneAnnotation = "kubegone/pre-delete-hooks-done"

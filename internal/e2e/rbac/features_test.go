@@ -66,6 +66,15 @@ func deletes(t *testing.T, client *kubegone.Client, targets []kubegone.Target, o
 	return result
 }
 
+func TestHelmRelease(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	env.Helm("install", "shop", env.Chart("{apiVersion: $GROUP/v1, kind: Widget, metadata: {name: main} }"))
+
+	release := []kubegone.Target{{HelmRelease: "shop", Namespace: env.Namespace}}
+	deletes(t, holding(t, env, "delete", "helm"), release, kdelete.Options{}, "widget/main", "secret/sh.helm.release.v1.shop.v1")
+}
+
 func typedJob(t *testing.T, env *kubetest.Env) *batchv1.Job {
 	t.Helper()
 	var job batchv1.Job

@@ -1,0 +1,31 @@
+//go:build unix
+
+package main_test
+
+import "testing"
+
+func TestPruningAndUninstalling(t *testing.T) {
+	s := online(t)
+	s.Helm("install", "cart", s.Chart("{apiVersion: v1, kind: Secret, metadata: {name: keys} }"))
+	s.Apply(configMaps("a", "b"))
+	s.write("new/deep/a.yaml", configMaps("a"))
+	s.write("empty.yaml", "# nothing was rendered\n")
+	for line, says := range map[string]string{
+		"delete cm a b --except new --except empty.yaml": "empty.yaml is empty",
+		"delete cm a b --except missing.yaml":            "missing.yaml",
+		"delete --all-kinds":                             "needs a label selector",
+		"delete cm --all-kinds -l name":                  "no type",
+		"delete --helm-release cart -l name":             "no other targets",
+	} {
+		p := s.run(2, line)
+		contains(t, p.stdout.String()+p.stderr.String(), says)
+	}
+	s.run(0, "delete --all-kinds -l name=b -n $NS --older-than 1d")
+	s.untouched("cm/a", "cm/b")
+
+	s.run(0, "delete cm a b --except new").prints("configmap/a was kept", "configmap/b is gone")
+	s.run(4, "why --helm-release cart")
+	s.run(0, "preflight --helm-release cart --no-hooks")
+	s.run(0, "delete --helm-release cart").prints("secret/keys is gone")
+	s.run(0, "wait --helm-release cart").prints("release/cart was not there", s.Namespace)
+}

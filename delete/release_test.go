@@ -1,0 +1,258 @@
+package delete_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/delete"
+	"github.com/kubegone/kubegone/explain"
+	"github.com/kubegone/kubegone/internal/testing/expect"
+	"github.com/kubegone/kubegone/internal/testing/kubetest"
+	"github.com/kubegone/kubegone/internal/testing/simulate"
+	"github.com/kubegone/kubegone/preflight"
+	"github.com/kubegone/kubegone/wait"
+)
+
+const firstRecord = "secret/sh.helm.release.v1.cart.v1"
+
+func cart(env *kubetest.Env) []kubegone.Target {
+	return []kubegone.Target{{HelmRelease: "cart", Namespace: env.Namespace}}
+}
+
+// hook returns the annotations of a hook.
+func hook(event string, weight int, policy string) string {
+	if policy != "" {
+		policy = ", helm.sh/hook-delete-policy: '" + policy + "'"
+	}
+	return fmt.Sprintf("annotations: {helm.sh/hook: '%s', helm.sh/hook-weight: '%d'%s}", event, weight, policy)
+}
+
+func hookJob(name, annotations, podAnnotations, podSpec string) string {
+	return fmt.Sprintf(`{apiVersion: batch/v1, kind: Job, metadata: {name: %s, %s}, spec: {backoffLimit: 0, template: {metadata: {annotations: {%s}},
+  spec: {restartPolicy: Never, containers: [{name: main, image: registry.example.com/hook}], %s}}}}`, name, annotations, podAnnotations, podSpec)
+}
+
+func serviceAccount(name, metadata string) string {
+	return fmt.Sprintf("{apiVersion: v1, kind: ServiceAccount, metadata: {name: %s, %s}}", name, metadata)
+}
+
+func uninstalled(t *testing.T, env *kubetest.Env) {
+	t.Helper()
+	output, _ := env.TryHelm("status", "cart")
+	if !strings.Contains(output, "release: not found") {
+		t.Errorf("helm status says: %s", output)
+	}
+}
+
+func TestReleaseGoesBetweenItsHooksAndItsRecordsLast(t *testing.T) {
+	env := kubetest.New(t)
+	chart := env.Chart(
+		configMap("settings"), configMap("ledger", "annotations: {helm.sh/resource-policy: keep}"),
+		hookJob("drain", hook("pre-delete", 5, "hook-succeeded"), "", "serviceAccountName: drainer"),
+		serviceAccount("drainer", hook("pre-delete", -5, "hook-succeeded")),
+		"{apiVersion: v1, kind: Pod, metadata: {name: notify, "+hook("post-delete", 0, "")+"}, spec: {restartPolicy: Never, containers: [{name: main, image: hook}]}}",
+	)
+	env.Helm("install", "cart", chart)
+	env.Helm("upgrade", "cart", chart)
+	env.Patch("configmap/ledger", `{"metadata": {"annotations": {"helm.sh/resource-policy": null}}}`)
+	config, requests := env.Audited()
+	client := expect.Client(t, config)
+
+	result, err := delete.Objects(t.Context(), client, cart(env), delete.Options{DryRun: delete.DryRunServer})
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Outcomes(t, result, outcomes{"job/drain": kubegone.OutcomePlanned, firstRecord: kubegone.OutcomePlanned})
+	result, err = explain.Why(t.Context(), client, cart(env), explain.Options{})
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	expect.Outcomes(t, result, outcomes{"configmap/ledger": kubegone.OutcomeKept, firstRecord: kubegone.OutcomeStillPresent})
+
+	result, err = delete.Objects(t.Context(), client, cart(env), delete.Options{Timeout: ample, Strict: true})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Outcomes(t, result, outcomes{"job/drain": kubegone.OutcomeCompleted, "pod/notify": kubegone.OutcomeCompleted, "configmap/ledger": kubegone.OutcomeKept})
+	var writes []string
+	for _, request := range requests().Writes().Verb("create", "delete") {
+		writes = append(writes, request.Verb+" "+strings.TrimPrefix(request.ObjectRef.Name, "sh.helm.release.v1."))
+	}
+	want := []string{"create drainer", "create drain", "delete drain", "delete drainer", "delete settings", "create notify", "delete cart.v1", "delete cart.v2"}
+	if !slices.Equal(writes, want) {
+		t.Errorf("wrote %q, want %q", writes, want)
+	}
+	uninstalled(t, env)
+
+	result, err = delete.Objects(t.Context(), client, cart(env), delete.Options{Strict: true})
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Outcomes(t, result, outcomes{"release/cart": kubegone.OutcomeAbsent})
+	result, err = wait.Gone(t.Context(), client, cart(env), wait.Options{})
+	expect.Status(t, result, err, kubegone.StatusDone)
+}
+
+func TestFailedHookLeavesTheReleaseAndRunsAgain(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(configMap("settings"), hookJob("drain", hook("pre-delete", 0, "hook-succeeded"), simulate.ExitCodeAnnotation+": '3'", "")))
+
+	var jobs []kubegone.Ref
+	for range 2 {
+		result, err := runOn(t, env, delete.Options{}, cart(env))
+		expect.Status(t, result, err, kubegone.StatusJobFailed)
+		jobs = append(jobs, expect.Row(t, result, "job/drain").Object)
+		untouched(t, env, "configmap/settings", firstRecord, "job/drain")
+	}
+	if jobs[0] == jobs[1] {
+		t.Error("the second run did not run the hook again")
+	}
+	result, err := delete.Request(t.Context(), expect.Client(t, env.Config()), cart(env), delete.Options{})
+	expect.Status(t, result, err, kubegone.StatusInvalid)
+
+	result, err = delete.Request(t.Context(), expect.Client(t, env.Config()), cart(env), delete.Options{NoHooks: true})
+	expect.Status(t, result, err, kubegone.StatusDone)
+	uninstalled(t, env)
+}
+
+func TestHookThatCannotStartRefuses(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(serviceAccount("app", ""),
+		hookJob("drain", hook("pre-delete", 0, ""), "", "serviceAccountName: nobody"),
+		hookJob("notify", hook("post-delete", 0, ""), "", "serviceAccountName: app")))
+
+	result, err := preflight.Run(t.Context(), expect.Client(t, env.Config()), cart(env), preflight.Options{})
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	result, err = runOn(t, env, delete.Options{}, cart(env))
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	expect.Findings(t, result.Findings, `
+		Blocking ReferenceMissing serviceaccount/nobody
+		Blocking ReferenceMissing serviceaccount/app: goes with the release`)
+	untouched(t, env, "serviceaccount/app", firstRecord)
+}
+
+func TestHalfUninstalledReleaseIsFinished(t *testing.T) {
+	for name, begin := range map[string]func(*testing.T, *kubetest.Env){
+		"by kubegone": func(t *testing.T, env *kubetest.Env) {
+			result, err := runOn(t, env, delete.Options{Order: delete.OrderNone, Timeout: 3 * brief, FailFast: true}, cart(env))
+			expect.Status(t, result, err, kubegone.StatusStillPresent)
+			expect.Outcomes(t, result, outcomes{"job/drain": kubegone.OutcomeCompleted, firstRecord: kubegone.OutcomeHeldBack})
+		},
+		"by Helm": func(t *testing.T, env *kubetest.Env) {
+			env.DenyByPolicy("configmap", "DELETE", "there is a change freeze")
+			output, err := env.TryHelm("uninstall", "cart")
+			if err == nil {
+				t.Fatal(output)
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			env := kubetest.New(t)
+			env.Helm("install", "cart", env.Chart(configMap("settings", "finalizers: [example.com/hold]"), serviceAccount("app", ""),
+				hookJob("drain", hook("pre-delete", 0, ""), "", "serviceAccountName: app")))
+			begin(t, env)
+			gone(t, env, "serviceaccount/app")
+			env.RemoveFinalizers("configmap/settings", "example.com/hold")
+
+			// The exception spares the test from lifting the policy.
+			except := kubegone.Filter{Except: targets(t, env, "configmap/settings")}
+			result, err := runOn(t, env, delete.Options{}, except.Apply(cart(env)...))
+
+			expect.Status(t, result, err, kubegone.StatusDone)
+			uninstalled(t, env)
+		})
+	}
+}
+
+func TestFailedUpgradeLeavesNothingOfEitherRevision(t *testing.T) {
+	env := kubetest.New(t)
+	const driver = "HELM_DRIVER=configmap"
+	env.Helm(driver, "install", "cart", env.Chart(configMap("old")))
+	output, err := env.TryHelm(driver, "upgrade", "cart", env.Chart(configMap("new"), configMap("Not_A_Name")))
+	if err == nil {
+		t.Fatal(output)
+	}
+	untouched(t, env, "configmap/old", "configmap/new")
+
+	result, err := runOn(t, env, delete.Options{}, cart(env))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	gone(t, env, "configmap/old", "configmap/new", "configmap/sh.helm.release.v1.cart.v1", "configmap/sh.helm.release.v1.cart.v2")
+}
+
+func TestWhatIsNotTheReleasesStays(t *testing.T) {
+	env := kubetest.New(t)
+	chart := env.Chart(configMap("settings"), configMap("shared"))
+	crd := env.Expand(`
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: widgets.$GROUP}
+spec: {group: $GROUP, scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object} } }]}`)
+	_ = os.Mkdir(filepath.Join(chart, "crds"), 0o700) // the next line reports a failure
+	err := os.WriteFile(filepath.Join(chart, "crds", "widgets.yaml"), []byte(crd), 0o600)
+	if err != nil {
+		t.Fatal(err)
+	}
+	env.Helm("install", "cart", chart)
+	env.Helm("install", "till", env.Chart(configMap("shared")), "--take-ownership")
+
+	result, err := runOn(t, env, delete.Options{DryRun: delete.DryRunClient}, listed(t, env, configMap("settings")))
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Findings(t, result.Findings, "Warning CleanupSkipped release/cart: leaves out its hooks and its records")
+
+	result, err = runOn(t, env, delete.Options{IgnoreKeep: true}, cart(env))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Findings(t, result.Findings, "Warning Protected configmap/shared: Helm release till")
+	gone(t, env, "configmap/settings", firstRecord)
+	untouched(t, env, "configmap/shared", "crd/widgets.$GROUP", "secret/sh.helm.release.v1.till.v1")
+}
+
+func TestUnusableRecordDeletesNothing(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(configMap("settings")))
+
+	for name, rules := range map[string]string{"blind": "get,delete", "reader": "get,list"} {
+		account := env.Account(name, kubetest.Allow("get,list,delete", "configmaps"), kubetest.Allow(rules, "secrets"))
+		result, err := delete.Objects(t.Context(), expect.Client(t, account), cart(env), delete.Options{Timeout: ample})
+		expect.Status(t, result, err, kubegone.StatusRefused)
+	}
+	env.Patch(firstRecord, `{"stringData": {"release": "H4sIAAAA"}}`)
+	result, err := runOn(t, env, delete.Options{}, cart(env))
+
+	expect.Status(t, result, err, kubegone.StatusInvalid)
+	if !strings.Contains(result.Error, firstRecord+" in namespace "+env.Namespace+" is damaged") {
+		t.Error(result.Error)
+	}
+	untouched(t, env, "configmap/settings", firstRecord)
+}
+
+func TestHooksBringTheirRBACUnderANamespacedRole(t *testing.T) {
+	env := kubetest.New(t)
+	const rbac = "apiVersion: rbac.authorization.k8s.io/v1"
+	annotations := hook("pre-delete", 0, "hook-succeeded")
+	env.Helm("install", "cart", env.Chart(configMap("settings"), serviceAccount("drain", annotations),
+		"{"+rbac+", kind: Role, metadata: {name: drain, "+annotations+"}, rules: [{apiGroups: [''], resources: [configmaps], verbs: [get]}]}",
+		"{"+rbac+", kind: RoleBinding, metadata: {name: drain, "+annotations+"}, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: drain}, subjects: [{kind: ServiceAccount, name: drain}]}",
+		hookJob("drain", annotations, "", "serviceAccountName: drain")))
+	const verbs = "get,list,create,delete"
+	account := env.Account("deployer", kubetest.Allow(verbs, "configmaps"), kubetest.Allow(verbs, "secrets"), kubetest.Allow(verbs, "serviceaccounts"),
+		kubetest.Allow(verbs, "jobs.batch"), kubetest.Allow(verbs, "roles.rbac.authorization.k8s.io"), kubetest.Allow(verbs, "rolebindings.rbac.authorization.k8s.io"))
+
+	result, err := delete.Objects(t.Context(), expect.Client(t, account), cart(env), delete.Options{Timeout: ample})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	gone(t, env, "configmap/settings", "role/drain", "rolebinding/drain", "job/drain", firstRecord)
+}
+
+func TestKeepGoingRefusesAReleaseAsAWhole(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(configMap("settings"), serviceAccount("app", ""), hookJob("drain", hook("pre-delete", 0, ""), "", "")))
+	env.Helm("install", "till", env.Chart(serviceAccount("till", "")))
+	env.DenyByPolicy("configmap", "DELETE", "there is a change freeze")
+
+	result, err := runOn(t, env, delete.Options{KeepGoing: true}, append(cart(env), kubegone.Target{HelmRelease: "till", Namespace: env.Namespace}))
+
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	gone(t, env, "serviceaccount/till", "secret/sh.helm.release.v1.till.v1", "job/drain")
+	untouched(t, env, "serviceaccount/app", firstRecord)
+}

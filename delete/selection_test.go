@@ -1,0 +1,170 @@
+package delete_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/delete"
+	"github.com/kubegone/kubegone/internal/testing/expect"
+	"github.com/kubegone/kubegone/internal/testing/kubetest"
+)
+
+const cartLabel = "labels: {app: cart}"
+
+func labelled(env *kubetest.Env) []kubegone.Target {
+	return []kubegone.Target{{AllKinds: true, Namespace: env.Namespace, LabelSelector: "app=cart"}}
+}
+
+func TestAllKindsLeavesWhatOnlyInheritsTheLabel(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(deployment("cart"), configMap("settings", cartLabel), configMap("other"),
+		"{apiVersion: v1, kind: Service, metadata: {name: kept, annotations: {kubegone/keep: 'true'}, "+cartLabel+"}, spec: {clusterIP: None, selector: {app: cart}}}",
+		`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {selector: {matchLabels: {app: cart, part: db}},
+  template: {metadata: {labels: {app: cart, part: db}}, spec: {containers: [{name: main, image: db}]}},
+  volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]}}`,
+		"{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: $NS, "+cartLabel+"}}"))
+	pod := "pod/" + env.AwaitRunning("app=cart,!part", 2)[0].Name
+	env.Await("the controllers", func() bool { return env.Exists("endpoints/kept") && env.Exists("persistentvolumeclaim/data-db-0") })
+
+	result, err := runOn(t, env, delete.Options{}, labelled(env))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Outcomes(t, result, outcomes{"configmap/settings": kubegone.OutcomeDeleted, pod: kubegone.OutcomeKept, "endpoints/kept": kubegone.OutcomeKept})
+	untouched(t, env, pod, "configmap/other", "persistentvolumeclaim/data-db-0", "clusterrole/$NS")
+
+	env.Patch("deployment/cart", `{"metadata": {"labels": {"app": "cart"}}}`)
+	result, err = runOn(t, env, delete.Options{}, labelled(env))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	row := expect.Row(t, result, pod)
+	if row.Role != kubegone.RoleDependent || row.Outcome != kubegone.OutcomeDeleted {
+		t.Errorf("the pod is a %s, and %s", row.Role, row.Outcome)
+	}
+}
+
+func TestAllKindsSaysWhatItCouldNotSee(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("settings", cartLabel))
+
+	result, err := delete.Objects(t.Context(), expect.Client(t, env.Account("nobody")), labelled(env), delete.Options{Timeout: ample})
+	expect.Status(t, result, err, kubegone.StatusRefused)
+
+	account := env.Account("narrow", kubetest.Allow("get,list,delete", "configmaps"))
+	result, err = delete.Objects(t.Context(), expect.Client(t, account), labelled(env), delete.Options{Timeout: ample})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	gone(t, env, "configmap/settings")
+	if !slices.Contains(result.Unseen, kubegone.Unseen{Reason: kubegone.ReasonForbidden, Verb: "list", Resource: "secrets", Namespace: env.Namespace}) {
+		t.Errorf("unseen: %v", result.Unseen)
+	}
+}
+
+func TestExceptionsAreSafeFromNamespaceCRDAndOwner(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	const instance = "{apiVersion: $GROUP/v1, kind: Widget, metadata: {name: main}}"
+	env.Apply(stream(instance, configMap("retired"), configMap("grandparent")))
+	env.Apply(configMap("parent", ownedBy(env, "configmap/grandparent")))
+	env.Apply(configMap("child", ownedBy(env, "configmap/parent")))
+	prune := kubegone.Filter{Except: listed(t, env, instance, configMap("child"), configMap("not-yet"))}
+
+	result, err := runOn(t, env, delete.Options{IgnoreKeep: true, DeleteInstances: true},
+		prune.Apply(targets(t, env, "namespace/$NS crd/widgets.$GROUP cm/grandparent cm/child cm/retired")...))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Outcomes(t, result, outcomes{"configmap/retired": kubegone.OutcomeDeleted, "configmap/grandparent": kubegone.OutcomeKept, "configmap/child": kubegone.OutcomeKept})
+	untouched(t, env, "namespace/$NS", "crd/widgets.$GROUP", "configmap/grandparent", "configmap/child")
+}
+
+func TestExceptedObjectThatGetsAnOwnerMeanwhileStopsTheDeletion(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(configMap("owner"), configMap("precious")))
+	adopt := once(kubegone.EventJob, func() { env.Apply(configMap("precious", ownedBy(env, "configmap/owner"))) })
+	prune := kubegone.Filter{Except: listed(t, env, configMap("precious"))}
+
+	result, err := runOn(t, env, delete.Options{IgnoreKeep: true, CleanupJobs: jobs(env, "wipe"), Progress: adopt}, prune.Apply(targets(t, env, "configmaps owner precious")...))
+
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	untouched(t, env, "configmap/owner", "configmap/precious")
+}
+
+func TestFilterChoosesByAgeAndByFunction(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(configMap("a", cartLabel), configMap("b", cartLabel)))
+	onlyA := func(object kubegone.Ref, _ *metav1.ObjectMeta) bool { return object.Name == "a" }
+
+	result, err := runOn(t, env, delete.Options{}, kubegone.Filter{OlderThan: time.Hour}.Apply(targets(t, env, "configmap/a")...))
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Outcomes(t, result, outcomes{"configmap/a": kubegone.OutcomeKept})
+	result, err = runOn(t, env, delete.Options{}, kubegone.Filter{Match: func(kubegone.Ref, *metav1.ObjectMeta) bool { panic("a bug") }}.Apply(labelled(env)...))
+	expect.Status(t, result, err, kubegone.StatusFailed)
+	untouched(t, env, "configmap/a", "configmap/b")
+
+	env.Await("the old one to go", func() bool {
+		result, err = runOn(t, env, delete.Options{}, kubegone.Filter{OlderThan: time.Second, Match: onlyA}.Apply(labelled(env)...))
+		return err != nil || len(result.Objects) > 0
+	})
+	expect.Status(t, result, err, kubegone.StatusDone)
+	gone(t, env, "configmap/a")
+	untouched(t, env, "configmap/b")
+}
+
+func TestMalformedSelectionsAreInvalid(t *testing.T) {
+	env := kubetest.New(t)
+	named := kubegone.Target{Type: "configmap", Namespace: env.Namespace, Name: "a"}
+	for _, bad := range slices.Concat(
+		[]kubegone.Target{
+			{AllKinds: true, Namespace: env.Namespace}, {AllKinds: true, Namespace: env.Namespace, All: true}, {AllKinds: true, LabelSelector: "a=b"},
+			{HelmRelease: "cart"}, {HelmRelease: "a,name=b", Namespace: env.Namespace}, {HelmRelease: "cart", Namespace: env.Namespace, Type: "pods"},
+		},
+		kubegone.Filter{OlderThan: -1}.Apply(named), kubegone.Filter{Except: listed(t, env)}.Apply(named), kubegone.Filter{Except: cart(env)}.Apply(named),
+	) {
+		result, err := runOn(t, env, delete.Options{}, []kubegone.Target{bad})
+		expect.Status(t, result, err, kubegone.StatusInvalid)
+	}
+}
+
+func TestManyNamespacesShareTheirLists(t *testing.T) {
+	env := kubetest.New(t)
+	const namespaces = 4
+	for i := range namespaces {
+		env.Apply(fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: $NS-%d, labels: {test: $NS}}}", i))
+	}
+	env.Apply(stream(configMap("inside", "namespace: $NS-2"), configMap("outside")))
+	config, requests := env.Audited()
+	previews := []kubegone.Target{{Type: "namespaces", LabelSelector: "test=" + env.Namespace}}
+
+	result, err := delete.Objects(t.Context(), expect.Client(t, config), previews, delete.Options{Timeout: ample, DryRun: delete.DryRunClient})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Outcomes(t, result, outcomes{"configmap/inside": kubegone.OutcomePlanned})
+	if slices.ContainsFunc(result.Objects, func(row kubegone.Row) bool { return row.Object.Name == "outside" }) {
+		t.Error("an object of another namespace is planned")
+	}
+	lists := requests().Verb("list").Resource("limitranges")
+	if len(lists) != 1 {
+		t.Errorf("one kind took %d lists", len(lists))
+	}
+}
+
+func TestCleanupJobBringsItsServiceAccount(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(configMap("settings"), configMap("existing")))
+	result, err := run(t, env, delete.Options{
+		CleanupJobs: jobs(env, "wipe", func(pod *corev1.PodTemplateSpec) { pod.Spec.ServiceAccountName = "wiper" }),
+		CleanupObjects: []runtime.Object{
+			&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "wiper"}}, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "existing"}},
+		},
+	}, "configmap/settings")
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	gone(t, env, "configmap/settings", "serviceaccount/wiper")
+	untouched(t, env, "configmap/existing")
+}

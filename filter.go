@@ -1,0 +1,37 @@
+package kubegone
+
+import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Filter narrows what targets stand for. It must not be changed during a call.
+//
+// OlderThan and Match choose among the targets, and do not protect anything from
+// a namespace or an owner that is chosen. A Helm release is chosen or left as a
+// whole, by its latest record.
+type Filter struct {
+	// OlderThan, if set, chooses only objects that were created at least so long
+	// ago, by the server's clock.
+	OlderThan time.Duration
+	// Match, if set, chooses only objects for which it returns true. It is called
+	// once for each, before anything is changed, and must not change the metadata.
+	Match func(object Ref, metadata *metav1.ObjectMeta) bool `json:"-"`
+	// Except names objects that stay, whichever target of the call reaches them and
+	// however it spells them. So does a namespace, CRD or owner that would take one
+	// along. No option overrides it.
+	//
+	// A list that is empty but not nil, as from an empty manifest, is invalid input.
+	Except []Target
+}
+
+// Apply returns copies of the targets that have this filter, in place of any other.
+func (f Filter) Apply(targets ...Target) []Target {
+	filtered := slices.Clone(targets)
+	for i := range filtered {
+		filtered[i].Filter = &f
+	}
+	return filtered
+}

@@ -1,0 +1,104 @@
+package helm
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	yamlnode "go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/kubegone/kubegone/internal/limits"
+)
+
+// parser reads the manifests of one record. Package manifest would refuse some that
+// Helm has installed, such as one with a key written twice, and nobody can correct
+// a record.
+type parser struct {
+	// entries and expanded count against limits.Entries and limits.AliasBytes.
+	entries, expanded int
+}
+
+var errNoObject = errors.New("is not a Kubernetes object")
+
+func (p *parser) parse(manifest string) ([]*unstructured.Unstructured, error) {
+	p.entries += limits.CountEntries(manifest)
+	if p.entries > limits.Entries {
+		return nil, fmt.Errorf("there are more than the limit of %d lines and entries", limits.Entries)
+	}
+	var objects []*unstructured.Unstructured
+	for i, document := range strings.Split(strings.TrimPrefix(manifest, "---"), "\n---") {
+		found, err := p.parseDocument(document + "\n")
+		if err != nil {
+			return nil, fmt.Errorf("document %d %w", i+1, err)
+		}
+		objects = append(objects, found...)
+	}
+	return objects, nil
+}
+
+func (p *parser) parseDocument(document string) ([]*unstructured.Unstructured, error) {
+	mayHaveAliases := strings.Contains(document, "&") && strings.Contains(document, "*")
+	if mayHaveAliases {
+		var root yamlnode.Node
+		_ = yamlnode.Unmarshal([]byte(document), &root) // a fault is reported below
+		if !p.fits(&root, 0) {
+			return nil, errors.New("has aliases that expand past the limit")
+		}
+	}
+	object := &unstructured.Unstructured{}
+	err := yaml.Unmarshal([]byte(document), &object.Object)
+	if err != nil {
+		return nil, errNoObject
+	}
+	if len(object.Object) == 0 {
+		return nil, nil
+	}
+	return flatten(object)
+}
+
+// fits reports whether a tree stays within the limits when its aliases are written out.
+func (p *parser) fits(node *yamlnode.Node, depth int) bool {
+	const perValue = 16
+	p.expanded += perValue + len(node.Value)
+	if p.expanded > limits.AliasBytes || depth > limits.Depth {
+		return false
+	}
+	if node.Alias != nil {
+		return p.fits(node.Alias, depth+1)
+	}
+	for _, child := range node.Content {
+		if !p.fits(child, depth+1) {
+			return false
+		}
+	}
+	return true
+}
+
+// flatten returns an object, or the items of a list.
+func flatten(object *unstructured.Unstructured) ([]*unstructured.Unstructured, error) {
+	_, hasItems := object.Object["items"]
+	isList := hasItems && strings.HasSuffix(object.GetKind(), "List")
+	switch {
+	case isList && object.IsList():
+		var objects []*unstructured.Unstructured
+		err := object.EachListItem(func(item runtime.Object) error {
+			inner := item.(*unstructured.Unstructured)
+			if inner.GetKind() == "" {
+				inner.SetAPIVersion(object.GetAPIVersion())
+				inner.SetKind(strings.TrimSuffix(object.GetKind(), "List"))
+			}
+			items, err := flatten(inner)
+			objects = append(objects, items...)
+			return err
+		})
+		return objects, err
+	case isList:
+		return nil, nil
+	case object.GetKind() == "", object.GroupVersionKind().Version == "":
+		return nil, errNoObject
+	}
+	return []*unstructured.Unstructured{object}, nil
+}

@@ -1,0 +1,109 @@
+package helm
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kubegone/kubegone/internal/limits"
+)
+
+var cart = ID{Namespace: "shop", Name: "cart"}
+
+func plain(data string) string { return base64.StdEncoding.EncodeToString([]byte(data)) }
+
+func packed(data string) string {
+	var buffer bytes.Buffer
+	writer, _ := gzip.NewWriterLevel(&buffer, gzip.BestSpeed)
+	_, _ = writer.Write([]byte(data))
+	_ = writer.Close()
+	return plain(buffer.String())
+}
+
+func release(status Status, manifest string, hooks ...storedHook) string {
+	r := stored{Name: cart.Name, Namespace: cart.Namespace, Manifest: manifest, Hooks: hooks}
+	r.Info.Status = status
+	data, _ := json.Marshal(r)
+	return string(data)
+}
+
+func hook(name string, weight int, when event, policies ...string) storedHook {
+	return storedHook{Name: name, Weight: weight, Events: []event{when}, DeletePolicies: policies, Manifest: "apiVersion: v1\nkind: Pod\nmetadata: {name: " + name + "}"}
+}
+
+func TestReadsWhatHelmInstalls(t *testing.T) {
+	const manifest = `---
+# Source: chart/templates/empty.yaml
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: first}
+metadata: {name: twice}
+data:
+  page: |
+    ---
+--- # a comment
+apiVersion: v1
+kind: List
+items:
+- {apiVersion: v1, kind: Secret, metadata: {name: listed, labels: &labels {a: b}, annotations: *labels}}
+---
+{"apiVersion": "v1", "kind": "List", "items": null}
+`
+	for _, encode := range []func(string) string{plain, packed} {
+		revision, err := cart.Decode(encode(release("deployed", manifest)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		var names []string
+		for _, object := range revision.Objects {
+			names = append(names, object.GetName())
+		}
+		if !slices.Equal(names, []string{"twice", "listed"}) {
+			t.Errorf("got %v", names)
+		}
+	}
+}
+
+func TestHooksAreOrderedAndHaveHelmsDefaultPolicy(t *testing.T) {
+	revision, err := cart.Decode(packed(release(Uninstalling, "",
+		hook("b", 0, preDelete), hook("a", 0, preDelete, "hook-failed"), hook("z", -1, preDelete, "hook-succeeded", "before-hook-creation"),
+		hook("after", 0, postDelete), hook("other", 0, "pre-install"))))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, h := range slices.Concat(revision.PreDelete, revision.PostDelete) {
+		got = append(got, fmt.Sprint(h.Object.GetName(), " ", h.DeleteBeforeCreation, h.DeleteOnSuccess, h.DeleteOnFailure))
+	}
+	want := []string{"z true true false", "a false false true", "b true false false", "after true false false"}
+	if !slices.Equal(got, want) || revision.PreDeleteDone {
+		t.Errorf("got %q, and done is %v", got, revision.PreDeleteDone)
+	}
+}
+
+func TestBadRecordsAreNamedAndNeverQuoted(t *testing.T) {
+	whole := packed(release("deployed", ""))
+	aliases := "a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 100) + "]"
+	for want, record := range map[string]string{
+		"not in base64":          "hunter2!",
+		"cannot be decompressed": whole[:len(whole)/8*4],
+		"not the JSON":           packed(`{"hunter2": true}`),
+		"another name":           packed(strings.Replace(release("deployed", ""), "cart", "till", 1)),
+		`namespace "prod"`:       packed(strings.Replace(release("deployed", ""), "shop", "prod", 1)),
+		"document 1 is not":      packed(release("deployed", "password: [hunter2")),
+		"pre-delete hook":        packed(release("deployed", "", storedHook{Events: []event{preDelete}, Manifest: "hunter2"})),
+		"aliases":                packed(release("deployed", aliases)),
+		"limit of 64 MiB":        packed(strings.Repeat(" ", limits.Bytes+1)),
+	} {
+		_, err := cart.Decode(record)
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
