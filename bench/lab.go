@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 
@@ -28,7 +29,8 @@ type lab struct {
 	links    []*link // one for each round trip
 	cleanups []func()
 
-	serial    int // makes names unique
+	serial    int                       // makes names unique
+	kinds     []schema.GroupVersionKind // of the CRDs
 	stalemate *stalemate
 	failures  []error
 }

@@ -36,12 +36,14 @@ type section struct {
 // The sections share a cluster, so those whose fixtures burden it come last.
 var sections = []section{
 	{"manifest", (*lab).manifestSection},
+	{"release", (*lab).releaseSection},
 	{"one", (*lab).oneSection},
 	{"notice", (*lab).noticeSection},
 	{"deadline", (*lab).deadlineSection},
 	{"few", (*lab).fewSection},
 	{"why", (*lab).whySection},
 	{"stall", (*lab).stallSection},
+	{"namespaces", (*lab).namespacesSection},
 }
 
 func main() {

@@ -15,9 +15,10 @@ type options struct {
 	ways       []wayName
 	roundTrips []time.Duration
 
-	sizes, few, stuck []int
-	crowd, held, crds int
-	runs, samples     int
+	sizes, few, stuck   []int
+	crowd, held, crds   int
+	release, namespaces int
+	runs, samples       int
 
 	settle, deadline, warmUp, window, limit time.Duration
 
@@ -43,13 +44,15 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	listFlag(flags, &o.stuck, "stuck", "deadline: numbers of stuck objects", parseCount)
 	flags.IntVar(&o.crowd, "crowd", 50000, "few: other objects in the namespace")
 	flags.IntVar(&o.held, "held", 10000, "why, stall: objects in the terminating namespace")
-	flags.IntVar(&o.crds, "crds", 200, "why, stall: CRDs in the cluster")
+	flags.IntVar(&o.crds, "crds", 200, "why, stall, namespaces: CRDs in the cluster")
+	flags.IntVar(&o.release, "release", 1000, "release: objects in the Helm release")
+	flags.IntVar(&o.namespaces, "namespaces", 100, "namespaces: how many")
 	flags.IntVar(&o.runs, "runs", 3, "runs of each figure")
 	flags.IntVar(&o.samples, "samples", 20, "one, notice: runs of each figure")
 	flags.DurationVar(&o.settle, "settle", 2*time.Second, "longest pause between making objects and measuring")
 	flags.DurationVar(&o.deadline, "deadline", 2*time.Second, "deadline: the call's timeout, to which up to a second is added")
-	flags.DurationVar(&o.warmUp, "warmup", 20*time.Second, "stall: time that a wait has to settle")
-	flags.DurationVar(&o.window, "window", 20*time.Second, "stall: time over which requests are counted")
+	flags.DurationVar(&o.warmUp, "warmup", 20*time.Second, "stall, namespaces: time that a wait has to settle")
+	flags.DurationVar(&o.window, "window", 20*time.Second, "stall, namespaces: time over which requests are counted")
 	flags.DurationVar(&o.limit, "limit", time.Hour, "time limit of the whole benchmark")
 	flags.StringVar(&o.profiles, "cpuprofile", "", "`folder` for a CPU profile of each timed library call")
 	if err := flags.Parse(args); err != nil {
@@ -58,8 +61,8 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	switch {
 	case flags.NArg() > 0:
 		return options{}, fmt.Errorf("unexpected argument %q", flags.Arg(0))
-	case min(o.crowd, o.held, o.crds, o.runs, o.samples) < 1:
-		return options{}, fmt.Errorf("-crowd, -held, -crds, -runs and -samples must be at least 1")
+	case min(o.crowd, o.held, o.crds, o.release, o.namespaces, o.runs, o.samples) < 1:
+		return options{}, fmt.Errorf("-crowd, -held, -crds, -release, -namespaces, -runs and -samples must be at least 1")
 	case min(o.deadline, o.warmUp, o.window, o.limit) <= 0:
 		return options{}, fmt.Errorf("-deadline, -warmup, -window and -limit must be positive")
 	}

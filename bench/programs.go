@@ -3,13 +3,12 @@ package main
 import (
 	"context"
 	"fmt"
-	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
-	"time"
+
+	"github.com/kubegone/kubegone/internal/testing/testcluster"
 )
 
 // A program is a path, or the reason that there is none.
@@ -32,10 +31,10 @@ func (l *lab) findPrograms(ctx context.Context) (err error) {
 		}
 	}
 	if slices.Contains(l.ways, wayKubectl) {
-		l.programs.kubectl = findPeer(ctx, "kubectl", "kubernetes-client=1.34.3")
+		l.programs.kubectl.path, l.programs.kubectl.missing = testcluster.Tool(ctx, os.Stderr, "kubectl", "kubernetes-client=1.34.3")
 	}
-	if slices.Contains(l.ways, wayHelm) {
-		l.programs.helm = findPeer(ctx, "helm", "kubernetes-helm")
+	if slices.Contains(l.ways, wayHelm) || slices.Contains(l.sections, "release") {
+		l.programs.helm.path, l.programs.helm.missing = testcluster.Helm(ctx, os.Stderr)
 	}
 	return nil
 }
@@ -49,52 +48,4 @@ func (l *lab) build(ctx context.Context, module, folder string) (program, error)
 	path := filepath.Join(l.dir, filepath.Base(folder))
 	_, err = output(exec.CommandContext(ctx, "go", "build", "-C", root, "-buildvcs=false", "-o", path, "./"+folder))
 	return program{path: path}, err
-}
-
-func findPeer(ctx context.Context, name, condaPackage string) program {
-	path, condaErr := fromConda(ctx, name, condaPackage)
-	if condaErr == nil {
-		return program{path: path}
-	}
-	log.Printf("looking for %s on PATH: %v", name, condaErr)
-	path, err := exec.LookPath(name)
-	if err != nil {
-		return program{missing: fmt.Errorf("%s is not on PATH, and micromamba did not install it", name)}
-	}
-	return program{path: path}
-}
-
-// fromConda returns a program of conda-forge, which it keeps in the user's cache.
-func fromConda(ctx context.Context, name, condaPackage string) (string, error) {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
-	dir := filepath.Join(cache, "kubegone", strings.ReplaceAll(condaPackage, "=", "-"))
-	path := filepath.Join(dir, name)
-	if _, err := os.Stat(path); err == nil {
-		return path, nil
-	}
-	if _, err := exec.LookPath("micromamba"); err != nil {
-		return "", err
-	}
-	if err := os.MkdirAll(dir, 0o750); err != nil {
-		return "", err
-	}
-	staging, err := os.MkdirTemp(dir, "partial-")
-	if err != nil {
-		return "", err
-	}
-	defer os.RemoveAll(staging)
-
-	log.Printf("installing %s from conda-forge", condaPackage)
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
-	defer cancel()
-	prefix := filepath.Join(staging, "conda")
-	_, err = output(exec.CommandContext(ctx, "micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
-		"-c", "conda-forge", "--override-channels", condaPackage))
-	if err != nil {
-		return "", err
-	}
-	return path, os.Rename(filepath.Join(prefix, "bin", name), path)
 }

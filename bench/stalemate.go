@@ -31,12 +31,12 @@ type stalemate struct {
 	resource kubegone.Target
 }
 
-// needStalemate makes the stalemate the first time.
-func (l *lab) needStalemate(ctx context.Context) (*stalemate, error) {
-	if l.stalemate != nil {
-		return l.stalemate, nil
+// needCRDs makes the CRDs the first time, and returns their kinds.
+func (l *lab) needCRDs(ctx context.Context) ([]schema.GroupVersionKind, error) {
+	if l.kinds != nil {
+		return l.kinds, nil
 	}
-	log.Printf("making %d CRDs and a terminating namespace of %d objects", l.crds, l.held)
+	log.Printf("making %d CRDs", l.crds)
 	kinds := make([]schema.GroupVersionKind, l.crds)
 	for i := range kinds {
 		kinds[i] = schema.GroupVersionKind{
@@ -46,6 +46,20 @@ func (l *lab) needStalemate(ctx context.Context) (*stalemate, error) {
 	if err := each(ctx, kinds, l.define); err != nil {
 		return nil, err
 	}
+	l.kinds = kinds
+	return kinds, nil
+}
+
+// needStalemate makes the stalemate the first time.
+func (l *lab) needStalemate(ctx context.Context) (*stalemate, error) {
+	if l.stalemate != nil {
+		return l.stalemate, nil
+	}
+	kinds, err := l.needCRDs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	log.Printf("making a terminating namespace of %d objects", l.held)
 	resource, err := l.newStuckResource(ctx, kinds[0])
 	if err != nil {
 		return nil, err
