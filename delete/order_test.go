@@ -70,7 +70,7 @@ func TestDeadOperatorHoldsBackAllThatItWillNeed(t *testing.T) {
 	expect.Chain(t, expect.Row(t, result, "clusterrolebinding/*").Blockers, `
 		StillNeeded clusterrolebinding/*
   FinalizerPending widget/main
-    ControllerNotReady deployment/widget-operator: scaled to zero`)
+    ControllerNotReady deployment/widget-operator (inferred): scaled to zero`)
 	untouched(t, env, "crd/widgets.$GROUP", "namespace/$NS-system", "$NS-system/deployment/widget-operator", "$NS-system/sa/widget-operator")
 	if text := expect.Text(result); !strings.Contains(text, "NOT been deleted") || !slices.Equal(install, given) {
 		t.Errorf("the caller's slice changed, or the report does not say what was held back:\n%s", text)

@@ -54,6 +54,12 @@ func TestManagerIsRefusedWhileItWouldPruneSomethingKept(t *testing.T) {
 	expect.Status(t, result, err, kubegone.StatusRefused)
 	untouched(t, env, "widget/shop")
 
+	result, err = delete.Objects(t.Context(), client, set, delete.Options{Timeout: ample, DryRun: delete.DryRunServer, IgnoreKeep: true})
+	expect.Status(t, result, err, kubegone.StatusDone)
+	if _, beyond, _ := strings.Cut(expect.Text(result), "outside the targets' namespaces"); !strings.Contains(beyond, "configmap/ledger") {
+		t.Errorf("the dry run does not set apart what is pruned elsewhere:\n%s", expect.Text(result))
+	}
+
 	env.Patch("widget/shop", "{spec: {prune: false}}")
 	result, err = delete.Objects(t.Context(), client, set, delete.Options{Timeout: ample})
 	expect.Status(t, result, err, kubegone.StatusDone)

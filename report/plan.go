@@ -68,6 +68,17 @@ func (p *page) stage(rows []kubegone.Row, namespace string) {
 
 // along lists what is destroyed without a DELETE of its own, under what it goes with.
 func (p *page) along(rows []kubegone.Row, namespace string) {
+	// What reaches beyond a target's namespace is the least expected, so it comes first.
+	beyond := func(row kubegone.Row) bool {
+		home := row.Parent.Namespace
+		if row.Parent.Group == "" && row.Parent.Kind == "Namespace" {
+			home = row.Parent.Name
+		}
+		return home != "" && row.Object.Namespace != home
+	}
+	p.section("These are outside the targets' namespaces, and are destroyed too, by an owner or a manager's pruning:", objectsOf(where(rows, beyond)), namespace)
+	rows = slices.DeleteFunc(rows, beyond)
+
 	groups := groupBy(rows, func(row kubegone.Row) kubegone.Ref { return row.Parent })
 	if len(groups) > mostListed {
 		p.section("These get no DELETE, and are destroyed with what owns or contains them:", objectsOf(rows), namespace)
