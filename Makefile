@@ -22,7 +22,7 @@ TEST_FLAGS ?= -race -count=1 -p 4 -toolexec nice -vet=off -timeout 20m
 MATRIX     ?= 1.29.4 1.34.3 1.37.2
 SOAK       ?= 10m
 
-.PHONY: build programs test test-newest test-matrix soak lint vet bench api-check package-check
+.PHONY: build programs test test-newest test-matrix soak lint vet bench api-check dist package-check
 
 build: ## Build the command as bin/kubegone
 	CGO_ENABLED=0 go build -o bin/kubegone ./cmd/kubegone
@@ -60,5 +60,8 @@ bench: programs ## Measure kubegone beside its peers; BENCH_FLAGS=-h lists the c
 api-check: ## Fail if the public API is incompatible with that of commit BASE
 	@$(NEWEST) APIDIFF="$(APIDIFF)" tools/api-check.sh "$(BASE)"
 
-package-check: programs ## Install and import HEAD as a user would, and cross-build it
+dist: ## Build the archives, their checksums and the krew manifest in dist; needs goreleaser
+	goreleaser release --snapshot --clean --parallelism 1
+
+package-check: programs ## Install and import HEAD as a user would; needs goreleaser and kubectl
 	go test -count=1 -timeout 30m -tags packaging ./internal/e2e/packaging

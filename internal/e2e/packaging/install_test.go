@@ -101,13 +101,3 @@ func TestCommandAndLibraryInstall(t *testing.T) {
 		})
 	}
 }
-
-func TestCommandCrossBuildsWithoutCgo(t *testing.T) {
-	for system, architecture := range map[string]string{"darwin": "arm64", "windows": "amd64"} {
-		binary := filepath.Join(t.TempDir(), "kubegone")
-		run(t, ".", []string{"CGO_ENABLED=0", "GOOS=" + system, "GOARCH=" + architecture}, "go", "build", "-o", binary, module+"/cmd/kubegone")
-		if built := run(t, ".", nil, "go", "version", "-m", binary); !strings.Contains(built, "GOOS="+system) {
-			t.Errorf("built %s", built)
-		}
-	}
-}

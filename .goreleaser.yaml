@@ -1,0 +1,36 @@
+# What `make dist` builds. It publishes nothing.
+version: 2
+project_name: kubegone
+
+snapshot:
+  # A clean checkout of a tag gets that tag's version.
+  version_template: >-
+    {{ if eq .Summary .Tag }}{{ .Version }}{{ else }}{{ incpatch .Version }}-snapshot-{{ .ShortCommit }}{{ end }}
+
+builds:
+  - main: ./cmd/kubegone
+    env: [CGO_ENABLED=0, GOWORK=off]
+    flags: [-trimpath]
+    ldflags: [-s -w]
+    mod_timestamp: "{{ .CommitTimestamp }}"
+    targets: [linux_amd64_v1, linux_arm64, darwin_amd64_v1, darwin_arm64, windows_amd64_v1]
+
+archives:
+  - files: [LICENSE, README.md]
+    format_overrides:
+      - goos: windows
+        formats: [zip]
+
+checksum:
+  name_template: checksums.txt
+
+krews:
+  - name: gone
+    skip_upload: true
+    repository: {owner: kubegone, name: krew-index}
+    homepage: https://github.com/kubegone/kubegone
+    url_template: https://github.com/kubegone/kubegone/releases/download/v{{ .Version }}/{{ .ArtifactName }}
+    short_description: Delete within a deadline, or learn why not
+    description: >-
+      Deletes Kubernetes objects in a safe order and within one deadline, and
+      explains what is stuck, down to the thing that has to change.
