@@ -160,6 +160,9 @@ linters:
     rules:
       - path: ^(cmd|examples|bench|internal/testing)/|_test\.go$
         linters: [forbidigo]
+      # It logs only to the logger that its caller passes.
+      - path: ^report/slog\.go$
+        linters: [forbidigo]
       - path: _test\.go$
         linters: [unparam]
       - path: ^delete/

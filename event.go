@@ -1,6 +1,9 @@
 package kubegone
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // Progress receives a call's events, one at a time and never after the call
 // has returned. The call waits for it, so it must be quick or honour ctx.
@@ -14,6 +17,12 @@ type Event struct {
 	Object Ref
 	// Message is one line that describes the event and is safe to print.
 	Message string
+	// Reason is the cause that the event is about, if it is about one.
+	Reason Reason
+	// Elapsed is the time since the call began.
+	Elapsed time.Duration
+	// Stage is the number of the stage that has last begun, from 1, or 0 if none has.
+	Stage int
 	// Gone and Total count the objects of the call so far.
 	Gone, Total int
 	// Result is the state of the call, for EventBlocked.

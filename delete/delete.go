@@ -3,6 +3,7 @@ package delete
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -47,15 +48,24 @@ func Objects(ctx context.Context, client *kubegone.Client, targets []kubegone.Ta
 // all are gone, and until it does, call again. Each call sends as many stages as
 // it can without waiting, and the rows of later ones are held back.
 //
+// With no Timeout it takes at most 10 seconds, and fails promptly if the server
+// answers with errors. With one, it retries them until the time is up. While the
+// targets stay as the client's last such request left them, it usually only reads them.
+//
 // For named targets it needs only the rights to get and delete them. It looks
 // for dependents only to check them. It does not predict stalls unless it is strict, or take the options
 // that are about waiting: CleanupJobs, FailFast and Nudge. A Helm release with
 // delete hooks needs NoHooks.
 func Request(ctx context.Context, client *kubegone.Client, targets []kubegone.Target, opts Options) (*kubegone.Result, error) {
-	opts.Timeout = cmp.Or(opts.Timeout, 10*time.Second)
-	return operation.Run(ctx, client, opts.frame(), func(ctx context.Context, c *operation.Call) error {
+	frame := opts.frame()
+	frame.Timeout, frame.Prompt = cmp.Or(opts.Timeout, 10*time.Second), opts.Timeout == 0
+	return operation.Run(ctx, client, frame, func(ctx context.Context, c *operation.Call) error {
 		if len(opts.CleanupJobs) > 0 || opts.FailFast || opts.Nudge || opts.Dependents == kubegone.DependentsAll {
 			return operation.Invalid("cleanup Jobs, failing fast, nudging and dependents are all about waiting, and this deletion does not wait")
+		}
+		key, repeatable := keyOf(client, targets, opts)
+		if repeatable && atStandstill(ctx, c, key, targets) {
+			return operation.ErrPending
 		}
 		intent := opts.intent()
 		intent.Dependents, intent.NoPredictions = kubegone.DependentsNone, !opts.Strict
@@ -68,6 +78,9 @@ func Request(ctx context.Context, client *kubegone.Client, targets []kubegone.Ta
 			return operation.Invalid("the Helm release has delete hooks, and this deletion does not wait; wait for it, or go without the hooks")
 		}
 		err = t.request(ctx)
+		if repeatable && errors.Is(err, operation.ErrPending) {
+			t.rememberStandstill(key)
+		}
 		return cmp.Or(err, t.finishReleases(ctx))
 	})
 }

@@ -138,7 +138,7 @@ func (t *teardown) begin(ctx context.Context, steps []*plan.Step) {
 		if len(s.stages) > 1 {
 			message = fmt.Sprintf("stage %d of %d: %s", stage, len(s.stages), message)
 		}
-		t.Call.Emit(kubegone.EventStage, kubegone.Ref{}, message)
+		t.Call.Send(kubegone.Event{Type: kubegone.EventStage, Stage: stage, Message: message})
 	}
 	t.send(ctx, items)
 }

@@ -28,8 +28,8 @@ type taskFailure struct {
 
 // attempt runs the tasks in order until one is not done. Stopped is nil if all
 // are. NotFound joins the Kubernetes not-founds that were taken for done.
-func (c Cleanup) attempt(ctx context.Context, tasks []Task) (stopped *taskFailure, notFound error) {
-	limited, cancel := c.limitAttempt(ctx)
+func (c Cleanup) attempt(ctx context.Context, tasks []Task, log *childLog) (stopped *taskFailure, notFound error) {
+	limited, cancel := c.limitAttempt(log.observe(ctx))
 	defer cancel()
 	for i, task := range tasks {
 		err := contain(ctx, limited, task.Run)
@@ -44,6 +44,7 @@ func (c Cleanup) attempt(ctx context.Context, tasks []Task) (stopped *taskFailur
 			}
 			return stopped, notFound
 		}
+		log.taskDone()
 	}
 	return nil, notFound
 }

@@ -94,6 +94,8 @@ func (c Cleanup) Reconcile(ctx context.Context, object Object, tasks ...Task) (S
 	case terminating && !held:
 		return Step{Stop: true}, nil
 	}
+	// The requeue is the retry, so a server that fails does not hold the worker.
+	subject.conn = subject.conn.Prompt()
 	step, err := c.advance(ctx, subject, object, tasks)
 	if errors.Is(err, ErrGone) || errors.Is(err, ErrTerminating) {
 		return Step{Stop: true, NotFound: step.NotFound}, nil
@@ -125,9 +127,11 @@ func (c Cleanup) advance(ctx context.Context, s *subject, object Object, tasks [
 		return Step{Stop: true, RequeueAfter: leastRequeue}, nil
 	}
 
-	stopped, notFound := c.attempt(ctx, tasks)
+	var log childLog
+	stopped, notFound := c.attempt(ctx, tasks, &log)
+	s.children = log.children()
 	step, err := c.conclude(ctx, s, object, stopped)
-	step.NotFound = notFound
+	step.NotFound, step.children = notFound, s.children
 	return step, err
 }
 
@@ -136,7 +140,8 @@ func (c Cleanup) conclude(ctx context.Context, s *subject, object Object, stoppe
 	if stopped == nil {
 		err := finish(ctx, s, nil)
 		if err == nil {
-			return Step{Stop: true}, nil
+			kept := s.children.keptNote()
+			return Step{Stop: true, Message: kept, Changed: kept != ""}, nil
 		}
 		return c.hold(ctx, s, &taskFailure{state: StateFailed, err: fmt.Errorf("cleanup is done, but not the removal of %w", err)})
 	}
@@ -161,12 +166,16 @@ func (c Cleanup) hold(ctx context.Context, s *subject, stopped *taskFailure) (St
 		return step, ctx.Err() // a shutdown is no news about the cleanup
 	}
 	record := newRecord(s, stopped.state, stopped.err.Error(), step.Overdue)
-	if stored, ok := wellknown.ReadCleanup(s.live.Annotations, s.finalizer); ok && !pace.worthWriting(stored, record) {
-		step.Message = stored.Message
+	stored, recorded := wellknown.ReadCleanup(s.live.Annotations, s.finalizer)
+	if recorded && !pace.worthWriting(stored, record) {
+		step.State, step.Message = State(stored.State), stored.Message
 		return step, nil
 	}
+	record.Flapping = recorded && pace.flaps(stored, record)
+	err := s.within(ctx, func(ctx context.Context) error { return s.annotate(ctx, &record) })
 	step.Message = record.Message
-	return step, s.within(ctx, func(ctx context.Context) error { return s.annotate(ctx, &record) })
+	step.Changed = err == nil && (record.State != stored.State || record.Message != stored.Message || record.Overdue != stored.Overdue)
+	return step, err
 }
 
 // abandon lets the finalizer go, if the leak can be recorded first.
@@ -185,7 +194,7 @@ func (c Cleanup) abandon(ctx context.Context, s *subject, object Object, stopped
 	if err != nil {
 		return c.hold(ctx, s, &taskFailure{state: StateFailed, err: fmt.Errorf("%w; and letting go failed: %w", stopped.err, err)})
 	}
-	return Step{Stop: true, State: StateAbandoned, Message: record.Message, Overdue: true, Err: errors.New(leak.String())}, nil
+	return Step{Stop: true, State: StateAbandoned, Message: record.Message, Changed: true, Overdue: true, Err: errors.New(leak.String())}, nil
 }
 
 // finish removes the finalizer. If others keep the object, it then leaves record
@@ -208,7 +217,7 @@ func newRecord(s *subject, state State, message string, overdue bool) wellknown.
 		Finalizer: s.finalizer,
 		State:     wellknown.CleanupState(state),
 		// JSON would replace bad bytes, and the message would never match again.
-		Message: text.Clip(strings.ToValidUTF8(message, "?")),
+		Message: text.Clip(strings.ToValidUTF8(joinClauses(message, s.children.keptNote()), "?")),
 		Since:   metav1.NewTime(s.conn.Now()),
 		Overdue: overdue,
 	}

@@ -12,7 +12,7 @@ import (
 const (
 	leastRequeue      = time.Second
 	defaultMaxRequeue = 30 * time.Second
-	// leastQuiet is the least time between two records, unless the news is worse.
+	// leastQuiet is the least time between two records, unless the state changes.
 	leastQuiet = 5 * time.Second
 )
 
@@ -55,8 +55,20 @@ func (p pace) worthWriting(stored, next wellknown.CleanupRecord) bool {
 	switch {
 	case State(next.State).graverThan(State(stored.State)), next.Overdue && !stored.Overdue:
 		return true
+	case next.State != stored.State && !stored.Flapping:
+		return true
 	case next.State == stored.State && next.Message == stored.Message && next.Overdue == stored.Overdue:
 		return false
 	}
-	return next.Since.Sub(stored.Since.Time).Abs() >= max(p.pause(), leastQuiet)
+	return !p.soonAfter(stored, next)
+}
+
+func (p pace) soonAfter(stored, next wellknown.CleanupRecord) bool {
+	return next.Since.Sub(stored.Since.Time).Abs() < max(p.pause(), leastQuiet)
+}
+
+// flaps reports whether the state has eased soon after it was last written, and not
+// rested since. It may then go back and forth for ever, so it eases no more at once.
+func (p pace) flaps(stored, next wellknown.CleanupRecord) bool {
+	return p.soonAfter(stored, next) && (stored.Flapping || State(stored.State).graverThan(State(next.State)))
 }

@@ -20,9 +20,13 @@ type Step struct {
 	// State says why the cleanup is unfinished. It is empty if it has not begun
 	// or has succeeded.
 	State State
-	// Message is what the object's record says. It changes seldom enough to be
-	// copied into a status condition.
+	// Message is what the object's record says, as is State. It changes seldom enough
+	// to be copied into a status, as [Step.Condition] does. After a cleanup that has
+	// succeeded, it is empty unless children were kept.
 	Message string
+	// Changed says that this step is the first with its State and Message, so that
+	// an Event about them is recorded once, across restarts too.
+	Changed bool
 	// Overdue says that the cleanup is unfinished and its Limit has passed.
 	Overdue bool
 	// Err is this attempt's failure, for the log, with the stack of a panic. It is
@@ -34,6 +38,8 @@ type Step struct {
 	// may have been its credentials and not what it cleans up. Log it, or set
 	// [Cleanup.RequireGone], with which it is always nil.
 	NotFound error
+
+	children *children // a pointer, so that steps stay comparable
 }
 
 // State says why a cleanup is unfinished. Later releases may add states.

@@ -38,6 +38,8 @@ type subject struct {
 	// live and whole are the server's last answer.
 	live  *apiclient.Object
 	whole json.RawMessage
+	// children is what the attempt found, if there has been one and it found any.
+	children *children
 }
 
 func newSubject(client *kubegone.Client, object Object, finalizer string, options Options) (*subject, error) {

@@ -57,6 +57,7 @@ func (e *permanentError) Unwrap() error { return e.error }
 
 // UntilGone turns what delete.Request returns into what a [Task] returns: nil
 // once every object is gone, and [ErrNotYet], naming them, while some remain.
+// A child with a keep marker counts as done, and is in [Step.Kept].
 func UntilGone(result *kubegone.Result, err error) error {
 	switch {
 	case errors.Is(err, kubegone.ErrInvalidInput):
@@ -66,18 +67,30 @@ func UntilGone(result *kubegone.Result, err error) error {
 	case result.Done():
 		return nil
 	}
-	var remaining []string
+	var remaining, heldBack []string
 	for _, row := range result.Objects {
+		name := row.Object.String()
+		if row.Object.Namespace != "" {
+			name += " in " + row.Object.Namespace
+		}
 		switch {
 		case row.Outcome.Succeeded():
-		case row.Object.Namespace == "":
-			remaining = append(remaining, row.Object.String())
+		case row.Outcome == kubegone.OutcomeHeldBack:
+			heldBack = append(heldBack, name)
 		default:
-			remaining = append(remaining, row.Object.String()+" in "+row.Object.Namespace)
+			remaining = append(remaining, name)
 		}
 	}
+	if len(remaining) == 0 {
+		remaining, heldBack = heldBack, nil
+	}
+	slices.Sort(heldBack)
+	later := ""
+	if len(heldBack) > 0 {
+		later = "; held back until then: " + text.Some(heldBack)
+	}
 	slices.Sort(remaining)
-	return fmt.Errorf("%w gone: %s", ErrNotYet, text.Some(remaining))
+	return fmt.Errorf("%w gone: %s%s", ErrNotYet, text.Some(remaining), later)
 }
 
 // judge returns what a task's error means; nothing if the task is done. NotFound

@@ -102,6 +102,10 @@ func (s *server) delete(ctx context.Context, at address, body []byte) (any, erro
 			}
 		}
 		object.SetDeletionTimestamp(ptr.To(metav1.Now()))
+		stored, err := s.get(ctx, at)
+		if err == nil && stored.GetDeletionTimestamp() != nil {
+			object = stored // it has a new resourceVersion
+		}
 	}
 	if len(object.GetFinalizers()) > 0 {
 		return object, nil

@@ -19,8 +19,8 @@ type Options struct {
 	// Elapsed is how long the call took. It is left out if it is 0.
 	Elapsed time.Duration
 	// Verb is what the call does to its targets, such as "release", or "check"
-	// for a workload or an image. It words a plan and names a JUnit suite. The
-	// default is "delete".
+	// for a workload or an image. It words a plan and names a JUnit suite. With
+	// "scan", [Text] goes by root cause. The default is "delete".
 	Verb string
 }
 

@@ -15,6 +15,11 @@ import (
 // many objects share is stated once. It fails only if w does.
 func Text(w io.Writer, result *kubegone.Result, opts Options) error {
 	p := &page{width: opts.Width, color: opts.Color}
+	if opts.verb() == verbScan {
+		p.scan(result)
+		_, err := io.WriteString(w, p.text.String())
+		return err
+	}
 	failures := slices.DeleteFunc(where(result.Objects, failed), restates(result.Findings))
 
 	p.settled(result.Objects)

@@ -29,7 +29,7 @@ Exit codes:
 	a.bindFormat(root)
 	root.Flags().Lookup("output").Hidden = true
 
-	root.AddCommand(a.deleteCommand(), a.waitCommand(), a.whyCommand(), a.preflightCommand(), a.releaseCommand(), a.versionCommand())
+	root.AddCommand(a.deleteCommand(), a.waitCommand(), a.whyCommand(), a.scanCommand(), a.preflightCommand(), a.releaseCommand(), a.versionCommand())
 	root.SetUsageTemplate(strings.NewReplacer(
 		"Global Flags:", "Connection flags, as in kubectl:",
 		".FlagUsages ", ".FlagUsagesWrapped 80 ",

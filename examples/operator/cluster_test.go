@@ -13,8 +13,10 @@ import (
 
 	"github.com/go-logr/logr"
 	authenticationv1 "k8s.io/api/authentication/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -170,6 +172,18 @@ func TestSleepyOperatorWakesItself(t *testing.T) {
 	// The deletion and the record each cause an attempt. Later ones are requeues.
 	attempts := i.zone.calls.Load()
 	i.Await("attempts that no event caused", func() bool { return i.zone.calls.Load() >= attempts+2 })
+
+	// However many attempts there were, the Site's users were told once.
+	var site Site
+	must(t, runtime.DefaultUnstructuredConverter.FromUnstructured(i.Get(siteAddress).Object, &site))
+	condition := meta.FindStatusCondition(site.Status.Conditions, "Finalizing")
+	if condition == nil || condition.Status != metav1.ConditionTrue || condition.Reason != "Waiting" || !strings.Contains(condition.Message, "configmap/www.") {
+		t.Errorf("the condition is %+v", condition)
+	}
+	i.Await("one event, not repeated", func() bool {
+		events, err := i.Clientset.EventsV1().Events(i.Namespace).List(t.Context(), metav1.ListOptions{FieldSelector: "reason=Waiting"})
+		return err == nil && len(events.Items) == 1 && events.Items[0].Series == nil
+	})
 
 	i.RemoveFinalizers(routeAddress)
 	i.awaitNothingLeft()

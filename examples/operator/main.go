@@ -56,7 +56,7 @@ func run(ctx context.Context, config *rest.Config, options ctrl.Options, zone Zo
 	}
 	defer gone.Close()
 
-	reconciler := newReconciler(manager.GetClient(), gone, zone)
+	reconciler := newReconciler(manager.GetClient(), gone, manager.GetEventRecorder("site-operator"), zone)
 	if err := ctrl.NewControllerManagedBy(manager).For(&Site{}).Complete(reconciler); err != nil {
 		return err
 	}

@@ -8,7 +8,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -25,11 +27,12 @@ const (
 type reconciler struct {
 	client  client.Client
 	gone    *kubegone.Client
+	events  events.EventRecorder
 	zone    Zone
 	cleanup finalizer.Cleanup
 }
 
-func newReconciler(c client.Client, gone *kubegone.Client, zone Zone) *reconciler {
+func newReconciler(c client.Client, gone *kubegone.Client, recorder events.EventRecorder, zone Zone) *reconciler {
 	cleanup := finalizer.Cleanup{
 		Client:      gone,
 		Scheme:      c.Scheme(),
@@ -38,7 +41,7 @@ func newReconciler(c client.Client, gone *kubegone.Client, zone Zone) *reconcile
 		RequireGone: true,
 		Limit:       time.Hour,
 	}
-	return &reconciler{client: c, gone: gone, zone: zone, cleanup: cleanup}
+	return &reconciler{client: c, gone: gone, events: recorder, zone: zone, cleanup: cleanup}
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
@@ -55,9 +58,29 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		ctrl.LoggerFrom(ctx).Error(step.Err, "Cleanup failed", "state", step.State)
 	}
 	if step.Stop {
+		r.show(ctx, site, step)
 		return ctrl.Result{RequeueAfter: step.RequeueAfter}, err
 	}
 	return ctrl.Result{}, r.publish(ctx, site)
+}
+
+// show tells the Site's users how its cleanup stands.
+func (r *reconciler) show(ctx context.Context, site *Site, step finalizer.Step) {
+	condition := step.Condition(site)
+	if step.Changed {
+		eventType := corev1.EventTypeNormal
+		if step.Err != nil || step.Overdue {
+			eventType = corev1.EventTypeWarning
+		}
+		r.events.Eventf(site, nil, eventType, condition.Reason, "Finalize", "%s", condition.Message)
+	}
+	if step.State != "" && meta.SetStatusCondition(&site.Status.Conditions, condition) {
+		// The requeue tries again, and an error would replace it with a backoff.
+		err := r.client.Status().Update(ctx, site)
+		if client.IgnoreNotFound(err) != nil {
+			ctrl.LoggerFrom(ctx).Error(err, "The condition was not written")
+		}
+	}
 }
 
 func (r *reconciler) deleteRouting(ctx context.Context, site *Site) error {

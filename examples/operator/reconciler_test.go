@@ -10,6 +10,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
@@ -24,7 +25,7 @@ func TestASitesWholeLifeOnTheFakeClient(t *testing.T) {
 	class := &networkingv1.IngressClass{ObjectMeta: metav1.ObjectMeta{Name: "www.shop"}}
 
 	cluster := fake.NewClientBuilder().WithScheme(newScheme()).WithObjects(site).WithStatusSubresource(site).Build()
-	reconciler := newReconciler(cluster, kubegonetest.NewClient(cluster), folderZone(zone))
+	reconciler := newReconciler(cluster, kubegonetest.NewClient(cluster), &events.FakeRecorder{}, folderZone(zone))
 
 	reconcile := func() ctrl.Result {
 		t.Helper()

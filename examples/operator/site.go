@@ -1,6 +1,8 @@
 package main
 
 import (
+	"slices"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -18,7 +20,8 @@ type Site struct {
 
 // SiteStatus is how a Site stands.
 type SiteStatus struct {
-	Published bool `json:"published,omitempty"`
+	Published  bool               `json:"published,omitempty"`
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
 // SiteList is a list of Sites.
@@ -34,7 +37,8 @@ func (s *Site) host() string { return s.Name + "." + s.Namespace }
 
 // DeepCopyObject implements [runtime.Object].
 func (s *Site) DeepCopyObject() runtime.Object {
-	return &Site{TypeMeta: s.TypeMeta, ObjectMeta: *s.DeepCopy(), Status: s.Status}
+	status := SiteStatus{Published: s.Status.Published, Conditions: slices.Clone(s.Status.Conditions)}
+	return &Site{TypeMeta: s.TypeMeta, ObjectMeta: *s.DeepCopy(), Status: status}
 }
 
 // DeepCopyObject implements [runtime.Object].

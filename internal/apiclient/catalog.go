@@ -14,7 +14,7 @@ func (c *Client) WithCatalog(file []byte) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{base: c.connections(), catalog: catalog}, nil
+	return &Client{base: c.connections(), catalog: catalog, explainers: c.explainers}, nil
 }
 
 // connections returns the client that sends c's requests.

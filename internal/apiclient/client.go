@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/flowcontrol"
 
@@ -37,13 +38,15 @@ type Client struct {
 	warnings            rest.WarningHandler
 	warningsWithContext rest.WarningHandlerWithContext
 
+	memory   *utilcache.LRUExpireCache
 	inFlight atomic.Int64
 	kinds    atomic.Pointer[Kinds]
 	skew     atomic.Int64 // the server's clock minus ours, in nanoseconds
 
-	// A client from WithCatalog has only these, and kinds.
-	base    *Client
-	catalog *wellknown.Catalog
+	// A client from WithCatalog or WithExplainer has only these, and kinds.
+	base       *Client
+	catalog    *wellknown.Catalog
+	explainers map[string]Explainer // by finalizer
 }
 
 // New returns a client for config, without contacting the server.
@@ -84,7 +87,7 @@ func newClient(config *rest.Config) (*Client, error) {
 	}
 	server.User = nil // net/http would send it in place of the config's credentials
 	client := &Client{
-		server: server, limiter: config.RateLimiter, timeout: config.Timeout,
+		server: server, memory: newMemory(), limiter: config.RateLimiter, timeout: config.Timeout,
 		warnings: config.WarningHandler, warningsWithContext: config.WarningHandlerWithContext,
 	}
 	if client.limiter == nil && config.QPS > 0 {
@@ -122,6 +125,8 @@ type Session struct {
 	retryBudget time.Duration
 	// awaitsSlow keeps requests that go unanswered from using up the budget.
 	awaitsSlow bool
+	// See [Session.Prompt] and [Session.ForEvidence].
+	prompt, remembersForbidden bool
 }
 
 // Open begins a call.

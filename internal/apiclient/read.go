@@ -121,17 +121,21 @@ func List[T any](ctx context.Context, c *Session, resource *Resource, query Quer
 // ListMetadata reads the metadata of the objects that match query.
 func (c *Session) ListMetadata(ctx context.Context, resource *Resource, query Query) (Page[*Object], error) {
 	return list(ctx, c, resource, query, acceptMetadataList, func(data []byte) ([]*Object, metav1.ListMeta, bool) {
-		var page metav1.PartialObjectMetadataList
-		ok := fromProtobuf(data, metadataListKind, &page)
-		if !ok {
-			page.Items, page.ListMeta, ok = decodeList[metav1.PartialObjectMetadata](resource, data)
-		}
-		objects := make([]*Object, len(page.Items))
-		for i := range page.Items {
-			objects[i] = NewObject(resource, page.Items[i].ObjectMeta)
-		}
-		return objects, page.ListMeta, ok
+		return decodeMetadataList(resource, data)
 	})
+}
+
+func decodeMetadataList(resource *Resource, data []byte) ([]*Object, metav1.ListMeta, bool) {
+	var page metav1.PartialObjectMetadataList
+	ok := fromProtobuf(data, metadataListKind, &page)
+	if !ok {
+		page.Items, page.ListMeta, ok = decodeList[metav1.PartialObjectMetadata](resource, data)
+	}
+	objects := make([]*Object, len(page.Items))
+	for i := range page.Items {
+		objects[i] = NewObject(resource, page.Items[i].ObjectMeta)
+	}
+	return objects, page.ListMeta, ok
 }
 
 const metadataListKind = "PartialObjectMetadataList"

@@ -72,5 +72,7 @@ func (c *Session) fetch(ctx context.Context, r request, idleTimeout time.Duratio
 
 // do sends r until it succeeds or fails for good. It must be safe to repeat.
 func (c *Session) do(ctx context.Context, r request, decode func([]byte) error) error {
-	return c.retry(ctx, func(idleTimeout time.Duration) error { return c.fetch(ctx, r, idleTimeout, decode) })
+	return c.unlessForbidden(r, func() error {
+		return c.retry(ctx, func(idleTimeout time.Duration) error { return c.fetch(ctx, r, idleTimeout, decode) })
+	})
 }

@@ -48,11 +48,13 @@ type store struct {
 	unshared map[schema.GroupResource]bool
 	round    int
 	reads    int
+
+	scan *scan // nil until [View.Scan], and not changed afterwards
 }
 
 // New returns an empty view.
 func New(session *apiclient.Session) *View {
-	return &View{session: session.Quiet(), brief: session.Quiet().Within(evidenceRetryBudget), store: &store{
+	return &View{session: session.Quiet(), brief: session.Quiet().ForEvidence(evidenceRetryBudget), store: &store{
 		changed: make(chan struct{}, 1), entries: map[key]*entry{}, quotas: map[string]map[string]int{},
 		unseen: map[kubegone.Unseen]bool{}, events: map[types.UID]map[types.UID]Event{}, unshared: map[schema.GroupResource]bool{},
 	}}
@@ -164,6 +166,15 @@ func (v *View) note(ctx context.Context, verb string, resource *apiclient.Resour
 // RecordUnseen records a request, made outside the view, that failed.
 func (v *View) RecordUnseen(ctx context.Context, verb string, resource *apiclient.Resource, namespace string, err error) {
 	v.note(ctx, verb, resource, namespace, err)
+}
+
+// AddUnseen records what an earlier call could not read, for a call that repeats its result.
+func (v *View) AddUnseen(unseen []kubegone.Unseen) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, u := range unseen {
+		v.unseen[u] = true
+	}
 }
 
 // Unseen returns what could not be read, in a stable order.

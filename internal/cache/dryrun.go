@@ -105,7 +105,7 @@ func Permanent(err error) bool {
 func (v *View) DryRun(ctx context.Context, dryRun DryRun, object *apiclient.Object) Refusal {
 	const few = 5
 	k := keyOf(dryRun.verb, object.Resource, apiclient.Query{Namespace: object.Namespace}, "", dryRun.what)
-	borrowed := !v.Admit(dryRun.verb+" "+dryRun.what+" "+object.Resource.String()+" "+object.Namespace, string(object.ID), few)
+	borrowed := !v.Admit(dryRun.verb+" "+dryRun.what+" "+object.Resource.String()+" "+object.Namespace, string(object.ID), v.alone(object, few))
 	if !borrowed {
 		k.name = string(object.ID)
 	}

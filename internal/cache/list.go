@@ -78,12 +78,18 @@ func (v *View) ListAll(ctx context.Context, namespace string) Listing {
 		return Listing{ListErrors: []ListError{{&apiclient.Resource{}, err}}}
 	}
 	listing := v.ListKinds(ctx, namespace, Deletable(kinds, namespace != "")...)
+	listing.ListErrors = append(listing.ListErrors, v.downAPIs(ctx, kinds, namespace)...)
+	return listing
+}
+
+// downAPIs returns the APIs whose kinds are unknown, and records them as unseen.
+func (v *View) downAPIs(ctx context.Context, kinds *apiclient.Kinds, namespace string) (down []ListError) {
 	for _, version := range kinds.DownVersions() {
 		failed := ListError{&apiclient.Resource{Group: version.Group, Version: version.Version, Name: "*"}, kinds.Down(version.Group)}
 		v.note(ctx, "list", failed.Resource, namespace, failed.Err)
-		listing.ListErrors = append(listing.ListErrors, failed)
+		down = append(down, failed)
 	}
-	return listing
+	return down
 }
 
 // Thorough returns the view for reads that decide what is safe to delete. They wait

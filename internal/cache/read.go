@@ -58,6 +58,10 @@ func (v *View) ListMetadata(ctx context.Context, resource *apiclient.Resource, q
 }
 
 func (v *View) listMetadata(ctx context.Context, session *apiclient.Session, resource *apiclient.Resource, query apiclient.Query, care upkeep) ([]*apiclient.Object, error) {
+	objects, known, err := v.scan.list(resource, query)
+	if known {
+		return objects, err
+	}
 	return load(ctx, v, keyOf("list", resource, query, "", ""), care, func() (reading[[]*apiclient.Object], error) {
 		var page apiclient.Page[*apiclient.Object]
 		err := session.Routed(ctx, resource, func(resource *apiclient.Resource) (err error) {
@@ -85,7 +89,7 @@ var errChanged = &apiclient.Failure{Kind: apiclient.Missing, Err: errors.New("th
 func Whole[T any, P Typed[T]](ctx context.Context, v *View, object *apiclient.Object) (*T, error) {
 	const few = 24
 	resource, query, form := object.Resource, apiclient.Query{Namespace: object.Namespace}, formOf[T]()
-	if v.Admit(form+" "+resource.String()+" "+object.Namespace, string(object.ID), few) {
+	if v.Admit(form+" "+resource.String()+" "+object.Namespace, string(object.ID), v.alone(object, few)) {
 		k := keyOf("get", resource, query, object.Name, form+" "+object.ResourceVersion)
 		return load(ctx, v, k, upkeep{pace: fixed}, func() (reading[*T], error) {
 			whole, err := apiclient.Get[T](ctx, v.brief, resource, object.Namespace, object.Name)

@@ -41,6 +41,8 @@ type Explainer struct {
 	finder *controller.Finder
 	live   Live
 	now    time.Time
+	// depth, if set, decides in place of [Explainer.deep].
+	depth func(*apiclient.Object) bool
 
 	// chains is not a Memo: owners in a cycle would wait for each other.
 	chains   sync.Map // apiclient.ID to []kubegone.Blocker
@@ -137,7 +139,7 @@ func (e *Explainer) terminating(ctx context.Context, s subject) []kubegone.Block
 			blockers = append(blockers, because(waitsFor(s.Object, finalizer, e.now), namespaceMissing(s.Namespace)))
 		case stopping && finalizer == wellknown.JobTrackingFinalizer: // it goes when the pod has stopped
 		default:
-			blockers = append(blockers, ruleFor(finalizer)(e, ctx, s, finalizer)...)
+			blockers = append(blockers, e.withCustom(ctx, s.Object, finalizer, ruleFor(finalizer)(e, ctx, s, finalizer))...)
 		}
 	}
 	if len(blockers) == 0 {
@@ -150,6 +152,9 @@ func (e *Explainer) terminating(ctx context.Context, s subject) []kubegone.Block
 // number of namespaces, only what they share is looked into.
 func (e *Explainer) deep(object *apiclient.Object) bool {
 	const most = 20
+	if e.depth != nil {
+		return e.depth(object)
+	}
 	return e.view.Admit("namespaces", object.Namespace, most)
 }
 

@@ -116,6 +116,7 @@ func (e *Explainer) FinalizerBlockers(ctx context.Context, object *apiclient.Obj
 	var blockers []kubegone.Blocker
 	deep := e.deep(object)
 	for _, finalizer := range object.Finalizers {
+		blockers = append(blockers, e.customWarnings(ctx, object, finalizer)...)
 		if deep && dryRun {
 			blockers = append(blockers, e.removalRefused(ctx, object, finalizer)...)
 		}

@@ -221,12 +221,17 @@ func (b *builder) addContents(ctx context.Context, containers []*Item) {
 // is no such failure.
 func (b *builder) doubtIfUnread(target kubegone.Ref, failures []cache.ListError) {
 	for _, failed := range failures {
-		brokenForGood := failed.Resource.MayBeAggregated() && !apiclient.Slow(failed.Err)
-		if unread(failed.Err) && !brokenForGood {
+		if LeavesDoubt(failed) {
 			b.doubt(target, failed.Err)
 			return
 		}
 	}
+}
+
+// LeavesDoubt reports whether a list failed in a way that may pass.
+func LeavesDoubt(failed cache.ListError) bool {
+	brokenForGood := failed.Resource.MayBeAggregated() && !apiclient.Slow(failed.Err)
+	return unread(failed.Err) && !brokenForGood
 }
 
 // unread reports whether a read failed in a way that says nothing of what is there.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
@@ -20,6 +21,7 @@ type events struct {
 
 	mu       sync.Mutex
 	panicked error
+	stage    int // the one that has last begun
 	said     map[string]time.Time
 }
 
@@ -31,7 +33,7 @@ func (c *Call) Emit(kind kubegone.EventType, object kubegone.Ref, message string
 	c.Send(kubegone.Event{Type: kind, Object: object, Message: message})
 }
 
-// Send fills in an event's counts and sends it.
+// Send fills in an event's counts, stage and time, and sends it.
 func (c *Call) Send(event kubegone.Event) {
 	if !c.Listening() {
 		return
@@ -41,6 +43,8 @@ func (c *Call) Send(event kubegone.Event) {
 	c.mu.Lock()
 	event.Gone, event.Total = c.gone, len(c.rows)-c.dropped
 	c.mu.Unlock()
+	c.events.stage = max(c.events.stage, event.Stage)
+	event.Stage, event.Elapsed = c.events.stage, c.Limit-time.Until(c.Deadline)
 	event.Message = text.Printable(event.Message)
 	if c.events.panicked != nil {
 		return
@@ -80,5 +84,5 @@ func (c *Call) retrying(err error) {
 	if apiclient.KindOf(err) == apiclient.Throttled {
 		doing = "slowing down, since " + c.Session.Server() + " is throttling this caller"
 	}
-	c.Emit(kubegone.EventRetrying, kubegone.Ref{}, doing+": "+text.Clip(err.Error()))
+	c.Send(kubegone.Event{Type: kubegone.EventRetrying, Reason: refs.Reason(err), Message: doing + ": " + text.Clip(err.Error())})
 }

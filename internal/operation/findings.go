@@ -20,7 +20,7 @@ func (c *Call) Report(findings ...kubegone.Finding) {
 	c.mu.Unlock()
 	for _, finding := range findings {
 		if finding.Severity == kubegone.SeverityWarning {
-			c.Emit(kubegone.EventWarning, finding.Object, finding.String())
+			c.Send(kubegone.Event{Type: kubegone.EventWarning, Object: finding.Object, Reason: finding.Reason, Message: finding.String()})
 		}
 	}
 }

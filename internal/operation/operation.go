@@ -23,6 +23,8 @@ type Options struct {
 	// Strict makes a replaced object a failure.
 	Strict bool
 	DryRun bool
+	// Prompt says that the caller will call again, so that errors are hardly retried.
+	Prompt bool
 	// Concurrency is the most requests in flight; 0 means the default.
 	Concurrency int
 	Progress    kubegone.Progress
@@ -70,6 +72,9 @@ func Run(ctx context.Context, client *kubegone.Client, opts Options, body func(c
 	c.events = events{ctx: ctx, progress: opts.Progress, stop: cancel, said: map[string]time.Time{}}
 	hooks := apiclient.Hooks{Warning: c.serverWarning, Retrying: c.retrying}
 	c.Session = (*apiclient.Client)(client).OpenLimited(hooks, cmp.Or(opts.Concurrency, parallel.Default))
+	if opts.Prompt {
+		c.Session = c.Session.Prompt()
+	}
 	c.View = cache.New(c.Session)
 
 	err := body(ctx, c)
@@ -90,7 +95,9 @@ func Run(ctx context.Context, client *kubegone.Client, opts Options, body func(c
 	if err == nil {
 		err = verdict(result, ended, c.changed)
 	}
-	return conclude(result, err)
+	result, err = conclude(result, err)
+	notifyObserver(ctx, result)
+	return result, err
 }
 
 func limit(ctx context.Context, opts Options) time.Duration {

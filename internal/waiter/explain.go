@@ -111,5 +111,5 @@ func (a *announcer) announce(c *operation.Call) {
 	if len(causes) > 1 {
 		message += " (and " + text.Count(len(causes)-1, "more cause") + ")"
 	}
-	c.Send(kubegone.Event{Type: kubegone.EventBlocked, Object: first.Object, Message: message, Result: result})
+	c.Send(kubegone.Event{Type: kubegone.EventBlocked, Object: first.Object, Reason: first.Reason, Message: message, Result: result})
 }

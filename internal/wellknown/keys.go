@@ -53,6 +53,8 @@ type CleanupRecord struct {
 	Since metav1.Time `json:"since"`
 	// Overdue says that the cleanup's overall limit has passed.
 	Overdue bool `json:"overdue,omitempty"`
+	// Flapping says that the state has been changing quickly. Only the writer reads it.
+	Flapping bool `json:"flapping,omitempty"`
 }
 
 // CleanupKey returns the annotation that a finalizer's record is written to.

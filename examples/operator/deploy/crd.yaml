@@ -20,3 +20,6 @@ spec:
             type: object
             properties:
               published: {type: boolean}
+              conditions:
+                type: array
+                items: {type: object, x-kubernetes-preserve-unknown-fields: true}

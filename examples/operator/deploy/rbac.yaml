@@ -14,6 +14,7 @@ metadata: {name: site-operator}
 rules:
 - {apiGroups: [web.example.org], resources: [sites], verbs: [get, list, watch, patch]}
 - {apiGroups: [web.example.org], resources: [sites/status], verbs: [update]}
+- {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 - {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [create, get, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

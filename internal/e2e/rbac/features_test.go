@@ -286,3 +286,20 @@ func TestFinalizerAndRelease(t *testing.T) {
 	expect.Status(t, result, err, kubegone.StatusDone)
 	expect.Outcomes(t, result, map[string]kubegone.Outcome{"widget/main": kubegone.OutcomeDeleted})
 }
+
+func TestScan(t *testing.T) {
+	env, _ := withOperator(t, simulate.Operator{})
+	env.Patch("$NS-system/deployment/$NS", `{"spec":{"replicas":0}}`)
+	env.AwaitRunningIn(env.Namespace+"-system", "app="+env.Namespace, 0)
+	env.Delete("widget/main")
+	client := holding(t, env, "scan")
+	env.Await("the scan to name the stopped operator", func() bool {
+		result, _ := explain.Scan(t.Context(), client, explain.ScanOptions{Namespace: env.Namespace, Timeout: limit})
+		for _, unseen := range result.Unseen {
+			if unseen.Reason == kubegone.ReasonForbidden && unseen.Verb != "patch" {
+				t.Fatalf("the role lacks %+v", unseen)
+			}
+		}
+		return slices.ContainsFunc(result.RootCauses(), func(c kubegone.Cause) bool { return c.Reason == kubegone.ReasonControllerNotReady })
+	})
+}

@@ -1,0 +1,204 @@
+package explain
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/utils/ptr"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/diagnose/controller"
+	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/operation"
+)
+
+const defaultOlderThan = 5 * time.Minute
+
+// ScanOptions are the choices of a scan. The zero value scans the whole cluster.
+type ScanOptions struct {
+	// Namespace limits the scan to one namespace and what is in it.
+	Namespace string
+	// OlderThan is how long an object that needs no person may be terminating
+	// before it counts as stuck. Nil means five minutes.
+	OlderThan *time.Duration
+	// Strict makes a finding fail the scan, with [*kubegone.RefusedError].
+	Strict bool
+	// Timeout bounds the whole call, as does the context's deadline. With neither,
+	// the limit is [kubegone.DefaultTimeout].
+	Timeout time.Duration
+	// Progress, if set, receives the call's events.
+	Progress kubegone.Progress
+}
+
+// Scan finds what is stuck, without being told where to look. The result has a row
+// for each terminating object whose cause needs a person, or that is older than
+// OlderThan, and its RootCauses state each cause once. Its findings are what would
+// stop the next deletion, such as a webhook with no backend.
+//
+// It returns nil if nothing is stuck, and otherwise [*kubegone.StillPresentError],
+// or [*kubegone.UnverifiedError] if the cluster could not be read. The kinds that
+// the caller may not list are left out, and are in the result's Unseen.
+func Scan(ctx context.Context, client *kubegone.Client, opts ScanOptions) (*kubegone.Result, error) {
+	return operation.Run(ctx, client, operation.Options{Timeout: opts.Timeout, Progress: opts.Progress}, func(ctx context.Context, c *operation.Call) error {
+		olderThan := ptr.Deref(opts.OlderThan, defaultOlderThan)
+		switch {
+		case olderThan < 0:
+			return operation.Invalid("the age %s is negative", olderThan)
+		case opts.Namespace != "" && len(content.IsDNS1123Label(opts.Namespace)) > 0:
+			return operation.Invalid("%q cannot be the name of a namespace", opts.Namespace)
+		}
+		reached, err := inventory.Reach(ctx, c, nil)
+		if !reached {
+			return err
+		}
+		s := &scan{Call: c, namespace: opts.Namespace, scanner: diagnose.NewScanner(c.View)}
+		if !s.list(ctx) {
+			return nil // a row says why
+		}
+		stuck := s.explain(ctx, olderThan)
+		s.predict(ctx)
+		if stuck > 0 || c.Unverified() {
+			return nil
+		}
+		if ctx.Err() != nil {
+			s.doubt(errors.Join(errors.New("the scan did not finish"), ctx.Err()))
+			return nil
+		}
+		refusals := operation.Refusals(c.Findings(), opts.Strict)
+		if len(refusals) > 0 {
+			return &kubegone.RefusedError{Findings: refusals}
+		}
+		return nil
+	})
+}
+
+// scan is one scan in progress.
+type scan struct {
+	*operation.Call
+	namespace string
+	scanner   *diagnose.Scanner
+
+	// namespaces is nil if they could not be read.
+	namespaces map[string]*apiclient.Object
+	// samples has one live object with a controller's finalizer for all that are alike.
+	samples     []*sample
+	sampled     map[sampleKey]*sample
+	terminating []*apiclient.Object
+	// homeless are the objects whose namespace was not there when the scan began.
+	homeless   map[string][]*apiclient.Object
+	listErrors []cache.ListError
+}
+
+// A sample stands for the live objects of one namespace that have the same controller.
+type sample struct {
+	*apiclient.Object
+	count int
+}
+
+type sampleKey struct {
+	finalizers string
+	hint       controller.Hint
+}
+
+// list reads every kind once, and reports whether it could read any.
+func (s *scan) list(ctx context.Context) bool {
+	s.sampled, s.homeless = map[sampleKey]*sample{}, map[string][]*apiclient.Object{}
+	s.readNamespaces(ctx)
+	listing, listed := s.View.Scan(ctx, s.namespace, s.keep)
+	s.listErrors = listing.ListErrors
+	home := s.namespaces[s.namespace]
+	if home != nil {
+		listing.Objects = append(listing.Objects, home)
+	}
+	for _, object := range listing.Objects {
+		if object.Terminating() {
+			s.terminating = append(s.terminating, object)
+		}
+		if s.isHomeless(object) {
+			s.homeless[object.Namespace] = append(s.homeless[object.Namespace], object)
+		}
+	}
+	failed := slices.IndexFunc(listing.ListErrors, func(failed cache.ListError) bool { return listed == 0 || inventory.LeavesDoubt(failed) })
+	if failed >= 0 {
+		s.doubt(listing.ListErrors[failed].Err)
+	}
+	return listed > 0
+}
+
+func (s *scan) readNamespaces(ctx context.Context) {
+	if s.namespace != "" {
+		home, err := s.View.Metadata(ctx, apiclient.Namespaces, "", s.namespace)
+		if err == nil || cache.Absent(err) {
+			s.namespaces = map[string]*apiclient.Object{s.namespace: home}
+		}
+		return
+	}
+	namespaces, err := s.View.ListMetadata(ctx, apiclient.Namespaces, apiclient.Query{})
+	if err != nil {
+		return
+	}
+	s.namespaces = map[string]*apiclient.Object{}
+	for _, namespace := range namespaces {
+		s.namespaces[namespace.Name] = namespace
+	}
+}
+
+// keep reports whether an explanation may need the object. It samples the others.
+func (s *scan) keep(object *apiclient.Object) bool {
+	home := s.namespaces[object.Namespace]
+	if object.Terminating() || s.isHomeless(object) || home != nil && home.Terminating() {
+		return true
+	}
+	hints := controller.Hints(s.View.Catalog(), object)
+	if len(hints) > 0 {
+		key := sampleKey{strings.Join(object.Finalizers, " "), hints[0]}
+		if s.sampled[key] == nil {
+			s.sampled[key] = &sample{Object: object}
+			s.samples = append(s.samples, s.sampled[key])
+		}
+		s.sampled[key].count++
+	}
+	return object.Is(apiclient.CRDs)
+}
+
+func (s *scan) isHomeless(object *apiclient.Object) bool {
+	return s.namespaces != nil && object.Namespace != "" && s.namespaces[object.Namespace] == nil
+}
+
+// doubt makes the scan end as unverified.
+func (s *scan) doubt(err error) {
+	blocker := diagnose.Failure(kubegone.Ref{Namespace: s.namespace}, err, s.Session.Server())
+	s.Add(kubegone.Row{Role: kubegone.RoleTarget, Outcome: kubegone.OutcomeUnverified, Err: err, Blockers: []kubegone.Blocker{blocker}})
+}
+
+// explain gives each stuck object a row, those that need a person first, and returns
+// how many there are.
+func (s *scan) explain(ctx context.Context, olderThan time.Duration) int {
+	now := s.View.Now()
+	isOld := func(object *apiclient.Object) bool { return max(now.Sub(object.DeletedAt()), 0) >= olderThan }
+	chains, skimmed := s.scanner.Explain(ctx, s.terminating)
+	s.reportSkimmed(skimmed)
+
+	var urgent, slow []kubegone.Row
+	for i, object := range s.terminating {
+		row := kubegone.Row{Object: refs.Of(object), Role: kubegone.RoleTarget, Outcome: kubegone.OutcomeStillPresent, Blockers: chains[i]}
+		switch {
+		case slices.ContainsFunc(chains[i], func(b kubegone.Blocker) bool { return b.Outlook == kubegone.OutlookNeedsAction }):
+			urgent = append(urgent, row)
+		case isOld(object):
+			slow = append(slow, row)
+		}
+	}
+	for _, row := range slices.Concat(urgent, slow) {
+		s.Add(row)
+	}
+	return len(urgent) + len(slow)
+}

@@ -1,0 +1,131 @@
+package cache
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/parallel"
+)
+
+// scannedAtOnce is how many kinds a scan lists at a time, which bounds its memory.
+const scannedAtOnce = 6
+
+// scanned is what a scan saw of one kind, by namespace.
+type scanned map[string]*scannedScope
+
+type scannedScope struct {
+	seen int
+	kept []*apiclient.Object
+}
+
+// scan is what [View.Scan] saw.
+type scan struct {
+	namespace string
+	kinds     map[schema.GroupKind]scanned
+	failures  map[schema.GroupKind]error
+}
+
+// Scan is like ListAll, but returns only the objects that keep accepts, and holds no
+// others in memory. Keep is called for one object at a time. Listed is the number of
+// kinds that could be listed.
+//
+// From then on the view lists a kind in a namespace again only if the scan passed
+// over some of its objects there. So it is for a call that looks once, and nothing
+// else may use the view until it returns.
+func (v *View) Scan(ctx context.Context, namespace string, keep func(*apiclient.Object) bool) (listing Listing, listed int) {
+	kinds, err := v.Kinds(ctx)
+	if err != nil {
+		return Listing{ListErrors: []ListError{{&apiclient.Resource{}, err}}}, 0
+	}
+	s := &scan{namespace: namespace, kinds: map[schema.GroupKind]scanned{}, failures: map[schema.GroupKind]error{}}
+	var mu sync.Mutex
+	parallel.Each(scannedAtOnce, Deletable(kinds, namespace != ""), func(resource *apiclient.Resource) {
+		session, found := v.Thorough().SessionFor(resource), scanned{}
+		err := session.Routed(ctx, resource, func(resource *apiclient.Resource) error {
+			return session.EachMetadata(ctx, resource, namespace, func(object *apiclient.Object) {
+				mu.Lock()
+				defer mu.Unlock()
+				found.add(object, keep(object))
+			})
+		})
+		v.note(ctx, "list", resource, namespace, err)
+		mu.Lock()
+		defer mu.Unlock()
+		if err != nil && apiclient.KindOf(err) != apiclient.NotServed {
+			s.failures[resource.GroupKind()] = err
+			listing.ListErrors = append(listing.ListErrors, ListError{resource, err})
+			return
+		}
+		s.kinds[resource.GroupKind()] = found
+		for _, scope := range found {
+			slices.SortFunc(scope.kept, apiclient.Compare)
+			scope.kept = slices.CompactFunc(scope.kept, func(a, b *apiclient.Object) bool { return a.ID == b.ID })
+			listing.Objects = append(listing.Objects, scope.kept...)
+		}
+	})
+	v.scan = s
+	slices.SortFunc(listing.Objects, apiclient.Compare)
+	listing.ListErrors = append(listing.ListErrors, v.downAPIs(ctx, kinds, namespace)...)
+	return listing, len(s.kinds)
+}
+
+func (s scanned) add(object *apiclient.Object, keep bool) {
+	scope := s[object.Namespace]
+	if scope == nil {
+		scope = &scannedScope{}
+		s[object.Namespace] = scope
+	}
+	scope.seen++
+	if keep {
+		scope.kept = append(scope.kept, object)
+	}
+}
+
+// scope returns what the scan saw of a kind in one namespace, or nil if it did not look.
+func (s *scan) scope(resource *apiclient.Resource, namespace string) *scannedScope {
+	if !s.covers(resource, namespace) {
+		return nil
+	}
+	found, listed := s.kinds[resource.GroupKind()]
+	switch {
+	case !listed:
+		return nil
+	case found[namespace] == nil:
+		return &scannedScope{}
+	}
+	return found[namespace]
+}
+
+func (s *scan) covers(resource *apiclient.Resource, namespace string) bool {
+	return s != nil && resource.Namespaced == (namespace != "") && (s.namespace == "" || s.namespace == namespace)
+}
+
+// list answers for a kind in one namespace, if the scan kept all that it saw there,
+// or failed in a way that asking again would not mend.
+func (s *scan) list(resource *apiclient.Resource, query apiclient.Query) (objects []*apiclient.Object, known bool, err error) {
+	if query != (apiclient.Query{Namespace: query.Namespace}) || !s.covers(resource, query.Namespace) {
+		return nil, false, nil
+	}
+	scope := s.scope(resource, query.Namespace)
+	if scope == nil {
+		err = s.failures[resource.GroupKind()]
+		return nil, err != nil, err
+	}
+	return scope.kept, len(scope.kept) == scope.seen, nil
+}
+
+// alone returns how many objects of a kind and namespace get requests of their own
+// before one request speaks for the rest. After a scan that is fewer than usual,
+// unless the namespace has so many that their list is long.
+func (v *View) alone(object *apiclient.Object, usual int) int {
+	const rowsPerRequest = 100
+	scope := v.scan.scope(object.Resource, object.Namespace)
+	if scope == nil {
+		return usual
+	}
+	return min(usual, 1+scope.seen/rowsPerRequest)
+}
