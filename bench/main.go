@@ -40,6 +40,8 @@ var sections = []section{
 	{"one", (*lab).oneSection},
 	{"notice", (*lab).noticeSection},
 	{"deadline", (*lab).deadlineSection},
+	{"reconcile", (*lab).reconcileSection},
+	{"scan", (*lab).scanSection},
 	{"few", (*lab).fewSection},
 	{"why", (*lab).whySection},
 	{"stall", (*lab).stallSection},

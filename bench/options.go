@@ -20,6 +20,8 @@ type options struct {
 	release, namespaces int
 	runs, samples       int
 
+	scanCRDs, scanObjects, scanStuck int
+
 	settle, deadline, warmUp, window, limit time.Duration
 
 	profiles string
@@ -47,6 +49,9 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	flags.IntVar(&o.crds, "crds", 200, "why, stall, namespaces: CRDs in the cluster")
 	flags.IntVar(&o.release, "release", 1000, "release: objects in the Helm release")
 	flags.IntVar(&o.namespaces, "namespaces", 100, "namespaces: how many")
+	flags.IntVar(&o.scanCRDs, "scan-crds", 300, "scan: CRDs in the cluster")
+	flags.IntVar(&o.scanObjects, "scan-objects", 50000, "scan: objects in the cluster")
+	flags.IntVar(&o.scanStuck, "scan-stuck", 1000, "scan: how many of them are stuck")
 	flags.IntVar(&o.runs, "runs", 3, "runs of each figure")
 	flags.IntVar(&o.samples, "samples", 20, "one, notice: runs of each figure")
 	flags.DurationVar(&o.settle, "settle", 2*time.Second, "longest pause between making objects and measuring")
@@ -63,6 +68,8 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 		return options{}, fmt.Errorf("unexpected argument %q", flags.Arg(0))
 	case min(o.crowd, o.held, o.crds, o.release, o.namespaces, o.runs, o.samples) < 1:
 		return options{}, fmt.Errorf("-crowd, -held, -crds, -release, -namespaces, -runs and -samples must be at least 1")
+	case min(o.scanCRDs, o.scanStuck) < 1 || o.scanObjects < o.scanStuck:
+		return options{}, fmt.Errorf("-scan-crds and -scan-stuck must be at least 1, and -scan-objects at least -scan-stuck")
 	case min(o.deadline, o.warmUp, o.window, o.limit) <= 0:
 		return options{}, fmt.Errorf("-deadline, -warmup, -window and -limit must be positive")
 	}

@@ -37,12 +37,7 @@ func (l *lab) needCRDs(ctx context.Context) ([]schema.GroupVersionKind, error) {
 		return l.kinds, nil
 	}
 	log.Printf("making %d CRDs", l.crds)
-	kinds := make([]schema.GroupVersionKind, l.crds)
-	for i := range kinds {
-		kinds[i] = schema.GroupVersionKind{
-			Group: fmt.Sprintf("group%d.bench.example.com", i/kindsPerGroup), Version: "v1", Kind: fmt.Sprintf("Widget%d", i),
-		}
-	}
+	kinds := customKinds(l.crds)
 	if err := each(ctx, kinds, l.define); err != nil {
 		return nil, err
 	}
@@ -70,6 +65,16 @@ func (l *lab) needStalemate(ctx context.Context) (*stalemate, error) {
 	}
 	l.stalemate = &stalemate{namespace: namespace, resource: resource}
 	return l.stalemate, l.rest(ctx, l.held)
+}
+
+func customKinds(n int) []schema.GroupVersionKind {
+	kinds := make([]schema.GroupVersionKind, n)
+	for i := range kinds {
+		kinds[i] = schema.GroupVersionKind{
+			Group: fmt.Sprintf("group%d.bench.example.com", i/kindsPerGroup), Version: "v1", Kind: fmt.Sprintf("Widget%d", i),
+		}
+	}
+	return kinds
 }
 
 func resourceOf(kind schema.GroupVersionKind) schema.GroupVersionResource {

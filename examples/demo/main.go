@@ -32,6 +32,7 @@ var scenes = []scene{
 	{"Zombie namespace", zombieNamespace},
 	{"Wrong pull secret", wrongPullSecret},
 	{"CRD deadlock", crdDeadlock},
+	{"What else is stuck?", scanForWhatIsStuck},
 }
 
 func main() {
