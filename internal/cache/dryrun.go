@@ -100,7 +100,7 @@ func Permanent(err error) bool {
 	return apiclient.KindOf(err) == apiclient.Forbidden && strings.HasSuffix(err.Error(), "this namespace may not be deleted")
 }
 
-// Try sends a probe. Past the first few objects of a kind and namespace, one
+// DryRun sends a probe. Past the first few objects of a kind and namespace, one
 // more is probed and speaks for all the rest.
 func (v *View) DryRun(ctx context.Context, dryRun DryRun, object *apiclient.Object) Refusal {
 	const few = 5

@@ -13,7 +13,7 @@ import (
 	"github.com/kubegone/kubegone/internal/parallel"
 )
 
-// Sweep is the metadata of several kinds of object.
+// Listing is the metadata of several kinds of object.
 type Listing struct {
 	Objects []*apiclient.Object
 	// ListErrors are the kinds that could not be listed.

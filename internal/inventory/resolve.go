@@ -78,7 +78,7 @@ func Resolve(ctx context.Context, c *operation.Call, targets []kubegone.Target, 
 	return matches, nil
 }
 
-// Kinds finds each target's resource and namespace, and reads no object.
+// ResolveKinds finds each target's resource and namespace, and reads no object.
 func ResolveKinds(ctx context.Context, c *operation.Call, targets []kubegone.Target) ([]Match, error) {
 	if err := ValidateTargets(targets); err != nil || len(targets) == 0 {
 		return nil, err

@@ -30,7 +30,7 @@ type webhookRules struct {
 	namespaces, objects labels.Selector
 }
 
-// Read lists the cluster's webhooks and policies.
+// ReadDeleteWebhooks lists the cluster's webhooks and policies.
 func ReadDeleteWebhooks(ctx context.Context, v *cache.View) *DeleteWebhooks {
 	var (
 		validating, mutating []cache.Webhooks

@@ -87,7 +87,7 @@ type Tracker struct {
 	changed    chan struct{}
 }
 
-// New returns a tracker for a call that has until deadline.
+// NewTracker returns a tracker for a call that has until deadline.
 func NewTracker(conn *apiclient.Session, deadline time.Time, ended func(*apiclient.Object, Fate)) *Tracker {
 	left := time.Until(deadline)
 	return &Tracker{
