@@ -149,3 +149,11 @@ func TestJSONHasNoNullsAndOpensAgain(t *testing.T) {
 		t.Errorf("the stored report has %v remaining", opened.Remaining())
 	}
 }
+
+func TestAMalformedAddressDoesNotShowItsPassword(t *testing.T) {
+	_, err := kubegone.New(&rest.Config{Host: "https://admin:s3%cret@127.0.0.1"})
+
+	if err == nil || strings.Contains(err.Error(), "s3") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -107,7 +107,7 @@ func prepare(ctx context.Context, c *operation.Call, targets []kubegone.Target, 
 		return nil, err
 	}
 	// What could not be read may need any of the rest.
-	if set.Call.Unverified() && !set.Unordered || len(set.Items)+len(set.Releases) == 0 {
+	if set.Unchecked || set.Call.Unverified() && !set.Unordered || len(set.Items)+len(set.Releases) == 0 {
 		return nil, nil // the rows say how it ended
 	}
 

@@ -17,6 +17,7 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/helm"
 	"github.com/kubegone/kubegone/internal/inventory"
@@ -262,7 +263,7 @@ func (t *teardown) removeHooks(ctx context.Context, hooks []placedHook) {
 		cancel()
 	})()
 	for _, hook := range slices.Backward(hooks) {
-		removable := t.isLeftover(hook.live) || hook.created && hook.live.IsNamespace()
+		removable := t.isLeftover(hook.live) || hook.created && hook.live.IsNamespace() && t.keepsNothing(sweeping, hook.live)
 		if !removable {
 			continue
 		}
@@ -271,4 +272,16 @@ func (t *teardown) removeHooks(ctx context.Context, hooks []placedHook) {
 			t.Call.Emit(kubegone.EventWarning, refs.Of(hook.live), refs.Of(hook.live).String()+" could not be removed: "+err.Error())
 		}
 	}
+}
+
+// keepsNothing reports whether neither a namespace nor anything in it has to stay.
+func (t *teardown) keepsNothing(ctx context.Context, namespace *apiclient.Object) bool {
+	t.Call.View.ExpireListings()
+	listing := t.Call.View.Thorough().ListAll(ctx, namespace.Name)
+	unread := slices.ContainsFunc(listing.ListErrors, func(failed cache.ListError) bool { return apiclient.KindOf(failed.Err) != apiclient.Forbidden })
+	if unread || t.MustStay(namespace) || slices.ContainsFunc(listing.Objects, t.MustStay) {
+		t.Call.Emit(kubegone.EventWarning, refs.Of(namespace), refs.Of(namespace).String()+" was left, since it holds or may hold something that has to be kept")
+		return false
+	}
+	return true
 }

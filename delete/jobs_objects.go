@@ -3,6 +3,7 @@ package delete
 import (
 	"context"
 	"slices"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 
@@ -32,11 +33,14 @@ func (t *teardown) placeCleanupObjects(ctx context.Context) ([]placedHook, bool)
 // removeCleanupObjects deletes those that this run or an earlier one created, unless
 // another run's Job still needs them.
 func (t *teardown) removeCleanupObjects(ctx context.Context, placed []placedHook) {
-	reading, cancel := context.WithTimeout(context.WithoutCancel(ctx), t.reserve()/2)
+	reading, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(t.reserve()/2, time.Until(t.Call.Deadline)))
 	defer cancel()
 	stillRuns := func(given *batchv1.Job) bool {
 		job, err := apiclient.Get[batchv1.Job](reading, t.Call.Session, apiclient.Jobs, given.Namespace, given.Name)
-		return err == nil && job.DeletionTimestamp == nil && diagnose.JobEnd(job).IsZero()
+		if err != nil {
+			return apiclient.KindOf(err) != apiclient.Missing // the next run removes what is left
+		}
+		return job.DeletionTimestamp == nil && diagnose.JobEnd(job).IsZero()
 	}
 	placed = slices.DeleteFunc(placed, func(p placedHook) bool { return !p.created && helm.IsHook(&p.live.ObjectMeta) })
 	if len(placed) > 0 && !slices.ContainsFunc(t.jobs, stillRuns) {

@@ -37,14 +37,29 @@ func (t *teardown) setAside(refusals []kubegone.Finding) bool {
 	const most = 10
 	for first, shared := range blockers {
 		for _, item := range linked(first) {
-			t.learned.Undeletable.Insert(item.ID)
 			isKept := slices.ContainsFunc(t.Kept, func(kept *apiclient.Object) bool { return kept.ID == item.ID })
 			if (item.Role == kubegone.RoleTarget || isKept) && t.attempts[item.ID] == notYet {
-				t.attempts[item.ID] = failed
+				t.attempts[item.ID], t.refused = failed, append(t.refused, item.ID)
 				t.Call.Stop(item.ID, kubegone.OutcomeRefused, nil, shared[:min(most, len(shared))]...)
 			}
 		}
 	}
 	t.Call.Report(refusals...)
 	return true
+}
+
+// spareRefused keeps a plan from deleting anything that is linked to a refused target,
+// what has appeared since the refusal included.
+func (t *teardown) spareRefused() {
+	if len(t.refused) == 0 {
+		return
+	}
+	linked := t.Cascade.Linked()
+	for _, id := range t.refused {
+		if target := t.Cascade.Item(id); target != nil {
+			for _, item := range linked(target) {
+				t.learned.Undeletable.Insert(item.ID)
+			}
+		}
+	}
 }

@@ -175,3 +175,50 @@ func TestKeepGoingRefusesOnlyWhatIsLinkedToARefusal(t *testing.T) {
 	gone(t, env, "namespace/$NS-preview")
 	untouched(t, env, "namespace/$NS", "configmap/ledger")
 }
+
+func TestKeepGoingLeavesWhatAppearsInARefusedNamespace(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(configMap("ledger", "annotations: {helm.sh/resource-policy: keep}"), namespace("$NS-preview")))
+	appear := once(kubegone.EventRequested, func() { env.Apply(configMap("late", "finalizers: [example.com/hold]")) })
+
+	_, _ = run(t, env, delete.Options{KeepGoing: true, Progress: appear}, "namespace $NS $NS-preview")
+
+	gone(t, env, "namespace/$NS-preview")
+	untouched(t, env, "configmap/late")
+}
+
+func TestDenialOfOneObjectDoesNotLapseWithItsNamesakes(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Database", kubetest.Namespaced)
+	env.Apply(stream(configMap("main"), `{apiVersion: $GROUP/v1, kind: Database, metadata: {name: main}}`))
+	env.Webhook("database", "DELETE", func(*admissionv1.AdmissionRequest) error {
+		return errors.New(env.Expand(`resource Database/$NS/main was blocked: "main" is protected`))
+	})
+
+	result, err := run(t, env, delete.Options{}, "databases.$GROUP/main configmap/main")
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	untouched(t, env, "configmap/main")
+}
+
+func TestChildWhoseOwnerHasGoneStillHoldsItsOperatorBack(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Bundle", kubetest.Namespaced)
+	env.Operator(simulate.Operator{Cleanup: cleanup(func(name string) error {
+		if name == "slow" {
+			return errors.New("the disk is busy")
+		}
+		return nil
+	})})
+	env.Apply(stream(`{apiVersion: $GROUP/v1, kind: Bundle, metadata: {name: shop}}`,
+		namespace("$NS-other"), widget("quick", "namespace: $NS-other"), configMap("settings", "namespace: $NS-other")))
+	env.Apply(widget("slow", ownedBy(env, "bundle/shop")))
+	set := listed(t, env, `{apiVersion: $GROUP/v1, kind: Bundle, metadata: {name: shop}}`, widget("quick", "namespace: $NS-other"),
+		configMap("settings", "namespace: $NS-other"), `{apiVersion: apps/v1, kind: Deployment, metadata: {name: widget-operator, namespace: $NS-system}}`)
+
+	result, err := runOn(t, env, delete.Options{Timeout: 2 * brief}, set)
+
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	gone(t, env, "$NS-other/configmap/settings")
+	untouched(t, env, "$NS-system/deployment/widget-operator")
+}

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
@@ -14,6 +16,7 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/delete"
 	"github.com/kubegone/kubegone/internal/testing/expect"
+	"github.com/kubegone/kubegone/internal/testing/faultproxy"
 	"github.com/kubegone/kubegone/internal/testing/kubetest"
 	"github.com/kubegone/kubegone/preflight"
 )
@@ -287,4 +290,45 @@ subjects: [{kind: ServiceAccount, name: $NS-caller, namespace: default}]`)
 	result, err := delete.Objects(t.Context(), client, targets(t, env, "namespace/$NS"), opts)
 	expect.Status(t, result, err, kubegone.StatusUnverified)
 	expect.Outcomes(t, result, outcomes{"namespace/*": kubegone.OutcomeDeleted, "configmap/stuck": kubegone.OutcomeUnverified})
+}
+
+func TestKeptDependentIsSavedWhileAnyOfItsOwnersLives(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(configMap("dying", "finalizers: [example.com/hold]"), configMap("living")))
+	env.Apply(configMap("ledger", ownedBy(env, "configmap/dying", "configmap/living"), `annotations: {kubegone/keep: "true"}`))
+	env.Delete("configmap/dying")
+
+	result, err := run(t, env, delete.Options{Dependents: kubegone.DependentsAll}, "configmap dying living")
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	untouched(t, env, "configmap/living")
+}
+
+func TestNothingIsDeletedInAnyOrderWhenTheSearchFails(t *testing.T) {
+	env := kubetest.New(t)
+	proxy, err := faultproxy.Start(env.Config())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer proxy.Close()
+	proxy.Inject(faultproxy.StatusRetryAfter(http.StatusTooManyRequests, time.Hour), faultproxy.Resource("secrets"))
+
+	result, err := delete.Objects(t.Context(), expect.Client(t, proxy.Config()), targets(t, env, "namespace/$NS"), delete.Options{Timeout: 2 * brief, Order: delete.OrderNone})
+
+	expect.Status(t, result, err, kubegone.StatusUnverified)
+	untouched(t, env, "namespace/$NS")
+}
+
+func TestKindThatAppearsDuringTheQuestionIsChecked(t *testing.T) {
+	env := kubetest.New(t)
+	confirm := func(context.Context, *kubegone.Result) error {
+		env.CRD("Ledger", kubetest.Namespaced)
+		env.Apply(`{apiVersion: $GROUP/v1, kind: Ledger, metadata: {name: main, annotations: {kubegone/keep: "true"}}}`)
+		return nil
+	}
+
+	result, err := run(t, env, delete.Options{Confirm: confirm}, "namespace/$NS")
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	untouched(t, env, "namespace/$NS")
 }

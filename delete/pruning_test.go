@@ -78,3 +78,16 @@ func TestManagerThatPrunesItsOwnControllerIsRefused(t *testing.T) {
 	}
 	untouched(t, env, "widget/shop")
 }
+
+func TestManagerThatPrunesCannotBeOrphaned(t *testing.T) {
+	env := kubetest.New(t)
+	env.Operator(simulate.Operator{})
+	env.Apply(configMap("settings"))
+	manage(env, "$NS/settings//ConfigMap")
+	opts := delete.Options{Timeout: ample, Propagation: kubegone.PropagationOrphan}
+
+	result, err := delete.Objects(t.Context(), withCatalog(t, env, widgetsPrune), targets(t, env, "widgets.$GROUP/shop"), opts)
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	expect.Findings(t, result.Findings, "Blocking PolicyConflict widget/shop: prunes what it installed")
+}

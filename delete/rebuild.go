@@ -22,6 +22,10 @@ const comebackTime = 250 * time.Millisecond
 // rebuild reads the set again and makes a new plan, or halts if it is no longer safe
 // to go on.
 func (t *teardown) rebuild(ctx context.Context) {
+	mayHoldAnyKind := func(item *inventory.Item) bool { return item.IsNamespace() || item.Resource.Custom() }
+	if t.stale && slices.ContainsFunc(t.Targets(), mayHoldAnyKind) {
+		_, _ = t.Call.Session.Rediscover(ctx) // if this fails, so will the lists
+	}
 	t.stale = false
 	var finalized []*inventory.Item
 	if len(t.schedule.ahead) > 0 {
@@ -44,7 +48,7 @@ func (t *teardown) rebuild(ctx context.Context) {
 			t.waiter.End(item.ID, waiter.Gone)
 		}
 	}
-	if t.Incomplete && !t.Unordered || t.cameBack(ctx, finalized) || t.newlyRefused(ctx) {
+	if t.Unchecked || t.Incomplete && !t.Unordered || t.cameBack(ctx, finalized) || t.newlyRefused(ctx) {
 		t.Proposal, t.halted = before, true // the plan is still that of the earlier set
 	} else {
 		t.plan(ctx)

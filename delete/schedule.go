@@ -40,6 +40,7 @@ type schedule struct {
 // plan puts the items in order, and records the order in the result.
 func (t *teardown) plan(ctx context.Context) {
 	t.waiter.Expect(t.Set)
+	t.spareRefused()
 	s := schedule{graph: plan.Read(ctx, t.Proposal, t.learned), passed: map[*plan.Gate]int{}, stageOf: map[int]int{}, begun: t.schedule.begun}
 	s.after, s.why = map[apiclient.ID]string{}, map[apiclient.ID]string{}
 	s.plan, s.stages = plan.Make(s.graph), slices.Clone(t.schedule.stages[:s.begun])

@@ -168,3 +168,17 @@ func TestCleanupJobBringsItsServiceAccount(t *testing.T) {
 	gone(t, env, "configmap/settings", "serviceaccount/wiper")
 	untouched(t, env, "configmap/existing")
 }
+
+func TestCleanupNamespaceStaysWhileItHoldsSomethingKept(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("settings"))
+	backups := env.Expand("$NS-backups")
+
+	result, err := run(t, env, delete.Options{CleanupJobs: jobs(env, "save", func(*corev1.PodTemplateSpec) {}), CleanupObjects: []runtime.Object{
+		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: backups}},
+		&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: backups, Name: "saved", Annotations: map[string]string{"kubegone/keep": "true"}}},
+	}}, "configmap/settings")
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "namespace/$NS-backups")
+}

@@ -38,7 +38,9 @@ type teardown struct {
 	// deleted are the items that this call deleted.
 	deleted []*inventory.Item
 	// denials are those that were met when they ought to have lapsed.
-	denials    map[apiclient.ID]denial
+	denials map[apiclient.ID]denial
+	// refused are the targets that a call which keeps going has left alone.
+	refused    []apiclient.ID
 	unblocking unblocking
 }
 

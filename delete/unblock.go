@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/plan"
@@ -87,10 +88,20 @@ func (t *teardown) unblockers(ctx context.Context) []*inventory.Item {
 	cascading := t.cascading()
 	items := slices.DeleteFunc(t.stall().Unblockers(ctx), func(item *inventory.Item) bool { return !t.unsent(item.ID) || cascading.Has(item.ID) })
 	explainer := diagnose.New(t.Call.View, nil)
-	dependents := t.followers(func(owner *inventory.Item) bool {
+	hadItsChance := func(owner *inventory.Item) bool {
 		latest := t.waiter.Latest(owner.Object)
 		return latest == nil || latest.Terminating() && explainer.ControllersHealthy(ctx, latest)
-	})
+	}
+	dependents := t.followers(hadItsChance)
+	for _, step := range t.schedule.ahead {
+		waitsForMore := slices.ContainsFunc(step.Waits, func(wait plan.Wait) bool {
+			onlyForOwners := wait.Type == plan.Owns && !slices.ContainsFunc(wait.First, func(id apiclient.ID) bool { return !hadItsChance(t.Item(id)) })
+			return !onlyForOwners && !t.isOpen(wait.Gate)
+		})
+		if !waitsForMore && t.unsent(step.ID) && len(t.Item(step.ID).OwnerReferences) > 0 {
+			dependents = append(dependents, t.Item(step.ID))
+		}
+	}
 	return append(items, slices.DeleteFunc(dependents, func(item *inventory.Item) bool { return !slices.Contains(t.schedule.withFinalizers, item.ID) })...)
 }
 

@@ -70,16 +70,45 @@ func TestUnblockingIsNotTried(t *testing.T) {
 	}
 }
 
+const storeService = `{apiVersion: v1, kind: Service, metadata: {name: store}, spec: {selector: {app: store}, ports: [{port: 6379}]}}`
+
 func TestUnblockingKeepsWhatTheCleanupMayCall(t *testing.T) {
 	env := kubetest.New(t)
 	env.Operator(simulate.Operator{Namespace: env.Namespace, Cleanup: cleanup(func(string) error { return errors.New("the pool is still in use") })})
-	env.Apply(stream(widget("pool"), deployment("cart"), deployment("store"), deployment("worker"),
-		`{apiVersion: v1, kind: Service, metadata: {name: store}, spec: {selector: {app: store}, ports: [{port: 6379}]}}`))
-	env.Patch("widget/pool", `{spec: {workerRef: {apiVersion: apps/v1, kind: Deployment, name: worker}}}`)
+	env.Apply(stream(widget("pool"), deployment("cart"), deployment("store"), storeService))
+
+	result, err := run(t, env, delete.Options{Timeout: 2 * brief}, "namespace/$NS")
+
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	gone(t, env, "deployment/cart")
+	untouched(t, env, "deployment/store")
+}
+
+func TestUnblockingKeepsWhatTheStuckObjectRefersTo(t *testing.T) {
+	env := kubetest.New(t)
+	env.Operator(simulate.Operator{Cleanup: cleanup(func(string) error { return errors.New("the pool is still in use") })})
+	env.Apply(stream(widget("pool"), deployment("cart"), deployment("store"), deployment("worker"), storeService))
+	env.Patch("widget/pool", `{spec: {serviceRef: {name: store}, workerRef: {apiVersion: apps/v1, kind: Deployment, name: worker}}}`)
 
 	result, err := run(t, env, delete.Options{Timeout: 2 * brief}, "namespace/$NS")
 
 	expect.Status(t, result, err, kubegone.StatusStillPresent)
 	gone(t, env, "deployment/cart")
 	untouched(t, env, "deployment/store", "deployment/worker")
+}
+
+func TestUnblockingTakesATargetThatItsOwnerWaitsFor(t *testing.T) {
+	env := kubetest.New(t)
+	env.Operator(simulate.Operator{Cleanup: cleanup(func(name string) error {
+		if name == "owner" && env.Exists("widget/child") {
+			return errors.New("a child remains")
+		}
+		return nil
+	})})
+	env.Apply(widget("owner"))
+	env.Apply(widget("child", ownedBy(env, "widget/owner")))
+
+	result, err := run(t, env, delete.Options{Timeout: 5 * brief}, "widgets.$GROUP owner child")
+
+	expect.Status(t, result, err, kubegone.StatusDone)
 }

@@ -27,9 +27,15 @@ func keep(_ context.Context, p *inventory.Proposal) []kubegone.Finding {
 		if message == "" && marker != "" && !p.IgnoreKeep {
 			message = inventory.MarkedToBeKept + " (" + marker + ")"
 		}
-		// Once what it goes with is terminating, refusing would save nothing.
-		if parent := set.Item(refs.ID(item.Parent)); message == "" || item.Role != kubegone.RoleTarget && (parent == nil || parent.Terminating()) ||
-			slices.ContainsFunc(set.Containers(item.Object), (*inventory.Item).Terminating) {
+		if message == "" {
+			continue
+		}
+		// Once all that it goes with is terminating, refusing would save nothing.
+		above := set.Above(item)
+		live := slices.IndexFunc(above, func(other *inventory.Item) bool {
+			return other.Role == kubegone.RoleTarget && (other == item || !other.Terminating())
+		})
+		if live < 0 || slices.ContainsFunc(set.Containers(item.Object), (*inventory.Item).Terminating) {
 			continue
 		}
 		advice := "Leave out what would take it along."
@@ -37,7 +43,7 @@ func keep(_ context.Context, p *inventory.Proposal) []kubegone.Finding {
 			advice = "If it is meant to go after all, remove the marker or pass --ignore-keep."
 		}
 		if item.Role != kubegone.RoleTarget {
-			message += ", and would go with " + item.Parent.String()
+			message += ", and would go with " + above[live].Ref().String()
 		}
 		findings = append(findings, blocking(kubegone.Blocker{
 			Reason: kubegone.ReasonProtected, Object: item.Ref(), Message: message,

@@ -25,6 +25,10 @@ func policy(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
 		case wanted && target.IsContainer():
 			b.Message = "always takes its contents along, so they cannot be orphaned"
 			findings = append(findings, blocking(b))
+		case wanted && !target.Terminating() && prunesAny(set.Cascade, target):
+			b.Message = "prunes what it installed whatever the propagation policy, so that cannot be orphaned"
+			b.Remedy = stopPruning(set.Call.View.Catalog(), target, "Turn its pruning off first.")
+			findings = append(findings, blocking(b))
 		case wanted && target.Terminating() && !orphaning && stillOwns(ctx, set, target):
 			b.Message = "is already being deleted along with its dependents, so they cannot be orphaned"
 			findings = append(findings, blocking(b))
@@ -34,6 +38,10 @@ func policy(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
 		}
 	}
 	return findings
+}
+
+func prunesAny(set *inventory.Set, manager *inventory.Item) bool {
+	return manager.Resource.Custom() && slices.ContainsFunc(set.Items, func(item *inventory.Item) bool { return slices.Contains(set.Managers(item), manager.ID) })
 }
 
 // stillOwns reports whether a terminating object will take dependents

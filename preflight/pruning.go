@@ -18,6 +18,7 @@ import (
 // one manager prunes both. If that is the manager's own controller, it dies midway and
 // leaves the rest half deleted.
 func pruning(ctx context.Context, p *inventory.Proposal) []kubegone.Finding {
+	const advice = "Turn its pruning off and delete it. Then delete what it installed by manifest or namespace, which keeps the controller until last."
 	set, view := p.Cascade, p.Call.View
 	prunesWorkload := slices.ContainsFunc(set.Items, func(item *inventory.Item) bool {
 		return controller.IsWorkload(item.Object) && len(set.Pruners(item)) > 0
@@ -38,7 +39,7 @@ func pruning(ctx context.Context, p *inventory.Proposal) []kubegone.Finding {
 				switch {
 				case slices.Contains(pruners, item.ID):
 					return []kubegone.Finding{blocking(kubegone.Blocker{
-						Reason: kubegone.ReasonControllerInUse, Object: item.Ref(), Remedy: stopPruning(view.Catalog(), item),
+						Reason: kubegone.ReasonControllerInUse, Object: item.Ref(), Remedy: stopPruning(view.Catalog(), item, advice),
 						Message: "would prune its own controller, " + name + ", and then get stuck with its cleanup half done",
 					})}
 				case item.Role == kubegone.RoleDependent && slices.ContainsFunc(set.Pruners(item), func(id apiclient.ID) bool { return slices.Contains(pruners, id) }):
@@ -55,8 +56,7 @@ func pruning(ctx context.Context, p *inventory.Proposal) []kubegone.Finding {
 }
 
 // stopPruning says how to delete a manager without its pruning.
-func stopPruning(catalog *wellknown.Catalog, manager *inventory.Item) kubegone.Remedy {
-	const advice = "Turn its pruning off and delete it. Then delete what it installed by manifest or namespace, which keeps the controller until last."
+func stopPruning(catalog *wellknown.Catalog, manager *inventory.Item, advice string) kubegone.Remedy {
 	patch := catalog.Inventory(manager.Resource.GroupKind()).PatchAgainstPruning()
 	if patch == "" {
 		return remedy.Describe(advice, manager.Ref())

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -82,6 +83,9 @@ func newClient(config *rest.Config) (*Client, error) {
 		return nil, errors.New("the REST config names no server")
 	}
 	server, _, err := rest.DefaultServerUrlFor(config)
+	if err != nil && strings.Contains(config.Host, "@") {
+		return nil, errors.New("the server's address is not a URL; it is not shown, since it may hold a password")
+	}
 	if err != nil {
 		return nil, fmt.Errorf("the server's address: %w", err)
 	}

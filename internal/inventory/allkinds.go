@@ -35,7 +35,12 @@ func (b *builder) selectInAllKinds(ctx context.Context, target kubegone.Target) 
 	var matches []Match
 	forbidden := 0
 	// Some objects are served under two kinds. The first has the server's priority.
-	seen := map[apiclient.OwnerKey]bool{}
+	type identity struct {
+		namespace string
+		key       apiclient.OwnerKey
+	}
+	identify := func(object *apiclient.Object) identity { return identity{object.Namespace, object.AsOwner()} }
+	seen := map[identity]bool{}
 	for _, match := range slices.Concat(parallel.Map(resources, func(resource *apiclient.Resource) []Match {
 		selector := Match{Target: target, Ref: refs.To(resource, "", ""), Resource: resource}
 		if resource.Namespaced {
@@ -51,8 +56,8 @@ func (b *builder) selectInAllKinds(ctx context.Context, target kubegone.Target) 
 			forbidden++
 		case match.Err != nil:
 			matches = append(matches, match)
-		case match.Object.UID != "" && !seen[match.Object.AsOwner()]:
-			matches, seen[match.Object.AsOwner()] = append(matches, match), true
+		case match.Object.UID != "" && !seen[identify(match.Object)]:
+			matches, seen[identify(match.Object)] = append(matches, match), true
 		}
 	}
 	if forbidden == len(resources) {

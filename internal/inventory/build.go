@@ -26,6 +26,11 @@ type builder struct {
 	// leftOut are objects that were reached but not chosen, and are worth a row.
 	leftOut  []*apiclient.Object
 	ownerErr atomic.Pointer[error]
+	// downAPIs are those with objects that a manager prunes.
+	downAPIs []cache.ListError
+	// before is the set that is being read again, and gone says which of it has gone.
+	before *Set
+	gone   func(apiclient.ID) bool
 }
 
 // Build finds what targets stand for, and gives every object a row. The only error
@@ -148,7 +153,11 @@ func (b *builder) resourceOf(ctx context.Context, item Match) *apiclient.Resourc
 func (b *builder) expand(ctx context.Context) {
 	set, cascades := b.set, b.intent.Propagation != kubegone.PropagationOrphan
 	set.Cascade = set
-	b.addAll(ctx, cascades && b.intent.Dependents != kubegone.DependentsNone)
+	dependents := cascades && b.intent.Dependents != kubegone.DependentsNone
+	b.addAll(ctx, dependents)
+	if b.carryOver(ctx) {
+		b.addAll(ctx, dependents)
+	}
 
 	// Not waiting for dependents does not spare them, so they still have to be checked.
 	if b.intent.Purpose == Deleting && b.intent.Dependents == kubegone.DependentsNone {
@@ -158,7 +167,8 @@ func (b *builder) expand(ctx context.Context) {
 			whole.set.add(target)
 		}
 		whole.addAll(ctx, cascades)
-		set.Cascade, set.Incomplete = whole.set, set.Incomplete || whole.set.Incomplete
+		set.Cascade, set.Unchecked = whole.set, set.Unchecked || whole.set.Unchecked
+		set.Incomplete = set.Incomplete || set.Unchecked
 	}
 
 	// A kept target that would be destroyed all the same is an item, and is never said
@@ -194,6 +204,7 @@ func (b *builder) addAll(ctx context.Context, dependents bool) {
 		}
 		searched = len(b.set.Items)
 	}
+	b.set.DependentListErrors = append(b.set.DependentListErrors, b.downAPIs...)
 }
 
 func (b *builder) addContents(ctx context.Context, containers []*Item) {
@@ -242,6 +253,6 @@ func unread(err error) bool {
 
 // Doubt marks an object as unverified, which keeps the call from changing anything.
 func (b *builder) doubt(target kubegone.Ref, err error) {
-	b.set.Incomplete = true
+	b.set.Incomplete, b.set.Unchecked = true, true
 	b.call.Doubt(target, err)
 }

@@ -27,7 +27,7 @@ func (p *Proposal) LapsingDenials(ctx context.Context) map[apiclient.ID][]apicli
 	for _, denial := range denied {
 		words := wordsOf(denial.Err.Error())
 		for _, other := range p.Items {
-			if !words.name(other) && !referrers[denial.ID].Has(other.ID) {
+			if !words.name(other, denial.Item) && !referrers[denial.ID].Has(other.ID) {
 				continue
 			}
 			// What goes only with the denied target cannot go before it.
@@ -93,10 +93,15 @@ func wordsOf(message string) denialWords {
 }
 
 // name reports whether the denial names an item. A name may be an ordinary word, so
-// it has to come with its kind, in quotes, or after a slash.
-func (d denialWords) name(item *Item) bool {
+// it has to come with its kind, in quotes, or after a slash. One that the denied
+// object has too must follow the item's own kind directly.
+func (d denialWords) name(item, denied *Item) bool {
 	if !d.words.Has(item.Name) {
 		return false
+	}
+	if item.Name == denied.Name || item.Name == denied.Namespace {
+		kindAndName := regexp.MustCompile(`\b` + regexp.QuoteMeta(strings.ToLower(item.Resource.Kind)) + `s?\W+` + regexp.QuoteMeta(item.Name) + `\b`)
+		return item.Resource.Kind != denied.Resource.Kind && kindAndName.MatchString(d.message)
 	}
 	return slices.ContainsFunc([]string{strings.ToLower(item.Resource.Kind), item.Resource.Name, `"` + item.Name + `"`, "'" + item.Name + "'", "/" + item.Name},
 		func(sign string) bool { return strings.Contains(d.message, sign) })

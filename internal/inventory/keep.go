@@ -99,3 +99,8 @@ func (b *builder) reportNotKept(object *apiclient.Object) kubegone.Blocker {
 	b.call.Report(finding)
 	return blocker
 }
+
+// MustStay reports whether an object is protected, or has a keep marker that counts.
+func (p *Proposal) MustStay(object *apiclient.Object) bool {
+	return p.Protection(object) != "" || !p.IgnoreKeep && KeepMarker(p.Call.View.Catalog(), object) != ""
+}

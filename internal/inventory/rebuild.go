@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -45,9 +46,39 @@ func Rebuild(ctx context.Context, c *operation.Call, before *Set, intent Intent,
 			b.deletedOwners = append(b.deletedOwners, deletedOwner{owner.Resource, owner.Ref(), owner.target(), lingered})
 		}
 	}
-	b.keepPruned(ctx, before, gone)
+	b.before, b.gone = before, gone
 	b.expand(ctx)
 	return b.set
+}
+
+// carryOver adds the earlier set's dependents that are still on their way out, but that
+// no search leads to now that their owner or manager has gone. It reports whether
+// there were any.
+func (b *builder) carryOver(ctx context.Context) (added bool) {
+	if b.before == nil {
+		return false
+	}
+	left := slices.DeleteFunc(slices.Clone(b.before.Items), func(item *Item) bool {
+		return item.Role != kubegone.RoleDependent || b.gone(item.ID) || b.set.Item(item.ID) != nil
+	})
+	managerHasGone := func(id apiclient.ID) bool {
+		manager := b.before.Item(id)
+		return manager == nil || b.gone(id) || manager.Role == kubegone.RoleTarget && b.set.Item(id) == nil
+	}
+	now := LookUp(ctx, b.call.Session.Quiet(), Objects(left))
+	for _, item := range left {
+		result := now[item.ID]
+		if result.Err == nil && (result.Object == nil || result.Object.ID != item.ID) {
+			continue
+		}
+		object := cmp.Or(result.Object, item.Object)
+		pruned := slices.ContainsFunc(b.before.Managers(item), managerHasGone)
+		if pruned || len(object.OwnerReferences) > 0 && b.allOwnersGoing(ctx, object) {
+			b.set.add(&Item{Object: object, Role: item.Role, Parent: item.Parent})
+			b.set.managers[item.ID], added = b.before.Managers(item), true
+		}
+	}
+	return added
 }
 
 // LookUp reads whatever has each object's name now.

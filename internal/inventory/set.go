@@ -62,6 +62,9 @@ type Set struct {
 	Forbidden []kubegone.Row
 	// Incomplete says that something could not be read, so that nobody knows what it needs.
 	Incomplete bool
+	// Unchecked says that it was a search for what the targets take along. Then nothing
+	// may be deleted, in any order.
+	Unchecked bool
 
 	// protected says why objects have to stay.
 	protected map[apiclient.OwnerKey]string

@@ -51,6 +51,9 @@ type Link struct {
 	anyKind bool
 }
 
+// Kind returns the kind that a link from the catalog names.
+func (l Link) Kind() schema.GroupKind { return schema.GroupKind{Group: l.group, Kind: l.kind} }
+
 // Of returns the links of an object, given as decoded JSON, in a stable order.
 func Of(catalog *wellknown.Catalog, kind schema.GroupKind, object map[string]any) []Link {
 	var found []Link

@@ -80,7 +80,7 @@ func Read(ctx context.Context, proposal *inventory.Proposal, learned Learned) Gr
 
 	for _, id := range f.beforeOwner() {
 		item := proposal.Item(id)
-		if !learned.Undeletable.Has(id) && len(proposal.Pruners(item)) == 0 {
+		if !learned.Undeletable.Has(id) && !proposal.MustStay(item.Object) && len(proposal.Pruners(item)) == 0 {
 			f.nodes[id].Deletable = true
 		}
 	}
@@ -95,7 +95,7 @@ func nodesOf(p *inventory.Proposal, learned Learned) []Node {
 			ID: item.ID, Target: item.Role == kubegone.RoleTarget, Namespace: item.Namespace,
 			Container: item.IsContainer(), Replica: item.Is(apiclient.Pods, apiclient.ReplicaSets, apiclient.Jobs),
 		}
-		n.Deletable = n.Target || !learned.Undeletable.Has(n.ID) && deletableContent(p.Set, item)
+		n.Deletable = n.Target || !learned.Undeletable.Has(n.ID) && !p.MustStay(item.Object) && deletableContent(p.Set, item)
 		n.HasFinalizer = !p.Unordered && len(controller.Foreign(p.Call.View.Catalog(), item.Object)) > 0
 		if item.IsNamespace() {
 			n.Namespace = item.Name

@@ -19,6 +19,10 @@ type references struct {
 	*reader
 	byName map[string][]*apiclient.Object
 	read   parallel.Memo[apiclient.ID, linksRead]
+	// looksOutside says that the order could depend on objects outside the set.
+	looksOutside bool
+	// mayBeCustom holds, for links without their names, whether they fit a custom kind.
+	mayBeCustom parallel.Memo[links.Link, bool]
 }
 
 type linksRead struct {
@@ -30,7 +34,7 @@ type linksRead struct {
 // finalizer, and a manager before what it would put back. Whole objects are read only
 // of those with finalizers, and of the kinds that could refer to them.
 func (r *reader) readReferences(ctx context.Context) {
-	s := &references{reader: r, byName: map[string][]*apiclient.Object{}}
+	s := &references{reader: r, byName: map[string][]*apiclient.Object{}, looksOutside: len(r.Targets()) > 1 || r.needsOthers()}
 	groups, referrerKinds := sets.New[string](), sets.New[schema.GroupKind]()
 	for _, item := range r.withFinalizers {
 		referrerKinds.Insert(r.view.Catalog().Referrers(item.Resource.GroupKind())...)
@@ -51,6 +55,9 @@ func (r *reader) readReferences(ctx context.Context) {
 		s.byName[item.Name] = append(s.byName[item.Name], item.Object)
 	}
 	parallel.Each(parallel.Default, referrers, func(item *inventory.Item) {
+		if ctx.Err() != nil {
+			return // nothing more will be deleted
+		}
 		if r.hasFinalizer(item.ID) {
 			s.neededBy(ctx, item)
 		}
@@ -105,11 +112,13 @@ func (s *references) referents(ctx context.Context, item *inventory.Item, link l
 	if inSet := link.Among(s.byName[link.Name]); len(inSet) > 0 {
 		return inSet
 	}
-	if len(s.Targets()) < 2 && !s.needsOthers() {
-		return nil
+	shape := link
+	shape.Name = ""
+	fitsCustomKind := func() bool {
+		kinds := s.view.KindsFor(ctx, link)
+		return len(kinds) > 0 && kinds[0].Custom() && link.Fit(kinds[0].GroupKind()) >= links.FitsPartly
 	}
-	kinds := s.view.KindsFor(ctx, link)
-	if len(kinds) == 0 || !kinds[0].Custom() || link.Fit(kinds[0].GroupKind()) < links.FitsPartly {
+	if !s.looksOutside || !s.mayBeCustom.Get(shape, fitsCustomKind) {
 		return nil
 	}
 	referent, err := s.view.Referent(ctx, link)

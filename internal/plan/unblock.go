@@ -29,18 +29,14 @@ type Stall struct {
 // Candidates returns the workloads and claims that Unblockers could choose, by their
 // metadata alone: those beside an object that is stuck, which no link protects.
 func (s Stall) Candidates() []*inventory.Item {
-	stuck, remaining := sets.New[string](), sets.New[apiclient.ID]()
+	stuck, needed := sets.New[string](), s.needed()
 	for _, object := range s.Remaining {
-		remaining.Insert(object.ID)
 		if object.Terminating() && object.Namespace != "" {
 			stuck.Insert(object.Namespace)
 		}
 	}
-	needed := sets.New[apiclient.ID]()
-	for _, link := range s.Graph.Links {
-		if link.Type == Ordered || link.Type == ServedBy || slices.ContainsFunc(link.First, remaining.Has) {
-			needed.Insert(link.Then...)
-		}
+	if slices.ContainsFunc(s.Graph.Nodes, func(n Node) bool { return n.NeedsAll }) {
+		return nil // what a cleanup refers to could not be read
 	}
 	var candidates []*inventory.Item
 	for i, item := range s.Items {
@@ -49,6 +45,20 @@ func (s Stall) Candidates() []*inventory.Item {
 		}
 	}
 	return candidates
+}
+
+// needed returns the items that a link protects.
+func (s Stall) needed() sets.Set[apiclient.ID] {
+	needed, remaining := sets.New[apiclient.ID](), sets.New[apiclient.ID]()
+	for _, object := range s.Remaining {
+		remaining.Insert(object.ID)
+	}
+	for _, link := range s.Graph.Links {
+		if link.Type == Ordered || link.Type == ServedBy || slices.ContainsFunc(link.First, remaining.Has) {
+			needed.Insert(link.Then...)
+		}
+	}
+	return needed
 }
 
 // standsAlone reports whether an item is a workload or claim that no cleanup owns. An
@@ -102,6 +112,7 @@ func (s Stall) Unblockers(ctx context.Context) (chosen []*inventory.Item) {
 type cleanups struct {
 	hints       []controller.Hint
 	controllers []*controller.Workload
+	needed      sets.Set[apiclient.ID]
 	// unhealthy are the namespaces with a finalizer whose controller is not seen to be healthy.
 	unhealthy sets.Set[string]
 	// since is when the first began, of those that began before the set was read.
@@ -109,7 +120,7 @@ type cleanups struct {
 }
 
 func (s Stall) readCleanups(ctx context.Context) cleanups {
-	c := cleanups{unhealthy: sets.New[string]()}
+	c := cleanups{needed: s.needed(), unhealthy: sets.New[string]()}
 	explainer := diagnose.New(s.Call.View, nil) // the proposal's knows the controllers as they were
 	for _, object := range s.Remaining {
 		if !explainer.ControllersHealthy(ctx, object) {
@@ -137,8 +148,11 @@ func (s Stall) mayBeNeeded(ctx context.Context, item *inventory.Item, c cleanups
 		return true
 	}
 	services, err := ServicesOf(ctx, view, w)
+	referredTo := slices.ContainsFunc(services, func(service corev1.Service) bool {
+		return c.needed.Has(apiclient.NewObject(apiclient.Services, service.ObjectMeta).ID)
+	})
 	caller, _ := view.Caller(ctx)
-	return err != nil || w.Account().User().Username == caller.Username || s.calledByAPIServer(ctx, services) ||
+	return err != nil || referredTo || w.Account().User().Username == caller.Username || s.calledByAPIServer(ctx, services) ||
 		slices.ContainsFunc(c.controllers, func(other *controller.Workload) bool { return s.installedBeside(w, other, len(services) > 0) }) ||
 		slices.ContainsFunc(c.hints, func(hint controller.Hint) bool {
 			return len(mayControl(ctx, s.Proposal, []*inventory.Item{item}, hint)) > 0
