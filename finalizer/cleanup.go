@@ -166,6 +166,7 @@ func (c Cleanup) hold(ctx context.Context, s *subject, stopped *taskFailure) (St
 		return step, ctx.Err() // a shutdown is no news about the cleanup
 	}
 	record := newRecord(s, stopped.state, stopped.err.Error(), step.Overdue)
+	record.Awaits = awaitedBy(stopped.err)
 	stored, recorded := wellknown.ReadCleanup(s.live.Annotations, s.finalizer)
 	if recorded && !pace.worthWriting(stored, record) {
 		step.State, step.Message = State(stored.State), stored.Message

@@ -2,6 +2,7 @@ package finalizer
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -57,7 +58,7 @@ func (p pace) worthWriting(stored, next wellknown.CleanupRecord) bool {
 		return true
 	case next.State != stored.State && !stored.Flapping:
 		return true
-	case next.State == stored.State && next.Message == stored.Message && next.Overdue == stored.Overdue:
+	case next.State == stored.State && next.Message == stored.Message && next.Overdue == stored.Overdue && slices.Equal(next.Awaits, stored.Awaits):
 		return false
 	}
 	return !p.soonAfter(stored, next)

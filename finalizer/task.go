@@ -90,7 +90,7 @@ func UntilGone(result *kubegone.Result, err error) error {
 		later = "; held back until then: " + text.Some(heldBack)
 	}
 	slices.Sort(remaining)
-	return fmt.Errorf("%w gone: %s%s", ErrNotYet, text.Some(remaining), later)
+	return &awaitingError{fmt.Errorf("%w gone: %s%s", ErrNotYet, text.Some(remaining), later), awaitedIn(result)}
 }
 
 // judge returns what a task's error means; nothing if the task is done. NotFound

@@ -55,6 +55,16 @@ type CleanupRecord struct {
 	Overdue bool `json:"overdue,omitempty"`
 	// Flapping says that the state has been changing quickly. Only the writer reads it.
 	Flapping bool `json:"flapping,omitempty"`
+	// Awaits are the first few objects that the cleanup waits to see gone.
+	Awaits []AwaitedObject `json:"awaits,omitempty"`
+}
+
+// AwaitedObject is an object that a cleanup has deleted.
+type AwaitedObject struct {
+	Group     string `json:"group,omitempty"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
 }
 
 // CleanupKey returns the annotation that a finalizer's record is written to.
