@@ -82,6 +82,7 @@ func Main(m *testing.M) int {
 	}
 	errFetch = err
 	defer func() {
+		_ = os.RemoveAll(commandFolder) // it is empty if nothing was built
 		if shared != nil {
 			shared.Stop()
 		}

@@ -21,6 +21,9 @@ const (
 	// ExitCodeAnnotation is the containers' exit code. Any but "0" gives
 	// CrashLoopBackOff under restartPolicy Always, and otherwise a Failed pod.
 	ExitCodeAnnotation = "simulate.kubegone/exit-code"
+	// LogAnnotation is what the containers have logged when they fail. As with a real
+	// kubelet, it reaches their status only if their terminationMessagePolicy asks.
+	LogAnnotation = "simulate.kubegone/log"
 	// CannotStopAnnotation, when "true", keeps a terminating pod past its grace
 	// period, with a FailedKillPod event.
 	CannotStopAnnotation = "simulate.kubegone/cannot-stop"

@@ -83,6 +83,11 @@ func containerStatuses(containers []corev1.Container, set func(*corev1.Container
 	for i, container := range containers {
 		statuses[i] = corev1.ContainerStatus{Name: container.Name, Image: container.Image, Started: ptr.To(false)}
 		set(&statuses[i])
+		for _, ended := range []*corev1.ContainerStateTerminated{statuses[i].State.Terminated, statuses[i].LastTerminationState.Terminated} {
+			if ended != nil && container.TerminationMessagePolicy != corev1.TerminationMessageFallbackToLogsOnError {
+				ended.Message = ""
+			}
+		}
 	}
 	return statuses
 }
@@ -124,12 +129,12 @@ func setCondition(status *corev1.PodStatus, kind corev1.PodConditionType, value 
 }
 
 func exited(pod *corev1.Pod, code int32) corev1.ContainerState {
-	reason := "Completed"
+	reason, log := "Completed", ""
 	if code != 0 {
-		reason = "Error"
+		reason, log = "Error", pod.Annotations[LogAnnotation]
 	}
 	return corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{
-		ExitCode: code, Reason: reason, StartedAt: startTime(pod), FinishedAt: startTime(pod),
+		ExitCode: code, Reason: reason, Message: log, StartedAt: startTime(pod), FinishedAt: startTime(pod),
 	}}
 }
 

@@ -122,7 +122,7 @@ func TestClusterDiesWithItsOwner(t *testing.T) {
 		t.Fatal(err)
 	}
 	var footprint footprint
-	if err := json.NewDecoder(output).Decode(&footprint); err != nil || len(footprint.PIDs) != len(allPrograms) {
+	if err := json.NewDecoder(output).Decode(&footprint); err != nil || len(footprint.PIDs) != len(serverPrograms) {
 		t.Fatalf("the owner reported %+v, %v", footprint, err)
 	}
 

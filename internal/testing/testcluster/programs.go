@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -31,9 +32,13 @@ const (
 	etcd              program = "etcd"
 	apiServer         program = "kube-apiserver"
 	controllerManager program = "kube-controller-manager"
+	kubectl           program = "kubectl"
 )
 
-var allPrograms = []program{etcd, apiServer, controllerManager}
+var (
+	serverPrograms = []program{etcd, apiServer, controllerManager}
+	allPrograms    = append(slices.Clip(serverPrograms), kubectl)
+)
 
 func (p program) in(dir string) string {
 	if runtime.GOOS == "windows" {
@@ -44,8 +49,8 @@ func (p program) in(dir string) string {
 
 var errLocked = errors.New("locked by another process")
 
-// Programs returns a folder that holds etcd, kube-apiserver and
-// kube-controller-manager. It is the first of:
+// Programs returns a folder that holds etcd, kube-apiserver,
+// kube-controller-manager and kubectl. It is the first of:
 //
 //  1. the folder named by KUBEGONE_TEST_PROGRAMS;
 //  2. Kubernetes 1.34.3 from conda-forge, if micromamba is on PATH;

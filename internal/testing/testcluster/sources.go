@@ -28,7 +28,7 @@ func installFromConda(ctx context.Context, log io.Writer, release, dir string) e
 	logf(log, "installing Kubernetes %s and etcd from conda-forge with micromamba", release)
 	prefix := filepath.Join(dir, "conda")
 	err := run(exec.CommandContext(ctx, micromamba, "create", "--yes", "--quiet", "--prefix", prefix,
-		"--override-channels", "-c", "conda-forge", "kubernetes-server="+release, "etcd"))
+		"--override-channels", "-c", "conda-forge", "kubernetes-server="+release, "kubernetes-client="+release, "etcd"))
 	if err != nil {
 		return err
 	}
