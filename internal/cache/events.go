@@ -14,19 +14,34 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient"
 )
 
-// Event is a Warning event.
+// Event is something that a component reported about an object.
 type Event struct {
+	Warning         bool
 	Reason, Message string
 	// Source is the component that reported it.
 	Source string
-	// Last is when it was last reported.
-	Last time.Time
+	// First and Last are when it was reported.
+	First, Last time.Time
 }
 
 // Warnings returns the Warning events about an object, the latest first. They
 // include any that were read earlier in the call and have since been deleted.
 func (v *View) Warnings(ctx context.Context, object *apiclient.Object) []Event {
 	v.ReadWarnings(ctx, object.Namespace)
+	return slices.DeleteFunc(v.eventsOf(object), func(event Event) bool { return !event.Warning })
+}
+
+// Events is like Warnings, for events of any type. A pod has only its Warnings
+// read, since the routine events of pods far outnumber all others.
+func (v *View) Events(ctx context.Context, object *apiclient.Object) []Event {
+	if object.Is(apiclient.Pods) {
+		return v.Warnings(ctx, object)
+	}
+	v.readEvents(ctx, object.Namespace, "involvedObject.kind!=Pod")
+	return v.eventsOf(object)
+}
+
+func (v *View) eventsOf(object *apiclient.Object) []Event {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	return slices.SortedFunc(maps.Values(v.events[object.UID]), func(a, b Event) int {
@@ -37,8 +52,12 @@ func (v *View) Warnings(ctx context.Context, object *apiclient.Object) []Event {
 // ReadWarnings reads a namespace's Warning events and keeps them for the rest
 // of the call, since a terminating namespace loses them.
 func (v *View) ReadWarnings(ctx context.Context, namespace string) {
+	v.readEvents(ctx, namespace, "type=Warning")
+}
+
+func (v *View) readEvents(ctx context.Context, namespace, fields string) {
 	// Events about cluster-scoped objects are filed in the default namespace.
-	query := apiclient.Query{Namespace: cmp.Or(namespace, metav1.NamespaceDefault), Fields: "type=Warning"}
+	query := apiclient.Query{Namespace: cmp.Or(namespace, metav1.NamespaceDefault), Fields: fields}
 	_, _ = load(ctx, v, keyOf("list", apiclient.Events, query, "", ""), watched(apiclient.Events, query), func() (reading[struct{}], error) {
 		page, err := apiclient.List[corev1.Event](ctx, v.brief, apiclient.Events, query)
 		v.note(ctx, "list", apiclient.Events, query.Namespace, err)
@@ -51,7 +70,7 @@ func (v *View) ReadWarnings(ctx context.Context, namespace string) {
 				v.events[about] = map[types.UID]Event{}
 			}
 			v.events[about][event.UID] = Event{
-				Reason: event.Reason, Message: event.Message,
+				Warning: event.Type == corev1.EventTypeWarning, First: event.CreationTimestamp.Time, Reason: event.Reason, Message: event.Message,
 				Source: cmp.Or(event.Source.Component, event.ReportingController), Last: lastSeen(event),
 			}
 		}

@@ -125,7 +125,8 @@ func (v *View) ListKinds(ctx context.Context, namespace string, resources ...*ap
 		if shared {
 			return Listing{Objects: objects}
 		}
-		objects, err := v.listMetadata(ctx, session, resource, apiclient.Query{Namespace: namespace}, upkeep{pace: bulk})
+		query := apiclient.Query{Namespace: namespace}
+		objects, err := v.listMetadata(ctx, session, resource, query, upkeep{pace: bulk, resource: resource, query: query})
 		if err != nil && apiclient.KindOf(err) != apiclient.NotServed {
 			return Listing{ListErrors: []ListError{{resource, err}}}
 		}

@@ -63,6 +63,10 @@ type answer struct {
 
 const (
 	maxWatches = 16
+	// maxContentWatches is how many more there may be for the contents of containers.
+	maxContentWatches = 8
+	// contentReads is how many lists of contents a round reads again, whatever its budget.
+	contentReads = 2
 	// shelfLife is how long a lively answer that nothing watches stays good.
 	shelfLife = 3 * time.Second
 	// itemsPerSecond spaces out the rereading of long lists that keep changing.
@@ -99,19 +103,21 @@ func (v *View) Reads() int {
 }
 
 // Advance begins a round. It forgets what the last round did not ask for, and
-// spends at most budget requests on the rest: first on answers that are known
-// to have changed, then on watches, and then on the one answer that is stalest.
-// So a stalled wait costs about a request a second, however much it has read.
+// keeps the lists of contents fresh. It spends at most budget requests on the rest:
+// first on answers that are known to have changed, then on watches, and then on the
+// one answer that is stalest. So a stalled wait costs about a request a second,
+// however much it has read.
 func (v *View) Advance(ctx context.Context, budget int) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.forgetUnused()
+	entries := slices.SortedFunc(maps.Values(v.entries), func(a, b *entry) int { return a.readAt.Compare(b.readAt) })
+	v.refreshContents(ctx, entries)
 	v.round++
 
-	entries := slices.SortedFunc(maps.Values(v.entries), func(a, b *entry) int { return a.readAt.Compare(b.readAt) })
 	watches := 0
 	for _, e := range entries {
-		if e.unwatch != nil {
+		if e.unwatch != nil && e.care.pace != bulk {
 			watches++
 		}
 		if budget > 0 && e.dirty && e.answer != nil && time.Since(e.readAt) > e.rest() {
@@ -120,8 +126,7 @@ func (v *View) Advance(ctx context.Context, budget int) {
 		}
 	}
 	for _, e := range entries {
-		watchable := e.care.resource != nil && !e.unwatchable && (e.failed == apiclient.OK || e.failed == apiclient.Missing)
-		if budget > 0 && watches < maxWatches && watchable && e.unwatch == nil && e.answer != nil && !e.dirty {
+		if budget > 0 && watches < maxWatches && e.care.pace != bulk && e.watchable() {
 			v.watch(ctx, e)
 			budget--
 			watches++
@@ -134,6 +139,44 @@ func (v *View) Advance(ctx context.Context, budget int) {
 			e.answer = nil
 		}
 	}
+}
+
+// refreshContents watches or reads again the kinds in which a listing found
+// objects. Those objects are what is being explained, so they do not wait for the
+// budget. The entries come oldest first.
+func (v *View) refreshContents(ctx context.Context, entries []*entry) {
+	var contents []*entry
+	watches := 0
+	for _, e := range entries {
+		switch {
+		case e.care.pace != bulk:
+		case e.size > 0 && e.used == v.round:
+			contents = append(contents, e)
+			if e.unwatch != nil {
+				watches++
+			}
+		case e.unwatch != nil:
+			e.unwatch()
+		}
+	}
+	reads := 0
+	for _, e := range contents {
+		outdated := e.dirty || e.unwatch == nil
+		switch {
+		case e.watchable() && watches < maxContentWatches:
+			v.watch(ctx, e)
+			watches++
+		case outdated && e.answer != nil && reads < contentReads && time.Since(e.readAt) > shelfLife/2+e.rest():
+			e.answer = nil
+			reads++
+		}
+	}
+}
+
+// watchable reports whether a watch can start from the entry's answer.
+func (e *entry) watchable() bool {
+	answered := e.answer != nil && (e.failed == apiclient.OK || e.failed == apiclient.Missing)
+	return answered && e.care.resource != nil && !e.unwatchable && e.unwatch == nil && !e.dirty
 }
 
 func (v *View) forgetUnused() {

@@ -42,7 +42,7 @@ func (v *View) listShared(ctx context.Context, session *apiclient.Session, resou
 		return nil, false
 	}
 	query := apiclient.Query{Limit: focus.Len() * rowsPerList}
-	index, _ := load(ctx, v, keyOf("list", resource, query, "", "by namespace"), upkeep{pace: bulk}, func() (reading[byNamespace], error) {
+	index, _ := load(ctx, v, keyOf("list", resource, query, "", "by namespace"), upkeep{pace: bulk, resource: resource}, func() (reading[byNamespace], error) {
 		page, err := session.ListMetadata(ctx, resource, query)
 		if err != nil || page.Partial {
 			v.mu.Lock()

@@ -17,9 +17,11 @@ const (
 
 	quickestRound = 100 * time.Millisecond
 	slowestRound  = time.Second
+	// longestRest bounds how old an explanation gets while requests are owed.
+	longestRest = 2 * time.Second
 )
 
-// pacer spaces out the rounds of a wait: soon after a change, at least once a
+// refreshLimiter spaces out the rounds of a wait: soon after a change, at least once a
 // second so that times stay true, and within a budget of requests.
 type refreshLimiter struct {
 	view   *cache.View
@@ -43,7 +45,7 @@ func (p *refreshLimiter) next(ctx context.Context, changed <-chan struct{}) bool
 	// A round over thousands of objects must not take all of the processor.
 	took := time.Since(p.began)
 	debt := time.Duration(-p.budget / requestsPerSecond * float64(time.Second))
-	rest := max(quickestRound, debt, min(3*took, slowestRound))
+	rest := max(quickestRound, min(debt, longestRest), min(3*took, slowestRound))
 	if !apiclient.Sleep(ctx, rest) {
 		return false
 	}
