@@ -18,6 +18,8 @@ const (
 	ReasonControllerForbidden Reason = "ControllerForbidden"
 	// ReasonControllerInUse is a controller that objects outside the set still need.
 	ReasonControllerInUse Reason = "ControllerInUse"
+	// ReasonInUse is an object that refers to one whose finalizer waits for its users.
+	ReasonInUse Reason = "InUse"
 	// ReasonCleanupSkipped is an object that goes without its cleanup, because it
 	// is suspended or its finalizer is released.
 	ReasonCleanupSkipped Reason = "CleanupSkipped"
@@ -61,6 +63,9 @@ const (
 	ReasonGracePeriod Reason = "GracePeriod"
 	// ReasonNodeUnreachable is a node that is missing or has stopped reporting.
 	ReasonNodeUnreachable Reason = "NodeUnreachable"
+	// ReasonEvictionBlocked is a pod that a PodDisruptionBudget keeps on a node that
+	// is being drained.
+	ReasonEvictionBlocked Reason = "EvictionBlocked"
 	// ReasonKubeletFailing is a live node that has not stopped a pod in time.
 	ReasonKubeletFailing Reason = "KubeletFailing"
 )
@@ -82,8 +87,8 @@ const (
 	// ReasonPullSecretInvalid is a pull secret that is malformed or is rejected by
 	// the registry, or that was to be tried on an image that it does not cover.
 	ReasonPullSecretInvalid Reason = "PullSecretInvalid"
-	// ReasonReferenceMissing is an account, Secret or ConfigMap that a pod needs
-	// and that does not exist.
+	// ReasonReferenceMissing is a ServiceAccount, Secret or other object that a pod
+	// or a cleanup needs, and that does not exist.
 	ReasonReferenceMissing Reason = "ReferenceMissing"
 )
 

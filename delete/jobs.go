@@ -11,6 +11,7 @@ import (
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
@@ -121,6 +122,12 @@ func (t *teardown) ours(given *batchv1.Job) *batchv1.Job {
 	job.Spec.TTLSecondsAfterFinished = ptr.To(max(jobTTL, ptr.Deref(job.Spec.TTLSecondsAfterFinished, 0)))
 	if job.Spec.ActiveDeadlineSeconds == nil {
 		job.Spec.ActiveDeadlineSeconds = ptr.To(int64(t.Call.Limit.Seconds()) + int64(jobTTL))
+	}
+	// The pod is removed with the Job, so its last log lines have to be in its status.
+	for _, containers := range [][]corev1.Container{job.Spec.Template.Spec.InitContainers, job.Spec.Template.Spec.Containers} {
+		for i := range containers {
+			containers[i].TerminationMessagePolicy = cmp.Or(containers[i].TerminationMessagePolicy, corev1.TerminationMessageFallbackToLogsOnError)
+		}
 	}
 	return job
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -61,15 +62,21 @@ func TestFailedCleanupJobLeavesTheTargetsAlone(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(configMap("settings"))
 
-	result, err := run(t, env, delete.Options{CleanupJobs: jobs(env, "wipe", annotated(simulate.ExitCodeAnnotation, "3"))}, "configmap/settings")
+	log := strings.Repeat("starting up\n", 100) + "the confirmation flag is off\n"
+	failing := func(pod *corev1.PodTemplateSpec) {
+		pod.Annotations = map[string]string{simulate.ExitCodeAnnotation: "3", simulate.LogAnnotation: log}
+	}
+
+	result, err := run(t, env, delete.Options{CleanupJobs: jobs(env, "wipe", failing)}, "configmap/settings")
 
 	expect.Status(t, result, err, kubegone.StatusJobFailed)
 	expect.Chain(t, expect.Row(t, result, "configmap/settings").Blockers, `
 		StillNeeded configmap/settings
 		  JobFailed job/wipe: BackoffLimitExceeded
-		    ContainerFailing pod/wipe-*: exited with code 3`)
+		    ContainerFailing pod/wipe-*: exited with code 3*the confirmation flag is off`)
 	untouched(t, env, "configmap/settings")
 	noJobLeft(t, env, "wipe")
+	env.Paste(result.RootCauses()[0].Remedy.Command) // which must not need the pod
 }
 
 func TestUnfinishedCleanupJobIsRemovedWhenTheCallEnds(t *testing.T) {

@@ -8,12 +8,14 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/kubegone/kubegone/internal/testing/expect"
 	"github.com/kubegone/kubegone/internal/testing/kubetest"
 )
 
@@ -76,11 +78,21 @@ func TestAdmissionRefusesTheFinalizersRemoval(t *testing.T) {
 	webhook := s.DeadWebhook("configmap", "UPDATE")
 	s.Delete("configmap/rates")
 
-	s.names(s.explains("configmap/rates", `
+	result := s.explains("configmap/rates", `
 		FinalizerPending configmap/rates
 		  WebhookUnavailable validatingwebhookconfiguration/*: the update that removes the finalizer
 		    WebhookUnavailable service/dead-backend
-		  ControllerMissing (inferred)`), "no running pod answers for webhook "+webhook)
+		  ControllerMissing (inferred)`)
+	s.names(result, "no running pod answers for webhook "+webhook)
+	if strings.Contains(expect.Text(result), "kubegone release") {
+		t.Error("it offers a release, which the webhook would refuse too")
+	}
+
+	s.lastResort(result)
+	s.lastResort(s.explains("configmap/rates", `
+		FinalizerPending configmap/rates
+		  ControllerMissing (inferred)`))
+	s.AwaitGone("configmap/rates")
 }
 
 func TestWebhookThatHangs(t *testing.T) {

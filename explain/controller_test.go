@@ -62,6 +62,8 @@ func TestControllerMissing(t *testing.T) {
 	if got := result.RootCauses()[0].Remedy.LastResort; got == nil || got.Command != want {
 		t.Errorf("the last resort is %+v, want %s", got, want)
 	}
+	s.lastResort(result)
+	s.AwaitGone("configmap/settings")
 }
 
 func TestControllerThatDoesNotRun(t *testing.T) {
@@ -332,4 +334,6 @@ func TestManyObjectsBehindOneDeadOperator(t *testing.T) {
 	if omitted := blockersOf(result)[0].Omitted; omitted != count-3 || len(result.RootCauses()) != 1 {
 		t.Errorf("got %d causes with %d objects omitted, want 1 with %d", len(result.RootCauses()), omitted, count-3)
 	}
+	s.lastResort(result) // for all of them, though the chain names three
+	s.AwaitGone("namespace/$NS")
 }

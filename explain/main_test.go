@@ -3,6 +3,7 @@ package explain_test
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -30,12 +31,13 @@ type scene struct {
 	*kubetest.Env
 	t      *testing.T
 	client *kubegone.Client
+	pasted map[string]bool
 }
 
 func newScene(t *testing.T) scene { return sceneIn(t, kubetest.New(t)) }
 
 func sceneIn(t *testing.T, env *kubetest.Env) scene {
-	return scene{Env: env, t: t}.as(env.Config())
+	return scene{Env: env, t: t, pasted: map[string]bool{}}.as(env.Config())
 }
 
 // as returns the same scene, asked about by somebody else.
@@ -68,8 +70,18 @@ func (s scene) explains(args, outline string) *kubegone.Result {
 	s.t.Log("\n" + expect.Text(result))
 	expect.Status(s.t, result, err, kubegone.StatusStillPresent)
 	expect.Chain(s.t, blockersOf(result), s.Expand(outline))
+	// Whatever the situation, a suggestion to look at something has to find it.
+	for _, cause := range result.RootCauses() {
+		if looks.MatchString(cause.Remedy.Command) && !s.pasted[cause.Remedy.Command] {
+			s.pasted[cause.Remedy.Command] = true
+			s.Paste(cause.Remedy.Command)
+		}
+	}
 	return result
 }
+
+// looks matches the commands that only read, and need no kubelet.
+var looks = regexp.MustCompile(`^kubectl (describe|get) `)
 
 // trial notes a failed comparison without failing the test.
 type trial struct {
@@ -93,6 +105,24 @@ func (s scene) suggests(result *kubegone.Result, command string) {
 	if got, want := result.RootCauses()[0].Remedy.Command, s.Expand(command); got != want {
 		s.t.Errorf("the remedy is %q, want %q", got, want)
 	}
+}
+
+// fix runs the command of the first root cause, as a person would who pastes it.
+func (s scene) fix(result *kubegone.Result) {
+	s.t.Helper()
+	s.Paste(result.RootCauses()[0].Remedy.Command)
+}
+
+// lastResort runs the first last resort that the root causes offer.
+func (s scene) lastResort(result *kubegone.Result) {
+	s.t.Helper()
+	for _, cause := range result.RootCauses() {
+		if cause.Remedy.LastResort != nil {
+			s.Paste(cause.Remedy.LastResort.Command)
+			return
+		}
+	}
+	s.t.Fatalf("no last resort is offered:\n%s", expect.Text(result))
 }
 
 // names checks which cause the error's one line names.

@@ -3,6 +3,7 @@ package explain_test
 import (
 	"context"
 	"net/http"
+	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,11 +21,14 @@ func TestNamespaceFinalizersOfBothKinds(t *testing.T) {
 	s.AddFinalizer("namespace/$NS-both", "tenants.example.com/unbill", "tenant-keeper")
 	s.Delete("namespace/$NS-both")
 
-	s.explains("namespace/$NS-both", `
+	result := s.explains("namespace/$NS-both", `
 		FinalizerPending namespace/$NS-both: quota.example.com/settle
 		  ControllerMissing (inferred): the controller for quota.example.com/settle
 		FinalizerPending namespace/$NS-both: tenants.example.com/unbill, added by tenant-keeper
 		  ControllerMissing (inferred): tenant-keeper`)
+	s.RemoveFinalizers("namespace/$NS-both")
+	s.lastResort(result)
+	s.AwaitGone("namespace/$NS-both")
 }
 
 // Its conditions claim that nothing remains, and its other contents are not at fault.
@@ -115,6 +119,12 @@ func TestObjectsOfANamespaceThatWasForcedAway(t *testing.T) {
 	auditor.suggests(auditor.explains("configmap/settings", `
 		FinalizerPending configmap/settings
 		  NamespaceMissing configmap/settings: its namespace does not exist`), "kubectl create namespace $NS")
+
+	s.Paste(s.Expand("kubectl create namespace $NS"))
+	s.lastResort(s.explains("configmap/settings", `
+		FinalizerPending configmap/settings
+		  ControllerMissing (inferred)`))
+	s.AwaitGone("configmap/settings")
 }
 
 func TestPolicyIsNotBlamedForTheNamespaceThatItCannotLookUp(t *testing.T) {
@@ -179,6 +189,8 @@ func TestDefinitionWaitsForInstancesInEveryNamespace(t *testing.T) {
 	if causes := result.RootCauses(); len(causes) != 1 {
 		t.Errorf("got %d root causes, want the one controller", len(causes))
 	}
+	s.lastResort(result)
+	s.AwaitGone("crd/quoins.$GROUP")
 }
 
 // Either fault holds every namespace, so they take turns in a cluster of their own.
@@ -199,10 +211,10 @@ func TestNamespaceHeldByABrokenAPI(t *testing.T) {
 		    APIUnavailable deployment/dead-backend: is scaled to zero`)
 
 	s.Delete("service/dead-backend")
-	s.explains("namespace/unrelated", `
+	s.lastResort(s.explains("namespace/unrelated", `
 		APIUnavailable apiservice/v1.metrics.$GROUP
-		  APIUnavailable service/dead-backend: does not exist`)
-	s.Delete("apiservice/" + apiService)
+		  APIUnavailable service/dead-backend: does not exist`))
+	s.AwaitGone("apiservice/" + apiService)
 
 	s.CRD("Tunnel", kubetest.Namespaced)
 	s.Apply(`
@@ -217,7 +229,11 @@ spec:
     strategy: Webhook
     webhook: {conversionReviewVersions: [v1], clientConfig: {service: {namespace: $NS, name: converter}}}`)
 	s.Delete("namespace/routing")
-	s.explains("namespace/routing", `
+	s.lastResort(s.explains("namespace/routing", `
 		ConversionFailing customresourcedefinition/tunnels.$GROUP
-		  ConversionFailing service/converter: does not exist`)
+		  ConversionFailing service/converter: does not exist`))
+	s.Await("the instance to be readable", func() bool {
+		result, _ := s.why("namespace/routing")
+		return strings.Contains(expect.Text(result), "tunnel/east")
+	})
 }

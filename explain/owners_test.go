@@ -32,12 +32,13 @@ func TestForegroundAtAnyDepth(t *testing.T) {
 	s.awaitCollector()
 	s.deleteBy(metav1.DeletePropagationForeground, "configmap/a")
 
-	s.explains("configmap/a", `
+	s.lastResort(s.explains("configmap/a", `
 		DependentsRemaining configmap/a
 		  DependentsRemaining configmap/b
 		    DependentsRemaining configmap/c
 		      FinalizerPending configmap/d
-		        ControllerMissing (inferred)`)
+		        ControllerMissing (inferred)`))
+	s.AwaitGone("configmap/a")
 }
 
 func TestBackgroundLeftover(t *testing.T) {
@@ -69,11 +70,14 @@ func TestChildrenThatAreRebuilt(t *testing.T) {
 	s.awaitCollector()
 	s.RemoveFinalizers("configmap/first")
 
-	s.suggests(s.explains("configmap/owner", `
+	result := s.explains("configmap/owner", `
 		DependentsRemaining configmap/owner
 		  Recreated configmap/second (inferred): created after its owner was deleted, by tongs-operator
 		  FinalizerPending configmap/second
-		    ControllerMissing (inferred)`), "kubectl delete configmap/owner -n $NS --cascade=background --wait=false")
+		    ControllerMissing (inferred)`)
+	s.suggests(result, "kubectl delete configmap/owner -n $NS --cascade=background --wait=false")
+	s.fix(result)
+	s.AwaitGone("configmap/owner")
 }
 
 func TestOrphaningThatIsRefused(t *testing.T) {
@@ -84,11 +88,13 @@ func TestOrphaningThatIsRefused(t *testing.T) {
 	s.DeadWebhook("configmap", "UPDATE")
 	s.deleteBy(metav1.DeletePropagationOrphan, "configmap/owner")
 
-	s.explains("configmap/owner", `
+	result := s.explains("configmap/owner", `
 		DependentsRemaining configmap/owner: to remove it as the owner of 1 configmap
 		  DependentsRemaining configmap/kept
 		    WebhookUnavailable validatingwebhookconfiguration/*: the update that removes the owner reference
 		      WebhookUnavailable service/dead-backend`)
+	s.lastResort(result)
+	s.AwaitGone("configmap/owner")
 }
 
 func TestOwnersInACycle(t *testing.T) {
@@ -102,10 +108,11 @@ func TestOwnersInACycle(t *testing.T) {
 	s.deleteBy(metav1.DeletePropagationForeground, "configmap/a")
 	s.deleteBy(metav1.DeletePropagationForeground, "configmap/b")
 
-	s.explains("configmap/a", `
+	s.fix(s.explains("configmap/a", `
 		DependentsRemaining configmap/a
 		  DependentsRemaining configmap/b
-		    DependentsRemaining configmap/a: closes a cycle`)
+		    DependentsRemaining configmap/a: closes a cycle`))
+	s.AwaitGone("configmap/a")
 }
 
 func TestDependentOfAStuckOwner(t *testing.T) {

@@ -111,6 +111,22 @@ func TestCauseIsAnnouncedAndAgainWhenItChanges(t *testing.T) {
 	}
 }
 
+func TestContentsAreExplainedAsTheyAreNow(t *testing.T) {
+	s := newScene(t)
+	s.held("first", "adze-operator")
+	s.ApplyAs("awl-operator", `{apiVersion: v1, kind: Secret, metadata: {name: second, finalizers: [$GROUP/late]}}`)
+	s.Delete("configmap/first")
+	run := s.start(func(ctx context.Context, progress kubegone.Progress) (*kubegone.Result, error) {
+		return wait.Gone(ctx, s.client, s.targets("namespace/$NS"), wait.Options{Progress: progress, Dependents: kubegone.DependentsNone})
+	})
+	run.awaitBlocked("adze-operator")
+
+	s.Delete("secret/second")
+	run.awaitBlocked("1 more cause")
+	s.RemoveFinalizers("configmap/first")
+	run.awaitBlocked("awl-operator")
+}
+
 // failsFast checks that a deletion returns before its deadline, with this chain.
 func (s scene) failsFast(target, outline string) {
 	s.t.Helper()

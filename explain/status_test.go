@@ -32,6 +32,7 @@ func TestStatusOfAnyShape(t *testing.T) {
 	statuses := map[string]string{
 		"condition":       `{conditions: [{type: Ready, status: "False", reason: DeleteFailed, message: bucket b-1 has objects}]}`,
 		"true-condition":  `{conditions: [{type: Deleting, status: "True", reason: Retrying, message: cannot go on; bucket b-1 has objects}]}`,
+		"any-type":        `{conditions: [{type: Cloud.Recoverable, status: "True", message: "NotEmpty; bucket b-1 has objects"}]}`,
 		"typed-message":   `{conditions: [{type: DeletionError, message: bucket b-1 has objects}]}`,
 		"phase":           `{phase: Failed, message: bucket b-1 has objects}`,
 		"phase-and-error": `{phase: DeleteFailed, lastError: bucket b-1 has objects}`,
@@ -56,6 +57,8 @@ func TestSlowOperatorIsNotBlamed(t *testing.T) {
 	for name, c := range map[string]struct{ before, after, quoted string }{
 		"silent":        {quoted: "its controller, deployment/jig-operator in namespace $NS, is running, and nothing has happened"},
 		"progress":      {after: `{phase: Deleting, message: "3 of 9 volumes deleted, 0 errors"}`, quoted: "its status says: Deleting: 3 of 9"},
+		"announcement":  {after: `{conditions: [{type: Active, status: "False", reason: Terminating, message: "Can't admit new work"}]}`, quoted: "says: Terminating"},
+		"any-condition": {after: `{conditions: [{type: Held, status: "True", message: two tenants remain}]}`, quoted: "its Held condition says: two tenants remain"},
 		"old-condition": {before: `{conditions: [{type: Ready, status: "False", reason: UpgradeFailed, message: release web timed out, lastTransitionTime: ` + longAgo + `}]}`, quoted: "perhaps before the delete: UpgradeFailed"},
 		"old-error":     {before: `{lastError: backup quota exceeded}`, after: `{phase: Deleting}`, quoted: "says: Deleting*perhaps before the delete: backup quota exceeded"},
 	} {
@@ -144,8 +147,31 @@ func TestPausedObject(t *testing.T) {
 	s.Patch(notch, `{metadata: {annotations: {crossplane.io/paused: "true"}}}`)
 	s.Delete(notch)
 
-	s.suggests(s.explains(notch, `FinalizerPending notch/main (inferred): may be ignoring it`),
-		"kubectl annotate notch.$GROUP/main -n $NS crossplane.io/paused-")
+	result := s.explains(notch, `FinalizerPending notch/main (inferred): may be ignoring it`)
+	s.suggests(result, "kubectl annotate notch.$GROUP/main -n $NS crossplane.io/paused-")
+	s.fix(result)
+	s.explains(notch, `FinalizerPending notch/main: is running`)
+}
+
+func TestNormalEventsAfterTheDelete(t *testing.T) {
+	s := newScene(t)
+	s.install("Oar", "oar-operator")
+	oar := s.instance("Oar", "main", "oar-operator")
+	say := func(reason, message string) {
+		object := s.Get(oar)
+		event := simulate.Event{Component: "oar-operator", Type: "Normal", Reason: reason, Message: message}
+		s.must(nil, event.Record(t.Context(), s.Clientset, object.GroupVersionKind(), object))
+	}
+	say("Retrying", "the first backup failed")
+	s.Delete(oar)
+	s.tick()
+	say("Waiting", "two tenants remain")
+	s.blameless(s.explains(oar, `FinalizerPending oar/main: an event says: Waiting: two tenants remain`))
+
+	say("Retrying", "access denied to the vault")
+	s.explains(oar, `
+		FinalizerPending oar/main
+		  CleanupFailing oar/main: access denied to the vault`)
 }
 
 func TestWarningEventOfABuiltInKind(t *testing.T) {

@@ -34,10 +34,15 @@ func TestClaimUsedByPods(t *testing.T) {
 	s.pod("unscheduled", `""`, `nodeSelector: {gpu: "yes"}, `+mountsClaim)
 	s.Delete("pvc/data")
 
-	s.suggests(s.explains("pvc/data", `
+	result := s.explains("pvc/data", `
 		FinalizerPending persistentvolumeclaim/data: kubernetes.io/pvc-protection
 		  VolumeInUse pod/finished: has finished, but counts as using the claim
-		  VolumeInUse pod/writer: uses the claim`), "kubegone delete pod/finished -n $NS")
+		  VolumeInUse pod/writer: uses the claim`)
+	s.suggests(result, "kubegone delete pod/finished -n $NS")
+	s.fix(result)
+	s.PatchStatus("pod/writer", `{status: {phase: Succeeded}}`) // as its kubelet would, once it is deleted
+	s.Paste(result.RootCauses()[1].Remedy.Command)
+	s.AwaitGone("pvc/data")
 }
 
 func TestVolumeToClaimToPodToNode(t *testing.T) {
@@ -54,12 +59,14 @@ func TestVolumeToClaimToPodToNode(t *testing.T) {
 
 	s.Delete("pvc/data")
 	s.Delete("pod/writer")
-	s.explains("pv/$NS", `
+	result := s.explains("pv/$NS", `
 		FinalizerPending persistentvolume/$NS
 		  VolumeBound persistentvolumeclaim/data
 		    FinalizerPending persistentvolumeclaim/data
 		      VolumeInUse pod/writer
 		        NodeUnreachable node/$NS-lost`)
+	s.lastResort(result)
+	s.AwaitGone("pv/$NS")
 }
 
 func TestVolumeThatIsStillAttached(t *testing.T) {

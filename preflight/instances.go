@@ -30,7 +30,7 @@ func instances(_ context.Context, p *inventory.Proposal) []kubegone.Finding {
 		}
 		b := kubegone.Blocker{
 			Reason: kubegone.ReasonInstancesRemaining, Object: crd.Ref(),
-			Remedy: remedy.Look("Leave the CRD out, or pass --delete-instances if all its instances are meant to go.", "kubectl", "get", crd.Name, "--all-namespaces"),
+			Remedy: remedy.Look("Leave the CRD out, or set Options.DeleteInstances if all its instances are meant to go.", "kubectl", "get", crd.Name, "--all-namespaces"),
 		}
 		switch listErrors := set.ListErrors[crd.ID]; {
 		case len(outside[crd]) > 0:
@@ -42,7 +42,7 @@ func instances(_ context.Context, p *inventory.Proposal) []kubegone.Finding {
 		}
 		if crd.Role != kubegone.RoleTarget {
 			b.Message = "goes with " + crd.Parent.String() + ", and " + b.Message
-			b.Remedy.Text = "Delete the instances first, or pass --delete-instances if they are all meant to go."
+			b.Remedy.Text = "Delete the instances first, or set Options.DeleteInstances if they are all meant to go."
 		}
 		findings = append(findings, blocking(b))
 	}

@@ -40,7 +40,7 @@ func keep(_ context.Context, p *inventory.Proposal) []kubegone.Finding {
 		}
 		advice := "Leave out what would take it along."
 		if strings.HasPrefix(message, inventory.MarkedToBeKept) {
-			advice = "If it is meant to go after all, remove the marker or pass --ignore-keep."
+			advice = "If it is meant to go after all, remove the marker or set Options.IgnoreKeep."
 		}
 		if item.Role != kubegone.RoleTarget {
 			message += ", and would go with " + above[live].Ref().String()

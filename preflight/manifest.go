@@ -104,6 +104,6 @@ func namespacesWith(ctx context.Context, set *inventory.Proposal, sought []inven
 func mismatch(ref kubegone.Ref, message string) []kubegone.Finding {
 	return []kubegone.Finding{{
 		Reason: kubegone.ReasonManifestMismatch, Object: ref, Message: message,
-		Remedy: remedy.Look("Give the namespace that the manifest was installed in, with -n. If this is the right one, pass --skip-check=manifest.", "kubectl", "get", "namespaces"),
+		Remedy: remedy.Look("Give the namespace that the manifest was installed in, with manifest.Options.Namespace. If this is the right one, add manifest to Checks.Skip.", "kubectl", "get", "namespaces"),
 	}}
 }

@@ -50,7 +50,7 @@ func hooksCanStart(ctx context.Context, set *inventory.Proposal, release *invent
 	if err != nil {
 		return []kubegone.Finding{blocking(kubegone.Blocker{
 			Reason: kubegone.ReasonJobFailed, Object: inventory.ReleaseRef(release.ID), Message: "has a hook that cannot be created: " + text.Clip(err.Error()),
-			Remedy: hookRemedy("Pass --no-hooks to go without the hooks.", release.ID),
+			Remedy: hookRemedy("To go without the hooks, set Options.NoHooks.", release.ID),
 		})}
 	}
 	var findings []kubegone.Finding
@@ -62,7 +62,7 @@ func hooksCanStart(ctx context.Context, set *inventory.Proposal, release *invent
 			findings = append(findings, blocking(diagnose.Failure(w.Ref, w.Barred, "")))
 		}
 		for _, finding := range w.Findings {
-			finding.Remedy.Text += " The hook " + w.Ref.String() + " needs this; --no-hooks goes without the hooks."
+			finding.Remedy.Text += " The hook " + w.Ref.String() + " needs this; to go without the hooks, set Options.NoHooks."
 			findings = append(findings, finding)
 		}
 	}
@@ -93,7 +93,7 @@ func needsWhatGoes(set *inventory.Proposal, release *inventory.Release) []kubego
 			if going[needed] {
 				findings = append(findings, blocking(kubegone.Blocker{
 					Reason: kubegone.ReasonReferenceMissing, Object: needed, Message: "goes with the release, and the post-delete hook " + ref.String() + " cannot start without it",
-					Remedy: hookRemedy("Make it a hook too, or mark it to be kept, or pass --no-hooks to go without the hooks.", release.ID),
+					Remedy: hookRemedy("Make it a hook too, or mark it to be kept, or set Options.NoHooks to go without the hooks.", release.ID),
 				}))
 			}
 		}
@@ -158,7 +158,7 @@ func releasesLeftBehind(ctx context.Context, set *inventory.Proposal) []kubegone
 		return []kubegone.Finding{warning(kubegone.Blocker{
 			Reason: kubegone.ReasonCleanupSkipped, Object: inventory.ReleaseRef(id),
 			Message: "is the Helm release that these objects belong to; deleting them by a manifest leaves out its hooks and its records",
-			Remedy: remedy.Look("To uninstall all of it, use --helm-release. To delete only these objects, pass --skip-check=release.",
+			Remedy: remedy.Look("To uninstall all of it, use Target.HelmRelease. To delete only these objects, add release to Checks.Skip.",
 				"kubegone", "delete", "--helm-release", id.Name, "-n", id.Namespace, "--dry-run"),
 		})}
 	})...)

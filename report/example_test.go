@@ -29,9 +29,10 @@ func ExampleText() {
 		log.Fatal(err)
 	}
 	// Output:
+	// cause: node/edge-node has not reported for 3h
+	//   fix: Bring the node back.
+	//
 	// pod/relay in namespace edge is still present
-	// └─ node/edge-node has not reported for 3h
-	//    fix: Bring the node back.
 }
 
 func ExampleLog() {

@@ -11,20 +11,24 @@ import (
 
 func blocking(f kubegone.Finding) bool { return f.Severity == kubegone.SeverityBlocking }
 
-// findings writes what preflight saw, with what refuses the call last, where
-// the reader looks first.
+// mostFindings is how many different findings of one severity a report states.
+const mostFindings = 20
+
+// findings writes what preflight saw, with what refuses the call first.
 func (p *page) findings(findings []kubegone.Finding, namespace string) {
-	p.findingsAs(caution, "warning:", where(findings, func(f kubegone.Finding) bool { return !blocking(f) }), namespace)
 	p.findingsAs(bad, "refused:", where(findings, blocking), namespace)
+	p.findingsAs(caution, "warning:", where(findings, isWarning), namespace)
 }
+
+func isWarning(f kubegone.Finding) bool { return !blocking(f) }
 
 func (p *page) findingsAs(s style, label string, findings []kubegone.Finding, namespace string) {
 	type point struct {
 		reason  kubegone.Reason
 		message string
 	}
-	groups := groupBy(findings, func(f kubegone.Finding) point { return point{f.Reason, gist(f.Message, f.Object)} })
-	for _, alike := range groups[:min(len(groups), mostTrees)] {
+	groups := groupBy(findings, func(f kubegone.Finding) point { return point{f.Reason, text.Gist(f.Message, f.Object.Name)} })
+	for _, alike := range groups[:min(len(groups), mostFindings)] {
 		first := alike[0]
 		objects := make([]kubegone.Ref, len(alike))
 		for i, f := range alike {
@@ -33,8 +37,8 @@ func (p *page) findingsAs(s style, label string, findings []kubegone.Finding, na
 		p.labelled("", s, label, sentence(first.Object, first.Message, namespace)+likewise(first.Object, objects, namespace))
 		p.remedy(strings.Repeat(" ", len(label)+1), good, "fix:", first.Remedy)
 	}
-	if len(groups) > mostTrees {
-		p.labelled("", s, label, fmt.Sprintf("and %d more; the JSON report has them all", len(groups)-mostTrees))
+	if len(groups) > mostFindings {
+		p.labelled("", s, label, fmt.Sprintf("and %d more; the JSON report has them all", len(groups)-mostFindings))
 	}
 }
 
@@ -50,9 +54,9 @@ func restates(findings []kubegone.Finding) func(kubegone.Row) bool {
 	}
 }
 
-// withoutFulfilled drops the warnings that have come true, since the trees say
+// withoutFulfilled drops the warnings that have come true, since the causes say
 // the same with better evidence.
-func withoutFulfilled(findings []kubegone.Finding, failures []kubegone.Row) []kubegone.Finding {
+func withoutFulfilled(findings []kubegone.Finding, causes []kubegone.Cause) []kubegone.Finding {
 	if len(findings) == 0 {
 		return nil
 	}
@@ -61,8 +65,8 @@ func withoutFulfilled(findings []kubegone.Finding, failures []kubegone.Row) []ku
 		object kubegone.Ref
 	}
 	fulfilled := map[prediction]bool{}
-	for _, cause := range (&kubegone.Result{Objects: failures}).RootCauses() {
-		for _, object := range append(cause.Affected, cause.Object) {
+	for _, cause := range causes {
+		for _, object := range append(slices.Clip(cause.Affected), cause.Object) {
 			fulfilled[prediction{cause.Reason, identity(object)}] = true
 		}
 	}

@@ -44,7 +44,7 @@ type junitRemark struct {
 }
 
 // JUnit writes a result as a JUnit XML suite, with a case for each target and
-// each Job, the time until it had gone, and the tree of causes as its failure.
+// each Job, the time until it had gone, and the causes as its failure.
 //
 // A target fails too if its contents or dependents remain. One that was kept,
 // only planned or not waited for is skipped. A call with no case of its own to
@@ -54,9 +54,8 @@ func JUnit(w io.Writer, result *kubegone.Result, opts Options) error {
 		Name: "kubegone " + text.Printable(opts.verb()),
 		Time: seconds(opts.Elapsed),
 	}
-	l := newLikeness(false)
 	for _, family := range families(result.Objects) {
-		suite.add(caseOf(family, l, opts))
+		suite.add(caseOf(family, opts))
 	}
 	if callFailed := result.Status.ExitCode() != 0; callFailed && suite.Failures == 0 || suite.Tests == 0 {
 		whole := junitCase{Class: "kubegone", Name: text.Printable(opts.verb())}
@@ -103,7 +102,7 @@ func families(rows []kubegone.Row) [][]kubegone.Row {
 	})
 }
 
-func caseOf(family []kubegone.Row, l *likeness, opts Options) junitCase {
+func caseOf(family []kubegone.Row, opts Options) junitCase {
 	head := family[0]
 	// CI systems make a tree of the dotted class: one branch for each namespace.
 	c := junitCase{
@@ -118,14 +117,16 @@ func caseOf(family []kubegone.Row, l *likeness, opts Options) junitCase {
 	c.Time = seconds(took)
 	switch {
 	case len(failures) > 0:
-		tree := &page{width: opts.Width}
-		tree.survivors(failures, l, opts.Elapsed)
+		causes := (&kubegone.Result{Objects: failures}).RootCauses()
+		body := &page{width: opts.Width}
+		body.causes(causes, failures)
+		body.survivors(failures, nil, opts.Elapsed)
 		message := headline(failures[:1], opts.Elapsed)
-		if causes := (&kubegone.Result{Objects: failures}).RootCauses(); len(causes) > 0 {
+		if len(causes) > 0 {
 			cause := mostPressing(causes)
 			message += ": " + cause.String() + doubt(cause.Blocker)
 		}
-		c.Failure = &junitRemark{Type: string(failures[0].Outcome), Message: text.Printable(message), Text: tree.text.String()}
+		c.Failure = &junitRemark{Type: string(failures[0].Outcome), Message: text.Printable(message), Text: body.text.String()}
 	case head.Outcome == kubegone.OutcomeKept || !head.Outcome.Succeeded():
 		c.Skipped = &junitRemark{Message: c.Name + " " + fate(head, 1)}
 	}

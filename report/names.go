@@ -90,7 +90,7 @@ func within(ref kubegone.Ref, assumed string) string {
 
 // sentence joins an object and the message that continues from it.
 func sentence(subject kubegone.Ref, message, assumed string) string {
-	if subject.Namespace != "" && containsWord(message, "namespace "+subject.Namespace) {
+	if subject.Namespace != "" && text.ContainsWord(message, "namespace "+subject.Namespace) {
 		assumed = subject.Namespace
 	}
 	return strings.TrimSpace(name(subject, assumed) + " " + message)

@@ -76,6 +76,60 @@ func deadOperator(n int) *Result {
 	return r
 }
 
+// slowNamespaces are ten namespaces that only wait for the control plane.
+func slowNamespaces() *Result {
+	r := result(StatusStillPresent)
+	for i := range 10 {
+		namespace := ref("Namespace", "", fmt.Sprint("preview-", i))
+		pending := func(object Ref, message string) Blocker {
+			b := leaf(ReasonControlPlanePending, object, message, Remedy{Text: "Wait.", Command: "kubegone wait namespace/" + namespace.Name})
+			b.Outlook = OutlookProgressing
+			return b
+		}
+		if i%2 == 0 {
+			r.Objects = append(r.Objects, target(namespace, OutcomeStillPresent, pending(namespace, "waits for the namespace controller")))
+			continue
+		}
+		account := ref("ServiceAccount", namespace.Name, "default")
+		due := pending(account, "has yet to be deleted by the namespace controller")
+		r.Objects = append(r.Objects,
+			target(namespace, OutcomeStillPresent, link(ReasonContentRemaining, namespace, "still holds 1 serviceaccount", due)),
+			child(RoleContent, namespace, target(account, OutcomeStillPresent, due)))
+	}
+	return r
+}
+
+// stuckSnapshots are three snapshots in three namespaces, whose contents fail alike.
+func stuckSnapshots() *Result {
+	r := result(StatusStillPresent)
+	for i := range 3 {
+		snapshot, content := ref("VolumeSnapshot", fmt.Sprint("team-", i), "nightly"), ref("VolumeSnapshotContent", "", fmt.Sprint("snapcontent-", i))
+		failing := leaf(ReasonCleanupFailing, content, fmt.Sprintf("has a failing cleanup; its status says: may not delete snap-0a%d5519f3", i), Remedy{
+			Text: "Fix what the controller complains of.", Command: "kubectl logs deployment/disk-csi -n disk-csi --tail=100",
+			LastResort: &Remedy{Text: "Release the finalizer.", Command: "kubegone release volumesnapshotcontent/" + content.Name + " --finalizer=example.com/bound", Risk: "The stored snapshot stays."},
+		})
+		r.Objects = append(r.Objects, target(snapshot, OutcomeStillPresent,
+			link(ReasonFinalizerPending, snapshot, "waits for finalizer example.com/content",
+				link(ReasonFinalizerPending, content, "waits for finalizer example.com/bound", failing))))
+	}
+	return r
+}
+
+// partlyEmptied is a namespace that is held back after its workloads were deleted.
+func partlyEmptied() *Result {
+	namespace, widget := ref("Namespace", "", "shop"), ref("Widget", "shop", "main")
+	stuck := leaf(ReasonFinalizerPending, widget, "waits for finalizer example.com/cleanup", Remedy{Text: "Read the controller's logs."})
+	r := result(StatusStillPresent,
+		target(namespace, OutcomeHeldBack, link(ReasonContentRemaining, namespace, "has contents that still need it", stuck)),
+		child(RoleContent, namespace, target(widget, OutcomeStillPresent, stuck)))
+	for _, object := range []Ref{ref("Deployment", "shop", "cart"), ref("Deployment", "shop", "web"), ref("PersistentVolumeClaim", "shop", "orders"), ref("Pod", "shop", "cart-1")} {
+		row := child(RoleContent, namespace, target(object, OutcomeDeleted))
+		row.DeleteSent = object.Kind != "Pod"
+		r.Objects = append(r.Objects, row)
+	}
+	return r
+}
+
 func dependentRemains() *Result {
 	deployment, pod := ref("Deployment", "edge", "relay"), ref("Pod", "edge", "relay-6d4f-abcde")
 	r := result(StatusStillPresent,
@@ -169,6 +223,9 @@ func examples() map[string]*Result {
 		"cleanup-cannot-pull": cleanupCannotPull(),
 		"dead-operator":       deadOperator(5000),
 		"dependent-remains":   dependentRemains(),
+		"slow-namespaces":     slowNamespaces(),
+		"stuck-snapshots":     stuckSnapshots(),
+		"partly-emptied":      partlyEmptied(),
 		"success":             success(),
 		"large-success":       largeSuccess(),
 		"nothing-found":       result(StatusDone),

@@ -16,13 +16,13 @@ const verbScan = "scan"
 func (p *page) scan(result *kubegone.Result) {
 	stuck := where(result.Objects, func(row kubegone.Row) bool { return row.Outcome == kubegone.OutcomeStillPresent })
 	causes := worstFirst(stuck)
-	for _, cause := range causes[:min(len(causes), mostTrees)] {
+	for _, cause := range causes[:min(len(causes), mostCauses)] {
 		p.gap()
-		p.cause(cause)
+		p.scannedCause(cause)
 	}
 	p.gap()
-	if len(causes) > mostTrees {
-		p.paragraph(hanging, bad, fmt.Sprintf("and %s; the JSON report has them all", text.Count(len(causes)-mostTrees, "more cause")))
+	if len(causes) > mostCauses {
+		p.paragraph(hanging, bad, fmt.Sprintf("and %s; the JSON report has them all", text.Count(len(causes)-mostCauses, "more cause")))
 		p.gap()
 	}
 	p.findings(result.Findings, "")
@@ -55,7 +55,7 @@ func worstFirst(rows []kubegone.Row) []kubegone.Cause {
 	return causes
 }
 
-func (p *page) cause(cause kubegone.Cause) {
+func (p *page) scannedCause(cause kubegone.Cause) {
 	var namespaces []string
 	for _, object := range where(cause.Affected, func(ref kubegone.Ref) bool { return ref.Namespace != "" }) {
 		namespaces = append(namespaces, object.Namespace)

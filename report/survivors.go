@@ -2,16 +2,12 @@ package report
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/text"
 )
-
-// mostTrees is how many different chains a report draws.
-const mostTrees = 20
 
 // failed reports whether a row is a reason for its call to fail.
 func failed(row kubegone.Row) bool {
@@ -30,73 +26,71 @@ func asked(row kubegone.Row) bool {
 	return row.Role != kubegone.RoleContent && row.Role != kubegone.RoleDependent
 }
 
-// survivors draws a tree for each group of failed rows that share their causes.
-func (p *page) survivors(rows []kubegone.Row, l *likeness, elapsed time.Duration) {
-	groups := groupRows(rows, l)
-	if len(groups) > mostTrees {
-		l = newLikeness(true)
-		groups = groupRows(rows, l)
+// survivors says what became of the failed rows, with the targets first. Destroyed
+// are the contents and dependents that are gone all the same.
+func (p *page) survivors(rows, destroyed []kubegone.Row, elapsed time.Duration) {
+	if len(rows) == 0 {
+		return
 	}
-	f := newForest(p, l)
-	var trees, undrawn int
-	for _, group := range groups {
-		explained := !slices.ContainsFunc(group, func(row kubegone.Row) bool { return asked(row) || !f.named[identity(row.Object)] })
-		switch {
-		case explained:
-		case trees == mostTrees:
-			undrawn += len(group)
-		default:
-			trees++
-			f.gap()
-			f.tree(group, elapsed)
-		}
+	p.gap()
+	emptied := map[kubegone.Ref]bool{}
+	for _, row := range destroyed {
+		emptied[identity(row.Parent)] = true
 	}
-	if undrawn > 0 {
-		p.gap()
-		p.paragraph(hanging, bad, fmt.Sprintf("and %s, for other reasons; the JSON report has them all", text.Count(undrawn, "more object")))
-	}
-}
-
-// groupRows gathers the rows that have one fate for the same reasons. Targets
-// come first, and among them what is stuck comes before what it holds back.
-func groupRows(rows []kubegone.Row, l *likeness) [][]kubegone.Row {
 	type fate struct {
 		role    kubegone.Role
 		outcome kubegone.Outcome
-		causes  string
 	}
-	groups := groupBy(rows, func(row kubegone.Row) fate {
-		return fate{row.Role, row.Outcome, l.ofAll(row.Blockers, row.Object)}
-	})
-	rank := func(row kubegone.Row) int {
-		switch {
-		case !asked(row):
-			return 2
-		case row.Outcome == kubegone.OutcomeHeldBack:
-			return 1
+	rows = slices.Concat(where(rows, asked), where(rows, func(row kubegone.Row) bool { return !asked(row) }))
+	for _, group := range groupBy(rows, func(row kubegone.Row) fate { return fate{row.Role, row.Outcome} }) {
+		line, objects := headline(group, elapsed), objectsOf(group)
+		if len(objects) > 1 {
+			line += ": " + names(objects, "")
 		}
-		return 0
+		p.paragraph(hanging, bad, line)
+		if group[0].Outcome == kubegone.OutcomeHeldBack && asked(group[0]) {
+			partly := slices.ContainsFunc(objects, func(ref kubegone.Ref) bool { return emptied[identity(ref)] })
+			p.paragraph(indent("  "), caution, heldBackNote(len(group), partly))
+		}
 	}
-	slices.SortStableFunc(groups, func(a, b []kubegone.Row) int { return cmp.Compare(rank(a[0]), rank(b[0])) })
-	return groups
 }
 
-// tree draws a group's headline, and the chain of its first row.
-func (f *forest) tree(group []kubegone.Row, elapsed time.Duration) {
-	row := group[0]
-	at := fork{holder: row.Object, namespace: within(row.Object, ""), ofMany: len(group) > 1}
-	f.paragraph(hanging, bad, headline(group, elapsed))
-	switch objects := objectsOf(group); {
-	case len(objects) == 1:
-	case oneKind(objects):
-		f.paragraph(indent("│  "), plain, names(objects, ""))
-	default:
-		f.list("│  ", objects, "")
+func heldBackNote(n int, partly bool) string {
+	note := agree(n, "It has", "They have") + " NOT been deleted"
+	if partly {
+		note += ", but some of what " + agree(n, "it", "they") + " held or owned HAS been"
 	}
-	if row.Outcome == kubegone.OutcomeHeldBack {
-		f.paragraph(indent("│  "), caution, agree(len(group), "It has", "They have")+" NOT been deleted. Run this again once the cause is cleared.")
+	return note + ". Run this again once the cause is cleared."
+}
+
+// destroyedBy returns the contents and dependents that are gone although the call
+// failed. After a success that goes without saying.
+func destroyedBy(result *kubegone.Result) []kubegone.Row {
+	if result.Status.ExitCode() == 0 {
+		return nil
 	}
-	f.branches(at, row.Blockers, 0)
+	return where(result.Objects, func(row kubegone.Row) bool {
+		return !asked(row) && (row.Outcome == kubegone.OutcomeDeleted || row.Outcome == kubegone.OutcomeReplaced)
+	})
+}
+
+// destroyed names what the call deleted itself, and counts what went with that.
+func (p *page) destroyed(rows []kubegone.Row) {
+	deleted := objectsOf(where(rows, func(row kubegone.Row) bool { return row.DeleteSent }))
+	along := objectsOf(where(rows, func(row kubegone.Row) bool { return !row.DeleteSent }))
+	if len(deleted) > 0 {
+		p.paragraph(hanging, caution, "These contents and dependents WERE deleted, and are gone:")
+		for _, kind := range groupBy(deleted, func(ref kubegone.Ref) string { return ref.Kind }) {
+			line := names(kind, "")
+			if len(kind) > 1 {
+				line = census(kind) + ": " + line
+			}
+			p.paragraph(margin{"  ", "    "}, plain, line)
+		}
+	}
+	if len(along) > 0 {
+		p.paragraph(hanging, caution, "Also gone, as contents or dependents: "+census(along))
+	}
 }
 
 // headline says what became of a group of rows.

@@ -10,9 +10,9 @@ import (
 	"github.com/kubegone/kubegone/internal/text"
 )
 
-// Text writes a result for people: a line for what went well, the plan of a dry
-// run, preflight's findings, and a tree of causes for what remains. A cause that
-// many objects share is stated once. It fails only if w does.
+// Text writes a result for people. If the call failed, each root cause comes first,
+// once, with its fix and its effects. Then come what remains, what is gone, the
+// plan of a dry run, and preflight's warnings. It fails only if w does.
 func Text(w io.Writer, result *kubegone.Result, opts Options) error {
 	p := &page{width: opts.Width, color: opts.Color}
 	if opts.verb() == verbScan {
@@ -21,15 +21,24 @@ func Text(w io.Writer, result *kubegone.Result, opts Options) error {
 		return err
 	}
 	failures := slices.DeleteFunc(where(result.Objects, failed), restates(result.Findings))
+	causes := (&kubegone.Result{Objects: failures}).RootCauses()
+	findings, namespace := withoutFulfilled(result.Findings, causes), sharedNamespace(objectsOf(result.Objects))
 
+	p.findings(where(findings, blocking), namespace)
+	p.causes(causes, failures)
+	destroyed := destroyedBy(result)
+	p.survivors(failures, destroyed, opts.Elapsed)
 	p.settled(result.Objects)
+	p.destroyed(destroyed)
 	// A dry run that keeps going has a plan beside its refusals.
 	hasPlan := result.Status.ExitCode() == 0 || result.DryRun && len(result.Stages) > 0
 	if hasPlan && opts.verb() != verbCheck {
 		p.plan(result, opts.verb(), "")
 	}
-	p.findings(withoutFulfilled(result.Findings, failures), sharedNamespace(objectsOf(result.Objects)))
-	p.survivors(failures, newLikeness(false), opts.Elapsed)
+	if len(failures) > 0 {
+		p.gap()
+	}
+	p.findings(where(findings, isWarning), namespace)
 	if p.text.Len() == 0 && result.Status.ExitCode() == 0 {
 		p.nothing(opts.verb())
 	}

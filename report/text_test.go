@@ -104,7 +104,7 @@ func TestTextStaysShortWhenEveryCauseDiffers(t *testing.T) {
 		r.Objects = append(r.Objects, target(ref("PersistentVolumeClaim", "shop", fmt.Sprint("data-", i)), kubegone.OutcomeStillPresent, user))
 	}
 	if got := text(t, r, report.Options{}); strings.Count(got, "\n") > 10 || !strings.Contains(got, "5000 persistentvolumeclaims") {
-		t.Errorf("want one tree for all:\n%s", got)
+		t.Errorf("want one statement for all:\n%s", got)
 	}
 }
 
@@ -116,7 +116,7 @@ func TestTextGivesASharedLastResortOnceAndLast(t *testing.T) {
 	r := result(kubegone.StatusStillPresent, target(widget, kubegone.OutcomeStillPresent,
 		leaf(kubegone.ReasonCleanupFailing, widget, "fails", remedy("Mend it.")),
 		leaf(kubegone.ReasonControllerMissing, kubegone.Ref{}, "nothing runs", remedy("Start it."))))
-	if got := text(t, r, report.Options{}); strings.Count(got, "Release it.") != 1 || !strings.HasSuffix(got, "Release it.\n") {
+	if got := text(t, r, report.Options{}); strings.Count(got, "Release it.") != 1 || strings.Index(got, "Release it.") < strings.Index(got, "Start it.") {
 		t.Errorf("got:\n%s", got)
 	}
 	if r.Objects[0].Blockers[0].Remedy.LastResort == nil {

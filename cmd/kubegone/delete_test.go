@@ -128,7 +128,7 @@ func TestKeepMarkers(t *testing.T) {
 	s := online(t)
 	s.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {name: a}, annotations: {kubegone/keep: "true"}}}`)
 	s.run(0, "delete cm -l name=a").prints("was kept")
-	s.run(3, "delete cm a --junit junit.xml").prints("refused:", "Nothing was changed.")
+	s.run(3, "delete cm a --junit junit.xml").prints("refused:", "pass --ignore-keep", "Nothing was changed.")
 	contains(t, s.junit("junit.xml")["configmap/a"], "keep")
 	s.untouched("cm/a")
 	s.run(0, "delete cm a --ignore-keep")

@@ -83,6 +83,9 @@ func (a *app) print(result *kubegone.Result, elapsed time.Duration) error {
 }
 
 func (a *app) printText(file *os.File, result *kubegone.Result, elapsed time.Duration) error {
+	if isTerminal(file) {
+		result = a.progress.withoutShown(result)
+	}
 	return report.Text(file, result, report.Options{Width: textWidth(file), Color: wantsColor(file), Elapsed: elapsed, Verb: a.verb})
 }
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/kubegone/kubegone"
@@ -15,10 +16,15 @@ import (
 )
 
 // progress shows a call's events on standard error: live on a terminal, and as
-// plain lines anywhere else. One of its fields is nil.
+// plain lines anywhere else. Either display or log is nil.
 type progress struct {
 	display *live.Display
 	log     *report.Log
+	mu      sync.Mutex
+	// held are the warnings that a log on a terminal leaves to the report.
+	held []string
+	// confirmed are the findings that the terminal showed with a question.
+	confirmed []kubegone.Finding
 }
 
 func startProgress(ctx context.Context) *progress {
@@ -31,9 +37,14 @@ func startProgress(ctx context.Context) *progress {
 
 // event is a kubegone.Progress.
 func (p *progress) event(ctx context.Context, event kubegone.Event) {
-	if p.display != nil {
+	switch {
+	case p.display != nil:
 		p.display.Update(event)
-	} else {
+	case event.Type == kubegone.EventWarning && isTerminal(os.Stderr):
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.held = append(p.held, event.Message)
+	default:
 		p.log.Progress(ctx, event)
 	}
 }
@@ -58,11 +69,7 @@ func (p *progress) stop(result *kubegone.Result) {
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		if p.log != nil {
-			p.log.Stop()
-			return
-		}
-		for _, warning := range p.display.Stop() {
+		for _, warning := range p.end() {
 			if !reports(result, warning) {
 				fmt.Fprintln(os.Stderr, "warning:", warning)
 			}
@@ -72,6 +79,30 @@ func (p *progress) stop(result *kubegone.Result) {
 	case <-stopped:
 	case <-time.After(250 * time.Millisecond):
 	}
+}
+
+// end stops the display or the log, and returns the warnings that no line has kept.
+func (p *progress) end() []string {
+	if p.display != nil {
+		return p.display.Stop()
+	}
+	p.log.Stop()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.held
+}
+
+// withoutShown returns a result without the warnings that the terminal has shown
+// already.
+func (p *progress) withoutShown(result *kubegone.Result) *kubegone.Result {
+	if p == nil || len(p.confirmed) == 0 {
+		return result
+	}
+	rest := *result
+	rest.Findings = slices.DeleteFunc(slices.Clone(result.Findings), func(f kubegone.Finding) bool {
+		return f.Severity == kubegone.SeverityWarning && slices.ContainsFunc(p.confirmed, func(shown kubegone.Finding) bool { return shown.String() == f.String() })
+	})
+	return &rest
 }
 
 // reports says whether the report is about to repeat a warning.

@@ -70,20 +70,32 @@ namespace.`,
 		for i := range targets {
 			targets[i].Namespace = cmp.Or(a.connection.Namespace(), targets[i].Namespace)
 		}
+		var savedIn string
 		if !options.DryRun {
-			if options.Backup, err = a.backupTo(folder); err != nil {
+			if options.Backup, err = a.backupTo(folder, &savedIn); err != nil {
 				return nil, err
 			}
 		}
 		options.Progress = a.progress.event
 		result, _, err := finalizer.Release(ctx, cluster.client, targets, options)
+		nameBackups(result, savedIn)
 		return result, err
 	})
 }
 
+// nameBackups points from each skipped cleanup to the folder that has the object's
+// backup, if any was saved.
+func nameBackups(result *kubegone.Result, folder string) {
+	for i, finding := range result.Findings {
+		if folder != "" && finding.Reason == kubegone.ReasonCleanupSkipped {
+			result.Findings[i].Remedy = kubegone.Remedy{Text: "Remove by hand whatever its cleanup would have removed. Its backup in " + folder + " says what it stood for."}
+		}
+	}
+}
+
 // backupTo returns a function that saves objects in folder, or in the default
-// one, and says where when it has saved the first.
-func (a *app) backupTo(folder string) (func(context.Context, *unstructured.Unstructured) error, error) {
+// one. When it has saved the first, it says where, and sets savedIn.
+func (a *app) backupTo(folder string, savedIn *string) (func(context.Context, *unstructured.Unstructured) error, error) {
 	asked := folder != ""
 	if !asked {
 		var err error
@@ -91,7 +103,10 @@ func (a *app) backupTo(folder string) (func(context.Context, *unstructured.Unstr
 			return nil, invalid("give --backup, since there is no default folder: %w", err)
 		}
 	}
-	announce := sync.OnceFunc(func() { a.progress.note("Saving the objects in " + folder) })
+	announce := sync.OnceFunc(func() {
+		*savedIn = folder
+		a.progress.note("Saving the objects in " + folder)
+	})
 	return func(_ context.Context, object *unstructured.Unstructured) error {
 		if !asked && object.GetAPIVersion() == "v1" && object.GetKind() == "Secret" {
 			return invalid("the backup of a Secret holds its data, so say where it may go with --backup")

@@ -24,7 +24,7 @@ func TestReleaseSavesTheObjectFirst(t *testing.T) {
 		t.Fatal("the dry run did something")
 	}
 
-	s.run(0, line+" --yes").prints("configmap/a is gone").logs("saved")
+	s.run(0, line+" --yes").prints("configmap/a is gone", "Its backup in saved").logs("saved")
 	s.stuck("a")
 	s.run(0, line+" --yes -o json")
 	saved := s.files("saved/*")

@@ -10,15 +10,26 @@ import (
 	"github.com/kubegone/kubegone/internal/text"
 )
 
-// withPinnedRemedies returns a result whose commands reach the same cluster as
-// this run did, and call this program by the name that the user knows it by.
+// asFlags rewords the library's advice about its options for the command line.
+var asFlags = strings.NewReplacer(
+	"set Options.DeleteInstances", "pass --delete-instances",
+	"set Options.IgnoreKeep", "pass --ignore-keep",
+	"add manifest to Checks.Skip", "pass --skip-check=manifest",
+	"add release to Checks.Skip", "pass --skip-check=release",
+	"set Options.NoHooks", "pass --no-hooks",
+	"Target.HelmRelease", "--helm-release",
+	"manifest.Options.Namespace", "-n",
+	"Target.All", "--all",
+)
+
+// withPinnedRemedies returns a result whose advice names flags, and whose commands
+// reach the same cluster as this run did and call this program by the name that the
+// user knows it by.
 func (a *app) withPinnedRemedies(result *kubegone.Result) *kubegone.Result {
 	p := pin{self: a.name, flags: text.Command(a.connection.Address()...)}
-	if p == (pin{self: programName}) {
-		return result
-	}
 	// Rows share their chains, so nothing is changed in place.
 	pinned := *result
+	pinned.Error = asFlags.Replace(result.Error)
 	pinned.Objects, pinned.Findings = slices.Clone(result.Objects), slices.Clone(result.Findings)
 	for i, row := range pinned.Objects {
 		pinned.Objects[i].Blockers = p.blockers(row.Blockers)
@@ -41,6 +52,7 @@ func (p pin) blockers(blockers []kubegone.Blocker) []kubegone.Blocker {
 }
 
 func (p pin) remedy(r kubegone.Remedy) kubegone.Remedy {
+	r.Text = asFlags.Replace(r.Text)
 	if program, rest, ok := strings.Cut(r.Command, " "); ok {
 		if program == programName {
 			program = p.self

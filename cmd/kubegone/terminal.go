@@ -41,6 +41,7 @@ func (a *app) confirm(ctx context.Context, plan *kubegone.Result) error {
 	if err := a.printText(os.Stderr, shown, 0); err != nil {
 		return err
 	}
+	a.progress.confirmed = shown.Findings
 	fmt.Fprintf(os.Stderr, "Go ahead and %s? [y/N] ", a.verb)
 	answer, err := inTime(ctx, "the answer", func() (string, error) { return bufio.NewReader(os.Stdin).ReadString('\n') })
 	if err != nil {

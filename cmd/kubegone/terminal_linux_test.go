@@ -82,6 +82,17 @@ func TestLiveProgress(t *testing.T) {
 	}
 }
 
+func TestTerminalShowsAWarningOnce(t *testing.T) {
+	s := online(t)
+	s.export("TERM", "dumb") // which gets a log instead of lines that are erased
+	s.stuck("a")
+	run := s.onTerminal("release cm a --finalizer " + hold).shows("[y/N]").types("y").shows("is gone")
+	run.exits(0)
+	if n := strings.Count(run.screen.String(), "warning:"); n != 1 {
+		t.Errorf("got %d warnings:\n%s", n, &run.screen)
+	}
+}
+
 func TestInteractiveDelete(t *testing.T) {
 	s := online(t)
 	s.Apply(configMaps("a"))

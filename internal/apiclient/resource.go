@@ -132,6 +132,9 @@ var (
 
 	APIServices       = clusterScoped("apiregistration.k8s.io", "APIService", "apiservices")
 	CRDs              = clusterScoped("apiextensions.k8s.io", "CustomResourceDefinition", "customresourcedefinitions")
+	CSIDrivers        = clusterScoped("storage.k8s.io", "CSIDriver", "csidrivers")
+	CSINodes          = clusterScoped("storage.k8s.io", "CSINode", "csinodes")
+	DisruptionBudgets = namespaced("policy", "PodDisruptionBudget", "poddisruptionbudgets")
 	EndpointSlices    = namespaced("discovery.k8s.io", "EndpointSlice", "endpointslices")
 	Leases            = namespaced("coordination.k8s.io", "Lease", "leases")
 	VolumeAttachments = clusterScoped("storage.k8s.io", "VolumeAttachment", "volumeattachments")

@@ -45,10 +45,11 @@ type Explainer struct {
 	depth func(*apiclient.Object) bool
 
 	// chains is not a Memo: owners in a cycle would wait for each other.
-	chains   sync.Map // apiclient.ID to []kubegone.Blocker
-	podsLeft sync.Map // namespace to *kubegone.Blocker
-	verdicts parallel.Memo[controller.Hint, Verdict]
-	children parallel.Memo[childQuery, map[apiclient.OwnerKey][]*apiclient.Object]
+	chains     sync.Map // apiclient.ID to []kubegone.Blocker
+	podsLeft   sync.Map // namespace to *kubegone.Blocker
+	verdicts   parallel.Memo[controller.Hint, Verdict]
+	references parallel.Memo[childQuery, map[string][]referrer]
+	children   parallel.Memo[childQuery, map[apiclient.OwnerKey][]*apiclient.Object]
 }
 
 // New returns an explainer. Live may be nil.
@@ -94,8 +95,8 @@ func ruleFor(finalizer string) finalizerRule {
 		return (*Explainer).instances
 	case wellknown.PVCProtectionFinalizer:
 		return (*Explainer).claimInUse
-	case wellknown.SnapshotSourceFinalizer:
-		return (*Explainer).snapshotSource
+	case wellknown.SnapshotSourceFinalizer, wellknown.VACProtectionFinalizer, wellknown.ResourceClaimFinalizer:
+		return (*Explainer).inUse
 	case wellknown.PVProtectionFinalizer, wellknown.PVControllerFinalizer, wellknown.ProvisionerFinalizer:
 		return (*Explainer).volume
 	}

@@ -15,8 +15,12 @@ import (
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
-// idleThreshold is how long a running controller may do nothing before that is odd.
-const idleThreshold = 30 * time.Second
+const (
+	// reactionTime is how long a running controller may take to show that it has seen a delete.
+	reactionTime = 5 * time.Second
+	// idleThreshold is how long one that is at work may then do nothing before that is odd.
+	idleThreshold = 30 * time.Second
+)
 
 // evidence is what was found out about one pending finalizer.
 type evidence struct {
@@ -24,6 +28,10 @@ type evidence struct {
 	said      statusMessages
 	work      []task
 	verdict   Verdict
+	// others are the objects that the controller waits for.
+	others []survivor
+	// reacted says that the controller has done something since the delete.
+	reacted bool
 	// lastSign is the latest of the delete and anything that the controller did.
 	lastSign time.Time
 }
@@ -32,7 +40,7 @@ type evidence struct {
 func (e *Explainer) pending(ctx context.Context, s subject, finalizer string) []kubegone.Blocker {
 	catalog := e.view.Catalog()
 	entry := catalog.Finalizer(s.Resource.GroupKind(), finalizer)
-	found := e.investigate(ctx, s.Object, finalizer)
+	found := e.investigate(ctx, s, finalizer)
 	said, verdict := found.said.main(), found.verdict
 	// What is older than the delete and not about cleanup is a suspect only while
 	// nothing is known of the controller.
@@ -40,7 +48,9 @@ func (e *Explainer) pending(ctx context.Context, s subject, finalizer string) []
 
 	b := waitsFor(s.Object, finalizer, e.now)
 	b.Controller = verdict.Controller
-	concrete := append(found.admission, e.awaited(ctx, s, finalizer)...)
+	others, omitted := sample(found.others)
+	named, unnamed := e.missingReferents(ctx, s, finalizer, found)
+	concrete := slices.Concat(found.admission, others, named)
 	var doubtful []kubegone.Blocker
 	for _, t := range found.work {
 		switch {
@@ -52,6 +62,8 @@ func (e *Explainer) pending(ctx context.Context, s subject, finalizer string) []
 		}
 	}
 	switch {
+	case len(named) > 0, len(others) > 0 && worst(others) != kubegone.OutlookProgressing:
+		b.Message += found.said.aside() // what it complains of is likely to be them
 	case said.failing && said.pertinent():
 		concrete = append(concrete, e.cleanupFailing(s.Object, finalizer, said, verdict))
 	case said.failing && suspect:
@@ -62,18 +74,28 @@ func (e *Explainer) pending(ctx context.Context, s subject, finalizer string) []
 	if entry.Description() != "" {
 		b.Message += "; " + entry.Description()
 	}
-	if causes := append(verdict.among(catalog, concrete, s.Object), doubtful...); len(causes) > 0 {
+	mark := catalog.PauseMarker(s.Object)
+	isPaused := mark.Key != "" && !entry.ControlPlane
+	if !isPaused {
+		doubtful = append(doubtful, unnamed...)
+	}
+	causes := append(verdict.among(catalog, concrete, s.Object), doubtful...)
+	if len(found.admission) > 0 {
+		causes = withoutRelease(causes)
+	}
+	if len(causes) > 0 {
+		b.Omitted = omitted
 		return []kubegone.Blocker{because(b, causes...)}
 	}
-	mark := catalog.PauseMarker(s.Object)
-	if mark.Key != "" && !entry.ControlPlane {
+	if isPaused {
 		return []kubegone.Blocker{paused(b, mark)}
 	}
-	return []kubegone.Blocker{e.unblamed(b, entry, verdict, e.now.Sub(found.lastSign))}
+	return []kubegone.Blocker{e.unblamed(b, entry, found)}
 }
 
-func (e *Explainer) investigate(ctx context.Context, object *apiclient.Object, finalizer string) evidence {
+func (e *Explainer) investigate(ctx context.Context, s subject, finalizer string) evidence {
 	var (
+		object  = s.Object
 		found   evidence
 		tasks   []func()
 		hint    = e.finder.HintOf(ctx, object, finalizer)
@@ -94,6 +116,10 @@ func (e *Explainer) investigate(ctx context.Context, object *apiclient.Object, f
 		tasks = append(tasks, func() { found.verdict = e.controller(ctx, hint) })
 	}
 	parallel.Do(tasks...)
+	found.verdict.Troubles = withCleanupRisk(found.verdict.Troubles)
+	if foreign && e.deep(object) {
+		found.others = e.waitedFor(ctx, s, finalizer, found.verdict)
+	}
 
 	said := found.said.main()
 	if said.thirdParty {
@@ -104,7 +130,8 @@ func (e *Explainer) investigate(ctx context.Context, object *apiclient.Object, f
 		signs = append(signs, t.created)
 	}
 	found.lastSign = slices.MaxFunc(signs, time.Time.Compare)
-	if found.verdict.Missing && (said.fresh || found.lastSign.After(object.DeletedAt())) && e.now.Sub(found.lastSign) < 4*idleThreshold {
+	found.reacted = said.fresh || found.lastSign.After(object.DeletedAt())
+	if found.verdict.Missing && found.reacted && e.now.Sub(found.lastSign) < 4*idleThreshold {
 		found.verdict = Verdict{Running: "its controller was not found in the cluster, but has been at work since the delete"}
 	}
 	return found
@@ -125,27 +152,41 @@ func (e *Explainer) FinalizerBlockers(ctx context.Context, object *apiclient.Obj
 			if !deep {
 				hint.Namespace = ""
 			}
-			blockers = append(blockers, e.controller(ctx, hint).Troubles...)
+			blockers = append(blockers, withCleanupRisk(e.controller(ctx, hint).Troubles)...)
 		}
 	}
 	return blockers
 }
 
 // unblamed completes the blocker of a finalizer that nothing is known to hinder.
-func (e *Explainer) unblamed(b kubegone.Blocker, entry wellknown.Finalizer, verdict Verdict, quiet time.Duration) kubegone.Blocker {
+func (e *Explainer) unblamed(b kubegone.Blocker, entry wellknown.Finalizer, found evidence) kubegone.Blocker {
+	verdict, quiet := found.verdict, e.now.Sub(found.lastSign)
 	outside := entry.ControlPlane || verdict.Hosted
+	allowed := reactionTime
+	if outside || found.reacted {
+		allowed = idleThreshold
+	}
+	moving := quiet < allowed && (outside || verdict.Running != "")
+	advice := "Nothing shows progress. "
+	if moving {
+		advice = "Give it time. "
+	}
 	switch {
 	case outside:
-		b.Remedy = remedy.Describe("Give it time. If it stays, read the logs of "+cmp.Or(entry.Remover, "its controller")+".", b.Object)
-	case verdict.Running != "":
-		b.Message += "; " + verdict.Running + ", and nothing has happened to the object for " + text.Duration(quiet) + verdict.Basis
-		b.Inferred = verdict.Guess
-		b.Remedy = remedy.Nudge("Give it time. Some controllers look again only when the object changes; this command changes it, as does --nudge.", b.Object)
-	default:
+		b.Remedy = remedy.Describe(advice+"If it stays, read the logs of "+cmp.Or(entry.Remover, "its controller")+".", b.Object)
+	case verdict.Running == "":
 		b.Message += "; whether its controller is running could not be seen"
 		b.Remedy = remedy.Describe("Ask somebody who may list workloads and RBAC in all namespaces to run kubegone why.", b.Object)
+	case found.reacted && verdict.Controller.Name != "":
+		b.Remedy = remedy.Logs(advice+"The controller has seen the delete, and its logs may say what it waits for.", verdict.Controller)
+	default:
+		b.Remedy = remedy.Nudge(advice+"Some controllers look again only when the object changes, and this command changes it. If it stays, read the controller's logs.", b.Object)
 	}
-	if quiet < idleThreshold && (outside || verdict.Running != "") {
+	if verdict.Running != "" {
+		b.Message += "; " + verdict.Running + ", and nothing has happened to the object for " + text.Duration(quiet) + verdict.Basis
+		b.Inferred = verdict.Guess
+	}
+	if moving {
 		b.Outlook = kubegone.OutlookProgressing
 	} else {
 		b.Remedy.LastResort = remedy.Release(e.view.Catalog(), b.Object, b.Finalizer)

@@ -29,6 +29,9 @@ func (e *Explainer) idle(ctx context.Context, s subject) []kubegone.Blocker {
 			if pods := e.podsFirst(ctx, s); pods != nil && due[0].Reason == kubegone.ReasonControlPlanePending {
 				return []kubegone.Blocker{*pods}
 			}
+			if due[0].Reason == kubegone.ReasonControlPlanePending {
+				due[0].Remedy = remedy.Wait(due[0].Remedy.Text, refs.Of(namespace))
+			}
 			return due
 		}
 	}

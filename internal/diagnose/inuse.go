@@ -51,6 +51,22 @@ func (e *Explainer) Guarded(ctx context.Context, object *apiclient.Object, final
 	return nil, nil
 }
 
+// inUse is the rule for a finalizer that stays, and cannot be released, while its
+// object has users.
+func (e *Explainer) inUse(ctx context.Context, s subject, finalizer string) []kubegone.Blocker {
+	var users []survivor
+	if e.deep(s.Object) {
+		guarded, _ := e.Guarded(ctx, s.Object, finalizer)
+		for _, user := range guarded {
+			users = append(users, survivor{user.Object, []kubegone.Blocker{user}})
+		}
+	}
+	if len(users) == 0 {
+		return e.pending(ctx, s, finalizer)
+	}
+	return []kubegone.Blocker{gather(waitsFor(s.Object, finalizer, e.now), users)}
+}
+
 func inside(container *apiclient.Object, reason kubegone.Reason, listing cache.Listing) ([]kubegone.Blocker, error) {
 	if len(listing.Objects) == 0 && len(listing.ListErrors) > 0 {
 		return nil, listing.ListErrors[0].Err

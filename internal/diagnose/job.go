@@ -47,7 +47,7 @@ func (e *Explainer) Job(ctx context.Context, job *batchv1.Job) kubegone.Blocker 
 	ref := refs.Of(object)
 	b := kubegone.Blocker{
 		Reason: kubegone.ReasonJobPending, Object: ref, Message: "has not finished", Outlook: kubegone.OutlookProgressing,
-		Remedy: remedy.Logs("Give it more time; its logs show how far it is.", ref),
+		Remedy: remedy.Logs("Allow it more time.", ref),
 	}
 	failed := jobCondition(job, batchv1.JobFailed, batchv1.JobFailureTarget)
 
@@ -83,7 +83,7 @@ func (e *Explainer) Job(ctx context.Context, job *batchv1.Job) kubegone.Blocker 
 	case len(pods) == 0 && job.Status.Active == 0:
 		if refusal, refused := e.failedCreate(ctx, object); refused {
 			b.Reason, b.Message = kubegone.ReasonJobFailed, "cannot create its pod: "+refusal
-			b.Outlook, b.Remedy = kubegone.OutlookNeedsAction, remedy.Describe("Fix what refuses the pod; the Job tries again by itself.", ref)
+			b.Outlook, b.Remedy = kubegone.OutlookNeedsAction, remedy.Describe("Fix what refuses the pod.", ref)
 		}
 	}
 	return because(b, causes...)

@@ -21,6 +21,8 @@ type statusMessage struct {
 	failing bool
 	// thirdParty says that it came from something other than the controller.
 	thirdParty bool
+	// routine says that it is worth quoting only if it was said after the delete.
+	routine bool
 	// mayPass says that the controller itself expects the failure to pass.
 	mayPass bool
 	// at and generation are when it was said, where that is recorded.
@@ -45,7 +47,7 @@ func (r statusMessage) quote() string {
 // weight ranks remarks by how likely they are to explain a pending finalizer.
 func (r statusMessage) weight() int {
 	weight := 0
-	for _, counts := range []bool{r.fresh && r.failing, r.aboutCleanup() && r.failing, r.fresh && !r.thirdParty, r.failing, r.aboutCleanup()} {
+	for _, counts := range []bool{r.fresh && r.failing, r.aboutCleanup() && r.failing, r.fresh && !r.thirdParty && !r.routine, r.failing, r.aboutCleanup()} {
 		weight *= 2
 		if counts {
 			weight++
@@ -84,14 +86,20 @@ func (e *Explainer) readMessages(ctx context.Context, object *apiclient.Object, 
 		return said
 	}
 	said := e.statusRemarks(ctx, object, hint)
-	for _, event := range e.view.Warnings(ctx, object) {
+	for _, event := range e.view.Events(ctx, object) {
 		r := statusMessage{source: "a Warning event", text: join(event.Reason, event.Message), at: event.Last, fresh: event.Last.After(object.DeletedAt())}
 		// Objects get events from many who have no part in their finalizers. What such
 		// a stranger says of a custom kind is worth quoting, but not blaming.
 		own := hint.Named() && hint.Answers(event.Source) || object.Resource.Custom() && (!hint.Named() || event.Source == "")
-		r.failing = own || r.aboutCleanup()
-		r.thirdParty = !r.failing
-		if (r.failing || object.Resource.Custom()) && !hint.Rival(object, event.Source) {
+		r.thirdParty = !own && !r.aboutCleanup()
+		r.failing = !r.thirdParty && !onlyAnnounces(r.text)
+		heard := !r.thirdParty || object.Resource.Custom()
+		if !event.Warning {
+			// To say the same again is no progress.
+			r.source, r.at, r.failing = "an event", event.First, complains(r.text)
+			heard = own && (r.fresh || r.aboutCleanup() && event.Last.Equal(object.DeletedAt()))
+		}
+		if heard && !hint.Rival(object, event.Source) {
 			said = append(said, r)
 		}
 	}
@@ -105,7 +113,7 @@ func (e *Explainer) statusRemarks(ctx context.Context, object *apiclient.Object,
 	if !object.Resource.Custom() && !object.Is(apiclient.PVs, apiclient.VolumeAttachments) || hint.StatusIsRivals(object) {
 		return nil
 	}
-	whole, err := cache.Whole[withStatus](ctx, e.view, object)
+	whole, err := cache.Whole[cache.Untyped](ctx, e.view, object)
 	if err != nil {
 		return nil
 	}
@@ -115,17 +123,17 @@ func (e *Explainer) statusRemarks(ctx context.Context, object *apiclient.Object,
 	touched := e.live.Touched(object.ID)
 	after := func(t time.Time) bool { return t.After(deleted) || t.Equal(deleted) && touched }
 	rewritten := after(hint.LastWrite(object))
+	said := readStatus(whole.Fields["status"])
 	// A controller that reports progress may have left an old error beside it.
-	progressing := slices.ContainsFunc(whole.Status, func(r statusMessage) bool { return r.aboutCleanup() && !r.failing })
+	progressing := slices.ContainsFunc(said, func(r statusMessage) bool { return r.aboutCleanup() && !r.failing })
 
-	said := statusMessages(slices.Clone(whole.Status))
 	for i, r := range said {
 		// Deleting raises the generation. A condition keeps its transition time when
 		// only its message changes.
 		said[i].fresh = r.generation > 0 && r.generation >= object.Generation || after(r.at) ||
 			rewritten && (r.aboutCleanup() || r.at.IsZero() && !progressing)
 	}
-	return said
+	return slices.DeleteFunc(said, func(r statusMessage) bool { return r.routine && !r.fresh })
 }
 
 // recorded returns what package finalizer has written down on the object, or nil.

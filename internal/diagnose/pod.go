@@ -43,6 +43,12 @@ func (e *Explainer) stopping(ctx context.Context, s subject) []kubegone.Blocker 
 				node.Remedy.LastResort = force
 				return []kubegone.Blocker{node}
 			}
+			driver, missing := e.driverMissing(ctx, pod)
+			if missing {
+				driver.Remedy.LastResort = force
+				b.Inferred, b.Message = false, "cannot go until its volumes are unmounted"
+				return []kubegone.Blocker{because(b, driver)}
+			}
 			b.Remedy.Text = "Check the kubelet and the container runtime on node " + pod.Spec.NodeName + "."
 		}
 		for _, event := range e.view.Warnings(ctx, s.Object) {

@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"regexp"
 	"slices"
@@ -10,41 +9,47 @@ import (
 	"time"
 	"unicode"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/kubegone/kubegone/internal/text"
 )
 
 // Controllers agree on no shape for a status, so it is read by its words.
 var (
 	soundsBad = regexp.MustCompile(`(?i)fail(ed|ure|ing|s?\b)|error|denied|forbidden|unable|cannot|can't|could ?n[o']t|refused|rejected|` +
-		`timed? ?out|not ?(found|empty|allowed|permitted)|no such|invalid|gave up|unauthori[sz]ed|unreachable|exceeded|expired|blocked|panic`)
+		`timed? ?out|not ?(found|empty|allowed|permitted)|no such|invalid|gave up|unauthori[sz]ed|unreachable|exceeded|expired|blocked|panic|` +
+		`violation|exception|status ?code:? ?[45]\d\d`)
 	// soundsFine is what soundsBad would take the wrong way.
-	soundsFine   = regexp.MustCompile(`(?i)\b(no|0|without) ?(errors?|failures?|failed)\b|\b(errors?|failures?|failed)[:=] ?(0|none)$|^none$`)
+	soundsFine = regexp.MustCompile(`(?i)\b(no|0|without) ?(errors?|failures?|failed)\b|\b(errors?|failures?|failed)[:=] ?(0|none)$|^none$|\bnot (expired|exceeded|blocked)`)
+	// goodState is a condition that says all is well when it is True, whatever its words.
+	goodState = regexp.MustCompile(`(?i)(ready|available|healthy|synced|succeeded|successful|established|accepted|valid|reconciled)$`)
+	negated   = regexp.MustCompile(`Not[A-Z]|Un[a-z]+$|Invalid`)
+	// announcement is a controller's way to say that it has seen the delete.
+	announcement = regexp.MustCompile(`(?i)^(terminating|deleting|deleted|finalizing|uninstalling|draining|being ?deleted|delet(e|ion) ?(in ?progress|requested|started))(:|$)|` +
+		`\b(is|are) (terminating|being deleted)|marked for deletion`)
+	// declinedWork is what an object that is being deleted no longer does.
+	declinedWork = regexp.MustCompile(`(?i)\b(cannot|can't|unable to|not allowed to) (admit|accept|serve|schedule|be (used|updated|changed|modified)|\w+ (any )?new)\b`)
 	badState     = regexp.MustCompile(`(?i)fail(ed|ure|ing|\b)|error|degraded|stalled|blocked|stuck`)
 	errorKey     = regexp.MustCompile(`(?i)(^err|error|failure)s?_?(message|msg|reason)?$`)
 	cleanupWords = regexp.MustCompile(`(?i)delet|deprovision|clean|finaliz|tear ?down|destroy|remov|uninstall|releasing|to release|detach|` +
 		`terminating|termination|to terminate|prun|wipe|drain|purge|(de|un)regist|decommission|revok|unbind`)
 )
 
-func complains(text string) bool { return soundsBad.MatchString(soundsFine.ReplaceAllString(text, "")) }
-
-type withStatus struct {
-	metav1.ObjectMeta `json:"metadata"`
-	Status            remarks `json:"status"`
+func complains(text string) bool {
+	if announcement.MatchString(text) {
+		text = declinedWork.ReplaceAllString(text, "")
+	}
+	return soundsBad.MatchString(soundsFine.ReplaceAllString(text, ""))
 }
 
-// remarks is a status of any shape, reduced to what it says in words.
-type remarks []statusMessage
+// onlyAnnounces reports whether text says that a deletion is under way, and no worse.
+func onlyAnnounces(text string) bool { return announcement.MatchString(text) && !complains(text) }
 
-func (r *remarks) UnmarshalJSON(data []byte) error {
-	var status any
-	_ = json.Unmarshal(data, &status) // only a number can fail here, and it says nothing
-	if text, ok := status.(string); ok {
+// readStatus reduces a status of any shape, as decoded JSON, to what it says in words.
+func readStatus(status any) statusMessages {
+	text, isText := status.(string)
+	if isText {
 		status = map[string]any{"message": text}
 	}
-	*r = remarksIn(status, nil)
-	return nil
+	return remarksIn(status, nil)
 }
 
 // remarksIn reads the value that a path of keys leads to.
@@ -72,6 +77,8 @@ func remarksIn(value any, path []string) []statusMessage {
 	}
 	return found
 }
+
+func isGoodState(kind string) bool { return goodState.MatchString(kind) && !negated.MatchString(kind) }
 
 func holdsError(path []string) bool { return len(path) > 0 && errorKey.MatchString(path[len(path)-1]) }
 
@@ -104,12 +111,15 @@ func (s section) statusMessage(path []string) (statusMessage, bool) {
 	if isCondition := kind != "" && slices.Contains([]string{"True", "False", "Unknown"}, status); isCondition {
 		r.source, r.text = "its "+text.Clip(kind)+" condition", join(s.text("reason"), message)
 		if badState.MatchString(kind) && !soundsFine.MatchString(kind) {
-			r.failing = true
+			r.failing = cleanupWords.MatchString(kind) || !onlyAnnounces(r.text)
 			return r, status == "True" && r.text != ""
 		}
-		notable := status != "True" || cleanupWords.MatchString(kind)
+		if status == "True" && isGoodState(kind) {
+			return r, cleanupWords.MatchString(r.text)
+		}
 		r.failing = complains(r.text)
-		return r, notable && r.text != ""
+		r.routine = status == "True" && !r.failing && !r.aboutCleanup()
+		return r, r.text != ""
 	}
 
 	phase := s.text("phase", "state", "status", "health")

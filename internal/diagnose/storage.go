@@ -180,16 +180,6 @@ type snapshot struct {
 	} `json:"status"`
 }
 
-// snapshotSource is the rule for a claim that a snapshot is being taken of.
-func (e *Explainer) snapshotSource(ctx context.Context, s subject, finalizer string) []kubegone.Blocker {
-	if e.deep(s.Object) {
-		if causes, _ := e.snapshots(ctx, s.Object); len(causes) > 0 {
-			return []kubegone.Blocker{because(waitsFor(s.Object, finalizer, e.now), causes...)}
-		}
-	}
-	return e.pending(ctx, s, finalizer)
-}
-
 // snapshots returns the unfinished snapshots of a claim.
 func (e *Explainer) snapshots(ctx context.Context, claim *apiclient.Object) ([]kubegone.Blocker, error) {
 	resource := e.view.Find(ctx, schema.GroupKind{Group: "snapshot.storage.k8s.io", Kind: "VolumeSnapshot"})

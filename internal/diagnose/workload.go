@@ -118,10 +118,10 @@ func (e *Explainer) podTrouble(ctx context.Context, pod *corev1.Pod) (kubegone.B
 func (e *Explainer) containerTrouble(ctx context.Context, pod *corev1.Pod, ref kubegone.Ref, c corev1.ContainerStatus) (kubegone.Blocker, bool) {
 	b := kubegone.Blocker{Reason: kubegone.ReasonContainerFailing, Object: ref, Outlook: kubegone.OutlookNeedsAction}
 	exit := func(state *corev1.ContainerStateTerminated) string {
-		return text.Clip(join(fmt.Sprintf("container %s exited with code %d (%s)", c.Name, state.ExitCode, state.Reason), state.Message))
+		return join(fmt.Sprintf("container %s exited with code %d (%s)", c.Name, state.ExitCode, text.Clip(state.Reason)), text.LastLines(state.Message))
 	}
 	if ended := c.State.Terminated; ended != nil && ended.ExitCode != 0 {
-		b.Message, b.Remedy = "has failed: "+exit(ended), remedy.Logs("Read its logs, and fix what makes it fail.", ref, "--container="+c.Name)
+		b.Message, b.Remedy = "has failed: "+exit(ended), remedy.Logs("Fix what makes it fail.", ref, "--container="+c.Name)
 		return b, true
 	}
 	if c.State.Waiting == nil {
@@ -137,11 +137,11 @@ func (e *Explainer) containerTrouble(ctx context.Context, pod *corev1.Pod, ref k
 		if last := c.LastTerminationState.Terminated; last != nil {
 			b.Message += ": " + exit(last)
 		}
-		b.Remedy = remedy.Logs("Read the logs of the last crash, and fix its cause.", ref, "--container="+c.Name, "--previous")
+		b.Remedy = remedy.Logs("Fix what makes it crash.", ref, "--container="+c.Name, "--previous")
 		return b, true
 	case "CreateContainerConfigError", "CreateContainerError", "RunContainerError":
 		b.Message = fmt.Sprintf("cannot start container %s: %s", c.Name, text.Clip(join(waiting.Reason, waiting.Message)))
-		b.Remedy = remedy.Describe("Fix what the kubelet complains of; it tries again by itself.", ref)
+		b.Remedy = remedy.Describe("Fix what the kubelet complains of.", ref)
 		return because(b, e.MissingReferences(ctx, pod.Namespace, &pod.Spec)...), true
 	}
 	return b, false

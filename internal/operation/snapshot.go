@@ -65,6 +65,7 @@ func (c *Call) Snapshot() *kubegone.Result {
 	waitsFor := c.waitsFor
 	c.mu.Unlock()
 
+	diagnose.ReviseRemedies(result)
 	diagnose.HeldBack(c.View.Catalog(), result.Objects, waitsFor)
 	result.Unseen = c.View.Unseen()
 	return result

@@ -78,9 +78,27 @@ func Printable(text string) string {
 	return out.String()
 }
 
+// longest is how many bytes of the cluster's text a message quotes.
+const longest = 600
+
+// LastLines returns the end of a log on one line, at a length that a person can read.
+func LastLines(log string) string {
+	const most = 5
+	var lines []string
+	for line := range strings.Lines(log) {
+		if strings.TrimSpace(line) != "" {
+			lines = append(lines, strings.TrimSpace(line))
+		}
+	}
+	end := strings.Join(lines[max(0, len(lines)-most):], " | ")
+	if len(end) <= longest {
+		return end
+	}
+	return "…" + strings.ToValidUTF8(end[len(end)-longest:], "")
+}
+
 // Clip returns text from the cluster at a length that a person can read.
 func Clip(text string) string {
-	const longest = 600
 	text = strings.TrimSpace(text)
 	if len(text) <= longest {
 		return text

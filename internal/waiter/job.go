@@ -22,6 +22,7 @@ func Job(ctx context.Context, c *operation.Call, job *apiclient.Object) bool {
 	c.Add(kubegone.Row{Object: ref, Role: kubegone.RoleJob, Outcome: kubegone.OutcomeFailed})
 	var announcer announcer
 	var stuckSince time.Time
+	var last kubegone.Blocker
 	for began, limiter, seen := time.Now(), newRefreshLimiter(c.View), false; ; seen = true {
 		asked := time.Now()
 		var current *batchv1.Job
@@ -50,7 +51,10 @@ func Job(ctx context.Context, c *operation.Call, job *apiclient.Object) bool {
 		}
 
 		_, _ = c.View.Metadata(ctx, apiclient.Jobs, job.Namespace, job.Name) // so that the view watches it
-		b := diagnose.New(c.View, nil).Job(ctx, current)
+		b := diagnose.WithLastFailure(diagnose.New(c.View, nil).Job(ctx, current), last)
+		if len(b.Causes) > 0 {
+			last = b
+		}
 		if ctx.Err() == nil || !seen {
 			c.Stop(job.ID, kubegone.OutcomeFailed, nil, b)
 		}

@@ -33,6 +33,11 @@ func Logs(text string, ref kubegone.Ref, flags ...string) kubegone.Remedy {
 	return kubegone.Remedy{Text: text, Command: On("kubectl logs", ref, append(flags, "--tail=100")...), Risk: Harmless}
 }
 
+// Events returns a remedy that begins with the events of ref, which outlive it.
+func Events(text string, ref kubegone.Ref) kubegone.Remedy {
+	return Look(text, slices.Concat([]string{"kubectl", "get", "events"}, In(ref.Namespace), []string{"--field-selector=involvedObject.name=" + ref.Name})...)
+}
+
 // Wait returns the remedy for something that passes by itself.
 func Wait(text string, ref kubegone.Ref) kubegone.Remedy {
 	return kubegone.Remedy{Text: text, Command: On("kubegone wait", ref), Risk: Harmless}
@@ -55,11 +60,16 @@ func Nudge(text string, ref kubegone.Ref) kubegone.Remedy {
 
 // Release returns the last resort for a finalizer that nobody will remove.
 func Release(catalog *wellknown.Catalog, ref kubegone.Ref, finalizer string) *kubegone.Remedy {
-	return &kubegone.Remedy{
+	release := &kubegone.Remedy{
 		Text:    "If the cleanup can never run, do it by hand and release the finalizer.",
 		Command: On("kubegone release", ref, "--finalizer="+finalizer),
 		Risk:    catalog.Finalizer(schema.GroupKind{Group: ref.Group, Kind: ref.Kind}, finalizer).Risk(),
 	}
+	if ref.Group == "" && ref.Kind == "Secret" { // which is saved only in a folder that is named
+		release.Command += " --backup=released-secrets"
+		release.Risk += " The Secret is saved, with its data, in the folder released-secrets."
+	}
+	return release
 }
 
 // On returns the command that applies verb, such as "kubectl get", to ref.

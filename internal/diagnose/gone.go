@@ -1,0 +1,69 @@
+package diagnose
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+)
+
+// This file corrects remedies that were written while their object still existed.
+
+// afterwards is what is left to do about a finding once its object is gone.
+var afterwards = map[kubegone.Reason]string{
+	kubegone.ReasonCleanupSkipped: "It is gone. Look for what it managed or stood for, in the cluster and outside it, and remove that by hand.",
+	kubegone.ReasonDataLoss:       "It is gone. If the data is still needed, restore it from a backup or snapshot.",
+	kubegone.ReasonRecreated:      "If it is meant to stay gone, delete or change what manages it.",
+}
+
+// ReviseRemedies replaces each remedy of a result that needs an object which the
+// call has removed. It changes the result's own slices, and nothing that they share.
+func ReviseRemedies(result *kubegone.Result) {
+	gone := map[apiclient.ID]bool{}
+	for i, row := range result.Objects {
+		switch {
+		case row.Role == kubegone.RoleJob && row.DeleteSent:
+			result.Objects[i].Blockers = withoutJob(row.Blockers)
+		case len(result.Findings) == 0:
+		case row.Outcome == kubegone.OutcomeDeleted, row.Outcome == kubegone.OutcomeReplaced:
+			gone[refs.ID(row.Object)] = true
+		}
+	}
+	for i, finding := range result.Findings {
+		instead, moot := afterwards[finding.Reason]
+		if gone[refs.ID(finding.Object)] && (moot || names(finding.Remedy, finding.Object)) {
+			result.Findings[i].Remedy = kubegone.Remedy{Text: instead}
+		}
+	}
+}
+
+func names(r kubegone.Remedy, ref kubegone.Ref) bool {
+	return strings.Contains(r.Command, remedy.Type(ref)+"/"+ref.Name)
+}
+
+// withoutJob returns the chain of a Job that has been removed with its pods.
+func withoutJob(blockers []kubegone.Blocker) []kubegone.Blocker {
+	blockers = slices.Clone(blockers)
+	for i, b := range blockers {
+		blockers[i].Causes = withoutJob(b.Causes)
+		wentWithJob := refs.Is(b.Object, apiclient.Jobs) || refs.Is(b.Object, apiclient.Pods)
+		if wentWithJob && names(b.Remedy, b.Object) {
+			blockers[i].Remedy = remedy.Events(b.Remedy.Text+" Then run this again. The "+b.Object.Kind+" has been removed, and only its events remain.", b.Object)
+		}
+	}
+	return blockers
+}
+
+// WithLastFailure gives a failed Job the failing container that was seen earlier,
+// if it has no cause now. A Job whose pods restart in place deletes them when it fails.
+func WithLastFailure(now, earlier kubegone.Blocker) kubegone.Blocker {
+	failure := Leaf(earlier)
+	if now.Reason != kubegone.ReasonJobFailed || len(now.Causes) > 0 || failure.Reason != kubegone.ReasonContainerFailing {
+		return now
+	}
+	failure.Outlook, failure.Remedy = kubegone.OutlookNeedsAction, remedy.Events("Fix what made it fail, then have the Job run again.", failure.Object)
+	return because(now, failure)
+}

@@ -1,0 +1,114 @@
+package diagnose
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/links"
+	"github.com/kubegone/kubegone/internal/parallel"
+	"github.com/kubegone/kubegone/internal/wellknown"
+)
+
+// waitedFor returns the other objects that a controller waits for before it
+// removes its finalizer, each with what holds it.
+func (e *Explainer) waitedFor(ctx context.Context, s subject, finalizer string, verdict Verdict) []survivor {
+	children := slices.Concat(e.recordedChildren(ctx, s, finalizer), e.awaitedReferents(ctx, s, finalizer))
+	if verdict.broken() {
+		return e.going(ctx, s, children) // the rest takes many reads, and is not what to fix first
+	}
+	children = append(children, e.pruned(ctx, s)...)
+	return slices.Concat(e.going(ctx, s, children), e.referrers(ctx, s, finalizer), e.drain(ctx, s))
+}
+
+// broken reports whether the controller was found, and cannot do its work.
+func (v Verdict) broken() bool { return len(v.Troubles) > 0 && !v.Missing }
+
+// recordedChildren returns what a cleanup of package finalizer says it has deleted.
+func (e *Explainer) recordedChildren(ctx context.Context, s subject, finalizer string) []*apiclient.Object {
+	record, _ := wellknown.ReadCleanup(s.Annotations, finalizer)
+	var names []wellknown.ObjectName
+	for _, child := range record.Awaits[:min(mostCauses, len(record.Awaits))] {
+		names = append(names, wellknown.ObjectName{GroupKind: schema.GroupKind{Group: child.Group, Kind: child.Kind}, Namespace: child.Namespace, Name: child.Name})
+	}
+	return e.named(ctx, names)
+}
+
+// awaitedReferents returns the objects that the catalog says a finalizer waits for.
+func (e *Explainer) awaitedReferents(ctx context.Context, s subject, finalizer string) []*apiclient.Object {
+	var names []wellknown.ObjectName
+	for _, reference := range e.view.Catalog().References(s.Resource.GroupKind()) {
+		if reference.AwaitedBy != finalizer {
+			continue
+		}
+		whole, err := cache.Whole[cache.Untyped](ctx, e.view, s.Object)
+		if err == nil {
+			names = append(names, reference.Objects(whole.Fields)...)
+		}
+	}
+	return e.named(ctx, names)
+}
+
+// named returns those of the objects that exist and can be read.
+func (e *Explainer) named(ctx context.Context, names []wellknown.ObjectName) []*apiclient.Object {
+	var objects []*apiclient.Object
+	for _, name := range names {
+		resource := e.view.Find(ctx, name.GroupKind)
+		if resource == nil {
+			continue
+		}
+		if !resource.Namespaced {
+			name.Namespace = ""
+		}
+		object, err := e.view.Metadata(ctx, resource, name.Namespace, name.Name)
+		if err == nil {
+			objects = append(objects, object)
+		}
+	}
+	return objects
+}
+
+// pruned returns what a manager deletes along with itself. An inventory can be
+// long, so each kind in it is listed once for each namespace.
+func (e *Explainer) pruned(ctx context.Context, s subject) []*apiclient.Object {
+	const mostLists = 40
+	if e.view.Catalog().Inventory(s.Resource.GroupKind()) == nil {
+		return nil
+	}
+	all, _ := e.view.Links(ctx, s.Object)
+	inventory := slices.DeleteFunc(all, func(link links.Link) bool { return link.Type != links.Prunes })
+	return slices.Concat(parallel.Map(inventory, func(link links.Link) (managed []*apiclient.Object) {
+		for _, resource := range e.view.KindsFor(ctx, link) {
+			namespace := link.Namespace
+			if !resource.Namespaced {
+				namespace = ""
+			}
+			if e.view.Admit("inventories", resource.String()+" "+namespace, mostLists) {
+				managed = append(managed, link.Among(e.view.ListKinds(ctx, namespace, resource).Objects)...)
+			}
+		}
+		return managed
+	})...)
+}
+
+// going explains those of the objects that are terminating, unless they lead to s.
+func (e *Explainer) going(ctx context.Context, s subject, objects []*apiclient.Object) []survivor {
+	objects = slices.DeleteFunc(e.present(objects), func(object *apiclient.Object) bool {
+		return !object.Terminating() || slices.Contains(s.trail, object.ID)
+	})
+	slices.SortFunc(objects, apiclient.Compare)
+	return parallel.Map(objects, func(object *apiclient.Object) survivor {
+		return survivor{refs.Of(object), e.explain(ctx, object, s.trail)}
+	})
+}
+
+// sample returns the causes that stand for some survivors, and how many are left out.
+func sample(survivors []survivor) (causes []kubegone.Blocker, omitted int) {
+	link := gather(kubegone.Blocker{Reason: kubegone.ReasonDependentsRemaining}, survivors)
+	return link.Causes, link.Omitted
+}
