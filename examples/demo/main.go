@@ -32,6 +32,7 @@ var scenes = []scene{
 	{"Zombie namespace", zombieNamespace},
 	{"Wrong pull secret", wrongPullSecret},
 	{"CRD deadlock", crdDeadlock},
+	{"Helm uninstall", helmUninstall},
 	{"What else is stuck?", scanForWhatIsStuck},
 }
 
