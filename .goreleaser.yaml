@@ -3,14 +3,15 @@ version: 2
 project_name: kubegone
 
 snapshot:
-  # A clean checkout of a tag gets that tag's version.
+  # A clean checkout of a tag gets that tag's version, if it has a remote.
   version_template: >-
     {{ if eq .Summary .Tag }}{{ .Version }}{{ else }}{{ incpatch .Version }}-snapshot-{{ .ShortCommit }}{{ end }}
 
 builds:
   - main: ./cmd/kubegone
     env: [CGO_ENABLED=0, GOWORK=off]
-    flags: [-trimpath]
+    # The command reads its version from what Go records of the checkout.
+    flags: [-trimpath, -buildvcs=true]
     ldflags: [-s -w]
     mod_timestamp: "{{ .CommitTimestamp }}"
     targets: [linux_amd64_v1, linux_arm64, darwin_amd64_v1, darwin_arm64, windows_amd64_v1]
