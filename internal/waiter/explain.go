@@ -96,7 +96,8 @@ func (a *announcer) announce(c *operation.Call) {
 		return
 	}
 	result := c.Snapshot()
-	causes := result.RootCauses()
+	awaited := slices.DeleteFunc(slices.Clone(result.Objects), func(row kubegone.Row) bool { return row.Outcome == kubegone.OutcomeRefused })
+	causes := (&kubegone.Result{Objects: awaited}).RootCauses()
 	shapes := map[string]bool{}
 	for _, root := range causes {
 		shapes[diagnose.Shape([]kubegone.Blocker{root.Blocker})] = true

@@ -178,8 +178,9 @@ func TestNamespaceAndCRD(t *testing.T) {
 
 			result := deletes(t, client(t, env), expect.Targets(t, "", env.Expand(target)), kdelete.Options{DeleteInstances: true}, "widget/main")
 
-			if !expect.Row(t, result, "widget/main").DeleteSent || env.Exists(target) {
-				t.Errorf("want the widget to go first, and then %s\n%s", target, expect.Text(result))
+			goesFirst := target == "namespace/$NS" // an instance goes by its CRD's deletion
+			if expect.Row(t, result, "widget/main").DeleteSent != goesFirst || env.Exists(target) {
+				t.Errorf("the widget did not go in the right way with %s\n%s", target, expect.Text(result))
 			}
 		})
 	}
