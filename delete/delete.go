@@ -52,7 +52,7 @@ func Objects(ctx context.Context, client *kubegone.Client, targets []kubegone.Ta
 // answers with errors. With one, it retries them until the time is up. While the
 // targets stay as the client's last such request left them, it usually only reads them.
 //
-// For named targets it needs only the rights to get and delete them. It looks
+// For named targets it needs only permission to get and delete them. It looks
 // for dependents only to check them. It does not predict stalls unless it is strict, or take the options
 // that are about waiting: CleanupJobs, FailFast and Nudge. A Helm release with
 // delete hooks needs NoHooks.

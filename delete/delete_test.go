@@ -180,14 +180,14 @@ func TestDryRunsChangeNothing(t *testing.T) {
 	for _, name := range names {
 		env.Apply(configMap(name))
 	}
-	for mode, rehearsed := range map[delete.DryRun]int{delete.DryRunClient: 0, delete.DryRunServer: len(names)} {
+	for mode, dryRuns := range map[delete.DryRun]int{delete.DryRunClient: 0, delete.DryRunServer: len(names)} {
 		config, requests := env.Audited()
 
 		result, err := delete.Objects(t.Context(), expect.Client(t, config), targets(t, env, "configmap a b c d e"), delete.Options{DryRun: mode})
 
 		expect.Status(t, result, err, kubegone.StatusDone)
 		expect.Outcomes(t, result, outcomes{"configmap/a": kubegone.OutcomePlanned, "configmap/e": kubegone.OutcomePlanned})
-		if !result.DryRun || result.Done() || len(requests().Writes()) > 0 || len(requests().DryRuns()) != rehearsed {
+		if !result.DryRun || result.Done() || len(requests().Writes()) > 0 || len(requests().DryRuns()) != dryRuns {
 			t.Errorf("%s: DryRun %t, Done %t, %d writes, %d dry runs", mode, result.DryRun, result.Done(), len(requests().Writes()), len(requests().DryRuns()))
 		}
 	}

@@ -256,18 +256,18 @@ func (t *teardown) isUnderWay(ctx context.Context, object *apiclient.Object) boo
 // removeHooks deletes hooks, the last one first. An aborted call does so too, and
 // still returns by its deadline. As in Helm, a CRD stays.
 func (t *teardown) removeHooks(ctx context.Context, hooks []placedHook) {
-	sweeping, cancel := context.WithDeadline(context.WithoutCancel(ctx), t.Call.Deadline)
+	removing, cancel := context.WithDeadline(context.WithoutCancel(ctx), t.Call.Deadline)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() {
-		apiclient.Sleep(sweeping, sweepUp)
+		apiclient.Sleep(removing, jobRemovalTime)
 		cancel()
 	})()
 	for _, hook := range slices.Backward(hooks) {
-		removable := t.isLeftover(hook.live) || hook.created && hook.live.IsNamespace() && t.keepsNothing(sweeping, hook.live)
+		removable := t.isLeftover(hook.live) || hook.created && hook.live.IsNamespace() && t.keepsNothing(removing, hook.live)
 		if !removable {
 			continue
 		}
-		err := t.removeJob(sweeping, hook.live)
+		err := t.removeJob(removing, hook.live)
 		if err != nil {
 			t.Call.Emit(kubegone.EventWarning, refs.Of(hook.live), refs.Of(hook.live).String()+" could not be removed: "+err.Error())
 		}

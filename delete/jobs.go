@@ -30,8 +30,8 @@ import (
 const (
 	// jobTTL lets a finished Job be seen, and removes it if its run was killed.
 	jobTTL int32 = 300
-	// sweepUp is the most time that is kept back for removing a Job.
-	sweepUp = time.Second
+	// jobRemovalTime is the most time that is kept back for removing a Job.
+	jobRemovalTime = time.Second
 )
 
 // checkJobs preflights the cleanup Jobs, and keeps those that are to run. Checked
@@ -107,7 +107,7 @@ func (t *teardown) runJobs(ctx context.Context) bool {
 	return ready
 }
 
-func (t *teardown) reserve() time.Duration { return min(sweepUp, t.Call.Limit/10) }
+func (t *teardown) reserve() time.Duration { return min(jobRemovalTime, t.Call.Limit/10) }
 
 // ours returns the Job as it is created: labelled, so that a later run knows it,
 // and limited, so that it ends and goes even if this run is killed.

@@ -133,12 +133,12 @@ func (t *teardown) markShared(ctx context.Context, job *apiclient.Object) {
 // run may still be waiting. It reports whether the Job had gone already.
 func (t *teardown) leaveJob(ctx context.Context, job *apiclient.Object, joined bool) (vanished bool) {
 	// An aborted call removes its Job too, and still returns by its deadline.
-	sweep := func() (context.Context, context.CancelFunc) {
-		return context.WithTimeout(context.WithoutCancel(ctx), min(sweepUp, time.Until(t.Call.Deadline)))
+	removalContext := func() (context.Context, context.CancelFunc) {
+		return context.WithTimeout(context.WithoutCancel(ctx), min(jobRemovalTime, time.Until(t.Call.Deadline)))
 	}
-	sweeping, cancel := sweep()
+	removing, cancel := removalContext()
 	defer cancel()
-	reading, cancel := context.WithTimeout(sweeping, t.reserve()/2)
+	reading, cancel := context.WithTimeout(removing, t.reserve()/2)
 	defer cancel()
 	current, err := apiclient.Get[batchv1.Job](reading, t.Call.Session, apiclient.Jobs, job.Namespace, job.Name)
 	switch {
@@ -153,10 +153,10 @@ func (t *teardown) leaveJob(ctx context.Context, job *apiclient.Object, joined b
 		if diagnose.JobEnd(current).IsZero() || !timeToSpare || !t.awaitNotice(ctx, current) {
 			return false
 		}
-		sweeping, cancel = sweep()
+		removing, cancel = removalContext()
 		defer cancel()
 	}
-	if err := t.removeJob(sweeping, job); err != nil {
+	if err := t.removeJob(removing, job); err != nil {
 		t.Call.Emit(kubegone.EventWarning, refs.Of(job), refs.Of(job).String()+" could not be removed, and the next run will deal with it: "+err.Error())
 	}
 	return false

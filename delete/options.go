@@ -62,7 +62,7 @@ type Options struct {
 	CleanupObjects []runtime.Object
 	// NoHooks leaves out the pre-delete and post-delete hooks of Helm releases.
 	NoHooks bool
-	// FailFast returns as soon as every survivor needs a person.
+	// FailFast returns as soon as every remaining object needs someone to act.
 	FailFast bool
 	// Nudge annotates terminating objects now and then, so that a controller that
 	// does not requeue looks at them again.
@@ -86,7 +86,7 @@ const (
 	OrderNone Order = "None"
 )
 
-// DryRun says how much of a deletion is rehearsed.
+// DryRun says how much of a deletion is only a dry run.
 type DryRun string
 
 const (

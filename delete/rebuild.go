@@ -58,18 +58,18 @@ func (t *teardown) rebuild(ctx context.Context) {
 
 // cameBack reports whether something has put back an object with a finalizer.
 // Going on would strand the new one, and deleting it again would never end.
-func (t *teardown) cameBack(ctx context.Context, holders []*inventory.Item) bool {
+func (t *teardown) cameBack(ctx context.Context, withFinalizers []*inventory.Item) bool {
 	cameBack := false
-	for holder, successor := range t.successors(ctx, holders) {
-		t.Call.Include(refs.Of(successor), holder.Role, holder.Parent)
+	for item, successor := range t.successors(ctx, withFinalizers) {
+		t.Call.Include(refs.Of(successor), item.Role, item.Parent)
 		t.Call.Stop(successor.ID, kubegone.OutcomeStillPresent, nil, diagnose.Recreated(t.Call.View.Catalog(), successor))
 		cameBack = true
 	}
 	return cameBack
 }
 
-// successors returns the objects that have the names of members that are gone,
-// and marks those members as replaced.
+// successors returns the objects that have the names of items that are gone,
+// and marks those items as replaced.
 func (t *teardown) successors(ctx context.Context, gone []*inventory.Item) map[*inventory.Item]*apiclient.Object {
 	found := map[*inventory.Item]*apiclient.Object{}
 	now := inventory.LookUp(ctx, t.Call.Session, inventory.Objects(gone))

@@ -43,10 +43,10 @@ func (t *teardown) followers(passes func(owner *inventory.Item) bool) (items []*
 	return items
 }
 
-// unblocking is the state of the bet that a finalizer which makes no progress is
+// unblocking is the state of the guess that a finalizer which makes no progress is
 // waiting for a workload of the set to go.
 type unblocking struct {
-	// decided is the plan for which the bet has been made, or ruled out.
+	// decided is the plan for which it has been tried, or ruled out.
 	decided *plan.Plan
 	// possible is the plan for which it is known to have something to delete.
 	possible *plan.Plan
@@ -62,7 +62,7 @@ func (t *teardown) stall() plan.Stall {
 	return stall
 }
 
-// considerUnblocking makes the bet once for each plan, when nothing has gone for a while.
+// considerUnblocking tries unblocking once for each plan, when nothing has gone for a while.
 func (t *teardown) considerUnblocking(ctx context.Context) {
 	current, idle := t.schedule.plan, t.waiter.Idle()
 	switch {

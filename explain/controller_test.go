@@ -19,7 +19,7 @@ import (
 	"github.com/kubegone/kubegone/internal/testing/simulate"
 )
 
-// install creates the kind, account, rights and Deployment of an operator that
+// install creates the kind, account, permissions and Deployment of an operator that
 // never acts. It lives in the test's namespace.
 func (s scene) install(kind, name string) {
 	s.t.Helper()

@@ -26,7 +26,7 @@ const defaultOlderThan = 5 * time.Minute
 type ScanOptions struct {
 	// Namespace limits the scan to one namespace and what is in it.
 	Namespace string
-	// OlderThan is how long an object that needs no person may be terminating
+	// OlderThan is how long an object with nothing wrong may be terminating
 	// before it counts as stuck. Nil means five minutes.
 	OlderThan *time.Duration
 	// Strict makes a finding fail the scan, with [*kubegone.RefusedError].
@@ -39,7 +39,7 @@ type ScanOptions struct {
 }
 
 // Scan finds what is stuck, without being told where to look. The result has a row
-// for each terminating object whose cause needs a person, or that is older than
+// for each terminating object whose cause needs someone to act, or that is older than
 // OlderThan, and its RootCauses state each cause once. Its findings are what would
 // stop the next deletion, such as a webhook with no backend.
 //
@@ -179,7 +179,7 @@ func (s *scan) doubt(err error) {
 	s.Add(kubegone.Row{Role: kubegone.RoleTarget, Outcome: kubegone.OutcomeUnverified, Err: err, Blockers: []kubegone.Blocker{blocker}})
 }
 
-// explain gives each stuck object a row, those that need a person first, and returns
+// explain gives each stuck object a row, those that need someone to act first, and returns
 // how many there are.
 func (s *scan) explain(ctx context.Context, olderThan time.Duration) int {
 	now := s.View.Now()

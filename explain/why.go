@@ -30,7 +30,7 @@ type Options struct {
 //
 // It returns nil if nothing is present, and otherwise
 // [*kubegone.StillPresentError], or [*kubegone.UnverifiedError] if the cluster
-// could not be read. Narrow rights make the chains shorter, and are listed in the
+// could not be read. Narrow permissions make the chains shorter, and are listed in the
 // result's Unseen.
 func Why(ctx context.Context, client *kubegone.Client, targets []kubegone.Target, opts Options) (*kubegone.Result, error) {
 	return operation.Run(ctx, client, operation.Options{Timeout: opts.Timeout, Progress: opts.Progress}, func(ctx context.Context, c *operation.Call) error {

@@ -74,10 +74,10 @@ func TestWhyChangesNothing(t *testing.T) {
 		t.Errorf("it wrote: %+v", writes)
 	}
 	if len(made.DryRuns().Verb("delete")) == 0 || len(made.DryRuns().Verb("patch")) == 0 {
-		t.Errorf("want a rehearsed delete and a rehearsed patch, got %+v", made.DryRuns())
+		t.Errorf("want dry runs of a delete and a patch, got %+v", made.DryRuns())
 	}
 	if s.Terminating("secret/key") || s.Get("configmap/settings").GetResourceVersion() != before {
-		t.Error("a rehearsal took effect")
+		t.Error("a dry run took effect")
 	}
 }
 

@@ -89,7 +89,7 @@ type panicError struct {
 
 func (e *panicError) Error() string { return fmt.Sprint("panic: ", e.value) }
 
-// forLog returns the setback as an error: nil if it is only a wait, and with
+// forLog returns the failure as an error: nil if it is only a wait, and with
 // the stack if it is a panic.
 func (s *taskFailure) forLog() error {
 	var panicked *panicError

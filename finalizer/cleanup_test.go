@@ -23,7 +23,7 @@ import (
 )
 
 // deletedSettings arranges a terminating object, and a cleanup for it that has
-// only the rights to get and patch.
+// only permission to get and patch.
 func deletedSettings(t *testing.T, finalizers ...string) (*kubetest.Env, finalizer.Cleanup) {
 	t.Helper()
 	env := kubetest.New(t)

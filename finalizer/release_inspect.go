@@ -122,15 +122,15 @@ func (r *release) judge(ctx context.Context, h *hold) {
 	}
 }
 
-func (h *hold) remove(ctx context.Context, conn *apiclient.Session, dryRun bool) error {
+func (h *hold) remove(ctx context.Context, session *apiclient.Session, dryRun bool) error {
 	if len(h.inMetadata) > 0 {
-		if _, err := apiclient.RemoveFinalizers(ctx, conn, h.Object, dryRun, h.inMetadata...); err != nil {
+		if _, err := apiclient.RemoveFinalizers(ctx, session, h.Object, dryRun, h.inMetadata...); err != nil {
 			return err
 		}
 		h.changed = !dryRun
 	}
 	if len(h.inSpec) > 0 {
-		if err := finalize(ctx, conn, h.Name, h.UID, h.inSpec, dryRun); err != nil {
+		if err := finalize(ctx, session, h.Name, h.UID, h.inSpec, dryRun); err != nil {
 			return err
 		}
 		h.changed = !dryRun
@@ -140,9 +140,9 @@ func (h *hold) remove(ctx context.Context, conn *apiclient.Session, dryRun bool)
 
 // finalize removes finalizers from a namespace's spec, which only its finalize
 // subresource can change. The resourceVersion that was read guards the write.
-func finalize(ctx context.Context, conn *apiclient.Session, name string, uid types.UID, names []string, dryRun bool) error {
+func finalize(ctx context.Context, session *apiclient.Session, name string, uid types.UID, names []string, dryRun bool) error {
 	for {
-		namespace, err := apiclient.Get[unstructured.Unstructured](ctx, conn, apiclient.Namespaces, "", name)
+		namespace, err := apiclient.Get[unstructured.Unstructured](ctx, session, apiclient.Namespaces, "", name)
 		if apiclient.KindOf(err) == apiclient.Missing || err == nil && namespace.GetUID() != uid {
 			return nil
 		}
@@ -157,7 +157,7 @@ func finalize(ctx context.Context, conn *apiclient.Session, name string, uid typ
 		if err != nil {
 			return err
 		}
-		_, err = conn.Put(ctx, apiclient.Write{Resource: apiclient.Namespaces, Name: name, Subresource: "finalize", DryRun: dryRun}, body)
+		_, err = session.Put(ctx, apiclient.Write{Resource: apiclient.Namespaces, Name: name, Subresource: "finalize", DryRun: dryRun}, body)
 		if kind := apiclient.KindOf(err); kind != apiclient.Conflict && kind != apiclient.Missing {
 			return err
 		}

@@ -53,7 +53,7 @@ func (r *release) recordRelease(ctx context.Context) {
 		}
 	}
 	parallel.Each(parallel.Default, slices.Collect(maps.Keys(losses)), func(l loss) {
-		s := &subject{conn: r.Call.Session, ref: l.target.Ref(), live: l.target.Object, finalizer: l.finalizer}
+		s := &subject{session: r.Call.Session, ref: l.target.Ref(), live: l.target.Object, finalizer: l.finalizer}
 		record := newRecord(s, StateAbandoned, "released without its cleanup", false)
 		_ = s.annotate(ctx, &record)
 	})

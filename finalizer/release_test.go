@@ -181,7 +181,7 @@ func TestReleaseNamesTheWebhookThatStandsInItsWay(t *testing.T) {
 	expect.Chain(t, result.Objects[0].Blockers, `WebhookUnavailable configmap/held: `+webhook)
 }
 
-func TestReleaseThatIsRefusedAfterItsRehearsalSaysThatNothingChanged(t *testing.T) {
+func TestReleaseThatIsRefusedAfterItsDryRunSaysThatNothingChanged(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: held, finalizers: [example.com/a]}}`)
 	env.Delete("cm/held")

@@ -41,7 +41,7 @@ var (
 	ErrNotYet = errors.New("not yet")
 )
 
-// Permanent marks a task's error as one that needs a person. The finalizer
+// Permanent marks a task's error as one that needs someone to act. The finalizer
 // stays, and the task is retried at the slowest pace in case somebody has acted.
 // Permanent(nil) is nil.
 func Permanent(err error) error {

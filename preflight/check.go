@@ -156,7 +156,7 @@ func warning(b kubegone.Blocker) kubegone.Finding {
 	return operation.Finding(kubegone.SeverityWarning, b)
 }
 
-// each applies a rule to the members that it concerns, several at a time.
+// each applies a rule to the items that it concerns, several at a time.
 func each(items []*inventory.Item, concerns func(*inventory.Item) bool, judge func(*inventory.Item) []kubegone.Finding) []kubegone.Finding {
 	var chosen []*inventory.Item
 	for _, item := range items {

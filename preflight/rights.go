@@ -33,14 +33,14 @@ func rights(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
 			findings = append(findings, warning(kubegone.Blocker{
 				Reason: kubegone.ReasonForbidden, Object: target.Ref(),
 				Message: "may be deleted but not read, so its keep markers may go unseen, and a stall cannot be explained",
-				Remedy:  remedy.Look("Have the right to get it granted.", slices.Concat([]string{"kubectl", "auth", "can-i", "--list"}, remedy.In(target.Namespace))...),
+				Remedy:  remedy.Look("Ask for permission to get it.", slices.Concat([]string{"kubectl", "auth", "can-i", "--list"}, remedy.In(target.Namespace))...),
 			}))
 		}
 	}
 	return findings
 }
 
-// reviewed asks about the right to delete, where there is no dry run.
+// reviewed asks about permission to delete, where there is no dry run.
 func reviewed(ctx context.Context, set *inventory.Proposal, target *inventory.Item) []kubegone.Finding {
 	for _, name := range []string{"", target.Name} {
 		access := cache.Access{Verb: "delete", Resource: target.Resource, Namespace: target.Namespace, Name: name}

@@ -40,8 +40,8 @@ func (s *Set) Objects() []Object {
 // Get reads the object that ref names, in the set or not, into a typed or an
 // unstructured object. The error can be given to apierrors.IsNotFound and its like.
 func (s *Set) Get(ctx context.Context, ref kubegone.Ref, into runtime.Object) error {
-	conn := s.open().Call.Session
-	kinds, err := conn.FreshKinds(ctx)
+	session := s.open().Call.Session
+	kinds, err := session.FreshKinds(ctx)
 	if err != nil {
 		return err
 	}
@@ -49,7 +49,7 @@ func (s *Set) Get(ctx context.Context, ref kubegone.Ref, into runtime.Object) er
 	if resource == nil {
 		return fmt.Errorf("the kind of %s is not served", ref)
 	}
-	data, err := apiclient.Get[json.RawMessage](ctx, conn, resource, ref.Namespace, ref.Name)
+	data, err := apiclient.Get[json.RawMessage](ctx, session, resource, ref.Namespace, ref.Name)
 	if err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ func volumes(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
 		} else if claim, bound := set.Explainer.Bound(ctx, m.Object); bound {
 			users = append(users, claim)
 		}
-		// Users that go too are no obstacle, nor are those in a namespace that goes.
+		// Users that go too are not in the way, nor are those in a namespace that goes.
 		i := slices.IndexFunc(users, func(user diagnose.User) bool {
 			return set.Item(user.Object.ID) == nil && !user.Object.Terminating() && len(set.Containers(user.Object)) == 0
 		})

@@ -177,7 +177,7 @@ func TestWorkloadThatTheServerWouldNotAccept(t *testing.T) {
 	c.DenyByPolicy("job", "CREATE", "no Jobs today")
 	c.cannotStart("Blocking AdmissionDenied validatingadmissionpolicy/*: no Jobs today", job(wipeImage, ""))
 
-	// Pod Security answers 403, as a lack of rights does.
+	// Pod Security answers 403, as a lack of permissions does.
 	c.Apply(`{apiVersion: v1, kind: Namespace, metadata: {name: $NS-secure, labels: {pod-security.kubernetes.io/enforce: baseline}}}`)
 	c.cannotStart("Blocking AdmissionDenied pod/wipe: violates PodSecurity", strings.Replace(barePod("hostPID: true"), "name: wipe", "name: wipe, namespace: $NS-secure", 1))
 }

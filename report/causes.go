@@ -42,7 +42,7 @@ func (p *page) causes(causes []kubegone.Cause, rows []kubegone.Row) {
 	}
 }
 
-// sorted puts what needs a person first. Each group is one cause, or a great many
+// sorted puts what needs someone to act first. Each group is one cause, or a great many
 // of one sort, for which the first stands.
 func sorted(causes []kubegone.Cause) [][]kubegone.Cause {
 	type sort struct {

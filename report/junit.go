@@ -135,7 +135,7 @@ func caseOf(family []kubegone.Row, opts Options) junitCase {
 
 func seconds(d time.Duration) string { return strconv.FormatFloat(d.Seconds(), 'f', 3, 64) }
 
-// mostPressing returns the first cause that needs a person, or else the first.
+// mostPressing returns the first cause that needs someone to act, or else the first.
 func mostPressing(causes []kubegone.Cause) kubegone.Cause {
 	return causes[max(0, slices.IndexFunc(causes, func(c kubegone.Cause) bool { return c.Outlook == kubegone.OutlookNeedsAction }))]
 }

@@ -56,7 +56,7 @@ func likewise(first kubegone.Ref, all []kubegone.Ref, assumed string) string {
 	case len(others) == 0:
 		return ""
 	case len(others) > 1 && oneKind(others) && others[0].Kind != first.Kind:
-		return "; likewise " + census(others) + ": " + names(others, within(first, assumed))
+		return "; likewise " + countByKind(others) + ": " + names(others, within(first, assumed))
 	}
 	return "; likewise " + names(others, within(first, assumed))
 }
@@ -96,8 +96,8 @@ func sentence(subject kubegone.Ref, message, assumed string) string {
 	return strings.TrimSpace(name(subject, assumed) + " " + message)
 }
 
-// census counts objects by kind, the most numerous first: "3 pods, 1 secret".
-func census(refs []kubegone.Ref) string {
+// countByKind counts objects by kind, the most numerous first: "3 pods, 1 secret".
+func countByKind(refs []kubegone.Ref) string {
 	counts := map[string]int{}
 	for _, ref := range refs {
 		counts[cmp.Or(strings.ToLower(ref.Kind), "object")]++
@@ -116,7 +116,7 @@ func count(refs []kubegone.Ref) string {
 	if !oneKind(refs) {
 		return text.Count(len(refs), "object")
 	}
-	return census(refs)
+	return countByKind(refs)
 }
 
 func plural(kind string) string {

@@ -62,7 +62,7 @@ func (p *page) stage(rows []kubegone.Row, namespace string) {
 		p.labelled("    ", faint, label, group[0].After)
 	}
 	if len(groups) > mostListed {
-		p.paragraph(indent("  "), plain, "and "+census(objectsOf(slices.Concat(groups[mostListed:]...)))+"; the JSON report has their links")
+		p.paragraph(indent("  "), plain, "and "+countByKind(objectsOf(slices.Concat(groups[mostListed:]...)))+"; the JSON report has their links")
 	}
 }
 
@@ -109,7 +109,7 @@ func (p *page) list(prefix string, refs []kubegone.Ref, namespace string) {
 	for _, kind := range groupBy(refs, func(ref kubegone.Ref) string { return ref.Kind }) {
 		text := names(kind, namespace)
 		if len(kind) > 1 {
-			text = census(kind) + ": " + text
+			text = countByKind(kind) + ": " + text
 		}
 		p.paragraph(m, plain, text)
 	}

@@ -44,7 +44,7 @@ func (p *page) scan(result *kubegone.Result) {
 	}
 }
 
-// worstFirst returns the root causes that need a person, then the uncertain ones, and
+// worstFirst returns the root causes that need someone to act, then the uncertain ones, and
 // within each those that hold the most.
 func worstFirst(rows []kubegone.Row) []kubegone.Cause {
 	causes := (&kubegone.Result{Objects: rows}).RootCauses()

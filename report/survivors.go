@@ -83,13 +83,13 @@ func (p *page) destroyed(rows []kubegone.Row) {
 		for _, kind := range groupBy(deleted, func(ref kubegone.Ref) string { return ref.Kind }) {
 			line := names(kind, "")
 			if len(kind) > 1 {
-				line = census(kind) + ": " + line
+				line = countByKind(kind) + ": " + line
 			}
 			p.paragraph(margin{"  ", "    "}, plain, line)
 		}
 	}
 	if len(along) > 0 {
-		p.paragraph(hanging, caution, "Also gone, as contents or dependents: "+census(along))
+		p.paragraph(hanging, caution, "Also gone, as contents or dependents: "+countByKind(along))
 	}
 }
 

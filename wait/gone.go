@@ -18,7 +18,7 @@ type Options struct {
 	Timeout time.Duration
 	// Dependents says where [Gone] looks for what the targets own.
 	Dependents kubegone.Dependents
-	// FailFast makes [Gone] return as soon as every survivor needs a person. A
+	// FailFast makes [Gone] return as soon as every remaining object needs someone to act. A
 	// guess, or evidence older than the delete, is not enough. [Job] always does.
 	FailFast bool
 	// Progress, if set, receives the call's events.

@@ -65,7 +65,7 @@ func (f *deleteFlags) bind(a *app, cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&f.wait, "wait", true, "wait until the objects are gone; if false, send only what needs no waiting")
 	flags.BoolVarP(&f.interactive, "interactive", "i", false, "show the plan and ask first")
-	flags.BoolVar(&f.options.FailFast, "fail-fast", false, "stop as soon as everything that remains needs a person")
+	flags.BoolVar(&f.options.FailFast, "fail-fast", false, "stop as soon as everything that remains needs someone to act")
 	flags.BoolVar(&f.options.KeepGoing, "keep-going", false, "delete the targets that are not linked to a refused one")
 	flags.BoolVar(&f.options.NoUnblock, "no-unblock", false, "never delete a workload early for a finalizer that may be waiting for it")
 	flags.BoolVar(&f.options.Nudge, "nudge", false, "annotate terminating objects, so that their controllers look again")

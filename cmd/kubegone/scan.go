@@ -14,7 +14,7 @@ func (a *app) scanCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "scan [-n NAMESPACE | -A]",
 		Short: "Find everything that is stuck, or is about to be",
-		Long: `Find the terminating objects that need a person or have taken too long, grouped by
+		Long: `Find the terminating objects that need someone to act or have taken too long, grouped by
 root cause, and warn of what would stop the next deletion. Nothing is changed.
 The exit code is 4 if anything is stuck, and 0 if not.`,
 		Example: `
@@ -33,7 +33,7 @@ The exit code is 4 if anything is stuck, and 0 if not.`,
 	bindCatalogs(cmd, &catalogs)
 	flags := cmd.Flags()
 	flags.BoolVarP(&allNamespaces, "all-namespaces", "A", false, "scan every namespace, and the cluster-scoped objects")
-	options.OlderThan = flags.Duration("older-than", 5*time.Minute, "how long an object that needs no person may be terminating")
+	options.OlderThan = flags.Duration("older-than", 5*time.Minute, "how long an object may be terminating when nothing is seen to be wrong")
 	flags.BoolVar(&options.Strict, "strict", false, "exit with 3 if nothing is stuck but there are warnings")
 
 	return a.reporting(cmd, func(ctx context.Context, args []string) (*kubegone.Result, error) {

@@ -35,7 +35,7 @@ failed or cannot start ends the wait at once.`,
 		option[bool]{word: "delete", value: false},
 		option[bool]{word: "complete", value: true},
 		option[bool]{word: "condition=complete", value: true, legacy: true})
-	cmd.Flags().BoolVar(&options.FailFast, "fail-fast", false, "stop as soon as everything that remains needs a person")
+	cmd.Flags().BoolVar(&options.FailFast, "fail-fast", false, "stop as soon as everything that remains needs someone to act")
 
 	return a.reporting(cmd, func(ctx context.Context, args []string) (*kubegone.Result, error) {
 		cluster, targets, err := a.resolve(ctx, &chosen, args)

@@ -45,7 +45,7 @@ type build struct {
 	report, log bytes.Buffer
 }
 
-// start runs the helper on a manifest, with rights in the test's namespace only.
+// start runs the helper on a manifest, with permissions in the test's namespace only.
 func start(t *testing.T, env *kubetest.Env, deployed string, flags ...string) *build {
 	t.Helper()
 	account := env.Account("jenkins",

@@ -256,11 +256,11 @@ func (c *Session) discoverVersions(ctx context.Context, versions []schema.GroupV
 func (c *Session) discoverVersion(ctx context.Context, gv schema.GroupVersion) *Kinds {
 	var list metav1.APIResourceList
 	r := request{method: http.MethodGet, path: versionPath(gv.Group, gv.Version)}
-	conn := c.Within(groupRetryBudget)
+	session := c.Within(groupRetryBudget)
 	if gv.Group == "" {
-		conn = c // the core group is the server itself
+		session = c // the core group is the server itself
 	}
-	err := conn.do(ctx, r, func(data []byte) error {
+	err := session.do(ctx, r, func(data []byte) error {
 		list = metav1.APIResourceList{}
 		if json.Unmarshal(data, &list) != nil || list.GroupVersion == "" {
 			return notTheAPI("a discovery document")

@@ -69,7 +69,7 @@ func (c *Session) GetByDryRun(ctx context.Context, resource *Resource, namespace
 	return result
 }
 
-// getByTwoDryRuns is like Peek, and takes a second to know of a deletion however
+// getByTwoDryRuns is like GetByDryRun, and takes a second to know of a deletion however
 // recent: a deletionTimestamp that is made up moves on, and one that is stored
 // does not.
 func (c *Session) getByTwoDryRuns(ctx context.Context, object *Object) LookupResult {

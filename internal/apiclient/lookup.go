@@ -73,7 +73,7 @@ func (c *Session) lookupOne(ctx context.Context, resource *Resource, namespace, 
 	case Missing:
 		return LookupResult{}
 	case Forbidden:
-		// The right to list without the right to get is odd, but enough.
+		// Permission to list without permission to get is odd, but enough.
 		page, listErr := c.ListMetadata(ctx, resource, ByName(namespace, name))
 		if listErr != nil {
 			return LookupResult{Err: err}

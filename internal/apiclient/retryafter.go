@@ -27,7 +27,7 @@ type retryAfter struct {
 
 func routeOf(r request) route { return route{r.method, r.path, r.query.Has("watch")} }
 
-// note starts an embargo on r if its failure asks for a pause.
+// note starts a pause for requests like r, if its failure asks for one.
 func (e *retryAfters) note(r request, failure *Failure) {
 	if failure.retryAfter <= 0 {
 		return

@@ -24,7 +24,7 @@ type DryRun struct {
 	send       func(ctx context.Context, session *apiclient.Session, object *apiclient.Object) error
 }
 
-// Operation returns what admission calls the probe.
+// Operation returns what admission calls the dry run.
 func (p DryRun) Operation() admissionv1.OperationType {
 	if p.verb == "delete" {
 		return admissionv1.Delete
@@ -32,7 +32,7 @@ func (p DryRun) Operation() admissionv1.OperationType {
 	return admissionv1.Update
 }
 
-// Deletion is the probe that deletes.
+// Deletion is the dry run that deletes.
 func Deletion() DryRun {
 	return DryRun{verb: "delete", send: func(ctx context.Context, session *apiclient.Session, object *apiclient.Object) error {
 		_, err := session.Delete(ctx, object, apiclient.Deletion{Policy: metav1.DeletePropagationBackground, DryRun: true})
@@ -40,7 +40,7 @@ func Deletion() DryRun {
 	}}
 }
 
-// Removal is the probe that removes a finalizer.
+// Removal is the dry run that removes a finalizer.
 func Removal(finalizer string) DryRun {
 	return patch(finalizer, func(object *apiclient.Object) metadataPatch {
 		rest := slices.DeleteFunc(append([]string{}, object.Finalizers...), func(name string) bool { return name == finalizer })
@@ -48,7 +48,7 @@ func Removal(finalizer string) DryRun {
 	})
 }
 
-// Disowning is the probe that removes a reference to an owner.
+// Disowning is the dry run that removes a reference to an owner.
 func Disowning(owner types.UID) DryRun {
 	return patch(string(owner), func(object *apiclient.Object) metadataPatch {
 		rest := slices.DeleteFunc(append([]metav1.OwnerReference{}, object.OwnerReferences...), func(r metav1.OwnerReference) bool { return r.UID == owner })
@@ -84,13 +84,13 @@ func patch(what string, change func(*apiclient.Object) metadataPatch) DryRun {
 	}}
 }
 
-// Refusal is admission's answer to a probe.
+// Refusal is admission's answer to a dry run.
 type Refusal struct {
-	// Err is nil unless the server refused for a reason other than the caller's rights.
+	// Err is nil unless the server refused for a reason other than the caller's permissions.
 	Err error
 	// Unanswered says that no answer came in time, as when a webhook hangs.
 	Unanswered bool
-	// Borrowed says that another object of the kind and namespace was probed.
+	// Borrowed says that another object of the kind and namespace was tried.
 	Borrowed bool
 }
 
@@ -100,8 +100,8 @@ func Permanent(err error) bool {
 	return apiclient.KindOf(err) == apiclient.Forbidden && strings.HasSuffix(err.Error(), "this namespace may not be deleted")
 }
 
-// DryRun sends a probe. Past the first few objects of a kind and namespace, one
-// more is probed and speaks for all the rest.
+// DryRun sends a dry run. Past the first few objects of a kind and namespace, one
+// more is tried and speaks for all the rest.
 func (v *View) DryRun(ctx context.Context, dryRun DryRun, object *apiclient.Object) Refusal {
 	const few = 5
 	k := keyOf(dryRun.verb, object.Resource, apiclient.Query{Namespace: object.Namespace}, "", dryRun.what)

@@ -16,8 +16,8 @@ type pace int
 
 const (
 	fixed  pace = iota + 1 // never: the key names a resourceVersion
-	bulk                   // part of a sweep of many kinds, most of them empty
-	slow                   // rights, which seldom change
+	bulk                   // part of a listing of many kinds, most of them empty
+	slow                   // permissions, which seldom change
 	lively                 // anything else
 )
 
@@ -181,7 +181,7 @@ func (e *entry) watchable() bool {
 
 func (v *View) forgetUnused() {
 	maps.DeleteFunc(v.entries, func(_ key, e *entry) bool {
-		// A sweep is dear to repeat, and a later round may want it after all.
+		// Listing every kind is costly to repeat, and a later round may want it after all.
 		unused := e.used < v.round && e.care.pace != bulk
 		if unused && e.unwatch != nil {
 			e.unwatch()
@@ -223,7 +223,7 @@ func (v *View) watch(ctx context.Context, e *entry) {
 }
 
 // Expire has what a deletion may just have changed read again: everything but
-// rights and the kinds that were found to be empty.
+// permissions and the kinds that were found to be empty.
 func (v *View) Expire() {
 	v.expire(func(e *entry) bool { return e.care.pace == lively || e.care.pace == bulk && e.size > 0 })
 }

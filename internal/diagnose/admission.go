@@ -20,7 +20,7 @@ import (
 // update begins the description of every request that changes an object.
 const update = "the update"
 
-// refusal rehearses a request that a controller has to make, since admission
+// refusal sends a dry run of a request that a controller has to make, since admission
 // leaves no trace when it refuses one. It returns nil if the request would pass.
 func (e *Explainer) refusal(ctx context.Context, dryRun cache.DryRun, object *apiclient.Object, request string) []kubegone.Blocker {
 	refusal := e.view.DryRun(ctx, dryRun, object)
@@ -31,7 +31,7 @@ func (e *Explainer) refusal(ctx context.Context, dryRun cache.DryRun, object *ap
 		return nil
 	}
 	b := e.Refused(ctx, refs.Of(object), object.Resource, refusal.Err, request)
-	// The rehearsal ran as the caller, and a policy may let the controller through.
+	// The dry run ran as the caller, and a policy may let the controller through.
 	b.Inferred = refusal.Borrowed || apiclient.KindOf(refusal.Err) == apiclient.Denied
 	return []kubegone.Blocker{b}
 }

@@ -18,8 +18,8 @@ import (
 	"github.com/kubegone/kubegone/internal/text"
 )
 
-// APIBlockers explains the gaps in a sweep that Kubernetes' own controllers have
-// too, and that keep a namespace or CRD from going. The caller's lack of rights
+// APIBlockers explains the failed lists that Kubernetes' own controllers have
+// too, and that keep a namespace or CRD from going. The caller's lack of permissions
 // is not one.
 func (e *Explainer) APIBlockers(ctx context.Context, listErrors []cache.ListError) []kubegone.Blocker {
 	var blockers []kubegone.Blocker
@@ -45,8 +45,8 @@ func (e *Explainer) APIBlockers(ctx context.Context, listErrors []cache.ListErro
 // Unread explains a failure to read an object, down to the Service behind it.
 func (e *Explainer) Unread(ctx context.Context, ref kubegone.Ref, resource *apiclient.Resource, err error) kubegone.Blocker {
 	if resource != nil && ctx.Err() == nil {
-		if obstacles := e.APIBlockers(ctx, []cache.ListError{{Resource: resource, Err: err}}); len(obstacles) > 0 {
-			return obstacles[0]
+		if blockers := e.APIBlockers(ctx, []cache.ListError{{Resource: resource, Err: err}}); len(blockers) > 0 {
+			return blockers[0]
 		}
 	}
 	return Failure(ref, err, e.view.Server())

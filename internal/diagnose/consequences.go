@@ -13,7 +13,7 @@ import (
 // cleanupRuns is the risk of anything that gets a controller working again.
 const cleanupRuns = "Once the controller works, it finishes every pending deletion, and destroys what those objects stand for, such as a database, a disk or a bucket."
 
-// withCleanupRisk returns the troubles of a controller, with what mending them leads to.
+// withCleanupRisk returns the troubles of a controller, with what fixing them leads to.
 func withCleanupRisk(troubles []kubegone.Blocker) []kubegone.Blocker {
 	troubles = slices.Clone(troubles)
 	for i, b := range troubles {

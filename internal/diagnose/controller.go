@@ -163,7 +163,7 @@ func (e *Explainer) troubles(ctx context.Context, hint controller.Hint, w *contr
 	} else if b, hung := e.hung(ctx, w); hung {
 		troubles = append(troubles, b)
 	}
-	// A lack of rights comes first, since it makes many a controller crash or hang.
+	// A lack of permissions comes first, since it makes many a controller crash or hang.
 	if b, lacking := e.lacksRights(ctx, hint, w); lacking {
 		troubles = slices.Insert(troubles, 0, b)
 	}
@@ -205,7 +205,7 @@ func (e *Explainer) lacksRights(ctx context.Context, hint controller.Hint, w *co
 		b.Remedy = kubegone.Remedy{
 			Text:    "Create the account again, then restart the controller so that it gets a new token.",
 			Command: text.Command("kubectl", "create", "serviceaccount", account.Name, "-n", account.Namespace),
-			Risk:    "The account gets whatever rights are still bound to its name.",
+			Risk:    "The ServiceAccount gets whatever permissions are still bound to its name.",
 		}
 		return b, true
 	}

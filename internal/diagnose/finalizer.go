@@ -138,7 +138,7 @@ func (e *Explainer) investigate(ctx context.Context, s subject, finalizer string
 }
 
 // FinalizerBlockers returns what would keep an object's finalizers from being removed,
-// whether or not it has been deleted yet. Rehearse allows dry runs.
+// whether or not it has been deleted yet. dryRuns allows dry runs.
 func (e *Explainer) FinalizerBlockers(ctx context.Context, object *apiclient.Object, dryRun bool) []kubegone.Blocker {
 	var blockers []kubegone.Blocker
 	deep := e.deep(object)

@@ -40,7 +40,7 @@ func jobCondition(job *batchv1.Job, kinds ...batchv1.JobConditionType) *batchv1.
 	return nil
 }
 
-// Job explains a Job that is not complete. It needs a person if it has failed or
+// Job explains a Job that is not complete. It needs someone to act if it has failed or
 // clearly cannot start.
 func (e *Explainer) Job(ctx context.Context, job *batchv1.Job) kubegone.Blocker {
 	object := apiclient.NewObject(apiclient.Jobs, job.ObjectMeta)

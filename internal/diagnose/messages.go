@@ -67,7 +67,7 @@ func (t statusMessages) main() statusMessage {
 	return t[0]
 }
 
-// aside returns the clauses that quote a testimony which is not blamed: the main
+// aside returns the clauses that quote a status message which is not blamed: the main
 // remark, and the first failure if that is another.
 func (t statusMessages) aside() string {
 	if len(t) == 0 {
@@ -80,7 +80,7 @@ func (t statusMessages) aside() string {
 	return clauses
 }
 
-// readMessages gathers what the clue's controller has said about an object.
+// readMessages gathers what the hint's controller has said about an object.
 func (e *Explainer) readMessages(ctx context.Context, object *apiclient.Object, hint controller.Hint) statusMessages {
 	if said := recorded(object, hint.Finalizer); said != nil {
 		return said

@@ -54,7 +54,7 @@ func Build(ctx context.Context, c *operation.Call, targets []kubegone.Target, in
 	mayBeNeeded := func(item *Item) bool { return controller.IsWorkload(item.Object) || item.IsNamespace() }
 	if !intent.Unordered && slices.ContainsFunc(b.set.Items, mayBeNeeded) {
 		for i, owner := range b.deletedOwners {
-			b.deletedOwners[i].sweep = owner.sweep || owner.resource.Custom()
+			b.deletedOwners[i].everyKind = owner.everyKind || owner.resource.Custom()
 		}
 	}
 	b.expand(ctx)

@@ -16,13 +16,13 @@ import (
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
-// departed is an owner that is gone, and may have left dependents behind.
+// deletedOwner is an owner that is gone, and may have left dependents behind.
 type deletedOwner struct {
 	resource *apiclient.Resource
 	// ref has no UID if the object was never seen.
 	ref, target kubegone.Ref
-	// sweep says that it is worth listing every kind for.
-	sweep bool
+	// everyKind says that it is worth listing every kind for.
+	everyKind bool
 }
 
 // search is where to look for dependents in one namespace, or in all.
@@ -33,8 +33,8 @@ type search struct {
 	target kubegone.Ref
 }
 
-// addDependents adds what the garbage collector will delete once the members
-// are gone, and what departed owners have left for it.
+// addDependents adds what the garbage collector will delete once the items
+// are gone, and what deleted owners have left for it.
 func (b *builder) addDependents(ctx context.Context) {
 	pool := slices.Concat(b.candidates(ctx), b.keptWithOwners(ctx), b.set.controlled)
 	children := apiclient.ByOwner(pool)
@@ -101,7 +101,7 @@ func (b *builder) doubtUnreadOwner() {
 	}
 }
 
-// leftBehind returns a test for objects whose owner is one of the departed.
+// leftBehind returns a test for objects whose owner is one of the deleted owners.
 func (b *builder) leftBehind() func(*apiclient.Object) (kubegone.Ref, bool) {
 	index := map[kubegone.Ref]deletedOwner{}
 	for _, d := range b.deletedOwners {
@@ -129,15 +129,15 @@ func (b *builder) leftBehind() func(*apiclient.Object) (kubegone.Ref, bool) {
 	}
 }
 
-// candidates lists the places where the members' dependents can be.
+// candidates lists the places where the items' dependents can be.
 func (b *builder) candidates(ctx context.Context) []*apiclient.Object {
 	b.set.DependentListErrors = nil
 	searches := map[string]*search{}
-	want := func(resource *apiclient.Resource, namespace string, target kubegone.Ref, sweep bool) {
-		everything := sweep && (resource.Custom() || b.intent.Dependents == kubegone.DependentsAll)
+	want := func(resource *apiclient.Resource, namespace string, target kubegone.Ref, everyKind bool) {
+		everything := everyKind && (resource.Custom() || b.intent.Dependents == kubegone.DependentsAll)
 		kinds := b.usualDependents(resource)
 		if !everything && len(kinds) == 0 || b.set.DeletesNamespace(namespace) && b.intent.Purpose != Explaining {
-			return // there are none, or they are all members already
+			return // there are none, or they are all items already
 		}
 		if searches[namespace] == nil {
 			searches[namespace] = &search{target: target}
@@ -157,21 +157,21 @@ func (b *builder) candidates(ctx context.Context) []*apiclient.Object {
 		}
 	}
 	for _, d := range b.deletedOwners {
-		want(d.resource, d.ref.Namespace, d.target, d.sweep)
+		want(d.resource, d.ref.Namespace, d.target, d.everyKind)
 	}
 	b.widen(ctx, searches)
 
 	namespaces := slices.Sorted(maps.Keys(searches))
 	var pool []*apiclient.Object
-	for i, sweep := range parallel.Map(namespaces, func(namespace string) cache.Listing {
+	for i, listing := range parallel.Map(namespaces, func(namespace string) cache.Listing {
 		if searches[namespace].everything {
 			return b.call.View.Thorough().ListAll(ctx, namespace)
 		}
 		return b.call.View.Thorough().ListKinds(ctx, namespace, searches[namespace].kinds...)
 	}) {
-		b.set.DependentListErrors = append(b.set.DependentListErrors, sweep.ListErrors...)
-		b.doubtIfUnread(searches[namespaces[i]].target, sweep.ListErrors)
-		pool = append(pool, sweep.Objects...)
+		b.set.DependentListErrors = append(b.set.DependentListErrors, listing.ListErrors...)
+		b.doubtIfUnread(searches[namespaces[i]].target, listing.ListErrors)
+		pool = append(pool, listing.Objects...)
 	}
 	return slices.DeleteFunc(pool, func(object *apiclient.Object) bool { return len(object.OwnerReferences) == 0 })
 }

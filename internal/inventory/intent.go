@@ -50,7 +50,7 @@ type Intent struct {
 	NoHooks bool
 	// Unordered sends everything at once.
 	Unordered bool
-	// NoPredictions keeps preflight to what can refuse, and to the rights to get
+	// NoPredictions keeps preflight to what can refuse, and to permission to get
 	// and delete.
 	NoPredictions bool
 }

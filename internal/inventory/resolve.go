@@ -56,7 +56,7 @@ func (match Match) NotServed(severity kubegone.Severity) kubegone.Finding {
 }
 
 // Resolve reads the objects that targets mean, in the targets' order. With
-// peek, an object that may not be read is looked for by a dry-run DELETE. The
+// byDryRun, an object that may not be read is looked for by a dry-run DELETE. The
 // only error is bad input; other failures are on the items.
 func Resolve(ctx context.Context, c *operation.Call, targets []kubegone.Target, byDryRun bool) ([]Match, error) {
 	asked, err := ResolveKinds(ctx, c, targets)

@@ -24,10 +24,10 @@ type Item struct {
 	DeleteOnly bool
 }
 
-// Ref returns the member's identity.
+// Ref returns the item's identity.
 func (m *Item) Ref() kubegone.Ref { return refs.Of(m.Object) }
 
-// Objects returns the members' objects.
+// Objects returns the items' objects.
 func Objects(items []*Item) []*apiclient.Object {
 	objects := make([]*apiclient.Object, len(items))
 	for i, item := range items {

@@ -111,7 +111,7 @@ func limit(ctx context.Context, opts Options) time.Duration {
 	return kubegone.DefaultTimeout
 }
 
-// Patience is how long to wait for one thing before trying something else: a
+// StepTimeout is how long to wait for one thing before trying something else: a
 // third of the call's time, and at most 30 seconds.
 func (c *Call) StepTimeout() time.Duration { return min(c.Limit/3, 30*time.Second) }
 

@@ -82,8 +82,8 @@ func (s Stall) standsAlone(item *inventory.Item) bool {
 }
 
 // Unblockers returns the workloads and claims that a finalizer may be waiting to see
-// go, and that no cleanup can need. Deleting them is a bet with running software, so it
-// is made only where every controller is seen to be healthy, and when unsure not at all.
+// go, and that no cleanup can need. Deleting them stops running software on a guess, so it
+// is done only where every controller is seen to be healthy, and when unsure not at all.
 func (s Stall) Unblockers(ctx context.Context) (chosen []*inventory.Item) {
 	candidates := s.Candidates()
 	if len(candidates) == 0 {

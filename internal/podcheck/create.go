@@ -19,7 +19,7 @@ import (
 	"github.com/kubegone/kubegone/internal/text"
 )
 
-// accepted rehearses the creation, and reports whether the namespace is usable.
+// accepted sends a dry run of the creation, and reports whether the namespace is usable.
 func (ch *checker) accepted(ctx context.Context, w *Workload) bool {
 	if w.Resource == nil {
 		return true
@@ -75,7 +75,7 @@ func (ch *checker) roleIsComing(w *Workload) bool {
 
 // mayCreate tells a 403 of the server's own admission, such as a quota or Pod
 // Security, from one that is about the caller. Creating a role or a binding takes
-// the rights that it grants too, so those are always about the caller.
+// the permissions that it grants too, so those are always about the caller.
 func (ch *checker) mayCreate(ctx context.Context, w *Workload) bool {
 	if w.Resource.Group == rbacv1.GroupName {
 		return false

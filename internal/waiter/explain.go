@@ -19,7 +19,7 @@ const (
 	firstLook = 400 * time.Millisecond
 	// stalled is how long nothing has to go before the causes are announced.
 	stalled = 800 * time.Millisecond
-	// certain is how long every survivor has to need a person before a call that
+	// certain is how long every survivor has to need someone to act before a call that
 	// fails fast believes it.
 	certain = time.Second
 )
@@ -67,7 +67,7 @@ func (w *Waiter) explainLoop(ctx context.Context) {
 }
 
 // explainOnce writes every survivor's blockers, and reports whether they all need
-// a person.
+// someone to act.
 func (w *Waiter) explainOnce(ctx context.Context) (needsAction bool) {
 	states := w.Survivors()
 	objects := make([]*apiclient.Object, len(states))

@@ -16,7 +16,7 @@ import (
 type group struct {
 	tracker   *Tracker
 	namespace string
-	// poked says that the members have changed, and readDue that they should be read now.
+	// poked says that the items have changed, and readDue that they should be read now.
 	poked, readDue chan struct{}
 
 	// Guarded by the tracker's mutex.
@@ -34,7 +34,7 @@ type group struct {
 	// forbidden says that the latest read was forbidden in a namespace that is going.
 	forbidden bool
 	failed    bool // the latest read did
-	seen      bool // a read has found a member
+	seen      bool // a read has found an item
 }
 
 func (g *group) poke() { notify(g.poked) }
@@ -83,7 +83,7 @@ func (g *group) run(ctx context.Context) {
 	}
 }
 
-// cycle reads the members and watches them for as long as the watch lasts. The
+// cycle reads the items and watches them for as long as the watch lasts. The
 // watch starts from a version older than the read, so nothing falls between them.
 func (g *group) cycle(ctx context.Context) (poked bool) {
 	query, version := g.bookmark(ctx, g.items())
@@ -101,7 +101,7 @@ func (g *group) cycle(ctx context.Context) (poked bool) {
 	watch.Go(func() {
 		defer close(ended)
 		defer g.watching.Store(false)
-		watchErr = g.tracker.conn.Watch(watchCtx, resource, query, version, func(object *apiclient.Object, deleted bool) {
+		watchErr = g.tracker.session.Watch(watchCtx, resource, query, version, func(object *apiclient.Object, deleted bool) {
 			if deleted {
 				g.tracker.End(object.ID, Gone)
 			} else {
@@ -129,7 +129,7 @@ func (g *group) bookmark(ctx context.Context, items []Want) (query apiclient.Que
 	}
 	query = apiclient.ByName(g.namespace, items[0].Object.Name)
 	asked := time.Now()
-	page, err := g.tracker.conn.Within(g.tracker.patience).ListMetadata(ctx, g.resource, query)
+	page, err := g.tracker.session.Within(g.tracker.readTimeout).ListMetadata(ctx, g.resource, query)
 	g.unwatchable = apiclient.KindOf(err).Refusal()
 	if apiclient.KindOf(err).Retriable() {
 		g.fail(ctx, items, err, asked)
@@ -140,11 +140,11 @@ func (g *group) bookmark(ctx context.Context, items []Want) (query apiclient.Que
 	return query, page.Version
 }
 
-// read finds out about every member.
+// read finds out about every item.
 func (g *group) read(ctx context.Context) {
 	items, asked := g.items(), time.Now()
 	g.forbidden, g.failed = false, false
-	err := g.tracker.conn.Routed(ctx, g.resource, func(resource *apiclient.Resource) (noRoute error) {
+	err := g.tracker.session.Routed(ctx, g.resource, func(resource *apiclient.Resource) (noRoute error) {
 		for i, result := range g.lookUp(ctx, resource, items) {
 			switch id := items[i].Object.ID; {
 			case apiclient.KindOf(result.Err) == apiclient.NoRoute:
@@ -180,23 +180,23 @@ func (g *group) lookUp(ctx context.Context, resource *apiclient.Resource, items 
 
 	if slices.ContainsFunc(items, func(m Want) bool { return m.DeleteOnly }) {
 		return parallel.Map(items, func(m Want) apiclient.LookupResult {
-			return g.tracker.conn.GetByDryRun(ctx, resource, g.namespace, m.Object.Name, m.Object.UID)
+			return g.tracker.session.GetByDryRun(ctx, resource, g.namespace, m.Object.Name, m.Object.UID)
 		})
 	}
 	names := make([]string, len(items))
 	for i, item := range items {
 		names[i] = item.Object.Name
 	}
-	return g.tracker.conn.Lookup(ctx, resource, g.namespace, names)
+	return g.tracker.session.Lookup(ctx, resource, g.namespace, names)
 }
 
-// fail records that members could not be read. A read that the end of the call
+// fail records that items could not be read. A read that the end of the call
 // merely interrupted says nothing, unless it had been waiting for long. Nor does
 // one that the caller's rate limit left no time for, once there has been another.
 func (g *group) fail(ctx context.Context, items []Want, err error, asked time.Time) {
 	t := g.tracker
 	g.failed = true
-	if ctx.Err() != nil && apiclient.Unanswered(err) && time.Since(asked) < t.patience || apiclient.KindOf(err) == apiclient.Unsent && g.seen {
+	if ctx.Err() != nil && apiclient.Unanswered(err) && time.Since(asked) < t.readTimeout || apiclient.KindOf(err) == apiclient.Unsent && g.seen {
 		return
 	}
 	for _, item := range items {
@@ -236,12 +236,12 @@ func (g *group) record(object *apiclient.Object, err error) (lost bool) {
 	return time.Since(e.forbiddenAt) >= accessLostAfter
 }
 
-// vanished settles members whose kind is no longer served. A CRD that goes by
+// vanished settles items whose kind is no longer served. A CRD that goes by
 // itself has deleted its instances first. One whose finalizer was stripped leaves
 // them in storage, from where they return with the next CRD of its name.
 func (g *group) vanished(ctx context.Context, items []Want, err error) {
 	t := g.tracker
-	if _, crdErr := t.conn.Metadata(ctx, apiclient.CRDs, "", g.resource.String()); apiclient.KindOf(crdErr) != apiclient.Missing {
+	if _, crdErr := t.session.Metadata(ctx, apiclient.CRDs, "", g.resource.String()); apiclient.KindOf(crdErr) != apiclient.Missing {
 		g.fail(ctx, items, err, time.Time{}) // it may only have stopped serving them
 		return
 	}

@@ -65,11 +65,11 @@ type entry struct {
 
 // Tracker is safe for concurrent use.
 type Tracker struct {
-	conn *apiclient.Session
+	session *apiclient.Session
 	// ended is told of each object's fate, without the lock held.
-	ended    func(object *apiclient.Object, fate Fate)
-	lastRead time.Time     // when the final check before the deadline is due
-	patience time.Duration // how long an unanswered read is no cause for doubt
+	ended       func(object *apiclient.Object, fate Fate)
+	lastRead    time.Time     // when the final check before the deadline is due
+	readTimeout time.Duration // how long an unanswered read is no cause for doubt
 	// staleAfter is how long an object may go unseen before a slow read is a doubt.
 	staleAfter time.Duration
 	workers    sync.WaitGroup
@@ -88,16 +88,16 @@ type Tracker struct {
 }
 
 // NewTracker returns a tracker for a call that has until deadline.
-func NewTracker(conn *apiclient.Session, deadline time.Time, ended func(*apiclient.Object, Fate)) *Tracker {
+func NewTracker(session *apiclient.Session, deadline time.Time, ended func(*apiclient.Object, Fate)) *Tracker {
 	left := time.Until(deadline)
 	return &Tracker{
-		conn: conn, ended: ended,
-		lastRead:   deadline.Add(-min(500*time.Millisecond, left/8)),
-		patience:   min(2*time.Second, max(left/4, 250*time.Millisecond)),
-		staleAfter: min(15*time.Second, left/2),
-		checks:     flowcontrol.NewTokenBucketPassiveRateLimiter(0.5, 40),
-		namespaces: map[string]*entry{},
-		entries:    map[apiclient.ID]*entry{}, groups: map[apiclient.Scope]*group{}, changed: make(chan struct{}),
+		session: session, ended: ended,
+		lastRead:    deadline.Add(-min(500*time.Millisecond, left/8)),
+		readTimeout: min(2*time.Second, max(left/4, 250*time.Millisecond)),
+		staleAfter:  min(15*time.Second, left/2),
+		checks:      flowcontrol.NewTokenBucketPassiveRateLimiter(0.5, 40),
+		namespaces:  map[string]*entry{},
+		entries:     map[apiclient.ID]*entry{}, groups: map[apiclient.Scope]*group{}, changed: make(chan struct{}),
 		expected: map[apiclient.OwnerKey]bool{},
 	}
 }

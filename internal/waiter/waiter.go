@@ -23,12 +23,12 @@ type Waiter struct {
 	*Tracker
 	call *operation.Call
 
-	// background is the context of the watches and of the narrator.
+	// background is the context of the watches and of the explaining loop.
 	background      context.Context // they outlive the methods that start them
 	stop            context.CancelFunc
 	startExplaining sync.Once
 	explaining      sync.WaitGroup
-	// needsAction is closed once every survivor needs a person.
+	// needsAction is closed once every remaining object needs someone to act.
 	needsAction chan struct{}
 	failFast    bool
 	// Undecided, while set, says that the call has something left to try, so that
@@ -36,7 +36,7 @@ type Waiter struct {
 	Undecided atomic.Bool
 
 	lastProgress atomic.Pointer[time.Time]
-	// explained is written by the narrator, and read after it has ended.
+	// explained is written by the explaining loop, and read after it has ended.
 	explained map[apiclient.ID]explanation
 }
 
@@ -50,7 +50,7 @@ func Start(ctx context.Context, c *operation.Call, failFast bool) *Waiter {
 	return w
 }
 
-// Expect registers members; see [Tracker.Expect].
+// Expect registers items; see [Tracker.Expect].
 func (w *Waiter) Expect(set *inventory.Set) {
 	wants := make([]Want, len(set.Items))
 	for i, m := range set.Items {

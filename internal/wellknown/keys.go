@@ -38,7 +38,7 @@ type CleanupState string
 const (
 	CleanupWaiting     CleanupState = "Waiting"              // not yet; no error
 	CleanupFailed      CleanupState = "Failed"               // an error that may pass
-	CleanupPermanent   CleanupState = "Permanent"            // an error that needs a person
+	CleanupPermanent   CleanupState = "Permanent"            // an error that needs someone to act
 	CleanupPanicked    CleanupState = "Panicked"             // a bug in the cleanup
 	CleanupCannotWrite CleanupState = "NamespaceTerminating" // a create was refused
 	CleanupAbandoned   CleanupState = "Abandoned"            // the finalizer was let go

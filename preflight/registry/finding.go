@@ -48,7 +48,7 @@ func (q question) refusal(v verdict) kubegone.Finding {
 		q.newSecret("Replace the pull secret with one that has a current password."))
 }
 
-func (q question) obstacle(a answer) kubegone.Blocker {
+func (q question) noAnswer(a answer) kubegone.Blocker {
 	if a.verdict == throttled {
 		return kubegone.Blocker{
 			Reason: kubegone.ReasonRegistryRateLimited, Outlook: kubegone.OutlookProgressing,

@@ -95,7 +95,7 @@ func check(ctx context.Context, image string, credentials []byte, opts Options) 
 	case a.verdict.isRefusal():
 		return refused(q.refusal(a.verdict))
 	default:
-		return unverified(q.obstacle(a), a.ended)
+		return unverified(q.noAnswer(a), a.ended)
 	}
 }
 

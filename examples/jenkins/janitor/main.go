@@ -40,7 +40,7 @@ func main() {
 	client, err := connect()
 	result := kubegone.ResultOf(err)
 	if err == nil {
-		result, _ = sweep(ctx, client, *selector, *age, *timeout) // the result has the error
+		result, _ = deleteOld(ctx, client, *selector, *age, *timeout) // the result has the error
 	}
 	stop()
 
@@ -62,7 +62,7 @@ func connect() (*kubegone.Client, error) {
 	return kubegone.New(config)
 }
 
-func sweep(ctx context.Context, client *kubegone.Client, selector string, age, timeout time.Duration) (*kubegone.Result, error) {
+func deleteOld(ctx context.Context, client *kubegone.Client, selector string, age, timeout time.Duration) (*kubegone.Result, error) {
 	log := report.NewLog(os.Stderr)
 	defer log.Stop()
 	abandoned := kubegone.Target{Type: "namespaces", LabelSelector: selector, Filter: &kubegone.Filter{OlderThan: age, Match: unused}}

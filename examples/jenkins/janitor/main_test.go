@@ -19,7 +19,7 @@ func TestOneRefusalDoesNotStopTheOthers(t *testing.T) {
 	}
 	env.Apply("{apiVersion: v1, kind: Secret, metadata: {name: ledger, namespace: $NS-protected, annotations: {kubegone/keep: 'true'}}}")
 
-	result, err := sweep(t.Context(), expect.Client(t, env.Config()), "preview="+env.Namespace, 0, 90*time.Second)
+	result, err := deleteOld(t.Context(), expect.Client(t, env.Config()), "preview="+env.Namespace, 0, 90*time.Second)
 
 	expect.Status(t, result, err, kubegone.StatusStillPresent)
 	expect.Outcomes(t, result, map[string]kubegone.Outcome{"namespace/*-expired": kubegone.OutcomeDeleted, "namespace/*-protected": kubegone.OutcomeRefused})

@@ -1,4 +1,4 @@
-# The operator's account, with all the rights that it needs. The finalizer takes
+# The operator's ServiceAccount, with the permissions that it needs. The finalizer takes
 # get and patch on Sites; delete.Request takes get and delete on the children.
 apiVersion: v1
 kind: Namespace

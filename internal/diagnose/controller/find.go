@@ -197,7 +197,7 @@ func (f *Finder) barePods(ctx context.Context, accounts []Account) []*apiclient.
 // Right is what is known about an account's right to do something.
 type Right int
 
-// What can be known about a right.
+// What can be known about a permission.
 const (
 	RightUnknown Right = iota
 	RightGranted

@@ -66,7 +66,7 @@ func (f *Flags) Load() (*rest.Config, string, error) {
 	if err != nil {
 		return nil, "", err
 	}
-	// clientcmd drops these in a pod, which would act with the pod's own rights.
+	// clientcmd drops these in a pod, which would act with the pod's own permissions.
 	if user := f.overrides.AuthInfo; user.Impersonate != "" || user.ImpersonateUID != "" || len(user.ImpersonateGroups) > 0 {
 		if config.Impersonate.UserName == "" {
 			config.Impersonate = rest.ImpersonationConfig{UserName: user.Impersonate, UID: user.ImpersonateUID, Groups: user.ImpersonateGroups}
