@@ -24,6 +24,8 @@ type server struct {
 	mu      sync.Mutex
 	store   store
 	catalog catalog
+	// kinds are the catalog's, which are slow to read, as of the last one that was new.
+	kinds []*apiclient.Resource
 }
 
 var errNoRoute = &apierrors.StatusError{ErrStatus: metav1.Status{
@@ -132,14 +134,17 @@ func (s *server) locate(path string) (address, error) {
 	if parts[0] == "namespaces" && len(parts) > 2 {
 		at.namespace, parts = parts[1], parts[2:]
 	}
-	kinds := s.catalog.kinds()
-	i := slices.IndexFunc(kinds, func(r *apiclient.Resource) bool {
+	isAddressed := func(r *apiclient.Resource) bool {
 		return r.Group == group && r.Version == version && r.Name == parts[0]
-	})
+	}
+	if !slices.ContainsFunc(s.kinds, isAddressed) {
+		s.kinds = s.catalog.kinds()
+	}
+	i := slices.IndexFunc(s.kinds, isAddressed)
 	if i < 0 {
 		return address{}, errNoRoute
 	}
-	at.resource, at.subresource = kinds[i], len(parts) > 2
+	at.resource, at.subresource = s.kinds[i], len(parts) > 2
 	if len(parts) > 1 {
 		at.name = parts[1]
 	}

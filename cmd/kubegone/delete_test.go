@@ -98,7 +98,7 @@ func TestDryRun(t *testing.T) {
 	s.held("held")
 	s.Apply(configMaps("a", "b"))
 
-	s.run(0, "delete namespace $NS --dry-run").prints("Stage 1:", "configmap/held", "Stage 2:", "Also destroyed", "configmaps", "Nothing was changed.")
+	s.run(0, "delete namespace $NS --dry-run").prints("Stage 1:", "configmap/held", "Stage 2:", "These get no DELETE", "configmap/a", "Nothing was changed.")
 	if !s.run(0, "delete cm a --dry-run=server -o json").result().DryRun {
 		t.Error("the report is not marked as a dry run")
 	}

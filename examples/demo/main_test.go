@@ -25,7 +25,7 @@ func TestEverySceneEndsAsTold(t *testing.T) {
 		"kubelet and operators are simulated",
 		"Deleted Dependent pod/cart-",
 		"*kubegone.StillPresentError",
-		"secret/registry-login does not exist",
+		"secret/registry-login in namespace build does not exist",
 		"added by queue-operator",
 		`"main-credentials" not found`,
 		"password is wrong",

@@ -63,7 +63,7 @@ func TestBothFormsOfDiscoveryAgree(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				began := time.Now()
 				kinds := discovered(t, paths)
-				if diff := cmp.Diff([]*Resource{{Version: "v1", Kind: "Pod", Name: "pods"}, widgets}, kinds.Preferred()); diff != "" {
+				if diff := cmp.Diff([]*Resource{{Version: "v1", Kind: "Pod", Name: "pods"}, widgets}, kinds.Preferred(), cmp.AllowUnexported(Resource{})); diff != "" {
 					t.Error(diff)
 				}
 				for asked, want := range map[string]string{"v1": "v1", "v1beta1": "v2"} {
