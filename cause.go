@@ -68,7 +68,7 @@ func rootCauses(rows []Row) []Cause {
 			remedies[i].add(b.Remedy, capped)
 			listed := causes[i].Affected
 			if len(listed) == 0 || listed[len(listed)-1] != affected {
-				causes[i].Affected = append(listed, affected)
+				causes[i].Affected = append(causes[i].Affected, affected)
 			}
 		}
 	}

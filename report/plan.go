@@ -51,14 +51,14 @@ func (p *page) stage(rows []kubegone.Row, namespace string) {
 	groups := groupBy(rows, func(row kubegone.Row) string { return row.After })
 	for _, group := range groups[:min(len(groups), mostListed)] {
 		if group[0].After == "" {
-			p.list("  ", objectsOf(group), namespace)
+			p.list(objectsOf(group), namespace)
 			continue
 		}
 		label := "after"
 		if len(group) > 1 {
 			label = "each after"
 		}
-		p.list("  ", objectsOf(group), namespace)
+		p.list(objectsOf(group), namespace)
 		p.labelled("    ", faint, label, group[0].After)
 	}
 	if len(groups) > mostListed {
@@ -93,13 +93,13 @@ func (p *page) along(rows []kubegone.Row, namespace string) {
 func (p *page) section(title string, refs []kubegone.Ref, namespace string) {
 	if len(refs) > 0 {
 		p.paragraph(hanging, bold, title)
-		p.list("  ", refs, namespace)
+		p.list(refs, namespace)
 	}
 }
 
 // list writes a line for each object, or for each kind if there are many.
-func (p *page) list(prefix string, refs []kubegone.Ref, namespace string) {
-	m := margin{prefix, prefix + "  "}
+func (p *page) list(refs []kubegone.Ref, namespace string) {
+	m := margin{"  ", "    "}
 	if len(refs) <= mostListed {
 		for _, ref := range refs {
 			p.paragraph(m, plain, name(ref, namespace))

@@ -86,7 +86,7 @@ func (p *page) settled(rows []kubegone.Row) {
 		}
 		if len(group) > mostListed {
 			say(count(objectsOf(group)), len(group), unstated(group, namespace))
-			p.list("  ", objectsOf(group), namespace)
+			p.list(objectsOf(group), namespace)
 			continue
 		}
 		for _, row := range group {

@@ -1,6 +1,7 @@
 package apiclient
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"time"
@@ -128,4 +129,15 @@ func ByOwner(objects []*Object) map[OwnerKey][]*Object {
 		}
 	}
 	return owned
+}
+
+// ManagesKey reports whether a field manager's entry has a key, such as "f:status", at
+// any depth.
+func ManagesKey(entry metav1.ManagedFieldsEntry, key string) bool {
+	if entry.FieldsV1 == nil {
+		return false
+	}
+	fields, _ := entry.FieldsV1.MarshalJSON()
+	quoted, _ := json.Marshal(key)
+	return bytes.Contains(fields, quoted)
 }

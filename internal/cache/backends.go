@@ -1,7 +1,6 @@
 package cache
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"slices"
@@ -114,6 +113,6 @@ func (v *View) listBackends(ctx context.Context, resource *apiclient.Resource) (
 
 func mayBeConverted(crd *apiclient.Object) bool {
 	return len(crd.ManagedFields) == 0 || slices.ContainsFunc(crd.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, []byte(`"f:clientConfig"`))
+		return apiclient.ManagesKey(entry, "f:clientConfig")
 	})
 }

@@ -63,7 +63,7 @@ func (e *Explainer) missingReferents(ctx context.Context, s subject, finalizer s
 		return refs.Is(b.Object, apiclient.ServiceAccounts) || refs.Is(b.Object, apiclient.Secrets)
 	}
 	credentials := slices.DeleteFunc(slices.Clone(unnamed), func(b kubegone.Blocker) bool { return !isCredential(b) })
-	unnamed = append(credentials, slices.DeleteFunc(unnamed, isCredential)...)
+	unnamed = slices.Concat(credentials, slices.DeleteFunc(unnamed, isCredential))
 	return named, unnamed[:min(examplesOfShape, len(unnamed))]
 }
 

@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"slices"
@@ -92,7 +91,7 @@ func mayHaveWebhook(crd *apiclient.Object, versions int) bool {
 		return versions > 1
 	}
 	return slices.ContainsFunc(crd.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, []byte(`"f:clientConfig"`))
+		return apiclient.ManagesKey(entry, "f:clientConfig")
 	})
 }
 

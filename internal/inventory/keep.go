@@ -1,7 +1,6 @@
 package inventory
 
 import (
-	"bytes"
 	"context"
 	"slices"
 	"strings"
@@ -38,10 +37,7 @@ func copiedFromOwner(object *apiclient.Object, marker string) bool {
 	}
 	key, _, _ := strings.Cut(marker, ": ")
 	setByHand := slices.ContainsFunc(object.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-		manages := func(field string) bool {
-			return entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, []byte(`"f:`+field+`"`))
-		}
-		return manages(key) && !manages("ownerReferences")
+		return apiclient.ManagesKey(entry, "f:"+key) && !apiclient.ManagesKey(entry, "f:ownerReferences")
 	})
 	return !setByHand
 }

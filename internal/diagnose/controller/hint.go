@@ -5,7 +5,6 @@
 package controller
 
 import (
-	"bytes"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -34,11 +33,10 @@ type Hint struct {
 // HintOf returns what object's metadata says about one of its finalizers.
 func HintOf(catalog *wellknown.Catalog, object *apiclient.Object, finalizer string) Hint {
 	hint := Hint{Finalizer: finalizer, Resource: object.Resource, Namespace: object.Namespace, catalog: catalog}
-	// The field set's key is v: and the value as JSON, itself a JSON string.
+	// The field set's key is v: and the value as JSON.
 	value, _ := json.Marshal(finalizer)
-	key, _ := json.Marshal("v:" + string(value))
 	for _, entry := range object.ManagedFields {
-		added := entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, key)
+		added := apiclient.ManagesKey(entry, "v:"+string(value))
 		if added && !hint.Named() {
 			hint.Manager = entry.Manager
 		}

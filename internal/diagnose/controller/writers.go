@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"bytes"
 	"slices"
 	"time"
 
@@ -41,7 +40,7 @@ func (h Hint) Rival(object *apiclient.Object, name string) bool {
 func (h Hint) StatusIsRivals(object *apiclient.Object) bool {
 	written := false
 	for _, entry := range object.ManagedFields {
-		if entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, []byte(`"f:status"`)) {
+		if apiclient.ManagesKey(entry, "f:status") {
 			if !h.Rival(object, entry.Manager) {
 				return false
 			}

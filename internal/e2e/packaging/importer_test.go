@@ -23,11 +23,11 @@ func modulesCompiledBy(t *testing.T, packages ...string) sets.Set[string] {
 func goSumOfImporter(t *testing.T, packages ...string) sets.Set[string] {
 	t.Helper()
 	work := t.TempDir()
-	source := "package importer\n"
+	source := []byte("package importer\n")
 	for _, path := range packages {
-		source += fmt.Sprintf("import _ %q\n", path)
+		source = fmt.Appendf(source, "import _ %q\n", path)
 	}
-	write(t, filepath.Join(work, "importer.go"), source)
+	write(t, filepath.Join(work, "importer.go"), string(source))
 	// Tidy drops what it does not need, and need not look up the rest.
 	write(t, filepath.Join(work, "go.sum"), read(t, filepath.Join(root, "go.sum")))
 	checkout := run(t, root, noWorkspace, "go", "list", "-m", "-f", "{{.Dir}}")
