@@ -28,7 +28,7 @@ import (
 // last discovery. Its fields stay unexported, since kubegone.Client shares them.
 type Client struct {
 	server *url.URL
-	http   http.Client
+	http   *http.Client
 	own    *ownTransport // nil if the connections are the caller's
 	plugin *plugin       // nil for none
 	// mayBlock says that the transport runs code that may ignore contexts.
@@ -47,7 +47,7 @@ type Client struct {
 	// A client from WithCatalog or WithExplainer has only these, and kinds.
 	base       *Client
 	catalog    *wellknown.Catalog
-	explainers map[string]Explainer // by finalizer
+	explainers *explainers
 }
 
 // New returns a client for config, without contacting the server.
@@ -72,7 +72,7 @@ func NewForConfigAndClient(config *rest.Config, shared *http.Client) (*Client, e
 	if err != nil {
 		return nil, err
 	}
-	client.http = http.Client{Transport: cmp.Or(shared.Transport, http.DefaultTransport), Jar: shared.Jar}
+	client.http = &http.Client{Transport: cmp.Or(shared.Transport, http.DefaultTransport), Jar: shared.Jar}
 	client.mayBlock, client.timeout = true, cmp.Or(shared.Timeout, config.Timeout)
 	return client, nil
 }
@@ -91,7 +91,7 @@ func newClient(config *rest.Config) (*Client, error) {
 	}
 	server.User = nil // net/http would send it in place of the config's credentials
 	client := &Client{
-		server: server, memory: newMemory(), limiter: config.RateLimiter, timeout: config.Timeout,
+		server: server, http: &http.Client{}, memory: newMemory(), limiter: config.RateLimiter, timeout: config.Timeout,
 		warnings: config.WarningHandler, warningsWithContext: config.WarningHandlerWithContext,
 	}
 	if client.limiter == nil && config.QPS > 0 {

@@ -47,7 +47,7 @@ func (x *exchange) run(ctx context.Context, send func(context.Context, *exchange
 	x.ctx, x.cancel = context.WithCancel(ctx)
 	defer x.cancel()
 
-	client := c.client.http
+	client := *c.client.http
 	client.Transport = x
 	// A redirect could turn a DELETE into a GET, and would carry the credentials elsewhere.
 	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
