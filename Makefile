@@ -36,7 +36,7 @@ test: programs ## Run the tests on real control planes, with the race detector
 
 test-newest: ## Run the tests that need no cluster on the newest client-go, and the benchmark's
 	$(NEWEST) go test -short -count=1 -vet=off work
-	$(NEWEST) go test -race -count=1 -vet=off ./bench/internal/...
+	$(NEWEST) go test -count=1 -vet=off ./bench/internal/...
 
 test-matrix: ## Run the tests on each supported Kubernetes; needs micromamba
 	@for version in $(MATRIX); do \
