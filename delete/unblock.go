@@ -50,6 +50,8 @@ type unblocking struct {
 	decided *plan.Plan
 	// possible is the plan for which it is known to have something to delete.
 	possible *plan.Plan
+	// tried is the plan for which it has deleted something.
+	tried *plan.Plan
 }
 
 func (t *teardown) stall() plan.Stall {
@@ -79,7 +81,9 @@ func (t *teardown) considerUnblocking(ctx context.Context) {
 			t.unblocking.decided = current
 		}
 	}
-	t.waiter.Undecided.Store(t.unblocking.decided != current)
+	// A controller that has been failing retries seldom, so it is given as long again.
+	mayYetNotice := t.unblocking.tried == current && t.waiter.Idle() < t.Call.StepTimeout()
+	t.waiter.Undecided.Store(t.unblocking.decided != current || mayYetNotice)
 }
 
 // unblockers returns what a finalizer may be waiting for: workloads and claims beside
@@ -110,6 +114,7 @@ func (t *teardown) unblock(ctx context.Context) {
 	if len(items) == 0 {
 		return
 	}
+	t.unblocking.tried = t.schedule.plan
 	for _, item := range items {
 		t.Call.Schedule(item.ID, t.schedule.begun, "")
 	}

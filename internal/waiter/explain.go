@@ -43,7 +43,7 @@ func (w *Waiter) explainLoop(ctx context.Context) {
 	var announcer announcer
 	var needsActionSince time.Time
 	for limiter := newRefreshLimiter(w.call.View); ; {
-		changed := w.Changed()
+		changed, asOf := w.Changed(), w.lastProgress.Load()
 		needsAction := w.explainOnce(ctx)
 		if ctx.Err() != nil {
 			return
@@ -57,8 +57,10 @@ func (w *Waiter) explainLoop(ctx context.Context) {
 		case needsActionSince.IsZero():
 			needsActionSince = time.Now()
 		case time.Since(needsActionSince) >= certain && w.Idle() >= certain && !w.Undecided.Load():
-			close(w.needsAction)
-			return
+			select {
+			case w.needsAction <- asOf:
+			default:
+			}
 		}
 		if !limiter.next(ctx, changed) {
 			return

@@ -28,8 +28,9 @@ type Waiter struct {
 	stop            context.CancelFunc
 	startExplaining sync.Once
 	explaining      sync.WaitGroup
-	// needsAction is closed once every remaining object needs someone to act.
-	needsAction chan struct{}
+	// needsAction tells that every remaining object needs someone to act. It carries the
+	// last progress before that was found, since any later progress voids it.
+	needsAction chan *time.Time
 	failFast    bool
 	// Undecided, while set, says that the call has something left to try, so that
 	// it must not fail fast yet.
@@ -43,7 +44,7 @@ type Waiter struct {
 // Start returns a waiter, which has to be closed. It makes no request until it
 // follows something.
 func Start(ctx context.Context, c *operation.Call, failFast bool) *Waiter {
-	w := &Waiter{call: c, needsAction: make(chan struct{}), failFast: failFast}
+	w := &Waiter{call: c, needsAction: make(chan *time.Time, 1), failFast: failFast}
 	w.background, w.stop = context.WithCancel(ctx)
 	w.Tracker = NewTracker(c.Session.Quiet(), c.Deadline, w.ended)
 	w.Progress()
@@ -120,8 +121,10 @@ func (w *Waiter) Pause(ctx context.Context, changed <-chan struct{}) bool {
 	select {
 	case <-changed:
 	case <-tick.C:
-	case <-w.needsAction:
-		return false
+	case asOf := <-w.needsAction:
+		if asOf == w.lastProgress.Load() {
+			return false
+		}
 	case <-ctx.Done():
 	}
 	return ctx.Err() == nil
