@@ -222,3 +222,23 @@ func TestChildWhoseOwnerHasGoneStillHoldsItsOperatorBack(t *testing.T) {
 	gone(t, env, "$NS-other/configmap/settings")
 	untouched(t, env, "$NS-system/deployment/widget-operator")
 }
+
+func TestControllersRBACInAnotherNamespaceOutlivesItsInstances(t *testing.T) {
+	env := kubetest.New(t)
+	operator := env.Operator(simulate.Operator{})
+	others := []string{
+		widget("main"), configMap("settings", "namespace: $NS-leases"),
+		`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: election, namespace: $NS-leases}}`,
+		`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: election, namespace: $NS-leases},
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: election}, subjects: [{kind: ServiceAccount, namespace: $NS-system, name: widget-operator}]}`,
+	}
+	env.Apply(namespace("$NS-leases"))
+	env.Apply(stream(others...))
+
+	result, err := runOn(t, env, delete.Options{DryRun: delete.DryRunServer}, listed(t, env, append(others, operator.Manifest())...))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	if got := fmt.Sprint(stagesOf(result)[0]); got != "[configmap/settings widget/main]" {
+		t.Errorf("the first stage has %s", got)
+	}
+}

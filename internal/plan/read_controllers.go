@@ -44,18 +44,45 @@ func (r *reader) readControllers(ctx context.Context) {
 			namespaces.Insert(partlySeen...)
 		}
 		possible := mayControl(ctx, r.Proposal, workloads, hint)
-		for _, w := range possible {
-			namespaces.Insert(w.Namespace)
+		controllers := slices.Clone(search.Found)
+		for _, item := range possible {
+			namespaces.Insert(item.Namespace)
+			w, err := controller.ReadWorkload(ctx, r.view, item.Object)
+			if err == nil {
+				controllers = append(controllers, w)
+			}
 		}
 
 		items := byHint[hint]
 		r.link(ControlledBy, idsOf(items), likely...)
 		r.link(MayBeControlledBy, idsOf(items), idsOf(possible)...)
+		r.link(MayNeed, idsOf(items), r.rbacOf(ctx, controllers)...)
 		for _, item := range items {
 			r.needs(item, namespaces.UnsortedList()...)
 			r.edit(item.ID, func(n *Node) { n.Controllers = append(n.Controllers, likely...) })
 		}
 	})
+}
+
+// rbacOf returns the targets that give some controllers permissions in one namespace.
+// That need not be their own: many keep their leader election in kube-system.
+func (r *reader) rbacOf(ctx context.Context, controllers []*controller.Workload) (ids []apiclient.ID) {
+	targets := r.Targets()
+	roles := filter(targets, func(target *inventory.Item) bool { return target.Is(apiclient.Roles) })
+	for _, target := range targets {
+		if !target.Is(apiclient.RoleBindings) || len(controllers) == 0 {
+			continue
+		}
+		binding, err := cache.Whole[controller.Binding](ctx, r.view, target.Object)
+		if err == nil && !slices.ContainsFunc(controllers, func(w *controller.Workload) bool { return controller.Names(binding, w.Account().User()) }) {
+			continue
+		}
+		ids = append(ids, target.ID)
+		ids = append(ids, idsOf(filter(roles, func(role *inventory.Item) bool {
+			return role.Namespace == target.Namespace && (err != nil || role.Name == binding.RoleRef.Name)
+		}))...)
+	}
+	return ids
 }
 
 // partlySeen returns the namespaces that may have workloads which are not among the items.
