@@ -146,6 +146,9 @@ func summary(rows []Row, one, many string) string {
 		return "objects " + many
 	}
 	subject := rows[0].Object.String()
+	if subject == "" && rows[0].Parent.Name != "" {
+		subject = "what " + rows[0].Parent.String() + " owned or held"
+	}
 	message := subject + " " + one
 	switch {
 	case len(rows) > 1:

@@ -112,7 +112,7 @@ func (p *page) cause(cause kubegone.Cause, rows map[kubegone.Ref]kubegone.Row, a
 		p.labelled("  ", faint, "so:", line+doubt(link))
 		last, namespace = link.Object, cmp.Or(link.Object.Namespace, namespace)
 	}
-	named := len(held) == 1 && identity(held[0]) == identity(last)
+	named := len(held) == 1 && (identity(held[0]) == identity(last) || held[0] == kubegone.Ref{})
 	if amongSeveral && !named {
 		p.labelled("  ", faint, "affects:", names(held, ""))
 	}
@@ -126,7 +126,7 @@ func directlyHeld(cause kubegone.Cause, rows map[kubegone.Ref]kubegone.Row) []ku
 		parents[identity(rows[object].Parent)] = true
 	}
 	held := where(cause.Affected, func(object kubegone.Ref) bool {
-		return rows[object].Outcome != kubegone.OutcomeHeldBack && !parents[identity(object)]
+		return rows[object].Outcome != kubegone.OutcomeHeldBack && !parents[identity(object)] && !unsearched(rows[object])
 	})
 	if len(held) == 0 {
 		return cause.Affected

@@ -221,6 +221,7 @@ func hostile() *Result {
 func examples() map[string]*Result {
 	return map[string]*Result{
 		"cleanup-cannot-pull": cleanupCannotPull(),
+		"dependents-unread":   dependentsUnread(),
 		"dead-operator":       deadOperator(5000),
 		"dependent-remains":   dependentRemains(),
 		"slow-namespaces":     slowNamespaces(),
@@ -235,4 +236,15 @@ func examples() map[string]*Result {
 		"bad-input":           badInput(),
 		"hostile":             hostile(),
 	}
+}
+
+// dependentsUnread has two owners that are gone, and whose dependents could not be listed.
+func dependentsUnread() *Result {
+	r := result(StatusUnverified)
+	for _, name := range []string{"cart", "till"} {
+		owner := ref("Widget", "shop", name)
+		cause := leaf(ReasonServerUnreachable, owner, "was not reached in time", Remedy{Text: "Run this again with more time."})
+		r.Objects = append(r.Objects, target(owner, OutcomeDeleted), child(RoleDependent, owner, target(Ref{}, OutcomeUnverified, cause)))
+	}
+	return r
 }

@@ -26,6 +26,10 @@ func asked(row kubegone.Row) bool {
 	return row.Role != kubegone.RoleContent && row.Role != kubegone.RoleDependent
 }
 
+// unsearched reports whether a row stands for whatever its parent owned or held, since
+// the search for that failed. The line about the parent says so.
+func unsearched(row kubegone.Row) bool { return !asked(row) && row.Object == kubegone.Ref{} }
+
 // survivors says what became of the failed rows, with the targets first. Destroyed
 // are the contents and dependents that are gone all the same.
 func (p *page) survivors(rows, destroyed []kubegone.Row, elapsed time.Duration) {
@@ -41,7 +45,7 @@ func (p *page) survivors(rows, destroyed []kubegone.Row, elapsed time.Duration) 
 		role    kubegone.Role
 		outcome kubegone.Outcome
 	}
-	rows = slices.Concat(where(rows, asked), where(rows, func(row kubegone.Row) bool { return !asked(row) }))
+	rows = slices.Concat(where(rows, asked), where(rows, func(row kubegone.Row) bool { return !asked(row) && !unsearched(row) }))
 	for _, group := range groupBy(rows, func(row kubegone.Row) fate { return fate{row.Role, row.Outcome} }) {
 		line, objects := headline(group, elapsed), objectsOf(group)
 		if len(objects) > 1 {
@@ -100,7 +104,10 @@ func headline(group []kubegone.Row, elapsed time.Duration) string {
 	if n > 1 {
 		subject = count(objectsOf(group))
 	}
-	if !asked(row) && !slices.ContainsFunc(group, func(other kubegone.Row) bool { return other.Parent != row.Parent }) {
+	switch {
+	case unsearched(row):
+		subject = "what " + row.Parent.String() + " owned or held"
+	case !asked(row) && !slices.ContainsFunc(group, func(other kubegone.Row) bool { return other.Parent != row.Parent }):
 		subject += ", " + relation(row) + ","
 	}
 	after := ""

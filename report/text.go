@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -55,18 +56,24 @@ func Text(w io.Writer, result *kubegone.Result, opts Options) error {
 // settled writes the targets that need nothing more. One whose contents or
 // dependents remain is not passed off as a success.
 func (p *page) settled(rows []kubegone.Row) {
-	unfinished := map[kubegone.Ref]bool{}
-	for _, row := range rows {
-		if failed(row) && !asked(row) {
-			unfinished[identity(row.Parent)] = true
+	// Rest says what became of those.
+	rest := map[kubegone.Ref]string{}
+	for _, row := range where(rows, failed) {
+		switch parent := identity(row.Parent); {
+		case asked(row):
+		case row.Outcome == kubegone.OutcomeUnverified:
+			rest[parent] = cmp.Or(rest[parent], "may NOT be gone")
+		default:
+			rest[parent] = "is NOT gone"
 		}
 	}
 	type ending struct {
-		outcome          kubegone.Outcome
-		sent, unfinished bool
+		outcome kubegone.Outcome
+		sent    bool
+		rest    string
 	}
 	endingOf := func(row kubegone.Row) ending {
-		return ending{row.Outcome, row.DeleteSent, unfinished[identity(row.Object)]}
+		return ending{row.Outcome, row.DeleteSent, rest[identity(row.Object)]}
 	}
 	namespace := sharedNamespace(objectsOf(where(rows, asked)))
 	rows = where(rows, func(row kubegone.Row) bool {
@@ -79,8 +86,8 @@ func (p *page) settled(rows []kubegone.Row) {
 			if group[0].Outcome == kubegone.OutcomeAbsent && assumed != "" {
 				text += " (looked in namespace " + assumed + ")"
 			}
-			if endingOf(group[0]).unfinished {
-				text, s = text+agree(n, ", but some of what it owned or held is NOT gone", ", but some of what they owned or held is NOT gone"), bad
+			if rest := endingOf(group[0]).rest; rest != "" {
+				text, s = text+", but some of what "+agree(n, "it", "they")+" owned or held "+rest, bad
 			}
 			p.paragraph(hanging, s, text)
 		}

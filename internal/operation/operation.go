@@ -48,6 +48,7 @@ type Call struct {
 	planned  bool
 	gone     int
 	dropped  int
+	cutShort []doubt
 	findings []kubegone.Finding
 	waitsFor diagnose.WaitsFor
 	stages   []kubegone.Stage
@@ -84,6 +85,7 @@ func Run(ctx context.Context, client *kubegone.Client, opts Options, body func(c
 	}
 	cancel()
 	c.View.Close()
+	c.recordCutShort()
 
 	result := c.Snapshot()
 	if opts.Strict {

@@ -5,15 +5,13 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/utils/ptr"
-
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
-	"github.com/kubegone/kubegone/internal/diagnose"
 )
 
-// A state is where a row stands. Every change of state is a method in this file.
+// A state is where a row stands. Every change of state is a method in this file, but
+// for [Call.Doubt].
 //
 //	untouched ─▶ awaited ─▶ settled
 //	 │    ▲         │
@@ -108,18 +106,6 @@ func (c *Call) Settle(id apiclient.ID, outcome kubegone.Outcome, blockers ...kub
 
 // Drop takes an object out of the result.
 func (c *Call) Drop(id apiclient.ID) { c.move(id, dropped, "", nil, nil, untouched, awaited, stopped) }
-
-// Doubt says that what a target holds or owns could not be read.
-func (c *Call) Doubt(target kubegone.Ref, err error) {
-	blocker := diagnose.Failure(target, err, c.Session.Server())
-	if !c.move(refs.ID(target), stopped, kubegone.OutcomeUnverified, err, []kubegone.Blocker{blocker}, untouched, awaited, stopped) {
-		// The target itself is gone, so the doubt needs a row of its own.
-		c.Add(kubegone.Row{
-			Role: kubegone.RoleDependent, Parent: target, Outcome: kubegone.OutcomeUnverified,
-			Err: err, Blockers: []kubegone.Blocker{blocker}, Unresolved: ptr.To(target.Target()),
-		})
-	}
-}
 
 // Schedule notes the stage in which an object gets its DELETE, 0 for none, and what it
 // waits for.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
@@ -22,14 +23,15 @@ var (
 // A move is something that a call does to a row.
 type move func(*operation.Call, kubegone.Ref)
 
-func keep(c *operation.Call, r kubegone.Ref)    { c.Keep(refs.ID(r)) }
-func unkeep(c *operation.Call, r kubegone.Ref)  { c.Unkeep(refs.ID(r)) }
-func request(c *operation.Call, r kubegone.Ref) { c.Request(refs.ID(r), cause) }
-func await(c *operation.Call, r kubegone.Ref)   { c.Await(refs.ID(r)) }
-func explain(c *operation.Call, r kubegone.Ref) { c.Explain(refs.ID(r), cause) }
-func drop(c *operation.Call, r kubegone.Ref)    { c.Drop(refs.ID(r)) }
-func send(c *operation.Call, r kubegone.Ref)    { c.DeleteSent(refs.ID(r)) }
-func doubt(c *operation.Call, r kubegone.Ref)   { c.Doubt(r, errors.New("no answer")) }
+func keep(c *operation.Call, r kubegone.Ref)      { c.Keep(refs.ID(r)) }
+func unkeep(c *operation.Call, r kubegone.Ref)    { c.Unkeep(refs.ID(r)) }
+func request(c *operation.Call, r kubegone.Ref)   { c.Request(refs.ID(r), cause) }
+func await(c *operation.Call, r kubegone.Ref)     { c.Await(refs.ID(r)) }
+func explain(c *operation.Call, r kubegone.Ref)   { c.Explain(refs.ID(r), cause) }
+func drop(c *operation.Call, r kubegone.Ref)      { c.Drop(refs.ID(r)) }
+func send(c *operation.Call, r kubegone.Ref)      { c.DeleteSent(refs.ID(r)) }
+func doubt(c *operation.Call, r kubegone.Ref)     { c.Doubt(r, errors.New("no answer")) }
+func outOfTime(c *operation.Call, _ kubegone.Ref) { time.Sleep(time.Until(c.Deadline) + time.Second) }
 func loseSight(c *operation.Call, r kubegone.Ref) {
 	c.LoseSight(refs.ID(r), errors.New("no answer"), cause)
 }
@@ -85,6 +87,7 @@ func TestRowTransitions(t *testing.T) {
 		"a kept target is not requested or awaited":   {[]move{keep, request, await}, outcomes{kubegone.OutcomeKept}},
 		"one that would go with another is not kept":  {[]move{keep, unkeep}, outcomes{kubegone.OutcomeHeldBack}},
 		"a dropped row is not shown, and stays away":  {[]move{await, drop, deleted}, nil},
+		"two doubts about it share that row":          {[]move{deleted, doubt, doubt}, outcomes{kubegone.OutcomeDeleted, kubegone.OutcomeUnverified}},
 		"a doubt about what is gone gets its own row": {[]move{deleted, doubt}, outcomes{kubegone.OutcomeDeleted, kubegone.OutcomeUnverified}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -121,6 +124,9 @@ func TestVerdict(t *testing.T) {
 		"refused, with nothing changed":      {first: []move{refused}, second: []move{holdBack}, want: kubegone.StatusRefused},
 		"refused, after something was sent":  {first: []move{refused}, second: []move{send, deleted}, want: kubegone.StatusStillPresent},
 		"a failed Job":                       {first: []move{stop(kubegone.OutcomeFailed)}, second: []move{holdBack}, want: kubegone.StatusJobFailed},
+		"a failed search outranks present":   {first: []move{await, explain}, second: []move{deleted, doubt}, want: kubegone.StatusUnverified},
+		"one that time cut short does not":   {first: []move{await, explain}, second: []move{deleted, outOfTime, doubt}, want: kubegone.StatusStillPresent},
+		"but it is no proof of success":      {first: []move{deleted}, second: []move{await, outOfTime, doubt, deleted}, want: kubegone.StatusUnverified},
 		"replaced":                           {first: []move{replaced}, second: []move{deleted}, want: kubegone.StatusDone},
 		"replaced, in a call that is strict": {first: []move{replaced}, second: []move{deleted}, strict: true, want: kubegone.StatusStillPresent},
 	} {

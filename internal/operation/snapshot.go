@@ -41,9 +41,7 @@ func (c *Call) SetPlan(stages []kubegone.Stage, waitsFor diagnose.WaitsFor) {
 
 // Unverified reports whether any object could not be read.
 func (c *Call) Unverified() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.ContainsFunc(c.rows, func(r *row) bool { return r.Outcome == kubegone.OutcomeUnverified })
+	return c.anyRow(func(r *row) bool { return r.Outcome == kubegone.OutcomeUnverified })
 }
 
 // Snapshot returns the call as it stands.
