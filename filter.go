@@ -1,7 +1,6 @@
 package kubegone
 
 import (
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,21 +16,12 @@ type Filter struct {
 	// ago, by the server's clock.
 	OlderThan time.Duration
 	// Match, if set, chooses only objects for which it returns true. It is called
-	// once for each, before anything is changed, and must not change the metadata.
-	Match func(object Ref, metadata *metav1.ObjectMeta) bool `json:"-"`
+	// once for each, before anything is changed.
+	Match func(object *metav1.PartialObjectMetadata) bool `json:"-"`
 	// Except names objects that stay, whichever target of the call reaches them and
 	// however it spells them. So does a namespace, CRD or owner that would take one
 	// along. No option overrides it.
 	//
 	// A list that is empty but not nil, as from an empty manifest, is invalid input.
 	Except []Target
-}
-
-// Apply returns copies of the targets that have this filter, in place of any other.
-func (f Filter) Apply(targets ...Target) []Target {
-	filtered := slices.Clone(targets)
-	for i := range filtered {
-		filtered[i].Filter = &f
-	}
-	return filtered
 }

@@ -84,7 +84,7 @@ type Row struct {
 	// nothing to send for it.
 	Stage int `json:"stage,omitzero"`
 	// After names the link that decides when the object gets its DELETE, as in
-	// "widget/main, whose finalizer it removes". It is not API.
+	// "widget/main, whose finalizer it removes". Its wording is not API.
 	After string `json:"after,omitempty"`
 	// Elapsed is how long the call had run when the object's outcome became a success.
 	Elapsed time.Duration `json:"-"`

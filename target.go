@@ -61,7 +61,7 @@ type Target struct {
 	// HelmRelease stands in for a kind and a name, and needs a namespace. It means the
 	// release's objects, its delete hooks and its records.
 	HelmRelease string
-	// Filter, if set, narrows what the target stands for. [Filter.Apply] sets it on many.
+	// Filter, if set, narrows what the target stands for. Many targets can share one.
 	Filter *Filter
 }
 

@@ -155,7 +155,7 @@ func TestHalfUninstalledReleaseIsFinished(t *testing.T) {
 
 			// The exception spares the test from lifting the policy.
 			except := kubegone.Filter{Except: targets(t, env, "configmap/settings")}
-			result, err := runOn(t, env, delete.Options{}, except.Apply(cart(env)...))
+			result, err := runOn(t, env, delete.Options{}, filtered(except, cart(env)...))
 
 			expect.Status(t, result, err, kubegone.StatusDone)
 			uninstalled(t, env)

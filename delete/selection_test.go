@@ -98,17 +98,19 @@ func TestExceptedObjectThatGetsAnOwnerMeanwhileStopsTheDeletion(t *testing.T) {
 func TestFilterChoosesByAgeAndByFunction(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(stream(configMap("a", cartLabel), configMap("b", cartLabel)))
-	onlyA := func(object kubegone.Ref, _ *metav1.ObjectMeta) bool { return object.Name == "a" }
+	onlyA := func(object *metav1.PartialObjectMetadata) bool {
+		return object.Kind == "ConfigMap" && object.Name == "a"
+	}
 
-	result, err := runOn(t, env, delete.Options{}, kubegone.Filter{OlderThan: time.Hour}.Apply(targets(t, env, "configmap/a")...))
+	result, err := runOn(t, env, delete.Options{}, filtered(kubegone.Filter{OlderThan: time.Hour}, targets(t, env, "configmap/a")...))
 	expect.Status(t, result, err, kubegone.StatusDone)
 	expect.Outcomes(t, result, outcomes{"configmap/a": kubegone.OutcomeKept})
-	result, err = runOn(t, env, delete.Options{}, kubegone.Filter{Match: func(kubegone.Ref, *metav1.ObjectMeta) bool { panic("a bug") }}.Apply(labelled(env)...))
+	result, err = runOn(t, env, delete.Options{}, filtered(kubegone.Filter{Match: func(*metav1.PartialObjectMetadata) bool { panic("a bug") }}, labelled(env)...))
 	expect.Status(t, result, err, kubegone.StatusFailed)
 	untouched(t, env, "configmap/a", "configmap/b")
 
 	env.Await("the old one to go", func() bool {
-		result, err = runOn(t, env, delete.Options{}, kubegone.Filter{OlderThan: time.Second, Match: onlyA}.Apply(labelled(env)...))
+		result, err = runOn(t, env, delete.Options{}, filtered(kubegone.Filter{OlderThan: time.Second, Match: onlyA}, labelled(env)...))
 		return err != nil || len(result.Objects) > 0
 	})
 	expect.Status(t, result, err, kubegone.StatusDone)
@@ -124,7 +126,7 @@ func TestMalformedSelectionsAreInvalid(t *testing.T) {
 			{AllKinds: true, Namespace: env.Namespace}, {AllKinds: true, Namespace: env.Namespace, All: true}, {AllKinds: true, LabelSelector: "a=b"},
 			{HelmRelease: "cart"}, {HelmRelease: "a,name=b", Namespace: env.Namespace}, {HelmRelease: "cart", Namespace: env.Namespace, Type: "pods"},
 		},
-		kubegone.Filter{OlderThan: -1}.Apply(named), kubegone.Filter{Except: listed(t, env)}.Apply(named), kubegone.Filter{Except: cart(env)}.Apply(named),
+		filtered(kubegone.Filter{OlderThan: -1}, named), filtered(kubegone.Filter{Except: listed(t, env)}, named), filtered(kubegone.Filter{Except: cart(env)}, named),
 	) {
 		result, err := runOn(t, env, delete.Options{}, []kubegone.Target{bad})
 		expect.Status(t, result, err, kubegone.StatusInvalid)
@@ -181,4 +183,11 @@ func TestCleanupNamespaceStaysWhileItHoldsSomethingKept(t *testing.T) {
 
 	expect.Status(t, result, err, kubegone.StatusDone)
 	untouched(t, env, "namespace/$NS-backups")
+}
+
+func filtered(filter kubegone.Filter, targets ...kubegone.Target) []kubegone.Target {
+	for i := range targets {
+		targets[i].Filter = &filter
+	}
+	return targets
 }

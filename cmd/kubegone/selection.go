@@ -48,7 +48,10 @@ func (a *app) filtered(ctx context.Context, s *selectionFlags, namespace string,
 	if filter.OlderThan == 0 && filter.Except == nil {
 		return targets, nil
 	}
-	return filter.Apply(targets...), nil
+	for i := range targets {
+		targets[i].Filter = &filter
+	}
+	return targets, nil
 }
 
 // An age is a duration that may begin with days, as kubectl prints it.

@@ -141,3 +141,10 @@ func ManagesKey(entry metav1.ManagedFieldsEntry, key string) bool {
 	quoted, _ := json.Marshal(key)
 	return bytes.Contains(fields, quoted)
 }
+
+// Partial returns a copy of the object's kind and metadata, for a caller's own code.
+func (o *Object) Partial() *metav1.PartialObjectMetadata {
+	partial := &metav1.PartialObjectMetadata{ObjectMeta: *o.DeepCopy()}
+	partial.SetGroupVersionKind(o.Resource.GroupKind().WithVersion(o.Resource.Version))
+	return partial
+}

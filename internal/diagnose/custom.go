@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
@@ -73,8 +71,7 @@ func (e *Explainer) custom(ctx context.Context, object *apiclient.Object, finali
 func ask(ctx context.Context, explain kubegone.Explainer, object *apiclient.Object) ([]kubegone.Blocker, error) {
 	ctx, cancel := context.WithTimeout(ctx, customTimeout)
 	defer cancel()
-	metadata := &metav1.PartialObjectMetadata{ObjectMeta: *object.DeepCopy()}
-	metadata.SetGroupVersionKind(object.Resource.GroupKind().WithVersion(object.Resource.Version))
+	metadata := object.Partial()
 	return parallel.RunOrAbandon(ctx, func() (blockers []kubegone.Blocker, err error) {
 		defer func() {
 			value := recover()

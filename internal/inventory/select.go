@@ -81,7 +81,7 @@ func (b *builder) passes(filter *kubegone.Filter, object *apiclient.Object) (boo
 	}
 	passes := false
 	err := operation.Recover(func() error {
-		passes = filter.Match(refs.Of(object), &object.ObjectMeta)
+		passes = filter.Match(object.Partial())
 		return nil
 	})
 	if err != nil {

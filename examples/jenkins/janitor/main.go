@@ -71,7 +71,7 @@ func deleteOld(ctx context.Context, client *kubegone.Client, selector string, ag
 
 // unused spares a namespace up to the day that its annotation names, and one whose
 // annotation is not a date.
-func unused(_ kubegone.Ref, namespace *metav1.ObjectMeta) bool {
+func unused(namespace *metav1.PartialObjectMetadata) bool {
 	date, annotated := namespace.Annotations[inUseUntil]
 	until, err := time.Parse(time.DateOnly, date)
 	return !annotated || err == nil && time.Now().After(until.AddDate(0, 0, 1))
