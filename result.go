@@ -33,7 +33,7 @@ func (r *Result) Done() bool {
 // its UID, to be waited for or deleted again. It leaves out a cleanup Job that the
 // call did not itself try to remove, since that may be somebody else's.
 //
-// The targets have no filter and no Helm hooks. To finish a call that had those,
+// An object that was found comes without its filter and its Helm hooks. To finish a call that had those,
 // make the same call again.
 func (r *Result) Remaining() []Target {
 	// Without a target beside it, a Job is what the caller asked to wait for.

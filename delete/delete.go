@@ -35,6 +35,7 @@ func Objects(ctx context.Context, client *kubegone.Client, targets []kubegone.Ta
 			return err
 		}
 		defer t.waiter.Close()
+		t.waits = true
 		if ready, err := t.cleanUp(ctx); !ready {
 			return err
 		}

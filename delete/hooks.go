@@ -55,7 +55,7 @@ func hookRef(hook helm.Hook, namespace string) kubegone.Ref {
 // plannedHooks returns rows for the hooks that are to run as Jobs or pods.
 func (t *teardown) plannedHooks() []kubegone.Row {
 	var rows []kubegone.Row
-	for _, release := range t.Releases {
+	for _, release := range t.releases {
 		for _, hook := range slices.Concat(release.PreDelete, release.PostDelete) {
 			ref := hookRef(hook, release.Namespace)
 			if refs.Is(ref, apiclient.Jobs) || refs.Is(ref, apiclient.Pods) {

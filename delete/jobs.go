@@ -79,7 +79,11 @@ func (t *teardown) plannedJobs() []kubegone.Row {
 // cleanUp runs the cleanup Jobs and the pre-delete hooks, and reports whether the
 // deletion may go ahead.
 func (t *teardown) cleanUp(ctx context.Context) (bool, error) {
-	if t.runJobs(ctx) && t.beginReleases(ctx) {
+	// They may destroy as much as a DELETE, so they too follow a fresh check.
+	if t.stale && (len(t.jobs) > 0 || t.hasHooks()) {
+		t.rebuild(ctx)
+	}
+	if !t.halted && t.runJobs(ctx) && t.beginReleases(ctx) {
 		return true, nil
 	}
 	return false, t.outOfTime(ctx)
@@ -98,7 +102,7 @@ func (t *teardown) runJobs(ctx context.Context) bool {
 	if len(t.jobs) == 0 {
 		return true
 	}
-	t.stale = true
+	t.stale, t.cleanedUp = true, true
 	placed, ready := t.placeCleanupObjects(ctx)
 	defer t.removeCleanupObjects(ctx, placed)
 	for _, job := range t.jobs {

@@ -165,3 +165,34 @@ func TestCallerWhoMayNotCreateACleanupJobIsRefusedBeforeAnyRuns(t *testing.T) {
 		t.Errorf("made %d writes", len(writes))
 	}
 }
+
+func TestCleanupJobDoesNotRunForARefusedTarget(t *testing.T) {
+	const marker = `{metadata: {annotations: {kubegone/keep: "true"}}}`
+	for name, opts := range map[string]func(*kubetest.Env) delete.Options{
+		"when the call keeps going": func(env *kubetest.Env) delete.Options {
+			env.Patch("configmap/ledger", marker)
+			return delete.Options{KeepGoing: true}
+		},
+		"when it is marked during the question": func(env *kubetest.Env) delete.Options {
+			return delete.Options{Confirm: func(context.Context, *kubegone.Result) error {
+				env.Patch("configmap/ledger", marker)
+				return nil
+			}}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			env := kubetest.New(t)
+			env.Apply(stream(configMap("ledger"), configMap("scratch")))
+			options := opts(env)
+			options.Timeout, options.CleanupJobs = ample, jobs(env, "wipe")
+			config, requests := env.Audited()
+
+			result, err := delete.Objects(t.Context(), expect.Client(t, config), targets(t, env, "configmap ledger scratch"), options)
+
+			expect.Status(t, result, err, kubegone.StatusRefused)
+			if len(requests().Writes()) > 0 {
+				t.Errorf("the call wrote %v", requests().Writes())
+			}
+		})
+	}
+}

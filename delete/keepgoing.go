@@ -24,28 +24,68 @@ func (t *teardown) judge(ctx context.Context, findings []kubegone.Finding) error
 
 // setAside refuses only the targets that are linked to refusals, in a call that keeps
 // going. It reports whether that has dealt with them all: one that is about no object
-// of the set, such as a check that failed, still refuses everything.
+// of the set, such as a check that failed, still refuses everything. So does any in a
+// call with cleanup Jobs, since nothing says which targets those would touch.
 func (t *teardown) setAside(refusals []kubegone.Finding) bool {
-	if !t.opts.KeepGoing || slices.ContainsFunc(refusals, func(f kubegone.Finding) bool { return t.Cascade.Item(refs.ID(f.Object)) == nil }) {
+	aboutNoItem := func(f kubegone.Finding) bool { return t.Cascade.Item(refs.ID(f.Object)) == nil }
+	if !t.opts.KeepGoing || len(t.jobs) > 0 || slices.ContainsFunc(refusals, aboutNoItem) {
 		return false
 	}
 	linked, blockers := t.Cascade.Linked(), map[*inventory.Item][]kubegone.Blocker{}
+	blame := func(id apiclient.ID, blocker kubegone.Blocker) {
+		first := linked(t.Cascade.Item(id))[0]
+		blockers[first] = append(blockers[first], blocker)
+	}
 	for _, refusal := range refusals {
-		first := linked(t.Cascade.Item(refs.ID(refusal.Object)))[0]
-		blockers[first] = append(blockers[first], operation.Blocker(refusal))
+		blame(refs.ID(refusal.Object), operation.Blocker(refusal))
+	}
+	// A target that the caller may not even read is no item, but its release may have some.
+	for _, row := range t.Forbidden {
+		for _, release := range t.releasesOf(refs.ID(row.Object)) {
+			t.refuseRelease(release, row.Blockers)
+			member := slices.IndexFunc(t.Items, func(item *inventory.Item) bool { return release.Objects[item.ID] })
+			if member >= 0 {
+				blame(t.Items[member].ID, row.Blockers[0])
+			}
+		}
 	}
 	const most = 10
 	for first, shared := range blockers {
 		for _, item := range linked(first) {
-			isKept := slices.ContainsFunc(t.Kept, func(kept *apiclient.Object) bool { return kept.ID == item.ID })
-			if (item.Role == kubegone.RoleTarget || isKept) && t.attempts[item.ID] == notYet {
-				t.attempts[item.ID], t.refused = failed, append(t.refused, item.ID)
-				t.Call.Stop(item.ID, kubegone.OutcomeRefused, nil, shared[:min(most, len(shared))]...)
-			}
+			t.refuse(item, shared[:min(most, len(shared))])
 		}
 	}
 	t.Call.Report(refusals...)
 	return true
+}
+
+// refuse leaves an item alone, unless it has had its turn.
+func (t *teardown) refuse(item *inventory.Item, blockers []kubegone.Blocker) {
+	isKept := slices.ContainsFunc(t.Kept, func(kept *apiclient.Object) bool { return kept.ID == item.ID })
+	switch {
+	case t.attempts[item.ID] != notYet:
+	case item.Role == kubegone.RoleTarget || isKept:
+		t.attempts[item.ID], t.refused = failed, append(t.refused, item.ID)
+		t.Call.Stop(item.ID, kubegone.OutcomeRefused, nil, blockers...)
+		for _, release := range t.releasesOf(item.ID) {
+			t.refuseRelease(release, blockers)
+		}
+	case len(t.deleted) == 0 && !slices.ContainsFunc(t.Cascade.Above(item), (*inventory.Item).Terminating):
+		t.Call.Drop(item.ID) // so that no plan shows it as destroyed
+	}
+}
+
+// refuseRelease leaves a release's hooks and records alone.
+func (t *teardown) refuseRelease(release *inventory.Release, blockers []kubegone.Blocker) {
+	t.releases = slices.DeleteFunc(t.releases, func(other *inventory.Release) bool { return other == release })
+	for _, record := range release.Records {
+		t.Call.HoldBack(record.ID, kubegone.OutcomeRefused, blockers...)
+	}
+}
+
+// releasesOf returns the releases that have an object, and are still to be uninstalled.
+func (t *teardown) releasesOf(id apiclient.ID) []*inventory.Release {
+	return slices.DeleteFunc(slices.Clone(t.releases), func(release *inventory.Release) bool { return !release.Objects[id] })
 }
 
 // spareRefused keeps a plan from deleting anything that is linked to a refused target,

@@ -176,6 +176,18 @@ func TestKeepGoingRefusesOnlyWhatIsLinkedToARefusal(t *testing.T) {
 	untouched(t, env, "namespace/$NS", "configmap/ledger")
 }
 
+func TestKeepGoingPlansNothingInARefusedNamespace(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(configMap("ledger", "annotations: {helm.sh/resource-policy: keep}"), namespace("$NS-preview")))
+
+	result, _ := run(t, env, delete.Options{KeepGoing: true, DryRun: delete.DryRunServer}, "namespace $NS $NS-preview")
+
+	expect.Outcomes(t, result, outcomes{env.Expand("namespace/$NS-preview"): kubegone.OutcomePlanned})
+	if slices.ContainsFunc(result.Objects, func(row kubegone.Row) bool { return row.Object.Namespace == env.Namespace }) {
+		t.Errorf("the plan is:\n%s", expect.Text(result))
+	}
+}
+
 func TestKeepGoingLeavesWhatAppearsInARefusedNamespace(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(stream(configMap("ledger", "annotations: {helm.sh/resource-policy: keep}"), namespace("$NS-preview")))

@@ -34,7 +34,8 @@ type Options struct {
 	// can need are deleted, since it may be waiting for them.
 	NoUnblock bool
 	// KeepGoing lets a refused target refuse only those that are linked to it. The
-	// error is then a [*kubegone.RefusedError] only if nothing was changed.
+	// error is then a [*kubegone.RefusedError] only if nothing was changed. With
+	// CleanupJobs, which are for all the targets, a refusal still refuses them all.
 	KeepGoing bool
 	// DryRun plans and checks, and changes nothing.
 	DryRun DryRun

@@ -332,3 +332,19 @@ func TestKindThatAppearsDuringTheQuestionIsChecked(t *testing.T) {
 	expect.Status(t, result, err, kubegone.StatusRefused)
 	untouched(t, env, "namespace/$NS")
 }
+
+func TestAKeptVolumeIsNotReclaimedWithItsClaim(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {kubegone/keep: "true"}}, spec: {capacity: {storage: 1Gi},
+  accessModes: [ReadWriteOnce], persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: $NS}, claimRef: {namespace: $NS, name: data}}}`)
+	env.Apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {volumeName: $NS, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
+
+	result, err := run(t, env, delete.Options{}, "pvc/data")
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	untouched(t, env, "pvc/data")
+
+	env.Paste(expect.Row(t, result, "persistentvolumeclaim/data").Blockers[0].Remedy.Command)
+	result, err = run(t, env, delete.Options{}, "pvc/data")
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "pv/$NS")
+}

@@ -1,6 +1,7 @@
 package delete_test
 
 import (
+	"context"
 	"strings"
 	"testing"
 
@@ -90,4 +91,20 @@ func TestManagerThatPrunesCannotBeOrphaned(t *testing.T) {
 
 	expect.Status(t, result, err, kubegone.StatusRefused)
 	expect.Findings(t, result.Findings, "Blocking PolicyConflict widget/shop: prunes what it installed")
+}
+
+func TestWhatAManagerNoLongerPrunesIsNotWaitedFor(t *testing.T) {
+	env := kubetest.New(t)
+	env.Operator(simulate.Operator{})
+	env.Apply(configMap("settings"))
+	manage(env, "$NS/settings//ConfigMap")
+	stopPruning := func(context.Context, *kubegone.Result) error {
+		env.Patch("widget/shop", "{spec: {prune: false}}")
+		return nil
+	}
+
+	result, err := delete.Objects(t.Context(), withCatalog(t, env, widgetsPrune), targets(t, env, "widgets.$GROUP/shop"), delete.Options{Timeout: ample, Confirm: stopPruning})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "configmap/settings")
 }

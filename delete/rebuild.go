@@ -37,11 +37,13 @@ func (t *teardown) rebuild(ctx context.Context) {
 		return
 	}
 
-	before := t.Proposal
+	before, cascading := t.Proposal, t.cascading()
 	t.Proposal = inventory.Propose(t.Call, inventory.Rebuild(ctx, t.Call, before.Set, t.Intent, t.waiter.IsGone), t.Intent)
 	for _, item := range before.Items {
 		switch {
 		case t.Item(item.ID) != nil:
+		case item.Role == kubegone.RoleDependent && !cascading.Has(item.ID) && len(before.Pruners(item)) > 0:
+			t.waiter.End(item.ID, waiter.Spared) // its manager is still there, and no longer prunes it
 		case t.waits: // it is gone or has a new owner, and the wait confirms which
 			t.waiter.Follow(item.ID, nil)
 		case item.Role == kubegone.RoleTarget:
@@ -102,7 +104,7 @@ func (t *teardown) newlyRefused(ctx context.Context) bool {
 	}
 	t.Call.Report(refusals...)
 	outcome := kubegone.OutcomeHeldBack
-	if len(t.deleted)+len(t.jobs) == 0 {
+	if len(t.deleted) == 0 && !t.cleanedUp {
 		outcome = kubegone.OutcomeRefused
 	}
 	for _, target := range slices.Concat(inventory.Objects(held), t.Kept) {

@@ -22,17 +22,16 @@ import (
 
 // hasHooks reports whether any release has a hook to run.
 func (t *teardown) hasHooks() bool {
-	return slices.ContainsFunc(t.Releases, func(r *inventory.Release) bool { return len(r.PreDelete)+len(r.PostDelete) > 0 })
+	return slices.ContainsFunc(t.releases, func(r *inventory.Release) bool { return len(r.PreDelete)+len(r.PostDelete) > 0 })
 }
 
 // beginReleases runs the pre-delete hooks, and reports whether they all completed.
 func (t *teardown) beginReleases(ctx context.Context) bool {
-	for _, release := range t.Releases {
-		isSetAside := func(item *inventory.Item) bool { return release.Objects[item.ID] && t.attempts[item.ID] == failed }
-		if len(release.PreDelete) == 0 || slices.ContainsFunc(t.Items, isSetAside) {
+	for _, release := range t.releases {
+		if len(release.PreDelete) == 0 {
 			continue
 		}
-		t.stale = true
+		t.stale, t.cleanedUp = true, true
 		if !t.runHooks(ctx, release.Namespace, release.PreDelete) {
 			return false
 		}
@@ -46,11 +45,11 @@ func (t *teardown) beginReleases(ctx context.Context) bool {
 // finishReleases runs the post-delete hooks of each release whose objects have gone,
 // and then deletes its records.
 func (t *teardown) finishReleases(ctx context.Context) error {
-	if len(t.Releases) == 0 {
+	if len(t.releases) == 0 {
 		return nil
 	}
 	rows := t.Call.Snapshot().Objects
-	for _, release := range t.Releases {
+	for _, release := range t.releases {
 		remains := func(row kubegone.Row) bool {
 			unfinished := !row.Outcome.Succeeded() || len(row.Blockers) > 0
 			isSuccessor := row.Role == kubegone.RoleTarget && len(row.Blockers) > 0 && row.Blockers[0].Reason == kubegone.ReasonRecreated

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/delete"
@@ -249,10 +250,42 @@ func TestKeepGoingRefusesAReleaseAsAWhole(t *testing.T) {
 	env.Helm("install", "cart", env.Chart(configMap("settings"), serviceAccount("app", ""), hookJob("drain", hook("pre-delete", 0, ""), "", "")))
 	env.Helm("install", "till", env.Chart(serviceAccount("till", "")))
 	env.DenyByPolicy("configmap", "DELETE", "there is a change freeze")
+	both := append(cart(env), kubegone.Target{HelmRelease: "till", Namespace: env.Namespace})
 
-	result, err := runOn(t, env, delete.Options{KeepGoing: true}, append(cart(env), kubegone.Target{HelmRelease: "till", Namespace: env.Namespace}))
+	result, _ := runOn(t, env, delete.Options{KeepGoing: true, DryRun: delete.DryRunServer}, both)
+	expect.Outcomes(t, result, outcomes{firstRecord: kubegone.OutcomeRefused, "serviceaccount/till": kubegone.OutcomePlanned})
+	if strings.Contains(expect.Text(result), "drain") {
+		t.Errorf("the plan has a hook of the refused release:\n%s", expect.Text(result))
+	}
+
+	result, err := runOn(t, env, delete.Options{KeepGoing: true, Dependents: kubegone.DependentsNone}, both)
 
 	expect.Status(t, result, err, kubegone.StatusStillPresent)
 	gone(t, env, "serviceaccount/till", "secret/sh.helm.release.v1.till.v1", "job/drain")
 	untouched(t, env, "serviceaccount/app", firstRecord)
+}
+
+func TestKeepGoingRefusesAReleaseWithAnObjectThatIsOffLimits(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(configMap("settings"), serviceAccount("app", "")))
+	account := env.Account("deployer", kubetest.Allow("get,list,watch,delete", "configmaps"), kubetest.Allow("get,list,watch,delete", "secrets"))
+
+	result, err := delete.Objects(t.Context(), expect.Client(t, account), cart(env), delete.Options{Timeout: ample, KeepGoing: true})
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	untouched(t, env, "configmap/settings", firstRecord)
+}
+
+func TestReleaseThatAFilterLeavesIsNotCalledKeptIfItsNamespaceGoes(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(configMap("settings")))
+	young := filtered(kubegone.Filter{OlderThan: time.Hour}, cart(env)...)
+
+	for want, set := range map[bool][]kubegone.Target{true: young, false: append(targets(t, env, "namespace/$NS"), young...)} {
+		result, err := runOn(t, env, delete.Options{DryRun: delete.DryRunServer}, set)
+		expect.Status(t, result, err, kubegone.StatusDone)
+		if strings.Contains(expect.Text(result), "was kept") != want {
+			t.Errorf("the report is:\n%s", expect.Text(result))
+		}
+	}
 }

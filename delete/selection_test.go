@@ -76,7 +76,7 @@ func TestExceptionsAreSafeFromNamespaceCRDAndOwner(t *testing.T) {
 	prune := kubegone.Filter{Except: listed(t, env, instance, configMap("child"), configMap("not-yet"))}
 
 	result, err := runOn(t, env, delete.Options{IgnoreKeep: true, DeleteInstances: true},
-		prune.Apply(targets(t, env, "namespace/$NS crd/widgets.$GROUP cm/grandparent cm/child cm/retired")...))
+		filtered(prune, targets(t, env, "namespace/$NS crd/widgets.$GROUP cm/grandparent cm/child cm/retired")...))
 
 	expect.Status(t, result, err, kubegone.StatusDone)
 	expect.Outcomes(t, result, outcomes{"configmap/retired": kubegone.OutcomeDeleted, "configmap/grandparent": kubegone.OutcomeKept, "configmap/child": kubegone.OutcomeKept})
@@ -89,7 +89,7 @@ func TestExceptedObjectThatGetsAnOwnerMeanwhileStopsTheDeletion(t *testing.T) {
 	adopt := once(kubegone.EventJob, func() { env.Apply(configMap("precious", ownedBy(env, "configmap/owner"))) })
 	prune := kubegone.Filter{Except: listed(t, env, configMap("precious"))}
 
-	result, err := runOn(t, env, delete.Options{IgnoreKeep: true, CleanupJobs: jobs(env, "wipe"), Progress: adopt}, prune.Apply(targets(t, env, "configmaps owner precious")...))
+	result, err := runOn(t, env, delete.Options{IgnoreKeep: true, CleanupJobs: jobs(env, "wipe"), Progress: adopt}, filtered(prune, targets(t, env, "configmaps owner precious")...))
 
 	expect.Status(t, result, err, kubegone.StatusStillPresent)
 	untouched(t, env, "configmap/owner", "configmap/precious")
@@ -190,4 +190,34 @@ func filtered(filter kubegone.Filter, targets ...kubegone.Target) []kubegone.Tar
 		targets[i].Filter = &filter
 	}
 	return targets
+}
+
+func TestAllKindsLeavesTheClaimsOfAStatefulSetThatItCannotDelete(t *testing.T) {
+	env := kubetest.New(t)
+	claim := `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: %s, ` + cartLabel + `}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`
+	env.Apply(stream(fmt.Sprintf(claim, "data-db-0"), fmt.Sprintf(claim, "scratch"),
+		`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db, `+cartLabel+`}, spec: {replicas: 0, selector: {matchLabels: {app: cart}},
+  template: {metadata: {labels: {app: cart}}, spec: {containers: [{name: main, image: db}]}}}}`))
+
+	blind := env.Account("blind", kubetest.Allow("get,list,watch,delete", "persistentvolumeclaims"))
+	result, err := delete.Objects(t.Context(), expect.Client(t, blind), labelled(env), delete.Options{Timeout: ample})
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Outcomes(t, result, outcomes{"persistentvolumeclaim/data-db-0": kubegone.OutcomeKept, "persistentvolumeclaim/scratch": kubegone.OutcomeDeleted})
+
+	env.DenyByPolicy("statefulset", "DELETE", "there is a change freeze")
+	result, err = runOn(t, env, delete.Options{KeepGoing: true}, labelled(env))
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	untouched(t, env, "persistentvolumeclaim/data-db-0")
+}
+
+func TestObjectThatAFilterLeavesIsNotCalledKeptIfItsOwnerGoes(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("old"))
+	env.Apply(configMap("young", ownedBy(env, "configmap/old")))
+	onlyOld := kubegone.Filter{Match: func(object *metav1.PartialObjectMetadata) bool { return object.Name == "old" }}
+
+	result, err := runOn(t, env, delete.Options{}, filtered(onlyOld, targets(t, env, "configmap old young")...))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Outcomes(t, result, outcomes{"configmap/young": kubegone.OutcomeDeleted})
 }

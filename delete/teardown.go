@@ -25,6 +25,10 @@ type teardown struct {
 	waits  bool
 	nudger nudger
 	jobs   []*batchv1.Job
+	// releases are the Helm releases that have not been refused.
+	releases []*inventory.Release
+	// cleanedUp says that a cleanup Job or a hook has begun.
+	cleanedUp bool
 
 	learned  plan.Learned
 	schedule schedule
@@ -58,6 +62,7 @@ type denial struct{ first, last time.Time }
 func newTeardown(ctx context.Context, proposal *inventory.Proposal, opts Options) *teardown {
 	return &teardown{
 		Proposal: proposal, opts: opts, waiter: waiter.Start(ctx, proposal.Call, opts.FailFast),
+		releases: slices.Clone(proposal.Releases),
 		learned:  plan.Learned{Undeletable: sets.New[apiclient.ID]()},
 		attempts: map[apiclient.ID]attempt{}, denials: map[apiclient.ID]denial{},
 		nudger: nudger{due: map[apiclient.ID]nudgeTime{}, hadPods: map[string]bool{}},
@@ -67,7 +72,6 @@ func newTeardown(ctx context.Context, proposal *inventory.Proposal, opts Options
 // finish deletes each object when its waits are over, until all is gone or nothing
 // more can be done.
 func (t *teardown) finish(ctx context.Context) {
-	t.waits = true
 	if t.opts.Strict {
 		defer t.noteSuccessors(ctx, slices.Clone(t.Targets()))
 	}

@@ -16,26 +16,19 @@ import (
 	"github.com/kubegone/kubegone/internal/text"
 )
 
-func keep(_ context.Context, p *inventory.Proposal) []kubegone.Finding {
+func keep(ctx context.Context, p *inventory.Proposal) []kubegone.Finding {
 	set := p.Cascade
 	var findings []kubegone.Finding
 	if !p.IgnoreKeep {
 		findings = unlisted(set)
 	}
 	for _, item := range set.Items {
-		message, marker := p.Protection(item.Object), inventory.KeepMarker(p.Call.View.Catalog(), item.Object)
-		if message == "" && marker != "" && !p.IgnoreKeep {
-			message = inventory.MarkedToBeKept + " (" + marker + ")"
-		}
+		message := p.WhyStays(item.Object)
 		if message == "" {
 			continue
 		}
-		// Once all that it goes with is terminating, refusing would save nothing.
-		above := set.Above(item)
-		live := slices.IndexFunc(above, func(other *inventory.Item) bool {
-			return other.Role == kubegone.RoleTarget && (other == item || !other.Terminating())
-		})
-		if live < 0 || slices.ContainsFunc(set.Containers(item.Object), (*inventory.Item).Terminating) {
+		taker := liveTaker(set, item)
+		if taker == nil {
 			continue
 		}
 		advice := "Leave out what would take it along."
@@ -43,14 +36,50 @@ func keep(_ context.Context, p *inventory.Proposal) []kubegone.Finding {
 			advice = "If it is meant to go after all, remove the marker or set Options.IgnoreKeep."
 		}
 		if item.Role != kubegone.RoleTarget {
-			message += ", and would go with " + above[live].Ref().String()
+			message += ", and would go with " + taker.Ref().String()
 		}
 		findings = append(findings, blocking(kubegone.Blocker{
 			Reason: kubegone.ReasonProtected, Object: item.Ref(), Message: message,
 			Remedy: remedy.Describe(advice, item.Ref()),
 		}))
 	}
-	return findings
+	return append(findings, keptVolumes(ctx, p)...)
+}
+
+// liveTaker returns the target that takes an item along. It returns nil once all that
+// the item goes with is terminating, since refusing would then save nothing.
+func liveTaker(set *inventory.Set, item *inventory.Item) *inventory.Item {
+	if slices.ContainsFunc(set.Containers(item.Object), (*inventory.Item).Terminating) {
+		return nil
+	}
+	for _, above := range set.Above(item) {
+		if above.Role == kubegone.RoleTarget && (above == item || !above.Terminating()) {
+			return above
+		}
+	}
+	return nil
+}
+
+// keptVolumes refuses each claim whose PersistentVolume has to stay, and would be
+// reclaimed with it.
+func keptVolumes(ctx context.Context, p *inventory.Proposal) []kubegone.Finding {
+	isLiveClaim := func(item *inventory.Item) bool {
+		return item.Is(apiclient.PVCs) && !item.Terminating() && liveTaker(p.Cascade, item) != nil
+	}
+	return each(p.Cascade.Items, isLiveClaim, func(claim *inventory.Item) []kubegone.Finding {
+		volume := reclaimedWith(ctx, p.Call.View.Thorough(), claim.Object)
+		if volume == nil {
+			return nil
+		}
+		why := p.WhyStays(apiclient.NewObject(apiclient.PVs, volume.ObjectMeta))
+		if why == "" {
+			return nil
+		}
+		return []kubegone.Finding{blocking(kubegone.Blocker{
+			Reason: kubegone.ReasonProtected, Object: claim.Ref(), Remedy: retain(volume),
+			Message: "would take along volume " + volume.Name + ", which " + why + " but has the reclaim policy " + string(volume.Spec.PersistentVolumeReclaimPolicy),
+		})}
+	})
 }
 
 // unlisted warns of the kinds that are broken, so that objects of them could be

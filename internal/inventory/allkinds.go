@@ -5,6 +5,7 @@ import (
 	"context"
 	"regexp"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -133,42 +134,56 @@ func (b *builder) withoutInherited(ctx context.Context, matches []Match, control
 		}
 	}
 	var rest []Match
-	for i, inherits := range parallel.Map(matches, func(match Match) bool {
-		return match.inAllKinds() && slices.ContainsFunc(b.labelSources(ctx, match.Object), stays)
+	type origin struct {
+		sources []*apiclient.Object
+		stays   bool
+	}
+	for i, from := range parallel.Map(matches, func(match Match) origin {
+		sources, known := b.labelSources(ctx, match)
+		return origin{sources, !known || slices.ContainsFunc(sources, stays)}
 	}) {
-		if inherits {
+		if from.stays {
 			b.leftOut = append(b.leftOut, matches[i].Object)
-		} else {
-			rest = append(rest, matches[i])
+			continue
+		}
+		rest = append(rest, matches[i])
+		for _, source := range from.sources {
+			b.set.together = append(b.set.together, []apiclient.ID{source.ID, matches[i].Object.ID})
 		}
 	}
 	return rest
 }
 
-var endpoints = schema.GroupKind{Kind: "Endpoints"}
+var (
+	endpoints = schema.GroupKind{Kind: "Endpoints"}
+	// ordinal ends the name of a claim that a StatefulSet made.
+	ordinal = regexp.MustCompile(`-\d+$`)
+)
 
-// labelSources returns the objects whose labels Kubernetes copies to an object
-// without owning it: the Service of Endpoints, and the StatefulSet of a
-// PersistentVolumeClaim.
-func (b *builder) labelSources(ctx context.Context, object *apiclient.Object) []*apiclient.Object {
+// labelSources returns the objects whose labels Kubernetes copies to a match of every
+// kind without owning it: the Service of Endpoints, and the StatefulSet of a
+// PersistentVolumeClaim. Known is false if there may be one that cannot be seen.
+func (b *builder) labelSources(ctx context.Context, match Match) (sources []*apiclient.Object, known bool) {
 	var resource *apiclient.Resource
 	var isSource func(*apiclient.Object) bool
-	switch {
+	switch object := match.Object; {
+	case !match.inAllKinds():
+		return nil, true
 	case object.Resource.GroupKind() == endpoints:
 		resource = apiclient.Services
 		isSource = func(service *apiclient.Object) bool { return service.Name == object.Name }
-	case object.Is(apiclient.PVCs):
+	case object.Is(apiclient.PVCs) && ordinal.MatchString(object.Name):
 		resource = apiclient.StatefulSets
 		isSource = func(set *apiclient.Object) bool {
-			named, _ := regexp.MatchString(`-`+regexp.QuoteMeta(set.Name)+`-\d+$`, object.Name) // the pattern is sound
-			return named
+			return strings.HasSuffix(ordinal.ReplaceAllString(object.Name, ""), "-"+set.Name)
 		}
 	default:
-		return nil
+		return nil, true
 	}
-	listing := b.call.View.Thorough().ListKinds(ctx, object.Namespace, resource)
+	listing := b.call.View.Thorough().ListKinds(ctx, match.Object.Namespace, resource)
 	if len(listing.ListErrors) > 0 && unread(listing.ListErrors[0].Err) {
 		b.ownerErr.Store(&listing.ListErrors[0].Err)
+		return nil, true // the match stays among the targets, and nothing is deleted
 	}
-	return slices.DeleteFunc(listing.Objects, func(candidate *apiclient.Object) bool { return !isSource(candidate) })
+	return slices.DeleteFunc(listing.Objects, func(candidate *apiclient.Object) bool { return !isSource(candidate) }), len(listing.ListErrors) == 0
 }

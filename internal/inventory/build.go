@@ -24,8 +24,10 @@ type builder struct {
 	// checkOnly says that the dependents are looked for only to be checked.
 	checkOnly bool
 	// leftOut are objects that were reached but not chosen, and are worth a row.
-	leftOut  []*apiclient.Object
-	ownerErr atomic.Pointer[error]
+	leftOut []*apiclient.Object
+	// releasesLeftOut are the Helm releases that a filter did not choose.
+	releasesLeftOut []*Release
+	ownerErr        atomic.Pointer[error]
 	// downAPIs are those with objects that a manager prunes.
 	downAPIs []cache.ListError
 	// before is the set that is being read again, and gone says which of it has gone.
@@ -108,8 +110,7 @@ func (b *builder) addTargets(ctx context.Context, matches []Match) {
 
 // keeps reports whether a match's object is protected, or has a keep marker that counts.
 func (b *builder) keeps(match Match) bool {
-	marked := b.intent.Purpose == Deleting && !b.intent.IgnoreKeep && KeepMarker(b.call.View.Catalog(), match.Object) != ""
-	return marked || b.set.Protection(match.Object) != ""
+	return b.set.whyStays(b.call.View.Catalog(), b.intent, match.Object) != ""
 }
 
 // addMissing records a target that is not there, or could not be read.
@@ -161,8 +162,8 @@ func (b *builder) expand(ctx context.Context) {
 
 	// Not waiting for dependents does not spare them, so they still have to be checked.
 	if b.intent.Purpose == Deleting && b.intent.Dependents == kubegone.DependentsNone {
-		whole := &builder{call: b.call, intent: b.intent, set: newSet(), checkOnly: true}
-		whole.set.Kept, whole.set.controlled = set.Kept, set.controlled
+		whole := &builder{call: b.call, intent: b.intent, set: newSet(), checkOnly: true, leftOut: b.leftOut}
+		whole.set.Kept, whole.set.controlled, whole.set.together = set.Kept, set.controlled, set.together
 		for _, target := range set.Targets() {
 			whole.set.add(target)
 		}

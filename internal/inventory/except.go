@@ -52,6 +52,8 @@ func (b *builder) except(ctx context.Context, targets []kubegone.Target, matches
 			b.call.View.RecordUnseen(ctx, "get", match.Resource, match.Ref.Namespace, match.Err)
 			exceptions = append(exceptions, exception{knownByName(match, matches), excepted})
 		default:
+			// Its row must lead a caller back to the filter, and never to the exception.
+			match.Target = targets[slices.IndexFunc(targets, func(t kubegone.Target) bool { return t.Filter != nil && len(t.Filter.Except) > 0 })]
 			b.set.Releases = nil
 			return append(withError(matches, match.Err), match), nil
 		}

@@ -42,10 +42,10 @@ func copiedFromOwner(object *apiclient.Object, marker string) bool {
 	return !setByHand
 }
 
-// keptWithOwners returns the kept targets that have owners, with those owners and
+// keptWithOwners returns the targets that are kept or left out, with their owners and
 // theirs in turn, so that the search for dependents meets them whatever their kind.
 func (b *builder) keptWithOwners(ctx context.Context) []*apiclient.Object {
-	return slices.Concat(parallel.Map(b.set.Kept, func(kept *apiclient.Object) []*apiclient.Object {
+	return slices.Concat(parallel.Map(slices.Concat(b.set.Kept, b.leftOut), func(kept *apiclient.Object) []*apiclient.Object {
 		line := []*apiclient.Object{kept}
 		for i := 0; i < len(line); i++ {
 			for _, reference := range line[i].OwnerReferences {
@@ -96,7 +96,19 @@ func (b *builder) reportNotKept(object *apiclient.Object) kubegone.Blocker {
 	return blocker
 }
 
-// MustStay reports whether an object is protected, or has a keep marker that counts.
-func (p *Proposal) MustStay(object *apiclient.Object) bool {
-	return p.Protection(object) != "" || !p.IgnoreKeep && KeepMarker(p.Call.View.Catalog(), object) != ""
+// WhyStays says why an object must not be destroyed, as the rest of a sentence: it is
+// protected, or has a keep marker that counts. It returns "" if the object may go.
+func (p *Proposal) WhyStays(object *apiclient.Object) string {
+	return p.whyStays(p.Call.View.Catalog(), p.Intent, object)
+}
+
+// MustStay reports whether [Proposal.WhyStays] has a reason.
+func (p *Proposal) MustStay(object *apiclient.Object) bool { return p.WhyStays(object) != "" }
+
+func (s *Set) whyStays(catalog *wellknown.Catalog, intent Intent, object *apiclient.Object) string {
+	why, marker := s.Protection(object), KeepMarker(catalog, object)
+	if why != "" || marker == "" || intent.IgnoreKeep || intent.Purpose != Deleting {
+		return why
+	}
+	return MarkedToBeKept + " (" + marker + ")"
 }

@@ -70,7 +70,7 @@ func (s *Set) askedFor(item *Item, depth int) bool {
 }
 
 // Linked returns the items that go with an item, or take it along, by any path, or that
-// are of the same Helm release. Its result is the same slice for all of them.
+// have to go together with it. Its result is the same slice for all of them.
 func (s *Set) Linked() func(*Item) []*Item {
 	neighbours := map[*Item][]*Item{}
 	for _, item := range s.Items {
@@ -78,10 +78,11 @@ func (s *Set) Linked() func(*Item) []*Item {
 			neighbours[item], neighbours[parent] = append(neighbours[item], parent), append(neighbours[parent], item)
 		}
 	}
-	for _, release := range s.Releases {
+	for _, group := range s.together {
 		var previous *Item
-		for _, item := range s.Items {
-			if !release.Objects[item.ID] {
+		for _, id := range group {
+			item := s.Item(id)
+			if item == nil {
 				continue
 			}
 			if previous != nil {

@@ -20,7 +20,7 @@ func Rebuild(ctx context.Context, c *operation.Call, before *Set, intent Intent,
 	c.View.ExpireListings()
 	b := &builder{call: c, intent: intent, set: newSet()}
 	b.set.Given, b.set.Matches = before.Given, before.Matches
-	b.set.Releases, b.set.protected = before.Releases, before.protected
+	b.set.Releases, b.set.protected, b.set.together = before.Releases, before.protected, before.together
 	b.rereadKept(ctx, before)
 
 	remaining := slices.DeleteFunc(slices.Clone(before.Targets()), func(target *Item) bool { return gone(target.ID) })

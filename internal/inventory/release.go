@@ -3,6 +3,7 @@ package inventory
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -58,7 +59,7 @@ func (b *builder) selectRelease(ctx context.Context, target kubegone.Target) ([]
 		return nil, err
 	}
 	if !passes {
-		b.call.Add(kubegone.Row{Object: whole.Ref, Role: kubegone.RoleTarget, Outcome: kubegone.OutcomeKept})
+		b.releasesLeftOut = append(b.releasesLeftOut, release)
 		return nil, nil
 	}
 
@@ -93,6 +94,7 @@ func (b *builder) selectRelease(ctx context.Context, target kubegone.Target) ([]
 		matches = append(matches, Match{Target: target, Ref: refs.Of(record), Resource: record.Resource, Object: record, Release: release, record: true})
 	}
 	b.set.Releases = append(b.set.Releases, release)
+	b.set.together = append(b.set.together, slices.Collect(maps.Keys(release.Objects)))
 	return matches, nil
 }
 

@@ -92,10 +92,16 @@ func (b *builder) passes(filter *kubegone.Filter, object *apiclient.Object) (boo
 
 // addLeftOut gives a row to each object that was left out and is going to stay.
 func (b *builder) addLeftOut() {
-	for _, object := range b.leftOut {
+	add := func(ref kubegone.Ref, object *apiclient.Object) {
 		if b.set.Cascade.Item(object.ID) == nil && !object.Terminating() {
-			b.call.Add(kubegone.Row{Object: refs.Of(object), Role: kubegone.RoleTarget, Outcome: kubegone.OutcomeKept})
+			b.call.Add(kubegone.Row{Object: ref, Role: kubegone.RoleTarget, Outcome: kubegone.OutcomeKept})
 		}
+	}
+	for _, object := range b.leftOut {
+		add(refs.Of(object), object)
+	}
+	for _, release := range b.releasesLeftOut {
+		add(ReleaseRef(release.ID), release.Latest)
 	}
 }
 

@@ -70,6 +70,9 @@ type Set struct {
 	protected map[apiclient.OwnerKey]string
 	// controlled are objects of any kind that a selector left to their controllers.
 	controlled []*apiclient.Object
+	// together are groups of which none may go if one is refused, although none takes
+	// another along: a Helm release, or an object and the one that it has its label from.
+	together [][]apiclient.ID
 
 	byID       map[apiclient.ID]*Item
 	byOwnerKey map[apiclient.OwnerKey]*Item
