@@ -1,0 +1,29 @@
+// Package lists has the functions on slices that the standard library lacks.
+package lists
+
+// Where returns a new slice of the items that keep accepts, or nil if there are none.
+func Where[S ~[]T, T any](items S, keep func(T) bool) S {
+	var kept S
+	for _, item := range items {
+		if keep(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+// GroupBy gathers the items that have the same key, in order of appearance.
+func GroupBy[T any, K comparable](items []T, key func(T) K) [][]T {
+	var groups [][]T
+	index := map[K]int{}
+	for _, item := range items {
+		k := key(item)
+		i, known := index[k]
+		if !known {
+			i, index[k] = len(groups), len(groups)
+			groups = append(groups, nil)
+		}
+		groups[i] = append(groups[i], item)
+	}
+	return groups
+}
