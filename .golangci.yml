@@ -78,7 +78,7 @@ linters:
           deny: [{pkg: github.com/kubegone/kubegone/internal/testing/}, {pkg: github.com/kubegone/kubegone/internal/e2e/}]
 
         # A package imports only those before it in this order:
-        #   internal: text, limits, parallel, wellknown, helm, apiclient
+        #   internal: lists, text, limits, parallel, wellknown, helm, apiclient
         #   the root package
         #   internal: links, cache, diagnose, operation, inventory, plan, waiter, podcheck
         #   public:   manifest, explain, wait, preflight, finalizer, delete
@@ -98,47 +98,50 @@ linters:
           deny: [{pkg: github.com/kubegone/kubegone/}]
           allow: [github.com/kubegone/kubegone/internal/]
         # Each rule below lists what comes before a package, and so may not import it.
+        before-text:
+          files: ["!$test", "${config-path}/internal/lists/**"]
+          deny: [{pkg: github.com/kubegone/kubegone/internal/text}]
         before-limits:
-          files: ["!$test", "${config-path}/internal/text/**"]
+          files: ["!$test", "${config-path}/internal/{lists,text}/**"]
           deny: [{pkg: github.com/kubegone/kubegone/internal/limits}]
         before-parallel:
-          files: ["!$test", "${config-path}/internal/{text,limits}/**"]
+          files: ["!$test", "${config-path}/internal/{lists,text,limits}/**"]
           deny: [{pkg: github.com/kubegone/kubegone/internal/parallel}]
         before-wellknown:
-          files: ["!$test", "${config-path}/internal/{text,limits,parallel}/**"]
+          files: ["!$test", "${config-path}/internal/{lists,text,limits,parallel}/**"]
           deny: [{pkg: github.com/kubegone/kubegone/internal/wellknown}]
         before-helm:
-          files: ["!$test", "${config-path}/internal/{text,limits,parallel,wellknown}/**"]
+          files: ["!$test", "${config-path}/internal/{lists,text,limits,parallel,wellknown}/**"]
           deny: [{pkg: github.com/kubegone/kubegone/internal/helm}]
         before-apiclient:
-          files: ["!$test", "${config-path}/internal/{text,limits,parallel,wellknown,helm}/**"]
+          files: ["!$test", "${config-path}/internal/{lists,text,limits,parallel,wellknown,helm}/**"]
           deny: [{pkg: github.com/kubegone/kubegone/internal/apiclient}]
         before-root:
-          files: ["!$test", "${config-path}/internal/{text,limits,parallel,wellknown,helm,apiclient}/**", "!**/apiclient/refs/**"]
+          files: ["!$test", "${config-path}/internal/{lists,text,limits,parallel,wellknown,helm,apiclient}/**", "!**/apiclient/refs/**"]
           deny: [{pkg: github.com/kubegone/kubegone$}]
         before-links:
-          files: ["!$test", "${config-path}/internal/{text,limits,parallel,wellknown,helm,apiclient}/**"]
+          files: ["!$test", "${config-path}/internal/{lists,text,limits,parallel,wellknown,helm,apiclient}/**"]
           deny: [{pkg: github.com/kubegone/kubegone/internal/links}]
         before-cache:
-          files: ["!$test", "${config-path}/internal/{text,limits,parallel,wellknown,helm,apiclient,links}/**"]
+          files: ["!$test", "${config-path}/internal/{lists,text,limits,parallel,wellknown,helm,apiclient,links}/**"]
           deny: [{pkg: github.com/kubegone/kubegone/internal/cache}]
         before-diagnose:
-          files: ["!$test", "${config-path}/internal/{text,limits,parallel,wellknown,helm,apiclient,links,cache}/**"]
+          files: ["!$test", "${config-path}/internal/{lists,text,limits,parallel,wellknown,helm,apiclient,links,cache}/**"]
           deny: [{pkg: github.com/kubegone/kubegone/internal/diagnose}]
         before-operation:
-          files: ["!$test", "${config-path}/internal/{text,limits,parallel,wellknown,helm,apiclient,links,cache,diagnose}/**"]
+          files: ["!$test", "${config-path}/internal/{lists,text,limits,parallel,wellknown,helm,apiclient,links,cache,diagnose}/**"]
           deny: [{pkg: github.com/kubegone/kubegone/internal/operation}]
         before-inventory:
-          files: ["!$test", "${config-path}/internal/{text,limits,parallel,wellknown,helm,apiclient,links,cache,diagnose,operation}/**"]
+          files: ["!$test", "${config-path}/internal/{lists,text,limits,parallel,wellknown,helm,apiclient,links,cache,diagnose,operation}/**"]
           deny: [{pkg: github.com/kubegone/kubegone/internal/inventory}]
         before-plan:
-          files: ["!$test", "${config-path}/internal/{text,limits,parallel,wellknown,helm,apiclient,links,cache,diagnose,operation,inventory}/**"]
+          files: ["!$test", "${config-path}/internal/{lists,text,limits,parallel,wellknown,helm,apiclient,links,cache,diagnose,operation,inventory}/**"]
           deny: [{pkg: github.com/kubegone/kubegone/internal/plan}]
         before-waiter:
-          files: ["!$test", "${config-path}/internal/{text,limits,parallel,wellknown,helm,apiclient,links,cache,diagnose,operation,inventory,plan}/**"]
+          files: ["!$test", "${config-path}/internal/{lists,text,limits,parallel,wellknown,helm,apiclient,links,cache,diagnose,operation,inventory,plan}/**"]
           deny: [{pkg: github.com/kubegone/kubegone/internal/waiter}]
         before-podcheck:
-          files: ["!$test", "${config-path}/internal/{text,limits,parallel,wellknown,helm,apiclient,links,cache,diagnose,operation,inventory,plan,waiter}/**"]
+          files: ["!$test", "${config-path}/internal/{lists,text,limits,parallel,wellknown,helm,apiclient,links,cache,diagnose,operation,inventory,plan,waiter}/**"]
           deny: [{pkg: github.com/kubegone/kubegone/internal/podcheck}]
         before-explain:
           files: ["!$test", "${config-path}/manifest/**"]

@@ -11,6 +11,7 @@ import (
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/text"
 )
@@ -29,28 +30,21 @@ func (s *scan) warn(b kubegone.Blocker) {
 }
 
 // deadBackends states a Service that is down once for each way that it is used.
-func (s *scan) deadBackends(ctx context.Context) []kubegone.Blocker {
+func (s *scan) deadBackends(ctx context.Context) (blockers []kubegone.Blocker) {
 	type use struct {
 		reason  kubegone.Reason
 		service kubegone.Ref
 	}
-	var uses []use
-	users := map[use][]kubegone.Blocker{}
-	for _, b := range s.scanner.DeadBackends(ctx, s.namespace, s.listErrors) {
-		key := use{b.Reason, b.Object}
+	useOf := func(b kubegone.Blocker) use {
 		if len(b.Causes) > 0 && b.Reason == kubegone.ReasonConversionFailing {
-			key.service = b.Causes[0].Object
+			return use{b.Reason, b.Causes[0].Object}
 		}
-		if users[key] == nil {
-			uses = append(uses, key)
-		}
-		users[key] = append(users[key], b)
+		return use{b.Reason, b.Object}
 	}
-	var blockers []kubegone.Blocker
-	for _, key := range uses {
-		b, others := users[key][0], len(users[key])-1
-		if others > 0 {
-			b.Message += " (and " + text.Count(others, "more webhook") + " likewise)"
+	for _, users := range lists.GroupBy(s.scanner.DeadBackends(ctx, s.namespace, s.listErrors), useOf) {
+		b := users[0]
+		if len(users) > 1 {
+			b.Message += " (and " + text.Count(len(users)-1, "more webhook") + " likewise)"
 		}
 		blockers = append(blockers, b)
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
@@ -51,7 +52,7 @@ func sorted(causes []kubegone.Cause) [][]kubegone.Cause {
 		outlook kubegone.Outlook
 	}
 	var groups [][]kubegone.Cause
-	for _, group := range groupBy(causes, func(c kubegone.Cause) sort { return sort{c.Reason, c.Object.Kind, c.Outlook} }) {
+	for _, group := range lists.GroupBy(causes, func(c kubegone.Cause) sort { return sort{c.Reason, c.Object.Kind, c.Outlook} }) {
 		if len(group) > mostOfASort && (len(causes) > mostCauses || sayTheSame(group)) {
 			groups = append(groups, group)
 		} else {
@@ -125,7 +126,7 @@ func directlyHeld(cause kubegone.Cause, rows map[kubegone.Ref]kubegone.Row) []ku
 	for _, object := range cause.Affected {
 		parents[identity(rows[object].Parent)] = true
 	}
-	held := where(cause.Affected, func(object kubegone.Ref) bool {
+	held := lists.Where(cause.Affected, func(object kubegone.Ref) bool {
 		return rows[object].Outcome != kubegone.OutcomeHeldBack && !parents[identity(object)] && !unsearched(rows[object])
 	})
 	if len(held) == 0 {

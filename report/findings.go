@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
@@ -16,8 +17,8 @@ const mostFindings = 20
 
 // findings writes what preflight saw, with what refuses the call first.
 func (p *page) findings(findings []kubegone.Finding, namespace string) {
-	p.findingsAs(bad, "refused:", where(findings, blocking), namespace)
-	p.findingsAs(caution, "warning:", where(findings, isWarning), namespace)
+	p.findingsAs(bad, "refused:", lists.Where(findings, blocking), namespace)
+	p.findingsAs(caution, "warning:", lists.Where(findings, isWarning), namespace)
 }
 
 func isWarning(f kubegone.Finding) bool { return !blocking(f) }
@@ -27,7 +28,7 @@ func (p *page) findingsAs(s style, label string, findings []kubegone.Finding, na
 		reason  kubegone.Reason
 		message string
 	}
-	groups := groupBy(findings, func(f kubegone.Finding) point { return point{f.Reason, text.Gist(f.Message, f.Object.Name)} })
+	groups := lists.GroupBy(findings, func(f kubegone.Finding) point { return point{f.Reason, text.Gist(f.Message, f.Object.Name)} })
 	for _, alike := range groups[:min(len(groups), mostFindings)] {
 		first := alike[0]
 		objects := make([]kubegone.Ref, len(alike))
@@ -70,7 +71,7 @@ func withoutFulfilled(findings []kubegone.Finding, causes []kubegone.Cause) []ku
 			fulfilled[prediction{cause.Reason, identity(object)}] = true
 		}
 	}
-	return where(findings, func(f kubegone.Finding) bool {
+	return lists.Where(findings, func(f kubegone.Finding) bool {
 		return blocking(f) || !fulfilled[prediction{f.Reason, identity(f.Object)}]
 	})
 }
@@ -82,7 +83,7 @@ func (p *page) unseen(unseen []kubegone.Unseen) {
 	}
 	p.gap()
 	p.paragraph(hanging, plain, "Some things could not be seen, so this may not be the whole story:")
-	groups := groupBy(unseen, func(u kubegone.Unseen) kubegone.Unseen { return kubegone.Unseen{Reason: u.Reason, Verb: u.Verb} })
+	groups := lists.GroupBy(unseen, func(u kubegone.Unseen) kubegone.Unseen { return kubegone.Unseen{Reason: u.Reason, Verb: u.Verb} })
 	for _, group := range groups {
 		var resources, namespaces []string
 		for _, u := range group {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
@@ -93,8 +94,8 @@ func (s *junitSuite) add(c junitCase) {
 // families returns each target's row, followed by those of its contents and
 // dependents.
 func families(rows []kubegone.Row) [][]kubegone.Row {
-	rows = slices.Concat(where(rows, asked), where(rows, func(row kubegone.Row) bool { return !asked(row) }))
-	return groupBy(rows, func(row kubegone.Row) kubegone.Ref {
+	rows = slices.Concat(lists.Where(rows, asked), lists.Where(rows, func(row kubegone.Row) bool { return !asked(row) }))
+	return lists.GroupBy(rows, func(row kubegone.Row) kubegone.Ref {
 		if asked(row) {
 			return identity(row.Object)
 		}
@@ -109,7 +110,7 @@ func caseOf(family []kubegone.Row, opts Options) junitCase {
 		Class: text.Printable("kubegone." + cmp.Or(head.Object.Namespace, "cluster")),
 		Name:  cmp.Or(head.Object.String(), "request"),
 	}
-	failures := where(family, failed)
+	failures := lists.Where(family, failed)
 	took := slices.MaxFunc(family, func(a, b kubegone.Row) int { return cmp.Compare(a.Elapsed, b.Elapsed) }).Elapsed
 	if len(failures) > 0 && head.Outcome != kubegone.OutcomeRefused {
 		took = opts.Elapsed

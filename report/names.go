@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
@@ -51,7 +52,7 @@ func names(refs []kubegone.Ref, assumed string) string {
 
 // likewise returns the end of a sentence about first that extends it to others.
 func likewise(first kubegone.Ref, all []kubegone.Ref, assumed string) string {
-	others := slices.Compact(where(all, func(ref kubegone.Ref) bool { return ref != first }))
+	others := slices.Compact(lists.Where(all, func(ref kubegone.Ref) bool { return ref != first }))
 	switch {
 	case len(others) == 0:
 		return ""
@@ -148,30 +149,4 @@ func objectsOf(rows []kubegone.Row) []kubegone.Ref {
 		refs[i] = row.Object
 	}
 	return refs
-}
-
-func where[T any](items []T, keep func(T) bool) []T {
-	var kept []T
-	for _, item := range items {
-		if keep(item) {
-			kept = append(kept, item)
-		}
-	}
-	return kept
-}
-
-// groupBy gathers the items that have the same key, in order of appearance.
-func groupBy[T any, K comparable](items []T, key func(T) K) [][]T {
-	var groups [][]T
-	index := map[K]int{}
-	for _, item := range items {
-		k := key(item)
-		i, known := index[k]
-		if !known {
-			i, index[k] = len(groups), len(groups)
-			groups = append(groups, nil)
-		}
-		groups[i] = append(groups[i], item)
-	}
-	return groups
 }

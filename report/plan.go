@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
 // mostListed is how many objects get a line each. More are counted by kind.
@@ -12,7 +13,7 @@ const mostListed = 12
 
 // plan writes what a call would do, stage by stage, and what would go with it.
 func (p *page) plan(result *kubegone.Result, verb, namespace string) {
-	planned := where(result.Objects, func(row kubegone.Row) bool { return row.Outcome == kubegone.OutcomePlanned })
+	planned := lists.Where(result.Objects, func(row kubegone.Row) bool { return row.Outcome == kubegone.OutcomePlanned })
 	staged := map[int][]kubegone.Row{}
 	var jobs, unstaged, containers []kubegone.Ref
 	var along []kubegone.Row
@@ -48,7 +49,7 @@ func (p *page) plan(result *kubegone.Result, verb, namespace string) {
 
 // stage lists objects under the link that they wait for.
 func (p *page) stage(rows []kubegone.Row, namespace string) {
-	groups := groupBy(rows, func(row kubegone.Row) string { return row.After })
+	groups := lists.GroupBy(rows, func(row kubegone.Row) string { return row.After })
 	for _, group := range groups[:min(len(groups), mostListed)] {
 		if group[0].After == "" {
 			p.list(objectsOf(group), namespace)
@@ -76,10 +77,10 @@ func (p *page) along(rows []kubegone.Row, namespace string) {
 		}
 		return home != "" && row.Object.Namespace != home
 	}
-	p.section("These are outside the targets' namespaces, and are destroyed too, by an owner or a manager's pruning:", objectsOf(where(rows, beyond)), namespace)
+	p.section("These are outside the targets' namespaces, and are destroyed too, by an owner or a manager's pruning:", objectsOf(lists.Where(rows, beyond)), namespace)
 	rows = slices.DeleteFunc(rows, beyond)
 
-	groups := groupBy(rows, func(row kubegone.Row) kubegone.Ref { return row.Parent })
+	groups := lists.GroupBy(rows, func(row kubegone.Row) kubegone.Ref { return row.Parent })
 	if len(groups) > mostListed {
 		p.section("These get no DELETE, and are destroyed with what owns or contains them:", objectsOf(rows), namespace)
 		return
@@ -106,7 +107,7 @@ func (p *page) list(refs []kubegone.Ref, namespace string) {
 		}
 		return
 	}
-	for _, kind := range groupBy(refs, func(ref kubegone.Ref) string { return ref.Kind }) {
+	for _, kind := range lists.GroupBy(refs, func(ref kubegone.Ref) string { return ref.Kind }) {
 		text := names(kind, namespace)
 		if len(kind) > 1 {
 			text = countByKind(kind) + ": " + text

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
@@ -14,7 +15,7 @@ const verbScan = "scan"
 
 // scan writes each root cause once, the worst first, and then the findings.
 func (p *page) scan(result *kubegone.Result) {
-	stuck := where(result.Objects, func(row kubegone.Row) bool { return row.Outcome == kubegone.OutcomeStillPresent })
+	stuck := lists.Where(result.Objects, func(row kubegone.Row) bool { return row.Outcome == kubegone.OutcomeStillPresent })
 	causes := worstFirst(stuck)
 	for _, cause := range causes[:min(len(causes), mostCauses)] {
 		p.gap()
@@ -57,7 +58,7 @@ func worstFirst(rows []kubegone.Row) []kubegone.Cause {
 
 func (p *page) scannedCause(cause kubegone.Cause) {
 	var namespaces []string
-	for _, object := range where(cause.Affected, func(ref kubegone.Ref) bool { return ref.Namespace != "" }) {
+	for _, object := range lists.Where(cause.Affected, func(ref kubegone.Ref) bool { return ref.Namespace != "" }) {
 		namespaces = append(namespaces, object.Namespace)
 	}
 	holds := "; this holds " + text.Count(len(cause.Affected), "object")

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
 // Slog returns a [kubegone.Progress] that logs each event, and that any number of
@@ -22,7 +23,7 @@ func Slog(logger *slog.Logger) kubegone.Progress {
 		if event.Stage > 0 {
 			attributes = append(attributes, slog.Int("stage", event.Stage))
 		}
-		attributes = append(attributes, where([]slog.Attr{
+		attributes = append(attributes, lists.Where([]slog.Attr{
 			slog.String("reason", string(event.Reason)),
 			slog.String("object", event.Object.String()),
 			slog.String("namespace", within(event.Object, "")),

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
@@ -45,8 +46,8 @@ func (p *page) survivors(rows, destroyed []kubegone.Row, elapsed time.Duration) 
 		role    kubegone.Role
 		outcome kubegone.Outcome
 	}
-	rows = slices.Concat(where(rows, asked), where(rows, func(row kubegone.Row) bool { return !asked(row) && !unsearched(row) }))
-	for _, group := range groupBy(rows, func(row kubegone.Row) fate { return fate{row.Role, row.Outcome} }) {
+	rows = slices.Concat(lists.Where(rows, asked), lists.Where(rows, func(row kubegone.Row) bool { return !asked(row) && !unsearched(row) }))
+	for _, group := range lists.GroupBy(rows, func(row kubegone.Row) fate { return fate{row.Role, row.Outcome} }) {
 		line, objects := headline(group, elapsed), objectsOf(group)
 		if len(objects) > 1 {
 			line += ": " + names(objects, "")
@@ -73,18 +74,18 @@ func destroyedBy(result *kubegone.Result) []kubegone.Row {
 	if result.Status.ExitCode() == 0 {
 		return nil
 	}
-	return where(result.Objects, func(row kubegone.Row) bool {
+	return lists.Where(result.Objects, func(row kubegone.Row) bool {
 		return !asked(row) && (row.Outcome == kubegone.OutcomeDeleted || row.Outcome == kubegone.OutcomeReplaced)
 	})
 }
 
 // destroyed names what the call deleted itself, and counts what went with that.
 func (p *page) destroyed(rows []kubegone.Row) {
-	deleted := objectsOf(where(rows, func(row kubegone.Row) bool { return row.DeleteSent }))
-	along := objectsOf(where(rows, func(row kubegone.Row) bool { return !row.DeleteSent }))
+	deleted := objectsOf(lists.Where(rows, func(row kubegone.Row) bool { return row.DeleteSent }))
+	along := objectsOf(lists.Where(rows, func(row kubegone.Row) bool { return !row.DeleteSent }))
 	if len(deleted) > 0 {
 		p.paragraph(hanging, caution, "These contents and dependents WERE deleted, and are gone:")
-		for _, kind := range groupBy(deleted, func(ref kubegone.Ref) string { return ref.Kind }) {
+		for _, kind := range lists.GroupBy(deleted, func(ref kubegone.Ref) string { return ref.Kind }) {
 			line := names(kind, "")
 			if len(kind) > 1 {
 				line = countByKind(kind) + ": " + line

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
@@ -21,11 +22,11 @@ func Text(w io.Writer, result *kubegone.Result, opts Options) error {
 		_, err := io.WriteString(w, p.text.String())
 		return err
 	}
-	failures := slices.DeleteFunc(where(result.Objects, failed), restates(result.Findings))
+	failures := slices.DeleteFunc(lists.Where(result.Objects, failed), restates(result.Findings))
 	causes := (&kubegone.Result{Objects: failures}).RootCauses()
 	findings, namespace := withoutFulfilled(result.Findings, causes), sharedNamespace(objectsOf(result.Objects))
 
-	p.findings(where(findings, blocking), namespace)
+	p.findings(lists.Where(findings, blocking), namespace)
 	p.causes(causes, failures)
 	destroyed := destroyedBy(result)
 	p.survivors(failures, destroyed, opts.Elapsed)
@@ -39,7 +40,7 @@ func Text(w io.Writer, result *kubegone.Result, opts Options) error {
 	if len(failures) > 0 {
 		p.gap()
 	}
-	p.findings(where(findings, isWarning), namespace)
+	p.findings(lists.Where(findings, isWarning), namespace)
 	if p.text.Len() == 0 && result.Status.ExitCode() == 0 {
 		p.nothing(opts.verb())
 	}
@@ -58,7 +59,7 @@ func Text(w io.Writer, result *kubegone.Result, opts Options) error {
 func (p *page) settled(rows []kubegone.Row) {
 	// Rest says what became of those.
 	rest := map[kubegone.Ref]string{}
-	for _, row := range where(rows, failed) {
+	for _, row := range lists.Where(rows, failed) {
 		switch parent := identity(row.Parent); {
 		case asked(row):
 		case row.Outcome == kubegone.OutcomeUnverified:
@@ -75,11 +76,11 @@ func (p *page) settled(rows []kubegone.Row) {
 	endingOf := func(row kubegone.Row) ending {
 		return ending{row.Outcome, row.DeleteSent, rest[identity(row.Object)]}
 	}
-	namespace := sharedNamespace(objectsOf(where(rows, asked)))
-	rows = where(rows, func(row kubegone.Row) bool {
+	namespace := sharedNamespace(objectsOf(lists.Where(rows, asked)))
+	rows = lists.Where(rows, func(row kubegone.Row) bool {
 		return (asked(row) || row.Outcome == kubegone.OutcomeReleased) && !failed(row) && row.Outcome != kubegone.OutcomePlanned
 	})
-	for _, group := range groupBy(rows, endingOf) {
+	for _, group := range lists.GroupBy(rows, endingOf) {
 		// Assumed is the objects' namespace, if the subject leaves it out.
 		say := func(subject string, n int, assumed string) {
 			text, s := subject+" "+fate(group[0], n), plain
@@ -159,7 +160,7 @@ func (p *page) verdict(result *kubegone.Result, explained bool) {
 		p.paragraph(hanging, bad, "Refused. Nothing was changed.")
 	case status == kubegone.StatusInvalid || status == kubegone.StatusFailed || !explained:
 		p.labelled("", bad, "error:", result.Error)
-	case len(groupBy(where(result.Objects, asked), func(row kubegone.Row) kubegone.Outcome { return row.Outcome })) > 1:
+	case len(lists.GroupBy(lists.Where(result.Objects, asked), func(row kubegone.Row) kubegone.Outcome { return row.Outcome })) > 1:
 		p.paragraph(hanging, bold, tally(result.Objects))
 	}
 }
@@ -181,7 +182,7 @@ func tally(rows []kubegone.Row) string {
 		}
 	}
 	var parts []string
-	for _, group := range groupBy(rows, word) {
+	for _, group := range lists.GroupBy(rows, word) {
 		parts = append(parts, fmt.Sprint(len(group), " ", word(group[0])))
 	}
 	return "Of " + text.Count(len(rows), "object") + ": " + strings.Join(parts, ", ") + "."

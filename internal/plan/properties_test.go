@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
 // A failure in this file prints the seed to pass to -rapid.seed.
@@ -126,7 +127,7 @@ func TestLinkGivesWayOnlyInACycle(t *testing.T) {
 				if slices.Contains([]LinkType{Owns, Manages, Denies}, link.Type) {
 					above = ids{then}
 				}
-				steps = append(steps, filter(above, func(id apiclient.ID) bool { return p.steps[id] != nil })...)
+				steps = append(steps, lists.Where(above, func(id apiclient.ID) bool { return p.steps[id] != nil })...)
 			}
 			return steps
 		}
@@ -136,7 +137,7 @@ func TestLinkGivesWayOnlyInACycle(t *testing.T) {
 			for id, steps := range p.through {
 				wanted[id] = slices.Clone(steps)
 			}
-			for _, other := range filter(links, func(other Link) bool { return other.Type <= link.Type }) {
+			for _, other := range lists.Where(links, func(other Link) bool { return other.Type <= link.Type }) {
 				for _, step := range destroyers(other) {
 					wanted[step] = append(wanted[step], other.First...)
 				}

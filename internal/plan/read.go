@@ -13,6 +13,7 @@ import (
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
@@ -166,16 +167,7 @@ func namespaceOf(object *apiclient.Object) string {
 }
 
 func (r *reader) itemsOf(kinds ...*apiclient.Resource) []*inventory.Item {
-	return filter(r.Items, func(item *inventory.Item) bool { return item.Is(kinds...) })
-}
-
-func filter[T any](all []T, keep func(T) bool) (kept []T) {
-	for _, one := range all {
-		if keep(one) {
-			kept = append(kept, one)
-		}
-	}
-	return kept
+	return lists.Where(r.Items, func(item *inventory.Item) bool { return item.Is(kinds...) })
 }
 
 func idsOf(items []*inventory.Item) []apiclient.ID {
@@ -188,7 +180,7 @@ func idsOf(items []*inventory.Item) []apiclient.ID {
 
 // Workloads returns the items that run pods and are not part of another that does.
 func Workloads(p *inventory.Proposal) []*inventory.Item {
-	return filter(p.Items, func(item *inventory.Item) bool {
+	return lists.Where(p.Items, func(item *inventory.Item) bool {
 		return controller.IsWorkload(item.Object) && !slices.ContainsFunc(item.OwnerReferences, func(reference metav1.OwnerReference) bool {
 			owner := p.Owner(reference)
 			return owner != nil && controller.IsWorkload(owner.Object)
@@ -199,7 +191,7 @@ func Workloads(p *inventory.Proposal) []*inventory.Item {
 // readCatalogOrder reads the caller's own pairs.
 func (r *reader) readCatalogOrder(context.Context) {
 	matching := func(pattern wellknown.Pattern) []apiclient.ID {
-		return idsOf(filter(r.Items, func(item *inventory.Item) bool {
+		return idsOf(lists.Where(r.Items, func(item *inventory.Item) bool {
 			return pattern.Matches(wellknown.ObjectName{GroupKind: item.Resource.GroupKind(), Namespace: item.Namespace, Name: item.Name})
 		}))
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 )
 
@@ -68,7 +69,7 @@ func (r *reader) readControllers(ctx context.Context) {
 // That need not be their own: many keep their leader election in kube-system.
 func (r *reader) rbacOf(ctx context.Context, controllers []*controller.Workload) (ids []apiclient.ID) {
 	targets := r.Targets()
-	roles := filter(targets, func(target *inventory.Item) bool { return target.Is(apiclient.Roles) })
+	roles := lists.Where(targets, func(target *inventory.Item) bool { return target.Is(apiclient.Roles) })
 	for _, target := range targets {
 		if !target.Is(apiclient.RoleBindings) || len(controllers) == 0 {
 			continue
@@ -78,7 +79,7 @@ func (r *reader) rbacOf(ctx context.Context, controllers []*controller.Workload)
 			continue
 		}
 		ids = append(ids, target.ID)
-		ids = append(ids, idsOf(filter(roles, func(role *inventory.Item) bool {
+		ids = append(ids, idsOf(lists.Where(roles, func(role *inventory.Item) bool {
 			return role.Namespace == target.Namespace && (err != nil || role.Name == binding.RoleRef.Name)
 		}))...)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/links"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 )
 
@@ -47,7 +48,7 @@ func (r *reader) readReferences(ctx context.Context) {
 		sameProject := item.Resource.Custom() && slices.ContainsFunc(groups.UnsortedList(), func(group string) bool { return links.SameProject(group, kind.Group) })
 		return r.hasFinalizer(item.ID) || sameProject || referrerKinds.Has(kind) || r.view.Catalog().Inventory(kind) != nil
 	}
-	referrers := filter(r.Items, mayMatter)
+	referrers := lists.Where(r.Items, mayMatter)
 	if len(referrers) == 0 || len(r.Targets()) == 1 && !slices.ContainsFunc(r.Items, (*inventory.Item).IsContainer) {
 		return // one DELETE has no order
 	}
@@ -90,7 +91,7 @@ func (s *references) neededBy(ctx context.Context, item *inventory.Item) {
 		if read.err != nil {
 			s.edit(item.ID, func(n *Node) { n.NeedsAll = true })
 		}
-		for _, link := range filter(read.links, func(link links.Link) bool { return link.Type == links.RefersTo }) {
+		for _, link := range lists.Where(read.links, func(link links.Link) bool { return link.Type == links.RefersTo }) {
 			for _, referent := range s.referents(ctx, item, link) {
 				seen := slices.ContainsFunc(followed, func(other *apiclient.Object) bool { return other.ID == referent.ID })
 				if referent.Resource.Custom() && !seen && !s.hasFinalizer(referent.ID) {

@@ -11,6 +11,7 @@ import (
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 )
 
@@ -26,7 +27,7 @@ func (r *reader) readBackends(ctx context.Context) {
 	}
 	if len(parts) > 0 {
 		registered := map[string][]apiclient.ID{}
-		registrations := filter(r.Targets(), func(target *inventory.Item) bool { return target.Namespace == "" })
+		registrations := lists.Where(r.Targets(), func(target *inventory.Item) bool { return target.Namespace == "" })
 		for _, backend := range slices.Concat(parallel.Map(registrations, func(item *inventory.Item) []cache.Backend { return r.view.BackendsOf(ctx, item.Object) })...) {
 			registered[backend.Service.Namespace] = append(registered[backend.Service.Namespace], backend.Registration.ID)
 		}
@@ -74,7 +75,7 @@ func ServicesOf(ctx context.Context, v *cache.View, w *controller.Workload) ([]c
 		podLabels = w.Labels
 	}
 	services, err := cache.List[corev1.Service](ctx, v, apiclient.Services, apiclient.Query{Namespace: w.Namespace})
-	return filter(services, func(service corev1.Service) bool {
+	return lists.Where(services, func(service corev1.Service) bool {
 		return len(service.Spec.Selector) > 0 && labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(podLabels))
 	}), err
 }

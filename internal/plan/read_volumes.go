@@ -16,6 +16,7 @@ import (
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/links"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 )
 
@@ -73,7 +74,7 @@ func (r *reader) readVolumes(ctx context.Context) {
 
 // podsIn reads the items that are pods in some namespaces.
 func (r *reader) podsIn(ctx context.Context, namespaces sets.Set[string]) map[*inventory.Item]*corev1.Pod {
-	items := filter(r.itemsOf(apiclient.Pods), func(item *inventory.Item) bool { return namespaces.Has(item.Namespace) })
+	items := lists.Where(r.itemsOf(apiclient.Pods), func(item *inventory.Item) bool { return namespaces.Has(item.Namespace) })
 	pods := map[*inventory.Item]*corev1.Pod{}
 	for i, pod := range parallel.Map(items, func(item *inventory.Item) *corev1.Pod {
 		pod, _ := cache.Whole[corev1.Pod](ctx, r.view, item.Object) // a failure is listed as unseen
@@ -104,7 +105,7 @@ func (r *reader) readCSIDrivers(ctx context.Context) {
 		if isPlugin && len(drivers) == 0 {
 			drivers = []string{""}
 		}
-		account := filter(r.itemsOf(apiclient.ServiceAccounts), func(account *inventory.Item) bool {
+		account := lists.Where(r.itemsOf(apiclient.ServiceAccounts), func(account *inventory.Item) bool {
 			return account.Namespace == item.Namespace && account.Name == w.Account().Name
 		})
 		for _, driver := range drivers {

@@ -15,6 +15,7 @@ import (
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 )
 
@@ -90,8 +91,8 @@ func (s Stall) Unblockers(ctx context.Context) (chosen []*inventory.Item) {
 		return nil
 	}
 	cleanups := s.readCleanups(ctx)
-	candidates = filter(candidates, func(item *inventory.Item) bool { return !cleanups.unhealthy.Has(item.Namespace) })
-	workloads := filter(candidates, func(item *inventory.Item) bool { return !item.Is(apiclient.PVCs) })
+	candidates = lists.Where(candidates, func(item *inventory.Item) bool { return !cleanups.unhealthy.Has(item.Namespace) })
+	workloads := lists.Where(candidates, func(item *inventory.Item) bool { return !item.Is(apiclient.PVCs) })
 	for i, needed := range parallel.Map(workloads, func(item *inventory.Item) bool { return s.mayBeNeeded(ctx, item, cleanups) }) {
 		if !needed {
 			chosen = append(chosen, workloads[i])

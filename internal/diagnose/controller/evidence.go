@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
@@ -31,7 +32,7 @@ func newCandidate(hint Hint, read facts, w *Workload) *candidate {
 	c := &candidate{
 		Workload: w, hint: hint, entry: hint.Entry(), read: read,
 		names: w.names(), access: read.rules.access(w.Account(), hint.Resource),
-		leases: filter(read.leases, func(lease Lease) bool { return lease.heldBy(w.Object) }),
+		leases: lists.Where(read.leases, func(lease Lease) bool { return lease.heldBy(w.Object) }),
 	}
 	c.catalog, c.driver, c.labels = c.catalogPoints(), c.driverPoints(), c.labelPoints()
 	c.project, c.subject = c.projectPoints(), c.subjectPoints()
@@ -152,7 +153,7 @@ func (c *candidate) driverPoints() int {
 	if leads || anyHas(c.names.settings, driver...) {
 		return decisive
 	}
-	words := filter(driver.distinctive(), func(word string) bool { return word != "csi" && word != "driver" })
+	words := lists.Where(driver.distinctive(), func(word string) bool { return word != "csi" && word != "driver" })
 	if len(words) == 0 || !anyHas(c.names.everything(), words[0]) {
 		return 0
 	}

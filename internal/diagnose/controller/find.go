@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 )
 
@@ -73,7 +74,7 @@ func (f *Finder) search(ctx context.Context, hint Hint) Search {
 		func() { all, complete = f.workloads(ctx, hint.Namespace) },
 	)
 	consider := func(objects []*apiclient.Object) {
-		objects = filter(objects, func(object *apiclient.Object) bool { return !considered[object] })
+		objects = lists.Where(objects, func(object *apiclient.Object) bool { return !considered[object] })
 		if len(objects) == 0 {
 			return
 		}
@@ -112,7 +113,7 @@ func longlist(hint Hint, rules *Rules, workloads []*apiclient.Object) []*apiclie
 	for _, account := range rules.accounts(hint.Resource) {
 		able[account.Namespace] = true
 	}
-	return filter(workloads, func(object *apiclient.Object) bool { return able[object.Namespace] })
+	return lists.Where(workloads, func(object *apiclient.Object) bool { return able[object.Namespace] })
 }
 
 // shortlist returns the workloads that are worth reading whole. Metadata does not
@@ -131,7 +132,7 @@ func shortlist(hint Hint, rules *Rules, workloads []*apiclient.Object) []*apicli
 		promising[account.Namespace] = true
 	}
 	known := append(hint.usualNames(), nameOf(hint.Manager))
-	return filter(workloads, func(object *apiclient.Object) bool {
+	return lists.Where(workloads, func(object *apiclient.Object) bool {
 		return promising[object.Namespace] || slices.ContainsFunc(metadataNames(object), func(n name) bool {
 			if len(n.distinctive()) == 0 {
 				n = slices.Concat(nameOf(object.Namespace), n) // as in shop-system/controller
@@ -146,7 +147,7 @@ func shortlist(hint Hint, rules *Rules, workloads []*apiclient.Object) []*apicli
 // finalizer's project. A sidecar's has only the first to show.
 func specialists(hint Hint, rules *Rules) []Account {
 	enough := hint.Resource.Custom() || hint.Entry().Container != ""
-	return filter(rules.accounts(hint.Resource), func(account Account) bool {
+	return lists.Where(rules.accounts(hint.Resource), func(account Account) bool {
 		access := rules.access(account, hint.Resource)
 		return access.namesGroup && (enough || hint.inProject(access.groups))
 	})
@@ -191,7 +192,7 @@ func (f *Finder) barePods(ctx context.Context, accounts []Account) []*apiclient.
 		pods, _ := f.view.ListMetadata(ctx, apiclient.Pods, apiclient.Query{Namespace: account.Namespace, Fields: "spec.serviceAccountName=" + account.Name})
 		return pods
 	})...)
-	return filter(pods, func(pod *apiclient.Object) bool { return len(pod.OwnerReferences) == 0 })
+	return lists.Where(pods, func(pod *apiclient.Object) bool { return len(pod.OwnerReferences) == 0 })
 }
 
 // Right is what is known about an account's right to do something.

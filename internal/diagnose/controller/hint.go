@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
@@ -55,7 +56,7 @@ func HintOf(catalog *wellknown.Catalog, object *apiclient.Object, finalizer stri
 // Foreign returns the object's finalizers that the control plane does not
 // remove, and that therefore may need some workload to stay alive.
 func Foreign(catalog *wellknown.Catalog, object *apiclient.Object) []string {
-	return filter(object.Finalizers, func(finalizer string) bool {
+	return lists.Where(object.Finalizers, func(finalizer string) bool {
 		return !catalog.Finalizer(object.Resource.GroupKind(), finalizer).ControlPlane
 	})
 }
@@ -96,7 +97,7 @@ func (h Hint) domain() string {
 
 // domainLabels leaves out a label that only repeats the kind.
 func (h Hint) domainLabels() name {
-	return filter(labelsOf(h.domain()), func(label string) bool { return !h.isKind(label) || label == projectOf(h.domain()) })
+	return lists.Where(labelsOf(h.domain()), func(label string) bool { return !h.isKind(label) || label == projectOf(h.domain()) })
 }
 
 // guest reports whether the finalizer comes from another project than the kind.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
 // Lease is a leader election's Lease, judged at the moment that it was read.
@@ -73,7 +74,7 @@ func (l Lease) heldBy(workload *apiclient.Object) bool {
 }
 
 func unheld(leases []Lease, workloads []*apiclient.Object) []Lease {
-	return filter(leases, func(lease Lease) bool { return !slices.ContainsFunc(workloads, lease.heldBy) })
+	return lists.Where(leases, func(lease Lease) bool { return !slices.ContainsFunc(workloads, lease.heldBy) })
 }
 
 // preferLive returns a live one of the Leases, or else any, or nil.
@@ -94,7 +95,7 @@ func (f *Finder) LeaseOf(ctx context.Context, pods []corev1.Pod) *Lease {
 	if err != nil {
 		leases, _ = f.leases(ctx, pods[0].Namespace)
 	}
-	return preferLive(filter(leases, func(lease Lease) bool {
+	return preferLive(lists.Where(leases, func(lease Lease) bool {
 		return slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
 			// The pods of a StatefulSet have the same names in every namespace.
 			nearby := lease.Namespace == pod.Namespace || pod.Labels[appsv1.StatefulSetPodNameLabel] == ""
@@ -110,7 +111,7 @@ func (f *Finder) LeaseOf(ctx context.Context, pods []corev1.Pod) *Lease {
 func (f *Finder) OutsideLease(ctx context.Context, hint Hint) *Lease {
 	leases, _ := f.leases(ctx, "")
 	workloads, _ := f.workloads(ctx, hint.Namespace)
-	return preferLive(unheld(filter(leases, hint.namesLease), workloads))
+	return preferLive(unheld(lists.Where(leases, hint.namesLease), workloads))
 }
 
 func (h Hint) namesLease(lease Lease) bool {

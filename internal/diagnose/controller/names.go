@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
 // name is the words of a name, in lower case.
@@ -89,7 +91,7 @@ func (n name) hasRole() bool { return slices.ContainsFunc(n, isRole) }
 
 // distinctive returns the words that could tell one project from another.
 func (n name) distinctive() name {
-	return filter(n, func(word string) bool { return !isRole(word) && !isFiller(word) })
+	return lists.Where(n, func(word string) bool { return !isRole(word) && !isFiller(word) })
 }
 
 // helperWord returns the word that a helper's name ends in, or nearly so, or "".
@@ -169,14 +171,4 @@ func within(dnsName, domain string) bool {
 	return strings.Contains(domain, ".") && strings.HasSuffix("."+dnsName, "."+domain)
 }
 
-func filter[S ~[]T, T any](items S, keep func(T) bool) S {
-	var kept S
-	for _, item := range items {
-		if keep(item) {
-			kept = append(kept, item)
-		}
-	}
-	return kept
-}
-
-func count[T any](items []T, counts func(T) bool) int { return len(filter(items, counts)) }
+func count[T any](items []T, counts func(T) bool) int { return len(lists.Where(items, counts)) }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 )
 
@@ -143,13 +144,13 @@ func (r *Rules) access(account Account, resource *apiclient.Resource) access {
 		a.reads = a.reads || !forPeople && slices.ContainsFunc(g.rules, func(rule rbacv1.PolicyRule) bool {
 			return has(rule.Verbs, "watch") && slices.Contains(rule.APIGroups, resource.Group) && has(rule.Resources, resource.Name)
 		})
-		for _, rule := range filter(g.rules, writes) {
+		for _, rule := range lists.Where(g.rules, writes) {
 			a.updates = a.updates || updates(rule, resource)
 			if forPeople {
 				continue
 			}
 			a.writes = a.writes || g.binding.Namespace == ""
-			a.groups = append(a.groups, filter(rule.APIGroups, func(group string) bool { return !apiclient.BuiltinGroup(group) })...)
+			a.groups = append(a.groups, lists.Where(rule.APIGroups, func(group string) bool { return !apiclient.BuiltinGroup(group) })...)
 			if !slices.Contains(rule.APIGroups, resource.Group) {
 				continue
 			}
@@ -172,7 +173,7 @@ func updates(rule rbacv1.PolicyRule, resource *apiclient.Resource) bool {
 func (r *Rules) grantsOf(account Account) []grant {
 	return r.byAccount.Get(account, func() []grant {
 		user := account.User()
-		return filter(r.grants, func(g grant) bool { return Names(g.binding, user) })
+		return lists.Where(r.grants, func(g grant) bool { return Names(g.binding, user) })
 	})
 }
 

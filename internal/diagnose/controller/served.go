@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 )
 
@@ -25,13 +26,13 @@ func (f *Finder) ServedBy(ctx context.Context, w *Workload) []Served {
 	if err != nil {
 		return nil
 	}
-	listable := filter(kinds.Preferred(), func(r *apiclient.Resource) bool { return r.Can("list") })
+	listable := lists.Where(kinds.Preferred(), func(r *apiclient.Resource) bool { return r.Can("list") })
 	everywhere := f.kindsOf(w, f.Rules(ctx, ""), listable)
-	atHome := filter(f.kindsOf(w, f.Rules(ctx, w.Namespace), listable), func(r *apiclient.Resource) bool {
+	atHome := lists.Where(f.kindsOf(w, f.Rules(ctx, w.Namespace), listable), func(r *apiclient.Resource) bool {
 		return r.Namespaced && !slices.Contains(everywhere, r)
 	})
 	objects := slices.Concat(f.view.ListKinds(ctx, "", everywhere...).Objects, f.view.ListKinds(ctx, w.Namespace, atHome...).Objects)
-	objects = filter(objects, func(object *apiclient.Object) bool { return len(object.Finalizers) > 0 })
+	objects = lists.Where(objects, func(object *apiclient.Object) bool { return len(object.Finalizers) > 0 })
 
 	served := parallel.Map(objects, func(object *apiclient.Object) Served {
 		for _, finalizer := range Foreign(f.view.Catalog(), object) {
@@ -46,7 +47,7 @@ func (f *Finder) ServedBy(ctx context.Context, w *Workload) []Served {
 		}
 		return Served{}
 	})
-	return filter(served, func(s Served) bool { return s.Object != nil })
+	return lists.Where(served, func(s Served) bool { return s.Object != nil })
 }
 
 // kindsOf returns the kinds on which w may have finalizers. A wildcard is not
@@ -54,7 +55,7 @@ func (f *Finder) ServedBy(ctx context.Context, w *Workload) []Served {
 // the built-in kinds that most often carry a controller's finalizer.
 func (f *Finder) kindsOf(w *Workload, rules *Rules, kinds []*apiclient.Resource) []*apiclient.Resource {
 	names := w.names().everything()
-	return filter(kinds, func(r *apiclient.Resource) bool {
+	return lists.Where(kinds, func(r *apiclient.Resource) bool {
 		access := rules.access(w.Account(), r)
 		switch {
 		case !access.updates, r.Is(apiclient.Leases), r.Kind == "Event" && !r.Custom():

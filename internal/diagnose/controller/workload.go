@@ -15,6 +15,7 @@ import (
 
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 )
 
@@ -171,7 +172,7 @@ func readWorkloads(ctx context.Context, v *cache.View, objects []*apiclient.Obje
 		}
 		return w
 	})
-	return filter(workloads, func(w *Workload) bool { return w != nil }), !failed.Load()
+	return lists.Where(workloads, func(w *Workload) bool { return w != nil }), !failed.Load()
 }
 
 func listWorkload(ctx context.Context, v *cache.View, object *apiclient.Object, query apiclient.Query) (*Workload, error) {
