@@ -64,9 +64,13 @@ func keyOf(client *kubegone.Client, targets []kubegone.Target, opts Options) (re
 // rememberStandstill notes a pending request that can do no more until a target changes.
 // It is planned again when its stall becomes a long one, and then each time that has doubled.
 func (t *teardown) rememberStandstill(key requestKey) {
-	age := t.stalledFor()
+	age, anyTerminating := t.stalledFor(), false
+	for _, item := range t.Items {
+		latest := t.waiter.Latest(item.Object)
+		anyTerminating = anyTerminating || latest != nil && latest.Terminating()
+	}
 	onlyTargets := !slices.ContainsFunc(t.Items, func(item *inventory.Item) bool { return item.Role != kubegone.RoleTarget || item.IsContainer() })
-	if !onlyTargets || len(t.ready()) > 0 || !slices.ContainsFunc(t.stall().Remaining, (*apiclient.Object).Terminating) {
+	if !onlyTargets || len(t.ready()) > 0 || !anyTerminating {
 		return
 	}
 	result := t.Call.Snapshot()

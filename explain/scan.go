@@ -3,11 +3,14 @@ package explain
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
@@ -20,7 +23,10 @@ import (
 	"github.com/kubegone/kubegone/internal/operation"
 )
 
-const defaultOlderThan = 5 * time.Minute
+const (
+	defaultOlderThan = 5 * time.Minute
+	provisionedBy    = "pv.kubernetes.io/provisioned-by"
+)
 
 // ScanOptions are the choices of a scan. The zero value scans the whole cluster.
 type ScanOptions struct {
@@ -68,8 +74,9 @@ func Scan(ctx context.Context, client *kubegone.Client, opts ScanOptions) (*kube
 		if stuck > 0 || c.Unverified() {
 			return nil
 		}
-		if ctx.Err() != nil {
-			s.doubt(errors.Join(errors.New("the scan did not finish"), ctx.Err()))
+		err = s.shortfall(ctx)
+		if err != nil {
+			s.doubt(err)
 			return nil
 		}
 		refusals := operation.Refusals(c.Findings(), opts.Strict)
@@ -106,10 +113,15 @@ type sample struct {
 type sampleKey struct {
 	finalizers string
 	hint       controller.Hint
+	// provisioner tells volumes apart, since the sidecars of all CSI drivers have one name.
+	provisioner string
 }
 
 // list reads every kind once, and reports whether it could read any.
 func (s *scan) list(ctx context.Context) bool {
+	// A kind that never answers must leave time to explain the others.
+	ctx, cancel := context.WithTimeout(ctx, time.Until(s.Deadline)*2/3)
+	defer cancel()
 	s.sampled, s.homeless = map[sampleKey]*sample{}, map[string][]*apiclient.Object{}
 	s.readNamespaces(ctx)
 	listing, listed := s.View.Scan(ctx, s.namespace, s.keep)
@@ -135,13 +147,13 @@ func (s *scan) list(ctx context.Context) bool {
 
 func (s *scan) readNamespaces(ctx context.Context) {
 	if s.namespace != "" {
-		home, err := s.View.Metadata(ctx, apiclient.Namespaces, "", s.namespace)
+		home, err := s.View.Thorough().Metadata(ctx, apiclient.Namespaces, "", s.namespace)
 		if err == nil || cache.Absent(err) {
 			s.namespaces = map[string]*apiclient.Object{s.namespace: home}
 		}
 		return
 	}
-	namespaces, err := s.View.ListMetadata(ctx, apiclient.Namespaces, apiclient.Query{})
+	namespaces, err := s.View.Thorough().ListMetadata(ctx, apiclient.Namespaces, apiclient.Query{})
 	if err != nil {
 		return
 	}
@@ -159,7 +171,7 @@ func (s *scan) keep(object *apiclient.Object) bool {
 	}
 	hints := controller.Hints(s.View.Catalog(), object)
 	if len(hints) > 0 {
-		key := sampleKey{strings.Join(object.Finalizers, " "), hints[0]}
+		key := sampleKey{strings.Join(object.Finalizers, " "), hints[0], object.Annotations[provisionedBy]}
 		if s.sampled[key] == nil {
 			s.sampled[key] = &sample{Object: object}
 			s.samples = append(s.samples, s.sampled[key])
@@ -171,6 +183,27 @@ func (s *scan) keep(object *apiclient.Object) bool {
 
 func (s *scan) isHomeless(object *apiclient.Object) bool {
 	return s.namespaces != nil && object.Namespace != "" && s.namespaces[object.Namespace] == nil
+}
+
+// shortfall returns why a scan that found nothing stuck cannot vouch for that: it ran out
+// of time, or a read beside its lists failed in a way that may pass.
+func (s *scan) shortfall(ctx context.Context) error {
+	if ctx.Err() != nil {
+		return errors.Join(errors.New("the scan did not finish"), ctx.Err())
+	}
+	for _, unseen := range s.View.Unseen() {
+		resource := schema.GroupResource{Group: unseen.Group, Resource: unseen.Resource}
+		judged := slices.ContainsFunc(s.listErrors, func(failed cache.ListError) bool { return failed.Resource.String() == resource.String() })
+		err := fmt.Errorf("the scan could not %s %s", unseen.Verb, resource)
+		switch {
+		case judged:
+		case unseen.Reason == kubegone.ReasonThrottled:
+			return &apiclient.Failure{Kind: apiclient.Throttled, Err: err}
+		case unseen.Reason == kubegone.ReasonServerUnreachable:
+			return err
+		}
+	}
+	return nil
 }
 
 // doubt makes the scan end as unverified.
@@ -186,11 +219,13 @@ func (s *scan) explain(ctx context.Context, olderThan time.Duration) int {
 	isOld := func(object *apiclient.Object) bool { return max(now.Sub(object.DeletedAt()), 0) >= olderThan }
 	chains, skimmed := s.scanner.Explain(ctx, s.terminating)
 	s.reportSkimmed(skimmed)
+	finished := s.finishedNamespaces(ctx)
 
 	var urgent, slow []kubegone.Row
 	for i, object := range s.terminating {
 		row := kubegone.Row{Object: refs.Of(object), Role: kubegone.RoleTarget, Outcome: kubegone.OutcomeStillPresent, Blockers: chains[i]}
 		switch {
+		case finished.Has(object.Namespace), object.IsNamespace() && finished.Has(object.Name):
 		case slices.ContainsFunc(chains[i], func(b kubegone.Blocker) bool { return b.Outlook == kubegone.OutlookNeedsAction }):
 			urgent = append(urgent, row)
 		case isOld(object):
@@ -201,4 +236,18 @@ func (s *scan) explain(ctx context.Context, olderThan time.Duration) int {
 		s.Add(row)
 	}
 	return len(urgent) + len(slow)
+}
+
+// finishedNamespaces returns those that were terminating when the scan began, and have
+// gone since. What was listed in them then would now look as if it had been left behind.
+func (s *scan) finishedNamespaces(ctx context.Context) sets.Set[string] {
+	terminating := slices.DeleteFunc(slices.Clone(s.terminating), func(object *apiclient.Object) bool { return !object.Is(apiclient.Namespaces) })
+	now, finished := inventory.LookUp(ctx, s.Session.Quiet().Within(s.StepTimeout()), terminating), sets.New[string]()
+	for _, namespace := range terminating {
+		result := now[namespace.ID]
+		if result.Err == nil && (result.Object == nil || result.Object.ID != namespace.ID) {
+			finished.Insert(namespace.Name)
+		}
+	}
+	return finished
 }

@@ -65,7 +65,7 @@ func (s *scan) deadControllers(ctx context.Context) []kubegone.Blocker {
 	}
 	var causes []cause
 	first, counts := map[cause]kubegone.Blocker{}, map[cause]int{}
-	for i, troubles := range s.scanner.ControllerTroubles(ctx, objects) {
+	for i, troubles := range s.scanner.ControllerTroubles(ctx, objects, s.namespace != "") {
 		for _, b := range troubles {
 			key := cause{b.Reason, b.Object, b.Finalizer}
 			if counts[key] == 0 {

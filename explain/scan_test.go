@@ -111,15 +111,17 @@ func TestScanSaysWhatItCouldNotSee(t *testing.T) {
 		fault fakeapi.Fault
 		want  kubegone.Status
 	}{
-		"one kind is forbidden":   {fakeapi.Fault{Resource: apiclient.Secrets, Err: fakeapi.Forbidden}, kubegone.StatusDone},
-		"every kind is forbidden": {fakeapi.Fault{Err: fakeapi.Forbidden}, kubegone.StatusUnverified},
-		"one kind never answers":  {fakeapi.Fault{Resource: apiclient.Secrets, Delay: time.Hour}, kubegone.StatusUnverified},
+		"one kind is forbidden":          {fakeapi.Fault{Resource: apiclient.Secrets, Err: fakeapi.Forbidden}, kubegone.StatusDone},
+		"every kind is forbidden":        {fakeapi.Fault{Err: fakeapi.Forbidden}, kubegone.StatusUnverified},
+		"the namespace is not read":      {fakeapi.Fault{Verbs: []string{"get"}, Resource: apiclient.Namespaces, Delay: time.Hour}, kubegone.StatusUnverified},
+		"a check's list is not answered": {fakeapi.Fault{Resource: apiclient.CRDs, Delay: time.Hour}, kubegone.StatusUnverified},
+		"one kind never answers":         {fakeapi.Fault{Resource: apiclient.Secrets, Delay: time.Hour}, kubegone.StatusUnverified},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				server := fakeapi.New(t)
 				server.SetFaults(tc.fault)
-				result, err := explain.Scan(t.Context(), server.Client, explain.ScanOptions{})
+				result, err := explain.Scan(t.Context(), server.Client, explain.ScanOptions{Namespace: fakeapi.Namespace})
 				expect.Status(t, result, err, tc.want)
 				if tc.fault.Err != nil && !slices.ContainsFunc(result.Unseen, func(u kubegone.Unseen) bool { return u.Resource == "secrets" }) {
 					t.Errorf("what is unseen is %v", result.Unseen)
@@ -153,6 +155,57 @@ func TestScanExplainsANamespaceWithoutListingItAgain(t *testing.T) {
 			t.Errorf("the rows are %v, after %d lists of widgets", result.Objects, server.Requests(fakeapi.Widgets, "list"))
 		}
 	})
+}
+
+func TestScanExplainsTheRestWhenOneKindNeverAnswers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := fakeapi.New(t)
+		server.Create(apiclient.ConfigMaps, "left", fakeapi.Stuck)
+		server.SetFaults(fakeapi.Fault{Resource: apiclient.Secrets, Delay: time.Hour})
+		result, _ := explain.Scan(t.Context(), server.Client, explain.ScanOptions{OlderThan: ptr.To(time.Hour)})
+		if !slices.ContainsFunc(result.RootCauses(), func(c kubegone.Cause) bool { return c.Reason == kubegone.ReasonNamespaceMissing }) {
+			t.Errorf("the causes are %v", result.RootCauses())
+		}
+	})
+}
+
+func TestScanLeavesOutANamespaceThatFinishesMeanwhile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := fakeapi.New(t)
+		namespace, content := server.Create(apiclient.Namespaces, fakeapi.Namespace, fakeapi.Stuck), server.Create(apiclient.ConfigMaps, "last", fakeapi.Stuck)
+		server.SetFaults(fakeapi.Fault{Resource: fakeapi.Widgets, Delay: 2 * time.Second})
+		time.AfterFunc(time.Second, func() {
+			server.Remove(content)
+			server.Remove(namespace)
+		})
+		result, err := explain.Scan(t.Context(), server.Client, explain.ScanOptions{})
+		expect.Status(t, result, err, kubegone.StatusDone)
+	})
+}
+
+func TestScanExplainsAClusterScopedOwnerWithoutListingAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := fakeapi.New(t)
+		server.Create(apiclient.Namespaces, fakeapi.Namespace)
+		owner := server.Create(apiclient.CRDs, "owners.example.com", fakeapi.Stuck, func(m *metav1.ObjectMeta) { m.Finalizers = []string{metav1.FinalizerDeleteDependents} })
+		server.Create(apiclient.Secrets, "child", fakeapi.OwnedBy(owner), func(m *metav1.ObjectMeta) { m.OwnerReferences[0].BlockOwnerDeletion = ptr.To(true) })
+		result, _ := explain.Scan(t.Context(), server.Client, explain.ScanOptions{OlderThan: ptr.To(time.Duration(0))})
+		if !strings.Contains(expect.Text(result), "secret/child") || server.Requests(fakeapi.Widgets, "list") != 1 {
+			t.Errorf("after %d lists of widgets, the report is:\n%s", server.Requests(fakeapi.Widgets, "list"), expect.Text(result))
+		}
+	})
+}
+
+func TestScanFindsAStoppedControllerUnderANamespacedRole(t *testing.T) {
+	s := newScene(t)
+	s.Operator(simulate.Operator{Name: "compass-operator", Namespace: s.Namespace, Kind: "Compass"})
+	s.Apply("{apiVersion: $GROUP/v1, kind: Compass, metadata: {name: live}}")
+	s.Await("the finalizer", func() bool { return len(s.Get("compass/live").GetFinalizers()) > 0 })
+	s.Patch("deployment/compass-operator", `{"spec":{"replicas":0}}`)
+	s.AwaitRunning("app=compass-operator", 0)
+
+	s = s.as(s.Account("tenant", kubetest.Allow("get,list", "*.*")))
+	s.scans(explain.ScanOptions{Namespace: s.Namespace}, "compass/live would get stuck", "deployment/compass-operator in namespace $NS looks like the controller")
 }
 
 func TestScanRefusesBadInput(t *testing.T) {

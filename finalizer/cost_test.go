@@ -54,3 +54,23 @@ func TestASteadyReconcileIsCheap(t *testing.T) {
 	result, err := kdelete.Request(t.Context(), client, children, kdelete.Options{})
 	expect.Status(t, result, err, kubegone.StatusRefused)
 }
+
+func TestAReconcileIsCheapWhileKubernetesHoldsAChild(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: reader}, spec: {nodeName: ` + env.Node("host", true) + `, containers: [{name: main, image: app}],
+  volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}}`)
+	config, requests := env.Audited()
+	client, claim := expect.Client(t, config), expect.Targets(t, env.Namespace, "persistentvolumeclaims/data")
+
+	var before int
+	for range 2 {
+		before = len(requests())
+		result, err := kdelete.Request(t.Context(), client, claim, kdelete.Options{})
+		expect.Status(t, result, err, kubegone.StatusPending)
+	}
+	if steady := requests()[before:]; len(steady) > 1 {
+		t.Errorf("the second request sent %v", steady)
+	}
+}

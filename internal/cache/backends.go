@@ -80,14 +80,19 @@ func (v *View) BackendsOf(ctx context.Context, object *apiclient.Object) []Backe
 }
 
 // Backends returns all of the cluster's. With an error, there may be more.
-func (v *View) Backends(ctx context.Context) ([]Backend, error) {
+func (v *View) Backends(ctx context.Context) (all []Backend, err error) {
+	type answer struct {
+		backends []Backend
+		err      error
+	}
 	resources := []*apiclient.Resource{apiclient.ValidatingWebhooks, apiclient.MutatingWebhooks, apiclient.APIServices, apiclient.CRDs}
-	errs := make([]error, len(resources))
-	backends := parallel.Map(resources, func(resource *apiclient.Resource) (backends []Backend) {
-		backends, errs[slices.Index(resources, resource)] = v.listBackends(ctx, resource)
-		return backends
-	})
-	return slices.Concat(backends...), errors.Join(errs...)
+	for _, a := range parallel.Map(resources, func(resource *apiclient.Resource) (a answer) {
+		a.backends, a.err = v.listBackends(ctx, resource)
+		return a
+	}) {
+		all, err = append(all, a.backends...), errors.Join(err, a.err)
+	}
+	return all, err
 }
 
 func (v *View) listBackends(ctx context.Context, resource *apiclient.Resource) (backends []Backend, err error) {
@@ -95,7 +100,7 @@ func (v *View) listBackends(ctx context.Context, resource *apiclient.Resource) (
 	case apiclient.CRDs:
 		// Whole CRDs are large, and their managed fields show which have a webhook.
 		crds, err := v.ListMetadata(ctx, resource, apiclient.Query{})
-		converted := slices.DeleteFunc(slices.Clone(crds), func(crd *apiclient.Object) bool { return !mayBeConverted(crd) })
+		converted := slices.DeleteFunc(slices.Clone(crds), func(crd *apiclient.Object) bool { return !MayBeConverted(crd) })
 		return slices.Concat(parallel.Map(converted, func(crd *apiclient.Object) []Backend { return v.BackendsOf(ctx, crd) })...), err
 	case apiclient.APIServices:
 		apis, err := List[APIService](ctx, v, resource, apiclient.Query{})
@@ -111,7 +116,8 @@ func (v *View) listBackends(ctx context.Context, resource *apiclient.Resource) (
 	return backends, err
 }
 
-func mayBeConverted(crd *apiclient.Object) bool {
+// MayBeConverted reports whether a CRD may have a conversion webhook, by its metadata alone.
+func MayBeConverted(crd *apiclient.Object) bool {
 	return len(crd.ManagedFields) == 0 || slices.ContainsFunc(crd.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
 		return apiclient.ManagesKey(entry, "f:clientConfig")
 	})

@@ -5,9 +5,11 @@ import (
 	"slices"
 	"sync"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/parallel"
 )
 
@@ -27,9 +29,11 @@ type scan struct {
 	namespace string
 	kinds     map[schema.GroupKind]scanned
 	failures  map[schema.GroupKind]error
+	// ownedByClusterScoped are the objects with such an owner, whether kept or not.
+	ownedByClusterScoped []*apiclient.Object
 }
 
-// Scan is like ListAll, but returns only the objects that keep accepts, and holds no
+// Scan is like ListAll, but returns only the objects that keep accepts, and holds few
 // others in memory. Keep is called for one object at a time. Listed is the number of
 // kinds that could be listed.
 //
@@ -50,6 +54,9 @@ func (v *View) Scan(ctx context.Context, namespace string, keep func(*apiclient.
 				mu.Lock()
 				defer mu.Unlock()
 				found.add(object, keep(object))
+				if hasClusterScopedOwner(kinds, object) {
+					s.ownedByClusterScoped = append(s.ownedByClusterScoped, object)
+				}
 			})
 		})
 		v.note(ctx, "list", resource, namespace, err)
@@ -63,14 +70,34 @@ func (v *View) Scan(ctx context.Context, namespace string, keep func(*apiclient.
 		s.kinds[resource.GroupKind()] = found
 		for _, scope := range found {
 			slices.SortFunc(scope.kept, apiclient.Compare)
-			scope.kept = slices.CompactFunc(scope.kept, func(a, b *apiclient.Object) bool { return a.ID == b.ID })
+			scope.kept = slices.CompactFunc(scope.kept, sameObject)
 			listing.Objects = append(listing.Objects, scope.kept...)
 		}
 	})
+	slices.SortFunc(s.ownedByClusterScoped, apiclient.Compare)
+	s.ownedByClusterScoped = slices.CompactFunc(s.ownedByClusterScoped, sameObject)
 	v.scan = s
 	slices.SortFunc(listing.Objects, apiclient.Compare)
 	listing.ListErrors = append(listing.ListErrors, v.downAPIs(ctx, kinds, namespace)...)
 	return listing, len(s.kinds)
+}
+
+func sameObject(a, b *apiclient.Object) bool { return a.ID == b.ID }
+
+func hasClusterScopedOwner(kinds *apiclient.Kinds, object *apiclient.Object) bool {
+	return slices.ContainsFunc(object.OwnerReferences, func(reference metav1.OwnerReference) bool {
+		owner := kinds.Find(refs.OwnerKind(reference))
+		return owner != nil && !owner.Namespaced
+	})
+}
+
+// PossibleDependents returns the objects of every kind that an owner in a namespace, or
+// a cluster-scoped one, may own. A scan of the cluster has seen the latter already.
+func (v *View) PossibleDependents(ctx context.Context, namespace string) []*apiclient.Object {
+	if namespace == "" && v.scan != nil && v.scan.namespace == "" {
+		return slices.Clone(v.scan.ownedByClusterScoped)
+	}
+	return v.ListAll(ctx, namespace).Objects
 }
 
 func (s scanned) add(object *apiclient.Object, keep bool) {

@@ -27,7 +27,7 @@ func (e *Explainer) owned(ctx context.Context, owner *apiclient.Object, resource
 	index := e.children.Get(childQuery{resource, owner.Namespace}, func() map[apiclient.OwnerKey][]*apiclient.Object {
 		var objects []*apiclient.Object
 		if resource == nil {
-			objects = e.view.ListAll(ctx, owner.Namespace).Objects
+			objects = e.view.PossibleDependents(ctx, owner.Namespace)
 		} else {
 			objects, _ = e.view.ListMetadata(ctx, resource, apiclient.Query{Namespace: owner.Namespace})
 		}

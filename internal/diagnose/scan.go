@@ -87,8 +87,10 @@ func controllerIsDown(finalizer kubegone.Blocker) bool {
 }
 
 // ControllerTroubles returns, for each live object, why a finalizer of its would not
-// be removed. Of the guesses it keeps only that a controller is missing.
-func (s *Scanner) ControllerTroubles(ctx context.Context, objects []*apiclient.Object) [][]kubegone.Blocker {
+// be removed. Of the guesses it keeps only that a controller is missing and, in a scan
+// of one namespace, those about a workload in it: its tenant cannot read the RBAC that
+// would confirm them.
+func (s *Scanner) ControllerTroubles(ctx context.Context, objects []*apiclient.Object, oneNamespace bool) [][]kubegone.Blocker {
 	s.limit = s.close.view.Reads() + scanReads/2
 	troubles := make([][]kubegone.Blocker, len(objects))
 	indexes := make([]int, len(objects))
@@ -97,14 +99,16 @@ func (s *Scanner) ControllerTroubles(ctx context.Context, objects []*apiclient.O
 	}
 	parallel.Each(scanWorkers, inTurns(indexes, func(i int) string { return objects[i].Resource.String() }), func(i int) {
 		found := s.shared.FinalizerBlockers(ctx, objects[i], false)
-		// A controller that serves one namespace may have its permissions only there.
+		// A controller that serves one namespace may have its permissions only there, and
+		// so may a caller who asks about one.
 		confirmable := !s.spent()
-		if len(found) > 0 && confirmable {
+		if (len(found) > 0 || oneNamespace) && confirmable {
 			found = s.close.FinalizerBlockers(ctx, objects[i], false)
 		}
 		troubles[i] = slices.DeleteFunc(found, func(b kubegone.Blocker) bool {
 			unconfirmed := b.Reason == kubegone.ReasonControllerForbidden && !confirmable
-			return unconfirmed || b.Outlook != kubegone.OutlookNeedsAction || b.Inferred && b.Reason != kubegone.ReasonControllerMissing
+			worthAGuess := b.Reason == kubegone.ReasonControllerMissing || oneNamespace && b.Object.Namespace == objects[i].Namespace
+			return unconfirmed || b.Outlook != kubegone.OutlookNeedsAction || b.Inferred && !worthAGuess
 		})
 	})
 	return troubles

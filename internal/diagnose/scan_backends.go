@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
@@ -16,6 +15,7 @@ import (
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/parallel"
+	"github.com/kubegone/kubegone/internal/text"
 )
 
 // DeadBackends returns the aggregated APIs, conversion webhooks and admission
@@ -31,7 +31,26 @@ func (s *Scanner) DeadBackends(ctx context.Context, namespace string, listErrors
 	conversions = slices.DeleteFunc(conversions, func(b kubegone.Blocker) bool {
 		return slices.ContainsFunc(apis, func(known kubegone.Blocker) bool { return known.Object == b.Object })
 	})
-	return slices.Concat(apis, conversions, webhooks)
+	return slices.Concat(apis, failingAPIs(listErrors, apis), conversions, webhooks)
+}
+
+// failingAPIs returns the aggregated APIs that count as available, and whose lists fail
+// all the same. Known are those that are down.
+func failingAPIs(listErrors []cache.ListError, known []kubegone.Blocker) (failing []kubegone.Blocker) {
+	for _, failed := range listErrors {
+		kind := apiclient.KindOf(failed.Err)
+		ref := refs.To(apiclient.APIServices, "", failed.Resource.Version+"."+failed.Resource.Group)
+		stated := slices.ContainsFunc(slices.Concat(known, failing), func(b kubegone.Blocker) bool { return b.Object.Name == ref.Name })
+		if stated || !failed.Resource.Namespaced || !failed.Resource.MayBeAggregated() || kind != apiclient.Unavailable && kind != apiclient.Transient {
+			continue
+		}
+		failing = append(failing, kubegone.Blocker{
+			Reason: kubegone.ReasonAPIUnavailable, Object: ref, Outlook: kubegone.OutlookNeedsAction,
+			Message: "fails to list " + failed.Resource.Name + ", and until that works no namespace can finish deleting: " + text.Clip(failed.Err.Error()),
+			Remedy:  remedy.Describe("Read the log of the server behind that API.", ref),
+		})
+	}
+	return failing
 }
 
 // unavailableAPIs asks the APIServices themselves, since discovery can lag behind them.
@@ -64,7 +83,7 @@ func (e *Explainer) deadConversions(ctx context.Context, namespace string) []kub
 	for _, crd := range crds {
 		resource := resources[crd.Name]
 		inScope := resource != nil && (namespace == "" || resource.Namespaced)
-		if inScope && mayHaveWebhook(crd, len(kinds.Versions(resource))) {
+		if inScope && cache.MayBeConverted(crd) && (len(crd.ManagedFields) > 0 || len(kinds.Versions(resource)) > 1) {
 			suspects = append(suspects, resource)
 		}
 	}
@@ -85,15 +104,6 @@ func (e *Explainer) deadConversions(ctx context.Context, namespace string) []kub
 }
 
 var errNoBackend = errors.New("it has no backend")
-
-func mayHaveWebhook(crd *apiclient.Object, versions int) bool {
-	if len(crd.ManagedFields) == 0 {
-		return versions > 1
-	}
-	return slices.ContainsFunc(crd.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-		return apiclient.ManagesKey(entry, "f:clientConfig")
-	})
-}
 
 // deadWebhooks returns the fail-closed webhooks whose Service has no backend, and
 // that a deletion or the removal of a finalizer has to pass.

@@ -157,3 +157,18 @@ func TestRebuildFindsNewChildrenAndLeavesASuccessor(t *testing.T) {
 		}
 	})
 }
+
+func TestAnExceptionThatCannotBeReadNeverRemainsAsATarget(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := fakeapi.New(t)
+		exception := server.Create(apiclient.Secrets, "precious")
+		server.SetFaults(fakeapi.Fault{Resource: apiclient.Secrets, Delay: time.Hour})
+		prune := kubegone.Target{Type: "configmaps", Namespace: fakeapi.Namespace, All: true, Filter: &kubegone.Filter{Except: []kubegone.Target{named(exception)}}}
+
+		_, result := build(t, server, inventory.Intent{}, prune)
+
+		if result.Status != kubegone.StatusUnverified || !slices.Equal(result.Remaining(), []kubegone.Target{prune}) {
+			t.Errorf("the call is %s, and what remains is %+v", result.Status, result.Remaining())
+		}
+	})
+}

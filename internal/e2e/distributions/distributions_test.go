@@ -115,6 +115,10 @@ func (c cluster) slowAndBrokenLists(t *testing.T) {
 	if !c.Exists("widget/owner") {
 		t.Error("the owner was deleted, though its dependents could not be checked")
 	}
+
+	result, err := explain.Scan(t.Context(), expect.Client(t, c.Config()), explain.ScanOptions{Namespace: c.Namespace})
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Findings(t, result.Findings, "Warning APIUnavailable apiservice/v1.images.example.com: fails to list tags")
 }
 
 func (c cluster) project(t *testing.T) {
