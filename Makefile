@@ -13,16 +13,18 @@ TEST_GO ?= go
 GOLANGCI_LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 APIDIFF       := go run golang.org/x/exp/cmd/apidiff@v0.0.0-20261009195045-ca0d7ba23607
 
-# The linter's cache holds absolute paths, so two checkouts must not share one.
-export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/golangci-lint
+# The linter's cache holds absolute paths, so two checkouts must not share one. It is
+# kept outside the checkout, so that a fresh clone in the same place finds it warm.
+export GOLANGCI_LINT_CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/kubegone/lint$(CURDIR)
 
 # Tests mostly wait, so more packages run at once than CI has cores. The compiler
 # and the linker give way to them, since tests have deadlines.
-TEST_FLAGS ?= -race -count=1 -p 4 -toolexec nice -vet=off -timeout 20m
+TEST_FLAGS ?= -count=1 -p 4 -toolexec nice -vet=off -timeout 20m
+TESTS      ?= work
 MATRIX     ?= 1.29.4 1.34.3 1.37.2
 SOAK       ?= 10m
 
-.PHONY: build programs test test-newest test-matrix soak lint vet bench api-check dist package-check
+.PHONY: build programs test test-race test-newest test-matrix soak lint vet bench api-check dist package-check
 
 build: ## Build the command as bin/kubegone
 	CGO_ENABLED=0 go build -o bin/kubegone ./cmd/kubegone
@@ -31,8 +33,11 @@ programs: ## Fetch or build the control plane, before go test starts its clock
 	@$(FLOOR) $(TEST_GO) build -o .cache/bin/ ./internal/testing/testcluster/...
 	@.cache/bin/fetch >/dev/null
 
-test: programs ## Run the tests on real control planes, with the race detector
-	$(FLOOR) .cache/bin/withpool $(TEST_GO) test $(TEST_FLAGS) work
+test: programs ## Run the tests on real control planes; TESTS chooses among them
+	$(FLOOR) .cache/bin/withpool $(TEST_GO) test $(TEST_FLAGS) $(TESTS)
+
+test-race: programs ## Run them with the race detector, which needs a C compiler
+	$(FLOOR) .cache/bin/withpool $(TEST_GO) test -race $(TEST_FLAGS) $(TESTS)
 
 test-newest: ## Run the tests that need no cluster on the newest client-go, and the benchmark's
 	$(NEWEST) go test -short -count=1 -vet=off work

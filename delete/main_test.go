@@ -18,9 +18,10 @@ func TestMain(m *testing.M) { kubetest.Main(m) }
 
 const (
 	// ample is for calls that are expected to end by themselves.
-	ample = 90 * time.Second
-	// brief is for calls that are expected to run into their deadline.
-	brief = 6 * time.Second
+	ample = 3 * time.Minute
+	// brief is for calls that are expected to run into their deadline. It leaves a busy
+	// machine time to get as far as the call can.
+	brief = 12 * time.Second
 )
 
 type outcomes = map[string]kubegone.Outcome

@@ -10,7 +10,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -100,7 +99,7 @@ func TestFinalizerThatWaitsForAWorkloadGetsItAndKeepsItsController(t *testing.T)
   sideEffects: None, admissionReviewVersions: [v1], clientConfig: {service: {namespace: $NS, name: guard}}}]}`))
 	env.AwaitRunning("app=cart", 2)
 
-	result, err := run(t, env, delete.Options{Timeout: 75 * time.Second, FailFast: true}, "namespace/$NS")
+	result, err := run(t, env, delete.Options{FailFast: true}, "namespace/$NS")
 
 	expect.Status(t, result, err, kubegone.StatusDone)
 	if got := fmt.Sprint(stagesOf(result)[0]); got != "[deployment/cart persistentvolumeclaim/scratch widget/pool]" {

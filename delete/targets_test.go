@@ -70,7 +70,7 @@ func TestKindWhoseGroupIsDownIsUnverified(t *testing.T) {
 	env.Apply(configMap("settings"))
 	set := listed(t, env, `{apiVersion: metrics.$GROUP/v1, kind: Gauge, metadata: {name: load}}`, configMap("settings"))
 
-	result, err := runOn(t, env, delete.Options{Timeout: 9 * time.Second}, set)
+	result, err := runOn(t, env, delete.Options{Timeout: brief}, set)
 
 	expect.Status(t, result, err, kubegone.StatusUnverified)
 	expect.Outcomes(t, result, outcomes{"gauge/load": kubegone.OutcomeUnverified, "configmap/settings": kubegone.OutcomeHeldBack})
@@ -79,7 +79,7 @@ func TestKindWhoseGroupIsDownIsUnverified(t *testing.T) {
 		  APIUnavailable service/dead-backend`)
 	untouched(t, env, "configmap/settings")
 
-	result, err = runOn(t, env, delete.Options{Timeout: 9 * time.Second, Order: delete.OrderNone}, set)
+	result, err = runOn(t, env, delete.Options{Timeout: brief, Order: delete.OrderNone}, set)
 	expect.Status(t, result, err, kubegone.StatusUnverified)
 	gone(t, env, "configmap/settings")
 }

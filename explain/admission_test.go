@@ -129,6 +129,11 @@ spec:
 		FinalizerPending yoke/main
 		  AdmissionDenied yoke/main: fails validation, so the update that removes the finalizer is refused*nothing satisfies this
 		  ControllerMissing (inferred)`)
+
+	s.Patch("crd/yokes.$GROUP", `{spec: {versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`)
+	s.explains("yoke.$GROUP/main", `
+		FinalizerPending yoke/main
+		  ControllerMissing (inferred)`)
 }
 
 func TestMutatingWebhookThatMakesEveryUpdateInvalid(t *testing.T) {

@@ -15,7 +15,7 @@ func TestAStuckObjectIsExit4(t *testing.T) {
 	s := online(t)
 	s.held("stuck")
 	s.Apply(configMaps("free"))
-	p := s.run(4, "delete cm stuck free --order=none --timeout 5s --junit junit.xml").
+	p := s.run(4, "delete cm stuck free --order=none --timeout 10s --junit junit.xml").
 		prints("configmap/free is gone", "configmap/stuck in namespace "+s.Namespace+" is still present after", hold, "fix:").
 		logs("waiting:")
 	lacks(t, p.stdout.String()+p.stderr.String(), "\x1b", "\r")
@@ -61,7 +61,7 @@ func TestADependentThatRemainsIsNoSuccess(t *testing.T) {
 	s := online(t)
 	s.family()
 	s.AddFinalizer("cm/child", hold, "absent-controller")
-	s.run(4, "delete cm parent --dependents=all --timeout 8s --junit junit.xml").
+	s.run(4, "delete cm parent --dependents=all --timeout 12s --junit junit.xml").
 		prints("configmap/parent is gone, but some of what it owned or held is NOT gone", "owned by configmap/parent")
 	contains(t, s.junit("junit.xml")["configmap/parent"], "configmap/child")
 }

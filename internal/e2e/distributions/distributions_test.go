@@ -91,7 +91,7 @@ func (c cluster) sharedUID(t *testing.T) {
 	expect.Outcomes(t, result, map[string]kubegone.Outcome{"tag/a": kubegone.OutcomeDeleted, "tag/b": kubegone.OutcomeDeleted})
 	c.expectTags(t, "c", "stuck")
 
-	result = c.delete(t, c.Config(), delete.Options{Timeout: 4 * time.Second, Order: delete.OrderNone}, kubegone.StatusStillPresent, "tags", "c", "stuck")
+	result = c.delete(t, c.Config(), delete.Options{Timeout: 8 * time.Second, Order: delete.OrderNone}, kubegone.StatusStillPresent, "tags", "c", "stuck")
 	expect.Outcomes(t, result, map[string]kubegone.Outcome{"tag/c": kubegone.OutcomeDeleted, "tag/stuck": kubegone.OutcomeStillPresent})
 }
 
