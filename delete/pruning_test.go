@@ -30,7 +30,7 @@ func TestWhatAManagerPrunesIsShownAndWaitedFor(t *testing.T) {
 	env := kubetest.New(t)
 	env.Operator(simulate.Operator{Cleanup: cleanup(func(string) error { env.Delete("configmap/settings"); return nil })})
 	env.Apply(configMap("settings", "finalizers: [example.com/hold]"))
-	manage(env, "$NS/settings//ConfigMap", "$NS/absent//ConfigMap")
+	manage(env, "/settings//ConfigMap", "$NS/absent//ConfigMap") // the first is in the manager's namespace
 	client, set := withCatalog(t, env, widgetsPrune), targets(t, env, "widgets.$GROUP/shop")
 
 	result, err := delete.Objects(t.Context(), client, set, delete.Options{Timeout: ample, DryRun: delete.DryRunServer})

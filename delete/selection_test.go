@@ -221,3 +221,14 @@ func TestObjectThatAFilterLeavesIsNotCalledKeptIfItsOwnerGoes(t *testing.T) {
 	expect.Status(t, result, err, kubegone.StatusDone)
 	expect.Outcomes(t, result, outcomes{"configmap/young": kubegone.OutcomeDeleted})
 }
+
+func TestExceptionWithoutANamespaceProtectsItsNamesake(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(configMap("settings"), configMap("retired")))
+	prune := kubegone.Filter{Except: expect.Manifest(t, metav1.NamespaceDefault, configMap("settings"))}
+
+	result, err := runOn(t, env, delete.Options{}, filtered(prune, targets(t, env, "configmap settings retired")...))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Outcomes(t, result, outcomes{"configmap/settings": kubegone.OutcomeKept, "configmap/retired": kubegone.OutcomeDeleted})
+}

@@ -58,6 +58,31 @@ func (c choice[T]) words() []string {
 	return words
 }
 
+// A list is a flag that takes values with commas between them, and may be repeated.
+// On its own, pflag would drop an empty value, and all lines of one but the first.
+type list struct {
+	pflag.Value
+	pflag.SliceValue
+}
+
+func bindList(flags *pflag.FlagSet, target *[]string, name, shorthand, usage string) {
+	flags.StringSliceVarP(target, name, shorthand, nil, usage+"; may be repeated")
+	flag := flags.Lookup(name)
+	flag.Value, flag.DefValue = list{flag.Value, flag.Value.(pflag.SliceValue)}, ""
+}
+
+func (l list) String() string { return strings.Join(l.GetSlice(), ",") }
+
+func (l list) Set(value string) error {
+	switch trimmed := strings.TrimSpace(value); {
+	case trimmed == "":
+		return errors.New("it is empty")
+	case strings.ContainsAny(trimmed, "\r\n"):
+		return errors.New("it has several lines; give the flag once for each")
+	}
+	return l.Value.Set(value)
+}
+
 // checkValues refuses a flag that was given an empty value. That is nearly
 // always an unset shell variable, and would widen or redirect a deletion.
 func checkValues(flags *pflag.FlagSet) error {

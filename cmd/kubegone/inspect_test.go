@@ -105,3 +105,9 @@ func TestPreflightOfAWorkload(t *testing.T) {
 	s.Apply(pullSecret(host, "right-password"))
 	s.run(0, line)
 }
+
+func TestAPullSecretGivenInPlaceOfItsPathIsNotPrinted(t *testing.T) {
+	p := offline(t).run(2, "preflight --image registry.example.com/app --pull-secret hunter2")
+	contains(t, p.stdout.String()+p.stderr.String(), "the path of a file")
+	lacks(t, p.stdout.String()+p.stderr.String(), "hunter2")
+}

@@ -43,7 +43,7 @@ func (p *policyFlags) bind(cmd *cobra.Command) {
 	flags.BoolVar(&p.deleteInstances, "delete-instances", false, "let a CRD take along instances that are not targets")
 	flags.BoolVar(&p.noHooks, "no-hooks", false, "with --helm-release, leave out the release's delete hooks")
 	flags.BoolVar(&p.strict, "strict", false, "refuse on warnings too, and fail if an object is replaced")
-	flags.StringSliceVar(&p.skipChecks, "skip-check", nil, "preflight `check` to leave out; may be repeated")
+	bindList(flags, &p.skipChecks, "skip-check", "", "preflight `check` to leave out")
 	complete(cmd, "skip-check", func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		var checks []cobra.Completion
 		for _, check := range preflight.Builtin() {

@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -148,6 +150,10 @@ func (a *app) preflightWorkload(ctx context.Context, f *preflightFlags) (*kubego
 func (a *app) preflightImage(ctx context.Context, f *preflightFlags) (*kubegone.Result, error) {
 	a.verb = "check"
 	credentials, err := a.readFile(ctx, "--pull-secret", f.pullSecret)
+	var unopened *fs.PathError
+	if errors.As(err, &unopened) { // its path may be the secret itself, given by mistake
+		return nil, invalid("--pull-secret takes the path of a file: %w", unopened.Err)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -40,7 +40,7 @@ namespace.`,
 	)
 	a.bindTargets(cmd, &chosen)
 	flags := cmd.Flags()
-	flags.StringSliceVar(&options.Finalizers, "finalizer", nil, "`name` of a finalizer to remove; required, and may be repeated")
+	bindList(flags, &options.Finalizers, "finalizer", "", "`name` of a finalizer to remove, which is required")
 	flags.StringVar(&folder, "backup", "", "`folder` to save the objects in (default: a new one in ~/.local/state/kubegone/backups)")
 	flags.BoolVarP(&yes, "yes", "y", false, "do not ask; required without a terminal")
 	bindChoice(cmd, &options.DryRun, "dry-run", "", "show the plan and change nothing",

@@ -3,6 +3,10 @@ package main
 import (
 	"context"
 	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -23,9 +27,9 @@ type selectionFlags struct {
 
 func (s *selectionFlags) bindSelection(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringSliceVar(&s.releases, "helm-release", nil, "`name` of a Helm release: its objects, hooks and records; may be repeated")
+	bindList(flags, &s.releases, "helm-release", "", "`name` of a Helm release: its objects, hooks and records")
 	flags.BoolVar(&s.allKinds, "all-kinds", false, "with -l, look in every kind; with -n, in the namespaced ones")
-	flags.StringSliceVar(&s.exceptions, "except", nil, "manifest `file` or folder of objects that stay; may be repeated")
+	bindList(flags, &s.exceptions, "except", "", "manifest `file` or folder of objects that stay")
 	flags.Var(&s.olderThan, "older-than", "only objects of at least this age, such as 90m or 7d")
 	complete(cmd, "helm-release", cobra.NoFileCompletions)
 	complete(cmd, "except", cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt))
@@ -43,6 +47,10 @@ func (a *app) filtered(ctx context.Context, s *selectionFlags, namespace string,
 		if len(documents) == 0 {
 			return nil, invalid("--except: %s is empty, so every target would go; to mean that, leave the flag out", path)
 		}
+		err = checkNothingMissed(path)
+		if err != nil {
+			return nil, err
+		}
 		filter.Except = append(filter.Except, documents.Targets()...)
 	}
 	if filter.OlderThan == 0 && filter.Except == nil {
@@ -52,6 +60,28 @@ func (a *app) filtered(ctx context.Context, s *selectionFlags, namespace string,
 		targets[i].Filter = &filter
 	}
 	return targets, nil
+}
+
+// checkNothingMissed refuses a folder of exceptions that was probably meant to name more
+// than it does: it has a manifest of no bytes, or a link to a folder outside it.
+func checkNothingMissed(path string) error {
+	root, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return nil // it is standard input or a pipe, since it has been read
+	}
+	return filepath.WalkDir(root, func(file string, _ fs.DirEntry, _ error) error {
+		target, _ := filepath.EvalSymlinks(file)
+		info, err := os.Stat(target)
+		inside, _ := filepath.Rel(root, target)
+		switch {
+		case err != nil:
+		case info.IsDir() && !filepath.IsLocal(inside):
+			return invalid("--except: %s is a link to a folder, which is not followed; give that folder in an --except of its own", file)
+		case info.Mode().IsRegular() && info.Size() == 0 && slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(file)):
+			return invalid("--except: %s is empty, so what it was to name would go", file)
+		}
+		return nil
+	})
 }
 
 // An age is a duration that may begin with days, as kubectl prints it.

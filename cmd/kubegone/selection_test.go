@@ -2,7 +2,11 @@
 
 package main_test
 
-import "testing"
+import (
+	"os"
+	"path/filepath"
+	"testing"
+)
 
 func TestPruningAndUninstalling(t *testing.T) {
 	s := online(t)
@@ -10,9 +14,18 @@ func TestPruningAndUninstalling(t *testing.T) {
 	s.Apply(configMaps("a", "b"))
 	s.write("new/deep/a.yaml", configMaps("a"))
 	s.write("empty.yaml", "# nothing was rendered\n")
+	s.write("half/a.yaml", configMaps("a"))
+	s.write("half/b.yaml", "")
+	s.write("linked/b.yaml", configMaps("b"))
+	if err := os.Symlink("../new", filepath.Join(s.home, "linked", "more")); err != nil {
+		t.Fatal(err)
+	}
 	for line, says := range map[string]string{
 		"delete cm a b --except new --except empty.yaml": "empty.yaml is empty",
 		"delete cm a b --except missing.yaml":            "missing.yaml",
+		"delete cm a b --except new --except=":           "it is empty",
+		"delete cm a b --except half":                    "b.yaml is empty",
+		"delete cm a b --except linked":                  "more is a link",
 		"delete --all-kinds":                             "needs a label selector",
 		"delete cm --all-kinds -l name":                  "no type",
 		"delete --helm-release cart -l name":             "no other targets",

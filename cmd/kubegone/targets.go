@@ -27,7 +27,7 @@ type targetFlags struct {
 
 func (a *app) bindTargets(cmd *cobra.Command, t *targetFlags) {
 	flags := cmd.Flags()
-	flags.StringSliceVarP(&t.files, "filename", "f", nil, "manifest `file` or folder, or - for standard input; may be repeated")
+	bindList(flags, &t.files, "filename", "f", "manifest `file` or folder, or - for standard input")
 	flags.BoolVarP(&t.recursive, "recursive", "R", false, "read the folders within a folder too")
 	flags.StringVarP(&t.kustomization, "kustomize", "k", "", "`folder` of a kustomization")
 	flags.StringVarP(&t.labels, "selector", "l", "", "label selector, such as app=cart; it filters -f and -k too")

@@ -40,7 +40,7 @@ func TestBadInputIsOneDocumentAndExit2(t *testing.T) {
 		"delete cm --selector=":                        "--selector is empty",
 		"delete cm --all --namespace=":                 "--namespace is empty",
 		"delete cm a --context=":                       "--context is empty",
-		"delete --filename=":                           "--filename is empty",
+		"delete --filename=":                           "--filename\" flag: it is empty",
 		"delete cm a --context=other":                  "other",
 		"delete cm a --kubeconfig=missing":             "missing",
 		"delete cm c,d":                                "no ConfigMap can have",

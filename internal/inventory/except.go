@@ -48,6 +48,9 @@ func (b *builder) except(ctx context.Context, targets []kubegone.Target, matches
 		case match.Object != nil:
 			exceptions = append(exceptions, exception{match.Object, excepted})
 		case match.Err == nil:
+			for _, object := range namesakes(match, matches) {
+				exceptions = append(exceptions, exception{object, excepted})
+			}
 		case apiclient.KindOf(match.Err) == apiclient.Forbidden && match.Ref.Name != "" && match.Resource != nil:
 			b.call.View.RecordUnseen(ctx, "get", match.Resource, match.Ref.Namespace, match.Err)
 			exceptions = append(exceptions, exception{knownByName(match, matches), excepted})
@@ -110,6 +113,20 @@ func (b *builder) readExceptions(ctx context.Context, targets []kubegone.Target)
 	}
 	found, err := readMatches(ctx, b.call, asked, false)
 	return found, cmp.Or(err, checkNames(found))
+}
+
+// namesakes returns the matches that an exception may mean, if it names no namespace and
+// is absent from the default one.
+func namesakes(e Match, matches []Match) (objects []*apiclient.Object) {
+	if e.Target.Namespace != "" || e.Resource == nil {
+		return nil
+	}
+	for _, match := range matches {
+		if match.Object != nil && match.Ref.Name == e.Ref.Name && match.Object.Is(e.Resource) {
+			objects = append(objects, match.Object)
+		}
+	}
+	return objects
 }
 
 // knownByName returns an exception that may not be read, as far as it is known.

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -57,14 +58,15 @@ func (b *builder) prunedBy(ctx context.Context, manager *Item) (pruned pruning) 
 		if link.Type != links.Prunes {
 			continue
 		}
+		namespace := cmp.Or(link.Namespace, manager.Namespace)
 		switch resource, down := kinds.Find(link.Kind()), kinds.Down(link.Kind().Group); {
 		case resource == nil && down != nil:
 			pruned.downAPIs = append(pruned.downAPIs, cache.ListError{Resource: &apiclient.Resource{Group: link.Kind().Group, Name: "*"}, Err: down})
 		case resource == nil:
 		case !resource.Namespaced:
 			listed = append(listed, apiclient.NewObject(resource, metav1.ObjectMeta{Name: link.Name}))
-		case link.Namespace != "":
-			listed = append(listed, apiclient.NewObject(resource, metav1.ObjectMeta{Namespace: link.Namespace, Name: link.Name}))
+		case namespace != "":
+			listed = append(listed, apiclient.NewObject(resource, metav1.ObjectMeta{Namespace: namespace, Name: link.Name}))
 		}
 	}
 	inventory, now := view.Catalog().Inventory(manager.Resource.GroupKind()), LookUp(ctx, b.call.Session.Quiet(), listed)

@@ -40,6 +40,8 @@ func (k Kind) validateSpelling() error {
 	switch {
 	case k.Group != "" && len(validation.IsDNS1123Subdomain(k.Group)) > 0:
 		return fmt.Errorf("%q is not an API group; write it without a version, such as apps", k.Group)
+	case k.Group == "core", k.Group == "v1":
+		return fmt.Errorf("%q is not an API group; leave group out for the core group", k.Group)
 	case k.Kind == "":
 		return nil
 	case !kindName.MatchString(k.Kind):

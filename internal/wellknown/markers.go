@@ -83,13 +83,16 @@ func firstMark(markers []*Marker, object metav1.Object) Mark {
 
 func (m *Marker) validate() error {
 	key := cmp.Or(m.Annotation, m.Label)
+	spelling := cmp.Or(strings.ToLower(m.Annotation), m.Label) // only an annotation's prefix may have capitals
 	switch {
 	case (m.Annotation == "") == (m.Label == ""):
 		return errors.New("a marker needs either annotation or label")
-	case len(validation.IsQualifiedName(strings.ToLower(strings.Replace(key, "*", "x", 1)))) > 0:
+	case len(validation.IsQualifiedName(strings.Replace(spelling, "*", "x", 1))) > 0:
 		return fmt.Errorf("%q is not the key of an annotation or a label", key)
 	case slices.ContainsFunc(m.Values, func(value string) bool { return strings.Contains(value, ",") }):
 		return errors.New("a marker's value cannot hold a comma; list the values one by one")
+	case slices.Contains(m.Values, "*"):
+		return errors.New("a marker's values are no patterns; leave them out, and any value counts")
 	}
 	return nil
 }

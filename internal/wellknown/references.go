@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
@@ -79,7 +80,7 @@ func (o *Order) validate() error {
 	case o.First == o.Then:
 		return errors.New("first and then are the same")
 	}
-	return cmp.Or(o.First.Of.validate(), o.Then.Of.validate())
+	return cmp.Or(o.First.validate(), o.Then.validate())
 }
 
 // Pattern stands for the objects of a kind, narrowed by what else is set. In the
@@ -88,6 +89,13 @@ type Pattern struct {
 	Of        Kind   `yaml:",inline"`
 	Namespace string `yaml:"namespace"`
 	Name      string `yaml:"name"`
+}
+
+func (p Pattern) validate() error {
+	if strings.Count(p.Namespace, "*") > 1 || strings.Count(p.Name, "*") > 1 {
+		return errors.New("a name or a namespace can have only one *")
+	}
+	return p.Of.validate()
 }
 
 // Matches reports whether the pattern stands for an object.

@@ -4,11 +4,13 @@ package kustomize
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"sigs.k8s.io/kustomize/api/konfig"
@@ -32,9 +34,25 @@ func Build(folder string) ([]byte, error) {
 	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(limitedFiles{filesys.MakeFsOnDisk(), input}, folder)
 	// Kustomize takes a file that it cannot read for one that is not there.
 	if err := cmp.Or(input.exceeded, err); err != nil {
-		return nil, err
+		return nil, errors.New(withoutSecrets(err.Error()))
 	}
 	return resources.AsYaml()
+}
+
+var (
+	// Kustomize quotes all the literals of a generator if one is bad, and a bad line of its file.
+	literals = regexp.MustCompile(`(?s)literal sources.*`)
+	badLine  = regexp.MustCompile(`(?s)(invalid utf8 bytes).*`)
+	login    = regexp.MustCompile(`://[^/\s]*@`)
+	query    = regexp.MustCompile(`(://[^\s?]*)\?[^\s'"]*`)
+)
+
+// withoutSecrets takes a generator's values, and the login and query of each URL, out of
+// kustomize's complaint.
+func withoutSecrets(message string) string {
+	message = literals.ReplaceAllString(message, "a generator's literal is not of the form key=value")
+	message = badLine.ReplaceAllString(message, "$1")
+	return query.ReplaceAllString(login.ReplaceAllString(message, "://"), "$1")
 }
 
 func isChart(folder string) bool {

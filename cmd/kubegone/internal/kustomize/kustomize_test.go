@@ -79,3 +79,21 @@ func TestOrdinaryAliasesAndOtherFilesPass(t *testing.T) {
 		t.Errorf("got %v and:\n%s", err, built)
 	}
 }
+
+func TestAnErrorQuotesNoSecret(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "kind: 7") }))
+	defer server.Close()
+	address := strings.Replace(server.URL, "://", "://ci:hunter2@", 1) + "/a.yaml?token=hunter2"
+	t.Setenv("PATH", "") // so that the URL is not tried as a git repository
+
+	for want, contents := range map[string]files{
+		"key=value": {kustomization: "secretGenerator: [{name: s, literals: [password=hunter2, oops]}]"},
+		"utf8":      {kustomization: "secretGenerator: [{name: s, envs: [s.env]}]", "s.env": "password=hunter2\xff"},
+		"/a.yaml":   {kustomization: "resources: ['" + address + "']"},
+	} {
+		_, err := build(t, contents)
+		if err == nil || strings.Contains(err.Error(), "hunter2") || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want an error with %q and no password", err, want)
+		}
+	}
+}
