@@ -43,8 +43,9 @@ var (
 	// Kustomize quotes all the literals of a generator if one is bad, and a bad line of its file.
 	literals = regexp.MustCompile(`(?s)literal sources.*`)
 	badLine  = regexp.MustCompile(`(?s)(invalid utf8 bytes).*`)
-	login    = regexp.MustCompile(`://[^/\s]*@`)
-	query    = regexp.MustCompile(`(://[^\s?]*)\?[^\s'"]*`)
+	// It also tries a URL as a path, in which one slash follows the scheme.
+	login = regexp.MustCompile(`(://?)[^/\s]*@`)
+	query = regexp.MustCompile(`(:/[^\s?]*)\?[^\s'"]*`)
 )
 
 // withoutSecrets takes a generator's values, and the login and query of each URL, out of
@@ -52,7 +53,7 @@ var (
 func withoutSecrets(message string) string {
 	message = literals.ReplaceAllString(message, "a generator's literal is not of the form key=value")
 	message = badLine.ReplaceAllString(message, "$1")
-	return query.ReplaceAllString(login.ReplaceAllString(message, "://"), "$1")
+	return query.ReplaceAllString(login.ReplaceAllString(message, "$1"), "$1")
 }
 
 func isChart(folder string) bool {
