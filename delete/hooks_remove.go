@@ -25,7 +25,7 @@ func (t *teardown) removeHooks(ctx context.Context, hooks []placedHook) {
 		cancel()
 	})()
 	for _, hook := range slices.Backward(hooks) {
-		removable := t.isLeftover(hook.live) || hook.created && hook.live.IsNamespace() && t.keepsNothing(removing, hook.live)
+		removable := t.isLeftover(hook.live) && !t.mayTakeKeptVolume(removing, hook.live) || hook.created && hook.live.IsNamespace() && t.keepsNothing(removing, hook.live)
 		if !removable {
 			continue
 		}
@@ -49,9 +49,15 @@ func (t *teardown) keepsNothing(ctx context.Context, namespace *apiclient.Object
 	t.Call.View.ExpireListings()
 	listing := t.Call.View.Thorough().ListAll(ctx, namespace.Name)
 	unread := slices.ContainsFunc(listing.ListErrors, func(failed cache.ListError) bool { return apiclient.KindOf(failed.Err) != apiclient.Forbidden })
-	if unread || t.MustStay(namespace) || slices.ContainsFunc(listing.Objects, t.MustStay) {
+	mustStay := func(object *apiclient.Object) bool { return t.MustStay(object) || t.mayTakeKeptVolume(ctx, object) }
+	if unread || mustStay(namespace) || slices.ContainsFunc(listing.Objects, mustStay) {
 		t.Call.Emit(kubegone.EventWarning, refs.Of(namespace), refs.Of(namespace).String()+" was left, since it holds or may hold something that has to be kept")
 		return false
 	}
 	return true
+}
+
+func (t *teardown) mayTakeKeptVolume(ctx context.Context, object *apiclient.Object) bool {
+	volume, err := t.KeptVolume(ctx, object)
+	return volume != nil || err != nil
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/podcheck"
 	"github.com/kubegone/kubegone/internal/wellknown"
@@ -81,12 +82,32 @@ func (t *teardown) plannedJobs() []kubegone.Row {
 func (t *teardown) cleanUp(ctx context.Context) (bool, error) {
 	// They may destroy as much as a DELETE, so they too follow a fresh check.
 	if t.stale && (len(t.jobs) > 0 || t.hasHooks()) {
+		before := t.Targets()
 		t.rebuild(ctx)
+		t.reconsiderJobs(ctx, before)
 	}
 	if !t.halted && t.runJobs(ctx) && t.beginReleases(ctx) {
 		return true, nil
 	}
 	return false, t.outOfTime(ctx)
+}
+
+// reconsiderJobs runs no cleanup Job once the targets have gone, and halts if one has a
+// successor, whose data the Job might touch.
+func (t *teardown) reconsiderJobs(ctx context.Context, targets []*inventory.Item) {
+	if len(t.jobs) == 0 {
+		return
+	}
+	gone := lists.Where(targets, func(target *inventory.Item) bool { return t.Item(target.ID) == nil })
+	for _, successor := range t.successors(ctx, gone) {
+		t.halted = true
+		for _, target := range t.Targets() {
+			t.Call.HoldBack(target.ID, kubegone.OutcomeHeldBack, diagnose.Recreated(t.Call.View.Catalog(), successor))
+		}
+	}
+	if len(t.Targets()) == 0 {
+		t.jobs = nil
+	}
 }
 
 // outOfTime ends a call that has nothing left but the time to remove a Job.

@@ -196,3 +196,21 @@ func TestCleanupJobDoesNotRunForARefusedTarget(t *testing.T) {
 		})
 	}
 }
+
+func TestCleanupJobDoesNotRunForATargetsSuccessor(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(configMap("ledger"), configMap("scratch")))
+	replace := func(context.Context, *kubegone.Result) error {
+		env.Delete("configmap/ledger")
+		env.Apply(configMap("ledger"))
+		return nil
+	}
+
+	result, err := run(t, env, delete.Options{CleanupJobs: jobs(env, "wipe"), Confirm: replace}, "configmap ledger scratch")
+
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	expect.Outcomes(t, result, outcomes{"configmap/ledger": kubegone.OutcomeReplaced, "configmap/scratch": kubegone.OutcomeHeldBack})
+	if len(result.Objects) != 2 {
+		t.Errorf("the Job ran:\n%s", expect.Text(result))
+	}
+}

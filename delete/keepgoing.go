@@ -23,15 +23,21 @@ func (t *teardown) judge(ctx context.Context, findings []kubegone.Finding) error
 }
 
 // setAside refuses only the targets that are linked to refusals, in a call that keeps
-// going. It reports whether that has dealt with them all: one that is about no object
-// of the set, such as a check that failed, still refuses everything. So does any in a
+// going. It reports whether that has dealt with them all: one that is linked to no
+// target, such as a check that failed, still refuses everything. So does any in a
 // call with cleanup Jobs, since nothing says which targets those would touch.
 func (t *teardown) setAside(refusals []kubegone.Finding) bool {
-	aboutNoItem := func(f kubegone.Finding) bool { return t.Cascade.Item(refs.ID(f.Object)) == nil }
-	if !t.opts.KeepGoing || len(t.jobs) > 0 || slices.ContainsFunc(refusals, aboutNoItem) {
+	if !t.opts.KeepGoing || len(t.jobs) > 0 {
 		return false
 	}
 	linked, blockers := t.Cascade.Linked(), map[*inventory.Item][]kubegone.Blocker{}
+	aboutNoTarget := func(f kubegone.Finding) bool {
+		item := t.Cascade.Item(refs.ID(f.Object))
+		return item == nil || !slices.ContainsFunc(linked(item), isTarget)
+	}
+	if slices.ContainsFunc(refusals, aboutNoTarget) {
+		return false
+	}
 	blame := func(id apiclient.ID, blocker kubegone.Blocker) {
 		first := linked(t.Cascade.Item(id))[0]
 		blockers[first] = append(blockers[first], blocker)
@@ -43,7 +49,7 @@ func (t *teardown) setAside(refusals []kubegone.Finding) bool {
 	for _, row := range t.Forbidden {
 		for _, release := range t.releasesOf(refs.ID(row.Object)) {
 			t.refuseRelease(release, row.Blockers)
-			member := slices.IndexFunc(t.Items, func(item *inventory.Item) bool { return release.Objects[item.ID] })
+			member := slices.IndexFunc(t.Items, func(item *inventory.Item) bool { return release.Objects[item.ID] || release.HasRecord(item.ID) })
 			if member >= 0 {
 				blame(t.Items[member].ID, row.Blockers[0])
 			}
@@ -61,19 +67,26 @@ func (t *teardown) setAside(refusals []kubegone.Finding) bool {
 
 // refuse leaves an item alone, unless it has had its turn.
 func (t *teardown) refuse(item *inventory.Item, blockers []kubegone.Blocker) {
+	if t.attempts[item.ID] != notYet {
+		return
+	}
+	for _, release := range t.releasesOf(item.ID) {
+		t.refuseRelease(release, blockers)
+	}
 	isKept := slices.ContainsFunc(t.Kept, func(kept *apiclient.Object) bool { return kept.ID == item.ID })
+	isRecord := slices.ContainsFunc(t.Releases, func(release *inventory.Release) bool { return release.HasRecord(item.ID) })
+	above := t.Cascade.Above(item)
+	staysWithTarget := len(t.deleted) == 0 && slices.ContainsFunc(above, isTarget) && !slices.ContainsFunc(above, (*inventory.Item).Terminating)
 	switch {
-	case t.attempts[item.ID] != notYet:
-	case item.Role == kubegone.RoleTarget || isKept:
+	case isTarget(item) || isKept:
 		t.attempts[item.ID], t.refused = failed, append(t.refused, item.ID)
 		t.Call.Stop(item.ID, kubegone.OutcomeRefused, nil, blockers...)
-		for _, release := range t.releasesOf(item.ID) {
-			t.refuseRelease(release, blockers)
-		}
-	case len(t.deleted) == 0 && !slices.ContainsFunc(t.Cascade.Above(item), (*inventory.Item).Terminating):
+	case staysWithTarget && !isRecord:
 		t.Call.Drop(item.ID) // so that no plan shows it as destroyed
 	}
 }
+
+func isTarget(item *inventory.Item) bool { return item.Role == kubegone.RoleTarget }
 
 // refuseRelease leaves a release's hooks and records alone.
 func (t *teardown) refuseRelease(release *inventory.Release, blockers []kubegone.Blocker) {
@@ -85,7 +98,7 @@ func (t *teardown) refuseRelease(release *inventory.Release, blockers []kubegone
 
 // releasesOf returns the releases that have an object, and are still to be uninstalled.
 func (t *teardown) releasesOf(id apiclient.ID) []*inventory.Release {
-	return slices.DeleteFunc(slices.Clone(t.releases), func(release *inventory.Release) bool { return !release.Objects[id] })
+	return slices.DeleteFunc(slices.Clone(t.releases), func(release *inventory.Release) bool { return !release.Objects[id] && !release.HasRecord(id) })
 }
 
 // spareRefused keeps a plan from deleting anything that is linked to a refused target,

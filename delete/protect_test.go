@@ -343,7 +343,26 @@ func TestAKeptVolumeIsNotReclaimedWithItsClaim(t *testing.T) {
 	expect.Status(t, result, err, kubegone.StatusRefused)
 	untouched(t, env, "pvc/data")
 
-	env.Paste(expect.Row(t, result, "persistentvolumeclaim/data").Blockers[0].Remedy.Command)
+	fix := expect.Row(t, result, "persistentvolumeclaim/data").Blockers[0].Remedy.Command
+
+	proxy, err := faultproxy.Start(env.Config())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer proxy.Close()
+	proxy.Inject(faultproxy.Status(http.StatusInternalServerError), faultproxy.Resource("persistentvolumes"))
+	result, err = delete.Objects(t.Context(), expect.Client(t, proxy.Config()), targets(t, env, "pvc/data"), delete.Options{Timeout: ample})
+	expect.Status(t, result, err, kubegone.StatusUnverified)
+	untouched(t, env, "pvc/data")
+
+	env.Patch("pvc/data", `{metadata: {annotations: {helm.sh/hook: pre-delete}}}`)
+	env.Helm("install", "cart", env.Chart(configMap("settings"), "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, "+hook("pre-delete", 0, "before-hook-creation,hook-succeeded")+
+		"}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi} } } }"))
+	result, err = runOn(t, env, delete.Options{}, cart(env))
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "pvc/data")
+
+	env.Paste(fix)
 	result, err = run(t, env, delete.Options{}, "pvc/data")
 	expect.Status(t, result, err, kubegone.StatusDone)
 	untouched(t, env, "pv/$NS")

@@ -96,8 +96,8 @@ func TestManagerThatPrunesCannotBeOrphaned(t *testing.T) {
 func TestWhatAManagerNoLongerPrunesIsNotWaitedFor(t *testing.T) {
 	env := kubetest.New(t)
 	env.Operator(simulate.Operator{})
-	env.Apply(configMap("settings"))
-	manage(env, "$NS/settings//ConfigMap")
+	env.Apply(stream(namespace("$NS-data"), configMap("settings", "namespace: $NS-data")))
+	manage(env, "/$NS-data//Namespace")
 	stopPruning := func(context.Context, *kubegone.Result) error {
 		env.Patch("widget/shop", "{spec: {prune: false}}")
 		return nil
@@ -106,5 +106,5 @@ func TestWhatAManagerNoLongerPrunesIsNotWaitedFor(t *testing.T) {
 	result, err := delete.Objects(t.Context(), withCatalog(t, env, widgetsPrune), targets(t, env, "widgets.$GROUP/shop"), delete.Options{Timeout: ample, Confirm: stopPruning})
 
 	expect.Status(t, result, err, kubegone.StatusDone)
-	untouched(t, env, "configmap/settings")
+	untouched(t, env, "$NS-data/configmap/settings")
 }

@@ -42,7 +42,7 @@ func (t *teardown) rebuild(ctx context.Context) {
 	for _, item := range before.Items {
 		switch {
 		case t.Item(item.ID) != nil:
-		case item.Role == kubegone.RoleDependent && !cascading.Has(item.ID) && len(before.Pruners(item)) > 0:
+		case item.Role != kubegone.RoleTarget && !cascading.Has(item.ID) && len(before.Pruners(item)) > 0:
 			t.waiter.End(item.ID, waiter.Spared) // its manager is still there, and no longer prunes it
 		case t.waits: // it is gone or has a new owner, and the wait confirms which
 			t.waiter.Follow(item.ID, nil)

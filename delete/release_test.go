@@ -1,6 +1,7 @@
 package delete_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -288,4 +289,21 @@ func TestReleaseThatAFilterLeavesIsNotCalledKeptIfItsNamespaceGoes(t *testing.T)
 			t.Errorf("the report is:\n%s", expect.Text(result))
 		}
 	}
+}
+
+func TestKeepGoingKeepsTheNamespaceOfARefusedReleasesRecords(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(namespace("$NS-app"))
+	env.Helm("install", "cart", env.Chart(configMap("settings", "namespace: "+env.Namespace+"-app")))
+	freeze := preflight.Check{Name: "freeze", Run: func(context.Context, *preflight.Set) ([]kubegone.Finding, error) {
+		settings := kubegone.Ref{Version: "v1", Kind: "ConfigMap", Namespace: env.Namespace + "-app", Name: "settings", UID: env.Get("$NS-app/configmap/settings").GetUID()}
+		return []kubegone.Finding{{Severity: kubegone.SeverityBlocking, Object: settings, Message: "is frozen", Remedy: kubegone.Remedy{Text: "Wait.", Command: "date", Risk: "None."}}}, nil
+	}}
+	opts := delete.Options{KeepGoing: true, Checks: preflight.Checks{Extra: []preflight.Check{freeze}}}
+
+	result, err := runOn(t, env, opts, append(cart(env), targets(t, env, "namespace/$NS")...))
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	expect.Outcomes(t, result, outcomes{firstRecord: kubegone.OutcomeRefused})
+	untouched(t, env, "namespace/$NS", firstRecord)
 }

@@ -63,21 +63,22 @@ func liveTaker(set *inventory.Set, item *inventory.Item) *inventory.Item {
 // keptVolumes refuses each claim whose PersistentVolume has to stay, and would be
 // reclaimed with it.
 func keptVolumes(ctx context.Context, p *inventory.Proposal) []kubegone.Finding {
-	isLiveClaim := func(item *inventory.Item) bool {
-		return item.Is(apiclient.PVCs) && !item.Terminating() && liveTaker(p.Cascade, item) != nil
-	}
+	isLiveClaim := func(item *inventory.Item) bool { return item.Is(apiclient.PVCs) && liveTaker(p.Cascade, item) != nil }
 	return each(p.Cascade.Items, isLiveClaim, func(claim *inventory.Item) []kubegone.Finding {
-		volume := reclaimedWith(ctx, p.Call.View.Thorough(), claim.Object)
+		volume, err := p.KeptVolume(ctx, claim.Object)
+		if err != nil {
+			p.Call.Doubt(liveTaker(p.Cascade, claim).Ref(), err)
+			return []kubegone.Finding{blocking(kubegone.Blocker{
+				Reason: kubegone.ReasonCheckFailed, Object: claim.Ref(), Message: "may take along a volume that has to stay, which could not be read",
+				Remedy: remedy.Describe("Run this again.", claim.Ref()),
+			})}
+		}
 		if volume == nil {
 			return nil
 		}
-		why := p.WhyStays(apiclient.NewObject(apiclient.PVs, volume.ObjectMeta))
-		if why == "" {
-			return nil
-		}
 		return []kubegone.Finding{blocking(kubegone.Blocker{
-			Reason: kubegone.ReasonProtected, Object: claim.Ref(), Remedy: retain(volume),
-			Message: "would take along volume " + volume.Name + ", which " + why + " but has the reclaim policy " + string(volume.Spec.PersistentVolumeReclaimPolicy),
+			Reason: kubegone.ReasonProtected, Object: claim.Ref(), Remedy: retain(volume.Name),
+			Message: "would take along volume " + volume.Name + ", which " + p.WhyStays(volume) + " but is not known to be retained",
 		})}
 	})
 }

@@ -36,6 +36,11 @@ type Release struct {
 	Objects map[apiclient.ID]bool
 }
 
+// HasRecord reports whether an object is one of the release's records.
+func (r *Release) HasRecord(id apiclient.ID) bool {
+	return slices.ContainsFunc(r.Records, func(record *apiclient.Object) bool { return record.ID == id })
+}
+
 // ReleaseRef stands for a release in a row or a finding.
 func ReleaseRef(id helm.ID) kubegone.Ref {
 	return kubegone.Ref{Group: "helm.sh", Kind: "Release", Namespace: id.Namespace, Name: id.Name}
@@ -90,11 +95,13 @@ func (b *builder) selectRelease(ctx context.Context, target kubegone.Target) ([]
 		return nil, err
 	}
 	b.chooseHooks(release, latest, matches)
+	together := slices.Collect(maps.Keys(release.Objects))
 	for _, record := range records {
+		together = append(together, record.ID) // it is an item if its namespace is one
 		matches = append(matches, Match{Target: target, Ref: refs.Of(record), Resource: record.Resource, Object: record, Release: release, record: true})
 	}
 	b.set.Releases = append(b.set.Releases, release)
-	b.set.together = append(b.set.together, slices.Collect(maps.Keys(release.Objects)))
+	b.set.together = append(b.set.together, together)
 	return matches, nil
 }
 
