@@ -141,7 +141,7 @@ func (t *teardown) create(ctx context.Context, resource *apiclient.Resource, hoo
 // block every later run. One that another run is waiting for is shared.
 func (t *teardown) mustReplace(ctx context.Context, hook helm.Hook, existing *apiclient.Object) bool {
 	if !runs(existing.Resource) {
-		return hook.DeleteBeforeCreation && t.isLeftover(existing) && !t.mayTakeKeptVolume(ctx, existing)
+		return hook.DeleteBeforeCreation && t.mayRemove(ctx, existing)
 	}
 	if hook.DeleteBeforeCreation && existing.Annotations[wellknown.CleanupJobRunAnnotation] == "" {
 		return true

@@ -25,7 +25,7 @@ func (t *teardown) removeHooks(ctx context.Context, hooks []placedHook) {
 		cancel()
 	})()
 	for _, hook := range slices.Backward(hooks) {
-		removable := t.isLeftover(hook.live) && !t.mayTakeKeptVolume(removing, hook.live) || hook.created && hook.live.IsNamespace() && t.keepsNothing(removing, hook.live)
+		removable := t.mayRemove(removing, hook.live) || hook.created && hook.live.IsNamespace() && t.keepsNothing(removing, hook.live)
 		if !removable {
 			continue
 		}
@@ -34,6 +34,11 @@ func (t *teardown) removeHooks(ctx context.Context, hooks []placedHook) {
 			t.Call.Emit(kubegone.EventWarning, refs.Of(hook.live), refs.Of(hook.live).String()+" could not be removed: "+err.Error())
 		}
 	}
+}
+
+// mayRemove reports whether an object is a leftover that takes no kept volume along.
+func (t *teardown) mayRemove(ctx context.Context, object *apiclient.Object) bool {
+	return t.isLeftover(object) && !t.mayTakeKeptVolume(ctx, object)
 }
 
 // isLeftover reports whether an object that was there already is an earlier run's, or

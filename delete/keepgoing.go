@@ -8,6 +8,7 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
 )
 
@@ -49,7 +50,7 @@ func (t *teardown) setAside(refusals []kubegone.Finding) bool {
 	for _, row := range t.Forbidden {
 		for _, release := range t.releasesOf(refs.ID(row.Object)) {
 			t.refuseRelease(release, row.Blockers)
-			member := slices.IndexFunc(t.Items, func(item *inventory.Item) bool { return release.Objects[item.ID] || release.HasRecord(item.ID) })
+			member := slices.IndexFunc(t.Items, func(item *inventory.Item) bool { return inRelease(release, item.ID) })
 			if member >= 0 {
 				blame(t.Items[member].ID, row.Blockers[0])
 			}
@@ -98,7 +99,11 @@ func (t *teardown) refuseRelease(release *inventory.Release, blockers []kubegone
 
 // releasesOf returns the releases that have an object, and are still to be uninstalled.
 func (t *teardown) releasesOf(id apiclient.ID) []*inventory.Release {
-	return slices.DeleteFunc(slices.Clone(t.releases), func(release *inventory.Release) bool { return !release.Objects[id] && !release.HasRecord(id) })
+	return lists.Where(t.releases, func(release *inventory.Release) bool { return inRelease(release, id) })
+}
+
+func inRelease(release *inventory.Release, id apiclient.ID) bool {
+	return release.Objects[id] || release.HasRecord(id)
 }
 
 // spareRefused keeps a plan from deleting anything that is linked to a refused target,
