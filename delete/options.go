@@ -29,10 +29,6 @@ type Options struct {
 	Dependents kubegone.Dependents
 	// Order says whether to delete in stages.
 	Order Order
-	// NoUnblock never deletes a workload ahead of its turn. Otherwise, when a healthy
-	// controller's finalizer makes no progress, the workloads beside it that no cleanup
-	// can need are deleted, since it may be waiting for them.
-	NoUnblock bool
 	// KeepGoing lets a refused target refuse only those that are linked to it. The
 	// error is then a [*kubegone.RefusedError] only if nothing was changed. With
 	// CleanupJobs, which are for all the targets, a refusal still refuses them all.

@@ -81,30 +81,21 @@ func TestDeadOperatorHoldsBackAllThatItWillNeed(t *testing.T) {
 	expect.Status(t, result, err, kubegone.StatusDone)
 }
 
-func TestFinalizerThatWaitsForAWorkloadGetsItAndKeepsItsController(t *testing.T) {
+func TestWorkloadThatAFinalizerMayNeedStaysAndTheRemedyDeletesIt(t *testing.T) {
 	env := kubetest.New(t)
-	env.Operator(simulate.Operator{Namespace: env.Namespace, Cleanup: cleanup(func(string) error {
-		if len(env.Pods("app=cart")) > 0 || env.Exists("pvc/scratch") {
+	env.Operator(simulate.Operator{Cleanup: cleanup(func(string) error {
+		if len(env.Pods("app=cart")) > 0 {
 			return errors.New("the pool is still in use")
 		}
-		untouched(t, env, "deployment/guard", "pvc/guard-data", "configmap/settings")
 		return nil
 	})})
-	claim := `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: %s}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`
-	mount := `volumes: [{name: data, persistentVolumeClaim: {claimName: %s}}]`
-	env.Apply(stream(widget("pool"), configMap("settings"), fmt.Sprintf(claim, "scratch"), fmt.Sprintf(claim, "guard-data"),
-		deployment("cart", fmt.Sprintf(mount, "scratch")), deployment("guard", fmt.Sprintf(mount, "guard-data")),
-		`{apiVersion: v1, kind: Service, metadata: {name: guard}, spec: {selector: {app: guard}, ports: [{port: 443}]}}`,
-		`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: $NS}, webhooks: [{name: guard.$GROUP,
-  sideEffects: None, admissionReviewVersions: [v1], clientConfig: {service: {namespace: $NS, name: guard}}}]}`))
+	env.Apply(stream(widget("pool"), deployment("cart")))
 	env.AwaitRunning("app=cart", 2)
 
 	result, err := run(t, env, delete.Options{FailFast: true}, "namespace/$NS")
 
-	expect.Status(t, result, err, kubegone.StatusDone)
-	if got := fmt.Sprint(stagesOf(result)[0]); got != "[deployment/cart persistentvolumeclaim/scratch widget/pool]" {
-		t.Errorf("the first stage deleted %s", got)
-	}
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	untouched(t, env, "deployment/cart", "namespace/$NS")
 }
 
 func TestOwnedObjectGoesThroughItsRootOnce(t *testing.T) {

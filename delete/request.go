@@ -2,15 +2,10 @@ package delete
 
 import (
 	"context"
-	"time"
 
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/operation"
 )
-
-// longStall stands in for the time that a wait gives a finalizer before it tries to
-// unblock it. It is measured from the objects' own deletion.
-const longStall = 30 * time.Second
 
 // request sends the DELETEs that need no waiting.
 func (t *teardown) request(ctx context.Context) error {
@@ -23,9 +18,6 @@ func (t *teardown) request(ctx context.Context) error {
 			break
 		}
 		t.begin(ctx, ready)
-	}
-	if !t.halted && !t.opts.NoUnblock && t.stalledFor() >= longStall {
-		t.unblock(ctx)
 	}
 
 	anyFailed, anyLeft := t.halted || t.Call.Unverified(), false
@@ -41,18 +33,4 @@ func (t *teardown) request(ctx context.Context) error {
 		return nil // the rows say how it ended
 	}
 	return operation.ErrPending
-}
-
-// stalledFor returns for how long all of the terminating objects with finalizers have been.
-func (t *teardown) stalledFor() time.Duration {
-	var latest time.Time
-	for _, object := range t.stall().Remaining {
-		if object.DeletedAt().After(latest) {
-			latest = object.DeletedAt()
-		}
-	}
-	if latest.IsZero() {
-		return 0
-	}
-	return t.Call.Session.Now().Sub(latest)
 }

@@ -62,9 +62,8 @@ func keyOf(client *kubegone.Client, targets []kubegone.Target, opts Options) (re
 }
 
 // rememberStandstill notes a pending request that can do no more until a target changes.
-// It is planned again when its stall becomes a long one, and then each time that has doubled.
 func (t *teardown) rememberStandstill(key requestKey) {
-	age, anyTerminating := t.stalledFor(), false
+	anyTerminating := false
 	for _, item := range t.Items {
 		latest := t.waiter.Latest(item.Object)
 		anyTerminating = anyTerminating || latest != nil && latest.Terminating()
@@ -86,11 +85,7 @@ func (t *teardown) rememberStandstill(key requestKey) {
 			still.objects[object.ID] = standing{stateOf(latest), rows[object.ID]}
 		}
 	}
-	life := min(age, longestStandstill)
-	if age < longStall {
-		life = longStall - age
-	}
-	t.Call.Session.Memory().Add(key, still, life)
+	t.Call.Session.Memory().Add(key, still, longestStandstill)
 }
 
 // atStandstill reads the targets, and if they are as an earlier request left them, gives

@@ -44,8 +44,7 @@ type teardown struct {
 	// denials are those that were met when they ought to have lapsed.
 	denials map[apiclient.ID]denial
 	// refused are the targets that a call which keeps going has left alone.
-	refused    []apiclient.ID
-	unblocking unblocking
+	refused []apiclient.ID
 }
 
 // attempt is what came of an object's turn to be deleted.
@@ -97,7 +96,6 @@ func (t *teardown) finish(ctx context.Context) {
 			}
 			if time.Since(lastRound) >= roundTime {
 				t.sendFollowers(ctx)
-				t.considerUnblocking(ctx)
 				t.nudge(ctx)
 				lastRound = time.Now()
 			}

@@ -67,7 +67,6 @@ func (f *deleteFlags) bind(a *app, cmd *cobra.Command) {
 	flags.BoolVarP(&f.interactive, "interactive", "i", false, "show the plan and ask first")
 	flags.BoolVar(&f.options.FailFast, "fail-fast", false, "stop as soon as everything that remains needs someone to act")
 	flags.BoolVar(&f.options.KeepGoing, "keep-going", false, "delete the targets that are not linked to a refused one")
-	flags.BoolVar(&f.options.NoUnblock, "no-unblock", false, "never delete a workload early for a finalizer that may be waiting for it")
 	flags.BoolVar(&f.options.Nudge, "nudge", false, "annotate terminating objects, so that their controllers look again")
 	flags.IntVar(&f.options.Concurrency, "concurrency", 0, "most requests in flight (default 50)")
 	flags.StringArrayVar(&f.cleanupJobs, "cleanup-job", nil, "`file` of Jobs that have to complete first, and of what they need; may be repeated")

@@ -56,7 +56,7 @@ func (w *Waiter) explainLoop(ctx context.Context) {
 			needsActionSince = time.Time{}
 		case needsActionSince.IsZero():
 			needsActionSince = time.Now()
-		case time.Since(needsActionSince) >= certain && w.Idle() >= certain && !w.Undecided.Load():
+		case time.Since(needsActionSince) >= certain && w.Idle() >= certain:
 			select {
 			case w.needsAction <- asOf:
 			default:

@@ -32,9 +32,6 @@ type Waiter struct {
 	// last progress before that was found, since any later progress voids it.
 	needsAction chan *time.Time
 	failFast    bool
-	// Undecided, while set, says that the call has something left to try, so that
-	// it must not fail fast yet.
-	Undecided atomic.Bool
 
 	lastProgress atomic.Pointer[time.Time]
 	// explained is written by the explaining loop, and read after it has ended.
