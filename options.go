@@ -19,12 +19,13 @@ const (
 type Dependents string
 
 const (
-	// DependentsUsual is the zero value. It looks at the known child kinds of
-	// built-in workloads and Services, and at every listable kind for custom resources.
-	DependentsUsual Dependents = ""
-	// DependentsAll looks at every listable kind, for every target.
+	// DependentsAll looks at every kind that can be listed: in the target's namespace, or
+	// in the whole cluster if it is cluster-scoped. The zero value means the same.
 	DependentsAll Dependents = "All"
-	// DependentsNone waits for nothing but the targets. A deletion still looks at the
-	// usual dependents, to check that none is protected.
+	// DependentsUsual is the quick search. For a built-in kind it looks only at the kinds
+	// that it usually owns, so a keep marker on any other dependent goes unseen.
+	DependentsUsual Dependents = "Usual"
+	// DependentsNone waits for no dependent. A deletion still looks at every kind, to
+	// show what goes and to check that none of it is protected.
 	DependentsNone Dependents = "None"
 )

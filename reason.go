@@ -37,6 +37,8 @@ const (
 	ReasonOwnerRemaining Reason = "OwnerRemaining"
 	// ReasonRecreated is an object that something puts back.
 	ReasonRecreated Reason = "Recreated"
+	// ReasonLeftBehind is an object that outlives the release or manifest that made it.
+	ReasonLeftBehind Reason = "LeftBehind"
 	// ReasonNamespaceMissing is an object whose namespace does not exist.
 	ReasonNamespaceMissing Reason = "NamespaceMissing"
 	// ReasonNamespaceTerminating is a namespace that accepts no new objects.
@@ -137,6 +139,9 @@ const (
 	ReasonProtected Reason = "Protected"
 	// ReasonPolicyConflict is an option that cannot mean what it says for this target.
 	ReasonPolicyConflict Reason = "PolicyConflict"
+	// ReasonNotInPlan is an object that would be destroyed, and that the approved plan
+	// does not list.
+	ReasonNotInPlan Reason = "NotInPlan"
 	// ReasonManifestMismatch is a manifest that is empty, or whose objects seem to
 	// be in another namespace than the one that it was given.
 	ReasonManifestMismatch Reason = "ManifestMismatch"

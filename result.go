@@ -3,6 +3,8 @@ package kubegone
 import (
 	"slices"
 	"time"
+
+	"k8s.io/utils/ptr"
 )
 
 // SchemaVersion is the version of a [Result]'s JSON form.
@@ -22,6 +24,9 @@ type Result struct {
 	Unseen   []Unseen  `json:"unseen"`
 	// Stages is the order of deletion, for calls that plan one.
 	Stages []Stage `json:"stages"`
+	// PlanFor identifies the server and the targets of a dry run, so that its plan is not
+	// taken for that of another deletion.
+	PlanFor string `json:"planFor,omitempty"`
 }
 
 // Done reports whether the call succeeded and left nothing to wait for.
@@ -29,24 +34,27 @@ func (r *Result) Done() bool {
 	return r.Status == StatusDone && !slices.ContainsFunc(r.Objects, func(row Row) bool { return !row.Outcome.Succeeded() })
 }
 
-// Remaining returns the objects that are not known to be gone, each pinned to
-// its UID, to be waited for or deleted again. It leaves out a cleanup Job that the
-// call did not itself try to remove, since that may be somebody else's.
-//
-// An object that was found comes without its filter and its Helm hooks. To finish a call that had those,
-// make the same call again.
-func (r *Result) Remaining() []Target {
-	// Without a target beside it, a Job is what the caller asked to wait for.
-	hasTargets := slices.ContainsFunc(r.Objects, func(row Row) bool { return row.Role == RoleTarget })
-	var targets []Target
+// Remaining returns the targets that are not known to be gone with all that they took
+// along, to be waited for or deleted again. Each is pinned to its UID and keeps its
+// exceptions. A dependent that remains is stood for by its target, even if that has gone,
+// and an object of a Helm release by the release.
+func (r *Result) Remaining() (targets []Target) {
+	unfinished := map[Ref]bool{}
 	for _, row := range r.Objects {
-		switch {
-		case row.Outcome.Succeeded():
-		case row.Role == RoleJob && hasTargets && !row.DeleteSent:
-		case row.Unresolved != nil:
-			targets = append(targets, *row.Unresolved)
-		default:
-			targets = append(targets, row.Object.Target())
+		if !row.Outcome.Succeeded() {
+			unfinished[row.Object], unfinished[row.Parent] = true, true
+		}
+	}
+	// Without a target beside it, a Job is what the caller asked to wait for.
+	asked := RoleJob
+	if slices.ContainsFunc(r.Objects, func(row Row) bool { return row.Role == RoleTarget }) {
+		asked = RoleTarget
+	}
+	seen := map[Target]bool{}
+	for _, row := range r.Objects {
+		target := ptr.Deref(row.Target, row.Object.Target())
+		if row.Role == asked && unfinished[row.Object] && !seen[target] {
+			targets, seen[target] = append(targets, target), true
 		}
 	}
 	return targets
@@ -58,7 +66,8 @@ func (r *Result) RootCauses() []Cause { return rootCauses(r.Objects) }
 // Status sums up a call. Later releases may add statuses.
 type Status string
 
-// The statuses. Each one but Done and Pending goes with an error.
+// The statuses. Each one but Done and Pending goes with an error, except that a request
+// which has to be made again for what it held back is StillPresent without one.
 const (
 	StatusDone         Status = "Done"
 	StatusPending      Status = "Pending"      // deletion is under way and was not waited for
@@ -93,8 +102,8 @@ type Row struct {
 	// Err is the last error that the server or the network gave for this object.
 	// Its text is in Blockers.
 	Err error `json:"-"`
-	// Unresolved is the target itself, if it could not be turned into objects.
-	Unresolved *Target `json:"-"`
+	// Target is what to ask for in order to go on with the object, if it was asked for.
+	Target *Target `json:"-"`
 }
 
 // Role says how an object came to be part of a call.

@@ -49,10 +49,15 @@ type Target struct {
 	// All chooses every object of the kind. An empty name or selector never does.
 	All bool
 
-	// Source is where a manifest lists the object, such as "app.yaml:12". An
-	// object with a keep marker is skipped if a manifest or selector reached it,
-	// and refuses the call if it was named directly.
+	// Source says in messages where the target is written, such as "app.yaml:12".
 	Source string
+	// FromManifest says that a manifest lists the object. One with a keep marker is then
+	// skipped, as under a selector, and does not refuse the call as a name does. One that
+	// comes back fails the call.
+	FromManifest bool
+	// KeepMarker is the keep marker that the manifest gives the object, such as
+	// "kubegone/keep: true". It counts even if the live object lacks it.
+	KeepMarker string
 
 	// AllKinds stands in for a kind, and needs a LabelSelector. It chooses among
 	// every kind that can be listed and deleted; with a Namespace, among the

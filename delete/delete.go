@@ -3,14 +3,13 @@ package delete
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/affected"
+	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/operation"
-	"github.com/kubegone/kubegone/preflight"
 )
 
 // Objects deletes targets and waits until they are gone, with all that they
@@ -29,112 +28,98 @@ import (
 // [*kubegone.UnverifiedError] if the cluster could not be read, and
 // [*kubegone.StillPresentError] if objects were seen to remain.
 func Objects(ctx context.Context, client *kubegone.Client, targets []kubegone.Target, opts Options) (*kubegone.Result, error) {
-	return operation.Run(ctx, client, opts.frame(), func(ctx context.Context, c *operation.Call) error {
-		t, err := prepare(ctx, c, targets, opts, opts.intent())
-		if t == nil {
-			return err
-		}
-		defer t.waiter.Close()
-		t.waits = true
-		if ready, err := t.cleanUp(ctx); !ready {
-			return err
-		}
-		t.finish(ctx)
-		return t.finishReleases(ctx)
+	return call{client: client, targets: targets, opts: opts, waits: true}.confirmAndRun(ctx)
+}
+
+// Request deletes targets like [Objects], but does not wait for them to go: it is for
+// reconcile loops. Objects that remain are no error. The result's Done method says whether
+// all are gone with their dependents, and until it does, call again. Each call sends as many
+// stages as it can without waiting, and the rows of later ones are held back.
+//
+// With no Timeout it takes at most 10 seconds, and fails promptly if the server answers with
+// errors. With one, it retries them until the time is up. If the client's rate limit leaves no
+// time to search every kind, the next call goes on from there. While what remains stays as the
+// client's last such request left it, a call only reads that.
+//
+// It does not predict stalls unless it is strict. Cleanup Jobs and Helm's hooks are waited for
+// all the same, so allow them time.
+func Request(ctx context.Context, client *kubegone.Client, targets []kubegone.Target, opts Options) (*kubegone.Result, error) {
+	prompt := opts.Timeout == 0 && len(opts.CleanupJobs) == 0
+	if prompt {
+		opts.Timeout = 10 * time.Second
+	}
+	return call{client: client, targets: targets, opts: opts, prompt: prompt}.confirmAndRun(ctx)
+}
+
+// call is what the caller has asked for.
+type call struct {
+	client  *kubegone.Client
+	targets []kubegone.Target
+	opts    Options
+	// waits is false for a request, and prompt says that its caller will soon call again.
+	waits, prompt bool
+	// preview says that this is the dry run which Confirm is shown.
+	preview bool
+}
+
+func (c call) confirmAndRun(ctx context.Context) (*kubegone.Result, error) {
+	if c.opts.Confirm == nil || c.opts.DryRun != DryRunNone {
+		return c.run(ctx)
+	}
+	return operation.Confirmed(ctx, c.frame(), c.opts.Confirm, func(attempt operation.Attempt) (*kubegone.Result, error) {
+		c.opts.Timeout, c.opts.Progress, c.opts.Plan = attempt.Timeout, attempt.Progress, cmp.Or(attempt.Approved, c.opts.Plan)
+		c.preview = attempt.Approved == nil
+		return c.run(ctx)
 	})
 }
 
-// Request deletes targets like [Objects], but never waits: it is for reconcile
-// loops. Objects that remain are no error; the result's Done method says whether
-// all are gone, and until it does, call again. Each call sends as many stages as
-// it can without waiting, and the rows of later ones are held back.
-//
-// With no Timeout it takes at most 10 seconds, and fails promptly if the server
-// answers with errors. With one, it retries them until the time is up. While the
-// targets stay as the client's last such request left them, it usually only reads them.
-//
-// For named targets it needs only permission to get and delete them. It looks
-// for dependents only to check them. It does not predict stalls unless it is strict, or take the options
-// that are about waiting: CleanupJobs, FailFast and Nudge. A Helm release with
-// delete hooks needs NoHooks.
-func Request(ctx context.Context, client *kubegone.Client, targets []kubegone.Target, opts Options) (*kubegone.Result, error) {
-	frame := opts.frame()
-	frame.Timeout, frame.Prompt = cmp.Or(opts.Timeout, 10*time.Second), opts.Timeout == 0
-	return operation.Run(ctx, client, frame, func(ctx context.Context, c *operation.Call) error {
-		if len(opts.CleanupJobs) > 0 || opts.FailFast || opts.Nudge || opts.Dependents == kubegone.DependentsAll {
-			return operation.Invalid("cleanup Jobs, failing fast, nudging and dependents are all about waiting, and this deletion does not wait")
+// run resolves, checks, plans, deletes and waits.
+func (c call) run(ctx context.Context) (*kubegone.Result, error) {
+	return operation.RunChanging(ctx, c.client, c.frame(), func(ctx context.Context, op *operation.Call, writer *apiclient.Writer) error {
+		err := c.opts.validate()
+		if err != nil {
+			return err
 		}
-		key, repeatable := keyOf(client, targets, opts)
-		if repeatable && atStandstill(ctx, c, key, targets) {
+		if c.isAtStandstill(ctx, op) {
 			return operation.ErrPending
 		}
-		intent := opts.intent()
-		intent.Dependents, intent.NoPredictions = kubegone.DependentsNone, !opts.Strict
-		t, err := prepare(ctx, c, targets, opts, intent)
-		if t == nil {
+		set, err := affected.ToDelete(ctx, op, c.targets, c.intent())
+		if err != nil {
 			return err
 		}
-		defer t.waiter.Close()
-		if t.hasHooks() {
-			return operation.Invalid("the Helm release has delete hooks, and this deletion does not wait; wait for it, or go without the hooks")
+		d := newDeletion(ctx, c, set, writer)
+		defer d.end()
+
+		err = d.preflight(ctx)
+		if err != nil || d.halted {
+			return cmp.Or(err, d.outcome(ctx))
 		}
-		err = t.request(ctx)
-		if repeatable && errors.Is(err, operation.ErrPending) {
-			t.rememberStandstill(key)
+		d.plan(ctx)
+		if c.frame().DryRun {
+			d.showPlan(ctx)
+			return nil
 		}
-		return cmp.Or(err, t.finishReleases(ctx))
+		d.cleanUp(ctx)
+		d.deleteInOrder(ctx)
+		d.lookBack(ctx)
+		return d.outcome(ctx)
 	})
 }
 
-// prepare does all that comes before the first change: resolve, preflight, plan
-// and confirm. It returns nil if the call is to go no further.
-func prepare(ctx context.Context, c *operation.Call, targets []kubegone.Target, opts Options, intent inventory.Intent) (*teardown, error) {
-	if err := opts.validate(); err != nil {
-		return nil, err
+func (c call) frame() operation.Options {
+	o := c.opts
+	return operation.Options{
+		Timeout: o.Timeout, Strict: o.Strict, DryRun: o.DryRun != DryRunNone || c.preview, Prompt: c.prompt,
+		Concurrency: o.Concurrency, Logs: o.Logs, Progress: o.Progress,
 	}
-	found, err := inventory.Build(ctx, c, targets, intent)
-	if err != nil {
-		return nil, err
-	}
-	set := inventory.Propose(c, found, intent)
-	t := newTeardown(ctx, set, opts)
-
-	findings := opts.Checks.Run(ctx, t.checked())
-	jobFindings, checked, err := t.checkJobs(ctx)
-	if err != nil || !checked {
-		return nil, err
-	}
-	if err := t.judge(ctx, slices.Concat(findings, jobFindings)); err != nil {
-		return nil, err
-	}
-	// What could not be read may need any of the rest.
-	if set.Unchecked || set.Call.Unverified() && !set.Unordered || len(set.Items)+len(set.Releases) == 0 {
-		return nil, nil // the rows say how it ended
-	}
-
-	t.plan(ctx)
-	if opts.DryRun != DryRunNone {
-		for _, row := range t.plannedJobs() {
-			c.Add(row)
-		}
-		c.Planned()
-		return nil, nil // as above
-	}
-	if err := t.confirm(ctx); err != nil {
-		return nil, err
-	}
-	return t, nil
 }
 
-func (t *teardown) checked() *preflight.Set { return (*preflight.Set)(inventory.Seal(t.Proposal)) }
-
-func (t *teardown) confirm(ctx context.Context) error {
-	if t.opts.Confirm == nil {
-		return nil
+func (c call) intent() affected.Intent {
+	o := c.opts
+	dryRuns := map[DryRun]affected.DryRuns{DryRunClient: affected.DryRunNone, DryRunServer: affected.DryRunAll}
+	return affected.Intent{
+		Propagation: o.Propagation, GracePeriod: o.GracePeriod, Dependents: o.Dependents, DryRuns: dryRuns[o.DryRun],
+		IgnoreKeep: o.IgnoreKeep, DeleteInstances: o.DeleteInstances, AcceptGaps: slices.Contains(o.Checks.Skip, "keep"), Approved: o.Plan,
+		NoHooks: o.NoHooks, Unordered: o.Order == OrderNone, NoPredictions: !c.waits && !o.Strict, Resumes: !c.waits,
 	}
-	t.stale = true // a person can take a while
-	return t.Call.Confirm(ctx, func(ctx context.Context, plan *kubegone.Result) error {
-		plan.Objects = append(plan.Objects, t.plannedJobs()...)
-		return t.opts.Confirm(ctx, plan)
-	})
 }

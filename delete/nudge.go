@@ -1,96 +1,95 @@
 package delete
 
 import (
-	"cmp"
 	"context"
+	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 const (
-	firstNudge   = time.Second
+	firstNudge   = 2 * time.Second
 	slowestNudge = time.Minute
 	// namespacePass is how long the namespace controller takes to come round when
 	// it is not asleep.
 	namespacePass = 8 * time.Second
 )
 
-// nudger remembers when each object is next due for a nudge.
+// nudger decides when objects are due for a nudge.
 type nudger struct {
-	due map[apiclient.ID]nudgeTime
+	// last is when this call last tried to nudge each object.
+	last map[apiclient.ID]time.Time
 	// hadPods holds the namespaces in which a pod was seen stopping.
-	hadPods map[string]bool
+	hadPods sets.Set[string]
 }
 
-type nudgeTime struct {
-	at   time.Time
-	wait time.Duration
+// isDue doubles the pause with each nudge. It goes by the annotation too, so that repeated
+// requests keep the same pace.
+func (n nudger) isDue(object *apiclient.Object, now time.Time) bool {
+	annotated, _ := time.Parse(time.RFC3339, object.Annotations[wellknown.NudgeAnnotation])
+	last := slices.MaxFunc([]time.Time{object.DeletedAt(), annotated, n.last[object.ID]}, time.Time.Compare)
+	return now.Sub(last) >= min(max(last.Sub(object.DeletedAt()), firstNudge), slowestNudge)
 }
 
-// ready reports whether an object's nudge is due, and if so puts off the next.
-func (n *nudger) ready(id apiclient.ID, first, then time.Duration) bool {
-	s, known := n.due[id]
-	if !known {
-		s = nudgeTime{at: time.Now().Add(first), wait: then}
-	}
-	ready := !time.Now().Before(s.at)
-	if ready {
-		s = nudgeTime{at: time.Now().Add(s.wait), wait: min(2*s.wait, slowestNudge)}
-	}
-	n.due[id] = s
-	return ready
+// isAsleep reports whether the controller of a namespace in which nothing is happening should
+// have come round. Having seen a pod, it sleeps for half of that pod's grace period, however
+// soon the pod goes.
+func (n nudger) isAsleep(namespace *apiclient.Object, now time.Time) bool {
+	// It looks for the first time 5 s after the delete, and a timestamp is up to a
+	// second early.
+	const firstPass = 5 * time.Second
+	age := now.Sub(namespace.DeletedAt())
+	return age > namespacePass || age > firstPass && n.hadPods.Has(namespace.Name)
 }
 
 // nudge annotates the terminating objects whose controllers may be asleep.
-func (t *teardown) nudge(ctx context.Context) {
-	if !t.opts.Nudge && !t.HasNamespace() {
+func (d *deletion) nudge(ctx context.Context) {
+	if !d.opts.Nudge && !(d.waits && slices.ContainsFunc(d.set.Items(), (*affected.Item).IsNamespace)) {
 		return
 	}
-	survivors := t.waiter.Survivors()
-	busy := map[string]bool{}
-	for _, state := range survivors {
-		if object := state.Object; object.Is(apiclient.Pods) || object.Terminating() {
-			busy[object.Namespace] = true
-			t.nudger.hadPods[object.Namespace] = t.nudger.hadPods[object.Namespace] || object.Is(apiclient.Pods)
+	var terminating []*apiclient.Object
+	busy, now := sets.New[string](), d.op.Reader.Now()
+	for _, item := range d.set.Items() {
+		object := d.waiter.Latest(item.Object)
+		if object != nil && object.Is(apiclient.Pods) {
+			busy.Insert(object.Namespace)
+			d.nudger.hadPods.Insert(object.Namespace)
+		}
+		if object != nil && object.Terminating() {
+			terminating = append(terminating, object)
+			busy.Insert(object.Namespace)
 		}
 	}
-	var sleepy []*apiclient.Object
-	for _, state := range survivors {
-		switch object := state.Object; {
-		case !object.Terminating():
-		case object.IsNamespace() && !busy[object.Name] && t.asleep(object),
-			t.opts.Nudge && len(controller.Foreign(t.Call.View.Catalog(), object)) > 0 && t.nudger.ready(object.ID, firstNudge, 2*firstNudge):
-			sleepy = append(sleepy, object)
-		}
+	sleepy := lists.Where(terminating, func(object *apiclient.Object) bool {
+		isIdleNamespace := object.IsNamespace() && !busy.Has(object.Name) && d.nudger.isAsleep(object, now)
+		wasAskedFor := d.opts.Nudge && len(controller.Foreign(d.op.View.Catalog(), object)) > 0
+		return (isIdleNamespace || wasAskedFor) && d.nudger.isDue(object, now)
+	})
+	for _, object := range sleepy {
+		d.nudger.last[object.ID] = now
 	}
 	// A nudge is not worth holding up the wait for.
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	parallel.Each(cmp.Or(t.opts.Concurrency, parallel.Default), sleepy, func(object *apiclient.Object) {
-		_, err := t.Call.Session.Annotate(ctx, object, wellknown.FieldManager, wellknown.NudgeAnnotation, ptr.To(time.Now().UTC().Format(time.RFC3339Nano)))
-		if err == nil {
-			t.Call.Emit(kubegone.EventNudged, refs.Of(object), "nudged "+refs.Of(object).String())
-		} else if apiclient.KindOf(err) == apiclient.Forbidden {
-			t.Call.View.RecordUnseen(ctx, "patch", object.Resource, object.Namespace, err)
+	parallel.Each(parallel.Default, sleepy, func(object *apiclient.Object) {
+		_, err := d.writer.Annotate(ctx, object, wellknown.FieldManager, wellknown.NudgeAnnotation, ptr.To(now.UTC().Format(time.RFC3339Nano)))
+		switch apiclient.KindOf(err) {
+		case apiclient.OK:
+			d.op.Emit(kubegone.EventNudged, refs.Of(object), "nudged "+refs.Of(object).String())
+		case apiclient.Forbidden:
+			d.op.View.RecordUnseen(ctx, "patch", object.Resource, object.Namespace, err)
+		default:
 		}
 	})
-}
-
-// asleep reports whether it is time to wake the controller of a namespace in
-// which nothing is happening. Having seen a pod, it sleeps for half of that pod's
-// grace period, however soon the pod goes.
-func (t *teardown) asleep(namespace *apiclient.Object) bool {
-	// It looks for the first time 5 s after the delete, and a timestamp is up to a
-	// second early.
-	const firstPass = 5 * time.Second
-	age := t.Call.Session.Now().Sub(namespace.DeletedAt())
-	return (age > namespacePass || age > firstPass && t.nudger.hadPods[namespace.Name]) && t.nudger.ready(namespace.ID, 0, 2*namespacePass)
 }

@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/preflight"
 )
@@ -55,7 +54,8 @@ type Options struct {
 	CleanupJobs []*batchv1.Job
 	// CleanupObjects are what the CleanupJobs need, such as a ServiceAccount and its
 	// RBAC. They are created first, in order, and removed after the last Job. One that
-	// names no namespace gets the first Job's. One that exists is used as it is, and stays.
+	// names no namespace gets the first Job's. One that somebody else made is used as it is,
+	// unless its data differs, and stays. So does a PersistentVolumeClaim.
 	CleanupObjects []runtime.Object
 	// NoHooks leaves out the pre-delete and post-delete hooks of Helm releases.
 	NoHooks bool
@@ -64,9 +64,17 @@ type Options struct {
 	// Nudge annotates terminating objects now and then, so that a controller that
 	// does not requeue looks at them again.
 	Nudge bool
+	// Logs lets an explanation quote the log of a controller or a Job. What looks like a
+	// credential is masked, but a log can hold anything.
+	Logs bool
 
-	// Confirm, if set, is shown the plan after preflight and before any change,
-	// unless there is nothing to do. An error from it ends the call.
+	// Plan, if set, is the result of a dry run of the same targets. The call is refused
+	// if it would destroy anything that the plan does not list, other than what a listed
+	// workload or Service makes for itself. A claim has to be listed.
+	Plan *kubegone.Result
+	// Confirm, if set, is shown the result of a dry run, unless there is nothing to do. An
+	// error from it ends the call; otherwise that result becomes the Plan. The time that it
+	// takes is no part of Timeout.
 	Confirm func(ctx context.Context, plan *kubegone.Result) error
 	// Progress, if set, receives the call's events.
 	Progress kubegone.Progress
@@ -94,19 +102,6 @@ const (
 	// DryRunServer also sends every DELETE as a dry run, through admission.
 	DryRunServer DryRun = "Server"
 )
-
-func (o Options) frame() operation.Options {
-	return operation.Options{Timeout: o.Timeout, Strict: o.Strict, DryRun: o.DryRun != DryRunNone, Concurrency: o.Concurrency, Progress: o.Progress}
-}
-
-func (o Options) intent() inventory.Intent {
-	dryRuns := map[DryRun]inventory.DryRuns{DryRunClient: inventory.DryRunNone, DryRunServer: inventory.DryRunAll}
-	return inventory.Intent{
-		Purpose: inventory.Deleting, Propagation: o.Propagation, GracePeriod: o.GracePeriod, Dependents: o.Dependents,
-		DryRuns: dryRuns[o.DryRun], IgnoreKeep: o.IgnoreKeep, DeleteInstances: o.DeleteInstances, Unordered: o.Order == OrderNone,
-		NoHooks: o.NoHooks,
-	}
-}
 
 func (o Options) validate() error {
 	switch {

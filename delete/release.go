@@ -1,111 +1,160 @@
 package delete
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
-	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/helm"
 	"github.com/kubegone/kubegone/internal/inventory"
-	"github.com/kubegone/kubegone/internal/parallel"
-	"github.com/kubegone/kubegone/internal/waiter"
+	"github.com/kubegone/kubegone/internal/jobs"
+	"github.com/kubegone/kubegone/internal/lists"
+	"github.com/kubegone/kubegone/internal/plan"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
-// This file does what comes before and after the objects of a Helm release.
+// This file does what comes before and after the objects: cleanup Jobs, and a Helm release's
+// lock and hooks.
 
-// hasHooks reports whether any release has a hook to run.
-func (t *teardown) hasHooks() bool {
-	return slices.ContainsFunc(t.releases, func(r *inventory.Release) bool { return len(r.PreDelete)+len(r.PostDelete) > 0 })
+// uninstalls returns the releases that have not been refused.
+func (d *deletion) uninstalls() []*affected.Uninstall {
+	return lists.Where(d.set.Uninstalls(), func(u *affected.Uninstall) bool {
+		return d.set.Item(u.Latest().ID) != nil && d.attempts[u.Latest().ID] != failed
+	})
 }
 
-// beginReleases runs the pre-delete hooks, and reports whether they all completed.
-func (t *teardown) beginReleases(ctx context.Context) bool {
-	for _, release := range t.releases {
-		if len(release.PreDelete) == 0 {
-			continue
+func hooksOf(u *affected.Uninstall, hooks ...[]helm.Hook) jobs.Sequence {
+	return jobs.Sequence{Namespace: u.Namespace, Hooks: slices.Concat(hooks...)}
+}
+
+// showPlan completes the rows of a dry run. A post-delete hook has the stage that it comes before.
+func (d *deletion) showPlan(ctx context.Context) {
+	d.runner.Plan(ctx, d.cleanup, 0)
+	for _, u := range d.uninstalls() {
+		d.runner.Plan(ctx, hooksOf(u, u.PreDelete), 0)
+		d.runner.Plan(ctx, hooksOf(u, u.PostDelete), d.schedule.stageOfStep[u.Records[0].ID])
+		if d.opts.NoHooks {
+			d.runner.PlanRemoveFailed(ctx, hooksOf(u, u.Revision.PreDelete, u.Revision.PostDelete))
 		}
-		t.stale, t.cleanedUp = true, true
-		if !t.runHooks(ctx, release.Namespace, release.PreDelete) {
-			return false
+	}
+	d.op.Planned(d.set.PlanFor())
+}
+
+// cleanUp runs the cleanup Jobs, locks each release and runs its pre-delete hooks. It halts if
+// any of that fails.
+func (d *deletion) cleanUp(ctx context.Context) {
+	d.halted = d.halted || !d.runner.Run(ctx, d.cleanup)
+	ranHooks := false
+	for _, u := range d.uninstalls() {
+		d.halted = d.halted || !d.lock(ctx, u) || !d.runner.Run(ctx, hooksOf(u, u.PreDelete))
+		if d.halted || len(u.PreDelete) == 0 {
+			continue
 		}
 		// For a caller who may not patch the record, the next run repeats the hooks.
-		_, err := t.Call.Session.Annotate(ctx, release.Latest, wellknown.FieldManager, wellknown.PreDeleteDoneAnnotation, ptr.To(time.Now().UTC().Format(time.RFC3339)))
-		t.Call.View.RecordUnseen(ctx, "patch", release.Latest.Resource, release.Namespace, err)
+		now := d.op.Reader.Now().UTC().Format(time.RFC3339)
+		_, err := d.writer.Annotate(ctx, u.Latest(), wellknown.FieldManager, wellknown.PreDeleteDoneAnnotation, &now)
+		d.op.View.RecordUnseen(ctx, "patch", u.Latest().Resource, u.Latest().Namespace, err)
+		u.PreDelete, ranHooks = nil, true
 	}
-	return true
-}
-
-// finishReleases runs the post-delete hooks of each release whose objects have gone,
-// and then deletes its records.
-func (t *teardown) finishReleases(ctx context.Context) error {
-	if len(t.releases) == 0 {
-		return nil
-	}
-	rows := t.Call.Snapshot().Objects
-	for _, release := range t.releases {
-		remains := func(row kubegone.Row) bool {
-			unfinished := !row.Outcome.Succeeded() || len(row.Blockers) > 0
-			isSuccessor := row.Role == kubegone.RoleTarget && len(row.Blockers) > 0 && row.Blockers[0].Reason == kubegone.ReasonRecreated
-			return unfinished && (release.Objects[refs.ID(row.Object)] || release.Objects[refs.ID(row.Parent)] || isSuccessor)
-		}
-		if ctx.Err() != nil || slices.ContainsFunc(rows, remains) {
-			continue
-		}
-		if t.runHooks(ctx, release.Namespace, release.PostDelete) {
-			t.deleteRecords(ctx, release.Records)
-		}
-	}
-	return t.outOfTime(ctx)
-}
-
-// deleteRecords deletes the latest record last, so that what is left of a release is
-// never an older revision of it.
-func (t *teardown) deleteRecords(ctx context.Context, records []*apiclient.Object) {
-	last := len(records) - 1
-	if last >= 0 && t.deleteAndAwait(ctx, records[:last]) {
-		t.deleteAndAwait(ctx, records[last:])
+	if ranHooks && !d.halted {
+		d.checkAfterHooks(ctx)
 	}
 }
 
-// deleteAndAwait deletes objects that need no order, and reports whether they are gone.
-func (t *teardown) deleteAndAwait(ctx context.Context, objects []*apiclient.Object) bool {
-	w := waiter.Start(ctx, t.Call, t.opts.FailFast)
-	defer w.Close()
-	wants := make([]waiter.Want, len(objects))
-	for i, object := range objects {
-		wants[i] = waiter.Want{Object: object}
+// lock gives a release the status with which Helm refuses to upgrade it, and reports whether it
+// is still the release that was read. A caller who may not patch the record goes on without.
+func (d *deletion) lock(ctx context.Context, u *affected.Uninstall) bool {
+	record := u.Latest()
+	if u.Revision.Status == helm.Uninstalling || u.Revision.Status == helm.Uninstalled {
+		return true
 	}
-	w.Tracker.Expect(wants)
-	parallel.Each(parallel.Default, objects, func(object *apiclient.Object) {
-		result := apiclient.DeleteResult{Object: object}
-		var err error
-		if !object.Terminating() {
-			result, err = t.Call.Session.Delete(ctx, object, apiclient.Deletion{Policy: metav1.DeletePropagationBackground})
+	data, err := inventory.ReadRecord(ctx, d.op.Reader, record)
+	if err == nil {
+		data, err = helm.BeginUninstall(data, d.op.Reader.Now())
+	}
+	if err == nil {
+		field := "data"
+		if record.Is(apiclient.Secrets) {
+			field = "stringData"
 		}
-		if result.Sent {
-			t.Call.DeleteSent(object.ID)
+		write := apiclient.At(record)
+		write.Manager = wellknown.FieldManager
+		_, err = d.writer.Patch(ctx, write, types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"uid":%q,"labels":{"status":%q}},%q:{%q:%q}}`,
+			record.UID, helm.Uninstalling, field, helm.DataKey, data))
+	}
+	switch kind := apiclient.KindOf(err); {
+	case err == nil:
+		d.op.Changed()
+	case kind == apiclient.Missing, kind.Refusal():
+		d.op.View.RecordUnseen(ctx, "patch", record.Resource, record.Namespace, err)
+	default:
+		d.op.Doubt(refs.Of(record), err)
+		return false
+	}
+	return d.hasNoNewRecord(ctx, u)
+}
+
+// hasNoNewRecord reports whether a release has only the records that it had. Any other fails the call.
+func (d *deletion) hasNoNewRecord(ctx context.Context, u *affected.Uninstall) bool {
+	latest := u.Latest()
+	records, err := inventory.ListRecords(ctx, d.op.View.Thorough(), latest.Resource, helm.ReleaseOf(&latest.ObjectMeta))
+	// The permission to list them may have gone with the release.
+	if err != nil && apiclient.KindOf(err) != apiclient.Forbidden {
+		d.op.Doubt(refs.Of(latest), err)
+		return false
+	}
+	added := lists.Without(records, func(record *apiclient.Object) bool { return slices.Contains(apiclient.IDs(u.Records), record.ID) })
+	for _, record := range added {
+		again := kubegone.Target{HelmRelease: u.Name, Namespace: u.Namespace, Filter: u.Matches[0].Target.Filter}
+		d.op.Add(kubegone.Row{Object: refs.Of(record), Role: kubegone.RoleTarget, Outcome: kubegone.OutcomeStillPresent, Target: &again, Blockers: []kubegone.Blocker{{
+			Reason: kubegone.ReasonRecreated, Object: u.Ref(), Outlook: kubegone.OutlookNeedsAction,
+			Message: fmt.Sprintf("was installed or upgraded to revision %d while it was being uninstalled", u.RevisionOf(&record.ObjectMeta)),
+			Remedy:  remedy.Look("Stop whatever deploys it, then run this again.", "helm", "history", u.Name, "-n", record.Namespace),
+		}}})
+	}
+	return len(added) == 0
+}
+
+// recordTakers returns the items whose deletion takes any of a release's records.
+func (d *deletion) recordTakers(u *affected.Uninstall) (items []*affected.Item) {
+	for _, record := range u.Records {
+		if item := d.set.Item(record.ID); item != nil {
+			items = append(items, d.set.Ancestors(item)...)
 		}
-		switch {
-		case result.Successor:
-			w.End(object.ID, waiter.Replaced)
-		case result.Gone:
-			w.End(object.ID, waiter.Gone)
-		case err != nil && apiclient.KindOf(err).Refusal() && !result.Sent:
-			t.Call.Stop(object.ID, kubegone.OutcomeRefused, err, t.Explainer.Refused(ctx, refs.Of(object), object.Resource, err, "its deletion"))
-		case err != nil:
-			t.Call.Stop(object.ID, kubegone.OutcomeUnverified, err, diagnose.Failure(refs.Of(object), err, t.Call.Session.Server()))
-		case t.waits:
-			w.Follow(object.ID, result.Object)
-		default:
-			t.Call.Request(object.ID, nil)
+	}
+	return items
+}
+
+// releaseEndedBy returns a release whose records some steps would begin to delete, or nil.
+func (d *deletion) releaseEndedBy(steps []*plan.Step) *affected.Uninstall {
+	for _, u := range lists.Without(d.uninstalls(), d.finished.Has) {
+		takers := affected.IDs(d.recordTakers(u))
+		if slices.ContainsFunc(steps, func(step *plan.Step) bool { return slices.Contains(takers, step.ID) }) {
+			return u
 		}
-	})
-	return w.Wait(ctx) && !slices.ContainsFunc(objects, func(object *apiclient.Object) bool { return !w.IsGone(object.ID) })
+	}
+	return nil
+}
+
+// finishRelease runs the post-delete hooks of a release whose objects have gone. Its records
+// stay if those fail, or if any of it has come back.
+func (d *deletion) finishRelease(ctx context.Context, u *affected.Uninstall) {
+	d.finished.Insert(u)
+	if d.opts.NoHooks {
+		d.runner.RemoveFailed(ctx, hooksOf(u, u.Revision.PreDelete, u.Revision.PostDelete))
+	}
+	if !d.staysGone(ctx, u.Matches) || !d.hasNoNewRecord(ctx, u) || !d.runner.Run(ctx, hooksOf(u, u.PostDelete)) {
+		for _, item := range d.recordTakers(u) {
+			d.attempts[item.ID] = cmp.Or(d.attempts[item.ID], failed)
+		}
+	}
 }

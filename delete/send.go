@@ -3,137 +3,131 @@ package delete
 import (
 	"cmp"
 	"context"
-	"slices"
+	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/diagnose"
-	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/graph"
+	"github.com/kubegone/kubegone/internal/guard"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/waiter"
-	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
-// send deletes items, several at a time, and follows what then goes. One that fails
-// does not stop the others.
-func (t *teardown) send(ctx context.Context, items []*inventory.Item) {
-	if len(items) == 0 {
+// send passes items to the gate, and follows what then goes. One that fails does not stop the
+// others.
+func (d *deletion) send(ctx context.Context, items []*affected.Item) {
+	var mu sync.Mutex
+	var results []guard.Result
+	batch := d.set.Intent().Batch(lists.Map(items, func(item *affected.Item) *apiclient.Object { return cmp.Or(d.waiter.Latest(item.Object), item.Object) })...)
+	violations := d.set.Deleter(d.writer, d.opts.Concurrency).Delete(ctx, batch, func(result guard.Result) {
+		result.Err = d.record(result)
+		mu.Lock()
+		defer mu.Unlock()
+		results = append(results, result)
+	})
+	if len(violations) > 0 {
+		d.halted = true
+		_ = d.set.Judge(guard.Findings(violations), false) // the rows say why
 		return
 	}
-	type answer struct {
-		item *inventory.Item
-		sent bool
-		err  error
-	}
-	answers := make([]*answer, len(items))
-	for i, item := range items {
-		answers[i] = &answer{item: item}
-	}
-	parallel.Each(cmp.Or(t.opts.Concurrency, parallel.Default), answers, func(a *answer) { a.sent, a.err = t.sendOne(ctx, a.item) })
 
-	var failures []*answer
-	for _, a := range answers {
-		id := a.item.ID
-		switch kind := apiclient.KindOf(a.err); {
-		case a.err == nil:
-			t.attempts[id] = going
-			if a.sent {
-				t.deleted = append(t.deleted, a.item)
+	var failures []guard.Result
+	for _, result := range results {
+		item := d.set.Item(result.Of.ID)
+		switch kind := apiclient.KindOf(result.Err); {
+		case result.Err == nil:
+			d.attempts[item.ID] = going
+			if result.Sent {
+				d.deleted = append(d.deleted, item)
 			}
-		case kind == apiclient.Forbidden && a.item.Role != kubegone.RoleTarget:
+		case kind == apiclient.Forbidden && !item.IsTarget():
 			// It has to go with its container or owner, which calls for another plan.
-			t.Call.View.RecordUnseen(ctx, "delete", a.item.Resource, a.item.Namespace, a.err)
-			t.learned.Undeletable.Insert(id)
-			t.stale = true
-		case kind == apiclient.Denied && t.mayYetLapse(id):
+			d.op.View.RecordUnseen(ctx, "delete", item.Resource, item.Namespace, result.Err)
+			d.learned.Undeletable.Insert(item.ID)
+			d.planOutdated = true
+		case kind == apiclient.Denied && d.mayYetLapse(item.ID):
 		default:
-			t.attempts[id], failures = failed, append(failures, a)
+			d.attempts[item.ID], failures = failed, append(failures, result)
 		}
 	}
-	parallel.Each(parallel.Default, failures, func(a *answer) { t.fail(ctx, a.item, a.sent, a.err) })
-	t.Call.View.Expire()
-	t.waiter.Progress()
-	t.followCascade()
+	parallel.Each(parallel.Default, failures, func(result guard.Result) { d.fail(ctx, result) })
+	d.sentSinceRead = true
+	d.op.View.Expire()
+	d.waiter.Progress()
+	d.followCascade()
 }
 
-// mayYetLapse notes a denial, and reports whether the DELETE is to be tried again.
-func (t *teardown) mayYetLapse(id apiclient.ID) bool {
-	if !t.waits || t.learned.Denials[id] == nil {
-		return false
-	}
-	now := time.Now()
-	first := cmp.Or(t.denials[id].first, now)
-	t.denials[id] = denial{first, now}
-	return now.Sub(first) < t.Call.StepTimeout() && time.Until(t.Call.Deadline) > 3*denialRetry
-}
-
-func (t *teardown) sendOne(ctx context.Context, item *inventory.Item) (sent bool, err error) {
-	object := t.waiter.Latest(item.Object)
-	how, needed := t.deletionFor(object, item.Role)
-	if !needed {
-		return false, nil
-	}
-	result, err := t.Call.Session.Delete(ctx, object, how)
+// record tells the waiter of a DELETE's answer as soon as it comes. It returns the error, if
+// that is a failure.
+func (d *deletion) record(result guard.Result) error {
+	id := result.Of.ID
 	if result.Sent {
-		t.Call.DeleteSent(item.ID)
+		d.op.DeleteSent(id)
 	}
 	switch {
 	case result.Successor:
-		t.waiter.End(item.ID, waiter.Replaced)
+		d.waiter.End(id, waiter.Replaced)
 	case result.Gone:
-		t.waiter.End(item.ID, waiter.Gone)
-	case err == nil, apiclient.KindOf(err) == apiclient.NotServed: // the wait finds out what became of the kind
-		t.pending(item, result.Object)
-		return result.Sent, nil
+		d.waiter.End(id, waiter.Gone)
+	case result.Err == nil, apiclient.KindOf(result.Err) == apiclient.NotServed: // the wait finds out what became of the kind
+		d.waiter.Follow(id, result.Object)
+		if result.Sent && d.op.Listening() {
+			d.op.Emit(kubegone.EventRequested, refs.Of(result.Of), refs.Of(result.Of).String()+" is being deleted")
+		}
+		return nil
 	}
-	return result.Sent, err
+	return result.Err
 }
 
-// deletionFor returns the DELETE that an object needs, if it needs one. One that
-// is terminating does only to shorten its grace period, and then keeps the policy
-// that is pending: any other would rewrite its finalizers.
-func (t *teardown) deletionFor(object *apiclient.Object, role kubegone.Role) (how apiclient.Deletion, needed bool) {
-	if how = t.Deletion(); role != kubegone.RoleTarget {
-		how.Grace = nil // only what the caller named is hurried
+// mayYetLapse notes a denial, and reports whether the DELETE is to be tried again.
+func (d *deletion) mayYetLapse(id apiclient.ID) bool {
+	if !d.waits || d.learned.Denials[id] == nil {
+		return false
 	}
-	switch {
-	case object == nil:
-		return how, false
-	case !object.Terminating():
-		return how, true
-	case slices.Contains(object.Finalizers, wellknown.ForegroundFinalizer):
-		how.Policy = metav1.DeletePropagationForeground
-	case slices.Contains(object.Finalizers, wellknown.OrphanFinalizer):
-		how.Policy = metav1.DeletePropagationOrphan
-	default:
-		how.Policy = metav1.DeletePropagationBackground
-	}
-	return how, how.Grace != nil && time.Duration(*how.Grace)*time.Second < object.Grace()
+	now := time.Now()
+	first := cmp.Or(d.denials[id].first, now)
+	d.denials[id] = denial{first, now}
+	return now.Sub(first) < d.op.StepTimeout() && time.Until(d.op.Deadline) > 3*denialRetry
 }
 
-// pending notes a DELETE that was accepted and has yet to take effect.
-func (t *teardown) pending(item *inventory.Item, answer *apiclient.Object) {
-	if t.waits {
-		t.waiter.Follow(item.ID, answer)
-	} else if answer != nil {
-		t.waiter.Latest(answer)
-	}
-	if t.Call.Listening() {
-		t.Call.Emit(kubegone.EventRequested, item.Ref(), item.Ref().String()+" is being deleted")
-	}
-}
-
-func (t *teardown) fail(ctx context.Context, item *inventory.Item, sent bool, err error) {
-	outcome, b := kubegone.OutcomeUnverified, diagnose.Failure(item.Ref(), err, t.Call.Session.Server())
+func (d *deletion) fail(ctx context.Context, result guard.Result) {
+	ref, err := refs.Of(result.Of), result.Err
+	outcome, b := kubegone.OutcomeUnverified, diagnose.Failure(ref, err, d.op.Reader.Server())
 	switch kind := apiclient.KindOf(err); {
-	case sent: // an earlier attempt may have got through
+	case result.Sent: // an earlier attempt may have got through
 	case kind.Refusal():
-		outcome, b = kubegone.OutcomeRefused, t.Explainer.Refused(ctx, item.Ref(), item.Resource, err, "its deletion")
+		outcome, b = kubegone.OutcomeRefused, d.set.Explainer().Refused(ctx, ref, result.Of.Resource, err, "its deletion")
 	case kind == apiclient.Unsent:
 		outcome = kubegone.OutcomeHeldBack
 	}
-	t.Call.Stop(item.ID, outcome, err, b)
+	d.op.Stop(result.Of.ID, outcome, err, b)
+}
+
+// collectorTime is how long the garbage collector is given to delete a dependent.
+// It can take half a minute to learn of a new kind.
+const collectorTime = time.Second
+
+// sendFollowers deletes the awaited dependents whose owners have gone, if the garbage
+// collector has not.
+func (d *deletion) sendFollowers(ctx context.Context) {
+	if d.halted || d.waiter.Idle() < collectorTime {
+		return
+	}
+	due := lists.Where(lists.Map(d.schedule.plan.Followers, d.set.Item), func(item *affected.Item) bool {
+		latest, owners := d.waiter.Latest(item.Object), d.set.Parents(item, graph.Owns)
+		isLive := d.unsent(item.ID) && d.waiter.Fate(item.ID) == waiter.Open && latest != nil && !latest.Terminating()
+		return isLive && !d.learned.Undeletable.Has(item.ID) && lists.All(affected.IDs(owners), d.waiter.IsGone)
+	})
+	switch {
+	case len(due) == 0:
+	case d.set.Outdated():
+		d.reread(ctx)
+	default:
+		d.send(ctx, due)
+	}
 }

@@ -19,8 +19,9 @@ import (
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
-	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/operation"
+	"github.com/kubegone/kubegone/internal/resolve"
 )
 
 const (
@@ -61,7 +62,7 @@ func Scan(ctx context.Context, client *kubegone.Client, opts ScanOptions) (*kube
 		case opts.Namespace != "" && len(content.IsDNS1123Label(opts.Namespace)) > 0:
 			return operation.Invalid("%q cannot be the name of a namespace", opts.Namespace)
 		}
-		reached, err := inventory.Reach(ctx, c, nil)
+		reached, err := resolve.Reach(ctx, c, nil)
 		if !reached {
 			return err
 		}
@@ -138,7 +139,7 @@ func (s *scan) list(ctx context.Context) bool {
 			s.homeless[object.Namespace] = append(s.homeless[object.Namespace], object)
 		}
 	}
-	failed := slices.IndexFunc(listing.ListErrors, func(failed cache.ListError) bool { return listed == 0 || inventory.LeavesDoubt(failed) })
+	failed := slices.IndexFunc(listing.ListErrors, func(failed cache.ListError) bool { return listed == 0 || failed.Gap().Cause() == graph.Slow })
 	if failed >= 0 {
 		s.doubt(listing.ListErrors[failed].Err)
 	}
@@ -208,7 +209,7 @@ func (s *scan) shortfall(ctx context.Context) error {
 
 // doubt makes the scan end as unverified.
 func (s *scan) doubt(err error) {
-	blocker := diagnose.Failure(kubegone.Ref{Namespace: s.namespace}, err, s.Session.Server())
+	blocker := diagnose.Failure(kubegone.Ref{Namespace: s.namespace}, err, s.Reader.Server())
 	s.Add(kubegone.Row{Role: kubegone.RoleTarget, Outcome: kubegone.OutcomeUnverified, Err: err, Blockers: []kubegone.Blocker{blocker}})
 }
 
@@ -242,7 +243,7 @@ func (s *scan) explain(ctx context.Context, olderThan time.Duration) int {
 // gone since. What was listed in them then would now look as if it had been left behind.
 func (s *scan) finishedNamespaces(ctx context.Context) sets.Set[string] {
 	terminating := slices.DeleteFunc(slices.Clone(s.terminating), func(object *apiclient.Object) bool { return !object.Is(apiclient.Namespaces) })
-	now, finished := inventory.LookUp(ctx, s.Session.Quiet().Within(s.StepTimeout()), terminating), sets.New[string]()
+	now, finished := s.Reader.Quiet().Within(s.StepTimeout()).LookupAll(ctx, terminating), sets.New[string]()
 	for _, namespace := range terminating {
 		result := now[namespace.ID]
 		if result.Err == nil && (result.Object == nil || result.Object.ID != namespace.ID) {

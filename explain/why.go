@@ -7,9 +7,11 @@ import (
 	"time"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/diagnose"
-	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
+	"github.com/kubegone/kubegone/internal/resolve"
 )
 
 // Options are the choices of an explanation. The zero value is the safe default.
@@ -19,6 +21,9 @@ type Options struct {
 	Timeout time.Duration
 	// Dependents says where to look for what an absent target left behind.
 	Dependents kubegone.Dependents
+	// Logs lets an explanation quote the log of a controller or a Job. What looks like a
+	// credential is masked, but a log can hold anything.
+	Logs bool
 	// Progress, if set, receives the call's events.
 	Progress kubegone.Progress
 }
@@ -33,15 +38,15 @@ type Options struct {
 // could not be read. Narrow permissions make the chains shorter, and are listed in the
 // result's Unseen.
 func Why(ctx context.Context, client *kubegone.Client, targets []kubegone.Target, opts Options) (*kubegone.Result, error) {
-	return operation.Run(ctx, client, operation.Options{Timeout: opts.Timeout, Progress: opts.Progress}, func(ctx context.Context, c *operation.Call) error {
-		if reached, err := inventory.Reach(ctx, c, targets); !reached {
+	return operation.Run(ctx, client, operation.Options{Timeout: opts.Timeout, Logs: opts.Logs, Progress: opts.Progress}, func(ctx context.Context, c *operation.Call) error {
+		if reached, err := resolve.Reach(ctx, c, targets); !reached {
 			return err
 		}
-		set, err := inventory.Build(ctx, c, targets, inventory.Intent{Purpose: inventory.Explaining, Dependents: opts.Dependents})
+		set, err := affected.ToExplain(ctx, c, targets, opts.Dependents)
 		if err != nil {
 			return err
 		}
-		objects := append(inventory.Objects(set.Items), stranded(ctx, c)...)
+		objects := affected.Objects(lists.Where(set.Items(), set.Awaits))
 		for i, blockers := range diagnose.New(c.View, nil).Explain(ctx, objects) {
 			c.Stop(objects[i].ID, kubegone.OutcomeStillPresent, nil, blockers...)
 		}

@@ -81,7 +81,8 @@ func (l Leak) String() string {
 // quarter of an hour. The error is for bad input, an ended context, and an
 // object that could not be read or written.
 func (c Cleanup) Reconcile(ctx context.Context, object Object, tasks ...Task) (Step, error) {
-	subject, err := newSubject(c.Client, object, c.Finalizer, Options{Scheme: c.Scheme, Timeout: c.Timeout})
+	// The requeue is the retry, so a server that fails does not hold the worker.
+	subject, err := newSubject(c.Client, object, c.Finalizer, Options{Scheme: c.Scheme, Timeout: c.Timeout, prompt: true})
 	if err == nil {
 		err = c.check(tasks)
 	}
@@ -94,8 +95,6 @@ func (c Cleanup) Reconcile(ctx context.Context, object Object, tasks ...Task) (S
 	case terminating && !held:
 		return Step{Stop: true}, nil
 	}
-	// The requeue is the retry, so a server that fails does not hold the worker.
-	subject.session = subject.session.Prompt()
 	step, err := c.advance(ctx, subject, object, tasks)
 	if errors.Is(err, ErrGone) || errors.Is(err, ErrTerminating) {
 		return Step{Stop: true, NotFound: step.NotFound}, nil
@@ -155,7 +154,7 @@ func (c Cleanup) conclude(ctx context.Context, s *subject, object Object, stoppe
 }
 
 func (c Cleanup) paceOf(s *subject) pace {
-	return c.paceAt(s.session.Now().Sub(s.live.DeletionTimestamp.Time))
+	return c.paceAt(s.reader.Now().Sub(s.live.DeletionTimestamp.Time))
 }
 
 // hold keeps the finalizer, and says why on the object.
@@ -219,7 +218,7 @@ func newRecord(s *subject, state State, message string, overdue bool) wellknown.
 		State:     wellknown.CleanupState(state),
 		// JSON would replace bad bytes, and the message would never match again.
 		Message: text.Clip(strings.ToValidUTF8(joinClauses(message, s.children.keptNote()), "?")),
-		Since:   metav1.NewTime(s.session.Now()),
+		Since:   metav1.NewTime(s.reader.Now()),
 		Overdue: overdue,
 	}
 }

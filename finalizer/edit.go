@@ -35,6 +35,9 @@ type Options struct {
 	Scheme *runtime.Scheme
 	// Timeout bounds the call, as does the context. The default is 10 seconds.
 	Timeout time.Duration
+
+	// prompt says that the caller will call again, so that errors are hardly retried.
+	prompt bool
 }
 
 // ErrTerminating says that a finalizer could not be added, since the object is

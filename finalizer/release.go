@@ -3,15 +3,18 @@ package finalizer
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/diagnose"
-	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/text"
@@ -28,7 +31,8 @@ type ReleaseOptions struct {
 	// DryRun checks, with dry runs, and changes nothing.
 	DryRun bool
 	// Confirm, if set, is shown what would be released, with findings that say
-	// what may leak. An error from it ends the call, with nothing changed.
+	// what may leak. An error from it ends the call, with nothing changed. Nothing is
+	// released or destroyed that it was not shown, and its time is no part of Timeout.
 	Confirm func(ctx context.Context, plan *kubegone.Result) error
 	// Backup, if set, is given each object as it is, before any is changed. An
 	// error from it ends the call, with nothing changed.
@@ -44,7 +48,9 @@ type ReleaseOptions struct {
 // Given a namespace or CRD, it releases the contents that carry the finalizers,
 // and waits for the container to go by itself. It refuses a target that nobody
 // has deleted, a namespace's or CRD's own finalizer while contents remain or
-// cannot be listed, and a protection finalizer while the thing is in use.
+// cannot be listed, and a protection finalizer while the thing is in use. The
+// dependents of an object go once it does, so it also refuses if one of those is
+// marked to be kept.
 //
 // A target's Namespace is a limit. With a CRD, only the instances in it are
 // released. It is refused with another namespace, with a CRD whose instances are
@@ -53,99 +59,119 @@ type ReleaseOptions struct {
 // Repeating a release succeeds. A finalizer that the targets show no sign of
 // having had is [kubegone.ErrInvalidInput].
 func Release(ctx context.Context, client *kubegone.Client, targets []kubegone.Target, opts ReleaseOptions) (*kubegone.Result, []*unstructured.Unstructured, error) {
-	var before []*unstructured.Unstructured
 	frame := operation.Options{Timeout: opts.Timeout, DryRun: opts.DryRun, Progress: opts.Progress}
-	result, err := operation.Run(ctx, client, frame, func(ctx context.Context, c *operation.Call) error {
-		if len(opts.Finalizers) == 0 || slices.Contains(opts.Finalizers, "") {
-			return operation.Invalid("name each finalizer to release")
-		}
-		intent := inventory.Intent{Purpose: inventory.Waiting, Dependents: kubegone.DependentsNone}
-		set, err := inventory.Build(ctx, c, targets, intent)
-		if err != nil {
-			return err
-		}
-		r := &release{Proposal: inventory.Propose(c, set, intent), names: opts.Finalizers}
-		findings := r.scope()
-		if len(operation.Refusals(findings, false)) == 0 {
-			var inspected []kubegone.Finding
-			inspected, err = r.inspect(ctx)
-			findings = append(findings, inspected...)
-		}
-		if err == nil {
-			err = r.Judge(findings, false)
-		}
-		if err != nil || c.Unverified() {
-			return err
-		}
-		before = r.stage()
-		if opts.DryRun {
-			c.Planned()
-			return nil
-		}
-		if err := r.safeguard(ctx, opts); err != nil {
-			return err
-		}
-		r.apply(ctx)
-		return nil
+	var before []*unstructured.Unstructured
+	run := func(approved *kubegone.Result) (*kubegone.Result, error) {
+		return operation.RunChanging(ctx, client, frame, func(ctx context.Context, c *operation.Call, writer *apiclient.Writer) error {
+			if len(opts.Finalizers) == 0 || slices.Contains(opts.Finalizers, "") {
+				return operation.Invalid("name each finalizer to release")
+			}
+			set, err := affected.ToRelease(ctx, c, targets, approved)
+			if err != nil {
+				return err
+			}
+			r := &release{Set: set, writer: writer, names: opts.Finalizers}
+			err = r.check(ctx)
+			if err != nil || c.Unverified() {
+				return err
+			}
+			before = r.stage()
+			if frame.DryRun {
+				c.Planned("")
+				return nil
+			}
+			return r.saveAndApply(ctx, opts.Backup)
+		})
+	}
+	if opts.Confirm == nil || opts.DryRun {
+		result, err := run(nil)
+		return result, before, err
+	}
+	result, err := operation.Confirmed(ctx, frame, opts.Confirm, func(attempt operation.Attempt) (*kubegone.Result, error) {
+		frame = operation.Options{Timeout: attempt.Timeout, DryRun: attempt.Approved == nil, Progress: attempt.Progress}
+		return run(attempt.Approved)
 	})
 	return result, before, err
 }
 
 // release is one call of Release.
 type release struct {
-	*inventory.Proposal
-	names []string
+	*affected.Set
+	writer *apiclient.Writer
+	names  []string
 	// items are the targets, and those of their contents that are in scope.
-	items []*inventory.Item
+	items []*affected.Item
 	// narrowed are the CRDs that instances outside the scope keep from going.
-	narrowed []*inventory.Item
+	narrowed []*affected.Item
 	holds    []*hold
+	// freed is what goes once they have lost the finalizers.
+	freed graph.Cascade
 }
 
-// stage records what is to be released as the one stage of a plan, and returns
-// those objects. Other contents are not this call's business, and lose their rows.
+// check finds what is to be released, and returns the error if anything speaks against that.
+func (r *release) check(ctx context.Context) error {
+	err := r.Unreadable()
+	if err != nil {
+		return err
+	}
+	findings := r.scope()
+	if len(operation.Refusals(findings, false)) > 0 {
+		return r.Judge(findings, false)
+	}
+	inspected, err := r.inspect(ctx)
+	if err != nil {
+		return err
+	}
+	frees := map[apiclient.ID]bool{}
+	for _, h := range r.holds {
+		frees[h.ID] = len(h.inMetadata) == len(h.Finalizers)
+	}
+	var refusals []kubegone.Finding
+	r.freed, refusals = r.Freed(slices.Sorted(maps.Keys(frees)), func(id apiclient.ID) bool { return frees[id] })
+	for i, refusal := range refusals {
+		if refusal.Reason == kubegone.ReasonProtected {
+			refusals[i].Remedy = remedy.Describe("To keep it, remove its owner reference or retain its volume first. If it is meant to go, remove the marker.", refusal.Object)
+		}
+	}
+	return r.Judge(slices.Concat(findings, inspected, refusals), false)
+}
+
+// stage records what is to be released as the one stage of a plan, and returns those objects.
+// What does not go with them is not this call's business, and loses its row.
 func (r *release) stage() (objects []*unstructured.Unstructured) {
-	r.Call.SetPlan([]kubegone.Stage{{Number: 1, Why: "these lose " + text.Some(r.names) + " without their cleanup"}}, nil)
-	held := map[apiclient.ID]bool{}
+	r.Call().SetPlan([]kubegone.Stage{{Number: 1, Why: "these lose " + text.Some(r.names) + " without their cleanup"}}, nil)
 	for _, hold := range r.holds {
-		held[hold.ID] = true
-		r.Call.Schedule(hold.ID, 1, "")
+		r.Call().Schedule(hold.ID, 1, "")
 		objects = append(objects, hold.whole)
 	}
-	for _, content := range r.Items[len(r.Targets()):] {
-		if !held[content.ID] {
-			r.Call.Drop(content.ID)
+	for _, item := range r.Items()[len(r.Targets()):] {
+		if !r.freed.Has(item.ID) {
+			r.Call().Drop(item.ID)
 		}
 	}
 	return objects
 }
 
-// safeguard asks the caller, and has every object saved.
-func (r *release) safeguard(ctx context.Context, opts ReleaseOptions) error {
-	if opts.Confirm != nil && len(r.holds) > 0 {
-		if err := r.Call.Confirm(ctx, opts.Confirm); err != nil {
-			return err
+// saveAndApply changes nothing unless every object could be saved.
+func (r *release) saveAndApply(ctx context.Context, backup func(context.Context, *unstructured.Unstructured) error) error {
+	for i := 0; backup != nil && i < len(r.holds); i++ {
+		err := backup(ctx, r.holds[i].whole.DeepCopy())
+		if err != nil {
+			r.Call().Planned("")
+			return fmt.Errorf("nothing was changed, since %s could not be saved: %w", r.holds[i].Ref(), err)
 		}
 	}
-	if opts.Backup == nil {
-		return nil
-	}
-	for _, hold := range r.holds {
-		if err := opts.Backup(ctx, hold.whole.DeepCopy()); err != nil {
-			r.Call.Planned()
-			return fmt.Errorf("nothing was changed, since %s could not be saved: %w", hold.Ref(), err)
-		}
-	}
+	r.apply(ctx)
 	return nil
 }
 
 // apply removes the finalizers, and waits for what is then free to go.
 func (r *release) apply(ctx context.Context) {
-	w := waiter.Start(ctx, r.Call, false)
+	w := waiter.Start(ctx, r.Call(), waiter.UntilDeadline)
 	defer w.Close()
 	w.Expect(r.Set)
 
-	errs := parallel.Map(r.holds, func(hold *hold) error { return hold.remove(ctx, r.Call.Session, false) })
+	errs := parallel.Map(r.holds, func(hold *hold) error { return hold.remove(ctx, r.Call().Reader, r.writer) })
 	var awaited []apiclient.ID
 	var released []*apiclient.Object
 	done := map[apiclient.ID]bool{}
@@ -160,19 +186,19 @@ func (r *release) apply(ctx context.Context) {
 			if apiclient.KindOf(err).Refusal() {
 				outcome = kubegone.OutcomeRefused
 			}
-			b := r.Explainer.Refused(ctx, hold.Ref(), hold.Resource, err, "the update that removes the finalizer")
-			r.Call.Stop(hold.ID, outcome, err, b)
+			b := r.Explainer().Refused(ctx, hold.Ref(), hold.Resource, err, "the update that removes the finalizer")
+			r.Call().Stop(hold.ID, outcome, err, b)
 		case (hold.frees() || hold.IsContainer()) && !slices.Contains(r.narrowed, hold.Item):
 			awaited = append(awaited, hold.ID)
 		default:
-			r.Call.Settle(hold.ID, kubegone.OutcomeReleased)
+			r.Call().Settle(hold.ID, kubegone.OutcomeReleased)
 		}
 	}
 	r.recordRelease(ctx)
-	r.Call.View.Expire()
+	r.View().Expire()
 	if len(released) > 0 {
-		r.Call.Changed()
-		r.Call.Emit(kubegone.EventStage, kubegone.Ref{}, "released "+diagnose.CountByKind(released))
+		r.Call().Changed()
+		r.Call().Emit(kubegone.EventStage, kubegone.Ref{}, "released "+diagnose.CountByKind(released))
 	}
 	for _, target := range r.Targets() {
 		switch {
@@ -180,7 +206,7 @@ func (r *release) apply(ctx context.Context) {
 		case target.IsContainer() && target.Terminating() && !slices.Contains(r.narrowed, target):
 			awaited = append(awaited, target.ID)
 		default: // it does not have the finalizers, which is all that was asked
-			r.Call.Settle(target.ID, kubegone.OutcomeReleased)
+			r.Call().Settle(target.ID, kubegone.OutcomeReleased)
 		}
 	}
 	for _, id := range awaited {

@@ -8,10 +8,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
-	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/text"
@@ -19,7 +20,7 @@ import (
 
 // hold is an object that has some of the finalizers to be released.
 type hold struct {
-	*inventory.Item
+	*affected.Item
 	whole *unstructured.Unstructured
 	// inMetadata and inSpec are those finalizers; only a namespace has any in its spec.
 	inMetadata, inSpec []string
@@ -39,7 +40,7 @@ func specFinalizers(namespace *unstructured.Unstructured) []string {
 // inspect finds the holds, and returns what speaks against releasing them.
 func (r *release) inspect(ctx context.Context) ([]kubegone.Finding, error) {
 	named := func(all []string) []string {
-		return slices.DeleteFunc(slices.Clone(all), func(name string) bool { return !slices.Contains(r.names, name) })
+		return lists.Where(all, func(name string) bool { return slices.Contains(r.names, name) })
 	}
 	var candidates []*hold
 	for _, item := range r.items {
@@ -48,7 +49,7 @@ func (r *release) inspect(ctx context.Context) ([]kubegone.Finding, error) {
 		}
 	}
 	parallel.Each(parallel.Default, candidates, func(h *hold) {
-		h.whole, h.err = apiclient.Get[unstructured.Unstructured](ctx, r.Call.Session, h.Resource, h.Namespace, h.Name)
+		h.whole, h.err = apiclient.Get[unstructured.Unstructured](ctx, r.Call().Reader, h.Resource, h.Namespace, h.Name)
 		if h.err != nil || h.whole.GetUID() != h.UID {
 			return
 		}
@@ -63,16 +64,16 @@ func (r *release) inspect(ctx context.Context) ([]kubegone.Finding, error) {
 	for _, h := range candidates {
 		switch {
 		case apiclient.KindOf(h.err) == apiclient.Missing, h.err == nil && h.whole.GetUID() != h.UID:
-			r.Call.Settle(h.ID, kubegone.OutcomeDeleted)
+			r.Call().Settle(h.ID, kubegone.OutcomeDeleted)
 			vanished = true
 		case h.err != nil:
-			r.Call.Doubt(h.Ref(), h.err)
+			r.Call().Doubt(h.Ref(), h.err)
 		case h.Terminating() && len(h.inMetadata)+len(h.inSpec) > 0:
 			r.holds = append(r.holds, h)
 		}
 		findings = append(findings, h.findings...)
 	}
-	if len(findings) == 0 && len(r.holds) == 0 && !r.Call.Unverified() && !vanished {
+	if len(findings) == 0 && len(r.holds) == 0 && !r.Call().Unverified() && !vanished {
 		return r.nothingToRelease()
 	}
 	return findings, nil
@@ -100,49 +101,50 @@ func (r *release) judge(ctx context.Context, h *hold) {
 		return
 	}
 	for _, name := range names {
-		switch guarded, err := r.Explainer.Guarded(ctx, h.Object, name); {
+		switch guarded, err := r.Explainer().Guarded(ctx, h.Object, name); {
 		case len(guarded) > 0:
 			report(kubegone.SeverityBlocking, diagnose.About(h.Ref(), "has to keep "+name, guarded[0]))
 		case err != nil:
-			b := diagnose.Failure(h.Ref(), err, r.Call.Session.Server())
+			b := diagnose.Failure(h.Ref(), err, r.Call().Reader.Server())
 			b.Object, b.Message = h.Ref(), "has to keep "+name+", since what that protects cannot be listed: "+text.Clip(err.Error())
 			report(kubegone.SeverityBlocking, b)
 		default:
 			report(kubegone.SeverityWarning, kubegone.Blocker{
-				Reason: kubegone.ReasonCleanupSkipped, Object: h.Ref(), Message: "loses " + name + " without its cleanup. " + r.Call.View.Catalog().Finalizer(h.Resource.GroupKind(), name).Risk(),
+				Reason: kubegone.ReasonCleanupSkipped, Object: h.Ref(), Message: "loses " + name + " without its cleanup. " + r.View().Catalog().Finalizer(h.Resource.GroupKind(), name).Risk(),
 				Remedy: kubegone.Remedy{Text: "Remove by hand whatever its cleanup would have removed; the object says what it stood for.", Command: remedy.On("kubectl get", h.Ref(), "--output=yaml"), Risk: remedy.Harmless},
 			})
 		}
 	}
-	if err := h.remove(ctx, r.Call.Session, true); apiclient.KindOf(err).Refusal() {
-		b := r.Explainer.Refused(ctx, h.Ref(), h.Resource, err, "the update that removes the finalizer")
+	if err := h.remove(ctx, r.Call().Reader, r.Call().Reader.DryRun()); apiclient.KindOf(err).Refusal() {
+		b := r.Explainer().Refused(ctx, h.Ref(), h.Resource, err, "the update that removes the finalizer")
 		report(kubegone.SeverityBlocking, diagnose.About(h.Ref(), "cannot be released", b))
 	} else if apiclient.KindOf(err) != apiclient.NoDryRun {
 		h.err = err
 	}
+	h.changed = false // that was a dry run
 }
 
-func (h *hold) remove(ctx context.Context, session *apiclient.Session, dryRun bool) error {
+func (h *hold) remove(ctx context.Context, reader *apiclient.Reader, writer *apiclient.Writer) error {
 	if len(h.inMetadata) > 0 {
-		if _, err := apiclient.RemoveFinalizers(ctx, session, h.Object, dryRun, h.inMetadata...); err != nil {
+		if _, err := writer.RemoveFinalizers(ctx, h.Object, h.inMetadata...); err != nil {
 			return err
 		}
-		h.changed = !dryRun
+		h.changed = true
 	}
 	if len(h.inSpec) > 0 {
-		if err := finalize(ctx, session, h.Name, h.UID, h.inSpec, dryRun); err != nil {
+		if err := finalize(ctx, reader, writer, h.Name, h.UID, h.inSpec); err != nil {
 			return err
 		}
-		h.changed = !dryRun
+		h.changed = true
 	}
 	return nil
 }
 
 // finalize removes finalizers from a namespace's spec, which only its finalize
 // subresource can change. The resourceVersion that was read guards the write.
-func finalize(ctx context.Context, session *apiclient.Session, name string, uid types.UID, names []string, dryRun bool) error {
+func finalize(ctx context.Context, reader *apiclient.Reader, writer *apiclient.Writer, name string, uid types.UID, names []string) error {
 	for {
-		namespace, err := apiclient.Get[unstructured.Unstructured](ctx, session, apiclient.Namespaces, "", name)
+		namespace, err := apiclient.Get[unstructured.Unstructured](ctx, reader, apiclient.Namespaces, "", name)
 		if apiclient.KindOf(err) == apiclient.Missing || err == nil && namespace.GetUID() != uid {
 			return nil
 		}
@@ -157,7 +159,7 @@ func finalize(ctx context.Context, session *apiclient.Session, name string, uid 
 		if err != nil {
 			return err
 		}
-		_, err = session.Put(ctx, apiclient.Write{Resource: apiclient.Namespaces, Name: name, Subresource: "finalize", DryRun: dryRun}, body)
+		_, err = writer.Put(ctx, apiclient.Write{Resource: apiclient.Namespaces, Name: name, Subresource: "finalize"}, body)
 		if kind := apiclient.KindOf(err); kind != apiclient.Conflict && kind != apiclient.Missing {
 			return err
 		}

@@ -6,9 +6,11 @@ import (
 	"slices"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/affected"
+	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/parallel"
+	"github.com/kubegone/kubegone/internal/resolve"
 	"github.com/kubegone/kubegone/internal/text"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
@@ -37,12 +39,12 @@ func (r *release) recordRelease(ctx context.Context) {
 		return
 	}
 	type loss struct {
-		target    *inventory.Item
+		target    *affected.Item
 		finalizer string
 	}
 	losses := map[loss]bool{}
 	for _, h := range r.holds {
-		for _, item := range append(r.Containers(h.Object), h.Item) {
+		for _, item := range append(r.Parents(h.Item, graph.Contains), h.Item) {
 			freed := item == h.Item && h.frees() && !item.IsContainer()
 			if !h.changed || freed || !r.keepsRecord(item) {
 				continue
@@ -53,7 +55,7 @@ func (r *release) recordRelease(ctx context.Context) {
 		}
 	}
 	parallel.Each(parallel.Default, slices.Collect(maps.Keys(losses)), func(l loss) {
-		s := &subject{session: r.Call.Session, ref: l.target.Ref(), live: l.target.Object, finalizer: l.finalizer}
+		s := &subject{reader: r.Call().Reader, writer: r.writer, ref: l.target.Ref(), live: l.target.Object, finalizer: l.finalizer}
 		record := newRecord(s, StateAbandoned, "released without its cleanup", false)
 		_ = s.annotate(ctx, &record)
 	})
@@ -61,7 +63,7 @@ func (r *release) recordRelease(ctx context.Context) {
 
 // keepsRecord reports whether a release leaves a record on the item. A container
 // that is not about to go is not written to.
-func (r *release) keepsRecord(item *inventory.Item) bool {
+func (r *release) keepsRecord(item *affected.Item) bool {
 	return item.Role == kubegone.RoleTarget && item.Terminating() && !slices.Contains(r.narrowed, item)
 }
 
@@ -69,7 +71,7 @@ func (r *release) keepsRecord(item *inventory.Item) bool {
 // input only if no earlier release can have removed them.
 func (r *release) nothingToRelease() ([]kubegone.Finding, error) {
 	others := r.others()
-	live := slices.ContainsFunc(r.Targets(), func(item *inventory.Item) bool { return !item.Terminating() })
+	live := slices.ContainsFunc(r.Targets(), func(item *affected.Item) bool { return !item.Terminating() })
 	if len(others) == 0 && !live || slices.ContainsFunc(r.Targets(), r.hasRecord) {
 		return nil, nil
 	}
@@ -86,7 +88,7 @@ func (r *release) nothingToRelease() ([]kubegone.Finding, error) {
 	}}, nil
 }
 
-func (r *release) hasRecord(item *inventory.Item) bool {
+func (r *release) hasRecord(item *affected.Item) bool {
 	return slices.ContainsFunc(r.names, func(name string) bool {
 		record, _ := wellknown.ReadCleanup(item.Annotations, name)
 		return record.State == wellknown.CleanupAbandoned
@@ -96,7 +98,7 @@ func (r *release) hasRecord(item *inventory.Item) bool {
 // mayHaveLeftNoRecord reports whether an earlier release could have changed only
 // objects that have gone since.
 func (r *release) mayHaveLeftNoRecord() bool {
-	return slices.ContainsFunc(r.Matches, func(match inventory.Match) bool { return match.Object == nil }) ||
-		slices.ContainsFunc(r.Given, func(target kubegone.Target) bool { return target.Name == "" }) ||
-		slices.ContainsFunc(r.Targets(), func(item *inventory.Item) bool { return item.IsContainer() && !r.keepsRecord(item) })
+	return slices.ContainsFunc(r.Selection().Matches, func(match resolve.Match) bool { return match.Object == nil }) ||
+		slices.ContainsFunc(r.Selection().Given, func(target kubegone.Target) bool { return target.Name == "" }) ||
+		slices.ContainsFunc(r.Targets(), func(item *affected.Item) bool { return item.IsContainer() && !r.keepsRecord(item) })
 }

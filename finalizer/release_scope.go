@@ -4,9 +4,10 @@ import (
 	"slices"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
-	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
@@ -20,13 +21,13 @@ func (r *release) scope() []kubegone.Finding {
 			Remedy: remedy.Look("Name the objects, or drop the namespace if those of the whole cluster are meant.", "kubectl", "get", remedy.Type(ref)),
 		})
 	}
-	for _, match := range r.Misscoped {
+	for _, match := range r.Selection().Misscoped() {
 		report(kubegone.SeverityBlocking, refs.To(match.Resource, "", ""), "is cluster-scoped, so namespace "+match.Target.Namespace+" does not narrow what is released")
 	}
 
 	// given holds the namespaces that each target came with; "" stands for all.
 	given := map[kubegone.Ref][]string{}
-	for _, match := range r.Matches {
+	for _, match := range r.Selection().Matches {
 		given[match.Ref] = append(given[match.Ref], match.Target.Namespace)
 		named := match.Object != nil && match.Target.Name != "" && match.Target.Namespace != ""
 		if named && match.Object.IsNamespace() && match.Ref.Name != match.Target.Namespace {
@@ -34,10 +35,10 @@ func (r *release) scope() []kubegone.Finding {
 		}
 	}
 
-	outside := map[*inventory.Item][]*inventory.Item{}
-	for _, item := range r.Items {
-		containers := r.Containers(item.Object)
-		reaches := func(container *inventory.Item) bool {
+	outside := map[*affected.Item][]*affected.Item{}
+	for _, item := range r.Items() {
+		containers := r.Parents(item, graph.Contains)
+		reaches := func(container *affected.Item) bool {
 			namespaces := given[container.Ref()]
 			return container.IsNamespace() || slices.Contains(namespaces, "") || slices.Contains(namespaces, item.Namespace)
 		}

@@ -28,7 +28,8 @@ const defaultAPITimeout = 10 * time.Second
 // subject is one call's hold on one finalizer of one object. It keeps the
 // caller's copy in step with what it does to the stored object.
 type subject struct {
-	session   *apiclient.Session
+	reader    *apiclient.Reader
+	writer    *apiclient.Writer
 	ref       kubegone.Ref
 	finalizer string
 	timeout   time.Duration
@@ -56,8 +57,13 @@ func newSubject(client *kubegone.Client, object Object, finalizer string, option
 	if err != nil {
 		return nil, err
 	}
+	reader := (*apiclient.Client)(client).Open(apiclient.Hooks{})
+	if options.prompt {
+		reader = reader.Prompt()
+	}
 	return &subject{
-		session:   (*apiclient.Client)(client).Open(apiclient.Hooks{}),
+		reader:    reader,
+		writer:    (*apiclient.Client)(client).Writer(reader),
 		ref:       kubegone.Ref{Group: t.Group, Version: t.Version, Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, UID: t.UID},
 		finalizer: finalizer,
 		timeout:   cmp.Or(options.Timeout, defaultAPITimeout),
@@ -97,7 +103,7 @@ func (s *subject) read(ctx context.Context) error {
 		return fmt.Errorf("%w: the object has no namespace", kubegone.ErrInvalidInput)
 	}
 	wanted := apiclient.NewObject(resource, metav1.ObjectMeta{Namespace: s.ref.Namespace, Name: s.ref.Name, UID: s.ref.UID})
-	live, whole, err := apiclient.ReadWhole(ctx, s.session, wanted)
+	live, whole, err := apiclient.ReadWhole(ctx, s.reader, wanted)
 	if live == nil {
 		return cmp.Or(err, ErrGone)
 	}
@@ -109,7 +115,7 @@ func (s *subject) read(ctx context.Context) error {
 // resource finds the object's kind, at the caller's version if that is served.
 func (s *subject) resource(ctx context.Context) (*apiclient.Resource, error) {
 	kind := schema.GroupVersionKind{Group: s.ref.Group, Version: s.ref.Version, Kind: s.ref.Kind}
-	kinds, err := s.session.Kinds(ctx)
+	kinds, err := s.reader.Kinds(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +123,7 @@ func (s *subject) resource(ctx context.Context) (*apiclient.Resource, error) {
 	if known := kinds.At(kind); known != nil && known.Namespaced == (s.ref.Namespace != "") {
 		return known, nil
 	}
-	if kinds, err = s.session.FreshKinds(ctx, kind.Group); err != nil {
+	if kinds, err = s.reader.FreshKinds(ctx, kind.Group); err != nil {
 		return nil, err
 	}
 	if resource := kinds.At(kind); resource != nil {
@@ -136,14 +142,14 @@ func (s *subject) add(ctx context.Context) error {
 	case s.live.Terminating():
 		return ErrTerminating
 	}
-	return s.accept(apiclient.AddFinalizers(ctx, s.session, s.live, false, s.finalizer))
+	return s.accept(s.writer.AddFinalizers(ctx, s.live, s.finalizer))
 }
 
 func (s *subject) remove(ctx context.Context) error {
 	if !s.held() {
 		return nil
 	}
-	return s.accept(apiclient.RemoveFinalizers(ctx, s.session, s.live, false, s.finalizer))
+	return s.accept(s.writer.RemoveFinalizers(ctx, s.live, s.finalizer))
 }
 
 // annotate stores the finalizer's record, or erases it if record is nil.
@@ -156,7 +162,7 @@ func (s *subject) annotate(ctx context.Context, record *wellknown.CleanupRecord)
 		}
 		value = ptr.To(string(encoded))
 	}
-	answer, err := s.session.Annotate(ctx, s.live, "", wellknown.CleanupKey(s.finalizer), value)
+	answer, err := s.writer.Annotate(ctx, s.live, "", wellknown.CleanupKey(s.finalizer), value)
 	if err != nil && errors.Is(s.read(ctx), ErrGone) {
 		return ErrGone
 	}

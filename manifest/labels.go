@@ -2,7 +2,10 @@ package manifest
 
 import (
 	"go.yaml.in/yaml/v3"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // Select returns the documents whose labels match. A value counts as the text
@@ -47,4 +50,19 @@ func labelsOf(object *yaml.Node) *labels.Set {
 		}
 	}
 	return &set
+}
+
+// keepMarkerOf returns the keep marker that a document gives its object, or "".
+func keepMarkerOf(object *yaml.Node) string {
+	values := func(name string) map[string]string {
+		found, node := map[string]string{}, field(field(object, "metadata"), name)
+		if node == nil || node.Kind != yaml.MappingNode {
+			return nil
+		}
+		for key, value := range pairs(node) {
+			found[key.Value] = value.Value
+		}
+		return found
+	}
+	return wellknown.Builtin().KeepMarker(&metav1.ObjectMeta{Labels: values("labels"), Annotations: values("annotations")}).String()
 }

@@ -27,8 +27,8 @@ type Options struct {
 }
 
 // Load reads files and folders, in the order given. From a folder it takes the
-// files that end in .yaml, .yml or .json, sorted by name; a folder with none is an
-// error. It fetches no URL.
+// files that end in .yaml, .yml or .json, in any case, sorted by name; a folder with none
+// is an error. It fetches no URL.
 func Load(paths []string, opts Options) (Manifest, error) {
 	if len(paths) == 0 {
 		return nil, fmt.Errorf("%w: no file or folder was given", kubegone.ErrInvalidInput)
@@ -106,7 +106,7 @@ func filesIn(folder string, recursive bool) ([]string, error) {
 				return nil, err
 			}
 			files = append(files, below...)
-		case slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(path)):
+		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
 			info, err := os.Stat(path)
 			if err != nil {
 				return nil, unreadable(path, err)

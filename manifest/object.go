@@ -81,7 +81,7 @@ func (p *parser) addMapping(node *yaml.Node, implied typeMeta) *fault {
 		target: kubegone.Target{
 			Group: kind.Group, Version: kind.Version, Kind: kind.Kind,
 			Namespace: id.namespace, DefaultNamespace: p.namespace, Name: id.name,
-			Source: p.place(node.Line),
+			Source: p.place(node.Line), FromManifest: true, KeepMarker: keepMarkerOf(node),
 		},
 	})
 	return nil

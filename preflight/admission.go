@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
-	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/text"
 )
@@ -22,17 +22,17 @@ func admitted(ctx context.Context, set *Set) (findings []kubegone.Finding, err e
 	return append(findings, inside...), err
 }
 
-func admittedTargets(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
+func admittedTargets(ctx context.Context, set *affected.Set) []kubegone.Finding {
 	var findings []kubegone.Finding
 	refused := set.DryRunDeletes(ctx).Refused
 	lapsing := set.LapsingDenials(ctx)
 	for _, refusal := range refused {
 		if apiclient.KindOf(refusal.Err) != apiclient.Forbidden && lapsing[refusal.ID] == nil {
-			b := set.Explainer.Refused(ctx, refusal.Ref(), refusal.Resource, refusal.Err, "its deletion")
+			b := set.Explainer().Refused(ctx, refusal.Ref(), refusal.Resource, refusal.Err, "its deletion")
 			findings = append(findings, blocking(diagnose.About(refusal.Ref(), "cannot be deleted", b)))
 		}
 	}
-	if set.DryRuns == inventory.DryRunAll {
+	if set.Intent().DryRuns == affected.DryRunAll {
 		for _, untried := range set.DryRunDeletes(ctx).Untried {
 			findings = append(findings, warning(kubegone.Blocker{
 				Reason: kubegone.ReasonCheckFailed, Object: untried.Ref(), Message: "got no dry run: " + text.Clip(untried.Err.Error()),
@@ -45,15 +45,17 @@ func admittedTargets(ctx context.Context, set *inventory.Proposal) []kubegone.Fi
 
 // admittedInside looks at what Kubernetes' controllers will have to delete. A
 // refusal there does not fail a request of ours; it stalls the deletion.
-func admittedInside(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
-	others := set.Items[len(set.Targets()):]
-	if len(others) == 0 || set.DryRuns == inventory.DryRunNone {
+func admittedInside(ctx context.Context, set *affected.Set) []kubegone.Finding {
+	others := set.Items()[len(set.Targets()):]
+	if len(others) == 0 || set.Intent().DryRuns == affected.DryRunNone {
 		return nil
 	}
-	webhooks := inventory.ReadDeleteWebhooks(ctx, set.Call.View)
-	findings := each(others, func(m *inventory.Item) bool { return !m.Terminating() && webhooks.Apply(ctx, m.Object) }, func(m *inventory.Item) []kubegone.Finding {
+	admitters, _ := set.View().Admitters(ctx) // what could not be listed is unseen
+	findings := each(others, func(m *affected.Item) bool {
+		return !m.Terminating() && set.View().MayJudgeDeletion(ctx, admitters, m.Object)
+	}, func(m *affected.Item) []kubegone.Finding {
 		var findings []kubegone.Finding
-		for _, b := range set.Explainer.DeletionRefused(ctx, m.Object) {
+		for _, b := range set.Explainer().DeletionRefused(ctx, m.Object) {
 			findings = append(findings, warning(b))
 		}
 		return findings

@@ -5,64 +5,77 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
-	"github.com/kubegone/kubegone/internal/inventory"
-	"github.com/kubegone/kubegone/internal/parallel"
-	"github.com/kubegone/kubegone/internal/plan"
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
-// backends finds what stays registered with the API server while its server goes.
-func backends(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
-	losing := servicesLost(ctx, set)
-	if losing.Len() == 0 {
+// backends finds what stays registered with the API server while its server goes. For an
+// aggregated API that is a refusal, since every deletion of a namespace would hang from then on.
+func backends(ctx context.Context, set *affected.Set) (findings []kubegone.Finding) {
+	mayServe := func(item *affected.Item) bool {
+		return !item.Terminating() && item.Is(apiclient.Services, apiclient.Deployments, apiclient.StatefulSets, apiclient.DaemonSets)
+	}
+	if !slices.ContainsFunc(set.Items(), mayServe) {
 		return nil
 	}
-	all, _ := set.Call.View.Backends(ctx) // what could not be listed is unseen
-	var findings []kubegone.Finding
-	reported := sets.New[apiclient.ID]()
-	for _, backend := range all {
-		registration := backend.Registration
-		ownerGoes := slices.ContainsFunc(registration.OwnerReferences, func(reference metav1.OwnerReference) bool { return set.Owner(reference) != nil })
-		stays := set.Cascade.Item(registration.ID) == nil && !registration.Terminating() && !ownerGoes
-		if stays && backend.FailsClosed() && losing.Has(backend.Service) && !reported.Has(registration.ID) {
-			reported.Insert(registration.ID)
-			findings = append(findings, warning(leftWithoutServer(backend)))
+	registrations := []*apiclient.Resource{apiclient.APIServices}
+	if !set.Intent().NoPredictions {
+		registrations = append(registrations, apiclient.ValidatingWebhooks, apiclient.MutatingWebhooks, apiclient.CRDs)
+	}
+	all, _ := set.View().Backends(ctx, registrations...) // what could not be listed is unseen
+	staying := lists.Where(all, func(backend cache.Backend) bool {
+		return set.Item(backend.Registration.ID) == nil && !backend.Registration.Terminating() && backend.FailsClosed()
+	})
+	for _, ofOne := range lists.GroupBy(staying, func(backend cache.Backend) apiclient.ID { return backend.Registration.ID }) {
+		i := slices.IndexFunc(ofOne, func(backend cache.Backend) bool { return losesItsServer(ctx, set, backend.Service) })
+		switch {
+		case i < 0:
+		case ofOne[i].Registration.Is(apiclient.APIServices):
+			findings = append(findings, blocking(leftWithoutServer(ofOne[i])))
+		default:
+			findings = append(findings, warning(leftWithoutServer(ofOne[i])))
 		}
 	}
 	return findings
 }
 
-// servicesLost returns the Services that go, or whose pods do.
-func servicesLost(ctx context.Context, set *inventory.Proposal) sets.Set[types.NamespacedName] {
-	lost := sets.New[types.NamespacedName]()
-	for _, item := range set.Items {
-		if item.Is(apiclient.Services) {
-			lost.Insert(types.NamespacedName{Namespace: item.Namespace, Name: item.Name})
-		}
-	}
-	servers := slices.DeleteFunc(plan.Workloads(set), func(item *inventory.Item) bool {
-		return !item.Is(apiclient.Deployments, apiclient.StatefulSets, apiclient.DaemonSets) || set.DeletesNamespace(item.Namespace)
+// losesItsServer reports whether a Service goes, or the workloads behind it all do.
+func losesItsServer(ctx context.Context, set *affected.Set, name types.NamespacedName) bool {
+	live := lists.Where(set.Items(), func(item *affected.Item) bool {
+		return item.Namespace == name.Namespace && !set.Graph().IsLeaving(item.ID)
 	})
-	for _, service := range slices.Concat(parallel.Map(servers, func(item *inventory.Item) []corev1.Service {
-		w, err := controller.ReadWorkload(ctx, set.Call.View, item.Object)
-		if err != nil {
-			return nil
-		}
-		services, _ := plan.ServicesOf(ctx, set.Call.View, w)
-		return services
-	})...) {
-		lost.Insert(types.NamespacedName{Namespace: service.Namespace, Name: service.Name})
+	if len(live) == 0 {
+		return false
 	}
-	return lost
+	if slices.ContainsFunc(live, func(item *affected.Item) bool { return item.Is(apiclient.Services) && item.Name == name.Name }) {
+		return true
+	}
+	service, err := cache.Get[corev1.Service](ctx, set.View(), apiclient.Services, name.Namespace, name.Name)
+	if err != nil || len(service.Spec.Selector) == 0 {
+		return false
+	}
+	selector := labels.SelectorFromSet(service.Spec.Selector)
+	serves := func(item *affected.Item) bool {
+		if !item.Is(apiclient.Deployments, apiclient.StatefulSets, apiclient.DaemonSets) {
+			return false
+		}
+		w, err := controller.ReadWorkload(ctx, set.View(), item.Object)
+		return err == nil && selector.Matches(labels.Set(w.Template.Labels))
+	}
+	if !slices.ContainsFunc(live, serves) {
+		return false
+	}
+	pods, _ := set.View().ListMetadata(ctx, apiclient.Pods, apiclient.Query{Namespace: name.Namespace, Labels: selector.String()})
+	return lists.All(pods, func(pod *apiclient.Object) bool { return pod.Terminating() || set.Item(pod.ID) != nil })
 }
 
 func leftWithoutServer(backend cache.Backend) kubegone.Blocker {

@@ -8,7 +8,8 @@ import (
 	"strings"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/affected"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/parallel"
 )
@@ -30,34 +31,36 @@ type Check struct {
 	FailClosed bool
 }
 
-// Builtin returns the checks that run by default.
+// Builtin returns the checks that run by default. Keep markers, exceptions and the other
+// protections are no checks, and apply whichever are chosen.
 func Builtin() []Check {
 	return []Check{
 		deciding("rights", "The caller may delete each target, and may see it go.", rights),
 		{Name: "admission", Doc: "Webhooks and policies would accept each DELETE.", Run: admitted},
-		deciding("keep", "Nothing that would be destroyed has a keep marker, or is excepted.", keep),
-		deciding("instances", "No CRD takes along instances that were not asked for.", instances),
+		deciding("keep", "Every kind that could hide something which has to stay can be listed.", keep),
+		deciding("instances", "The caller may list the instances of each CRD.", instances),
 		deciding("pruning", "No manager prunes its own controller.", pruning),
 		deciding("policy", "The propagation policy can be honoured.", policy),
 		deciding("namespaces", "No target is a namespace that can never be deleted.", protectedNamespaces),
-		deciding("scope", "No namespace is given for all objects of a cluster-scoped kind.", scope),
-		deciding("release", "A Helm release's hooks could start and its records could go, and no manifest leaves those out.", releases),
+		deciding("scope", "No namespace is given for a selector on cluster-scoped kinds.", scope),
+		deciding("release", "A Helm release has its records, its hooks could start, and no manifest leaves those out.", releases),
+		deciding("backends", "No webhook, aggregated API or conversion outside the set is served from inside it.", backends),
 		{Name: "manifest", Doc: "A manifest is not empty, and is given the namespace that its objects are in.", Run: manifestMismatch},
 		predicting("finalizers", "Each finalizer has a healthy controller, and could be removed.", finalizers),
-		predicting("controllers", "No controller goes that objects outside the set still need.", controllersInUse),
-		predicting("backends", "No webhook, aggregated API or conversion outside the set is served from inside it.", backends),
+		predicting("controllers", "No controller or definition goes that objects outside the set still need.", controllersInUse),
 		predicting("apis", "No aggregated API or conversion webhook holds up a namespace or CRD.", apis),
 		predicting("volumes", "No claim or volume is used from outside the set.", volumes),
 		predicting("pods", "Each pod's node is alive, and its grace period fits the deadline.", pods),
 		predicting("deadline", "The deadline leaves a namespace the time that it takes.", deadline),
 		predicting("recreated", "No owner or manager puts back what is deleted.", recreated),
 		predicting("data", "No volume's data goes with its claim.", data),
-		predicting("suspended", "No object is suspended, and so skips or stalls its cleanup.", suspended),
+		predicting("order", "The order that annotations give can be followed.", order),
+		predicting("suspended", "No object is paused or suspended, and so skips or stalls its cleanup.", suspended),
 	}
 }
 
 // A rule is a built-in check. What it may not read ends up in the result's Unseen.
-type rule func(ctx context.Context, set *inventory.Proposal) []kubegone.Finding
+type rule func(ctx context.Context, set *affected.Set) []kubegone.Finding
 
 // deciding makes a check that can refuse.
 func deciding(name, doc string, run rule) Check {
@@ -75,11 +78,11 @@ func predicting(name, doc string, run rule) Check {
 
 var errOutOfTime = errors.New("it ran out of its share of the time")
 
-func predict(ctx context.Context, set *inventory.Proposal, run rule) ([]kubegone.Finding, error) {
-	if set.NoPredictions {
+func predict(ctx context.Context, set *affected.Set, run rule) ([]kubegone.Finding, error) {
+	if set.Intent().NoPredictions {
 		return nil, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, set.Call.StepTimeout())
+	ctx, cancel := context.WithTimeout(ctx, set.Call().StepTimeout())
 	defer cancel()
 	findings := run(ctx, set)
 	if ctx.Err() != nil {
@@ -116,12 +119,15 @@ func (c Checks) Validate() error {
 	return nil
 }
 
+// has reports whether a check is chosen.
+func (c Checks) has(name string) bool {
+	return !slices.Contains(c.Skip, name) && (len(c.Only) == 0 || slices.Contains(c.Only, name))
+}
+
 // Run runs the chosen checks at once, and returns their findings in the checks'
 // order. A check can call it to build on others.
 func (c Checks) Run(ctx context.Context, set *Set) []kubegone.Finding {
-	chosen := slices.DeleteFunc(slices.Concat(Builtin(), c.Extra), func(check Check) bool {
-		return slices.Contains(c.Skip, check.Name) || len(c.Only) > 0 && !slices.Contains(c.Only, check.Name)
-	})
+	chosen := lists.Where(slices.Concat(Builtin(), c.Extra), func(check Check) bool { return c.has(check.Name) })
 	return slices.Concat(parallel.Map(chosen, func(check Check) []kubegone.Finding {
 		var findings []kubegone.Finding
 		err := operation.Recover(func() (err error) {
@@ -157,12 +163,6 @@ func warning(b kubegone.Blocker) kubegone.Finding {
 }
 
 // each applies a rule to the items that it concerns, several at a time.
-func each(items []*inventory.Item, concerns func(*inventory.Item) bool, judge func(*inventory.Item) []kubegone.Finding) []kubegone.Finding {
-	var chosen []*inventory.Item
-	for _, item := range items {
-		if concerns(item) {
-			chosen = append(chosen, item)
-		}
-	}
-	return slices.Concat(parallel.Map(chosen, judge)...)
+func each(items []*affected.Item, concerns func(*affected.Item) bool, judge func(*affected.Item) []kubegone.Finding) []kubegone.Finding {
+	return slices.Concat(parallel.Map(lists.Where(items, concerns), judge)...)
 }

@@ -3,30 +3,29 @@ package preflight
 import (
 	"context"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
-	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
-	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/graph"
 )
 
-func data(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
-	return each(set.Items, ofKind(apiclient.PVCs), func(claim *inventory.Item) []kubegone.Finding {
-		volume, err := set.ReclaimedWith(ctx, claim.Object)
-		if err != nil || volume == nil {
+func data(ctx context.Context, set *affected.Set) []kubegone.Finding {
+	return each(set.Items(), ofKind(apiclient.PVs), func(volume *affected.Item) []kubegone.Finding {
+		claims := set.Parents(volume, graph.Reclaims)
+		if len(claims) == 0 {
+			return nil
+		}
+		whole, err := cache.Get[corev1.PersistentVolume](ctx, set.View(), apiclient.PVs, "", volume.Name)
+		if err != nil {
 			return nil
 		}
 		return []kubegone.Finding{warning(kubegone.Blocker{
-			Reason: kubegone.ReasonDataLoss, Object: claim.Ref(), Remedy: retain(volume.Name),
-			Message: "takes the data of volume " + volume.Name + " with it, whose reclaim policy is " + string(volume.Spec.PersistentVolumeReclaimPolicy),
+			Reason: kubegone.ReasonDataLoss, Object: claims[0].Ref(), Remedy: remedy.Retain(volume.Name),
+			Message: "takes the data of volume " + volume.Name + " with it, whose reclaim policy is " + string(whole.Spec.PersistentVolumeReclaimPolicy),
 		})}
 	})
-}
-
-func retain(volume string) kubegone.Remedy {
-	return kubegone.Remedy{
-		Text:    "To keep the data, have the volume retained first.",
-		Command: remedy.On("kubectl patch", refs.To(apiclient.PVs, "", volume), `--patch={"spec":{"persistentVolumeReclaimPolicy":"Retain"}}`),
-		Risk:    "The disk stays, and is paid for, until somebody deletes it.",
-	}
 }

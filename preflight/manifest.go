@@ -7,11 +7,12 @@ import (
 	"time"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
-	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/parallel"
+	"github.com/kubegone/kubegone/internal/resolve"
 	"github.com/kubegone/kubegone/internal/text"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
@@ -27,15 +28,15 @@ const (
 // what was meant: an empty one, or one that is given the wrong namespace.
 func manifestMismatch(ctx context.Context, set *Set) ([]kubegone.Finding, error) {
 	s := set.open()
-	if len(s.Given) == 0 {
+	if len(s.Selection().Given) == 0 {
 		return []kubegone.Finding{{
 			Reason: kubegone.ReasonManifestMismatch, Message: "there are no targets: the manifest is empty, or a selector left nothing of it",
 			Remedy: kubegone.Remedy{Text: "If it should have objects, check the selector and the command that produced it."},
 		}}, nil
 	}
-	byDefault := map[string][]inventory.Match{}
-	for _, match := range s.Matches {
-		if match.Target.Source != "" {
+	byDefault := map[string][]resolve.Match{}
+	for _, match := range s.Selection().Matches {
+		if match.Target.FromManifest && match.Target.HelmRelease == "" {
 			byDefault[match.Target.DefaultNamespace] = append(byDefault[match.Target.DefaultNamespace], match)
 		}
 	}
@@ -47,8 +48,8 @@ func manifestMismatch(ctx context.Context, set *Set) ([]kubegone.Finding, error)
 }
 
 // wrongNamespace judges the objects of manifests that were given one namespace.
-func wrongNamespace(ctx context.Context, set *inventory.Proposal, namespace string, matches []inventory.Match) []kubegone.Finding {
-	var defaulted []inventory.Match
+func wrongNamespace(ctx context.Context, set *affected.Set, namespace string, matches []resolve.Match) []kubegone.Finding {
+	var defaulted []resolve.Match
 	for _, match := range matches {
 		if match.Resource != nil && match.Resource.Namespaced && match.Target.Namespace == "" {
 			defaulted = append(defaulted, match)
@@ -67,9 +68,9 @@ func wrongNamespace(ctx context.Context, set *inventory.Proposal, namespace stri
 		}
 	}
 
-	mayBeThere := func(match inventory.Match) bool { return match.Object != nil || match.Err != nil }
-	isTheNamespace := func(match inventory.Match) bool {
-		return refs.IsNamespace(set.Call.View.Catalog(), match.Ref) && match.Ref.Name == namespace
+	mayBeThere := func(match resolve.Match) bool { return match.Object != nil || match.Err != nil }
+	isTheNamespace := func(match resolve.Match) bool {
+		return refs.IsNamespace(set.View().Catalog(), match.Ref) && match.Ref.Name == namespace
 	}
 	if slices.ContainsFunc(defaulted, mayBeThere) || slices.ContainsFunc(matches, isTheNamespace) {
 		return nil
@@ -84,12 +85,12 @@ func wrongNamespace(ctx context.Context, set *inventory.Proposal, namespace stri
 // namespacesWith returns the namespaces that have live namesakes of more than half
 // of the objects. Few callers may list across namespaces, and the deletion does not
 // need it, so a failure is not listed as unseen.
-func namespacesWith(ctx context.Context, set *inventory.Proposal, sought []inventory.Match) []string {
-	ctx, cancel := context.WithTimeout(ctx, min(searchTimeout, set.Call.StepTimeout()))
+func namespacesWith(ctx context.Context, set *affected.Set, sought []resolve.Match) []string {
+	ctx, cancel := context.WithTimeout(ctx, min(searchTimeout, set.Call().StepTimeout()))
 	defer cancel()
-	session := set.Call.Session.Quiet().Within(searchTimeout)
-	namesakes := parallel.Map(sought, func(match inventory.Match) []*apiclient.Object {
-		page, _ := session.ListMetadata(ctx, match.Resource, apiclient.ByName("", match.Ref.Name))
+	reader := set.Call().Reader.Quiet().Within(searchTimeout)
+	namesakes := parallel.Map(sought, func(match resolve.Match) []*apiclient.Object {
+		page, _ := reader.ListMetadata(ctx, match.Resource, apiclient.ByName("", match.Ref.Name))
 		// An aggregated API may ignore the field selector.
 		return slices.DeleteFunc(page.Items, func(o *apiclient.Object) bool { return o.Name != match.Ref.Name || o.Terminating() })
 	})

@@ -7,13 +7,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
-	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/graph"
+	"github.com/kubegone/kubegone/internal/lists"
+	"github.com/kubegone/kubegone/internal/resolve"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
-func policy(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
+func policy(_ context.Context, set *affected.Set) []kubegone.Finding {
 	var findings []kubegone.Finding
 	for _, target := range set.Targets() {
 		b := kubegone.Blocker{
@@ -21,15 +24,15 @@ func policy(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
 			Remedy: remedy.Describe("Leave it out, or do not ask for orphaning.", target.Ref()),
 		}
 		orphaning := target.Terminating() && slices.Contains(target.Finalizers, wellknown.OrphanFinalizer)
-		switch wanted := set.Propagation == kubegone.PropagationOrphan; {
+		switch wanted := set.Intent().Propagation == kubegone.PropagationOrphan; {
 		case wanted && target.IsContainer():
 			b.Message = "always takes its contents along, so they cannot be orphaned"
 			findings = append(findings, blocking(b))
-		case wanted && !target.Terminating() && prunesAny(set.Cascade, target):
+		case wanted && !target.Terminating() && len(set.Graph().Children(target.ID, graph.Prunes)) > 0:
 			b.Message = "prunes what it installed whatever the propagation policy, so that cannot be orphaned"
-			b.Remedy = stopPruning(set.Call.View.Catalog(), target, "Turn its pruning off first.")
+			b.Remedy = stopPruning(set.View().Catalog(), target, "Turn its pruning off first.")
 			findings = append(findings, blocking(b))
-		case wanted && target.Terminating() && !orphaning && stillOwns(ctx, set, target):
+		case wanted && target.Terminating() && !orphaning && stillOwns(set, target):
 			b.Message = "is already being deleted along with its dependents, so they cannot be orphaned"
 			findings = append(findings, blocking(b))
 		case !wanted && orphaning:
@@ -40,22 +43,18 @@ func policy(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
 	return findings
 }
 
-func prunesAny(set *inventory.Set, manager *inventory.Item) bool {
-	return manager.Resource.Custom() && slices.ContainsFunc(set.Items, func(item *inventory.Item) bool { return slices.Contains(set.Managers(item), manager.ID) })
-}
-
 // stillOwns reports whether a terminating object will take dependents
 // along. One that an earlier run deleted has already orphaned them.
-func stillOwns(ctx context.Context, set *inventory.Proposal, owner *inventory.Item) bool {
-	return slices.Contains(owner.Finalizers, wellknown.ForegroundFinalizer) || len(set.Explainer.Dependents(ctx, owner.Object)) > 0
+func stillOwns(set *affected.Set, owner *affected.Item) bool {
+	return slices.Contains(owner.Finalizers, wellknown.ForegroundFinalizer) || len(set.Graph().Children(owner.ID, graph.Owns)) > 0
 }
 
-func isProtectedNamespace(m *inventory.Item) bool {
+func isProtectedNamespace(m *affected.Item) bool {
 	return m.IsNamespace() && slices.Contains([]string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic}, m.Name)
 }
 
-func protectedNamespaces(_ context.Context, set *inventory.Proposal) []kubegone.Finding {
-	return each(set.Cascade.Items, isProtectedNamespace, func(m *inventory.Item) []kubegone.Finding {
+func protectedNamespaces(_ context.Context, set *affected.Set) []kubegone.Finding {
+	return each(set.Items(), isProtectedNamespace, func(m *affected.Item) []kubegone.Finding {
 		return []kubegone.Finding{blocking(kubegone.Blocker{
 			Reason: kubegone.ReasonProtected, Object: m.Ref(), Message: "can never be deleted",
 			Remedy: remedy.Look("Leave it out, and delete what you want gone from it.", "kubectl", "get", "all", "-n", m.Name),
@@ -63,18 +62,18 @@ func protectedNamespaces(_ context.Context, set *inventory.Proposal) []kubegone.
 	})
 }
 
-func scope(_ context.Context, set *inventory.Proposal) []kubegone.Finding {
-	var findings []kubegone.Finding
-	for _, item := range set.Misscoped {
+// scope refuses a namespace that narrows nothing, and warns of one that narrows only some kinds.
+func scope(_ context.Context, set *affected.Set) []kubegone.Finding {
+	misscoped := set.Selection().Misscoped()
+	return lists.Map(misscoped, func(selector resolve.Match) kubegone.Finding {
 		finding := warning(kubegone.Blocker{
-			Reason: kubegone.ReasonPolicyConflict, Object: refs.To(item.Resource, "", ""),
-			Message: "is cluster-scoped, so namespace " + item.Target.Namespace + " does not narrow what is deleted",
-			Remedy:  remedy.Look("Name the objects, or drop the namespace if those of the whole cluster are meant.", "kubectl", "get", item.Resource.String()),
+			Reason: kubegone.ReasonPolicyConflict, Object: refs.To(selector.Resource, "", ""),
+			Message: "is cluster-scoped, so namespace " + selector.Target.Namespace + " does not narrow what is deleted",
+			Remedy:  remedy.Look("Name the objects, or drop the namespace if those of the whole cluster are meant.", "kubectl", "get", selector.Resource.String()),
 		})
-		if item.Target.All {
+		if selector.Target.All || len(misscoped) == len(set.Selection().Selectors) {
 			finding.Severity = kubegone.SeverityBlocking
 		}
-		findings = append(findings, finding)
-	}
-	return findings
+		return finding
+	})
 }

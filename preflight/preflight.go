@@ -7,11 +7,13 @@ package preflight
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/operation"
+	"github.com/kubegone/kubegone/internal/resolve"
 )
 
 // Options describe the deletion to be judged. They mean what they do in package
@@ -48,19 +50,18 @@ func Run(ctx context.Context, client *kubegone.Client, targets []kubegone.Target
 		if err := opts.Checks.Validate(); err != nil {
 			return err
 		}
-		if reached, err := inventory.Reach(ctx, c, targets); !reached {
+		if reached, err := resolve.Reach(ctx, c, targets); !reached {
 			return err
 		}
-		intent := inventory.Intent{
-			Propagation: opts.Propagation, GracePeriod: opts.GracePeriod, Dependents: opts.Dependents,
-			IgnoreKeep: opts.IgnoreKeep, DeleteInstances: opts.DeleteInstances, NoHooks: opts.NoHooks,
-		}
-		found, err := inventory.Build(ctx, c, targets, intent)
+		set, err := affected.ToDelete(ctx, c, targets, affected.Intent{
+			Propagation: opts.Propagation, GracePeriod: opts.GracePeriod, Dependents: opts.Dependents, NoHooks: opts.NoHooks,
+			IgnoreKeep: opts.IgnoreKeep, DeleteInstances: opts.DeleteInstances, AcceptGaps: slices.Contains(opts.Checks.Skip, "keep"),
+		})
 		if err != nil {
 			return err
 		}
-		set := inventory.Propose(c, found, intent)
-		if err := set.Judge(opts.Checks.Run(ctx, (*Set)(inventory.Seal(set))), opts.Strict); err != nil {
+		err = set.Judge(set.BeforeHooks(slices.Concat(set.Violations(), opts.Checks.Run(ctx, (*Set)(set)))), opts.Strict)
+		if err != nil {
 			return err
 		}
 		if err := ctx.Err(); err != nil && !c.Unverified() { // checks that were cut short are no pass
@@ -68,7 +69,7 @@ func Run(ctx context.Context, client *kubegone.Client, targets []kubegone.Target
 				c.Doubt(target.Ref(), err)
 			}
 		}
-		c.Planned()
+		c.Planned(set.PlanFor())
 		return nil
 	})
 }

@@ -8,28 +8,32 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
-	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/links"
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
-func recreated(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
-	catalog := set.Call.View.Catalog()
-	managers := slices.DeleteFunc(slices.Clone(set.Cascade.Items), func(item *inventory.Item) bool { return catalog.Inventory(item.Resource.GroupKind()) == nil })
+func recreated(ctx context.Context, set *affected.Set) []kubegone.Finding {
+	catalog := set.View().Catalog()
+	managers := lists.Where(set.Items(), func(item *affected.Item) bool {
+		return catalog.Inventory(item.Resource.GroupKind(), item.Finalizers) != nil
+	})
 	// What cannot exist without a container that is put back says nothing more than it.
-	withItsContainer := func(item *inventory.Item) bool {
-		return slices.ContainsFunc(set.Containers(item.Object), func(container *inventory.Item) bool { return catalog.GitOps(container) != "" })
+	withItsContainer := func(item *affected.Item) bool {
+		return slices.ContainsFunc(set.Parents(item, graph.Contains), func(container *affected.Item) bool { return catalog.GitOps(container) != "" })
 	}
-	return each(set.Items, func(item *inventory.Item) bool { return !item.Terminating() }, func(item *inventory.Item) []kubegone.Finding {
+	return each(set.Items(), func(item *affected.Item) bool { return !item.Terminating() }, func(item *affected.Item) []kubegone.Finding {
 		b := kubegone.Blocker{
 			Reason: kubegone.ReasonRecreated, Object: item.Ref(),
 			Remedy: remedy.Describe("If it is meant to stay gone, delete or change what manages it instead.", item.Ref()),
 		}
 		manager := catalog.GitOps(item)
-		managerGoes := slices.ContainsFunc(managers, func(other *inventory.Item) bool { return strings.HasSuffix(manager, " "+other.Name) })
+		managerGoes := slices.ContainsFunc(managers, func(other *affected.Item) bool { return strings.HasSuffix(manager, " "+other.Name) })
 		switch reference := metav1.GetControllerOfNoCopy(item); {
 		case reference != nil:
 			b.Message = liveOwner(ctx, set, item, *reference)
@@ -46,18 +50,19 @@ func recreated(ctx context.Context, set *inventory.Proposal) []kubegone.Finding 
 }
 
 // liveOwner says what deleting an item means to a controlling owner that stays, or "".
-func liveOwner(ctx context.Context, set *inventory.Proposal, item *inventory.Item, reference metav1.OwnerReference) string {
+func liveOwner(ctx context.Context, set *affected.Set, item *affected.Item, reference metav1.OwnerReference) string {
 	// A Job or CronJob does not put back what has run.
 	hasRun := refs.OwnerKind(reference).Group == apiclient.Jobs.Group && !item.Resource.Custom()
-	if hasRun || set.Owner(reference) != nil || item.Role == kubegone.RoleDependent {
+	ownerGoes := slices.ContainsFunc(set.Parents(item, graph.Owns), func(owner *affected.Item) bool { return owner.UID == reference.UID })
+	if hasRun || ownerGoes || item.Role == kubegone.RoleDependent {
 		return ""
 	}
-	owner, err := set.Call.View.Owner(ctx, item.Object, reference)
-	if cache.Absent(err) || err == nil && (owner.Terminating() || len(set.Containers(owner)) > 0) {
+	owner, err := set.View().Owner(ctx, item.Object, reference)
+	if cache.Absent(err) || err == nil && owner.Terminating() {
 		return ""
 	}
 	name := strings.ToLower(reference.Kind) + "/" + reference.Name
-	if set.OnlyByCRD(item) {
+	if item.Role == kubegone.RoleContent && !set.InDeletedNamespace(item) {
 		return "stands for " + name + ", which is not being deleted; that is likely to be disturbed, or to have it put back"
 	}
 	return "is likely to be put back by its owner " + name
@@ -65,8 +70,8 @@ func liveOwner(ctx context.Context, set *inventory.Proposal, item *inventory.Ite
 
 // listedBy names a manager that stays and has an item in its inventory, or returns "".
 // It is for the managers of one kind, which leave no mark on what they install.
-func listedBy(ctx context.Context, set *inventory.Proposal, item *inventory.Item) string {
-	view := set.Call.View
+func listedBy(ctx context.Context, set *affected.Set, item *affected.Item) string {
+	view := set.View()
 	for _, entry := range view.Catalog().Inventories() {
 		if entry.Of == nil || entry.Of.GroupKind() != item.Resource.GroupKind() {
 			continue
@@ -78,8 +83,8 @@ func listedBy(ctx context.Context, set *inventory.Proposal, item *inventory.Item
 		managers, _ := view.ListMetadata(ctx, resource, apiclient.Query{Namespace: item.Namespace})
 		for _, manager := range managers {
 			found, _ := view.Links(ctx, manager)
-			lists := slices.ContainsFunc(found, func(link links.Link) bool { return link.Type != links.RefersTo && link.Name == item.Name })
-			if lists && set.Item(manager.ID) == nil && !manager.Terminating() {
+			listsIt := slices.ContainsFunc(found, func(link links.Link) bool { return link.Type != links.RefersTo && link.Name == item.Name })
+			if listsIt && set.Item(manager.ID) == nil && !manager.Terminating() {
 				return "is likely to be put back by " + refs.Of(manager).String()
 			}
 		}

@@ -3,17 +3,16 @@ package preflight
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
-	"github.com/kubegone/kubegone/internal/inventory"
 )
 
-func rights(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
+func rights(ctx context.Context, set *affected.Set) []kubegone.Finding {
 	var findings []kubegone.Finding
 	for _, refusal := range set.DryRunDeletes(ctx).Refused {
 		if apiclient.KindOf(refusal.Err) == apiclient.Forbidden && !isProtectedNamespace(refusal.Item) {
@@ -24,16 +23,16 @@ func rights(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
 	for _, target := range set.DryRunDeletes(ctx).Untried {
 		untried[target.Scope()] = true
 	}
-	toReview := func(m *inventory.Item) bool {
-		return !m.Terminating() && (set.DryRuns == inventory.DryRunNone || untried[m.Scope()])
+	toReview := func(m *affected.Item) bool {
+		return !m.Terminating() && (set.Intent().DryRuns == affected.DryRunNone || untried[m.Scope()])
 	}
-	findings = append(findings, each(set.Targets(), toReview, func(m *inventory.Item) []kubegone.Finding { return reviewed(ctx, set, m) })...)
+	findings = append(findings, each(set.Targets(), toReview, func(m *affected.Item) []kubegone.Finding { return reviewed(ctx, set, m) })...)
 	for _, target := range set.Targets() {
 		if target.DeleteOnly {
 			findings = append(findings, warning(kubegone.Blocker{
 				Reason: kubegone.ReasonForbidden, Object: target.Ref(),
 				Message: "may be deleted but not read, so its keep markers may go unseen, and a stall cannot be explained",
-				Remedy:  remedy.Look("Ask for permission to get it.", slices.Concat([]string{"kubectl", "auth", "can-i", "--list"}, remedy.In(target.Namespace))...),
+				Remedy:  remedy.CanI("Ask for permission to get it.", target.Namespace),
 			}))
 		}
 	}
@@ -41,10 +40,10 @@ func rights(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
 }
 
 // reviewed asks about permission to delete, where there is no dry run.
-func reviewed(ctx context.Context, set *inventory.Proposal, target *inventory.Item) []kubegone.Finding {
+func reviewed(ctx context.Context, set *affected.Set, target *affected.Item) []kubegone.Finding {
 	for _, name := range []string{"", target.Name} {
 		access := cache.Access{Verb: "delete", Resource: target.Resource, Namespace: target.Namespace, Name: name}
-		if allowed, err := set.Call.View.CallerMay(ctx, access); allowed || err != nil {
+		if allowed, err := set.View().CallerMay(ctx, access); allowed || err != nil {
 			return nil
 		}
 	}

@@ -10,15 +10,16 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
-	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
 // Set is everything that a deletion would destroy. A [Check] is given one, and
 // must not keep it.
-type Set inventory.Sealed
+type Set affected.Set
 
-func (s *Set) open() *inventory.Proposal { return (*inventory.Sealed)(s).Open() }
+func (s *Set) open() *affected.Set { return (*affected.Set)(s) }
 
 // Object is one object of a [Set].
 type Object struct {
@@ -28,20 +29,18 @@ type Object struct {
 	Metadata *metav1.ObjectMeta
 }
 
-// Objects returns the targets that exist, then what they contain and own.
+// Objects returns the targets that exist, then what they take along.
 func (s *Set) Objects() []Object {
-	objects := make([]Object, len(s.open().Cascade.Items))
-	for i, item := range s.open().Cascade.Items {
-		objects[i] = Object{Ref: item.Ref(), Role: item.Role, Metadata: &item.ObjectMeta}
-	}
-	return objects
+	return lists.Map(s.open().Items(), func(item *affected.Item) Object {
+		return Object{Ref: item.Ref(), Role: item.Role, Metadata: &item.ObjectMeta}
+	})
 }
 
 // Get reads the object that ref names, in the set or not, into a typed or an
 // unstructured object. The error can be given to apierrors.IsNotFound and its like.
 func (s *Set) Get(ctx context.Context, ref kubegone.Ref, into runtime.Object) error {
-	session := s.open().Call.Session
-	kinds, err := session.FreshKinds(ctx)
+	reader := s.open().Call().Reader
+	kinds, err := reader.FreshKinds(ctx)
 	if err != nil {
 		return err
 	}
@@ -49,7 +48,7 @@ func (s *Set) Get(ctx context.Context, ref kubegone.Ref, into runtime.Object) er
 	if resource == nil {
 		return fmt.Errorf("the kind of %s is not served", ref)
 	}
-	data, err := apiclient.Get[json.RawMessage](ctx, session, resource, ref.Namespace, ref.Name)
+	data, err := apiclient.Get[json.RawMessage](ctx, reader, resource, ref.Namespace, ref.Name)
 	if err != nil {
 		return err
 	}

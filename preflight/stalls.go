@@ -9,28 +9,31 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
-	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
-func ofKind(kinds ...*apiclient.Resource) func(*inventory.Item) bool {
-	return func(m *inventory.Item) bool { return m.Is(kinds...) }
+func ofKind(kinds ...*apiclient.Resource) func(*affected.Item) bool {
+	return func(m *affected.Item) bool { return m.Is(kinds...) }
 }
 
-func apis(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
+func apis(ctx context.Context, set *affected.Set) []kubegone.Finding {
 	var listErrors []cache.ListError
-	for _, item := range set.Cascade.Items {
-		listErrors = append(listErrors, set.Cascade.ListErrors[item.ID]...)
+	for _, gap := range set.Gaps() {
+		if gap.Type == graph.Contains && set.Item(gap.Of) != nil {
+			listErrors = append(listErrors, cache.ListError{Resource: gap.Resource, Err: gap.Err})
+		}
 	}
 	var findings []kubegone.Finding
-	for _, b := range set.Explainer.APIBlockers(ctx, listErrors) {
+	for _, b := range set.Explainer().APIBlockers(ctx, listErrors) {
 		// An APIService that goes too holds nothing up.
-		if !slices.ContainsFunc(set.Targets(), func(m *inventory.Item) bool {
+		if !slices.ContainsFunc(set.Targets(), func(m *affected.Item) bool {
 			return m.Is(apiclient.APIServices) && refs.Is(b.Object, apiclient.APIServices) && m.Name == b.Object.Name
 		}) {
 			findings = append(findings, warning(b))
@@ -39,17 +42,17 @@ func apis(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
 	return findings
 }
 
-func volumes(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
-	return each(set.Items, ofKind(apiclient.PVCs, apiclient.PVs), func(m *inventory.Item) []kubegone.Finding {
+func volumes(ctx context.Context, set *affected.Set) []kubegone.Finding {
+	return each(set.Items(), ofKind(apiclient.PVCs, apiclient.PVs), func(m *affected.Item) []kubegone.Finding {
 		var users []diagnose.User
 		if m.Is(apiclient.PVCs) {
-			users = set.Explainer.ClaimUsers(ctx, m.Object)
-		} else if claim, bound := set.Explainer.Bound(ctx, m.Object); bound {
+			users = set.Explainer().ClaimUsers(ctx, m.Object)
+		} else if claim, bound := set.Explainer().Bound(ctx, m.Object); bound {
 			users = append(users, claim)
 		}
-		// Users that go too are not in the way, nor are those in a namespace that goes.
+		// Users that go too are not in the way.
 		i := slices.IndexFunc(users, func(user diagnose.User) bool {
-			return set.Item(user.Object.ID) == nil && !user.Object.Terminating() && len(set.Containers(user.Object)) == 0
+			return set.Item(user.Object.ID) == nil && !user.Object.Terminating()
 		})
 		if i < 0 {
 			return nil
@@ -58,9 +61,9 @@ func volumes(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
 	})
 }
 
-func pods(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
-	return each(set.Items, ofKind(apiclient.Pods), func(m *inventory.Item) []kubegone.Finding {
-		pod, err := cache.Whole[corev1.Pod](ctx, set.Call.View, m.Object)
+func pods(ctx context.Context, set *affected.Set) []kubegone.Finding {
+	return each(set.Items(), ofKind(apiclient.Pods), func(m *affected.Item) []kubegone.Finding {
+		pod, err := cache.Whole[corev1.Pod](ctx, set.View(), m.Object)
 		if err != nil || pod.Spec.NodeName == "" || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 			return nil // it goes at once
 		}
@@ -68,46 +71,46 @@ func pods(ctx context.Context, set *inventory.Proposal) []kubegone.Finding {
 		if grace == 0 {
 			return nil
 		}
-		if node, dead := set.Explainer.DeadNode(ctx, pod.Spec.NodeName); dead {
+		if node, dead := set.Explainer().DeadNode(ctx, pod.Spec.NodeName); dead {
 			return []kubegone.Finding{warning(diagnose.About(m.Ref(), "is likely to get stuck", node))}
 		}
-		if grace <= set.Call.Limit.Round(time.Second) {
+		if grace <= set.Call().Limit.Round(time.Second) {
 			return nil
 		}
 		return []kubegone.Finding{warning(kubegone.Blocker{
 			Reason: kubegone.ReasonGracePeriod, Object: m.Ref(),
-			Message: "may take " + text.Duration(grace) + " to stop, and the call has " + text.Duration(set.Call.Limit),
+			Message: "may take " + text.Duration(grace) + " to stop, and the call has " + text.Duration(set.Call().Limit),
 			Remedy:  remedy.Describe("Allow more time, unless its containers exit promptly.", m.Ref()),
 		})}
 	})
 }
 
 // graceOf returns how long a pod may take to stop.
-func graceOf(set *inventory.Proposal, m *inventory.Item, pod *corev1.Pod) time.Duration {
-	overridden := set.GracePeriod != nil && m.Role == kubegone.RoleTarget
+func graceOf(set *affected.Set, m *affected.Item, pod *corev1.Pod) time.Duration {
+	overridden := set.Intent().GracePeriod != nil && m.Role == kubegone.RoleTarget
 	switch {
 	case m.Terminating():
-		left := max(time.Second, m.DeletionTimestamp.Sub(set.Call.View.Now()))
+		left := max(time.Second, m.DeletionTimestamp.Sub(set.View().Now()))
 		if overridden {
-			return min(left, *set.GracePeriod) // what is pending can only be shortened
+			return min(left, *set.Intent().GracePeriod) // what is pending can only be shortened
 		}
 		return left
 	case overridden:
-		return *set.GracePeriod
+		return *set.Intent().GracePeriod
 	}
 	return time.Duration(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0)) * time.Second
 }
 
-func deadline(_ context.Context, set *inventory.Proposal) []kubegone.Finding {
+func deadline(_ context.Context, set *affected.Set) []kubegone.Finding {
 	// The namespace controller starts work this long after any change.
 	const namespaceDelay = 5 * time.Second
-	tooShort := func(m *inventory.Item) bool {
-		return m.IsNamespace() && !m.Terminating() && set.Call.Limit <= namespaceDelay
+	tooShort := func(m *affected.Item) bool {
+		return m.IsNamespace() && !m.Terminating() && set.Call().Limit <= namespaceDelay
 	}
-	return each(set.Items, tooShort, func(m *inventory.Item) []kubegone.Finding {
+	return each(set.Items(), tooShort, func(m *affected.Item) []kubegone.Finding {
 		return []kubegone.Finding{warning(kubegone.Blocker{
 			Reason: kubegone.ReasonDeadlineTooShort, Object: m.Ref(),
-			Message: "takes more than 5s to go even when it is empty, and the call has " + text.Duration(set.Call.Limit),
+			Message: "takes more than 5s to go even when it is empty, and the call has " + text.Duration(set.Call().Limit),
 			Remedy:  remedy.Wait("Allow more time, or wait for it afterwards.", m.Ref()),
 		})}
 	})

@@ -9,9 +9,9 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/diagnose"
-	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/podcheck"
+	"github.com/kubegone/kubegone/internal/resolve"
 )
 
 // WorkloadOptions are the choices of [Workload].
@@ -43,7 +43,7 @@ type WorkloadOptions struct {
 func Workload(ctx context.Context, client *kubegone.Client, objects []runtime.Object, opts WorkloadOptions) (*kubegone.Result, error) {
 	frame := operation.Options{Timeout: opts.Timeout, DryRun: true, Progress: opts.Progress}
 	return operation.Run(ctx, client, frame, func(ctx context.Context, c *operation.Call) error {
-		if reached, err := inventory.Reach(ctx, c, nil); !reached {
+		if reached, err := resolve.Reach(ctx, c, nil); !reached {
 			return err
 		}
 		workloads, err := podcheck.Check(ctx, c, objects, opts.Namespace, opts.CheckImage)
@@ -56,7 +56,7 @@ func Workload(ctx context.Context, client *kubegone.Client, objects []runtime.Ob
 				row.Outcome, row.Blockers = kubegone.OutcomeRefused, append(row.Blockers, operation.Blocker(refusal))
 			}
 			if w.Err != nil {
-				row.Outcome, row.Blockers = kubegone.OutcomeUnverified, []kubegone.Blocker{diagnose.Failure(w.Ref, w.Err, c.Session.Server())}
+				row.Outcome, row.Blockers = kubegone.OutcomeUnverified, []kubegone.Blocker{diagnose.Failure(w.Ref, w.Err, c.Reader.Server())}
 			}
 			c.Add(row)
 			c.Report(w.Findings...)

@@ -5,7 +5,8 @@ import (
 	"time"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/affected"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/text"
 	"github.com/kubegone/kubegone/internal/waiter"
@@ -21,6 +22,9 @@ type Options struct {
 	// FailFast makes [Gone] return as soon as every remaining object needs someone to act. A
 	// guess, or evidence older than the delete, is not enough. [Job] always does.
 	FailFast bool
+	// Logs lets an explanation quote the log of a controller or a Job. What looks like a
+	// credential is masked, but a log can hold anything.
+	Logs bool
 	// Progress, if set, receives the call's events.
 	Progress kubegone.Progress
 }
@@ -28,28 +32,31 @@ type Options struct {
 // Gone waits until the objects that targets mean at its start no longer exist,
 // nor what they contain or own. A successor of the same name is not waited for.
 //
-// It fails with [*kubegone.StillPresentError], which says why, or with
+// It fails with [*kubegone.StillPresentError], which says why, with
+// [*kubegone.RefusedError] if the caller may not read a target, or with
 // [*kubegone.UnverifiedError] if the cluster could not be read.
 func Gone(ctx context.Context, client *kubegone.Client, targets []kubegone.Target, opts Options) (*kubegone.Result, error) {
-	return operation.Run(ctx, client, operation.Options{Timeout: opts.Timeout, Progress: opts.Progress}, func(ctx context.Context, c *operation.Call) error {
-		intent := inventory.Intent{Purpose: inventory.Waiting, Dependents: opts.Dependents}
-		set, err := inventory.Build(ctx, c, targets, intent)
-		if err != nil || len(set.Items) == 0 {
+	return operation.Run(ctx, client, operation.Options{Timeout: opts.Timeout, Logs: opts.Logs, Progress: opts.Progress}, func(ctx context.Context, c *operation.Call) error {
+		set, err := affected.ToAwait(ctx, c, targets, opts.Dependents)
+		if err != nil {
 			return err
 		}
-		w := waiter.Start(ctx, c, opts.FailFast)
+		err = set.Unreadable()
+		if err != nil || len(set.Items()) == 0 {
+			return err
+		}
+		w := waiter.Start(ctx, c, waiter.ModeOf(opts.FailFast))
 		defer w.Close()
-		c.Emit(kubegone.EventStage, kubegone.Ref{}, "waiting for "+text.Count(len(set.Items), "object"))
+		c.Emit(kubegone.EventStage, kubegone.Ref{}, "waiting for "+text.Count(len(set.Items()), "object"))
 		for {
 			w.Expect(set)
-			for _, item := range set.Items {
+			for _, item := range lists.Where(set.Items(), set.Awaits) {
 				w.Follow(item.ID, nil)
 			}
 			if w.Pending() == 0 || !w.Wait(ctx) {
 				return nil // the rows say how it ended
 			}
-			// An owner may have had more children before it went.
-			set = inventory.Rebuild(ctx, c, set, intent, w.IsGone)
+			set = set.Reread(ctx, w.IsGone) // an owner may have had more children before it went
 		}
 	})
 }

@@ -6,8 +6,8 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/diagnose"
-	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/operation"
+	"github.com/kubegone/kubegone/internal/resolve"
 	"github.com/kubegone/kubegone/internal/waiter"
 )
 
@@ -17,14 +17,14 @@ import (
 // clearly cannot start, if it does not exist or vanishes, and if it is still
 // running at the deadline.
 func Job(ctx context.Context, client *kubegone.Client, job kubegone.Target, opts Options) (*kubegone.Result, error) {
-	return operation.Run(ctx, client, operation.Options{Timeout: opts.Timeout, Progress: opts.Progress}, func(ctx context.Context, c *operation.Call) error {
+	return operation.Run(ctx, client, operation.Options{Timeout: opts.Timeout, Logs: opts.Logs, Progress: opts.Progress}, func(ctx context.Context, c *operation.Call) error {
 		if job.Filter != nil {
 			return operation.Invalid("the Job to wait for cannot have a filter")
 		}
 		if job.Name == "" {
 			return operation.Invalid("the Job to wait for has no name")
 		}
-		items, err := inventory.Resolve(ctx, c, []kubegone.Target{job}, false)
+		items, err := resolve.Objects(ctx, c, []kubegone.Target{job}, false)
 		if err != nil {
 			return err
 		}
@@ -32,7 +32,7 @@ func Job(ctx context.Context, client *kubegone.Client, job kubegone.Target, opts
 		row := kubegone.Row{Object: item.Ref, Role: kubegone.RoleJob, Outcome: kubegone.OutcomeFailed, Err: item.Err}
 		switch isJob := len(items) == 1 && item.Resource != nil && item.Resource.Is(apiclient.Jobs); {
 		case item.Err != nil && (isJob || item.Resource == nil):
-			row.Outcome, row.Blockers = kubegone.OutcomeUnverified, []kubegone.Blocker{diagnose.Failure(item.Ref, item.Err, c.Session.Server())}
+			row.Outcome, row.Blockers = kubegone.OutcomeUnverified, []kubegone.Blocker{diagnose.Failure(item.Ref, item.Err, c.Reader.Server())}
 		case !isJob:
 			return operation.Invalid("%s is not a Job, and only a Job can complete", item.Ref)
 		case item.Object == nil:

@@ -33,6 +33,8 @@ type app struct {
 	// line is the command line, without the name.
 	line    []string
 	started time.Time
+	// untilSignal is the program's context, which has no deadline.
+	untilSignal context.Context
 
 	connection kubeconfig.Flags
 	timeout    time.Duration
@@ -64,7 +66,7 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	if a.completer {
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
-	a.line = args
+	a.line, a.untilSignal = args, ctx
 	defer a.connection.Close()
 	root := a.rootCommand()
 	root.SetArgs(args)

@@ -17,7 +17,7 @@ func bindCatalogs(cmd *cobra.Command, paths *[]string) {
 // addCatalogs gives the cluster's client the files of --catalog. A later file wins.
 func (a *app) addCatalogs(ctx context.Context, cluster *cluster, paths []string) error {
 	for _, path := range paths {
-		file, err := a.readFile(ctx, "--catalog", path)
+		file, err := a.readFile(ctx, "--catalog", path, smallFile)
 		if err != nil {
 			return err
 		}

@@ -12,8 +12,8 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
-	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/operation"
+	"github.com/kubegone/kubegone/internal/resolve"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
@@ -118,7 +118,7 @@ func (a *app) objects(ctx context.Context, targets ...kubegone.Target) []*apicli
 	}
 	var objects []*apiclient.Object
 	_, _ = operation.Run(ctx, cluster.client, operation.Options{}, func(ctx context.Context, c *operation.Call) error {
-		matches, err := inventory.Resolve(ctx, c, targets, false)
+		matches, err := resolve.Objects(ctx, c, targets, false)
 		for _, match := range matches {
 			if match.Object != nil {
 				objects = append(objects, match.Object)

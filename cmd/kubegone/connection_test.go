@@ -104,8 +104,8 @@ func (s *shell) logInWith(script string) {
 
 func TestACredentialPluginsLastWordsAreShown(t *testing.T) {
 	s := online(t)
-	s.logInWith("echo the session has expired >&2; exit 1")
-	s.run(5, "delete cm a").logs("the session has expired").prints("exit code 1")
+	s.logInWith("echo the reader has expired >&2; exit 1")
+	s.run(5, "delete cm a").logs("the reader has expired").prints("exit code 1")
 }
 
 func TestKubercDecidesWhetherACredentialPluginRuns(t *testing.T) {

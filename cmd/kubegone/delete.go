@@ -16,6 +16,7 @@ type deleteFlags struct {
 	options           kdelete.Options
 	wait, interactive bool
 	cleanupJobs       []string
+	plan              string
 }
 
 func (a *app) deleteCommand() *cobra.Command {
@@ -65,6 +66,8 @@ func (f *deleteFlags) bind(a *app, cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&f.wait, "wait", true, "wait until the objects are gone; if false, send only what needs no waiting")
 	flags.BoolVarP(&f.interactive, "interactive", "i", false, "show the plan and ask first")
+	flags.StringVar(&f.plan, "plan", "", "destroy nothing that this JSON `file` from a dry run does not list")
+	bindLogs(cmd, &f.options.Logs)
 	flags.BoolVar(&f.options.FailFast, "fail-fast", false, "stop as soon as everything that remains needs someone to act")
 	flags.BoolVar(&f.options.KeepGoing, "keep-going", false, "delete the targets that are not linked to a refused one")
 	flags.BoolVar(&f.options.Nudge, "nudge", false, "annotate terminating objects, so that their controllers look again")
@@ -79,7 +82,7 @@ func (a *app) delete(ctx context.Context, f *deleteFlags, args []string) (*kubeg
 	options.IgnoreKeep, options.DeleteInstances = f.policy.ignoreKeep, f.policy.deleteInstances
 	options.NoHooks = f.policy.noHooks
 	options.Strict, options.Checks = f.policy.strict, preflight.Checks{Skip: f.policy.skipChecks}
-	options.Timeout, options.Progress = a.timeout, a.progress.event
+	options.Progress = a.progress.event
 	var err error
 	if options.GracePeriod, err = f.policy.gracePeriod(); err != nil {
 		return nil, err
@@ -97,28 +100,16 @@ func (a *app) delete(ctx context.Context, f *deleteFlags, args []string) (*kubeg
 	if options.CleanupJobs, options.CleanupObjects, err = a.readJobs(ctx, f.cleanupJobs, cluster.namespace); err != nil {
 		return nil, err
 	}
+	options.Plan, err = a.readPlan(ctx, f.plan)
+	if err != nil {
+		return nil, err
+	}
+	ctx, options.Timeout = a.withoutThinking(ctx, options.Confirm != nil)
 	if f.policy.force && options.DryRun == kdelete.DryRunNone {
 		a.progress.note("warning: --force does not wait for a pod's containers to stop; they may go on running")
 	}
 	if f.wait {
 		return kdelete.Objects(ctx, cluster.client, targets, options)
 	}
-	return failIfHeldBack(kdelete.Request(ctx, cluster.client, targets, options))
-}
-
-// failIfHeldBack makes a failure of what the library leaves to the next turn of
-// a reconcile loop. A shell has no next turn.
-func failIfHeldBack(result *kubegone.Result, err error) (*kubegone.Result, error) {
-	var held []kubegone.Row
-	for _, row := range result.Objects {
-		if row.Outcome == kubegone.OutcomeHeldBack {
-			held = append(held, row)
-		}
-	}
-	if err != nil || len(held) == 0 {
-		return result, err
-	}
-	err = &kubegone.StillPresentError{Objects: held}
-	result.Status, result.Error = kubegone.StatusOf(err), err.Error()
-	return result, err
+	return kdelete.Request(ctx, cluster.client, targets, options)
 }

@@ -4,16 +4,21 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"io"
 	"os"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/cmd/kubegone/internal/kustomize"
+	"github.com/kubegone/kubegone/internal/limits"
 	"github.com/kubegone/kubegone/manifest"
 )
 
@@ -100,9 +105,26 @@ func (a *app) readJobs(ctx context.Context, paths []string, namespace string) (j
 	return jobs, others, nil
 }
 
-// readFile reads the small file that a flag names, if it names one.
-func (a *app) readFile(ctx context.Context, flag, path string) ([]byte, error) {
-	const largest = 4 << 20
+// readPlan reads the JSON report that --plan names, if it names one. A shell may have saved it
+// as UTF-16, or with a byte-order mark.
+func (a *app) readPlan(ctx context.Context, path string) (*kubegone.Result, error) {
+	data, err := a.readFile(ctx, "--plan", path, limits.Bytes)
+	if err != nil || path == "" {
+		return nil, err
+	}
+	var plan kubegone.Result
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil || json.Unmarshal(data, &plan) != nil {
+		return nil, invalid("--plan: %s is not one JSON report; make it with --dry-run -o json, and keep standard error out of it", path)
+	}
+	return &plan, nil
+}
+
+// smallFile is the limit on a catalog, a certificate or a pull secret.
+const smallFile = 4 << 20
+
+// readFile reads the file that a flag names, if it names one.
+func (a *app) readFile(ctx context.Context, flag, path string, largest int) ([]byte, error) {
 	if path == "" {
 		return nil, nil
 	}
@@ -119,14 +141,14 @@ func (a *app) readFile(ctx context.Context, flag, path string) ([]byte, error) {
 			return nil, invalid("%s: %w", flag, err)
 		}
 		defer file.Close()
-		data, err := io.ReadAll(io.LimitReader(file, largest+1))
+		data, err := io.ReadAll(io.LimitReader(file, int64(largest)+1))
 		switch {
 		case err != nil:
 			return nil, invalid("%s: %w", flag, err)
 		case len(data) == 0:
 			return nil, invalid("%s: %s is empty", flag, path)
 		case len(data) > largest:
-			return nil, invalid("%s: %s is larger than 4 MiB", flag, path)
+			return nil, invalid("%s: %s is larger than %d MiB", flag, path, largest>>20)
 		}
 		return data, nil
 	})

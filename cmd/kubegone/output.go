@@ -44,7 +44,7 @@ func (a *app) finish(ctx context.Context, result *kubegone.Result, err error) in
 	result = a.withPinnedRemedies(result)
 	elapsed := time.Since(a.started)
 
-	code := kubegone.StatusOf(err).ExitCode()
+	code := result.Status.ExitCode()
 	// The file comes first: a reader of standard output may keep us waiting.
 	lost := errors.Join(a.junit.finish(result, elapsed), a.print(result, elapsed))
 	if lost != nil {

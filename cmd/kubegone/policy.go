@@ -56,8 +56,8 @@ func (p *policyFlags) bind(cmd *cobra.Command) {
 func bindDependents(cmd *cobra.Command, target *kubegone.Dependents) {
 	type dependents = option[kubegone.Dependents]
 	bindChoice(cmd, target, "dependents", "", "in which kinds to look for what the targets own",
-		dependents{word: "usual", value: kubegone.DependentsUsual},
 		dependents{word: "all", value: kubegone.DependentsAll},
+		dependents{word: "usual", value: kubegone.DependentsUsual},
 		dependents{word: "none", value: kubegone.DependentsNone})
 }
 
@@ -77,4 +77,8 @@ func (p *policyFlags) gracePeriod() (*time.Duration, error) {
 		return ptr.To(time.Duration(p.graceSeconds) * time.Second), nil
 	}
 	return nil, nil // nil is the library's "not set"
+}
+
+func bindLogs(cmd *cobra.Command, target *bool) {
+	cmd.Flags().BoolVar(target, "logs", false, "quote the log of a controller or a Job, with what looks like a credential masked")
 }

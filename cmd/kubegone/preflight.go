@@ -149,7 +149,7 @@ func (a *app) preflightWorkload(ctx context.Context, f *preflightFlags) (*kubego
 
 func (a *app) preflightImage(ctx context.Context, f *preflightFlags) (*kubegone.Result, error) {
 	a.verb = "check"
-	credentials, err := a.readFile(ctx, "--pull-secret", f.pullSecret)
+	credentials, err := a.readFile(ctx, "--pull-secret", f.pullSecret, smallFile)
 	var unopened *fs.PathError
 	if errors.As(err, &unopened) { // its path may be the secret itself, given by mistake
 		return nil, invalid("--pull-secret takes the path of a file: %w", unopened.Err)
@@ -165,6 +165,6 @@ func (a *app) preflightImage(ctx context.Context, f *preflightFlags) (*kubegone.
 }
 
 func (a *app) registryOptions(ctx context.Context, f *preflightFlags) (registry.Options, error) {
-	ca, err := a.readFile(ctx, "--registry-ca", f.registryCA)
+	ca, err := a.readFile(ctx, "--registry-ca", f.registryCA, smallFile)
 	return registry.Options{CA: ca, PlainHTTP: f.plainHTTP}, err
 }

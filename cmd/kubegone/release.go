@@ -77,6 +77,7 @@ namespace.`,
 			}
 		}
 		options.Progress = a.progress.event
+		ctx, options.Timeout = a.withoutThinking(ctx, options.Confirm != nil)
 		result, _, err := finalizer.Release(ctx, cluster.client, targets, options)
 		nameBackups(result, savedIn)
 		return result, err

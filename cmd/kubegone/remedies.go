@@ -15,6 +15,7 @@ var asFlags = strings.NewReplacer(
 	"set Options.DeleteInstances", "pass --delete-instances",
 	"set Options.IgnoreKeep", "pass --ignore-keep",
 	"add manifest to Checks.Skip", "pass --skip-check=manifest",
+	"add keep to Checks.Skip", "pass --skip-check=keep",
 	"add release to Checks.Skip", "pass --skip-check=release",
 	"set Options.NoHooks", "pass --no-hooks",
 	"Target.HelmRelease", "--helm-release",

@@ -27,7 +27,7 @@ type selectionFlags struct {
 
 func (s *selectionFlags) bindSelection(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	bindList(flags, &s.releases, "helm-release", "", "`name` of a Helm release: its objects, hooks and records")
+	bindList(flags, &s.releases, "helm-release", "", "`[namespace/]name` of a Helm release: its objects, hooks and records")
 	flags.BoolVar(&s.allKinds, "all-kinds", false, "with -l, look in every kind; with -n, in the namespaced ones")
 	bindList(flags, &s.exceptions, "except", "", "manifest `file` or folder of objects that stay")
 	flags.Var(&s.olderThan, "older-than", "only objects of at least this age, such as 90m or 7d")
@@ -77,7 +77,7 @@ func checkNothingMissed(path string) error {
 		case err != nil:
 		case info.IsDir() && !filepath.IsLocal(inside):
 			return invalid("--except: %s is a link to a folder, which is not followed; give that folder in an --except of its own", file)
-		case info.Mode().IsRegular() && info.Size() == 0 && slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(file)):
+		case info.Mode().IsRegular() && info.Size() == 0 && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(file))):
 			return invalid("--except: %s is empty, so what it was to name would go", file)
 		}
 		return nil

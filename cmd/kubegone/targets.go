@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
@@ -46,13 +48,13 @@ func (t *targetFlags) fromManifest() bool { return len(t.files) > 0 || t.kustomi
 func (t *targetFlags) check(args []string, namespace string) error {
 	othersGiven := t.fromManifest() || len(args) > 0 || t.fields != "" || t.all
 	switch {
-	case len(t.releases) > 0 && (othersGiven || t.allKinds || t.labels != "" || t.allNamespaces):
-		return invalid("--helm-release takes -n, and no other targets or selectors")
+	case len(t.releases) > 0 && !othersGiven && !t.allKinds && (t.labels != "" || t.allNamespaces):
+		return invalid("--helm-release takes no selector or -A; for another namespace, write NAMESPACE/NAME")
 	case t.allKinds && t.labels == "":
 		return invalid("--all-kinds needs a label selector, given with -l")
 	case t.allKinds && othersGiven:
 		return invalid("--all-kinds takes -l, and no type, manifest or other selector")
-	case !t.fromManifest() && len(args) == 0 && !t.allKinds && len(t.releases) == 0:
+	case !t.fromManifest() && len(args) == 0 && !t.allKinds && (len(t.releases) == 0 || othersGiven):
 		return invalid("say which objects: TYPE NAME, TYPE/NAME, TYPE with -l or --all, -f FILE, or -k DIR")
 	case t.fromManifest() && len(args) > 0:
 		return invalid("give either a manifest or %q, not both", args[0])
@@ -73,6 +75,9 @@ func (t *targetFlags) check(args []string, namespace string) error {
 // resolve turns a command line into a cluster and targets. It reads all input,
 // and does not contact the server.
 func (a *app) resolve(ctx context.Context, t *targetFlags, args []string) (*cluster, []kubegone.Target, error) {
+	if len(t.releases) > 0 {
+		a.connection.Default(os.Getenv("HELM_KUBECONTEXT"), os.Getenv("HELM_NAMESPACE"))
+	}
 	if err := t.check(args, a.connection.Namespace()); err != nil {
 		return nil, nil, err
 	}
@@ -94,16 +99,21 @@ func (a *app) resolve(ctx context.Context, t *targetFlags, args []string) (*clus
 		targets, err = a.manifestTargets(ctx, t, cluster.namespace)
 	case t.allKinds:
 		targets = append(targets, base)
-	case len(t.releases) > 0:
-		for _, name := range t.releases {
-			base.HelmRelease = name
-			targets = append(targets, base)
-		}
-	default:
+	case len(args) > 0:
 		targets, err = kubegone.ParseTargets(base, args...)
 	}
 	if err != nil {
 		return nil, nil, err
+	}
+	for _, release := range t.releases {
+		namespace, name, qualified := strings.Cut(release, "/")
+		if !qualified {
+			namespace, name = base.Namespace, release
+		}
+		if name == "" || qualified && namespace == "" {
+			return nil, nil, invalid("--helm-release: %q is neither NAME nor NAMESPACE/NAME", release)
+		}
+		targets = append(targets, kubegone.Target{HelmRelease: name, Namespace: namespace, DefaultNamespace: cluster.namespace})
 	}
 	targets, err = a.filtered(ctx, &t.selectionFlags, cluster.namespace, targets)
 	return cluster, targets, err

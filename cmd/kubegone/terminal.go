@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"golang.org/x/term"
 
@@ -34,7 +35,7 @@ func wantsColor(file *os.File) bool { return live.Supported(file) && os.Getenv("
 // canAsk reports whether a person can see a question and answer it.
 func canAsk() bool { return isTerminal(os.Stdin) && isTerminal(os.Stderr) }
 
-// confirm shows a plan and asks whether to go on. The deadline keeps running.
+// confirm shows a plan and asks whether to go on.
 func (a *app) confirm(ctx context.Context, plan *kubegone.Result) error {
 	defer a.progress.pause()()
 	shown := a.withPinnedRemedies(plan)
@@ -52,4 +53,14 @@ func (a *app) confirm(ctx context.Context, plan *kubegone.Result) error {
 		return errors.New("not confirmed; nothing was changed")
 	}
 	return nil
+}
+
+// withoutThinking returns the context and the timeout for a call. If the call asks a person,
+// only the timeout bounds it, since that leaves out the time that they take.
+func (a *app) withoutThinking(ctx context.Context, asks bool) (context.Context, time.Duration) {
+	deadline, _ := ctx.Deadline()
+	if asks {
+		ctx = a.untilSignal
+	}
+	return ctx, max(time.Until(deadline), time.Nanosecond)
 }

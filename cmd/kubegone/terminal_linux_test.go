@@ -12,21 +12,21 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A session is a run of the program on a terminal of 80 columns.
-type session struct {
+// A reader is a run of the program on a terminal of 80 columns.
+type reader struct {
 	*process
 	shell    *shell
 	keyboard *os.File
 	screen   transcript
 }
 
-func (s *shell) onTerminal(line string) *session {
+func (s *shell) onTerminal(line string) *reader {
 	s.t.Helper()
 	return s.onTerminalWithInput(line, nil)
 }
 
 // onTerminalWithInput pipes input to the program, unless it is nil.
-func (s *shell) onTerminalWithInput(line string, input io.Reader) *session {
+func (s *shell) onTerminalWithInput(line string, input io.Reader) *reader {
 	s.t.Helper()
 	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
 	s.check(err)
@@ -40,7 +40,7 @@ func (s *shell) onTerminalWithInput(line string, input io.Reader) *session {
 	s.check(err)
 	defer terminal.Close()
 
-	run := &session{process: s.command(line), shell: s, keyboard: keyboard}
+	run := &reader{process: s.command(line), shell: s, keyboard: keyboard}
 	run.Stdin, run.Stdout, run.Stderr = terminal, terminal, terminal
 	if input != nil {
 		run.Stdin = input
@@ -51,13 +51,13 @@ func (s *shell) onTerminalWithInput(line string, input io.Reader) *session {
 	return run
 }
 
-func (s *session) shows(text string) *session {
+func (s *reader) shows(text string) *reader {
 	s.t.Helper()
 	s.shell.Await(fmt.Sprintf("the terminal to show %q", text), func() bool { return strings.Contains(s.screen.String(), text) })
 	return s
 }
 
-func (s *session) types(line string) *session {
+func (s *reader) types(line string) *reader {
 	s.t.Helper()
 	_, err := fmt.Fprintln(s.keyboard, line)
 	s.shell.check(err)

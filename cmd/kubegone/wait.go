@@ -31,6 +31,7 @@ failed or cannot start ends the wait at once.`,
 	a.bindTargets(cmd, &chosen)
 	chosen.bindSelection(cmd)
 	bindDependents(cmd, &options.Dependents)
+	bindLogs(cmd, &options.Logs)
 	bindChoice(cmd, &complete, "for", "", "what to wait for",
 		option[bool]{word: "delete", value: false},
 		option[bool]{word: "complete", value: true},

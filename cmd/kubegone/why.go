@@ -29,6 +29,7 @@ Nothing is changed. The exit code is 4 if anything is present, and 0 if not.`,
 	a.bindTargets(cmd, &chosen)
 	chosen.bindSelection(cmd)
 	bindDependents(cmd, &options.Dependents)
+	bindLogs(cmd, &options.Logs)
 
 	return a.reporting(cmd, func(ctx context.Context, args []string) (*kubegone.Result, error) {
 		cluster, targets, err := a.resolve(ctx, &chosen, args)

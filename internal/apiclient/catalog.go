@@ -21,4 +21,4 @@ func (c *Client) WithCatalog(file []byte) (*Client, error) {
 func (c *Client) connections() *Client { return cmp.Or(c.base, c) }
 
 // Catalog returns what the call knows about other projects.
-func (c *Session) Catalog() *wellknown.Catalog { return cmp.Or(c.opener.catalog, wellknown.Builtin()) }
+func (c *Reader) Catalog() *wellknown.Catalog { return cmp.Or(c.opener.catalog, wellknown.Builtin()) }

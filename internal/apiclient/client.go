@@ -116,8 +116,9 @@ type Hooks struct {
 	Retrying func(err error)
 }
 
-// Session is one call's use of a client. It is safe for concurrent use.
-type Session struct {
+// Reader is one call's use of a client. It cannot change the cluster: that takes a
+// [Writer]. It is safe for concurrent use.
+type Reader struct {
 	client      *Client
 	opener      *Client // the same as client, unless it came from WithCatalog
 	hooks       Hooks
@@ -129,25 +130,25 @@ type Session struct {
 	retryBudget time.Duration
 	// awaitsSlow keeps requests that go unanswered from using up the budget.
 	awaitsSlow bool
-	// See [Session.Prompt] and [Session.ForEvidence].
+	// See [Reader.Prompt] and [Reader.ForEvidence].
 	prompt, remembersForbidden bool
 }
 
 // Open begins a call.
-func (c *Client) Open(hooks Hooks) *Session { return c.OpenLimited(hooks, parallel.Default) }
+func (c *Client) Open(hooks Hooks) *Reader { return c.OpenLimited(hooks, parallel.Default) }
 
 // OpenLimited begins a call that has at most so many requests in flight.
-func (c *Client) OpenLimited(hooks Hooks, inFlight int) *Session {
-	return &Session{
+func (c *Client) OpenLimited(hooks Hooks, inFlight int) *Reader {
+	return &Reader{
 		client: c.connections(), opener: c, hooks: hooks, retryAfters: &retryAfters{}, throttle: newThrottle(inFlight),
 		discovery: &discovery{turn: newLock()}, dryRuns: &dryRunSupport{turn: newLock(), local: map[string]bool{}},
 	}
 }
 
-// Within returns a Session whose requests give up once they have failed, or gone
+// Within returns a Reader whose requests give up once they have failed, or gone
 // unanswered, for retryBudget. It is for reads that the call can do without.
 // Being throttled is no failure, and uses up none of the budget.
-func (c *Session) Within(retryBudget time.Duration) *Session {
+func (c *Reader) Within(retryBudget time.Duration) *Reader {
 	limited := *c
 	limited.retryBudget = retryBudget
 	return &limited
@@ -155,26 +156,26 @@ func (c *Session) Within(retryBudget time.Duration) *Session {
 
 // UnlessBroken is like Within, but waits until the deadline for a server that is
 // only slow.
-func (c *Session) UnlessBroken(retryBudget time.Duration) *Session {
+func (c *Reader) UnlessBroken(retryBudget time.Duration) *Reader {
 	limited := c.Within(retryBudget)
 	limited.awaitsSlow = true
 	return limited
 }
 
-// Quiet returns a Session that keeps warnings from its hook. It is for reads of
+// Quiet returns a Reader that keeps warnings from its hook. It is for reads of
 // kinds that the caller never mentioned, whose deprecation is not their concern.
-func (c *Session) Quiet() *Session {
+func (c *Reader) Quiet() *Reader {
 	quiet := *c
 	quiet.hooks.Warning = nil
 	return &quiet
 }
 
 // Server returns the server's host and port, without any credentials.
-func (c *Session) Server() string { return c.client.server.Host }
+func (c *Reader) Server() string { return c.client.server.Host }
 
 // Now returns the time on the server's clock, which wrote the timestamps that
 // it is compared with.
-func (c *Session) Now() time.Time { return time.Now().Add(time.Duration(c.client.skew.Load())) }
+func (c *Reader) Now() time.Time { return time.Now().Add(time.Duration(c.client.skew.Load())) }
 
 // noteClock records how far the server's clock is from ours. The Date header
 // counts whole seconds and spends time in transit, so a small gap is no skew.

@@ -95,7 +95,7 @@ func (s *tlsServer) seen() []*http.Request {
 	return slices.Clone(s.requests)
 }
 
-func (s *tlsServer) open() *Session {
+func (s *tlsServer) open() *Reader {
 	s.t.Helper()
 	client, err := New(s.config)
 	must(s.t, err)
@@ -104,7 +104,7 @@ func (s *tlsServer) open() *Session {
 }
 
 // read reads the ConfigMap, and returns the last request that the server saw.
-func (s *tlsServer) read(c *Session) *http.Request {
+func (s *tlsServer) read(c *Reader) *http.Request {
 	s.t.Helper()
 	must(s.t, readSettings(within(s.t, 20*time.Second), c))
 	requests := s.seen()
@@ -364,7 +364,7 @@ func TestMetricsSeeEveryAttempt(t *testing.T) {
 	answers := &script{answers: []server{cut, answer(http.StatusTooManyRequests, ""), settingsHere, settingsHere, answer(http.StatusOK, "")}}
 	c := answers.server().open(t)
 	must(t, readSettings(ctx, c))
-	_, err := c.Delete(ctx, settings, Deletion{})
+	_, err := c.delete(ctx, settings, Deletion{})
 	must(t, err)
 	c.client.limiter = flowcontrol.NewFakeAlwaysRateLimiter()
 	must(t, c.Watch(ctx, ConfigMaps, Query{}, "1", func(*Object, bool) {}))
@@ -421,7 +421,7 @@ func TestNoRedirectIsFollowed(t *testing.T) {
 	}
 	r, err := named(http.MethodDelete, ConfigMaps, "shop", "settings")
 	must(t, err)
-	for _, c := range []*Session{s.open(), sharing.Open(Hooks{})} {
+	for _, c := range []*Reader{s.open(), sharing.Open(Hooks{})} {
 		err := c.fetch(t.Context(), r, time.Minute, func([]byte) error { return nil })
 		if !strings.Contains(fmt.Sprint(err), "302 Found") {
 			t.Errorf("got %v", err)

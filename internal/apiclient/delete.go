@@ -16,7 +16,7 @@ type Deletion struct {
 	Policy metav1.DeletionPropagation
 	// Grace is in seconds; nil leaves it to the object.
 	Grace  *int64
-	DryRun bool
+	dryRun bool
 }
 
 // DeleteResult is what became of a DELETE.
@@ -38,7 +38,19 @@ type DeleteResult struct {
 // second DELETE would pass admission again and rewrite the pending policy.
 //
 // It goes through whichever version serves the object's kind by then.
-func (c *Session) Delete(ctx context.Context, object *Object, how Deletion) (DeleteResult, error) {
+func (c *Writer) Delete(ctx context.Context, object *Object, how Deletion) (DeleteResult, error) {
+	how.dryRun = c.dryRun
+	return c.reader.delete(ctx, object, how)
+}
+
+// DryRunDelete returns what the server would answer to a DELETE.
+func (c *Reader) DryRunDelete(ctx context.Context, object *Object, how Deletion) error {
+	how.dryRun = true
+	_, err := c.delete(ctx, object, how)
+	return err
+}
+
+func (c *Reader) delete(ctx context.Context, object *Object, how Deletion) (DeleteResult, error) {
 	var result DeleteResult
 	sent := false
 	err := c.Routed(ctx, object.Resource, func(resource *Resource) (err error) {
@@ -50,7 +62,7 @@ func (c *Session) Delete(ctx context.Context, object *Object, how Deletion) (Del
 	return result, err
 }
 
-func (c *Session) deleteAt(ctx context.Context, object *Object, how Deletion) (DeleteResult, error) {
+func (c *Reader) deleteAt(ctx context.Context, object *Object, how Deletion) (DeleteResult, error) {
 	if object.UID == "" {
 		return DeleteResult{}, &Failure{Kind: Invalid, Err: errors.New("the object has no UID to pin a DELETE to")}
 	}
@@ -60,7 +72,7 @@ func (c *Session) deleteAt(ctx context.Context, object *Object, how Deletion) (D
 	}
 	var result DeleteResult
 	err = c.retry(ctx, func(idleTimeout time.Duration) error {
-		if result.Sent && !how.DryRun {
+		if result.Sent && !how.dryRun {
 			if settled, err := c.settled(ctx, object, idleTimeout, &result); settled || err != nil {
 				return err
 			}
@@ -86,7 +98,7 @@ func (c *Session) deleteAt(ctx context.Context, object *Object, how Deletion) (D
 }
 
 // settled reports whether a DELETE whose answer was lost took effect.
-func (c *Session) settled(ctx context.Context, object *Object, idleTimeout time.Duration, result *DeleteResult) (bool, error) {
+func (c *Reader) settled(ctx context.Context, object *Object, idleTimeout time.Duration, result *DeleteResult) (bool, error) {
 	var now *Object
 	// Routed here, since a caller that began again would not know of the lost answer.
 	err := c.Routed(ctx, object.Resource, func(resource *Resource) error {
@@ -121,8 +133,8 @@ func (c *Session) settled(ctx context.Context, object *Object, idleTimeout time.
 
 // Options go in the body: with a body present, the server ignores ?dryRun and
 // really deletes. The query repeats it only for audit logs, which mostly lack bodies.
-func (c *Session) deleteRequest(ctx context.Context, resource *Resource, namespace, name string, uid types.UID, how Deletion) (request, error) {
-	if err := c.checkDryRun(ctx, resource, how.DryRun); err != nil {
+func (c *Reader) deleteRequest(ctx context.Context, resource *Resource, namespace, name string, uid types.UID, how Deletion) (request, error) {
+	if err := c.checkDryRun(ctx, resource, how.dryRun); err != nil {
 		return request{}, err
 	}
 	r, err := named(http.MethodDelete, resource, namespace, name)
@@ -137,8 +149,8 @@ func (c *Session) deleteRequest(ctx context.Context, resource *Resource, namespa
 	if uid != "" {
 		options.Preconditions = &metav1.Preconditions{UID: &uid}
 	}
-	if how.DryRun {
-		options.DryRun, r.query = []string{metav1.DryRunAll}, Write{DryRun: true}.query()
+	if how.dryRun {
+		options.DryRun, r.query = []string{metav1.DryRunAll}, Write{}.query(true)
 	}
 	r.body, err = json.Marshal(options)
 	return r, err

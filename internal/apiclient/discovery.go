@@ -39,7 +39,7 @@ type discovery struct {
 
 // Kinds returns what the server serves, perhaps as an earlier call found it.
 // That is good for finding a kind, and never for concluding that one is absent.
-func (c *Session) Kinds(ctx context.Context) (*Kinds, error) {
+func (c *Reader) Kinds(ctx context.Context) (*Kinds, error) {
 	if kinds := c.opener.kinds.Load(); kinds != nil {
 		return kinds, nil
 	}
@@ -49,16 +49,16 @@ func (c *Session) Kinds(ctx context.Context) (*Kinds, error) {
 // FreshKinds returns what the server serves, as read during this call.
 //
 // The server's summary can lag behind a new CRD, so each of the given groups is also asked directly.
-func (c *Session) FreshKinds(ctx context.Context, groups ...string) (*Kinds, error) {
+func (c *Reader) FreshKinds(ctx context.Context, groups ...string) (*Kinds, error) {
 	return c.kindsSince(ctx, time.Time{}, groups)
 }
 
 // Rediscover is like FreshKinds, but reads again now.
-func (c *Session) Rediscover(ctx context.Context, groups ...string) (*Kinds, error) {
+func (c *Reader) Rediscover(ctx context.Context, groups ...string) (*Kinds, error) {
 	return c.kindsSince(ctx, time.Now(), groups)
 }
 
-func (c *Session) kindsSince(ctx context.Context, since time.Time, groups []string) (*Kinds, error) {
+func (c *Reader) kindsSince(ctx context.Context, since time.Time, groups []string) (*Kinds, error) {
 	d := c.discovery
 	if err := d.turn.lock(ctx); err != nil {
 		return nil, err
@@ -95,7 +95,7 @@ func (c *Session) kindsSince(ctx context.Context, since time.Time, groups []stri
 
 // discover reads the server's summary. A server that is starting gives one before
 // it has loaded its CRDs, so that is read again once it has started.
-func (c *Session) discover(ctx context.Context) (kinds *Kinds, err error) {
+func (c *Reader) discover(ctx context.Context) (kinds *Kinds, err error) {
 	var notReady error
 	parallel.Do(
 		func() { notReady = c.readyz(ctx) },
@@ -112,7 +112,7 @@ func (c *Session) discover(ctx context.Context) (kinds *Kinds, err error) {
 	return c.discoverRoots(ctx)
 }
 
-func (c *Session) discoverRoots(ctx context.Context) (*Kinds, error) {
+func (c *Reader) discoverRoots(ctx context.Context) (*Kinds, error) {
 	var core, named *Kinds
 	var coreErr, namedErr error
 	parallel.Do(
@@ -128,7 +128,7 @@ func (c *Session) discoverRoots(ctx context.Context) (*Kinds, error) {
 
 // StillServed reports whether a resource that an earlier call found is served with
 // the same scope. A CRD can be deleted, and come back with another.
-func (c *Session) StillServed(ctx context.Context, resource *Resource) bool {
+func (c *Reader) StillServed(ctx context.Context, resource *Resource) bool {
 	if !resource.Custom() {
 		return true
 	}
@@ -137,7 +137,7 @@ func (c *Session) StillServed(ctx context.Context, resource *Resource) bool {
 }
 
 // Discovered reports whether kinds was read during this call.
-func (c *Session) Discovered(kinds *Kinds) bool { return kinds.readBy == c.discovery }
+func (c *Reader) Discovered(kinds *Kinds) bool { return kinds.readBy == c.discovery }
 
 // discoveryRoot is any of the answers that /api and /apis give.
 type discoveryRoot struct {
@@ -149,7 +149,7 @@ type discoveryRoot struct {
 
 var rootKinds = []string{"APIGroupDiscoveryList", "APIVersions", "APIGroupList"}
 
-func (c *Session) discoverRoot(ctx context.Context, path string) (*Kinds, error) {
+func (c *Reader) discoverRoot(ctx context.Context, path string) (*Kinds, error) {
 	var root discoveryRoot
 	r := request{method: http.MethodGet, path: path, accept: acceptDiscovery}
 	err := c.retry(ctx, func(idleTimeout time.Duration) error {
@@ -182,7 +182,7 @@ func (c *Session) discoverRoot(ctx context.Context, path string) (*Kinds, error)
 	return c.discoverVersions(ctx, versions), nil
 }
 
-func (c *Session) aggregatedKinds(groups []discoveryv2.APIGroupDiscovery) *Kinds {
+func (c *Reader) aggregatedKinds(groups []discoveryv2.APIGroupDiscovery) *Kinds {
 	kinds := newKinds()
 	for _, group := range groups {
 		for _, version := range group.Versions {
@@ -206,7 +206,7 @@ func (c *Session) aggregatedKinds(groups []discoveryv2.APIGroupDiscovery) *Kinds
 	return kinds
 }
 
-func (c *Session) addKind(kinds *Kinds, resource *Resource) {
+func (c *Reader) addKind(kinds *Kinds, resource *Resource) {
 	resource.isNamespace = c.Catalog().IsNamespace(resource.GroupKind())
 	kinds.add(resource)
 }
@@ -221,7 +221,7 @@ func versionsOf(group metav1.APIGroup) []schema.GroupVersion {
 
 // discoverGroup asks one group for its kinds. For a moment after a CRD has gone,
 // its group still lists a version that is not there.
-func (c *Session) discoverGroup(ctx context.Context, name string) *Kinds {
+func (c *Reader) discoverGroup(ctx context.Context, name string) *Kinds {
 	for began, pauses := time.Now(), Backoff(); ; {
 		kinds := c.askGroup(ctx, name)
 		if !apierrors.IsNotFound(kinds.Down(name)) || time.Since(began) > groupRetryBudget || !Sleep(ctx, pauses.NextBackOff()) {
@@ -230,7 +230,7 @@ func (c *Session) discoverGroup(ctx context.Context, name string) *Kinds {
 	}
 }
 
-func (c *Session) askGroup(ctx context.Context, name string) *Kinds {
+func (c *Reader) askGroup(ctx context.Context, name string) *Kinds {
 	var group metav1.APIGroup
 	err := c.Within(groupRetryBudget).do(ctx, request{method: http.MethodGet, path: "/apis/" + name}, func(data []byte) error {
 		if json.Unmarshal(data, &group) != nil || group.Name != name {
@@ -245,7 +245,7 @@ func (c *Session) askGroup(ctx context.Context, name string) *Kinds {
 	return kinds
 }
 
-func (c *Session) discoverVersions(ctx context.Context, versions []schema.GroupVersion) *Kinds {
+func (c *Reader) discoverVersions(ctx context.Context, versions []schema.GroupVersion) *Kinds {
 	kinds := newKinds()
 	for _, one := range parallel.Map(versions, func(gv schema.GroupVersion) *Kinds { return c.discoverVersion(ctx, gv) }) {
 		kinds.merge(one)
@@ -253,14 +253,14 @@ func (c *Session) discoverVersions(ctx context.Context, versions []schema.GroupV
 	return kinds
 }
 
-func (c *Session) discoverVersion(ctx context.Context, gv schema.GroupVersion) *Kinds {
+func (c *Reader) discoverVersion(ctx context.Context, gv schema.GroupVersion) *Kinds {
 	var list metav1.APIResourceList
 	r := request{method: http.MethodGet, path: versionPath(gv.Group, gv.Version)}
-	session := c.Within(groupRetryBudget)
+	reader := c.Within(groupRetryBudget)
 	if gv.Group == "" {
-		session = c // the core group is the server itself
+		reader = c // the core group is the server itself
 	}
-	err := session.do(ctx, r, func(data []byte) error {
+	err := reader.do(ctx, r, func(data []byte) error {
 		list = metav1.APIResourceList{}
 		if json.Unmarshal(data, &list) != nil || list.GroupVersion == "" {
 			return notTheAPI("a discovery document")

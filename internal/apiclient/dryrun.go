@@ -19,7 +19,7 @@ type dryRunSupport struct {
 // checkDryRun stands before every write, and fails a dry run with NoDryRun unless
 // kube-apiserver itself will answer it. An aggregated API has to implement dry
 // runs on its own, and some carry the request out instead.
-func (c *Session) checkDryRun(ctx context.Context, resource *Resource, dryRun bool) error {
+func (c *Reader) checkDryRun(ctx context.Context, resource *Resource, dryRun bool) error {
 	if !dryRun || !resource.Custom() {
 		return nil
 	}
@@ -58,13 +58,13 @@ type apiService struct {
 
 // GetByDryRun finds an object by a dry-run DELETE, for a caller who may delete it but
 // not read it. Its metadata may be no more than a name and a UID.
-func (c *Session) GetByDryRun(ctx context.Context, resource *Resource, namespace, name string, uid types.UID) LookupResult {
+func (c *Reader) GetByDryRun(ctx context.Context, resource *Resource, namespace, name string, uid types.UID) LookupResult {
 	asked := c.Now()
-	result := c.dryRunDelete(ctx, resource, namespace, name, uid)
+	result := c.asIfDeleted(ctx, resource, namespace, name, uid)
 	// The answer shows a deletionTimestamp that the dry run itself made up,
 	// unless it is older than the request.
 	if result.Object != nil && !result.Object.DeletedAt().Before(asked.Add(-2*time.Second)) {
-		result.Object = undeleted(result.Object)
+		result.Object = result.Object.Undeleted()
 	}
 	return result
 }
@@ -72,22 +72,22 @@ func (c *Session) GetByDryRun(ctx context.Context, resource *Resource, namespace
 // getByTwoDryRuns is like GetByDryRun, and takes a second to know of a deletion however
 // recent: a deletionTimestamp that is made up moves on, and one that is stored
 // does not.
-func (c *Session) getByTwoDryRuns(ctx context.Context, object *Object) LookupResult {
-	first := c.dryRunDelete(ctx, object.Resource, object.Namespace, object.Name, object.UID)
+func (c *Reader) getByTwoDryRuns(ctx context.Context, object *Object) LookupResult {
+	first := c.asIfDeleted(ctx, object.Resource, object.Namespace, object.Name, object.UID)
 	if first.Object == nil || !first.Object.Terminating() {
 		return first
 	}
 	Sleep(ctx, time.Second) // if ctx ends, the next request says so
-	second := c.dryRunDelete(ctx, object.Resource, object.Namespace, object.Name, object.UID)
+	second := c.asIfDeleted(ctx, object.Resource, object.Namespace, object.Name, object.UID)
 	if second.Object != nil && !second.Object.DeletionTimestamp.Equal(first.Object.DeletionTimestamp) {
-		second.Object = undeleted(second.Object)
+		second.Object = second.Object.Undeleted()
 	}
 	return second
 }
 
-// dryRunDelete returns an object as a DELETE would leave it.
-func (c *Session) dryRunDelete(ctx context.Context, resource *Resource, namespace, name string, uid types.UID) LookupResult {
-	r, err := c.deleteRequest(ctx, resource, namespace, name, uid, Deletion{Policy: metav1.DeletePropagationBackground, DryRun: true})
+// asIfDeleted returns an object as a DELETE would leave it.
+func (c *Reader) asIfDeleted(ctx context.Context, resource *Resource, namespace, name string, uid types.UID) LookupResult {
+	r, err := c.deleteRequest(ctx, resource, namespace, name, uid, Deletion{Policy: metav1.DeletePropagationBackground, dryRun: true})
 	if err != nil {
 		return LookupResult{Err: err}
 	}
@@ -112,10 +112,4 @@ func (c *Session) dryRunDelete(ctx context.Context, resource *Resource, namespac
 	default:
 		return LookupResult{Err: err}
 	}
-}
-
-func undeleted(object *Object) *Object {
-	metadata := object.ObjectMeta
-	metadata.DeletionTimestamp, metadata.DeletionGracePeriodSeconds = nil, nil
-	return NewObject(object.Resource, metadata)
 }

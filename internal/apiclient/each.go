@@ -9,7 +9,7 @@ import (
 // EachMetadata passes the metadata of a kind's objects to visit, a page at a time,
 // so that a long list is never in memory at once. If the list has to begin again,
 // objects are visited again.
-func (c *Session) EachMetadata(ctx context.Context, resource *Resource, namespace string, visit func(*Object)) error {
+func (c *Reader) EachMetadata(ctx context.Context, resource *Resource, namespace string, visit func(*Object)) error {
 	_, err := list(ctx, c, resource, Query{Namespace: namespace}, acceptMetadataList, func(data []byte) ([]struct{}, metav1.ListMeta, bool) {
 		objects, metadata, ok := decodeMetadataList(resource, data)
 		if ok {

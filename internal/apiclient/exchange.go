@@ -27,7 +27,7 @@ var content = rest.ClientContentConfig{Negotiator: runtime.NewClientNegotiator(m
 type exchange struct {
 	request *rest.Request
 
-	session *Session
+	reader  *Reader
 	asked   request
 	release func(error)     // gives up the request's turn in the throttle
 	ctx     context.Context //nolint:containedctx // the attempt's, with the caller's logger
@@ -41,7 +41,7 @@ type exchange struct {
 }
 
 func (x *exchange) run(ctx context.Context, send func(context.Context, *exchange) error) error {
-	c, r := x.session, x.asked
+	c, r := x.reader, x.asked
 	c.client.inFlight.Add(1)
 	defer c.client.inFlight.Add(-1)
 	x.ctx, x.cancel = context.WithCancel(ctx)
@@ -79,12 +79,12 @@ func (x *exchange) run(ctx context.Context, send func(context.Context, *exchange
 func (x *exchange) RoundTrip(req *http.Request) (*http.Response, error) {
 	x.sentAt, x.idle = time.Now(), time.AfterFunc(x.idleTimeout, x.cancel)
 	withLogger := klog.NewContext(req.Context(), klog.FromContext(x.ctx)) //nolint:forbidigo // the transport gets the caller's back
-	resp, err := x.session.client.roundTrip(req.WithContext(withLogger))
+	resp, err := x.reader.client.roundTrip(req.WithContext(withLogger))
 	if err != nil {
 		x.lose(err)
 		return nil, err
 	}
-	x.session.client.noteClock(resp.Header)
+	x.reader.client.noteClock(resp.Header)
 	x.body, resp.Body, resp.Request = resp.Body, x, req
 
 	contentType := resp.Header.Get("Content-Type")
@@ -148,10 +148,10 @@ func (x *exchange) lose(err error) {
 
 // HandleWarningHeaderWithContext passes a warning to the call, and to the caller's handler.
 func (x *exchange) HandleWarningHeaderWithContext(_ context.Context, code int, agent, text string) {
-	if x.session.hooks.Warning != nil {
-		x.session.hooks.Warning(text)
+	if x.reader.hooks.Warning != nil {
+		x.reader.hooks.Warning(text)
 	}
-	switch client := x.session.client; {
+	switch client := x.reader.client; {
 	case client.warningsWithContext != nil:
 		client.warningsWithContext.HandleWarningHeaderWithContext(x.ctx, code, agent, text)
 	case client.warnings != nil:

@@ -11,7 +11,7 @@ func (c *Client) WithExplainer(finalizer string, explainer Explainer) *Client {
 }
 
 // Explainer returns the caller's explainer for a finalizer, or nil.
-func (c *Session) Explainer(finalizer string) Explainer {
+func (c *Reader) Explainer(finalizer string) Explainer {
 	for known := c.opener.explainers; known != nil; known = known.earlier {
 		if known.finalizer == finalizer {
 			return known.explain

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -278,4 +279,11 @@ func networkFailure(err error) *Failure {
 // login page.
 func notTheAPI(what string) *Failure {
 	return &Failure{Kind: Transient, Err: errors.New("the answer was not " + what + "; is a proxy in the way?"), unanswered: true}
+}
+
+// Inconclusive reports whether a read failed in a way that says nothing of what is there,
+// and that another try may get past.
+func Inconclusive(err error) bool {
+	kind := KindOf(err)
+	return kind.Retriable() || slices.Contains([]FailureKind{NoRoute, Unauthorized, Credentials, Untrusted}, kind)
 }

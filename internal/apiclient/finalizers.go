@@ -27,10 +27,10 @@ var errUndone = errors.New("the server accepted the change of finalizers and did
 
 const finalizersPath = "/metadata/finalizers"
 
-// AddFinalizers appends those of names that the object lacks. It answers as [Remove]
-// does, or with [ErrTerminating].
-func AddFinalizers(ctx context.Context, session *Session, object *Object, dryRun bool, names ...string) (json.RawMessage, error) {
-	return editFinalizers(ctx, session, object, dryRun, func(object *Object) ([]patchOperation, error) {
+// AddFinalizers appends those of names that the object lacks. It answers as
+// [Writer.RemoveFinalizers] does, or with [ErrTerminating].
+func (c *Writer) AddFinalizers(ctx context.Context, object *Object, names ...string) (json.RawMessage, error) {
+	return c.editFinalizers(ctx, object, func(object *Object) ([]patchOperation, error) {
 		wanted := slices.Clone(object.Finalizers)
 		for _, name := range names {
 			if !slices.Contains(wanted, name) {
@@ -56,8 +56,8 @@ func AddFinalizers(ctx context.Context, session *Session, object *Object, dryRun
 // object may be a stale copy. It returns the whole object as the edit left it,
 // or as it is if there was nothing to do, or nil if it was already gone or
 // replaced. It tries again after a lost race until ctx ends.
-func RemoveFinalizers(ctx context.Context, session *Session, object *Object, dryRun bool, names ...string) (json.RawMessage, error) {
-	return editFinalizers(ctx, session, object, dryRun, func(object *Object) ([]patchOperation, error) {
+func (c *Writer) RemoveFinalizers(ctx context.Context, object *Object, names ...string) (json.RawMessage, error) {
+	return c.editFinalizers(ctx, object, func(object *Object) ([]patchOperation, error) {
 		var operations []patchOperation
 		for i, name := range slices.Backward(object.Finalizers) {
 			if slices.Contains(names, name) {
@@ -88,7 +88,7 @@ func (p finalizerEdit) patch(object *Object) ([]byte, error) {
 	return json.Marshal(slices.Insert(operations, 0, patchOperation{"test", "/metadata/uid", object.UID}))
 }
 
-func editFinalizers(ctx context.Context, session *Session, object *Object, dryRun bool, edit finalizerEdit) (json.RawMessage, error) {
+func (c *Writer) editFinalizers(ctx context.Context, object *Object, edit finalizerEdit) (json.RawMessage, error) {
 	if object.UID == "" {
 		return nil, &Failure{Kind: Invalid, Err: errors.New("the object has no UID to pin a change of finalizers to")}
 	}
@@ -99,14 +99,14 @@ func editFinalizers(ctx context.Context, session *Session, object *Object, dryRu
 		var failure error
 		if patch != nil {
 			var answer json.RawMessage
-			if answer, failure = sendFinalizerPatch(ctx, session, object, dryRun, patch, edit); !mayBeStale(failure) {
+			if answer, failure = c.sendFinalizerPatch(ctx, object, patch, edit); !mayBeStale(failure) {
 				return answer, failure
 			}
 		}
 		if lost > 0 && !Sleep(ctx, pauses.NextBackOff()) {
 			return nil, &Failure{Kind: Conflict, Err: errors.Join(errors.New("other writers kept changing the finalizers"), ctx.Err())}
 		}
-		live, whole, err := ReadWhole(ctx, session, object)
+		live, whole, err := ReadWhole(ctx, c.reader, object)
 		if live == nil {
 			return nil, err
 		}
@@ -127,10 +127,8 @@ func editFinalizers(ctx context.Context, session *Session, object *Object, dryRu
 }
 
 // sendFinalizerPatch patches the object, and checks that the answer is as planned.
-func sendFinalizerPatch(ctx context.Context, session *Session, object *Object, dryRun bool, patch []byte, edit finalizerEdit) (json.RawMessage, error) {
-	write := At(object)
-	write.DryRun = dryRun
-	answer, err := session.Patch(ctx, write, types.JSONPatchType, patch)
+func (c *Writer) sendFinalizerPatch(ctx context.Context, object *Object, patch []byte, edit finalizerEdit) (json.RawMessage, error) {
+	answer, err := c.Patch(ctx, At(object), types.JSONPatchType, patch)
 	if KindOf(err) == Missing {
 		return nil, nil
 	}
@@ -166,11 +164,11 @@ func mayBeRace(err error) bool {
 
 // ReadWhole returns the object as it is now, as metadata and whole, or nil if it is
 // gone or replaced. An object without a UID stands for whichever has its name.
-func ReadWhole(ctx context.Context, session *Session, object *Object) (*Object, json.RawMessage, error) {
+func ReadWhole(ctx context.Context, reader *Reader, object *Object) (*Object, json.RawMessage, error) {
 	var live *Object
 	var whole *json.RawMessage
-	err := session.Routed(ctx, object.Resource, func(resource *Resource) (err error) {
-		if whole, err = Get[json.RawMessage](ctx, session, resource, object.Namespace, object.Name); err == nil {
+	err := reader.Routed(ctx, object.Resource, func(resource *Resource) (err error) {
+		if whole, err = Get[json.RawMessage](ctx, reader, resource, object.Namespace, object.Name); err == nil {
 			live, err = DecodeMetadata(resource, *whole)
 		}
 		return err

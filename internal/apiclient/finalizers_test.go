@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/testing/expect"
 	"github.com/kubegone/kubegone/internal/testing/kubetest"
 )
 
@@ -18,7 +19,7 @@ const (
 )
 
 // arrange creates an object with finalizers a and b, and returns a copy of it.
-func arrange(t *testing.T) (*kubetest.Env, *apiclient.Session, *apiclient.Object) {
+func arrange(t *testing.T) (*kubetest.Env, *apiclient.Writer, *apiclient.Object) {
 	t.Helper()
 	env := kubetest.New(t)
 	env.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, finalizers: [example.com/a, example.com/b]}}`)
@@ -32,23 +33,23 @@ func arrange(t *testing.T) (*kubetest.Env, *apiclient.Session, *apiclient.Object
 	if err != nil {
 		t.Fatal(err)
 	}
-	return env, conn, object
+	return env, client.Writer(conn), object
 }
 
 func TestEditsFromAStaleCopy(t *testing.T) {
-	type edit func(context.Context, *apiclient.Session, *apiclient.Object, bool, ...string) (json.RawMessage, error)
+	type edit func(*apiclient.Writer, context.Context, *apiclient.Object, ...string) (json.RawMessage, error)
 	for name, test := range map[string]struct {
 		edit              edit
 		names, live, want []string
 	}{
-		"remove several":         {apiclient.RemoveFinalizers, []string{a, b}, []string{a, b, c}, []string{c}},
-		"remove what has moved":  {apiclient.RemoveFinalizers, []string{a}, []string{c, a}, []string{c}},
-		"remove what has come":   {apiclient.RemoveFinalizers, []string{c}, []string{a, b, c}, []string{a, b}},
-		"remove what has gone":   {apiclient.RemoveFinalizers, []string{b}, []string{a}, []string{a}},
-		"remove a later twin":    {apiclient.RemoveFinalizers, []string{a}, []string{a, b, a}, []string{b}},
-		"add what has come":      {apiclient.AddFinalizers, []string{c}, []string{c}, []string{c}},
-		"add what has gone":      {apiclient.AddFinalizers, []string{a}, []string{b}, []string{b, a}},
-		"add several to no list": {apiclient.AddFinalizers, []string{c, a, c}, nil, []string{c, a}},
+		"remove several":         {(*apiclient.Writer).RemoveFinalizers, []string{a, b}, []string{a, b, c}, []string{c}},
+		"remove what has moved":  {(*apiclient.Writer).RemoveFinalizers, []string{a}, []string{c, a}, []string{c}},
+		"remove what has come":   {(*apiclient.Writer).RemoveFinalizers, []string{c}, []string{a, b, c}, []string{a, b}},
+		"remove what has gone":   {(*apiclient.Writer).RemoveFinalizers, []string{b}, []string{a}, []string{a}},
+		"remove a later twin":    {(*apiclient.Writer).RemoveFinalizers, []string{a}, []string{a, b, a}, []string{b}},
+		"add what has come":      {(*apiclient.Writer).AddFinalizers, []string{c}, []string{c}, []string{c}},
+		"add what has gone":      {(*apiclient.Writer).AddFinalizers, []string{a}, []string{b}, []string{b, a}},
+		"add several to no list": {(*apiclient.Writer).AddFinalizers, []string{c, a, c}, nil, []string{c, a}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			env, conn, stale := arrange(t)
@@ -58,7 +59,11 @@ func TestEditsFromAStaleCopy(t *testing.T) {
 				dryRun bool
 				stored []string
 			}{{true, test.live}, {false, test.want}} {
-				answer, err := test.edit(t.Context(), conn, stale, round.dryRun, test.names...)
+				writer := conn
+				if round.dryRun {
+					writer = (*apiclient.Client)(expect.Client(t, env.Config())).Open(apiclient.Hooks{}).DryRun()
+				}
+				answer, err := test.edit(writer, t.Context(), stale, test.names...)
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -77,21 +82,21 @@ func TestEditsFromAStaleCopy(t *testing.T) {
 func TestRemovingTheLastAnswersWithTheObjectAndThenWithNil(t *testing.T) {
 	env, conn, object := arrange(t)
 	env.Delete(address)
-	if answer, err := apiclient.RemoveFinalizers(t.Context(), conn, object, false, a, b); answer == nil || err != nil || env.Exists(address) {
+	if answer, err := conn.RemoveFinalizers(t.Context(), object, a, b); answer == nil || err != nil || env.Exists(address) {
 		t.Fatalf("got %s, %v", answer, err)
 	}
-	if answer, err := apiclient.RemoveFinalizers(t.Context(), conn, object, false, a, b); answer != nil || err != nil {
+	if answer, err := conn.RemoveFinalizers(t.Context(), object, a, b); answer != nil || err != nil {
 		t.Errorf("for a gone object got %s, %v", answer, err)
 	}
 	env.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, finalizers: [example.com/a, example.com/b]}}`)
-	if answer, err := apiclient.RemoveFinalizers(t.Context(), conn, object, false, a, b); answer != nil || err != nil || len(env.Get(address).GetFinalizers()) != 2 {
+	if answer, err := conn.RemoveFinalizers(t.Context(), object, a, b); answer != nil || err != nil || len(env.Get(address).GetFinalizers()) != 2 {
 		t.Errorf("for a replaced object got %s, %v", answer, err)
 	}
 }
 
 func TestAFailedValidationIsReturned(t *testing.T) {
 	_, conn, object := arrange(t)
-	if _, err := apiclient.AddFinalizers(t.Context(), conn, object, false, "unqualified"); apiclient.KindOf(err) != apiclient.Invalid {
+	if _, err := conn.AddFinalizers(t.Context(), object, "unqualified"); apiclient.KindOf(err) != apiclient.Invalid {
 		t.Errorf("got %v, want the server's validation error", err)
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/fields"
 
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 )
 
@@ -33,12 +34,13 @@ func ByName(namespace, name string) Query {
 // Lookup reads the named objects of one kind and namespace, by whichever of
 // list and get is cheaper and allowed. The answers are in the order of names.
 // A few objects among very many are not found by listing them all.
-func (c *Session) Lookup(ctx context.Context, resource *Resource, namespace string, names []string) []LookupResult {
+func (c *Reader) Lookup(ctx context.Context, resource *Resource, namespace string, names []string) []LookupResult {
 	found := map[string]*Object{}
 	if len(names) > fewNames {
 		complete, err := c.listFor(ctx, resource, namespace, len(names), found)
 		// An aggregated API may list an object under another name than it answers to.
-		if kind := KindOf(err); complete && !resource.MayBeAggregated() || kind.Retriable() || slices.Contains([]FailureKind{NoRoute, Unauthorized, Credentials, Untrusted}, kind) {
+		trusted := complete && !resource.MayBeAggregated()
+		if trusted || Inconclusive(err) {
 			results := make([]LookupResult, len(names))
 			for i, name := range names {
 				results[i] = LookupResult{Object: found[name], Err: err}
@@ -56,7 +58,7 @@ func (c *Session) Lookup(ctx context.Context, resource *Resource, namespace stri
 
 // listFor lists into found unless that is dearer than n GETs, and reports
 // whether it has seen everything.
-func (c *Session) listFor(ctx context.Context, resource *Resource, namespace string, n int, found map[string]*Object) (bool, error) {
+func (c *Reader) listFor(ctx context.Context, resource *Resource, namespace string, n int, found map[string]*Object) (bool, error) {
 	page, err := c.ListMetadata(ctx, resource, Query{Namespace: namespace, Limit: n + min(n*rowsPerGet, 1000)})
 	if err == nil && page.Partial && page.Rest > 0 && page.Rest < n*rowsPerGet {
 		page, err = c.ListMetadata(ctx, resource, Query{Namespace: namespace})
@@ -67,7 +69,7 @@ func (c *Session) listFor(ctx context.Context, resource *Resource, namespace str
 	return err == nil && !page.Partial, err
 }
 
-func (c *Session) lookupOne(ctx context.Context, resource *Resource, namespace, name string) LookupResult {
+func (c *Reader) lookupOne(ctx context.Context, resource *Resource, namespace, name string) LookupResult {
 	object, err := c.Metadata(ctx, resource, namespace, name)
 	switch KindOf(err) {
 	case Missing:
@@ -90,7 +92,7 @@ func (c *Session) lookupOne(ctx context.Context, resource *Resource, namespace, 
 // reroute finds out what a NoRoute failure for resource means. It returns the
 // resource to try again with, which may be the same one if the 404 was not the
 // API server's; or a NotServed failure; or why discovery failed.
-func (c *Session) reroute(ctx context.Context, resource *Resource) (*Resource, error) {
+func (c *Reader) reroute(ctx context.Context, resource *Resource) (*Resource, error) {
 	kinds, err := c.Rediscover(ctx, resource.Group)
 	if err != nil {
 		return nil, err
@@ -106,7 +108,7 @@ func (c *Session) reroute(ctx context.Context, resource *Resource) (*Resource, e
 
 // Routed calls read with resource, and again with whatever serves its kind for
 // as long as the answer is a 404 that names no object.
-func (c *Session) Routed(ctx context.Context, resource *Resource, read func(*Resource) error) error {
+func (c *Reader) Routed(ctx context.Context, resource *Resource, read func(*Resource) error) error {
 	pauses := Backoff()
 	for {
 		err := read(resource)
@@ -134,4 +136,18 @@ func LookupCost(n int) int {
 		return n
 	}
 	return 1 + n/pageSize
+}
+
+// LookupAll reads whatever has each object's name now.
+func (c *Reader) LookupAll(ctx context.Context, objects []*Object) map[ID]LookupResult {
+	groups := lists.GroupBy(objects, (*Object).Scope)
+	now := make(map[ID]LookupResult, len(objects))
+	for i, results := range parallel.Map(groups, func(group []*Object) []LookupResult {
+		return c.Lookup(ctx, group[0].Resource, group[0].Namespace, lists.Map(group, (*Object).GetName))
+	}) {
+		for j, result := range results {
+			now[groups[i][j].ID] = result
+		}
+	}
+	return now
 }

@@ -17,11 +17,11 @@ func newMemory() *utilcache.LRUExpireCache { return utilcache.NewLRUExpireCache(
 
 // Memory returns what the client keeps between calls, to spare a reconciler the same
 // requests each time. Nothing in it may decide that something is deleted.
-func (c *Session) Memory() *utilcache.LRUExpireCache { return c.client.memory }
+func (c *Reader) Memory() *utilcache.LRUExpireCache { return c.client.memory }
 
-// Prompt returns a Session for a caller who will be called again, such as a reconciler.
+// Prompt returns a Reader for a caller who will be called again, such as a reconciler.
 // Its requests give up on a server that answers with errors after a few quick tries.
-func (c *Session) Prompt() *Session {
+func (c *Reader) Prompt() *Reader {
 	prompt := c.UnlessBroken(250 * time.Millisecond)
 	prompt.prompt = true
 	return prompt
@@ -29,7 +29,7 @@ func (c *Session) Prompt() *Session {
 
 // ForEvidence is like Within, for reads that only add to what the call knows. In a
 // prompt call, a list or a review that was forbidden is not sent again for a while.
-func (c *Session) ForEvidence(retryBudget time.Duration) *Session {
+func (c *Reader) ForEvidence(retryBudget time.Duration) *Reader {
 	evidence := c.Within(retryBudget)
 	if c.prompt {
 		evidence.retryBudget, evidence.remembersForbidden = c.retryBudget, true
@@ -40,7 +40,7 @@ func (c *Session) ForEvidence(retryBudget time.Duration) *Session {
 type forbiddenKey struct{ method, path, query string }
 
 // unlessForbidden sends a request, unless it is remembered to be forbidden.
-func (c *Session) unlessForbidden(r request, send func() error) error {
+func (c *Reader) unlessForbidden(r request, send func() error) error {
 	if !c.remembersForbidden || r.name != "" {
 		return send()
 	}

@@ -4,12 +4,17 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
 // Object is an object's metadata as it was once read. It is never changed once
@@ -65,6 +70,13 @@ func (o *Object) IsContainer() bool { return o.IsNamespace() || o.Is(CRDs) }
 
 // Terminating reports whether somebody has deleted the object.
 func (o *Object) Terminating() bool { return o.DeletionTimestamp != nil }
+
+// Undeleted returns the object as it was before it was deleted.
+func (o *Object) Undeleted() *Object {
+	metadata := o.ObjectMeta
+	metadata.DeletionTimestamp, metadata.DeletionGracePeriodSeconds = nil, nil
+	return NewObject(o.Resource, metadata)
+}
 
 // DeletedAt returns when the object was deleted. That is before its
 // deletionTimestamp if it has a grace period.
@@ -147,4 +159,39 @@ func (o *Object) Partial() *metav1.PartialObjectMetadata {
 	partial := &metav1.PartialObjectMetadata{ObjectMeta: *o.DeepCopy()}
 	partial.SetGroupVersionKind(o.Resource.GroupKind().WithVersion(o.Resource.Version))
 	return partial
+}
+
+// IDs returns the objects' IDs.
+func IDs(objects []*Object) []ID {
+	return lists.Map(objects, func(object *Object) ID { return object.ID })
+}
+
+// Named returns an object of which only the name is known.
+func Named(resource *Resource, namespace, name string) *Object {
+	if !resource.Namespaced {
+		namespace = ""
+	}
+	return NewObject(resource, metav1.ObjectMeta{Namespace: namespace, Name: name})
+}
+
+// MadeByKubernetes reports whether the control plane puts the object in every namespace.
+func (o *Object) MadeByKubernetes() bool {
+	return o.Is(ServiceAccounts) && o.Name == "default" || o.Is(ConfigMaps) && o.Name == "kube-root-ca.crt"
+}
+
+// IsWorkload reports whether the object runs pods, or is one.
+func (o *Object) IsWorkload() bool {
+	return o.Is(Deployments, StatefulSets, DaemonSets, ReplicaSets, ReplicationControllers, Jobs, CronJobs, Pods)
+}
+
+// IsLaterThan reports whether o is known to be a later state of an object than other is.
+func (o *Object) IsLaterThan(other *Object) bool {
+	order, err := resourceversion.CompareResourceVersion(o.ResourceVersion, other.ResourceVersion)
+	deletedSince := o.Terminating() && !other.Terminating()
+	return deletedSince || (err == nil && order > 0)
+}
+
+// HasLabelValue reports whether any of the object's labels has the value.
+func (o *Object) HasLabelValue(value string) bool {
+	return slices.Contains(slices.Collect(maps.Values(o.Labels)), value)
 }

@@ -66,7 +66,7 @@ func (s shellPlugin) awaitRuns(n int) {
 	await(s.t, "the plugin to start", func() bool { return s.runs() == n })
 }
 
-func readInBackground(ctx context.Context, c *Session) <-chan error {
+func readInBackground(ctx context.Context, c *Reader) <-chan error {
 	outcome := make(chan error, 1)
 	go func() { outcome <- readSettings(ctx, c) }()
 	return outcome
@@ -120,7 +120,7 @@ func TestAPluginsFailureIsNamedAndNotQuoted(t *testing.T) {
 		must(t, err)
 		sharing, err := NewForConfigAndClient(s.config, theirs)
 		must(t, err)
-		for _, c := range []*Session{s.open(), sharing.Open(Hooks{})} {
+		for _, c := range []*Reader{s.open(), sharing.Open(Hooks{})} {
 			err := readSettings(within(t, 20*time.Second), c)
 			if text := fmt.Sprint(err); KindOf(err) != Credentials || !strings.Contains(text, want) || strings.Contains(text, "hunter2") {
 				t.Errorf("%s: got %v, want %q", body, err, want)
@@ -215,7 +215,7 @@ func TestTheDeadlineHoldsAgainstASharedClientsPlugin(t *testing.T) {
 	must(t, err)
 	sharing, err := NewForConfigAndClient(s.config, theirs)
 	must(t, err)
-	_, err = sharing.Open(Hooks{}).Delete(within(t, 100*time.Millisecond), settings, Deletion{})
+	_, err = sharing.Open(Hooks{}).delete(within(t, 100*time.Millisecond), settings, Deletion{})
 	if !Unanswered(err) {
 		t.Errorf("got %v", err)
 	}

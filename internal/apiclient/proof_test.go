@@ -52,7 +52,7 @@ func TestDelete(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				script := &script{answers: test.answers}
-				got, err := script.server().open(t).Delete(within(t, time.Minute), settings, background)
+				got, err := script.server().open(t).delete(within(t, time.Minute), settings, background)
 				pending := got.Object != nil
 				got.Object = nil
 				if err != nil || got != test.want || pending != test.pending || !slices.Equal(script.methods, strings.Fields(test.methods)) {
@@ -69,7 +69,7 @@ func gone(t *testing.T, body string) (ways []string) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		conn, ctx := answer(http.StatusOK, body).open(t).Within(time.Millisecond), t.Context()
-		if result, _ := conn.Delete(ctx, settings, background); result.Gone {
+		if result, _ := conn.delete(ctx, settings, background); result.Gone {
 			ways = append(ways, "delete")
 		}
 		for way, result := range map[string]LookupResult{

@@ -45,7 +45,7 @@ func named(method string, resource *Resource, namespace, name string) (request, 
 }
 
 // Metadata reads one object's metadata.
-func (c *Session) Metadata(ctx context.Context, resource *Resource, namespace, name string) (*Object, error) {
+func (c *Reader) Metadata(ctx context.Context, resource *Resource, namespace, name string) (*Object, error) {
 	r, err := named(http.MethodGet, resource, namespace, name)
 	if err != nil {
 		return nil, err
@@ -60,7 +60,7 @@ func (c *Session) Metadata(ctx context.Context, resource *Resource, namespace, n
 }
 
 // Get reads one whole object as a T.
-func Get[T any](ctx context.Context, c *Session, resource *Resource, namespace, name string) (*T, error) {
+func Get[T any](ctx context.Context, c *Reader, resource *Resource, namespace, name string) (*T, error) {
 	r, err := named(http.MethodGet, resource, namespace, name)
 	if err != nil {
 		return nil, err
@@ -114,12 +114,12 @@ type Page[T any] struct {
 }
 
 // List reads whole objects as Ts.
-func List[T any](ctx context.Context, c *Session, resource *Resource, query Query) (Page[T], error) {
+func List[T any](ctx context.Context, c *Reader, resource *Resource, query Query) (Page[T], error) {
 	return list(ctx, c, resource, query, jsonType, func(data []byte) ([]T, metav1.ListMeta, bool) { return decodeList[T](resource, data) })
 }
 
 // ListMetadata reads the metadata of the objects that match query.
-func (c *Session) ListMetadata(ctx context.Context, resource *Resource, query Query) (Page[*Object], error) {
+func (c *Reader) ListMetadata(ctx context.Context, resource *Resource, query Query) (Page[*Object], error) {
 	return list(ctx, c, resource, query, acceptMetadataList, func(data []byte) ([]*Object, metav1.ListMeta, bool) {
 		return decodeMetadataList(resource, data)
 	})
@@ -154,7 +154,7 @@ func decodeList[T any](resource *Resource, data []byte) ([]T, metav1.ListMeta, b
 	return page.Items, page.Metadata, err == nil && isList
 }
 
-func list[T any](ctx context.Context, c *Session, resource *Resource, query Query, accept string, decode func([]byte) ([]T, metav1.ListMeta, bool)) (Page[T], error) {
+func list[T any](ctx context.Context, c *Reader, resource *Resource, query Query, accept string, decode func([]byte) ([]T, metav1.ListMeta, bool)) (Page[T], error) {
 	r := query.request(resource)
 	r.accept = accept
 	r.query.Set("limit", strconv.Itoa(pageSize))

@@ -25,7 +25,7 @@ var errNoAnswer = errors.New("no answer")
 
 // attempt has send make the request r, once. It gives up when the server has been
 // silent for idleTimeout.
-func (c *Session) attempt(ctx context.Context, r request, idleTimeout time.Duration, send func(context.Context, *exchange) error) error {
+func (c *Reader) attempt(ctx context.Context, r request, idleTimeout time.Duration, send func(context.Context, *exchange) error) error {
 	if err := c.admit(ctx, r); err != nil {
 		return err
 	}
@@ -35,7 +35,7 @@ func (c *Session) attempt(ctx context.Context, r request, idleTimeout time.Durat
 		return err
 	}
 	queued := time.Since(asked)
-	x := &exchange{session: c, asked: r, idleTimeout: idleTimeout, release: release}
+	x := &exchange{reader: c, asked: r, idleTimeout: idleTimeout, release: release}
 	err = x.run(ctx, send)
 	release(err)
 	var failure *Failure
@@ -47,7 +47,7 @@ func (c *Session) attempt(ctx context.Context, r request, idleTimeout time.Durat
 }
 
 // admit waits for the credential plugin, and fails if r may not be sent.
-func (c *Session) admit(ctx context.Context, r request) error {
+func (c *Reader) admit(ctx context.Context, r request) error {
 	if err := ctx.Err(); err != nil {
 		return &Failure{Kind: Unsent, Err: fmt.Errorf("the request was not sent: %w", err)}
 	}
@@ -58,7 +58,7 @@ func (c *Session) admit(ctx context.Context, r request) error {
 }
 
 // fetch sends r once and decodes the answer with decode.
-func (c *Session) fetch(ctx context.Context, r request, idleTimeout time.Duration, decode func([]byte) error) error {
+func (c *Reader) fetch(ctx context.Context, r request, idleTimeout time.Duration, decode func([]byte) error) error {
 	var data []byte
 	err := c.attempt(ctx, r, idleTimeout, func(ctx context.Context, x *exchange) (err error) {
 		data, err = x.request.Do(ctx).Raw()
@@ -71,7 +71,7 @@ func (c *Session) fetch(ctx context.Context, r request, idleTimeout time.Duratio
 }
 
 // do sends r until it succeeds or fails for good. It must be safe to repeat.
-func (c *Session) do(ctx context.Context, r request, decode func([]byte) error) error {
+func (c *Reader) do(ctx context.Context, r request, decode func([]byte) error) error {
 	return c.unlessForbidden(r, func() error {
 		return c.retry(ctx, func(idleTimeout time.Duration) error { return c.fetch(ctx, r, idleTimeout, decode) })
 	})

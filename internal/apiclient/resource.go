@@ -101,6 +101,7 @@ func clusterScoped(group, kind, name string) *Resource {
 // The built-in kinds that explanations read, which need no discovery.
 var (
 	ConfigMaps             = namespaced("", "ConfigMap", "configmaps")
+	Endpoints              = namespaced("", "Endpoints", "endpoints")
 	Events                 = namespaced("", "Event", "events")
 	PVCs                   = namespaced("", "PersistentVolumeClaim", "persistentvolumeclaims")
 	Pods                   = namespaced("", "Pod", "pods")
@@ -128,6 +129,7 @@ var (
 	ValidatingWebhooks = clusterScoped("admissionregistration.k8s.io", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations")
 	MutatingWebhooks   = clusterScoped("admissionregistration.k8s.io", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations")
 	Policies           = clusterScoped("admissionregistration.k8s.io", "ValidatingAdmissionPolicy", "validatingadmissionpolicies")
+	PolicyBindings     = clusterScoped("admissionregistration.k8s.io", "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings")
 	MutatingPolicies   = clusterScoped("admissionregistration.k8s.io", "MutatingAdmissionPolicy", "mutatingadmissionpolicies")
 
 	APIServices       = clusterScoped("apiregistration.k8s.io", "APIService", "apiservices")
@@ -142,5 +144,6 @@ var (
 	AccessReviews      = clusterScoped("authorization.k8s.io", "SubjectAccessReview", "subjectaccessreviews")
 	LocalAccessReviews = namespaced("authorization.k8s.io", "LocalSubjectAccessReview", "localsubjectaccessreviews")
 	SelfAccessReviews  = clusterScoped("authorization.k8s.io", "SelfSubjectAccessReview", "selfsubjectaccessreviews")
+	SelfRulesReviews   = clusterScoped("authorization.k8s.io", "SelfSubjectRulesReview", "selfsubjectrulesreviews")
 	SelfReviews        = clusterScoped("authentication.k8s.io", "SelfSubjectReview", "selfsubjectreviews")
 )

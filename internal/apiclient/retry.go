@@ -58,7 +58,7 @@ func RetryAfter(err error) time.Duration {
 // retry repeats attempt while its failure may pass. It returns the last real
 // error, not the context's: that is why it drives the backoff itself rather
 // than through backoff.Retry.
-func (c *Session) retry(ctx context.Context, attempt func(idleTimeout time.Duration) error) error {
+func (c *Reader) retry(ctx context.Context, attempt func(idleTimeout time.Duration) error) error {
 	began, idleTimeout := time.Now(), firstIdleTimeout(ctx)
 	var pauses backoff.BackOff
 	var last error
@@ -151,7 +151,7 @@ func firstIdleTimeout(ctx context.Context) time.Duration {
 
 // bounded fits idleTimeout into the caller's limit for one attempt, and into the
 // budget that is left for a request that has already taken spent.
-func (c *Session) bounded(idleTimeout, spent time.Duration) time.Duration {
+func (c *Reader) bounded(idleTimeout, spent time.Duration) time.Duration {
 	if c.retryBudget > 0 && !c.awaitsSlow {
 		idleTimeout = min(idleTimeout, max(c.retryBudget-spent, c.retryBudget/4))
 	}

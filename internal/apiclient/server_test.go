@@ -18,12 +18,12 @@ type server func(*http.Request) (*http.Response, error)
 
 func (s server) RoundTrip(r *http.Request) (*http.Response, error) { return s(r) }
 
-func (s server) open(t *testing.T) *Session {
+func (s server) open(t *testing.T) *Reader {
 	t.Helper()
 	return s.openWith(t, rest.Config{})
 }
 
-func (s server) openWith(t *testing.T, config rest.Config) *Session {
+func (s server) openWith(t *testing.T, config rest.Config) *Reader {
 	t.Helper()
 	config.Host, config.Transport = "https://127.0.0.1:1", s
 	client, err := New(&config)
@@ -105,7 +105,7 @@ var (
 	settingsHere = answer(http.StatusOK, `{"kind":"PartialObjectMetadata","metadata":{"name":"settings","uid":"uid-1"}}`)
 )
 
-func readSettings(ctx context.Context, c *Session) error {
+func readSettings(ctx context.Context, c *Reader) error {
 	_, err := c.Metadata(ctx, ConfigMaps, settings.Namespace, settings.Name)
 	return err
 }

@@ -38,7 +38,7 @@ func flood(ctx context.Context, limit *throttle, server *busyServer, n int) []er
 	var requests sync.WaitGroup
 	for i := range n {
 		requests.Go(func() {
-			errs[i] = (&Session{client: &Client{}, retryBudget: time.Second}).retry(ctx, func(time.Duration) error {
+			errs[i] = (&Reader{client: &Client{}, retryBudget: time.Second}).retry(ctx, func(time.Duration) error {
 				release, err := limit.acquire(ctx)
 				if err == nil {
 					time.Sleep(time.Millisecond)

@@ -15,7 +15,7 @@ import (
 // It reads the stream itself, since client-go's watcher ends alike on a clean close
 // and on a lost connection. Bookmarks are not asked for, since some servers on an
 // old etcd fail on them.
-func (c *Session) Watch(ctx context.Context, resource *Resource, query Query, version string, changed func(object *Object, deleted bool)) error {
+func (c *Reader) Watch(ctx context.Context, resource *Resource, query Query, version string, changed func(object *Object, deleted bool)) error {
 	r := query.request(resource)
 	r.accept = acceptMetadata
 	r.query.Set("watch", "true")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 )
 
@@ -32,14 +32,9 @@ func (b Backend) FailsClosed() bool {
 
 // Serves reports whether a write to an object of a kind may need the Service.
 func (b Backend) Serves(resource *apiclient.Resource) bool {
-	lists := func(values []string, value string) bool {
-		return slices.ContainsFunc(values, func(v string) bool { return v == value || strings.HasPrefix(v, "*") || strings.HasPrefix(v, value+"/") })
-	}
 	switch {
 	case b.Webhook != nil:
-		return b.FailsClosed() && slices.ContainsFunc(b.Webhook.Rules, func(rule admissionv1.RuleWithOperations) bool {
-			return lists(rule.APIGroups, resource.Group) && lists(rule.Resources, resource.Name)
-		})
+		return b.FailsClosed() && RulesCover(b.Webhook.Rules, resource, admissionv1.Create, admissionv1.Update, admissionv1.Delete)
 	case b.Registration.Is(apiclient.CRDs):
 		return b.Registration.Name == resource.String()
 	}
@@ -79,13 +74,12 @@ func (v *View) BackendsOf(ctx context.Context, object *apiclient.Object) []Backe
 	return nil
 }
 
-// Backends returns all of the cluster's. With an error, there may be more.
-func (v *View) Backends(ctx context.Context) (all []Backend, err error) {
+// Backends returns those that some kinds register. With an error, there may be more.
+func (v *View) Backends(ctx context.Context, resources ...*apiclient.Resource) (all []Backend, err error) {
 	type answer struct {
 		backends []Backend
 		err      error
 	}
-	resources := []*apiclient.Resource{apiclient.ValidatingWebhooks, apiclient.MutatingWebhooks, apiclient.APIServices, apiclient.CRDs}
 	for _, a := range parallel.Map(resources, func(resource *apiclient.Resource) (a answer) {
 		a.backends, a.err = v.listBackends(ctx, resource)
 		return a
@@ -100,7 +94,7 @@ func (v *View) listBackends(ctx context.Context, resource *apiclient.Resource) (
 	case apiclient.CRDs:
 		// Whole CRDs are large, and their managed fields show which have a webhook.
 		crds, err := v.ListMetadata(ctx, resource, apiclient.Query{})
-		converted := slices.DeleteFunc(slices.Clone(crds), func(crd *apiclient.Object) bool { return !MayBeConverted(crd) })
+		converted := lists.Where(crds, MayBeConverted)
 		return slices.Concat(parallel.Map(converted, func(crd *apiclient.Object) []Backend { return v.BackendsOf(ctx, crd) })...), err
 	case apiclient.APIServices:
 		apis, err := List[APIService](ctx, v, resource, apiclient.Query{})

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -27,9 +28,11 @@ const evidenceRetryBudget = 3 * time.Second
 
 // View is safe for concurrent use. Its answers are shared and must not be changed.
 type View struct {
-	// session tries until the deadline; brief is for evidence.
-	session, brief *apiclient.Session
-	thorough       bool
+	// reader tries until the deadline; brief is for evidence.
+	reader, brief *apiclient.Reader
+	thorough      bool
+	// QuotesLogs says that the caller has asked for lines of logs, which may hold secrets.
+	QuotesLogs bool
 	*store
 }
 
@@ -37,6 +40,8 @@ type View struct {
 type store struct {
 	changed chan struct{}
 	watches sync.WaitGroup
+	waits   atomic.Int64
+	search  atomic.Pointer[search]
 
 	mu      sync.Mutex
 	entries map[key]*entry
@@ -53,18 +58,21 @@ type store struct {
 }
 
 // New returns an empty view.
-func New(session *apiclient.Session) *View {
-	return &View{session: session.Quiet(), brief: session.Quiet().ForEvidence(evidenceRetryBudget), store: &store{
+func New(reader *apiclient.Reader) *View {
+	return &View{reader: reader.Quiet(), brief: reader.Quiet().ForEvidence(evidenceRetryBudget), store: &store{
 		changed: make(chan struct{}, 1), entries: map[key]*entry{}, quotas: map[string]map[string]int{},
 		unseen: map[kubegone.Unseen]bool{}, events: map[types.UID]map[types.UID]Event{}, unshared: map[schema.GroupResource]bool{},
 	}}
 }
 
 // Now returns the time on the server's clock.
-func (v *View) Now() time.Time { return v.session.Now() }
+func (v *View) Now() time.Time { return v.reader.Now() }
+
+// Reader returns the reader for requests whose answers are not to be shared.
+func (v *View) Reader() *apiclient.Reader { return v.reader }
 
 // Server returns the server's host and port.
-func (v *View) Server() string { return v.session.Server() }
+func (v *View) Server() string { return v.reader.Server() }
 
 // key identifies a read.
 type key struct {

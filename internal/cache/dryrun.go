@@ -21,7 +21,7 @@ import (
 // DryRun is a dry-run request about an object.
 type DryRun struct {
 	verb, what string
-	send       func(ctx context.Context, session *apiclient.Session, object *apiclient.Object) error
+	send       func(ctx context.Context, reader *apiclient.Reader, object *apiclient.Object) error
 }
 
 // Operation returns what admission calls the dry run.
@@ -34,9 +34,8 @@ func (p DryRun) Operation() admissionv1.OperationType {
 
 // Deletion is the dry run that deletes.
 func Deletion() DryRun {
-	return DryRun{verb: "delete", send: func(ctx context.Context, session *apiclient.Session, object *apiclient.Object) error {
-		_, err := session.Delete(ctx, object, apiclient.Deletion{Policy: metav1.DeletePropagationBackground, DryRun: true})
-		return err
+	return DryRun{verb: "delete", send: func(ctx context.Context, reader *apiclient.Reader, object *apiclient.Object) error {
+		return reader.DryRunDelete(ctx, object, apiclient.Deletion{Policy: metav1.DeletePropagationBackground})
 	}}
 }
 
@@ -64,20 +63,18 @@ type metadataPatch struct {
 }
 
 func patch(what string, change func(*apiclient.Object) metadataPatch) DryRun {
-	return DryRun{verb: "patch", what: what, send: func(ctx context.Context, session *apiclient.Session, object *apiclient.Object) error {
-		write := apiclient.At(object)
-		write.DryRun = true
+	return DryRun{verb: "patch", what: what, send: func(ctx context.Context, reader *apiclient.Reader, object *apiclient.Object) error {
 		for attempt := 0; ; attempt++ {
 			metadata := change(object)
 			metadata.ResourceVersion = object.ResourceVersion
 			body, err := json.Marshal(map[string]metadataPatch{"metadata": metadata})
 			if err == nil {
-				_, err = session.Patch(ctx, write, types.MergePatchType, body)
+				_, err = reader.DryRun().Patch(ctx, apiclient.At(object), types.MergePatchType, body)
 			}
 			if apiclient.KindOf(err) != apiclient.Conflict || attempt == 2 {
 				return err
 			}
-			if object, err = session.Metadata(ctx, object.Resource, object.Namespace, object.Name); err != nil {
+			if object, err = reader.Metadata(ctx, object.Resource, object.Namespace, object.Name); err != nil {
 				return err
 			}
 		}
@@ -146,7 +143,7 @@ func (a Access) key(user string) key {
 func (v *View) CallerMay(ctx context.Context, access Access) (bool, error) {
 	return load(ctx, v, access.key(""), upkeep{pace: slow}, func() (reading[bool], error) {
 		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: access.attributes()}}
-		review, err := apiclient.Create(ctx, v.brief, apiclient.Write{Resource: apiclient.SelfAccessReviews}, review)
+		review, err := apiclient.Review(ctx, v.brief, apiclient.SelfAccessReviews, "", review)
 		v.note(ctx, "create", apiclient.SelfAccessReviews, "", err)
 		return reading[bool]{value: err == nil && review.Status.Allowed}, err
 	})
@@ -156,15 +153,15 @@ func (v *View) CallerMay(ctx context.Context, access Access) (bool, error) {
 // it uses the local review, which that namespace's admin may make.
 func (v *View) UserMay(ctx context.Context, user authenticationv1.UserInfo, access Access) (bool, error) {
 	return load(ctx, v, access.key(user.Username), upkeep{pace: lively}, func() (reading[bool], error) {
-		write := apiclient.Write{Resource: apiclient.AccessReviews}
+		reviews := apiclient.AccessReviews
 		if access.Namespace != "" {
-			write = apiclient.Write{Resource: apiclient.LocalAccessReviews, Namespace: access.Namespace}
+			reviews = apiclient.LocalAccessReviews
 		}
-		review, err := apiclient.Create(ctx, v.brief, write, &authorizationv1.SubjectAccessReview{
+		review, err := apiclient.Review(ctx, v.brief, reviews, access.Namespace, &authorizationv1.SubjectAccessReview{
 			ObjectMeta: metav1.ObjectMeta{Namespace: access.Namespace},
 			Spec:       authorizationv1.SubjectAccessReviewSpec{User: user.Username, Groups: user.Groups, ResourceAttributes: access.attributes()},
 		})
-		v.note(ctx, "create", write.Resource, write.Namespace, err)
+		v.note(ctx, "create", reviews, access.Namespace, err)
 		return reading[bool]{value: err == nil && review.Status.Allowed}, err
 	})
 }
@@ -172,7 +169,7 @@ func (v *View) UserMay(ctx context.Context, user authenticationv1.UserInfo, acce
 // Caller asks the server who the caller is.
 func (v *View) Caller(ctx context.Context) (authenticationv1.UserInfo, error) {
 	return load(ctx, v, key{verb: "whoami"}, upkeep{pace: fixed}, func() (reading[authenticationv1.UserInfo], error) {
-		review, err := apiclient.Create(ctx, v.brief, apiclient.Write{Resource: apiclient.SelfReviews}, &authenticationv1.SelfSubjectReview{})
+		review, err := apiclient.Review(ctx, v.brief, apiclient.SelfReviews, "", &authenticationv1.SelfSubjectReview{})
 		v.note(ctx, "create", apiclient.SelfReviews, "", err)
 		if err != nil {
 			return reading[authenticationv1.UserInfo]{}, err

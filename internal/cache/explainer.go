@@ -4,6 +4,6 @@ import "github.com/kubegone/kubegone"
 
 // Explainer returns the caller's explainer for a finalizer, or nil.
 func (v *View) Explainer(finalizer string) kubegone.Explainer {
-	explain, _ := v.session.Explainer(finalizer).(kubegone.Explainer)
+	explain, _ := v.reader.Explainer(finalizer).(kubegone.Explainer)
 	return explain
 }

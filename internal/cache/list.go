@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/parallel"
 )
 
@@ -27,8 +28,11 @@ type ListError struct {
 	Err      error
 }
 
+// Gap returns the failure as a gap in no particular place.
+func (e ListError) Gap() graph.Gap { return graph.Gap{Resource: e.Resource, Err: e.Err} }
+
 // Kinds returns what the server serves, as read during this call.
-func (v *View) Kinds(ctx context.Context) (*apiclient.Kinds, error) { return v.session.FreshKinds(ctx) }
+func (v *View) Kinds(ctx context.Context) (*apiclient.Kinds, error) { return v.reader.FreshKinds(ctx) }
 
 // Find returns the resource that serves a kind, or nil if none is known to.
 func (v *View) Find(ctx context.Context, kind schema.GroupKind) *apiclient.Resource {
@@ -78,12 +82,12 @@ func (v *View) ListAll(ctx context.Context, namespace string) Listing {
 		return Listing{ListErrors: []ListError{{&apiclient.Resource{}, err}}}
 	}
 	listing := v.ListKinds(ctx, namespace, Deletable(kinds, namespace != "")...)
-	listing.ListErrors = append(listing.ListErrors, v.downAPIs(ctx, kinds, namespace)...)
+	listing.ListErrors = append(listing.ListErrors, v.DownAPIs(ctx, kinds, namespace)...)
 	return listing
 }
 
-// downAPIs returns the APIs whose kinds are unknown, and records them as unseen.
-func (v *View) downAPIs(ctx context.Context, kinds *apiclient.Kinds, namespace string) (down []ListError) {
+// DownAPIs returns the APIs whose kinds are unknown, and records them as unseen.
+func (v *View) DownAPIs(ctx context.Context, kinds *apiclient.Kinds, namespace string) (down []ListError) {
 	for _, version := range kinds.DownVersions() {
 		failed := ListError{&apiclient.Resource{Group: version.Group, Version: version.Version, Name: "*"}, kinds.Down(version.Group)}
 		v.note(ctx, "list", failed.Resource, namespace, failed.Err)
@@ -101,15 +105,15 @@ func (v *View) Thorough() *View {
 	return &thorough
 }
 
-// SessionFor returns the session that reads a kind with the view's persistence.
-func (v *View) SessionFor(resource *apiclient.Resource) *apiclient.Session {
+// ReaderFor returns the reader that reads a kind with the view's persistence.
+func (v *View) ReaderFor(resource *apiclient.Resource) *apiclient.Reader {
 	switch {
 	case !v.thorough:
 		return v.brief
 	case resource.MayBeAggregated():
-		return v.session.UnlessBroken(evidenceRetryBudget)
+		return v.reader.UnlessBroken(evidenceRetryBudget)
 	}
-	return v.session
+	return v.reader
 }
 
 // ListKinds lists the given kinds. Unless the view is thorough, it soon gives up on
@@ -117,16 +121,18 @@ func (v *View) SessionFor(resource *apiclient.Resource) *apiclient.Session {
 func (v *View) ListKinds(ctx context.Context, namespace string, resources ...*apiclient.Resource) Listing {
 	var listing Listing
 	for _, part := range parallel.Map(resources, func(resource *apiclient.Resource) Listing {
-		session := v.session
+		reader := v.reader
 		if resource.Custom() {
-			session = v.SessionFor(resource)
-		}
-		objects, shared := v.listShared(ctx, session, resource, namespace)
-		if shared {
-			return Listing{Objects: objects}
+			reader = v.ReaderFor(resource)
 		}
 		query := apiclient.Query{Namespace: namespace}
-		objects, err := v.listMetadata(ctx, session, resource, query, upkeep{pace: bulk, resource: resource, query: query})
+		objects, err := v.resumed(keyOf("list", resource, query, "", ""), func() ([]*apiclient.Object, error) {
+			objects, shared := v.listShared(ctx, reader, resource, namespace)
+			if shared {
+				return objects, nil
+			}
+			return v.listMetadata(ctx, reader, resource, query, upkeep{pace: bulk, resource: resource, query: query})
+		})
 		if err != nil && apiclient.KindOf(err) != apiclient.NotServed {
 			return Listing{ListErrors: []ListError{{resource, err}}}
 		}
@@ -141,7 +147,7 @@ func (v *View) ListKinds(ctx context.Context, namespace string, resources ...*ap
 func (v *View) Instances(ctx context.Context, crd *apiclient.Object) Listing {
 	plural, group, _ := strings.Cut(crd.Name, ".")
 	unserved := &apiclient.Resource{Group: group, Name: plural}
-	kinds, err := v.session.FreshKinds(ctx, group)
+	kinds, err := v.reader.FreshKinds(ctx, group)
 	if err != nil {
 		return Listing{ListErrors: []ListError{{unserved, err}}}
 	}

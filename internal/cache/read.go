@@ -26,9 +26,9 @@ func (v *View) Metadata(ctx context.Context, resource *apiclient.Resource, names
 	query := apiclient.ByName(namespace, name)
 	return load(ctx, v, keyOf("get", resource, query, name, ""), watched(resource, query), func() (reading[*apiclient.Object], error) {
 		var object *apiclient.Object
-		session := v.SessionFor(resource)
-		err := session.Routed(ctx, resource, func(resource *apiclient.Resource) (err error) {
-			object, err = session.Metadata(ctx, resource, namespace, name)
+		reader := v.ReaderFor(resource)
+		err := reader.Routed(ctx, resource, func(resource *apiclient.Resource) (err error) {
+			object, err = reader.Metadata(ctx, resource, namespace, name)
 			return err
 		})
 		v.note(ctx, "get", resource, namespace, err)
@@ -43,7 +43,7 @@ func (v *View) Metadata(ctx context.Context, resource *apiclient.Resource, names
 func Get[T any, P Typed[T]](ctx context.Context, v *View, resource *apiclient.Resource, namespace, name string) (*T, error) {
 	query := apiclient.ByName(namespace, name)
 	return load(ctx, v, keyOf("get", resource, query, name, formOf[T]()), watched(resource, query), func() (reading[*T], error) {
-		object, err := apiclient.Get[T](ctx, v.brief, resource, namespace, name)
+		object, err := apiclient.Get[T](ctx, v.ReaderFor(resource), resource, namespace, name)
 		v.note(ctx, "get", resource, namespace, err)
 		if err != nil {
 			return reading[*T]{}, err
@@ -54,18 +54,22 @@ func Get[T any, P Typed[T]](ctx context.Context, v *View, resource *apiclient.Re
 
 // ListMetadata reads the metadata of the objects that match query.
 func (v *View) ListMetadata(ctx context.Context, resource *apiclient.Resource, query apiclient.Query) ([]*apiclient.Object, error) {
-	return v.listMetadata(ctx, v.brief, resource, query, watched(resource, query))
+	return v.listMetadata(ctx, v.ReaderFor(resource), resource, query, watched(resource, query))
 }
 
-func (v *View) listMetadata(ctx context.Context, session *apiclient.Session, resource *apiclient.Resource, query apiclient.Query, care upkeep) ([]*apiclient.Object, error) {
+func (v *View) listMetadata(ctx context.Context, reader *apiclient.Reader, resource *apiclient.Resource, query apiclient.Query, care upkeep) ([]*apiclient.Object, error) {
 	objects, known, err := v.scan.list(resource, query)
 	if known {
 		return objects, err
 	}
+	err = v.mayQuery(ctx, resource, query)
+	if err != nil {
+		return nil, err
+	}
 	return load(ctx, v, keyOf("list", resource, query, "", ""), care, func() (reading[[]*apiclient.Object], error) {
 		var page apiclient.Page[*apiclient.Object]
-		err := session.Routed(ctx, resource, func(resource *apiclient.Resource) (err error) {
-			page, err = session.ListMetadata(ctx, resource, query)
+		err := reader.Routed(ctx, resource, func(resource *apiclient.Resource) (err error) {
+			page, err = reader.ListMetadata(ctx, resource, query)
 			return err
 		})
 		v.note(ctx, "list", resource, query.Namespace, err)
@@ -75,8 +79,12 @@ func (v *View) listMetadata(ctx context.Context, session *apiclient.Session, res
 
 // List reads the whole objects that match query.
 func List[T any](ctx context.Context, v *View, resource *apiclient.Resource, query apiclient.Query) ([]T, error) {
+	err := v.mayQuery(ctx, resource, query)
+	if err != nil {
+		return nil, err
+	}
 	return load(ctx, v, keyOf("list", resource, query, "", formOf[T]()), watched(resource, query), func() (reading[[]T], error) {
-		page, err := apiclient.List[T](ctx, v.brief, resource, query)
+		page, err := apiclient.List[T](ctx, v.ReaderFor(resource), resource, query)
 		v.note(ctx, "list", resource, query.Namespace, err)
 		return reading[[]T]{page.Items, page.Version, len(page.Items)}, err
 	})
@@ -89,10 +97,11 @@ var errChanged = &apiclient.Failure{Kind: apiclient.Missing, Err: errors.New("th
 func Whole[T any, P Typed[T]](ctx context.Context, v *View, object *apiclient.Object) (*T, error) {
 	const few = 24
 	resource, query, form := object.Resource, apiclient.Query{Namespace: object.Namespace}, formOf[T]()
-	if v.Admit(form+" "+resource.String()+" "+object.Namespace, string(object.ID), v.alone(object, few)) {
+	isOneOfFew := v.Admit(form+" "+resource.String()+" "+object.Namespace, string(object.ID), v.alone(object, few))
+	if isOneOfFew || v.MayList(ctx, resource, object.Namespace) != nil {
 		k := keyOf("get", resource, query, object.Name, form+" "+object.ResourceVersion)
 		return load(ctx, v, k, upkeep{pace: fixed}, func() (reading[*T], error) {
-			whole, err := apiclient.Get[T](ctx, v.brief, resource, object.Namespace, object.Name)
+			whole, err := apiclient.Get[T](ctx, v.ReaderFor(resource), resource, object.Namespace, object.Name)
 			v.note(ctx, "get", resource, object.Namespace, err)
 			if err == nil && P(whole).GetUID() != object.UID {
 				return reading[*T]{}, errChanged
@@ -102,7 +111,7 @@ func Whole[T any, P Typed[T]](ctx context.Context, v *View, object *apiclient.Ob
 	}
 	k := keyOf("list", resource, query, "", "index of "+form)
 	index, err := load(ctx, v, k, watched(resource, query), func() (reading[map[apiclient.ID]*T], error) {
-		page, err := apiclient.List[T](ctx, v.brief, resource, query)
+		page, err := apiclient.List[T](ctx, v.ReaderFor(resource), resource, query)
 		v.note(ctx, "list", resource, object.Namespace, err)
 		index := make(map[apiclient.ID]*T, len(page.Items))
 		for i := range page.Items {
@@ -120,7 +129,7 @@ func Whole[T any, P Typed[T]](ctx context.Context, v *View, object *apiclient.Ob
 
 // Memo shares the result of reads that go straight to the server, for a
 // judgement that has to be made at the moment of reading.
-func Memo[T any](ctx context.Context, v *View, name string, read func(session *apiclient.Session) (T, error)) (T, error) {
+func Memo[T any](ctx context.Context, v *View, name string, read func(reader *apiclient.Reader) (T, error)) (T, error) {
 	return load(ctx, v, key{name: name, form: formOf[T]()}, upkeep{pace: lively}, func() (reading[T], error) {
 		value, err := read(v.brief)
 		return reading[T]{value: value}, err

@@ -48,21 +48,18 @@ func (v *View) Scan(ctx context.Context, namespace string, keep func(*apiclient.
 	s := &scan{namespace: namespace, kinds: map[schema.GroupKind]scanned{}, failures: map[schema.GroupKind]error{}}
 	var mu sync.Mutex
 	parallel.Each(scannedAtOnce, Deletable(kinds, namespace != ""), func(resource *apiclient.Resource) {
-		session, found := v.Thorough().SessionFor(resource), scanned{}
-		err := session.Routed(ctx, resource, func(resource *apiclient.Resource) error {
-			return session.EachMetadata(ctx, resource, namespace, func(object *apiclient.Object) {
-				mu.Lock()
-				defer mu.Unlock()
-				found.add(object, keep(object))
-				if hasClusterScopedOwner(kinds, object) {
-					s.ownedByClusterScoped = append(s.ownedByClusterScoped, object)
-				}
-			})
+		found := scanned{}
+		owned, err := v.ListWhere(ctx, resource, namespace, func(object *apiclient.Object) bool {
+			mu.Lock()
+			defer mu.Unlock()
+			found.add(object, keep(object))
+			return HasClusterScopedOwner(kinds, object)
 		})
 		v.note(ctx, "list", resource, namespace, err)
 		mu.Lock()
 		defer mu.Unlock()
-		if err != nil && apiclient.KindOf(err) != apiclient.NotServed {
+		s.ownedByClusterScoped = append(s.ownedByClusterScoped, owned...)
+		if err != nil {
 			s.failures[resource.GroupKind()] = err
 			listing.ListErrors = append(listing.ListErrors, ListError{resource, err})
 			return
@@ -78,13 +75,14 @@ func (v *View) Scan(ctx context.Context, namespace string, keep func(*apiclient.
 	s.ownedByClusterScoped = slices.CompactFunc(s.ownedByClusterScoped, sameObject)
 	v.scan = s
 	slices.SortFunc(listing.Objects, apiclient.Compare)
-	listing.ListErrors = append(listing.ListErrors, v.downAPIs(ctx, kinds, namespace)...)
+	listing.ListErrors = append(listing.ListErrors, v.DownAPIs(ctx, kinds, namespace)...)
 	return listing, len(s.kinds)
 }
 
 func sameObject(a, b *apiclient.Object) bool { return a.ID == b.ID }
 
-func hasClusterScopedOwner(kinds *apiclient.Kinds, object *apiclient.Object) bool {
+// HasClusterScopedOwner reports whether any of an object's owners is of a cluster-scoped kind.
+func HasClusterScopedOwner(kinds *apiclient.Kinds, object *apiclient.Object) bool {
 	return slices.ContainsFunc(object.OwnerReferences, func(reference metav1.OwnerReference) bool {
 		owner := kinds.Find(refs.OwnerKind(reference))
 		return owner != nil && !owner.Namespaced

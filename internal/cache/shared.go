@@ -34,16 +34,16 @@ type byNamespace map[string][]*apiclient.Object
 
 // listShared answers for a namespace from a list across the cluster, and reports
 // whether it could. A kind for which it once could not is not tried again.
-func (v *View) listShared(ctx context.Context, session *apiclient.Session, resource *apiclient.Resource, namespace string) ([]*apiclient.Object, bool) {
+func (v *View) listShared(ctx context.Context, reader *apiclient.Reader, resource *apiclient.Resource, namespace string) ([]*apiclient.Object, bool) {
 	v.mu.Lock()
 	focus, unshared := v.focus, v.unshared[resource.GroupResource()]
 	v.mu.Unlock()
-	if unshared || !focus.Has(namespace) || !resource.Namespaced {
+	if unshared || !focus.Has(namespace) || !resource.Namespaced || v.MayList(ctx, resource, "") != nil {
 		return nil, false
 	}
 	query := apiclient.Query{Limit: focus.Len() * rowsPerList}
 	index, _ := load(ctx, v, keyOf("list", resource, query, "", "by namespace"), upkeep{pace: bulk, resource: resource}, func() (reading[byNamespace], error) {
-		page, err := session.ListMetadata(ctx, resource, query)
+		page, err := reader.ListMetadata(ctx, resource, query)
 		if err != nil || page.Partial {
 			v.mu.Lock()
 			defer v.mu.Unlock()

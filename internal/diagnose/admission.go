@@ -15,6 +15,7 @@ import (
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/text"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // update begins the description of every request that changes an object.
@@ -39,6 +40,11 @@ func (e *Explainer) refusal(ctx context.Context, dryRun cache.DryRun, object *ap
 // removalRefused explains why a finalizer could not be removed from object, or
 // returns nil.
 func (e *Explainer) removalRefused(ctx context.Context, object *apiclient.Object, finalizer string) []kubegone.Blocker {
+	// The API server removes this one through the status. A patch would prove nothing, and has
+	// the whole schema validated, which for a large one takes longer than a dry run may.
+	if finalizer == wellknown.CRDCleanupFinalizer {
+		return nil
+	}
 	return e.refusal(ctx, cache.Removal(finalizer), object, update+" that removes the finalizer")
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/text"
 )
@@ -184,4 +185,16 @@ func Outdated(blockers []kubegone.Blocker) []kubegone.Blocker {
 		}
 	}
 	return known
+}
+
+// WithAdvice returns chains with a sentence more in each remedy.
+func WithAdvice(blockers []kubegone.Blocker, advice string) []kubegone.Blocker {
+	return lists.Map(blockers, func(b kubegone.Blocker) kubegone.Blocker {
+		if len(b.Causes) > 0 {
+			b.Causes = WithAdvice(b.Causes, advice)
+		} else {
+			b.Remedy.Text = strings.TrimSpace(b.Remedy.Text + " " + advice)
+		}
+		return b
+	})
 }

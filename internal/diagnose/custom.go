@@ -54,7 +54,7 @@ func (e *Explainer) custom(ctx context.Context, object *apiclient.Object, finali
 	}
 	ref := refs.Of(object)
 	key := fmt.Sprint("explainer ", finalizer, " ", object.ID, " ", object.ResourceVersion)
-	blockers, err := cache.Memo(ctx, e.view, key, func(*apiclient.Session) ([]kubegone.Blocker, error) {
+	blockers, err := cache.Memo(ctx, e.view, key, func(*apiclient.Reader) ([]kubegone.Blocker, error) {
 		blockers, err := ask(ctx, explain, object)
 		return completed(blockers, ref, finalizer), err
 	})

@@ -94,7 +94,7 @@ func (e *Explainer) refusingBudgets(ctx context.Context, pod *corev1.Pod, ref ku
 	object := apiclient.NewObject(apiclient.Pods, pod.ObjectMeta)
 	var budgets []*policyv1.PodDisruptionBudget
 	for i, budget := range all {
-		if budget.Namespace == pod.Namespace && budget.Spec.Selector != nil && selects(budget.Spec.Selector, object) {
+		if budget.Namespace == pod.Namespace && budget.Spec.Selector != nil && cache.Selects(budget.Spec.Selector, object) {
 			budgets = append(budgets, &all[i])
 		}
 	}

@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -27,7 +26,7 @@ func Failure(ref kubegone.Ref, err error, server string) kubegone.Blocker {
 			break
 		}
 		b.Message = "is off limits: " + words
-		b.Remedy = remedy.Look("Use an account that has the right, or have it granted.", slices.Concat([]string{"kubectl", "auth", "can-i", "--list"}, remedy.In(ref.Namespace))...)
+		b.Remedy = remedy.CanI("Use an account that has the right, or have it granted.", ref.Namespace)
 	case apiclient.AccessLost:
 		b.Object = refs.To(apiclient.Namespaces, "", cmp.Or(ref.Namespace, ref.Name))
 		b.Message = "took the caller's permissions along when it was deleted, so the caller cannot see whether all of it has gone"

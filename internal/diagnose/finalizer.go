@@ -74,9 +74,12 @@ func (e *Explainer) pending(ctx context.Context, s subject, finalizer string) []
 	if entry.Description() != "" {
 		b.Message += "; " + entry.Description()
 	}
-	mark := catalog.PauseMarker(s.Object)
-	isPaused := mark.Key != "" && !entry.ControlPlane
-	if !isPaused {
+	// A pause is a fact, and outranks the guess that the controller is missing.
+	pause, isPaused := e.Paused(ctx, s.Object)
+	if isPaused && !entry.ControlPlane {
+		pause.Finalizer, pause.Controller = finalizer, verdict.Controller
+		concrete = append(concrete, pause)
+	} else {
 		doubtful = append(doubtful, unnamed...)
 	}
 	causes := append(verdict.among(catalog, concrete, s.Object), doubtful...)
@@ -86,9 +89,6 @@ func (e *Explainer) pending(ctx context.Context, s subject, finalizer string) []
 	if len(causes) > 0 {
 		b.Omitted = omitted
 		return []kubegone.Blocker{because(b, causes...)}
-	}
-	if isPaused {
-		return []kubegone.Blocker{paused(b, mark)}
 	}
 	return []kubegone.Blocker{e.unblamed(b, entry, found)}
 }
@@ -190,20 +190,6 @@ func (e *Explainer) unblamed(b kubegone.Blocker, entry wellknown.Finalizer, foun
 		b.Outlook = kubegone.OutlookProgressing
 	} else {
 		b.Remedy.LastResort = remedy.Release(e.view.Catalog(), b.Object, b.Finalizer)
-	}
-	return b
-}
-
-func paused(b kubegone.Blocker, mark wellknown.Mark) kubegone.Blocker {
-	noun, verb := "annotation", "kubectl annotate"
-	if mark.IsLabel {
-		noun, verb = "label", "kubectl label"
-	}
-	b.Message += "; its controller may be ignoring it, since it has the " + noun + " " + mark.Key
-	b.Outlook, b.Inferred = kubegone.OutlookNeedsAction, true
-	b.Remedy = kubegone.Remedy{
-		Text: "Remove that " + noun + ".", Command: remedy.On(verb, b.Object, mark.Key+"-"),
-		Risk: "The controller runs its cleanup, which the pause may have been meant to prevent.",
 	}
 	return b
 }

@@ -2,11 +2,8 @@ package diagnose
 
 import (
 	"context"
-	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
@@ -26,21 +23,18 @@ type interceptor struct {
 // interceptors returns the webhooks, in one kind of configuration, that ask for
 // an operation on a resource in a namespace.
 func (e *Explainer) interceptors(ctx context.Context, kind *apiclient.Resource, operation admissionv1.OperationType, resource *apiclient.Resource, namespace string) []interceptor {
-	covers := func(rule admissionv1.RuleWithOperations) bool {
-		return lists(rule.Operations, operation) && lists(rule.APIGroups, resource.Group) && lists(rule.Resources, resource.Name)
-	}
 	inScope := func(webhook admissionv1.ValidatingWebhook) bool {
 		if namespace == "" {
 			return true
 		}
 		home, err := e.view.Metadata(ctx, apiclient.Namespaces, "", namespace)
-		return err != nil || selects(webhook.NamespaceSelector, home)
+		return err != nil || cache.Selects(webhook.NamespaceSelector, home)
 	}
 	var found []interceptor
 	configurations, _ := cache.List[cache.Webhooks](ctx, e.view, kind, apiclient.Query{})
 	for _, configuration := range configurations {
 		for _, webhook := range configuration.Webhooks {
-			if slices.ContainsFunc(webhook.Rules, covers) && inScope(webhook) {
+			if cache.RulesCover(webhook.Rules, resource, operation) && inScope(webhook) {
 				found = append(found, interceptor{webhook, refs.Of(apiclient.NewObject(kind, configuration.ObjectMeta))})
 			}
 		}
@@ -54,7 +48,7 @@ func (e *Explainer) hanging(ctx context.Context, dryRun cache.DryRun, object *ap
 	var blockers []kubegone.Blocker
 	for _, kind := range []*apiclient.Resource{apiclient.MutatingWebhooks, apiclient.ValidatingWebhooks} {
 		for _, webhook := range e.interceptors(ctx, kind, dryRun.Operation(), object.Resource, object.Namespace) {
-			if ptr.Deref(webhook.FailurePolicy, admissionv1.Fail) != admissionv1.Fail || !selects(webhook.ObjectSelector, object) {
+			if ptr.Deref(webhook.FailurePolicy, admissionv1.Fail) != admissionv1.Fail || !cache.Selects(webhook.ObjectSelector, object) {
 				continue
 			}
 			blockers = append(blockers, kubegone.Blocker{
@@ -65,13 +59,4 @@ func (e *Explainer) hanging(ctx context.Context, dryRun cache.DryRun, object *ap
 		}
 	}
 	return blockers[:min(examplesOfShape, len(blockers))]
-}
-
-func selects(selector *metav1.LabelSelector, object *apiclient.Object) bool {
-	parsed, err := metav1.LabelSelectorAsSelector(selector)
-	return selector == nil || err != nil || parsed.Matches(labels.Set(object.Labels))
-}
-
-func lists[T ~string](values []T, value T) bool {
-	return slices.ContainsFunc(values, func(v T) bool { return v == value || v == "*" || v == "*/*" })
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 )
 
@@ -52,7 +53,7 @@ func (s *Scanner) Explain(ctx context.Context, objects []*apiclient.Object) (cha
 	})
 	var open []int
 	for i, object := range objects {
-		s.settled[object.ID] = all(chains[i], controllerIsDown)
+		s.settled[object.ID] = lists.All(chains[i], controllerIsDown)
 		if !s.settled[object.ID] {
 			open = append(open, i)
 		}
@@ -123,13 +124,4 @@ func inTurns[T comparable](items []T, classOf func(T) string) []T {
 		taken[class]++
 	}
 	return slices.SortedStableFunc(slices.Values(items), func(a, b T) int { return cmp.Compare(turn[a], turn[b]) })
-}
-
-func all[T any](items []T, test func(T) bool) bool {
-	for _, item := range items {
-		if !test(item) {
-			return false
-		}
-	}
-	return true
 }

@@ -123,7 +123,7 @@ func (e *Explainer) deadWebhooks(ctx context.Context, namespace string) []kubego
 	return slices.Concat(parallel.Map(suspects, func(webhook interceptor) []kubegone.Blocker {
 		if namespace != "" {
 			home, err := e.view.Metadata(ctx, apiclient.Namespaces, "", namespace)
-			if err == nil && !selects(webhook.NamespaceSelector, home) {
+			if err == nil && !cache.Selects(webhook.NamespaceSelector, home) {
 				return nil
 			}
 		}
@@ -143,7 +143,7 @@ func (e *Explainer) deadWebhooks(ctx context.Context, namespace string) []kubego
 
 func interceptsDeletion(rule admissionv1.RuleWithOperations) bool {
 	wholeObjects := slices.ContainsFunc(rule.Resources, func(name string) bool { return name == "*/*" || !strings.Contains(name, "/") })
-	return wholeObjects && (lists(rule.Operations, admissionv1.Delete) || lists(rule.Operations, admissionv1.Update))
+	return wholeObjects && cache.HasOperation(rule, admissionv1.Delete, admissionv1.Update)
 }
 
 // Stranded says that objects were left in a namespace that no longer exists.

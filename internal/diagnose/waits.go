@@ -10,7 +10,7 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/cache"
-	"github.com/kubegone/kubegone/internal/links"
+	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
@@ -22,7 +22,7 @@ func (e *Explainer) waitedFor(ctx context.Context, s subject, finalizer string, 
 	if verdict.broken() {
 		return e.going(ctx, s, children) // the rest takes many reads, and is not what to fix first
 	}
-	children = append(children, e.pruned(ctx, s)...)
+	children = append(children, inventory.Pruned(ctx, e.view, s.Object)...)
 	return slices.Concat(e.going(ctx, s, children), e.referrers(ctx, s, finalizer), e.drain(ctx, s))
 }
 
@@ -71,29 +71,6 @@ func (e *Explainer) named(ctx context.Context, names []wellknown.ObjectName) []*
 		}
 	}
 	return objects
-}
-
-// pruned returns what a manager deletes along with itself. An inventory can be
-// long, so each kind in it is listed once for each namespace.
-func (e *Explainer) pruned(ctx context.Context, s subject) []*apiclient.Object {
-	const mostLists = 40
-	if e.view.Catalog().Inventory(s.Resource.GroupKind()) == nil {
-		return nil
-	}
-	all, _ := e.view.Links(ctx, s.Object)
-	inventory := slices.DeleteFunc(all, func(link links.Link) bool { return link.Type != links.Prunes })
-	return slices.Concat(parallel.Map(inventory, func(link links.Link) (managed []*apiclient.Object) {
-		for _, resource := range e.view.KindsFor(ctx, link) {
-			namespace := link.Namespace
-			if !resource.Namespaced {
-				namespace = ""
-			}
-			if e.view.Admit("inventories", resource.String()+" "+namespace, mostLists) {
-				managed = append(managed, link.Among(e.view.ListKinds(ctx, namespace, resource).Objects)...)
-			}
-		}
-		return managed
-	})...)
 }
 
 // going explains those of the objects that are terminating, unless they lead to s.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -33,13 +34,24 @@ type storedHook struct {
 	Weight         int      `json:"weight"`
 	DeletePolicies []string `json:"delete_policies"`
 	LastRun        struct {
-		Phase string `json:"phase"`
+		Phase       string `json:"phase"`
+		CompletedAt string `json:"completed_at"`
 	} `json:"last_run"`
 }
 
-// precedesDelete reports whether it is a pre-delete hook that has yet to succeed.
-func (h storedHook) precedesDelete() bool {
-	return slices.Contains(h.Events, preDelete) && h.LastRun.Phase != "Succeeded"
+// preDeleteDone returns when the last pre-delete hook ended, if they have all succeeded
+// since an uninstall began. A hook of several events may last have run for another.
+func preDeleteDone(hooks []storedHook, began time.Time) (done time.Time) {
+	for _, hook := range hooks {
+		if !slices.Contains(hook.Events, preDelete) {
+			continue
+		}
+		done, _ = time.Parse(time.RFC3339, hook.LastRun.CompletedAt)
+		if hook.LastRun.Phase != "Succeeded" || done.Before(began) {
+			return time.Time{}
+		}
+	}
+	return done
 }
 
 // hooks returns the hooks of an event by weight, then by name, then as stored,
@@ -64,3 +76,6 @@ func (p *parser) hooks(all []storedHook, when event) ([]Hook, error) {
 	}
 	return hooks, nil
 }
+
+// Name returns the hook's name, or what a generated one begins with.
+func (h Hook) Name() string { return cmp.Or(h.Object.GetName(), h.Object.GetGenerateName()) }

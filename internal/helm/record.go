@@ -11,15 +11,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubegone/kubegone/internal/limits"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
@@ -65,6 +66,22 @@ func (id ID) RevisionOf(record *metav1.ObjectMeta) int {
 // StatusOf returns the status that a record is labelled with.
 func StatusOf(record *metav1.ObjectMeta) Status { return Status(record.Labels["status"]) }
 
+// ReleaseOf returns the release that an object is a record of, or the zero ID.
+func ReleaseOf(record *metav1.ObjectMeta) ID {
+	id := ID{record.Namespace, record.Labels["name"]}
+	if record.Labels["owner"] != "helm" || id.RevisionOf(record) == 0 {
+		return ID{}
+	}
+	return id
+}
+
+// HasResourcePolicy reports whether an object of a manifest has a policy of any value, for
+// which an uninstall leaves it.
+func HasResourcePolicy(object metav1.Object) bool {
+	_, has := object.GetAnnotations()["helm.sh/resource-policy"]
+	return has
+}
+
 // OwnerOf returns the release that a live object belongs to, or the zero ID.
 func OwnerOf(object *metav1.ObjectMeta) ID {
 	id := ID{object.Annotations[wellknown.ReleaseNamespaceAnnotation], object.Annotations[wellknown.ReleaseNameAnnotation]}
@@ -77,12 +94,18 @@ func OwnerOf(object *metav1.ObjectMeta) ID {
 // Revision is what one record says.
 type Revision struct {
 	Status Status
+	// Namespace is the release's own. A tool may keep the record in another.
+	Namespace string
 	// Objects leave out the hooks, and the chart's crds folder.
 	Objects []*unstructured.Unstructured
 	// PreDelete and PostDelete are in the order in which they run.
 	PreDelete, PostDelete []Hook
-	// PreDeleteDone says that Helm began an uninstall, and got past its hooks.
-	PreDeleteDone bool
+	// Unmanaged are the hooks of every event, and the chart's crds folder. An uninstall
+	// leaves those that exist.
+	Unmanaged []*unstructured.Unstructured
+	// UninstallBegan is zero unless an uninstall is under way. PreDeleteDone is when Helm's
+	// own got past its hooks, or else zero.
+	UninstallBegan, PreDeleteDone time.Time
 }
 
 // stored is the part of a record's JSON that is read.
@@ -90,8 +113,15 @@ type stored struct {
 	Name      string `json:"name"`
 	Namespace string `json:"namespace"`
 	Info      struct {
-		Status Status `json:"status"`
+		Status  Status `json:"status"`
+		Deleted string `json:"deleted"`
 	} `json:"info"`
+	Chart struct {
+		Files []struct {
+			Name string `json:"name"`
+			Data []byte `json:"data"`
+		} `json:"files"`
+	} `json:"chart"`
 	Manifest string       `json:"manifest"`
 	Hooks    []storedHook `json:"hooks"`
 }
@@ -110,12 +140,9 @@ func (id ID) Decode(record string) (*Revision, error) {
 		return nil, errors.New("is damaged: it is not the JSON of a release")
 	case release.Name != id.Name:
 		return nil, errors.New("is damaged: it describes a release of another name")
-	case cmp.Or(release.Namespace, id.Namespace) != id.Namespace:
-		// It may be a copy, whose original's objects must not go.
-		return nil, fmt.Errorf("describes a release in namespace %.63q, so it is a copy or is kept there by another tool", release.Namespace)
 	}
 
-	revision := &Revision{Status: release.Info.Status}
+	revision := &Revision{Status: release.Info.Status, Namespace: cmp.Or(release.Namespace, id.Namespace)}
 	var p parser
 	revision.Objects, err = p.parse(release.Manifest)
 	if err != nil {
@@ -129,8 +156,49 @@ func (id ID) Decode(record string) (*Revision, error) {
 	if err != nil {
 		return nil, err
 	}
-	revision.PreDeleteDone = revision.Status == Uninstalling && !slices.ContainsFunc(release.Hooks, storedHook.precedesDelete)
+	if revision.Status == Uninstalling {
+		revision.UninstallBegan, _ = time.Parse(time.RFC3339, release.Info.Deleted)
+		revision.PreDeleteDone = preDeleteDone(release.Hooks, revision.UninstallBegan)
+	}
+	revision.Unmanaged = p.unmanaged(release)
 	return revision, nil
+}
+
+// unmanaged leaves out what it cannot read, since nothing is done with the result but to
+// name it.
+func (p *parser) unmanaged(release stored) (objects []*unstructured.Unstructured) {
+	manifests := lists.Map(release.Hooks, func(hook storedHook) string { return hook.Manifest })
+	for _, file := range release.Chart.Files {
+		if strings.HasPrefix(file.Name, "crds/") {
+			manifests = append(manifests, string(file.Data))
+		}
+	}
+	for _, manifest := range manifests {
+		found, _ := p.parse(manifest)
+		objects = append(objects, found...)
+	}
+	return objects
+}
+
+// BeginUninstall returns a record as Helm stores it when an uninstall begins. Helm refuses
+// to upgrade such a release.
+func BeginUninstall(record string, now time.Time) (string, error) {
+	data, err := unpack(record)
+	if err != nil {
+		return "", err
+	}
+	// The values stay as they were written, since a number may not fit a float.
+	var release, info map[string]json.RawMessage
+	if json.Unmarshal(data, &release) != nil || json.Unmarshal(release["info"], &info) != nil || info == nil {
+		return "", errors.New("is damaged: it is not the JSON of a release")
+	}
+	info["status"], _ = json.Marshal(Uninstalling) // what was decoded always encodes
+	info["deleted"], _ = json.Marshal(now)
+	release["info"], _ = json.Marshal(info)
+	var packed bytes.Buffer
+	zipper := gzip.NewWriter(&packed)
+	err = errors.Join(json.NewEncoder(zipper).Encode(release), zipper.Close())
+	return base64.StdEncoding.EncodeToString(packed.Bytes()), err
 }
 
 func unpack(record string) ([]byte, error) {

@@ -1,51 +1,103 @@
 package inventory
 
 import (
+	"cmp"
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/graph"
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
-// ReclaimedWith returns the PersistentVolume that loses its data when a claim goes, or
-// nil. One that cannot be read is returned beside the error, with only its name.
-func (p *Proposal) ReclaimedWith(ctx context.Context, object *apiclient.Object) (*corev1.PersistentVolume, error) {
-	claim, err := cache.Whole[corev1.PersistentVolumeClaim](ctx, p.Call.View, object)
+// volumeOfClaim reads the volume that loses its data when a claim goes.
+func (inv *Inventory) volumeOfClaim(ctx context.Context, object *apiclient.Object) (f found) {
+	if !object.Is(apiclient.PVCs) {
+		return f
+	}
+	claim, err := cache.Whole[corev1.PersistentVolumeClaim](ctx, inv.view, object)
+	f.gap(graph.Reclaims, object, apiclient.PVCs, err)
 	if err != nil || claim.Spec.VolumeName == "" {
-		return nil, err
+		return f
 	}
-	volume, err := cache.Get[corev1.PersistentVolume](ctx, p.Call.View, apiclient.PVs, "", claim.Spec.VolumeName)
-	if err != nil {
-		return &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: claim.Spec.VolumeName}}, err
+	volume, err := cache.Get[corev1.PersistentVolume](ctx, inv.view, apiclient.PVs, "", claim.Spec.VolumeName)
+	f.gap(graph.Reclaims, object, apiclient.PVs, err)
+	if apiclient.KindOf(err) == apiclient.Forbidden {
+		// An exception may name it.
+		f.edge(graph.Edge{From: object.ID, Type: graph.Reclaims, Uncertain: true}, apiclient.Named(apiclient.PVs, "", claim.Spec.VolumeName))
 	}
-	bound := volume.Spec.ClaimRef
-	boundToAnother := bound != nil && (bound.Namespace != claim.Namespace || bound.Name != claim.Name)
-	if boundToAnother || volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain {
-		return nil, nil
+	if err != nil || volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain {
+		return f
 	}
-	return volume, nil
+	bound := ptr.Deref(volume.Spec.ClaimRef, corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name})
+	if bound.Namespace == claim.Namespace && bound.Name == claim.Name {
+		// A recycled volume is emptied, and stays. One that is not bound yet may never be.
+		deleted := volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete && bound.UID == claim.UID
+		f.edge(graph.Edge{From: object.ID, Type: graph.Reclaims, Uncertain: !deleted}, apiclient.NewObject(apiclient.PVs, volume.ObjectMeta))
+	}
+	return f
 }
 
-// KeptVolume returns the PersistentVolume that has to stay, and that would be reclaimed
-// with an object. It returns nil if there is none, and an error if a read that may
-// succeed later has failed.
-func (p *Proposal) KeptVolume(ctx context.Context, object *apiclient.Object) (*apiclient.Object, error) {
-	if !object.Is(apiclient.PVCs) || object.Terminating() {
-		return nil, nil
+// claimOfVolume reads the claim that is bound to a volume.
+func (inv *Inventory) claimOfVolume(ctx context.Context, object *apiclient.Object) (f found) {
+	if !object.Is(apiclient.PVs) || object.UID == "" {
+		return f
 	}
-	reclaimed, err := p.ReclaimedWith(ctx, object)
-	if unread(err) {
-		return nil, err
+	volume, err := cache.Whole[corev1.PersistentVolume](ctx, inv.view, object)
+	f.gap(graph.Binds, object, apiclient.PVs, err)
+	if err != nil || volume.Spec.ClaimRef == nil {
+		return f
 	}
-	if reclaimed == nil {
-		return nil, nil
+	bound := volume.Spec.ClaimRef
+	claim, err := inv.view.Metadata(ctx, apiclient.PVCs, bound.Namespace, bound.Name)
+	f.gap(graph.Binds, object, apiclient.PVCs, err)
+	if err == nil && cmp.Or(bound.UID, claim.UID) == claim.UID {
+		f.objects, f.edges = append(f.objects, claim), append(f.edges, graph.Edge{From: claim.ID, To: object.ID, Type: graph.Binds})
 	}
-	volume := apiclient.NewObject(apiclient.PVs, reclaimed.ObjectMeta)
-	if !p.MustStay(volume) {
-		return nil, nil
+	return f
+}
+
+// addReleasedVolumes adds the volumes that have yet to follow claims which went before the
+// call. Those claims were in one of the objects, or one of the objects stands in for them.
+func (inv *Inventory) addReleasedVolumes(ctx context.Context, objects []*apiclient.Object) {
+	namespaces, claims := sets.New[string](), map[types.NamespacedName]*apiclient.Object{}
+	for _, object := range objects {
+		switch {
+		case object.IsNamespace():
+			namespaces.Insert(object.Name)
+		case object.Is(apiclient.PVCs) && isStandIn(object):
+			claims[types.NamespacedName{Namespace: object.Namespace, Name: object.Name}] = object
+		}
 	}
-	return volume, nil
+	if namespaces.Len()+len(claims) == 0 || inv.view.MayList(ctx, apiclient.PVs, "") != nil {
+		return
+	}
+	volumes, err := cache.List[corev1.PersistentVolume](ctx, inv.view, apiclient.PVs, apiclient.Query{})
+	if apiclient.Inconclusive(err) {
+		inv.addGaps(graph.Gap{Of: objects[0].ID, Resource: apiclient.PVs, Err: err})
+	}
+	for _, volume := range lists.Where(volumes, awaitsDeletion) {
+		bound := volume.Spec.ClaimRef
+		standIn := claims[types.NamespacedName{Namespace: bound.Namespace, Name: bound.Name}]
+		if standIn == nil && !namespaces.Has(bound.Namespace) {
+			continue
+		}
+		claim := cmp.Or(standIn, apiclient.NewObject(apiclient.PVCs, metav1.ObjectMeta{Namespace: bound.Namespace, Name: bound.Name, UID: bound.UID}))
+		object := apiclient.NewObject(apiclient.PVs, volume.ObjectMeta)
+		inv.addGone(claim)
+		inv.add(object)
+		inv.addEdge(graph.Edge{From: claim.ID, To: object.ID, Type: graph.Reclaims})
+	}
+}
+
+// awaitsDeletion reports whether a volume's claim has gone, and its data is to be deleted.
+func awaitsDeletion(volume corev1.PersistentVolume) bool {
+	released := volume.Status.Phase == corev1.VolumeReleased || volume.Status.Phase == corev1.VolumeFailed
+	return released && volume.Spec.ClaimRef != nil && volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete
 }

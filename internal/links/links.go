@@ -11,6 +11,7 @@ package links
 import (
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -26,8 +27,6 @@ const (
 	RefersTo Type = iota
 	// Manages is an object in a manager's inventory, which the manager puts back.
 	Manages
-	// Prunes is a managed object that goes when its manager is deleted.
-	Prunes
 )
 
 // Link points at an object by name.
@@ -63,13 +62,11 @@ func Of(catalog *wellknown.Catalog, kind schema.GroupKind, object map[string]any
 			kind: to.Kind, group: to.Group, exactGroup: true,
 		})
 	}
-	if inventory := catalog.Inventory(kind); inventory != nil {
-		linkType := Manages
-		if inventory.Prunes(object) {
-			linkType = Prunes
-		}
+	finalizers, _, _ := unstructured.NestedStringSlice(object, "metadata", "finalizers")
+	inventory := catalog.Inventory(kind, finalizers)
+	if inventory != nil && inventory.IsLocal(object) {
 		for _, managed := range inventory.Objects(object) {
-			add(linkType, inventory.Path, managed)
+			add(Manages, inventory.Path, managed)
 		}
 	}
 	known := len(found)
@@ -84,7 +81,7 @@ func Of(catalog *wellknown.Catalog, kind schema.GroupKind, object map[string]any
 	for _, link := range found[known:] {
 		covered[link.Field] = true
 	}
-	if inventory := catalog.Inventory(kind); inventory != nil {
+	if inventory != nil {
 		covered[string(inventory.Path)] = true
 	}
 	for _, link := range byShape(kind.Group, object) {

@@ -27,3 +27,27 @@ func GroupBy[T any, K comparable](items []T, key func(T) K) [][]T {
 	}
 	return groups
 }
+
+// Without returns a new slice of the items that drop does not accept.
+func Without[S ~[]T, T any](items S, drop func(T) bool) S {
+	return Where(items, func(item T) bool { return !drop(item) })
+}
+
+// All reports whether every item passes a test.
+func All[T any](items []T, test func(T) bool) bool {
+	for _, item := range items {
+		if !test(item) {
+			return false
+		}
+	}
+	return true
+}
+
+// Map returns the result of convert for each item.
+func Map[T, R any](items []T, convert func(T) R) []R {
+	results := make([]R, len(items))
+	for i, item := range items {
+		results[i] = convert(item)
+	}
+	return results
+}

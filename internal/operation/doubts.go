@@ -3,8 +3,6 @@ package operation
 import (
 	"slices"
 
-	"k8s.io/utils/ptr"
-
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/diagnose"
@@ -41,16 +39,13 @@ func (c *Call) recordCutShort() {
 }
 
 func (c *Call) record(d doubt) {
-	blockers := []kubegone.Blocker{diagnose.Failure(d.target, d.err, c.Session.Server())}
+	blockers := []kubegone.Blocker{diagnose.Failure(d.target, d.err, c.Reader.Server())}
 	if c.move(refs.ID(d.target), stopped, kubegone.OutcomeUnverified, d.err, blockers, untouched, awaited, stopped) {
 		return
 	}
 	// The target itself is gone, so the doubt needs a row of its own.
-	if !c.anyRow(func(r *row) bool { return r.Unresolved != nil && r.Parent == d.target }) {
-		c.Add(kubegone.Row{
-			Role: kubegone.RoleDependent, Parent: d.target, Outcome: kubegone.OutcomeUnverified,
-			Err: d.err, Blockers: blockers, Unresolved: ptr.To(d.target.Target()),
-		})
+	if !c.anyRow(func(r *row) bool { return r.Object == kubegone.Ref{} && r.Parent == d.target }) {
+		c.Add(kubegone.Row{Role: kubegone.RoleDependent, Parent: d.target, Outcome: kubegone.OutcomeUnverified, Err: d.err, Blockers: blockers})
 	}
 }
 

@@ -80,9 +80,9 @@ func (c *Call) retrying(err error) {
 	if c.events.recently(fmt.Sprint("retrying ", apiclient.KindOf(err)), 15*time.Second) {
 		return
 	}
-	doing := "still trying " + c.Session.Server()
+	doing := "still trying " + c.Reader.Server()
 	if apiclient.KindOf(err) == apiclient.Throttled {
-		doing = "slowing down, since " + c.Session.Server() + " is throttling this caller"
+		doing = "slowing down, since " + c.Reader.Server() + " is throttling this caller"
 	}
 	c.Send(kubegone.Event{Type: kubegone.EventRetrying, Reason: refs.Reason(err), Message: doing + ": " + text.Clip(err.Error())})
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
@@ -19,7 +20,7 @@ func (c *Call) Report(findings ...kubegone.Finding) {
 	c.findings = append(c.findings, findings...)
 	c.mu.Unlock()
 	for _, finding := range findings {
-		if finding.Severity == kubegone.SeverityWarning {
+		if finding.Severity == kubegone.SeverityWarning && !c.events.recently(finding.String(), c.Limit) {
 			c.Send(kubegone.Event{Type: kubegone.EventWarning, Object: finding.Object, Reason: finding.Reason, Message: finding.String()})
 		}
 	}
@@ -49,6 +50,14 @@ func condensed(findings []kubegone.Finding) []kubegone.Finding {
 	return kept
 }
 
+// Withdraw takes back the findings of some checks, which are about to look again.
+func (c *Call) Withdraw(findings []kubegone.Finding) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	withdrawn := condensed(findings)
+	c.findings = lists.Without(c.findings, func(f kubegone.Finding) bool { return slices.Contains(withdrawn, f) })
+}
+
 // Findings returns the findings so far.
 func (c *Call) Findings() []kubegone.Finding {
 	c.mu.Lock()
@@ -62,7 +71,7 @@ func Refusals(findings []kubegone.Finding, strict bool) []kubegone.Finding {
 	for _, f := range findings {
 		if f.Severity == kubegone.SeverityBlocking {
 			blocking = append(blocking, f)
-		} else if strict && f.Reason != kubegone.ReasonCheckFailed {
+		} else if strict && f.Reason != kubegone.ReasonCheckFailed && f.Reason != kubegone.ReasonLeftBehind {
 			warnings = append(warnings, f)
 		}
 	}

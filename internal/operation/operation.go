@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/kubegone/kubegone"
@@ -27,20 +28,22 @@ type Options struct {
 	Prompt bool
 	// Concurrency is the most requests in flight; 0 means the default.
 	Concurrency int
-	Progress    kubegone.Progress
+	// Logs lets explanations read and quote logs.
+	Logs     bool
+	Progress kubegone.Progress
 }
 
 // Call is one call in progress. It is safe for concurrent use.
 type Call struct {
-	Session *apiclient.Session
-	View    *cache.View
+	Reader *apiclient.Reader
+	View   *cache.View
 	// Limit is how long the call had when it began.
 	Limit    time.Duration
 	Deadline time.Time
 
 	events  events
 	dryRun  bool
-	changed bool
+	changed atomic.Bool
 
 	mu       sync.Mutex
 	rows     []*row
@@ -52,6 +55,7 @@ type Call struct {
 	findings []kubegone.Finding
 	waitsFor diagnose.WaitsFor
 	stages   []kubegone.Stage
+	planFor  string
 }
 
 // Run runs body under one deadline, and returns what it recorded. If body
@@ -72,11 +76,12 @@ func Run(ctx context.Context, client *kubegone.Client, opts Options, body func(c
 	c.Limit = time.Until(c.Deadline)
 	c.events = events{ctx: ctx, progress: opts.Progress, stop: cancel, said: map[string]time.Time{}}
 	hooks := apiclient.Hooks{Warning: c.serverWarning, Retrying: c.retrying}
-	c.Session = (*apiclient.Client)(client).OpenLimited(hooks, cmp.Or(opts.Concurrency, parallel.Default))
+	c.Reader = (*apiclient.Client)(client).OpenLimited(hooks, cmp.Or(opts.Concurrency, parallel.Default))
 	if opts.Prompt {
-		c.Session = c.Session.Prompt()
+		c.Reader = c.Reader.Prompt()
 	}
-	c.View = cache.New(c.Session)
+	c.View = cache.New(c.Reader)
+	c.View.QuotesLogs = opts.Logs
 
 	err := body(ctx, c)
 	ended := ctx.Err()
@@ -95,7 +100,7 @@ func Run(ctx context.Context, client *kubegone.Client, opts Options, body func(c
 		err = fmt.Errorf("the call was stopped by its Progress function: %w", c.events.panicked)
 	}
 	if err == nil {
-		err = verdict(result, ended, c.changed)
+		err = verdict(result, ended, c.HasChanged())
 	}
 	result, err = conclude(result, err)
 	notifyObserver(ctx, result)
@@ -119,7 +124,21 @@ func (c *Call) StepTimeout() time.Duration { return min(c.Limit/3, 30*time.Secon
 
 // Changed notes that the call has written something, so that no later refusal
 // may claim that nothing was changed.
-func (c *Call) Changed() { c.changed = true }
+func (c *Call) Changed() { c.changed.Store(true) }
+
+// HasChanged reports whether the call has written anything.
+func (c *Call) HasChanged() bool { return c.changed.Load() }
+
+// RunChanging is like [Run], for a call that changes the cluster. In a dry run, the
+// writer's requests are all dry runs.
+func RunChanging(ctx context.Context, client *kubegone.Client, opts Options, body func(context.Context, *Call, *apiclient.Writer) error) (*kubegone.Result, error) {
+	return Run(ctx, client, opts, func(ctx context.Context, c *Call) error {
+		if opts.DryRun {
+			return body(ctx, c, c.Reader.DryRun())
+		}
+		return body(ctx, c, (*apiclient.Client)(client).Writer(c.Reader))
+	})
+}
 
 // Invalid returns an error that wraps kubegone.ErrInvalidInput.
 func Invalid(format string, args ...any) error {

@@ -39,7 +39,7 @@ func TestTheDeadlineHoldsAgainstASilentServer(t *testing.T) {
 				}
 				result, err := operation.Run(ctx, server.Client, operation.Options{Timeout: tc.option}, func(ctx context.Context, c *operation.Call) error {
 					c.Include(first, kubegone.RoleTarget, kubegone.Ref{})
-					_, err := c.Session.Metadata(ctx, apiclient.ConfigMaps, first.Namespace, first.Name)
+					_, err := c.Reader.Metadata(ctx, apiclient.ConfigMaps, first.Namespace, first.Name)
 					<-ctx.Done()
 					c.Stop(refs.ID(first), kubegone.OutcomeUnverified, err, cause...)
 					return nil

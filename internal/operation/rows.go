@@ -8,6 +8,7 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/diagnose"
 )
 
 // A state is where a row stands. Every change of state is a method in this file, but
@@ -53,17 +54,14 @@ func (c *Call) Add(known kubegone.Row) {
 }
 
 // Include records an object that the call is to deal with, unless it has a row.
-func (c *Call) Include(object kubegone.Ref, role kubegone.Role, parent kubegone.Ref) {
-	c.add(row{kubegone.Row{Object: object, Role: role, Parent: parent, Outcome: kubegone.OutcomeHeldBack}, untouched})
+func (c *Call) Include(unfinished kubegone.Row) {
+	unfinished.Outcome = kubegone.OutcomeHeldBack
+	c.add(row{unfinished, untouched})
+	c.move(refs.ID(unfinished.Object), untouched, kubegone.OutcomeHeldBack, nil, nil, kept)
 }
 
 // Keep says that a target is left alone for its keep marker.
 func (c *Call) Keep(id apiclient.ID) { c.move(id, kept, kubegone.OutcomeKept, nil, nil, untouched) }
-
-// Unkeep takes that back, since the object would go with another.
-func (c *Call) Unkeep(id apiclient.ID) {
-	c.move(id, untouched, kubegone.OutcomeHeldBack, nil, nil, kept)
-}
 
 // Request says that an object is on its way out, and is not waited for.
 func (c *Call) Request(id apiclient.ID, blockers []kubegone.Blocker) {
@@ -72,7 +70,7 @@ func (c *Call) Request(id apiclient.ID, blockers []kubegone.Blocker) {
 
 // Await says that an object is being waited for.
 func (c *Call) Await(id apiclient.ID) {
-	c.move(id, awaited, kubegone.OutcomeStillPresent, nil, nil, untouched)
+	c.move(id, awaited, kubegone.OutcomeStillPresent, nil, nil, untouched, dropped)
 }
 
 // Explain says why an object that is waited for is still present.
@@ -86,8 +84,8 @@ func (c *Call) LoseSight(id apiclient.ID, err error, blockers []kubegone.Blocker
 }
 
 // HoldBack stops an object that nothing has been done about.
-func (c *Call) HoldBack(id apiclient.ID, outcome kubegone.Outcome, blockers ...kubegone.Blocker) {
-	c.move(id, stopped, outcome, nil, blockers, untouched)
+func (c *Call) HoldBack(id apiclient.ID, outcome kubegone.Outcome, err error, blockers ...kubegone.Blocker) {
+	c.move(id, stopped, outcome, err, blockers, untouched)
 }
 
 // Stop gives an object an outcome that is no success.
@@ -104,6 +102,11 @@ func (c *Call) Settle(id apiclient.ID, outcome kubegone.Outcome, blockers ...kub
 	}
 }
 
+// Advise adds a sentence to the remedies of an object's causes.
+func (c *Call) Advise(id apiclient.ID, advice string) {
+	c.note(id, func(r *row) { r.Blockers = diagnose.WithAdvice(r.Blockers, advice) })
+}
+
 // Drop takes an object out of the result.
 func (c *Call) Drop(id apiclient.ID) { c.move(id, dropped, "", nil, nil, untouched, awaited, stopped) }
 
@@ -114,7 +117,10 @@ func (c *Call) Schedule(id apiclient.ID, stage int, after string) {
 }
 
 // DeleteSent notes that the server has accepted an object's DELETE, or may have.
-func (c *Call) DeleteSent(id apiclient.ID) { c.note(id, func(r *row) { r.DeleteSent = true }) }
+func (c *Call) DeleteSent(id apiclient.ID) {
+	c.Changed()
+	c.note(id, func(r *row) { r.DeleteSent = true })
+}
 
 func (c *Call) add(r row) {
 	c.mu.Lock()
@@ -145,6 +151,9 @@ func (c *Call) move(id apiclient.ID, to state, outcome kubegone.Outcome, err err
 		if outcome.Succeeded() {
 			c.gone++
 			r.Elapsed = cmp.Or(r.Elapsed, c.Limit-time.Until(c.Deadline))
+		}
+		if r.state == dropped {
+			c.dropped--
 		}
 		if to == dropped {
 			c.dropped++

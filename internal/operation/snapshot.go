@@ -1,8 +1,6 @@
 package operation
 
 import (
-	"context"
-	"fmt"
 	"slices"
 
 	"github.com/kubegone/kubegone"
@@ -11,25 +9,11 @@ import (
 )
 
 // Planned shows what is untouched as planned, for a call that is to change nothing.
-func (c *Call) Planned() { c.setPlanned(true) }
-
-func (c *Call) setPlanned(planned bool) {
+// PlanFor says what the plan is for, if it can be approved.
+func (c *Call) Planned(planFor string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.planned = planned
-}
-
-// Confirm shows the caller what the call is about to do. If the caller says no,
-// the rows stay as they were shown.
-func (c *Call) Confirm(ctx context.Context, confirm func(context.Context, *kubegone.Result) error) error {
-	c.setPlanned(true)
-	plan := c.Snapshot()
-	plan.Status, plan.DryRun = kubegone.StatusDone, true
-	if err := confirm(ctx, plan); err != nil {
-		return fmt.Errorf("nothing was changed: %w", err)
-	}
-	c.setPlanned(false)
-	return nil
+	c.planned, c.planFor = true, planFor
 }
 
 // SetPlan records the stages. WaitsFor, which may be nil, says what holds an object back.
@@ -49,7 +33,7 @@ func (c *Call) Snapshot() *kubegone.Result {
 	c.mu.Lock()
 	result := &kubegone.Result{
 		SchemaVersion: kubegone.SchemaVersion, Status: kubegone.StatusPending, DryRun: c.dryRun,
-		Findings: slices.Clone(c.findings), Stages: slices.Clone(c.stages),
+		Findings: slices.Clone(c.findings), Stages: slices.Clone(c.stages), PlanFor: c.planFor,
 	}
 	for _, r := range c.rows {
 		shown := r.Row

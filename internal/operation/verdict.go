@@ -7,16 +7,15 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
 // verdict returns the error that the rows add up to. Ended is the context's
-// error, if that is what ended the call, and changed says that something other
-// than a DELETE was written.
+// error, if that is what ended the call, and changed says that something was written.
 func verdict(result *kubegone.Result, ended error, changed bool) error {
 	var unverified, present []kubegone.Row
 	var refusals []kubegone.Finding
 	for _, row := range result.Objects {
-		changed = changed || row.DeleteSent
 		if ended == nil && errors.Is(row.Err, context.DeadlineExceeded) {
 			ended = context.DeadlineExceeded // a rate limiter saw it coming
 		}
@@ -65,7 +64,11 @@ var (
 
 func conclude(result *kubegone.Result, err error) (*kubegone.Result, error) {
 	requested := func(row kubegone.Row) bool { return row.Outcome == kubegone.OutcomeRequested }
+	heldBack := lists.Where(result.Objects, func(row kubegone.Row) bool { return row.Outcome == kubegone.OutcomeHeldBack })
 	switch {
+	case errors.Is(err, ErrPending) && len(heldBack) > 0:
+		result.Status, result.Error = kubegone.StatusStillPresent, (&kubegone.StillPresentError{Objects: heldBack}).Error()
+		return result, nil
 	case errors.Is(err, ErrPending), err == nil && slices.ContainsFunc(result.Objects, requested):
 		result.Status = kubegone.StatusPending
 		return result, nil

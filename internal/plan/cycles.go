@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
 // addWithoutCycles makes steps wait at gates of one type. A step that would then wait
@@ -29,7 +30,7 @@ func (p *Plan) addWithoutCycles(gates []waiting) {
 			}
 			if outside[wait.Gate] == nil {
 				reduced := *wait.Gate
-				reduced.First = slices.DeleteFunc(slices.Clone(wait.First), func(id apiclient.ID) bool { return cycleOf[vertex{node: id}] == cycle })
+				reduced.First = lists.Without(wait.First, func(id apiclient.ID) bool { return cycleOf[vertex{node: id}] == cycle })
 				outside[wait.Gate] = &reduced
 			}
 			step.Waits[i].Gate = outside[wait.Gate]

@@ -3,65 +3,44 @@ package plan
 import (
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/graph"
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
-// family is the nodes by ID, with what follows from who takes whom along.
+// family is the nodes by ID, with the graph of who takes whom along.
 type family struct {
+	graph     *graph.Graph
 	nodes     map[apiclient.ID]*Node
-	children  map[apiclient.ID][]*Node
 	ancestors map[apiclient.ID][]apiclient.ID
 	climbs    map[apiclient.ID]climb
 }
 
-func newFamily(nodes []Node) *family {
-	f := &family{
-		nodes: make(map[apiclient.ID]*Node, len(nodes)), children: map[apiclient.ID][]*Node{},
-		ancestors: map[apiclient.ID][]apiclient.ID{}, climbs: map[apiclient.ID]climb{},
-	}
+func newFamily(g *graph.Graph, nodes []Node) *family {
+	f := &family{graph: g, nodes: make(map[apiclient.ID]*Node, len(nodes)), ancestors: map[apiclient.ID][]apiclient.ID{}, climbs: map[apiclient.ID]climb{}}
 	for i := range nodes {
-		n := &nodes[i]
-		f.nodes[n.ID] = n
-		for _, parent := range n.parents() {
-			f.children[parent] = append(f.children[parent], n)
-		}
+		f.nodes[nodes[i].ID] = &nodes[i]
 	}
 	return f
 }
 
-func (n *Node) parents() []apiclient.ID { return slices.Concat(n.Owners, n.Containers, n.Managers) }
+func (f *family) owners(id apiclient.ID) []apiclient.ID { return f.graph.Parents(id, graph.Owns) }
 
 // above returns a node and all those whose deletion may take it along.
 func (f *family) above(id apiclient.ID) []apiclient.ID {
-	if known, ok := f.ancestors[id]; ok || f.nodes[id] == nil {
-		return known
+	if f.ancestors[id] == nil && f.nodes[id] != nil {
+		f.ancestors[id] = f.graph.Ancestors(id, graph.Destroying...)
 	}
-	found := []apiclient.ID{id}
-	for i := 0; i < len(found); i++ {
-		for _, parent := range f.nodes[found[i]].parents() {
-			if !slices.Contains(found, parent) {
-				found = append(found, parent)
-			}
-		}
-	}
-	f.ancestors[id] = found
-	return found
+	return f.ancestors[id]
 }
 
 // containerLinks puts the contents that have finalizers before their containers, so
 // that a namespace is still Active during their cleanup.
 func (f *family) containerLinks() (links []Link) {
-	for id, container := range f.nodes {
-		link := Link{Type: Inside, Then: []apiclient.ID{id}}
-		for _, child := range f.children[id] {
-			if container.Container && child.HasFinalizer && slices.Contains(child.Containers, id) {
-				link.First = append(link.First, child.ID)
-			}
-		}
-		if len(link.First) > 0 {
-			links = append(links, link)
+	for id := range f.nodes {
+		first := lists.Where(f.graph.Children(id, graph.Contains), func(content apiclient.ID) bool { return f.nodes[content].HasFinalizer })
+		if len(first) > 0 {
+			links = append(links, Link{Type: Inside, First: first, Then: []apiclient.ID{id}})
 		}
 	}
 	return links
@@ -106,24 +85,25 @@ func (f *family) climbFrom(start apiclient.ID) climb {
 func (f *family) takenAlongBy(n, start *Node, below []apiclient.ID) []apiclient.ID {
 	inCycle := func(parent apiclient.ID) bool { return slices.Contains(below, parent) }
 	harmful := func(owner apiclient.ID) bool { return f.nodes[owner].Container || f.strands(owner, n, start) }
-	ownersServe := len(n.Owners) > 0 && !slices.ContainsFunc(n.Owners, inCycle)
+	owners := f.owners(n.ID)
+	ownersServe := len(owners) > 0 && !slices.ContainsFunc(owners, inCycle)
 	switch {
-	case n.Deletable && slices.ContainsFunc(n.Owners, harmful):
+	case n.Deletable && slices.ContainsFunc(owners, harmful):
 		return nil
 	case ownersServe:
-		return slices.Sorted(slices.Values(n.Owners))
+		return slices.Sorted(slices.Values(owners))
 	case n.Deletable:
 		return nil
 	}
 	// What may not be deleted itself can only go with its manager or container.
-	others := slices.DeleteFunc(slices.Concat(n.Managers, slices.Sorted(slices.Values(n.Containers))), inCycle)
+	others := lists.Without(slices.Concat(f.graph.Parents(n.ID, graph.Prunes, graph.Reclaims), slices.Sorted(slices.Values(f.graph.Parents(n.ID, graph.Contains)))), inCycle)
 	return others[:min(1, len(others))]
 }
 
 // lastDeletable returns the last node of a path that may be deleted, or else its end.
 func (f *family) lastDeletable(path []apiclient.ID) apiclient.ID {
 	end := f.nodes[path[len(path)-1]]
-	if len(end.parents()) == 0 {
+	if len(f.above(end.ID)) == 1 {
 		return end.ID
 	}
 	for _, id := range slices.Backward(path) {
@@ -152,7 +132,7 @@ func (f *family) beforeOwner() (ids []apiclient.ID) {
 		}
 		for _, id := range f.above(n.ID) {
 			child := f.nodes[id]
-			if slices.ContainsFunc(child.Owners, func(owner apiclient.ID) bool {
+			if slices.ContainsFunc(f.owners(id), func(owner apiclient.ID) bool {
 				return f.strands(owner, child, n) && (child.Container || !f.nodes[owner].HasFinalizer)
 			}) {
 				ids = append(ids, id)
@@ -160,29 +140,4 @@ func (f *family) beforeOwner() (ids []apiclient.ID) {
 		}
 	}
 	return ids
-}
-
-// willCascade returns what is going, with the contents of those containers, what
-// those managers prune, and the dependents that have no owner left.
-func (f *family) willCascade(going func(apiclient.ID) bool) sets.Set[apiclient.ID] {
-	cascading := sets.New[apiclient.ID]()
-	var cascade func(n *Node)
-	cascade = func(n *Node) {
-		if cascading.Has(n.ID) {
-			return
-		}
-		cascading.Insert(n.ID)
-		for _, child := range f.children[n.ID] {
-			if !slices.Contains(child.Owners, n.ID) || slices.Contains(child.Containers, n.ID) || cascading.HasAll(child.Owners...) {
-				cascade(child)
-			}
-		}
-	}
-	for _, n := range f.nodes {
-		leftBehind := !n.Deletable && len(n.parents()) == 0
-		if leftBehind || going(n.ID) {
-			cascade(n)
-		}
-	}
-	return cascading
 }

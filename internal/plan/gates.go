@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
 // waiting is a gate with the steps that are to wait at it.
@@ -18,7 +19,7 @@ type waiting struct {
 
 // newWaiting returns nothing if nobody would wait, or for nothing.
 func (p *Plan) newWaiting(linkType LinkType, first []apiclient.ID, steps map[*Step]apiclient.ID) []waiting {
-	first = slices.DeleteFunc(slices.Clone(first), func(id apiclient.ID) bool { return p.family.nodes[id] == nil })
+	first = lists.Where(first, func(id apiclient.ID) bool { return p.family.nodes[id] != nil })
 	if len(first) == 0 || len(steps) == 0 {
 		return nil
 	}
@@ -53,7 +54,7 @@ func (p *Plan) waitingFor(link Link) []waiting {
 func (p *Plan) ownerLinks() (links []Link) {
 	for _, step := range p.Steps {
 		if !slices.Contains(p.family.roots(step.ID), step.ID) {
-			links = append(links, Link{Type: Owns, First: p.family.nodes[step.ID].Owners, Then: []apiclient.ID{step.ID}})
+			links = append(links, Link{Type: Owns, First: p.family.owners(step.ID), Then: []apiclient.ID{step.ID}})
 		}
 	}
 	return links

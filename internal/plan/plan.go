@@ -1,16 +1,19 @@
 // Package plan puts a set of objects in the order that strands no finalizer. An
 // object waits for what may need it, and for nothing else.
 //
-// [Read] gathers the facts as a [Graph], and [Make] is a pure function of them.
+// [Read] gathers the [Facts], and [Make] is a pure function of them.
 package plan
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/graph"
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
 // Rank says how long an object is worth keeping, when no link decides.
@@ -34,8 +37,6 @@ type Node struct {
 	// comes back if it is deleted alone.
 	Container, Replica bool
 	Rank               Rank
-	// Owners take it along once they have all gone; any of Containers or Managers does.
-	Owners, Containers, Managers []apiclient.ID
 	// Controllers are the workloads that probably remove its finalizers.
 	Controllers []apiclient.ID
 
@@ -60,7 +61,8 @@ type LinkType int
 
 // The types of link. Each says what First is to Then.
 const (
-	Ordered      LinkType = iota // the catalog puts it first
+	Recorded     LinkType = iota // part of the Helm release that Then is a record of
+	Ordered                      // the catalog puts it first
 	Owns                         // its owner
 	Inside                       // a content with a finalizer
 	Denies                       // admission denies Then's DELETE while it exists
@@ -68,6 +70,12 @@ const (
 	Uses                         // a pod that mounts a claim, or a claim that is bound to a volume
 	ControlledBy                 // an object whose finalizer Then removes
 	MayBeControlledBy
+	DefinedBy   // an object whose finalizer is removed only while Then exists
+	Governed    // a policy would deny its deletion without Then, its parameter
+	Aggregates  // a ClusterRole that would be put back when Then, which feeds it, goes
+	RunsAs      // a pod that has its identity or its permissions from Then
+	RunsBeside  // a pod that may need Then, an agent on its node
+	Declared    // an annotation puts it first
 	RefersTo    // an object with a finalizer, whose cleanup may need Then
 	Manages     // it would put Then back
 	KeepsInUse  // it refers to Then, whose finalizer may wait for that to end
@@ -76,8 +84,10 @@ const (
 	NeedsCaller // the caller needs Then to delete it and see it go
 )
 
-// Graph is the facts about a set.
-type Graph struct {
+// Facts are what is known about a set.
+type Facts struct {
+	// Graph has edges only between the nodes.
+	Graph *graph.Graph
 	Nodes []Node
 	Links []Link
 }
@@ -122,11 +132,11 @@ type Plan struct {
 }
 
 // Make returns the plan, in time that is near linear in the nodes and links. Their
-// order does not matter.
-func Make(graph Graph) *Plan {
-	f := newFamily(graph.Nodes)
+// order does not matter. It returns nil if ctx ends first.
+func Make(ctx context.Context, facts Facts) *Plan {
+	f := newFamily(facts.Graph, facts.Nodes)
 	p := &Plan{family: f, steps: map[apiclient.ID]*Step{}, through: map[apiclient.ID][]apiclient.ID{}}
-	links := slices.Concat(graph.Links, f.containerLinks())
+	links := slices.Concat(facts.Links, f.containerLinks())
 	p.chooseSteps(links)
 
 	var gates [NeedsCaller + 1][]waiting
@@ -137,6 +147,9 @@ func Make(graph Graph) *Plan {
 		gates[w.gate.Type] = append(gates[w.gate.Type], w)
 	}
 	for _, ofType := range gates {
+		if ctx.Err() != nil {
+			return nil
+		}
 		p.addWithoutCycles(ofType)
 	}
 	p.assignLevels()
@@ -148,7 +161,10 @@ func Make(graph Graph) *Plan {
 func (p *Plan) chooseSteps(links []Link) {
 	awaited := sets.New[apiclient.ID]()
 	for _, link := range links {
-		awaited.Insert(link.First...)
+		// Records wait for all that goes by itself, and so call for no DELETE of their own.
+		if link.Type != Recorded {
+			awaited.Insert(link.First...)
+		}
 	}
 	for _, n := range p.family.nodes {
 		if n.Target {
@@ -169,7 +185,7 @@ func (p *Plan) chooseSteps(links []Link) {
 		if awaited.Has(id) {
 			through = p.family.roots(id)
 		}
-		p.through[id] = slices.DeleteFunc(slices.Clone(through), func(other apiclient.ID) bool { return p.steps[other] == nil })
+		p.through[id] = lists.Where(through, func(other apiclient.ID) bool { return p.steps[other] != nil })
 		if awaited.Has(id) && n.Deletable {
 			p.Followers = append(p.Followers, id)
 		}
@@ -233,9 +249,4 @@ func (p *Plan) WaitsFor(id apiclient.ID) (groups [][]apiclient.ID) {
 		groups = append(groups, through)
 	}
 	return groups
-}
-
-// WillCascade returns the objects that go by themselves, given those that are going.
-func (p *Plan) WillCascade(going func(apiclient.ID) bool) sets.Set[apiclient.ID] {
-	return p.family.willCascade(going)
 }

@@ -5,14 +5,14 @@ import (
 	"slices"
 	"sync"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
-	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/wellknown"
@@ -36,101 +36,114 @@ type Learned struct {
 // A rule reads one sort of link. To add an order, add its rule to this list.
 var rules = []func(*reader, context.Context){
 	(*reader).readControllers,
+	(*reader).readDefinitions,
 	(*reader).readReferences,
 	(*reader).readBackends,
+	(*reader).readParameters,
 	(*reader).readVolumes,
-	(*reader).readCSIDrivers,
-	(*reader).readCatalogOrder,
+	(*reader).readPods,
+	(*reader).readAggregatedRoles,
+	(*reader).readGivenOrder,
 	(*reader).readCallerRBAC,
 }
 
-// reader gathers the graph of a set. Its rules run at once.
+// reader gathers the facts about a set. Its rules run at once.
 type reader struct {
-	*inventory.Proposal
+	*affected.Set
 	view *cache.View
-	// withFinalizers are the items whose nodes have HasFinalizer, and namespaces are
-	// those of all nodes.
-	withFinalizers []*inventory.Item
-	namespaces     sets.Set[string]
+	// items are those that are certain to go, withFinalizers those of them whose nodes have
+	// HasFinalizer, and namespaces those of all nodes.
+	items, withFinalizers []*affected.Item
+	namespaces            sets.Set[string]
 
 	mu    sync.Mutex
 	nodes map[apiclient.ID]*Node
 	links []Link
 }
 
-// Read returns a node for each item, in the items' order, and their links. It reads
-// only what the set calls for: a set of plain objects costs no request.
-func Read(ctx context.Context, proposal *inventory.Proposal, learned Learned) Graph {
-	nodes := nodesOf(proposal, learned)
-	if proposal.Unordered || len(nodes) < 2 {
-		return Graph{Nodes: nodes}
+// Read returns a node for each item that is certain to go, and their links. It reads only
+// what the set calls for: a set of plain objects costs no request.
+func Read(ctx context.Context, set *affected.Set, learned Learned) Facts {
+	r := &reader{Set: set, view: set.View(), namespaces: sets.New[string]()}
+	r.items = lists.Where(set.Items(), func(item *affected.Item) bool { return item.Certain })
+	mayDelete := func(item *affected.Item) bool {
+		return !learned.Undeletable.Has(item.ID) && !set.Policy().Protects(item.Object)
 	}
-	f := newFamily(nodes)
-	r := &reader{Proposal: proposal, view: proposal.Call.View, nodes: f.nodes, namespaces: sets.New[string]()}
-	for i, item := range proposal.Items {
-		r.namespaces.Insert(nodes[i].Namespace)
-		if nodes[i].HasFinalizer {
-			r.withFinalizers = append(r.withFinalizers, item)
-		}
+	nodes := lists.Map(r.items, func(item *affected.Item) Node { return r.nodeOf(item, mayDelete(item)) })
+	f := newFamily(set.Graph().Without(r.isNoOrder), nodes)
+	r.nodes = f.nodes
+	r.readRecords()
+	if set.Intent().Unordered || len(nodes) < 2 {
+		return Facts{f.graph, nodes, r.links}
 	}
-	r.namespaces.Delete("")
+	r.withFinalizers = lists.Where(r.items, func(item *affected.Item) bool { return r.hasFinalizer(item.ID) })
+	r.namespaces.Insert(lists.Map(nodes, func(n Node) string { return n.Namespace })...).Delete("")
 	for id, first := range learned.Denials {
 		r.link(Denies, first, id)
 	}
 	parallel.Each(len(rules), rules, func(rule func(*reader, context.Context)) { rule(r, ctx) })
-
+	r.readClaimUsers(ctx)
 	for _, id := range f.beforeOwner() {
-		item := proposal.Item(id)
-		if !learned.Undeletable.Has(id) && !proposal.MustStay(item.Object) && len(proposal.Pruners(item)) == 0 {
-			f.nodes[id].Deletable = true
-		}
+		item := set.Item(id)
+		f.nodes[id].Deletable = f.nodes[id].Deletable || mayDelete(item) && len(set.Pruners(item)) == 0
 	}
-	return Graph{Nodes: nodes, Links: r.links}
+	return Facts{f.graph, nodes, r.links}
 }
 
-// nodesOf returns what the items' metadata alone says.
-func nodesOf(p *inventory.Proposal, learned Learned) []Node {
-	nodes := make([]Node, len(p.Items))
-	for i, item := range p.Items {
-		n := Node{
-			ID: item.ID, Target: item.Role == kubegone.RoleTarget, Namespace: item.Namespace,
-			Container: item.IsContainer(), Replica: item.Is(apiclient.Pods, apiclient.ReplicaSets, apiclient.Jobs),
-		}
-		n.Deletable = n.Target || !learned.Undeletable.Has(n.ID) && !p.MustStay(item.Object) && deletableContent(p.Set, item)
-		n.HasFinalizer = !p.Unordered && len(controller.Foreign(p.Call.View.Catalog(), item.Object)) > 0
-		if item.IsNamespace() {
-			n.Namespace = item.Name
-		}
-		if item.IsContainer() || item.Is(supportKinds...) {
-			n.Rank = Support
-		}
+// isNoOrder reports whether an edge says nothing about the order of the items.
+func (r *reader) isNoOrder(edge graph.Edge) bool {
+	from, to := r.Item(edge.From), r.Item(edge.To)
+	if from == nil || to == nil || !from.Certain || !to.Certain {
+		return true
+	}
+	switch edge.Type {
+	case graph.Owns:
 		// A target that everything is sent with at once waits for no owner.
-		ownersCount := p.Propagation != kubegone.PropagationOrphan && (!p.Unordered || !n.Target)
-		for _, reference := range item.OwnerReferences {
-			if owner := p.Owner(reference); owner != nil && ownersCount {
-				n.Owners = append(n.Owners, owner.ID)
-			}
-		}
-		for _, container := range p.Containers(item.Object) {
-			n.Containers = append(n.Containers, container.ID)
-		}
-		n.Managers = slices.DeleteFunc(slices.Clone(p.Managers(item)), func(id apiclient.ID) bool { return p.Item(id) == nil })
-		nodes[i] = n
+		return r.Intent().Propagation == kubegone.PropagationOrphan || r.Intent().Unordered && to.IsTarget()
+	case graph.Reclaims:
+		return to.IsTarget() // its own DELETE follows the claim
 	}
-	return nodes
+	return edge.Type == graph.Binds
 }
 
-// deletableContent reports whether a content may be deleted ahead of its container.
-// An instance that was not asked for is left to its CRD's deletion, since some
-// controllers spare user data when they see that. And a manager may yet decide not to
-// prune a namespace.
-func deletableContent(set *inventory.Set, item *inventory.Item) bool {
-	return item.Role == kubegone.RoleContent && !set.OnlyByCRD(item) && slices.ContainsFunc(set.Containers(item.Object), func(container *inventory.Item) bool {
-		return container.Role == kubegone.RoleTarget || len(set.Pruners(container)) == 0
+// nodeOf returns what an item's metadata alone says.
+func (r *reader) nodeOf(item *affected.Item, mayDelete bool) Node {
+	n := Node{
+		ID: item.ID, Target: item.IsTarget(), Deletable: item.IsTarget() || mayDelete && r.isDeletableContent(item), Namespace: namespaceOf(item.Object),
+		Container: item.IsContainer(), Replica: item.Is(apiclient.Pods, apiclient.ReplicaSets, apiclient.Jobs),
+	}
+	// A reclaimed volume's provisioner needs only the volume, so nothing else is held back for it.
+	n.HasFinalizer = !r.Intent().Unordered && !r.isReclaimed(item) && len(controller.Foreign(r.view.Catalog(), item.Object)) > 0
+	if item.IsContainer() || item.Is(supportKinds...) {
+		n.Rank = Support
+	}
+	return n
+}
+
+func (r *reader) isReclaimed(item *affected.Item) bool {
+	return !item.IsTarget() && len(r.Graph().Parents(item.ID, graph.Reclaims)) > 0
+}
+
+// isDeletableContent reports whether a content may be deleted ahead of its container. A
+// manager may yet decide not to prune a namespace. An instance is left to its CRD's deletion,
+// since some controllers spare user data when they see that, unless it is to go anyway.
+func (r *reader) isDeletableContent(item *affected.Item) bool {
+	containers := lists.Where(r.Parents(item, graph.Contains), func(container *affected.Item) bool {
+		return container.IsTarget() || len(r.Pruners(container)) == 0
+	})
+	if slices.ContainsFunc(containers, (*affected.Item).IsNamespace) {
+		return true
+	}
+	return len(containers) > 0 && slices.ContainsFunc(r.Graph().Ancestors(item.ID, graph.Owns), func(id apiclient.ID) bool {
+		owner := r.Item(id)
+		return owner != nil && owner.IsTarget() && !owner.Is(apiclient.CRDs)
 	})
 }
 
+// link records a link, as far as it is between nodes.
 func (r *reader) link(linkType LinkType, first []apiclient.ID, then ...apiclient.ID) {
+	isNode := func(id apiclient.ID) bool { return r.nodes[id] != nil }
+	first, then = lists.Where(first, isNode), lists.Where(then, isNode)
 	if len(first) == 0 || len(then) == 0 {
 		return
 	}
@@ -143,20 +156,27 @@ func (r *reader) link(linkType LinkType, first []apiclient.ID, then ...apiclient
 func (r *reader) edit(id apiclient.ID, change func(*Node)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	change(r.nodes[id])
+	if r.nodes[id] != nil {
+		change(r.nodes[id])
+	}
 }
 
 // needs records that an item's cleanup may need some namespaces.
-func (r *reader) needs(item *inventory.Item, namespaces ...string) {
+func (r *reader) needs(item *affected.Item, namespaces ...string) {
 	r.edit(item.ID, func(n *Node) { n.Needs = append(n.Needs, namespaces...) })
 }
 
 // needsOthers reports whether there is a namespace that an object with a finalizer
 // would hold back only if it is linked to it.
 func (r *reader) needsOthers() bool {
-	return slices.ContainsFunc(r.withFinalizers, func(item *inventory.Item) bool {
+	return slices.ContainsFunc(r.withFinalizers, func(item *affected.Item) bool {
 		return r.namespaces.Len() > 1 || r.namespaces.Len() == 1 && !r.namespaces.Has(namespaceOf(item.Object))
 	})
+}
+
+// isOneDelete reports whether there is only one DELETE to send, which has no order.
+func (r *reader) isOneDelete() bool {
+	return len(r.Targets()) <= 1 && !slices.ContainsFunc(r.items, (*affected.Item).IsContainer)
 }
 
 func namespaceOf(object *apiclient.Object) string {
@@ -166,36 +186,28 @@ func namespaceOf(object *apiclient.Object) string {
 	return object.Namespace
 }
 
-func (r *reader) itemsOf(kinds ...*apiclient.Resource) []*inventory.Item {
-	return lists.Where(r.Items, func(item *inventory.Item) bool { return item.Is(kinds...) })
-}
-
-func idsOf(items []*inventory.Item) []apiclient.ID {
-	ids := make([]apiclient.ID, len(items))
-	for i, item := range items {
-		ids[i] = item.ID
-	}
-	return ids
-}
-
-// Workloads returns the items that run pods and are not part of another that does.
-func Workloads(p *inventory.Proposal) []*inventory.Item {
-	return lists.Where(p.Items, func(item *inventory.Item) bool {
-		return controller.IsWorkload(item.Object) && !slices.ContainsFunc(item.OwnerReferences, func(reference metav1.OwnerReference) bool {
-			owner := p.Owner(reference)
-			return owner != nil && controller.IsWorkload(owner.Object)
-		})
-	})
-}
-
-// readCatalogOrder reads the caller's own pairs.
-func (r *reader) readCatalogOrder(context.Context) {
+// readGivenOrder reads the pairs in the caller's catalog, and the order in annotations.
+func (r *reader) readGivenOrder(context.Context) {
 	matching := func(pattern wellknown.Pattern) []apiclient.ID {
-		return idsOf(lists.Where(r.Items, func(item *inventory.Item) bool {
+		return affected.IDs(lists.Where(r.items, func(item *affected.Item) bool {
 			return pattern.Matches(wellknown.ObjectName{GroupKind: item.Resource.GroupKind(), Namespace: item.Namespace, Name: item.Name})
 		}))
 	}
 	for _, pair := range r.view.Catalog().Order() {
 		r.link(Ordered, matching(pair.First), matching(pair.Then)...)
+	}
+	declared, _ := r.DeclaredOrder() // preflight warns of the rest
+	for _, d := range declared {
+		r.link(Declared, apiclient.IDs(d.First), apiclient.IDs(d.Then)...)
+	}
+}
+
+// readRecords puts a Helm release before its records, and so before the namespace that holds
+// them. The latest goes last, so that what is left of a release is never an older revision.
+func (r *reader) readRecords() {
+	for _, u := range r.Uninstalls() {
+		records := apiclient.IDs(u.Records)
+		r.link(Recorded, affected.IDs(r.Members(u)), records...)
+		r.link(Recorded, records[:len(records)-1], u.Latest().ID)
 	}
 }

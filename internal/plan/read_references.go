@@ -7,9 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
-	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/links"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
@@ -43,19 +43,19 @@ func (r *reader) readReferences(ctx context.Context) {
 			groups.Insert(item.Resource.Group)
 		}
 	}
-	mayMatter := func(item *inventory.Item) bool {
+	mayMatter := func(item *affected.Item) bool {
 		kind := item.Resource.GroupKind()
 		sameProject := item.Resource.Custom() && slices.ContainsFunc(groups.UnsortedList(), func(group string) bool { return links.SameProject(group, kind.Group) })
-		return r.hasFinalizer(item.ID) || sameProject || referrerKinds.Has(kind) || r.view.Catalog().Inventory(kind) != nil
+		return r.hasFinalizer(item.ID) || sameProject || referrerKinds.Has(kind) || r.view.Catalog().Inventory(kind, item.Finalizers) != nil
 	}
-	referrers := lists.Where(r.Items, mayMatter)
-	if len(referrers) == 0 || len(r.Targets()) == 1 && !slices.ContainsFunc(r.Items, (*inventory.Item).IsContainer) {
-		return // one DELETE has no order
+	referrers := lists.Where(r.items, mayMatter)
+	if len(referrers) == 0 || r.isOneDelete() {
+		return
 	}
-	for _, item := range r.Items {
+	for _, item := range r.items {
 		s.byName[item.Name] = append(s.byName[item.Name], item.Object)
 	}
-	parallel.Each(parallel.Default, referrers, func(item *inventory.Item) {
+	parallel.Each(parallel.Default, referrers, func(item *affected.Item) {
 		if ctx.Err() != nil {
 			return // nothing more will be deleted
 		}
@@ -83,7 +83,7 @@ func (s *references) linksOf(ctx context.Context, object *apiclient.Object) link
 
 // neededBy links an object with a finalizer to what it refers to, directly or through
 // custom resources, which need not be in the set: a configuration names its Secret.
-func (s *references) neededBy(ctx context.Context, item *inventory.Item) {
+func (s *references) neededBy(ctx context.Context, item *affected.Item) {
 	const mostFollowed = 8
 	var needed []apiclient.ID
 	for followed, i := []*apiclient.Object{item.Object}, 0; i < min(len(followed), mostFollowed); i++ {
@@ -109,7 +109,7 @@ func (s *references) neededBy(ctx context.Context, item *inventory.Item) {
 
 // referents returns the items that a link means or, failing that, a custom resource
 // outside the set that could lead on to another namespace of it.
-func (s *references) referents(ctx context.Context, item *inventory.Item, link links.Link) []*apiclient.Object {
+func (s *references) referents(ctx context.Context, item *affected.Item, link links.Link) []*apiclient.Object {
 	if inSet := link.Among(s.byName[link.Name]); len(inSet) > 0 {
 		return inSet
 	}
@@ -134,7 +134,7 @@ func (s *references) referents(ctx context.Context, item *inventory.Item, link l
 
 // heldBy links an item to what it manages, and to the objects whose finalizers it may
 // keep in use.
-func (s *references) heldBy(ctx context.Context, item *inventory.Item) {
+func (s *references) heldBy(ctx context.Context, item *affected.Item) {
 	var managed, inUse []apiclient.ID
 	for _, link := range s.linksOf(ctx, item.Object).links {
 		for _, other := range link.Among(s.byName[link.Name]) {

@@ -4,13 +4,12 @@ import (
 	"context"
 	"slices"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
-	"github.com/kubegone/kubegone/internal/diagnose/controller"
-	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 )
@@ -19,31 +18,25 @@ import (
 // its server is made of. An object with a finalizer needs the namespaces of the servers
 // that its writes pass through.
 func (r *reader) readBackends(ctx context.Context) {
-	parts := map[string][]apiclient.ID{}
-	for _, target := range r.Targets() {
-		if target.IsNamespace() || target.Is(apiclient.Services, apiclient.ServiceAccounts, apiclient.Secrets) || controller.IsWorkload(target.Object) {
-			parts[namespaceOf(target.Object)] = append(parts[namespaceOf(target.Object)], target.ID)
-		}
-	}
-	if len(parts) > 0 {
+	if slices.ContainsFunc(r.Targets(), mayServe) {
 		registered := map[string][]apiclient.ID{}
-		registrations := lists.Where(r.Targets(), func(target *inventory.Item) bool { return target.Namespace == "" })
-		for _, backend := range slices.Concat(parallel.Map(registrations, func(item *inventory.Item) []cache.Backend { return r.view.BackendsOf(ctx, item.Object) })...) {
+		registrations := lists.Where(r.Targets(), func(target *affected.Item) bool { return target.Namespace == "" })
+		for _, backend := range slices.Concat(parallel.Map(registrations, func(item *affected.Item) []cache.Backend { return r.view.BackendsOf(ctx, item.Object) })...) {
 			registered[backend.Service.Namespace] = append(registered[backend.Service.Namespace], backend.Registration.ID)
 		}
 		for namespace, first := range registered {
-			r.link(ServedBy, first, parts[namespace]...)
+			r.link(ServedBy, first, r.partsOf(namespace)...)
 		}
 	}
 
-	services := r.itemsOf(apiclient.Services)
-	if !r.needsOthers() || len(services)+len(Workloads(r.Proposal)) == 0 {
+	services := r.ItemsOf(apiclient.Services)
+	if !r.needsOthers() || len(services)+len(r.Workloads()) == 0 {
 		return
 	}
-	backends, err := r.view.Backends(ctx)
+	backends, err := r.view.Backends(ctx, apiclient.ValidatingWebhooks, apiclient.MutatingWebhooks, apiclient.APIServices, apiclient.CRDs)
 	var unknown []string
 	if err != nil {
-		for i, https := range parallel.Map(services, func(item *inventory.Item) bool {
+		for i, https := range parallel.Map(services, func(item *affected.Item) bool {
 			service, err := cache.Whole[corev1.Service](ctx, r.view, item.Object)
 			return err != nil || servesHTTPS(service)
 		}) {
@@ -62,20 +55,46 @@ func (r *reader) readBackends(ctx context.Context) {
 	}
 }
 
+// mayServe reports whether a server could be made of an item.
+func mayServe(item *affected.Item) bool {
+	return item.IsNamespace() || item.IsWorkload() || item.Is(apiclient.Services, apiclient.ServiceAccounts, apiclient.Secrets)
+}
+
+// partsOf returns the targets that a server in a namespace may be made of.
+func (r *reader) partsOf(namespace string) []apiclient.ID {
+	return affected.IDs(lists.Where(r.Targets(), func(target *affected.Item) bool { return namespaceOf(target.Object) == namespace && mayServe(target) }))
+}
+
+// readParameters puts a policy's binding before its parameter, and so too what could not be
+// deleted or lose a finalizer once the parameter has gone.
+func (r *reader) readParameters(ctx context.Context) {
+	mayMatter := func(item *affected.Item) bool {
+		return len(item.Finalizers) > 0 || item.IsNamespace() || item.Is(apiclient.PolicyBindings)
+	}
+	if r.isOneDelete() || !slices.ContainsFunc(r.items, mayMatter) {
+		return
+	}
+	for _, binding := range r.view.ParameterizedBindings(ctx) {
+		for _, parameter := range lists.Where(r.items, func(item *affected.Item) bool { return binding.IsParameter(item.Object) }) {
+			if r.Item(binding.Binding.ID) != nil {
+				r.link(Governed, []apiclient.ID{binding.Binding.ID}, parameter.ID)
+				continue
+			}
+			governed := lists.Where(r.items, func(item *affected.Item) bool {
+				hasItsOwn := binding.Reference.Namespace == "" && parameter.Namespace != "" && item.Namespace != parameter.Namespace
+				if item == parameter || hasItsOwn || item.MadeByKubernetes() {
+					return false
+				}
+				held := len(item.Finalizers) > 0 && binding.Governs(ctx, r.view, item.Object, admissionv1.Update)
+				return held || binding.Governs(ctx, r.view, item.Object, admissionv1.Delete)
+			})
+			r.link(Governed, affected.IDs(governed), parameter.ID)
+		}
+	}
+}
+
 // servesHTTPS reports whether the API server could be calling a Service, for when the
 // registrations cannot be listed.
 func servesHTTPS(service *corev1.Service) bool {
 	return slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool { return port.Port%1000 == 443 })
-}
-
-// ServicesOf returns the Services that select a workload's pods.
-func ServicesOf(ctx context.Context, v *cache.View, w *controller.Workload) ([]corev1.Service, error) {
-	podLabels := w.Template.Labels
-	if w.Is(apiclient.Pods) {
-		podLabels = w.Labels
-	}
-	services, err := cache.List[corev1.Service](ctx, v, apiclient.Services, apiclient.Query{Namespace: w.Namespace})
-	return lists.Where(services, func(service corev1.Service) bool {
-		return len(service.Spec.Selector) > 0 && labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(podLabels))
-	}), err
 }

@@ -35,7 +35,7 @@ func (ch *checker) accepted(ctx context.Context, w *Workload) bool {
 	whole := w.whole.DeepCopy()
 	whole.SetNamespace(w.Ref.Namespace)
 	whole.SetResourceVersion("")
-	_, err := apiclient.Create(ctx, ch.Session, apiclient.Write{Resource: w.Resource, Namespace: w.Ref.Namespace, DryRun: true}, whole)
+	_, err := apiclient.Create(ctx, ch.Reader.DryRun(), apiclient.Write{Resource: w.Resource, Namespace: w.Ref.Namespace}, whole)
 	kind := apiclient.KindOf(err)
 	if apierrors.IsNotFound(err) && ch.roleIsComing(w) {
 		return true // the server looks up a binding's role, unless the caller may bind any

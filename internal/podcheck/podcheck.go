@@ -17,9 +17,9 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
-	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/parallel"
+	"github.com/kubegone/kubegone/internal/resolve"
 )
 
 // ImageCheck asks a registry whether a Docker config may pull an image.
@@ -27,7 +27,7 @@ type ImageCheck func(ctx context.Context, image string, dockerConfig []byte) (*k
 
 // Workload is an object that is to be created, and what stands in its way.
 type Workload struct {
-	inventory.Match
+	resolve.Match
 	Findings []kubegone.Finding
 	// Barred is the server's answer if the caller itself may not create it. That is
 	// no finding, since somebody else may be going to.
@@ -57,7 +57,7 @@ func Check(ctx context.Context, c *operation.Call, objects []runtime.Object, nam
 		target.DefaultNamespace = namespace
 		targets[i], ch.all = target, append(ch.all, &Workload{whole: whole})
 	}
-	items, err := inventory.ResolveKinds(ctx, c, targets)
+	items, err := resolve.Kinds(ctx, c, targets)
 	if err != nil {
 		return nil, err
 	}

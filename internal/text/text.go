@@ -20,6 +20,14 @@ func Count(n int, noun string) string {
 	return strconv.Itoa(n) + " " + noun + "s"
 }
 
+// Agree chooses the words that go with a number.
+func Agree(n int, one, many string) string {
+	if n == 1 {
+		return one
+	}
+	return many
+}
+
 // Some returns the first few names and a count of the rest.
 func Some(names []string) string {
 	const shown = 3

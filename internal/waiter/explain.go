@@ -52,7 +52,7 @@ func (w *Waiter) explainLoop(ctx context.Context) {
 			announcer.announce(w.call)
 		}
 		switch {
-		case !needsAction || !w.failFast:
+		case !needsAction || w.mode != FailFast:
 			needsActionSince = time.Time{}
 		case needsActionSince.IsZero():
 			needsActionSince = time.Now()

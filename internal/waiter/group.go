@@ -101,7 +101,7 @@ func (g *group) cycle(ctx context.Context) (poked bool) {
 	watch.Go(func() {
 		defer close(ended)
 		defer g.watching.Store(false)
-		watchErr = g.tracker.session.Watch(watchCtx, resource, query, version, func(object *apiclient.Object, deleted bool) {
+		watchErr = g.tracker.reader.Watch(watchCtx, resource, query, version, func(object *apiclient.Object, deleted bool) {
 			if deleted {
 				g.tracker.End(object.ID, Gone)
 			} else {
@@ -129,7 +129,7 @@ func (g *group) bookmark(ctx context.Context, items []Want) (query apiclient.Que
 	}
 	query = apiclient.ByName(g.namespace, items[0].Object.Name)
 	asked := time.Now()
-	page, err := g.tracker.session.Within(g.tracker.readTimeout).ListMetadata(ctx, g.resource, query)
+	page, err := g.tracker.reader.Within(g.tracker.readTimeout).ListMetadata(ctx, g.resource, query)
 	g.unwatchable = apiclient.KindOf(err).Refusal()
 	if apiclient.KindOf(err).Retriable() {
 		g.fail(ctx, items, err, asked)
@@ -144,7 +144,7 @@ func (g *group) bookmark(ctx context.Context, items []Want) (query apiclient.Que
 func (g *group) read(ctx context.Context) {
 	items, asked := g.items(), time.Now()
 	g.forbidden, g.failed = false, false
-	err := g.tracker.session.Routed(ctx, g.resource, func(resource *apiclient.Resource) (noRoute error) {
+	err := g.tracker.reader.Routed(ctx, g.resource, func(resource *apiclient.Resource) (noRoute error) {
 		for i, result := range g.lookUp(ctx, resource, items) {
 			switch id := items[i].Object.ID; {
 			case apiclient.KindOf(result.Err) == apiclient.NoRoute:
@@ -180,14 +180,14 @@ func (g *group) lookUp(ctx context.Context, resource *apiclient.Resource, items 
 
 	if slices.ContainsFunc(items, func(m Want) bool { return m.DeleteOnly }) {
 		return parallel.Map(items, func(m Want) apiclient.LookupResult {
-			return g.tracker.session.GetByDryRun(ctx, resource, g.namespace, m.Object.Name, m.Object.UID)
+			return g.tracker.reader.GetByDryRun(ctx, resource, g.namespace, m.Object.Name, m.Object.UID)
 		})
 	}
 	names := make([]string, len(items))
 	for i, item := range items {
 		names[i] = item.Object.Name
 	}
-	return g.tracker.session.Lookup(ctx, resource, g.namespace, names)
+	return g.tracker.reader.Lookup(ctx, resource, g.namespace, names)
 }
 
 // fail records that items could not be read. A read that the end of the call
@@ -241,7 +241,7 @@ func (g *group) record(object *apiclient.Object, err error) (lost bool) {
 // them in storage, from where they return with the next CRD of its name.
 func (g *group) vanished(ctx context.Context, items []Want, err error) {
 	t := g.tracker
-	if _, crdErr := t.session.Metadata(ctx, apiclient.CRDs, "", g.resource.String()); apiclient.KindOf(crdErr) != apiclient.Missing {
+	if _, crdErr := t.reader.Metadata(ctx, apiclient.CRDs, "", g.resource.String()); apiclient.KindOf(crdErr) != apiclient.Missing {
 		g.fail(ctx, items, err, time.Time{}) // it may only have stopped serving them
 		return
 	}

@@ -26,8 +26,8 @@ func Job(ctx context.Context, c *operation.Call, job *apiclient.Object) bool {
 	for began, limiter, seen := time.Now(), newRefreshLimiter(c.View), false; ; seen = true {
 		asked := time.Now()
 		var current *batchv1.Job
-		err := c.Session.Routed(ctx, apiclient.Jobs, func(jobs *apiclient.Resource) (err error) {
-			current, err = apiclient.Get[batchv1.Job](ctx, c.Session, jobs, job.Namespace, job.Name)
+		err := c.Reader.Routed(ctx, apiclient.Jobs, func(jobs *apiclient.Resource) (err error) {
+			current, err = apiclient.Get[batchv1.Job](ctx, c.Reader, jobs, job.Namespace, job.Name)
 			return err
 		})
 		switch {
@@ -43,7 +43,7 @@ func Job(ctx context.Context, c *operation.Call, job *apiclient.Object) bool {
 			})
 			return false
 		case err != nil:
-			c.Stop(job.ID, kubegone.OutcomeUnverified, err, diagnose.Failure(ref, err, c.Session.Server()))
+			c.Stop(job.ID, kubegone.OutcomeUnverified, err, diagnose.Failure(ref, err, c.Reader.Server()))
 			return false
 		case diagnose.JobComplete(current):
 			c.Settle(job.ID, kubegone.OutcomeCompleted)

@@ -21,7 +21,7 @@ func Pod(ctx context.Context, c *operation.Call, pod *apiclient.Object) bool {
 	began := time.Now()
 	lastHopeful := began
 	for limiter, seen := newRefreshLimiter(c.View), false; ; seen = true {
-		current, err := apiclient.Get[corev1.Pod](ctx, c.Session, apiclient.Pods, pod.Namespace, pod.Name)
+		current, err := apiclient.Get[corev1.Pod](ctx, c.Reader, apiclient.Pods, pod.Namespace, pod.Name)
 		switch {
 		case apiclient.KindOf(err) == apiclient.Missing, err == nil && current.UID != pod.UID:
 			c.Stop(pod.ID, kubegone.OutcomeFailed, err, JobMissing(ref, "was deleted before it was seen to complete"))
@@ -29,7 +29,7 @@ func Pod(ctx context.Context, c *operation.Call, pod *apiclient.Object) bool {
 		case err != nil && seen && ctx.Err() != nil && apiclient.Unanswered(err):
 			return false
 		case err != nil:
-			c.Stop(pod.ID, kubegone.OutcomeUnverified, err, diagnose.Failure(ref, err, c.Session.Server()))
+			c.Stop(pod.ID, kubegone.OutcomeUnverified, err, diagnose.Failure(ref, err, c.Reader.Server()))
 			return false
 		case current.Status.Phase == corev1.PodSucceeded:
 			c.Settle(pod.ID, kubegone.OutcomeCompleted)

@@ -23,10 +23,6 @@ type Want struct {
 	Object *apiclient.Object
 	// DeleteOnly says that it can be seen only by a dry-run DELETE.
 	DeleteOnly bool
-	// Dependent says that it is of interest only while its owners doom it.
-	Dependent bool
-	// Containers are the namespace and the CRD that it goes with, if any.
-	Containers []apiclient.ID
 }
 
 // Fate is how the tracking of an object ended.
@@ -59,13 +55,11 @@ type entry struct {
 	// deleted says that this call's DELETE has been answered, and touched that the
 	// object's body has changed since.
 	deleted, touched bool
-	// owners are those that it had when it was first expected.
-	owners []apiclient.OwnerKey
 }
 
 // Tracker is safe for concurrent use.
 type Tracker struct {
-	session *apiclient.Session
+	reader *apiclient.Reader
 	// ended is told of each object's fate, without the lock held.
 	ended       func(object *apiclient.Object, fate Fate)
 	lastRead    time.Time     // when the final check before the deadline is due
@@ -78,27 +72,26 @@ type Tracker struct {
 
 	mu      sync.Mutex
 	entries map[apiclient.ID]*entry
-	// expected holds the entries as owner references name them.
-	expected   map[apiclient.OwnerKey]bool
-	namespaces map[string]*entry
-	groups     map[apiclient.Scope]*group
-	pending    int
-	anyLost    bool
-	changed    chan struct{}
+	// ownersChanged says that an object has been seen with other owners than before.
+	ownersChanged bool
+	namespaces    map[string]*entry
+	groups        map[apiclient.Scope]*group
+	pending       int
+	anyLost       bool
+	changed       chan struct{}
 }
 
 // NewTracker returns a tracker for a call that has until deadline.
-func NewTracker(session *apiclient.Session, deadline time.Time, ended func(*apiclient.Object, Fate)) *Tracker {
+func NewTracker(reader *apiclient.Reader, deadline time.Time, ended func(*apiclient.Object, Fate)) *Tracker {
 	left := time.Until(deadline)
 	return &Tracker{
-		session: session, ended: ended,
+		reader: reader, ended: ended,
 		lastRead:    deadline.Add(-min(500*time.Millisecond, left/8)),
 		readTimeout: min(2*time.Second, max(left/4, 250*time.Millisecond)),
 		staleAfter:  min(15*time.Second, left/2),
 		checks:      flowcontrol.NewTokenBucketPassiveRateLimiter(0.5, 40),
 		namespaces:  map[string]*entry{},
 		entries:     map[apiclient.ID]*entry{}, groups: map[apiclient.Scope]*group{}, changed: make(chan struct{}),
-		expected: map[apiclient.OwnerKey]bool{},
 	}
 }
 
@@ -108,8 +101,8 @@ func (t *Tracker) Expect(wants []Want) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, want := range wants {
-		if e := t.entries[want.Object.ID]; e != nil {
-			e.see(want.Object)
+		if e := t.entries[want.Object.ID]; e != nil && e.fate != Spared {
+			t.see(e, want.Object)
 			continue
 		}
 		g := t.groups[want.Object.Scope()]
@@ -121,11 +114,7 @@ func (t *Tracker) Expect(wants []Want) {
 		if want.Object.IsNamespace() {
 			t.namespaces[want.Object.Name] = e
 		}
-		for _, owner := range want.Object.OwnerReferences {
-			e.owners = append(e.owners, apiclient.OwnerKeyOf(owner))
-		}
 		t.entries[want.Object.ID], g.open[want.Object.ID] = e, e
-		t.expected[want.Object.AsOwner()] = true
 		g.poke()
 	}
 }
@@ -144,7 +133,7 @@ func (t *Tracker) Follow(ctx context.Context, id apiclient.ID, answer *apiclient
 		latest := e.Object
 		e.Object, e.deleted = answer, true
 		if order, err := resourceversion.CompareResourceVersion(latest.ResourceVersion, answer.ResourceVersion); err == nil && order > 0 {
-			e.see(latest)
+			t.see(e, latest)
 		}
 	}
 	g := t.groups[e.Object.Scope()]
@@ -199,49 +188,34 @@ func (t *Tracker) End(id apiclient.ID, fate Fate) {
 // observe records that an object is still there.
 func (t *Tracker) observe(object *apiclient.Object) {
 	t.mu.Lock()
+	defer t.mu.Unlock()
 	e := t.entries[object.ID]
 	if e == nil || e.fate != Open {
-		t.mu.Unlock()
 		return
 	}
 	e.err, e.seenAt, e.forbiddenAt = nil, time.Now(), time.Time{}
-	if e.see(object) {
+	if t.see(e, object) {
 		t.signal()
-	}
-	spared := e.Dependent && !e.Object.Terminating() && (len(e.Object.OwnerReferences) == 0 || t.adopted(e))
-	t.mu.Unlock()
-	if spared {
-		t.spare(object)
 	}
 }
 
-// spare stops tracking a dependent that is going to stay, and all that it owns
-// or contains.
-func (t *Tracker) spare(object *apiclient.Object) {
-	t.End(object.ID, Spared)
+// OwnersChanged reports whether any object's owners have, since it was last called.
+func (t *Tracker) OwnersChanged() (changed bool) {
 	t.mu.Lock()
-	var owned []*apiclient.Object
-	for _, e := range t.entries {
-		if e.fate != Open || e.Object.Terminating() {
-			continue
-		}
-		if e.Dependent && slices.Contains(e.owners, object.AsOwner()) || slices.Equal(e.Containers, []apiclient.ID{object.ID}) {
-			owned = append(owned, e.Object)
-		}
-	}
-	t.mu.Unlock()
-	for _, child := range owned {
-		t.spare(child)
-	}
+	defer t.mu.Unlock()
+	changed, t.ownersChanged = t.ownersChanged, false
+	return changed
 }
 
 // see keeps the newer of two states, since reads and events overtake each other.
-func (e *entry) see(object *apiclient.Object) bool {
+func (t *Tracker) see(e *entry, object *apiclient.Object) bool {
 	if order, err := resourceversion.CompareResourceVersion(object.ResourceVersion, e.Object.ResourceVersion); err == nil && order <= 0 {
 		return false
 	}
 	// A change that leaves these alone is the controller's own, and no nudge.
 	e.touched = e.touched || e.deleted && slices.Equal(object.Finalizers, e.Object.Finalizers) && maps.Equal(object.Annotations, e.Object.Annotations)
+	sameOwner := func(a, b metav1.OwnerReference) bool { return a.UID == b.UID }
+	t.ownersChanged = t.ownersChanged || !slices.EqualFunc(object.OwnerReferences, e.Object.OwnerReferences, sameOwner)
 	e.Object = object
 	return true
 }
@@ -279,7 +253,7 @@ func (t *Tracker) Latest(object *apiclient.Object) *apiclient.Object {
 	case e.fate == Gone || e.fate == Replaced:
 		return nil
 	}
-	e.see(object)
+	t.see(e, object)
 	return e.Object
 }
 
@@ -322,12 +296,4 @@ func (t *Tracker) AnyLost() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.anyLost
-}
-
-// adopted reports whether a dependent has an owner that it did not have at first.
-func (t *Tracker) adopted(e *entry) bool {
-	return slices.ContainsFunc(e.Object.OwnerReferences, func(owner metav1.OwnerReference) bool {
-		key := apiclient.OwnerKeyOf(owner)
-		return !t.expected[key] && !slices.Contains(e.owners, key)
-	})
 }

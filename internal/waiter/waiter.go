@@ -3,7 +3,9 @@
 package waiter
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,10 +13,11 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/diagnose"
-	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
 )
 
@@ -22,6 +25,11 @@ import (
 type Waiter struct {
 	*Tracker
 	call *operation.Call
+	// set is the latest that was expected, and paused how long the call has paused since it was read.
+	set    *affected.Set
+	paused time.Duration
+	// sparedAt is when the set was last asked what is going to stay.
+	sparedAt time.Time
 
 	// background is the context of the watches and of the explaining loop.
 	background      context.Context // they outlive the methods that start them
@@ -31,40 +39,72 @@ type Waiter struct {
 	// needsAction tells that every remaining object needs someone to act. It carries the
 	// last progress before that was found, since any later progress voids it.
 	needsAction chan *time.Time
-	failFast    bool
+	mode        Mode
 
 	lastProgress atomic.Pointer[time.Time]
 	// explained is written by the explaining loop, and read after it has ended.
 	explained map[apiclient.ID]explanation
 }
 
+// Mode is how a waiter waits.
+type Mode int
+
+const (
+	// UntilDeadline waits for as long as anything remains.
+	UntilDeadline Mode = iota
+	// FailFast stops once all that remains needs someone to act.
+	FailFast
+	// Passive makes no request, and only keeps track of what it is told.
+	Passive
+)
+
+// ModeOf returns the mode for a caller's FailFast option.
+func ModeOf(failFast bool) Mode {
+	if failFast {
+		return FailFast
+	}
+	return UntilDeadline
+}
+
 // Start returns a waiter, which has to be closed. It makes no request until it
 // follows something.
-func Start(ctx context.Context, c *operation.Call, failFast bool) *Waiter {
-	w := &Waiter{call: c, needsAction: make(chan *time.Time, 1), failFast: failFast}
+func Start(ctx context.Context, c *operation.Call, mode Mode) *Waiter {
+	w := &Waiter{call: c, needsAction: make(chan *time.Time, 1), mode: mode}
 	w.background, w.stop = context.WithCancel(ctx)
-	w.Tracker = NewTracker(c.Session.Quiet(), c.Deadline, w.ended)
+	w.Tracker = NewTracker(c.Reader.Quiet(), c.Deadline, w.ended)
 	w.Progress()
 	return w
 }
 
-// Expect registers items; see [Tracker.Expect].
-func (w *Waiter) Expect(set *inventory.Set) {
-	wants := make([]Want, len(set.Items))
-	for i, m := range set.Items {
-		wants[i] = Want{Object: m.Object, DeleteOnly: m.DeleteOnly, Dependent: m.Role == kubegone.RoleDependent && len(set.Managers(m)) == 0}
-		if m.Role == kubegone.RoleContent {
-			for _, container := range set.Containers(m.Object) {
-				wants[i].Containers = append(wants[i].Containers, container.ID)
-			}
+// Expect registers a set's items; see [Tracker.Expect]. An item of an earlier set that this
+// one lacks has gone, which the wait confirms, or is going to stay.
+func (w *Waiter) Expect(set *affected.Set) {
+	w.Tracker.Expect(lists.Map(set.Items(), func(item *affected.Item) Want { return Want{Object: item.Object, DeleteOnly: item.DeleteOnly} }))
+	before := cmp.Or(w.set, set)
+	w.set, w.paused = set, 0
+	for _, item := range before.Items() {
+		now := set.Item(item.ID)
+		switch {
+		case now != nil && now.Certain, !item.Certain:
+		case w.mode == Passive && set.Graph().IsGone(item.ID):
+			w.End(item.ID, Gone)
+		case before.Awaits(item) && !set.Graph().IsLive(item.ID):
+			w.Follow(item.ID, nil)
+		default:
+			w.End(item.ID, Spared)
 		}
 	}
-	w.Tracker.Expect(wants)
 }
 
 // Follow starts waiting for an expected object. Answer is what its DELETE
 // returned, or nil.
 func (w *Waiter) Follow(id apiclient.ID, answer *apiclient.Object) {
+	if w.mode == Passive {
+		if answer != nil {
+			w.Latest(answer)
+		}
+		return
+	}
 	w.call.Await(id)
 	w.Tracker.Follow(w.background, id, answer)
 	w.startExplaining.Do(func() { w.explaining.Go(func() { w.explainLoop(w.background) }) })
@@ -110,11 +150,33 @@ func (w *Waiter) Wait(ctx context.Context) bool {
 	return !w.AnyLost()
 }
 
+const (
+	// round is the longest pause.
+	round = 250 * time.Millisecond
+	// longWait is how long the call may pause before what it has read counts as outdated.
+	longWait = time.Second
+)
+
+func (w *Waiter) afterPause(began time.Time) {
+	w.paused += time.Since(began)
+	if w.paused >= longWait {
+		w.paused = 0
+		w.call.View.Waited()
+	}
+	if w.set != nil && time.Since(w.sparedAt) >= round && w.background.Err() == nil && w.OwnersChanged() {
+		for _, item := range w.set.Spared(w.Latest) {
+			w.End(item.ID, Spared)
+		}
+		w.sparedAt = time.Now()
+	}
+}
+
 // Pause waits for a change, or for a quarter of a second. It reports whether the
 // call should go on waiting.
 func (w *Waiter) Pause(ctx context.Context, changed <-chan struct{}) bool {
-	tick := time.NewTimer(250 * time.Millisecond)
+	tick := time.NewTimer(round)
 	defer tick.Stop()
+	defer w.afterPause(time.Now())
 	select {
 	case <-changed:
 	case <-tick.C:
@@ -125,6 +187,13 @@ func (w *Waiter) Pause(ctx context.Context, changed <-chan struct{}) bool {
 	case <-ctx.Done():
 	}
 	return ctx.Err() == nil
+}
+
+// IsUnexplained reports whether an object remained, with no cause that needs someone to act. It
+// is for after [Waiter.Close].
+func (w *Waiter) IsUnexplained(id apiclient.ID) bool {
+	last, explained := w.explained[id]
+	return explained && w.Fate(id) == Open && !slices.ContainsFunc(last.blockers, func(b kubegone.Blocker) bool { return b.Outlook == kubegone.OutlookNeedsAction })
 }
 
 // Close ends all requests, and gives each survivor its latest explanation.
@@ -138,13 +207,13 @@ func (w *Waiter) Close() {
 		explained = explained && last.stillHolds(object)
 		switch {
 		case state.Err != nil:
-			blockers := []kubegone.Blocker{diagnose.Failure(refs.Of(object), state.Err, w.call.Session.Server())}
+			blockers := []kubegone.Blocker{diagnose.Failure(refs.Of(object), state.Err, w.call.Reader.Server())}
 			if explained && apiclient.Slow(state.Err) {
 				blockers = append(blockers, diagnose.Outdated(last.blockers)...)
 			}
 			w.call.LoseSight(object.ID, state.Err, blockers)
 		case !explained:
-			w.call.Explain(object.ID, diagnose.Bare(object, w.call.Session.Now()))
+			w.call.Explain(object.ID, diagnose.Bare(object, w.call.Reader.Now()))
 		}
 	}
 }

@@ -19,15 +19,18 @@ type Catalog struct{ entries sections }
 // sections is the format of a catalog file. In each, the first entry that
 // matches wins.
 type sections struct {
-	Finalizers     []*Finalizer     `yaml:"finalizers"`
-	FieldManagers  []*FieldManagers `yaml:"fieldManagers"`
-	KeepMarkers    []*Marker        `yaml:"keepMarkers"`
-	PauseMarkers   []*Marker        `yaml:"pauseMarkers"`
-	GitOpsMarkers  []*gitOpsMarker  `yaml:"gitOpsMarkers"`
-	NamespaceKinds []*Kind          `yaml:"namespaceKinds"`
-	Inventories    []*Inventory     `yaml:"inventories"`
-	References     []*Reference     `yaml:"references"`
-	Order          []*Order         `yaml:"order"`
+	Finalizers       []*Finalizer       `yaml:"finalizers"`
+	FieldManagers    []*FieldManagers   `yaml:"fieldManagers"`
+	KeepMarkers      []*Marker          `yaml:"keepMarkers"`
+	PauseMarkers     []*pauseMarker     `yaml:"pauseMarkers"`
+	PauseFields      []*PauseField      `yaml:"pauseFields"`
+	GitOpsMarkers    []*gitOpsMarker    `yaml:"gitOpsMarkers"`
+	NamespaceKinds   []*Kind            `yaml:"namespaceKinds"`
+	ComputedGroups   []*group           `yaml:"computedGroups"`
+	Inventories      []*Inventory       `yaml:"inventories"`
+	References       []*Reference       `yaml:"references"`
+	Order            []*Order           `yaml:"order"`
+	OrderAnnotations []*OrderAnnotation `yaml:"orderAnnotations"`
 }
 
 //go:embed catalog.yaml
@@ -57,15 +60,18 @@ func (c *Catalog) With(file []byte) (*Catalog, error) {
 
 func (s sections) followedBy(next sections) sections {
 	return sections{
-		Finalizers:     slices.Concat(s.Finalizers, next.Finalizers),
-		FieldManagers:  slices.Concat(s.FieldManagers, next.FieldManagers),
-		KeepMarkers:    slices.Concat(s.KeepMarkers, next.KeepMarkers),
-		PauseMarkers:   slices.Concat(s.PauseMarkers, next.PauseMarkers),
-		GitOpsMarkers:  slices.Concat(s.GitOpsMarkers, next.GitOpsMarkers),
-		NamespaceKinds: slices.Concat(s.NamespaceKinds, next.NamespaceKinds),
-		Inventories:    slices.Concat(s.Inventories, next.Inventories),
-		References:     slices.Concat(s.References, next.References),
-		Order:          slices.Concat(s.Order, next.Order),
+		Finalizers:       slices.Concat(s.Finalizers, next.Finalizers),
+		FieldManagers:    slices.Concat(s.FieldManagers, next.FieldManagers),
+		KeepMarkers:      slices.Concat(s.KeepMarkers, next.KeepMarkers),
+		PauseMarkers:     slices.Concat(s.PauseMarkers, next.PauseMarkers),
+		PauseFields:      slices.Concat(s.PauseFields, next.PauseFields),
+		GitOpsMarkers:    slices.Concat(s.GitOpsMarkers, next.GitOpsMarkers),
+		NamespaceKinds:   slices.Concat(s.NamespaceKinds, next.NamespaceKinds),
+		ComputedGroups:   slices.Concat(s.ComputedGroups, next.ComputedGroups),
+		Inventories:      slices.Concat(s.Inventories, next.Inventories),
+		References:       slices.Concat(s.References, next.References),
+		Order:            slices.Concat(s.Order, next.Order),
+		OrderAnnotations: slices.Concat(s.OrderAnnotations, next.OrderAnnotations),
 	}
 }
 
@@ -73,6 +79,17 @@ func (s sections) followedBy(next sections) sections {
 // namespace of the same name.
 func (c *Catalog) IsNamespace(kind schema.GroupKind) bool {
 	return slices.ContainsFunc(c.entries.NamespaceKinds, func(entry *Kind) bool { return entry.GroupKind() == kind })
+}
+
+// group is an API group.
+type group string
+
+func (g *group) validate() error { return Kind{Group: string(*g)}.validateSpelling() }
+
+// StoresNothing reports whether an API group computes its answers, as metrics do, so that
+// it has nothing that a deletion could destroy.
+func (c *Catalog) StoresNothing(name string) bool {
+	return slices.ContainsFunc(c.entries.ComputedGroups, func(entry *group) bool { return string(*entry) == name })
 }
 
 // first returns the first entry that matches, or nil.

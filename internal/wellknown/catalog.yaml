@@ -286,6 +286,14 @@ finalizers:
   workloads: [image-automation-controller]
   remover: Flux's image-automation-controller
 
+# kro
+- name: kro.run/finalizer
+  group: kro.run
+  kind: ResourceGraphDefinition
+  workloads: [kro]
+  remover: kro
+  deletesCRDsWith: --allow-crd-deletion
+
 # Carvel
 - name: finalizers.kapp-ctrl.k14s.io/delete
   workloads: [kapp-controller]
@@ -402,8 +410,11 @@ fieldManagers:
     ansible-operator, helm-operator]
 
 keepMarkers:
-- {annotation: kubegone/keep, values: ["true"]}
-- {annotation: helm.sh/resource-policy, values: [keep]}
+- {annotation: kubegone/keep, except: ["false"]}
+- {label: kubegone/keep, except: ["false"]}
+- {annotation: helm.sh/resource-policy}
+- {annotation: werf.io/resource-policy, values: [skip-delete, keep]}
+- {annotation: werf.io/ownership, values: [anyone]}
 - {annotation: argocd.argoproj.io/sync-options, values: [Delete=false, Delete=confirm]}
 - {annotation: kustomize.toolkit.fluxcd.io/prune, values: [disabled]}
 - {label: kustomize.toolkit.fluxcd.io/prune, values: [disabled]}
@@ -418,7 +429,30 @@ keepMarkers:
 
 pauseMarkers:
 - {annotation: cluster.x-k8s.io/paused}
+- {annotation: autoscaling.keda.sh/paused, finalizes: true}
 - {annotation: "*/paused", values: ["true", ""]}
+
+pauseFields:
+- group: cluster.x-k8s.io
+  kind: Cluster
+  when: [{fields: {spec.paused: ["true"]}}]
+  says: has spec.paused set
+  patch: '{"spec":{"paused":false}}'
+  nameLabel: cluster.x-k8s.io/cluster-name
+- when: [{finalizer: finalizer.managedresource.crossplane.io, fields: {spec.managementPolicies: ["[]"]}}]
+  says: has an empty spec.managementPolicies
+  patch: '{"spec":{"managementPolicies":["*"]}}'
+- group: argoproj.io
+  kind: Application
+  when: [{fields: {"status.resources[].requiresDeletionConfirmation": ["true"], "metadata.annotations[argocd.argoproj.io/deletion-approved]": [""]}}]
+  says: has resources whose deletion has to be approved, and no annotation argocd.argoproj.io/deletion-approved
+  patch: '{"metadata":{"annotations":{"argocd.argoproj.io/deletion-approved":"{now}"}}}'
+
+orderAnnotations:
+- {annotation: config.kubernetes.io/depends-on, syntax: needs}
+- {annotation: "kapp.k14s.io/change-rule*", syntax: groupRules, groupAnnotation: "kapp.k14s.io/change-group*"}
+- {annotation: argocd.argoproj.io/sync-wave, syntax: wave}
+- {annotation: "werf.io/delete-dependency-*", syntax: absentFirst}
 
 gitOpsMarkers:
 - {annotation: argocd.argoproj.io/tracking-id, nameEndsAt: ":", manager: the Argo CD application}
@@ -430,6 +464,8 @@ gitOpsMarkers:
 namespaceKinds:
 - {kind: Namespace}
 - {group: project.openshift.io, kind: Project}
+
+computedGroups: [metrics.k8s.io, custom.metrics.k8s.io, external.metrics.k8s.io]
 
 inventories:
 - group: kustomize.toolkit.fluxcd.io
@@ -449,12 +485,12 @@ inventories:
   nameLabel: kustomize.toolkit.fluxcd.io/name
   namespaceLabel: kustomize.toolkit.fluxcd.io/namespace
   sparesMarked:
-  - {annotation: kustomize.toolkit.fluxcd.io/prune, values: [disabled]}
-  - {label: kustomize.toolkit.fluxcd.io/prune, values: [disabled]}
-  - {annotation: kustomize.toolkit.fluxcd.io/reconcile, values: [disabled]}
-  - {label: kustomize.toolkit.fluxcd.io/reconcile, values: [disabled]}
-  - {annotation: kustomize.toolkit.fluxcd.io/ssa, values: [ignore]}
-  - {label: kustomize.toolkit.fluxcd.io/ssa, values: [ignore]}
+  - {annotation: kustomize.toolkit.fluxcd.io/prune, values: [disabled], compare: wholeValue}
+  - {label: kustomize.toolkit.fluxcd.io/prune, values: [disabled], compare: wholeValue}
+  - {annotation: kustomize.toolkit.fluxcd.io/reconcile, values: [disabled], compare: wholeValue}
+  - {label: kustomize.toolkit.fluxcd.io/reconcile, values: [disabled], compare: wholeValue}
+  - {annotation: kustomize.toolkit.fluxcd.io/ssa, values: [ignore], compare: wholeValue}
+  - {label: kustomize.toolkit.fluxcd.io/ssa, values: [ignore], compare: wholeValue}
 - group: helm.toolkit.fluxcd.io
   kind: HelmRelease
   path: status.inventory.entries[].id
@@ -466,11 +502,14 @@ inventories:
   - finalizer: finalizers.fluxcd.io
   prunesUnless:
   - fields: {spec.suspend: ["true"]}
-  sparesMarked: [{annotation: helm.sh/resource-policy, values: [keep]}]
+  helmRelease: {name: "status.history[].name", namespace: status.storageNamespace}
+  orphansWhen:
+  - fields: {spec.uninstall.deletionPropagation: [orphan]}
   # The inventory also lists a chart's crds folder, which an uninstall leaves. Only
   # what the templates made has this annotation.
   prunesOnlyMarked: [{annotation: meta.helm.sh/release-name}]
-- group: fluxcd.controlplane.io
+- &fluxOperator
+  group: fluxcd.controlplane.io
   kind: ResourceSet
   path: status.inventory.entries[].id
   format: "{namespace}_{name}_{group}_{kind}"
@@ -482,8 +521,18 @@ inventories:
   nameLabel: resourceset.fluxcd.controlplane.io/name
   namespaceLabel: resourceset.fluxcd.controlplane.io/namespace
   sparesMarked:
-  - {annotation: fluxcd.controlplane.io/prune, values: [disabled]}
-  - {label: fluxcd.controlplane.io/prune, values: [disabled]}
+  - {annotation: fluxcd.controlplane.io/prune, values: [disabled], compare: wholeValue}
+  - {label: fluxcd.controlplane.io/prune, values: [disabled], compare: wholeValue}
+- <<: *fluxOperator
+  kind: FluxInstance
+  nameLabel: fluxcd.controlplane.io/name
+  namespaceLabel: fluxcd.controlplane.io/namespace
+- finalizer: finalizer.apiextensions.crossplane.io
+  category: claim
+  path: spec.resourceRef
+  fields: {group: apiVersion, kind: kind, namespace: namespace, name: name}
+  prunesWhen:
+  - finalizer: finalizer.apiextensions.crossplane.io
 - group: argoproj.io
   kind: Application
   path: status.resources[]
@@ -497,8 +546,17 @@ inventories:
   - finalizer: resources-finalizer.argocd.argoproj.io/foreground
   - finalizer: resources-finalizer.argocd.argoproj.io/background
   sparesMarked:
-  - {annotation: argocd.argoproj.io/sync-options, values: [Delete=false]}
-  - {annotation: helm.sh/resource-policy, values: [keep]}
+  - {annotation: argocd.argoproj.io/sync-options, values: [Delete=false], compare: exactParts}
+  - {annotation: helm.sh/resource-policy, values: [keep], compare: exactParts}
+  sparesOwned: true
+  # An object's own Delete option wins over the Application's.
+  onlyMarkedWhen:
+  - fields: {spec.syncPolicy.syncOptions: [Delete=false]}
+  prunesOnlyMarked: [{annotation: argocd.argoproj.io/sync-options, values: [Delete=confirm, Delete=true]}]
+  trackedBy:
+  - {annotation: argocd.argoproj.io/tracking-id, nameEndsAt: ":"}
+  - {label: argocd.argoproj.io/instance}
+  - {label: app.kubernetes.io/instance, shared: true}
   sparesKinds: [{group: apiextensions.k8s.io, kind: CustomResourceDefinition}]
 - group: operators.coreos.com
   kind: Subscription

@@ -64,6 +64,9 @@ type Finalizer struct {
 	DriverPaths []Path `yaml:"driverPaths"`
 	// AddedByOthers says that whoever adds it does not remove it.
 	AddedByOthers bool `yaml:"addedByOthers"`
+	// DeletesCRDsWith is the controller's flag with which the cleanup deletes the CRDs that
+	// are labelled with the object's UID.
+	DeletesCRDsWith string `yaml:"deletesCRDsWith"`
 }
 
 // Finalizer returns the entry for a finalizer on an object of a kind. It is zero

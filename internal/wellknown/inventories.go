@@ -11,12 +11,18 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
 // Inventory says where a manager lists what it installed, and what deleting the
 // manager does to those objects.
 type Inventory struct {
 	Manager Kind `yaml:",inline"`
+	// Finalizer stands in for Manager, where any kind that has the finalizer is a manager.
+	// Category is the one that discovery gives those kinds.
+	Finalizer string `yaml:"finalizer"`
+	Category  string `yaml:"category"`
 	// Path leads to the entries. One of Format, Fields and Of says how to read them.
 	Path Path `yaml:"path"`
 	// Format is the layout of an entry that is one string.
@@ -27,6 +33,9 @@ type Inventory struct {
 	Fields *entryFields `yaml:"fields"`
 	// Of is the kind of an entry that is a name in the manager's namespace.
 	Of *Kind `yaml:"of"`
+	// HelmRelease leads to the Helm release that the manager uninstalls. If its record
+	// can be read, that says what goes, and the entries do not.
+	HelmRelease *helmRelease `yaml:"helmRelease"`
 
 	// LocalWhen tells that the entries are in the manager's own cluster. With no
 	// conditions they always are.
@@ -35,33 +44,52 @@ type Inventory struct {
 	// PrunesUnless. With no conditions it never does.
 	PrunesWhen   conditions `yaml:"prunesWhen"`
 	PrunesUnless conditions `yaml:"prunesUnless"`
+	// OrphansWhen tells that the entries are deleted without their dependents.
+	OrphansWhen conditions `yaml:"orphansWhen"`
 
 	SparesMarked []*Marker `yaml:"sparesMarked"`
 	SparesKinds  []Kind    `yaml:"sparesKinds"`
-	// PrunesOnlyMarked, if there are any, spares what has none of these markers.
-	PrunesOnlyMarked []*Marker `yaml:"prunesOnlyMarked"`
+	// SparesOwned spares what has an owner reference.
+	SparesOwned bool `yaml:"sparesOwned"`
+	// PrunesOnlyMarked, if there are any, spares what has none of these markers. With
+	// OnlyMarkedWhen, it does so only while one of those conditions holds.
+	PrunesOnlyMarked []*Marker  `yaml:"prunesOnlyMarked"`
+	OnlyMarkedWhen   conditions `yaml:"onlyMarkedWhen"`
+	// TrackedBy are the marks that name an object's manager. The first that an object has
+	// decides whose it is, whatever LocalWhen says. One with none may or may not be pruned.
+	TrackedBy []*trackingMarker `yaml:"trackedBy"`
 	// NameLabel and NamespaceLabel have to name the manager for it to prune an object.
 	NameLabel      string `yaml:"nameLabel"`
 	NamespaceLabel string `yaml:"namespaceLabel"`
 }
 
-// Inventory returns the entry for a kind of manager, or nil.
-func (c *Catalog) Inventory(kind schema.GroupKind) *Inventory {
-	return first(c.entries.Inventories, func(entry *Inventory) bool { return entry.Manager.GroupKind() == kind })
+// Inventory returns the entry for a manager of a kind that has some finalizers, or nil.
+func (c *Catalog) Inventory(kind schema.GroupKind, finalizers []string) *Inventory {
+	return first(c.entries.Inventories, func(entry *Inventory) bool {
+		return entry.Manager.GroupKind() == kind || slices.Contains(finalizers, entry.Finalizer)
+	})
+}
+
+// IsManager reports whether objects of a kind, which has some categories, can be managers.
+func (c *Catalog) IsManager(kind schema.GroupKind, categories []string) bool {
+	return slices.ContainsFunc(c.entries.Inventories, func(entry *Inventory) bool {
+		return entry.Manager.GroupKind() == kind || slices.Contains(categories, entry.Category)
+	})
 }
 
 // Inventories returns the entry for each kind of manager.
 func (c *Catalog) Inventories() []*Inventory {
-	return slices.DeleteFunc(slices.Clone(c.entries.Inventories), func(entry *Inventory) bool { return c.Inventory(entry.Manager.GroupKind()) != entry })
+	return lists.Where(c.entries.Inventories, func(entry *Inventory) bool { return c.Inventory(entry.Manager.GroupKind(), nil) == entry })
 }
 
-// Objects returns what a manager, as decoded JSON, has installed in its own
-// cluster. An entry that cannot be read is left out. The namespace of a
-// cluster-scoped object may be set, and means nothing.
+// IsLocal reports whether a manager, as decoded JSON, is known to install in its own cluster.
+func (i *Inventory) IsLocal(manager map[string]any) bool {
+	return len(i.LocalWhen) == 0 || i.LocalWhen.anyHolds(manager)
+}
+
+// Objects returns what a manager has installed, in whichever cluster. An entry that cannot
+// be read is left out. The namespace of a cluster-scoped object may be set, and means nothing.
 func (i *Inventory) Objects(manager map[string]any) []ObjectName {
-	if len(i.LocalWhen) > 0 && !i.LocalWhen.anyHolds(manager) {
-		return nil
-	}
 	var objects []ObjectName
 	for _, entry := range i.Path.values(manager) {
 		text, _ := entry.(string)
@@ -85,17 +113,66 @@ func (i *Inventory) Objects(manager map[string]any) []ObjectName {
 	return objects
 }
 
-// Prunes reports whether deleting a manager, given as decoded JSON, deletes its Objects.
+// Prunes reports whether deleting a manager may delete any of its Objects in its own cluster.
 func (i *Inventory) Prunes(manager map[string]any) bool {
-	return i.PrunesWhen.anyHolds(manager) && !i.PrunesUnless.anyHolds(manager)
+	mayBeLocal := i.IsLocal(manager) || len(i.TrackedBy) > 0
+	return mayBeLocal && i.PrunesWhen.anyHolds(manager) && !i.PrunesUnless.anyHolds(manager)
 }
 
-// Spares reports whether a manager that prunes leaves one of its Objects alone.
-func (i *Inventory) Spares(manager metav1.Object, kind schema.GroupKind, object metav1.Object) bool {
+// Orphans reports whether a manager leaves the dependents of what it prunes.
+func (i *Inventory) Orphans(manager map[string]any) bool { return i.OrphansWhen.anyHolds(manager) }
+
+// Fate is what a manager that prunes does to one of its objects.
+type Fate int
+
+// The fates.
+const (
+	Spared Fate = iota
+	PerhapsPruned
+	Pruned
+)
+
+// Fate returns what a manager that prunes does to a live object that it lists.
+func (i *Inventory) Fate(manager map[string]any, kind schema.GroupKind, object metav1.Object) Fate {
+	name, namespace := Path("metadata.name").First(manager), Path("metadata.namespace").First(manager)
 	differs := func(label, value string) bool { return label != "" && object.GetLabels()[label] != value }
-	unmarked := len(i.PrunesOnlyMarked) > 0 && firstMark(i.PrunesOnlyMarked, object).Key == ""
-	return unmarked || slices.Contains(i.SparesKinds, Kind(kind)) || firstMark(i.SparesMarked, object).Key != "" ||
-		differs(i.NameLabel, manager.GetName()) || differs(i.NamespaceLabel, manager.GetNamespace())
+	needsMark := len(i.PrunesOnlyMarked) > 0 && (len(i.OnlyMarkedWhen) == 0 || i.OnlyMarkedWhen.anyHolds(manager))
+	switch {
+	case slices.Contains(i.SparesKinds, Kind(kind)),
+		firstMark(i.SparesMarked, object).Key != "",
+		i.SparesOwned && len(object.GetOwnerReferences()) > 0,
+		needsMark && firstMark(i.PrunesOnlyMarked, object).Key == "",
+		differs(i.NameLabel, name), differs(i.NamespaceLabel, namespace):
+		return Spared
+	case len(i.TrackedBy) == 0:
+		return Pruned
+	}
+	for _, marker := range i.TrackedBy {
+		switch tracker := marker.nameOn(object); {
+		case tracker == name, tracker == namespace+"_"+name:
+			return Pruned
+		case tracker != "" && !marker.Shared:
+			return Spared
+		}
+	}
+	if i.IsLocal(manager) {
+		return PerhapsPruned
+	}
+	return Spared
+}
+
+// helmRelease holds the paths to a release's name, and to the namespace of its records.
+type helmRelease struct {
+	Name      Path `yaml:"name"`
+	Namespace Path `yaml:"namespace"`
+}
+
+// Release returns the Helm release that a manager uninstalls, if it names one.
+func (i *Inventory) Release(manager map[string]any) (namespace, name string) {
+	if i.HelmRelease == nil {
+		return "", ""
+	}
+	return i.HelmRelease.Namespace.First(manager), i.HelmRelease.Name.First(manager)
 }
 
 func (i *Inventory) validate() error {
@@ -110,17 +187,25 @@ func (i *Inventory) validate() error {
 		forms = append(forms, i.Of)
 	}
 	markers := slices.Concat(i.SparesMarked, i.PrunesOnlyMarked)
+	var managerErr, releaseErr error
+	if i.Finalizer == "" {
+		managerErr = i.Manager.validate()
+	}
+	if i.HelmRelease != nil {
+		releaseErr = validateAll([]Path{i.HelmRelease.Name, i.HelmRelease.Namespace})
+	}
 	switch {
 	case len(forms) != 1:
 		return errors.New("an inventory needs exactly one of format, fields and of")
-	case slices.Contains(markers, nil):
+	case slices.Contains(markers, nil), slices.Contains(i.TrackedBy, nil):
 		return errors.New("a list of markers has an empty entry")
 	}
-	return cmp.Or(i.Manager.validate(), i.Path.validate(), forms[0].validate(), validateAll(markers), validateAll(i.SparesKinds),
-		validateAll(slices.Concat(i.LocalWhen, i.PrunesWhen, i.PrunesUnless)))
+	return cmp.Or(managerErr, releaseErr, validateAll(i.TrackedBy), i.Path.validate(), forms[0].validate(), validateAll(markers), validateAll(i.SparesKinds),
+		validateAll(slices.Concat(i.LocalWhen, i.PrunesWhen, i.PrunesUnless, i.OrphansWhen, i.OnlyMarkedWhen)))
 }
 
 type entryFields struct {
+	// Group may lead to an apiVersion too.
 	Group     Path `yaml:"group"`
 	Kind      Path `yaml:"kind"`
 	Namespace Path `yaml:"namespace"`
@@ -128,7 +213,8 @@ type entryFields struct {
 }
 
 func (f *entryFields) read(entry map[string]any) ObjectName {
-	kind := schema.GroupKind{Group: f.Group.First(entry), Kind: f.Kind.First(entry)}
+	group, _, _ := strings.Cut(f.Group.First(entry), "/")
+	kind := schema.GroupKind{Group: group, Kind: f.Kind.First(entry)}
 	return ObjectName{kind, f.Namespace.First(entry), f.Name.First(entry)}
 }
 

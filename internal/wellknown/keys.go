@@ -15,17 +15,16 @@ import (
 const (
 	// FieldManager is the field manager of nudges, which say nothing about a controller.
 	FieldManager = "kubegone"
-	// KeepAnnotation is the annotation that, set to "true", keeps an object from deletion.
+	// KeepAnnotation is the annotation or label that, with any value but "false", keeps an
+	// object from deletion.
 	KeepAnnotation = "kubegone/keep"
 	// NudgeAnnotation is the annotation that a nudge sets to the time.
 	NudgeAnnotation = "kubegone/nudge"
-	// CleanupJobLabel is the label on a cleanup Job that kubegone created. Its value is
-	// a digest of the Job as the caller gave it.
+	// CleanupJobLabel is the label on a cleanup Job that kubegone created, whatever its value.
 	CleanupJobLabel = "kubegone/cleanup-job"
-	// CleanupJobRunAnnotation holds a random name for the run that created a cleanup Job.
+	// CleanupJobRunAnnotation holds a random name for the run that created a cleanup Job,
+	// an object of one, or a hook. What follows a dot tells that run's objects apart.
 	CleanupJobRunAnnotation = "kubegone/cleanup-job-run"
-	// CleanupJobSharedAnnotation is set on a cleanup Job by another run that waits for it.
-	CleanupJobSharedAnnotation = "kubegone/cleanup-job-shared"
 	// CleanupPrefix begins the annotations that hold a CleanupRecord, one for each
 	// finalizer. The rest of the key is not interpreted.
 	CleanupPrefix = "cleanup.kubegone/"

@@ -10,6 +10,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
 // Marker is an annotation or a label that means something to a tool. In its key,
@@ -20,7 +22,20 @@ type Marker struct {
 	// Values are compared with each comma-separated part of the object's value. Case
 	// and spaces make no difference. With none, any value counts.
 	Values []string `yaml:"values"`
+	// Except are the values that do not count, where any other does.
+	Except []string `yaml:"except"`
+	// Compare makes the comparison of values stricter.
+	Compare comparison `yaml:"compare"`
 }
+
+type comparison string
+
+const (
+	// exactParts compares each comma-separated part, and case matters.
+	exactParts comparison = "exactParts"
+	// wholeValue does not split the value at commas.
+	wholeValue comparison = "wholeValue"
+)
 
 // Mark is a marker as one object carries it. It is zero if the object does not.
 type Mark struct {
@@ -59,14 +74,21 @@ func (m *Marker) on(object metav1.Object) Mark {
 }
 
 func (m *Marker) valueIn(list string) (string, bool) {
-	for part := range strings.SplitSeq(list, ",") {
-		for _, value := range m.Values {
-			if strings.EqualFold(withoutSpaces(part), withoutSpaces(value)) {
-				return value, true
-			}
+	parts := strings.Split(list, ",")
+	same := func(a, b string) bool { return strings.EqualFold(withoutSpaces(a), withoutSpaces(b)) }
+	switch m.Compare {
+	case exactParts:
+		same = func(a, b string) bool { return strings.TrimSpace(a) == b }
+	case wholeValue:
+		parts, same = []string{list}, strings.EqualFold
+	}
+	for _, value := range m.Values {
+		if slices.ContainsFunc(parts, func(part string) bool { return same(part, value) }) {
+			return value, true
 		}
 	}
-	return list, len(m.Values) == 0
+	excepted := slices.ContainsFunc(m.Except, func(value string) bool { return same(list, value) })
+	return list, len(m.Values) == 0 && !excepted
 }
 
 func withoutSpaces(text string) string { return strings.Join(strings.Fields(text), "") }
@@ -91,53 +113,62 @@ func (m *Marker) validate() error {
 		return fmt.Errorf("%q is not the key of an annotation or a label", key)
 	case slices.ContainsFunc(m.Values, func(value string) bool { return strings.Contains(value, ",") }):
 		return errors.New("a marker's value cannot hold a comma; list the values one by one")
+	case len(m.Values) > 0 && len(m.Except) > 0:
+		return errors.New("a marker has either values or except")
+	case !slices.Contains([]comparison{"", exactParts, wholeValue}, m.Compare):
+		return fmt.Errorf("compare must be %s or %s", exactParts, wholeValue)
 	case slices.Contains(m.Values, "*"):
 		return errors.New("a marker's values are no patterns; leave them out, and any value counts")
 	}
 	return nil
 }
 
-// KeepMarkers returns the markers that ask for an object to be kept, as "key: value".
-func (c *Catalog) KeepMarkers(object metav1.Object) []string {
-	var found []string
-	for _, marker := range c.entries.KeepMarkers {
-		mark := marker.on(object)
-		if mark.Key != "" {
-			found = append(found, mark.String())
-		}
-	}
-	return found
+// KeepMarker returns the mark that asks for an object to be kept.
+func (c *Catalog) KeepMarker(object metav1.Object) Mark {
+	return firstMark(c.entries.KeepMarkers, object)
 }
 
-// PauseMarker returns the mark that tells an object's controller to leave it alone.
-func (c *Catalog) PauseMarker(object metav1.Object) Mark {
-	return firstMark(c.entries.PauseMarkers, object)
+// KeepMarkers returns every such mark.
+func (c *Catalog) KeepMarkers(object metav1.Object) []Mark {
+	marks := lists.Map(c.entries.KeepMarkers, func(marker *Marker) Mark { return marker.on(object) })
+	return lists.Where(marks, func(mark Mark) bool { return mark.Key != "" })
 }
 
-// gitOpsMarker is a marker whose value is the name of what applies the object.
-type gitOpsMarker struct {
+// trackingMarker is a marker whose value is the name of what applies the object.
+type trackingMarker struct {
 	Marker `yaml:",inline"`
-	// Manager is a noun phrase that the name follows.
-	Manager string `yaml:"manager"`
 	// NameEndsAt is the text that follows the name in the value, if any does.
 	NameEndsAt string `yaml:"nameEndsAt"`
+	// Shared says that other tools set it too, so that another name in it proves nothing.
+	Shared bool `yaml:"shared"`
+}
+
+func (m *trackingMarker) nameOn(object metav1.Object) string {
+	name := m.on(object).Value
+	if m.NameEndsAt != "" {
+		name, _, _ = strings.Cut(name, m.NameEndsAt)
+	}
+	return name
+}
+
+type gitOpsMarker struct {
+	Tracking trackingMarker `yaml:",inline"`
+	// Manager is a noun phrase that the name follows.
+	Manager string `yaml:"manager"`
 }
 
 func (m *gitOpsMarker) validate() error {
 	if m.Manager == "" {
 		return errors.New("manager is missing")
 	}
-	return m.Marker.validate()
+	return m.Tracking.validate()
 }
 
 // GitOps returns the GitOps tool whose marks an object carries, as a noun
 // phrase, or "".
 func (c *Catalog) GitOps(object metav1.Object) string {
 	for _, marker := range c.entries.GitOpsMarkers {
-		name := marker.on(object).Value
-		if marker.NameEndsAt != "" {
-			name, _, _ = strings.Cut(name, marker.NameEndsAt)
-		}
+		name := marker.Tracking.nameOn(object)
 		if name != "" {
 			return marker.Manager + " " + name
 		}

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 // Path leads to fields of an object, as spec.sources[].name does. A list is
@@ -69,11 +71,12 @@ func (p Path) First(object map[string]any) string {
 }
 
 // isAny reports whether the path leads to one of wanted. A field that is not set
-// counts as "".
+// counts as "", and a list that is set and empty as "[]" too.
 func (p Path) isAny(object map[string]any, wanted []string) bool {
 	values := p.values(object)
 	if len(values) == 0 {
-		return slices.Contains(wanted, "")
+		_, isList, _ := unstructured.NestedSlice(object, strings.Split(string(p), ".")...)
+		return slices.Contains(wanted, "") || isList && slices.Contains(wanted, "[]")
 	}
 	return slices.ContainsFunc(values, func(value any) bool { return slices.Contains(wanted, fmt.Sprint(value)) })
 }

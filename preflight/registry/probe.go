@@ -72,15 +72,15 @@ func (p *probe) ask(ctx context.Context, logins []pullsecret.Credential) answer 
 func (p *probe) try(ctx context.Context, greeting reply, login authn.Authenticator) answer {
 	challenge := greeting.challenge(ctx)
 	challenge.Insecure = p.plainHTTP
-	session, err := p.logIn(ctx, challenge, login)
+	reader, err := p.logIn(ctx, challenge, login)
 	if err != nil {
 		return noToken(ctx, err)
 	}
 	path := root + p.image.Path + "/manifests/" + p.image.Version
 	// Some registries count a GET against the pull quota, and some have no HEAD.
-	r, err := p.send(ctx, session, http.MethodHead, path)
+	r, err := p.send(ctx, reader, http.MethodHead, path)
 	if r.status == http.StatusMethodNotAllowed {
-		r, err = p.send(ctx, session, http.MethodGet, path)
+		r, err = p.send(ctx, reader, http.MethodGet, path)
 	}
 	if errors.As(err, new(*transport.Error)) {
 		return noToken(ctx, err)
@@ -103,7 +103,7 @@ func (p *probe) try(ctx context.Context, greeting reply, login authn.Authenticat
 	}
 	// A 401 to a password can mean either. The root tells, if it wants one too.
 	if greeting.status == http.StatusUnauthorized {
-		if r, _ := p.send(ctx, session, http.MethodGet, root); r.status == http.StatusOK {
+		if r, _ := p.send(ctx, reader, http.MethodGet, root); r.status == http.StatusOK {
 			return answer{verdict: denied}
 		}
 	}

@@ -26,9 +26,9 @@ type Lease struct {
 }
 
 func (f *Finder) leases(ctx context.Context, namespace string) ([]Lease, error) {
-	return cache.Memo(ctx, f.view, "leases in "+namespace, func(session *apiclient.Session) ([]Lease, error) {
+	return cache.Memo(ctx, f.view, "leases in "+namespace, func(reader *apiclient.Reader) ([]Lease, error) {
 		query := apiclient.Query{Namespace: namespace, Fields: "metadata.namespace!=" + corev1.NamespaceNodeLease}
-		page, err := apiclient.List[coordinationv1.Lease](ctx, session, apiclient.Leases, query)
+		page, err := apiclient.List[coordinationv1.Lease](ctx, reader, apiclient.Leases, query)
 		f.view.RecordUnseen(ctx, "list", apiclient.Leases, namespace, err)
 		var leases []Lease
 		for _, lease := range page.Items {
@@ -38,7 +38,7 @@ func (f *Finder) leases(ctx context.Context, namespace string) ([]Lease, error) 
 				holder := ptr.Deref(spec.HolderIdentity, "") // a leader that resigns clears it
 				leases = append(leases, Lease{
 					Object: apiclient.NewObject(apiclient.Leases, lease.ObjectMeta), Holder: holder,
-					Renewed: spec.RenewTime.Time, Live: holder != "" && session.Now().Sub(spec.RenewTime.Time) < term,
+					Renewed: spec.RenewTime.Time, Live: holder != "" && reader.Now().Sub(spec.RenewTime.Time) < term,
 				})
 			}
 		}

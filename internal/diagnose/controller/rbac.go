@@ -31,17 +31,19 @@ func (a Account) User() authenticationv1.UserInfo {
 // Binding is a RoleBinding or a ClusterRoleBinding, which have the same fields.
 type Binding = rbacv1.RoleBinding
 
+// Subjects returns the names of the users and groups that a binding is for.
+func Subjects(binding *Binding) []string {
+	return lists.Map(binding.Subjects, func(subject rbacv1.Subject) string {
+		if subject.Kind == rbacv1.ServiceAccountKind {
+			return accountOf(binding, subject).User().Username
+		}
+		return subject.Name
+	})
+}
+
 // Names reports whether a binding is for user.
 func Names(binding *Binding, user authenticationv1.UserInfo) bool {
-	return slices.ContainsFunc(binding.Subjects, func(subject rbacv1.Subject) bool {
-		switch subject.Kind {
-		case rbacv1.ServiceAccountKind:
-			return accountOf(binding, subject).User().Username == user.Username
-		case rbacv1.GroupKind:
-			return slices.Contains(user.Groups, subject.Name)
-		}
-		return subject.Name == user.Username
-	})
+	return slices.ContainsFunc(Subjects(binding), func(name string) bool { return name == user.Username || slices.Contains(user.Groups, name) })
 }
 
 func accountOf(binding *Binding, subject rbacv1.Subject) Account {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
@@ -32,6 +34,7 @@ func (f *Finder) ServedBy(ctx context.Context, w *Workload) []Served {
 		return r.Namespaced && !slices.Contains(everywhere, r)
 	})
 	objects := slices.Concat(f.view.ListKinds(ctx, "", everywhere...).Objects, f.view.ListKinds(ctx, w.Namespace, atHome...).Objects)
+	objects = append(objects, f.view.ListKinds(ctx, "", f.definedKinds(ctx, objects, everywhere)...).Objects...)
 	objects = lists.Where(objects, func(object *apiclient.Object) bool { return len(object.Finalizers) > 0 })
 
 	served := parallel.Map(objects, func(object *apiclient.Object) Served {
@@ -48,6 +51,14 @@ func (f *Finder) ServedBy(ctx context.Context, w *Workload) []Served {
 		return Served{}
 	})
 	return lists.Where(served, func(s Served) bool { return s.Object != nil })
+}
+
+// definedKinds returns the further kinds that the definitions among some objects name.
+func (f *Finder) definedKinds(ctx context.Context, objects []*apiclient.Object, known []*apiclient.Resource) []*apiclient.Resource {
+	defined := parallel.Map(lists.Where(objects, MayDefine), func(object *apiclient.Object) []*apiclient.Resource {
+		return ReadDefinition(ctx, f.view, object).Kinds()
+	})
+	return sets.New(slices.Concat(defined...)...).Delete(known...).UnsortedList()
 }
 
 // kindsOf returns the kinds on which w may have finalizers. A wildcard is not

@@ -19,12 +19,6 @@ import (
 	"github.com/kubegone/kubegone/internal/parallel"
 )
 
-// IsWorkload reports whether the object runs pods, or is one.
-func IsWorkload(object *apiclient.Object) bool {
-	return object.Is(apiclient.Deployments, apiclient.StatefulSets, apiclient.DaemonSets, apiclient.ReplicaSets,
-		apiclient.ReplicationControllers, apiclient.Jobs, apiclient.CronJobs, apiclient.Pods)
-}
-
 // Workload is any built-in kind that runs pods, or a pod.
 type Workload struct {
 	*apiclient.Object
@@ -209,4 +203,14 @@ func (w *Workload) Pods(ctx context.Context, v *cache.View) ([]corev1.Pod, error
 		query = apiclient.ByName(w.Namespace, w.Name)
 	}
 	return cache.List[corev1.Pod](ctx, v, apiclient.Pods, query)
+}
+
+// HasFlag reports whether any of the workload's containers turns a boolean flag on.
+func (w *Workload) HasFlag(flag string) bool {
+	return slices.ContainsFunc(w.Template.Spec.Containers, func(container corev1.Container) bool {
+		return slices.ContainsFunc(slices.Concat(container.Command, container.Args), func(argument string) bool {
+			name, value, _ := strings.Cut(argument, "=")
+			return name == flag && value != "false"
+		})
+	})
 }

@@ -4,6 +4,7 @@
 package remedy
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/text"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
@@ -21,6 +24,11 @@ const Harmless = "None: it only reads."
 // Look returns a remedy whose command only reads.
 func Look(message string, words ...string) kubegone.Remedy {
 	return kubegone.Remedy{Text: message, Command: text.Command(words...), Risk: Harmless}
+}
+
+// CanI returns a remedy that begins with the caller's permissions in a namespace.
+func CanI(text, namespace string) kubegone.Remedy {
+	return Look(text, slices.Concat([]string{"kubectl", "auth", "can-i", "--list"}, In(namespace))...)
 }
 
 // Describe returns a remedy that begins with a closer look at ref.
@@ -48,6 +56,15 @@ func Delete(text string, ref kubegone.Ref, risk string, flags ...string) kubegon
 	return kubegone.Remedy{Text: text, Command: On("kubegone delete", ref, flags...), Risk: risk}
 }
 
+// DeleteAll is like [Delete], for objects of one namespace and cluster-scoped ones.
+func DeleteAll(advice string, objects []kubegone.Ref, risk string, flags ...string) kubegone.Remedy {
+	words, namespace := []string{"kubegone", "delete"}, ""
+	for _, ref := range objects {
+		words, namespace = append(words, Type(ref)+"/"+ref.Name), cmp.Or(namespace, ref.Namespace)
+	}
+	return kubegone.Remedy{Text: advice, Command: text.Command(slices.Concat(words, In(namespace), flags)...), Risk: risk}
+}
+
 // Nudge returns a remedy that makes the controller of ref look at it again. The
 // value is the time, since setting the same one twice would change nothing.
 func Nudge(text string, ref kubegone.Ref) kubegone.Remedy {
@@ -55,6 +72,15 @@ func Nudge(text string, ref kubegone.Ref) kubegone.Remedy {
 		Text:    text,
 		Command: On("kubectl annotate", ref, "--overwrite", wellknown.NudgeAnnotation+"="+time.Now().UTC().Format(time.RFC3339)),
 		Risk:    "None: it only sets an annotation.",
+	}
+}
+
+// Retain returns the remedy that keeps a volume's data when its claim goes.
+func Retain(volume string) kubegone.Remedy {
+	return kubegone.Remedy{
+		Text:    "To keep the data, have the volume retained first.",
+		Command: On("kubectl patch", refs.To(apiclient.PVs, "", volume), `--patch={"spec":{"persistentVolumeReclaimPolicy":"Retain"}}`),
+		Risk:    "The disk stays, and is paid for, until somebody deletes it.",
 	}
 }
 

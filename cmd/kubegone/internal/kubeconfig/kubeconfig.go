@@ -3,6 +3,7 @@
 package kubeconfig
 
 import (
+	"cmp"
 	"errors"
 	"net/url"
 	"path/filepath"
@@ -44,6 +45,12 @@ func (f *Flags) Bind(flags *pflag.FlagSet) {
 	flags.StringVar(&user.Impersonate, "as", "", "user to impersonate")
 	flags.StringVar(&user.ImpersonateUID, "as-uid", "", "UID to impersonate")
 	flags.StringArrayVar(&user.ImpersonateGroups, "as-group", nil, "`group` to impersonate; may be repeated")
+}
+
+// Default sets the context and the namespace, where no flag has.
+func (f *Flags) Default(context, namespace string) {
+	f.overrides.CurrentContext = cmp.Or(f.overrides.CurrentContext, context)
+	f.overrides.Context.Namespace = cmp.Or(f.overrides.Context.Namespace, namespace)
 }
 
 // Namespace returns the value of -n, which is empty if it was not given.

@@ -1,0 +1,126 @@
+package delete
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/affected"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/jobs"
+	"github.com/kubegone/kubegone/internal/lists"
+	"github.com/kubegone/kubegone/internal/operation"
+	"github.com/kubegone/kubegone/preflight"
+)
+
+// This file decides whether a deletion may go on.
+
+// preflight runs the checks. It returns the error if they refuse the call, and halts if
+// something could not be read, since that may need any of the rest.
+func (d *deletion) preflight(ctx context.Context) error {
+	ofJobs, err := d.checkCleanup(ctx)
+	if err != nil {
+		return err
+	}
+	d.predictions = d.set.BeforeHooks(d.check(ctx, d.opts.Checks))
+	d.learned.Denials = d.set.LapsingDenials(ctx)
+	err = d.judge(slices.Concat(d.predictions, ofJobs), d.opts.Strict)
+	d.halted = d.halted || d.set.Unsearched() != nil || d.op.Unverified() && d.opts.Order != OrderNone
+	return err
+}
+
+func (d *deletion) check(ctx context.Context, checks preflight.Checks) []kubegone.Finding {
+	return slices.Concat(d.set.Violations(), checks.Run(ctx, (*preflight.Set)(d.set)))
+}
+
+// checkAgain judges a set that has been read again, by the protections and the caller's own checks.
+func (d *deletion) checkAgain(ctx context.Context) {
+	d.halted = d.halted || d.set.Unsearched() != nil
+	isDue := func(item *affected.Item) bool { return d.attempts[item.ID] == notYet }
+	if d.halted || !slices.ContainsFunc(d.set.Targets(), isDue) {
+		return
+	}
+	checks := d.opts.Checks
+	checks.Skip = slices.Concat(checks.Skip, lists.Map(preflight.Builtin(), func(check preflight.Check) string { return check.Name }))
+	_ = d.judge(operation.Refusals(d.check(ctx, checks), false), false) // the rows say why it has halted
+}
+
+// checkAfterHooks repeats preflight, since pre-delete hooks may have cleared anything.
+func (d *deletion) checkAfterHooks(ctx context.Context) {
+	d.op.Withdraw(lists.Where(d.predictions, func(f kubegone.Finding) bool { return f.Severity == kubegone.SeverityWarning }))
+	d.set = d.set.Reread(ctx, d.waiter.IsGone)
+	d.waiter.Expect(d.set)
+	findings := d.check(ctx, d.opts.Checks)
+	d.learned.Denials = d.set.LapsingDenials(ctx)
+	_ = d.judge(findings, false) // as above
+	d.halted = d.halted || d.set.Unsearched() != nil
+	if !d.halted {
+		d.plan(ctx)
+	}
+}
+
+// judge records findings. If they refuse anything, it halts and returns the error. A call that
+// keeps going sets aside what they are linked to instead, unless it has cleanup Jobs, since
+// nothing says which targets those would touch.
+func (d *deletion) judge(findings []kubegone.Finding, strict bool) error {
+	refusals := operation.Refusals(findings, strict)
+	refusedEarlier := strict && len(operation.Refusals(d.op.Findings(), true)) > 0
+	if d.opts.KeepGoing && len(d.cleanup.Hooks) == 0 && !refusedEarlier {
+		aside, ok := d.set.SetAside(refusals)
+		if ok {
+			d.op.Report(findings...)
+			d.leaveAlone(aside)
+			return nil
+		}
+	}
+	d.halted = d.halted || len(refusals) > 0 || refusedEarlier
+	return d.set.Judge(findings, strict)
+}
+
+// leaveAlone keeps any plan from deleting some items, unless they have had their turn.
+func (d *deletion) leaveAlone(items []*affected.Item) {
+	for _, item := range items {
+		if d.attempts[item.ID] == notYet {
+			d.attempts[item.ID] = failed
+			d.setAside.Insert(item.ID)
+		}
+	}
+}
+
+// checkCleanup preflights the cleanup Jobs, and keeps them if they are to run.
+func (d *deletion) checkCleanup(ctx context.Context) ([]kubegone.Finding, error) {
+	allGoing := lists.All(d.set.Targets(), (*affected.Item).Terminating)
+	if len(d.opts.CleanupJobs) == 0 || len(d.set.Targets()) == 0 || allGoing && !d.waits {
+		return nil, nil
+	}
+	cleanup, err := jobs.Cleanup(d.op, d.opts.CleanupJobs, d.opts.CleanupObjects)
+	if err != nil {
+		return nil, err
+	}
+	findings, err := jobs.Check(ctx, d.op, cleanup, nil)
+	i := slices.IndexFunc(findings, func(f kubegone.Finding) bool {
+		return f.Reason == kubegone.ReasonNamespaceTerminating || f.Reason == kubegone.ReasonNamespaceMissing
+	})
+	if allGoing && i >= 0 { // an earlier run got as far as deleting the Job's own namespace
+		findings[i].Severity = kubegone.SeverityWarning
+		findings[i].Message += ", so the cleanup is skipped; the targets are already being deleted"
+		return findings[i : i+1], nil
+	}
+	d.cleanup = cleanup
+	for _, hook := range cleanup.Hooks {
+		claim := cleanup.Ref(hook)
+		takesIt := func(item *affected.Item) bool {
+			isIt := item.Is(apiclient.PVCs) && item.Namespace == claim.Namespace && item.Name == claim.Name
+			return isIt || item.IsNamespace() && item.Name == claim.Namespace
+		}
+		if refs.Is(claim, apiclient.PVCs) && slices.ContainsFunc(d.set.Items(), takesIt) {
+			findings = append(findings, kubegone.Finding{
+				Check: "cleanup", Severity: kubegone.SeverityBlocking, Reason: kubegone.ReasonDataLoss, Object: claim,
+				Message: "comes with the cleanup Job, and would go with the targets, along with what the Job saves there",
+				Remedy:  kubegone.Remedy{Text: "Put the Job and its claim in a namespace that stays."},
+			})
+		}
+	}
+	return findings, err
+}

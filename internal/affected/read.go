@@ -1,0 +1,187 @@
+package affected
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/graph"
+	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/lists"
+	"github.com/kubegone/kubegone/internal/operation"
+	"github.com/kubegone/kubegone/internal/resolve"
+)
+
+// ToDelete finds what deleting some targets would destroy, and gives every object a row.
+// The only error is bad input.
+func ToDelete(ctx context.Context, c *operation.Call, targets []kubegone.Target, intent Intent) (*Set, error) {
+	s, err := choose(ctx, c, targets, intent, true)
+	if err != nil {
+		return nil, err
+	}
+	if intent.Dependents == kubegone.DependentsNone {
+		s.inventory = inventory.New(c.View, kubegone.DependentsAll) // not to wait for them does not spare them
+	}
+	s.policy.Approved, err = s.approved()
+	if err != nil {
+		return nil, err
+	}
+	s.read(ctx)
+	s.chooseHooks()
+	return s, nil
+}
+
+// ToAwait is like [ToDelete], for targets that somebody else deletes.
+func ToAwait(ctx context.Context, c *operation.Call, targets []kubegone.Target, dependents kubegone.Dependents) (*Set, error) {
+	s, err := choose(ctx, c, targets, Intent{Dependents: dependents, IgnoreKeep: true}, false)
+	if err == nil {
+		s.read(ctx)
+	}
+	return s, err
+}
+
+// ToExplain returns the targets that exist, and what the others have left behind. The chain
+// of a target that exists covers what it holds.
+func ToExplain(ctx context.Context, c *operation.Call, targets []kubegone.Target, dependents kubegone.Dependents) (*Set, error) {
+	s, err := choose(ctx, c, targets, Intent{Dependents: dependents, IgnoreKeep: true}, false)
+	if err != nil {
+		return nil, err
+	}
+	s.query.Others, s.query.Roots = append(s.query.Others, s.query.Roots...), nil
+	s.graph = s.inventory.Read(ctx, s.query)
+	s.collect()
+	return s, nil
+}
+
+// read reads the graph, and settles which targets are to go.
+func (s *Set) read(ctx context.Context) {
+	if s.intent.Resumes {
+		s.View().Resume(s.query.RootIDs())
+	}
+	s.graph = s.inventory.Read(ctx, s.query)
+	s.keepWhatTakesAnException()
+	s.keepWhatInheritsItsLabel()
+	s.policy.Targets = s.query.RootIDs()
+	s.collect()
+	s.addUnchosen()
+}
+
+// Outdated reports whether the call has waited since the set was read.
+func (s *Set) Outdated() bool { return s.waits != s.View().Waits() }
+
+// Reread returns the set as it is now: targets may have new finalizers, containers new
+// contents and owners new children. Targets stay pinned to their UIDs. Gone says which
+// items are known to be gone already.
+func (s *Set) Reread(ctx context.Context, gone func(apiclient.ID) bool) *Set {
+	for _, id := range lists.Where(IDs(s.items), gone) {
+		s.inventory.SeeGone(id)
+	}
+	s.View().Waited()
+	// What had left nothing behind has left nothing since.
+	s.query.Absent = lists.Where(s.query.Absent, func(absent inventory.Absent) bool {
+		return len(s.graph.Children(absent.StandIn.ID, graph.Destroying...)) > 0
+	})
+	next := &Set{request: s.request, graph: s.inventory.Read(ctx, s.query)}
+	next.collect()
+	next.reportLostKept(s)
+	return next
+}
+
+// collect makes the items, and gives them rows.
+func (s *Set) collect() {
+	s.cascade = s.graph.Cascade(s.query.RootIDs(), s.intent.Propagation)
+	s.waits = s.View().Waits()
+	s.byID, s.explainer = make(map[apiclient.ID]*Item, len(s.cascade.Objects)), diagnose.New(s.View(), nil)
+	add := func(item *Item) {
+		if s.byID[item.ID] == nil && item.UID != "" && !s.graph.IsGone(item.ID) {
+			s.items, s.byID[item.ID] = append(s.items, item), item
+			s.call.Include(kubegone.Row{Object: item.Ref(), Role: item.Role, Parent: item.Parent})
+		}
+	}
+	for _, match := range s.targets {
+		add(&Item{Object: s.graph.Object(match.Object.ID), Role: kubegone.RoleTarget, Certain: true, DeleteOnly: match.DeleteOnly})
+	}
+	for _, object := range s.cascade.Objects {
+		if s.byID[object.ID] == nil {
+			add(&Item{Object: object, Role: s.roleOf(object), Parent: s.targetOf(object.ID), Certain: s.cascade.IsCertain(object.ID)})
+		}
+	}
+	// One that would be destroyed all the same is an item, and is never said to be kept.
+	for _, match := range s.kept {
+		if s.byID[match.Object.ID] == nil {
+			s.call.Keep(match.Object.ID)
+		}
+	}
+	s.doubtSlowGaps()
+}
+
+func (s *Set) roleOf(object *apiclient.Object) kubegone.Role {
+	for _, id := range s.graph.Parents(object.ID, graph.Contains) {
+		if s.cascade.Has(id) && s.graph.Object(id).IsContainer() {
+			return kubegone.RoleContent
+		}
+	}
+	return kubegone.RoleDependent
+}
+
+// targetOf returns the target that takes an object along. For a selector that is the owner
+// which it would have chosen, and which gets a row although it has gone.
+func (s *Set) targetOf(id apiclient.ID) kubegone.Ref {
+	root, path := s.graph.Object(s.cascade.Root(id)), s.cascade.Path(id)
+	if root.Name != "" || len(path) == 0 {
+		return refs.Of(root)
+	}
+	owner := refs.Of(s.graph.Object(path[len(path)-1].To))
+	i := slices.IndexFunc(s.selection.Selectors, func(selector resolve.Match) bool { return selector.Ref == refs.Of(root) })
+	s.call.Add(rowOf(resolve.Match{Target: s.selection.Selectors[i].Target, Ref: owner, Object: root}, kubegone.OutcomeAbsent))
+	return owner
+}
+
+// doubtSlowGaps marks a target as unverified if a read of what it takes along was too slow,
+// or failed in the API server itself.
+func (s *Set) doubtSlowGaps() {
+	for _, gap := range s.cascade.Gaps {
+		if gap.Cause() != graph.Slow {
+			continue
+		}
+		s.unsearched = gap.Err
+		if !s.intent.Resumes || apiclient.KindOf(gap.Err) != apiclient.Unsent {
+			s.call.Doubt(s.targetOf(s.cascade.Of(gap)), gap.Err)
+		}
+	}
+}
+
+// Spared returns the items that are no longer sure to go, given their latest metadata: they
+// have been orphaned or adopted, or what was to take them along has.
+func (s *Set) Spared(latest func(*apiclient.Object) *apiclient.Object) []*Item {
+	now := s.graph.With(latest)
+	cascade := now.Cascade(s.query.RootIDs(), s.intent.Propagation)
+	return lists.Where(s.items, func(item *Item) bool { return now.IsLive(item.ID) && !cascade.IsCertain(item.ID) })
+}
+
+// reportLostKept takes back the word that a target is kept, if something has deleted it.
+func (s *Set) reportLostKept(before *Set) {
+	for _, match := range s.kept {
+		id := match.Object.ID
+		if s.graph.IsLive(id) || !before.graph.IsLive(id) || before.Item(id) != nil {
+			continue
+		}
+		blocker := kubegone.Blocker{
+			Reason: kubegone.ReasonProtected, Object: match.Ref, Outlook: kubegone.OutlookNeedsAction,
+			Message: "was to be kept, and something else has deleted it meanwhile",
+			Remedy:  remedy.Events("Restore it, and find out from the audit log what deleted it.", match.Ref),
+		}
+		finding := operation.Finding(kubegone.SeverityWarning, blocker)
+		finding.Check = "keep"
+		s.call.Report(finding)
+		if s.graph.IsGone(id) {
+			s.call.Settle(id, kubegone.OutcomeDeleted)
+		} else {
+			s.call.Stop(id, kubegone.OutcomeStillPresent, nil, blocker)
+		}
+	}
+}

@@ -1,0 +1,89 @@
+package affected
+
+import (
+	"slices"
+	"time"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/helm"
+	"github.com/kubegone/kubegone/internal/lists"
+	"github.com/kubegone/kubegone/internal/resolve"
+	"github.com/kubegone/kubegone/internal/wellknown"
+)
+
+// hookMemory is for how long pre-delete hooks that have succeeded need not run again.
+const hookMemory = time.Hour
+
+// Uninstall is the deletion of one Helm release.
+type Uninstall struct {
+	*resolve.Release
+	// PreDelete and PostDelete are the hooks that are still to run.
+	PreDelete, PostDelete []helm.Hook
+	// Matches are those of its objects and records.
+	Matches []resolve.Match
+}
+
+// Uninstalls returns the Helm releases that are to be deleted.
+func (s *Set) Uninstalls() []*Uninstall { return s.uninstalls }
+
+// Members returns what has to go before a release's records do.
+func (s *Set) Members(u *Uninstall) []*Item {
+	roots := lists.Map(lists.Without(u.Matches, resolve.Match.IsRecord), func(match resolve.Match) apiclient.ID { return refs.ID(match.Ref) })
+	members := s.graph.Cascade(lists.Where(roots, s.cascade.Has), s.intent.Propagation).Objects
+	return lists.Where(s.itemsWith(apiclient.IDs(members)), func(item *Item) bool {
+		return s.Awaits(item) && !slices.Contains(apiclient.IDs(u.Records), item.ID)
+	})
+}
+
+// chooseHooks gives each release the hooks that are still to run.
+func (s *Set) chooseHooks() {
+	for _, release := range s.selection.Releases {
+		u := &Uninstall{Release: release, Matches: lists.Where(s.selection.Matches, func(match resolve.Match) bool { return match.Release == release })}
+		s.uninstalls = append(s.uninstalls, u)
+		if s.intent.NoHooks || release.Revision.Status == helm.Uninstalled {
+			continue
+		}
+		u.PreDelete = s.withNamespace(u, "pre-delete", release.Revision.PreDelete, isGoing)
+		u.PostDelete = s.withNamespace(u, "post-delete", release.Revision.PostDelete, func(namespace resolve.Match) bool {
+			return isGoing(namespace) || s.Item(refs.ID(namespace.Ref)) != nil
+		})
+		if len(u.PreDelete) > 0 && s.call.Reader.Now().Sub(u.preDeleteDone()) < hookMemory {
+			u.PreDelete = nil
+			s.call.Emit(kubegone.EventJob, u.Ref(), "the pre-delete hooks of "+u.Ref().String()+" completed in an earlier run")
+		}
+	}
+}
+
+// preDeleteDone returns when the pre-delete hooks last completed, or zero. They may need the
+// release's objects, so they are not repeated once those have begun to go.
+func (u *Uninstall) preDeleteDone() time.Time {
+	noted, err := time.Parse(time.RFC3339, u.Latest().Annotations[wellknown.PreDeleteDoneAnnotation])
+	if err == nil && slices.ContainsFunc(u.Matches, isGoing) {
+		return noted
+	}
+	return u.Revision.PreDeleteDone
+}
+
+func isGoing(match resolve.Match) bool {
+	return match.Err == nil && (match.Object == nil || match.Object.Terminating())
+}
+
+// withNamespace returns some hooks, or none if one's namespace is a target that will have gone
+// by the time that they are to run.
+func (s *Set) withNamespace(u *Uninstall, event string, hooks []helm.Hook, willHaveGone func(resolve.Match) bool) []helm.Hook {
+	for _, match := range s.selection.Matches {
+		isInIt := func(hook helm.Hook) bool { return u.TargetOf(hook.Object).Namespace == match.Ref.Name }
+		if refs.IsNamespace(s.View().Catalog(), match.Ref) && willHaveGone(match) && slices.ContainsFunc(hooks, isInIt) {
+			s.call.Report(kubegone.Finding{
+				Check: "release", Severity: kubegone.SeverityWarning, Reason: kubegone.ReasonCleanupSkipped, Object: u.Ref(),
+				Message: "goes without its " + event + " hooks, since their namespace " + match.Ref.Name + " is deleted before they could run",
+				Remedy:  remedy.Look("See what the hooks do, and do it by hand if it matters.", "helm", "get", "hooks", u.Name, "-n", u.Namespace),
+			})
+			return nil
+		}
+	}
+	return hooks
+}

@@ -1,0 +1,266 @@
+package guard
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/graph"
+	"github.com/kubegone/kubegone/internal/helm"
+	"github.com/kubegone/kubegone/internal/lists"
+	"github.com/kubegone/kubegone/internal/wellknown"
+)
+
+// Reason is why an object has to stay.
+type Reason int
+
+const (
+	// KeepMarker is an object that is marked to be kept.
+	KeepMarker Reason = iota
+	// Excepted is an object that no option lets go.
+	Excepted
+	// KeptClaim is a volume whose claim has to stay.
+	KeptClaim
+	// ForeignInstance would go for no other reason than that its CRD does.
+	ForeignInstance
+	// OutsideTargets would be pruned by a manager that is no target.
+	OutsideTargets
+	// OtherRelease is part of another Helm release, in a namespace that nobody named.
+	OtherRelease
+	// NotInPlan was not shown to whoever approved the deletion.
+	NotInPlan
+	// Unsearched is an object that may take along others, which could not be listed.
+	Unsearched
+)
+
+// Violation is an object that has to stay, and the root that would destroy it.
+type Violation struct {
+	Reason       Reason
+	Object, Root *apiclient.Object
+	// Through is the claim, CRD, manager or namespace that the reason is about, if any.
+	Through *apiclient.Object
+	// Detail is the marker, or what else there is to say of the object.
+	Detail string
+	// Gap is what could not be listed, for Unsearched.
+	Gap graph.Gap
+}
+
+// Check returns what has to stay, and would go with some roots. It passes over what is
+// leaving whatever the call does, since a refusal would not save that.
+func (p *Policy) Check(g *graph.Graph, roots []apiclient.ID, propagation kubegone.Propagation) (violations []Violation) {
+	c := &checker{Policy: p, graph: g, cascade: g.Cascade(lists.Where(roots, g.IsLive), propagation)}
+	c.withoutCRDs = sync.OnceValue(func() graph.Cascade {
+		return c.askedFor(func(edge graph.Edge) bool { return g.Object(edge.From).Is(apiclient.CRDs) })
+	})
+	c.withoutOtherManagers = sync.OnceValue(func() graph.Cascade {
+		targets := sets.New(p.Targets...)
+		return c.askedFor(func(edge graph.Edge) bool { return edge.Type == graph.Prunes && !targets.Has(edge.From) })
+	})
+	c.prunedReleases = sync.OnceValue(c.findPrunedReleases)
+	for _, object := range c.cascade.Objects {
+		root := g.Object(c.cascade.Root(object.ID))
+		if root != object && g.IsLeaving(object.ID) {
+			continue
+		}
+		for _, rule := range rules {
+			violation := rule(c, object)
+			if violation != nil {
+				violation.Object, violation.Root = object, root
+				violations = append(violations, *violation)
+				break
+			}
+		}
+	}
+	return append(violations, c.unsearched()...)
+}
+
+// A checker judges one cascade.
+type checker struct {
+	*Policy
+	graph   *graph.Graph
+	cascade graph.Cascade
+
+	// These are worked out only if a rule needs them.
+	withoutCRDs, withoutOtherManagers func() graph.Cascade
+	prunedReleases                    func() sets.Set[helm.ID]
+}
+
+// rules are all the reasons for which an object stays. Each returns nil if it may go.
+var rules = []func(*checker, *apiclient.Object) *Violation{
+	(*checker).protected,
+	(*checker).keptClaim,
+	(*checker).foreignInstance,
+	(*checker).outsideTargets,
+	(*checker).otherRelease,
+	(*checker).notInPlan,
+}
+
+// askedFor returns what the call's targets would take along without some edges.
+func (c *checker) askedFor(drop func(graph.Edge) bool) graph.Cascade {
+	return c.graph.Without(drop).Cascade(c.Targets, c.cascade.Policy)
+}
+
+// parent returns an object of the cascade from which an edge of a type leads to another, or nil.
+func (c *checker) parent(object *apiclient.Object, edgeType graph.EdgeType, accept func(*apiclient.Object) bool) *apiclient.Object {
+	for _, id := range c.graph.Parents(object.ID, edgeType) {
+		if c.cascade.Has(id) && accept(c.graph.Object(id)) {
+			return c.graph.Object(id)
+		}
+	}
+	return nil
+}
+
+// manager returns the last manager on the way from an object's root to the object, or nil.
+func (c *checker) manager(object *apiclient.Object) *apiclient.Object {
+	for _, edge := range c.cascade.Path(object.ID) {
+		if edge.Type == graph.Prunes {
+			return c.graph.Object(edge.From)
+		}
+	}
+	return nil
+}
+
+func (c *checker) protected(object *apiclient.Object) *Violation {
+	v := &Violation{Reason: Excepted, Detail: c.Exception(object)}
+	if v.Detail == "" {
+		v.Reason, v.Detail = KeepMarker, c.KeepMarker(object)
+	}
+	if v.Detail == "" {
+		return nil
+	}
+	if via := c.cascade.Via[object.ID]; via.Type == graph.Reclaims {
+		v.Through = c.graph.Object(via.From)
+	}
+	return v
+}
+
+func (c *checker) keptClaim(volume *apiclient.Object) *Violation {
+	for _, id := range c.graph.Parents(volume.ID, graph.Binds) {
+		claim := c.graph.Object(id)
+		stays := !c.cascade.Has(id) && !c.graph.IsLeaving(id)
+		if stays && c.Protects(claim) {
+			return &Violation{Reason: KeptClaim, Through: claim}
+		}
+	}
+	return nil
+}
+
+func (c *checker) foreignInstance(object *apiclient.Object) *Violation {
+	crd := c.parent(object, graph.Contains, func(container *apiclient.Object) bool { return container.Is(apiclient.CRDs) })
+	if crd == nil || c.DeleteInstances || c.withoutCRDs().Has(object.ID) {
+		return nil
+	}
+	return &Violation{Reason: ForeignInstance, Through: crd}
+}
+
+func (c *checker) outsideTargets(object *apiclient.Object) *Violation {
+	if !object.IsWorkload() && !object.IsContainer() && !object.Is(apiclient.PVCs) {
+		return nil
+	}
+	manager := c.manager(object)
+	if manager == nil || c.withoutOtherManagers().Has(object.ID) {
+		return nil
+	}
+	// The one to name is the first on the way that is no target.
+	for _, edge := range c.cascade.Path(object.ID) {
+		if edge.Type == graph.Prunes && !slices.Contains(c.Targets, edge.From) {
+			manager = c.graph.Object(edge.From)
+		}
+	}
+	return &Violation{Reason: OutsideTargets, Through: manager}
+}
+
+// releaseOf returns the Helm release that an object is a record or a part of. What has an
+// owner may only have copied its annotations.
+func releaseOf(object *apiclient.Object) helm.ID {
+	if len(object.OwnerReferences) > 0 {
+		return helm.ID{}
+	}
+	return cmp.Or(helm.ReleaseOf(&object.ObjectMeta), helm.OwnerOf(&object.ObjectMeta))
+}
+
+func (c *checker) findPrunedReleases() sets.Set[helm.ID] {
+	releases := sets.New[helm.ID]()
+	for _, object := range c.cascade.Objects {
+		if c.parent(object, graph.Prunes, func(*apiclient.Object) bool { return true }) != nil {
+			releases.Insert(releaseOf(object))
+		}
+	}
+	return releases
+}
+
+func (c *checker) otherRelease(object *apiclient.Object) *Violation {
+	release := releaseOf(object)
+	if release == (helm.ID{}) || c.Releases.Has(release) || c.Named.Has(object.ID) {
+		return nil
+	}
+	namespace := c.parent(object, graph.Contains, (*apiclient.Object).IsNamespace)
+	if namespace == nil || c.Named.Has(namespace.ID) || c.prunedReleases().Has(release) {
+		return nil
+	}
+	if !slices.Contains(c.Targets, namespace.ID) && c.manager(namespace) == nil {
+		return nil // it goes with its owner
+	}
+	return &Violation{Reason: OtherRelease, Through: namespace, Detail: release.Name}
+}
+
+func (c *checker) notInPlan(object *apiclient.Object) *Violation {
+	if c.Approved == nil || c.isApproved(object, 0) {
+		return nil
+	}
+	return &Violation{Reason: NotInPlan}
+}
+
+// isApproved reports whether the plan has an object, or it is one that comes and goes by
+// itself and holds no data.
+func (c *checker) isApproved(object *apiclient.Object, depth int) bool {
+	const deepest = 3 // a CronJob's Job's pod, in a graph that may have cycles
+	switch {
+	case c.Approved.Has(object.ID), object.UID == "", object.MadeByKubernetes(), object.Is(apiclient.Leases, apiclient.Endpoints):
+		return true
+	case object.Is(apiclient.PVCs, apiclient.PVs), depth == deepest:
+		return false
+	case object.Annotations[wellknown.CleanupJobRunAnnotation] != "":
+		return true
+	}
+	reference := metav1.GetControllerOfNoCopy(object)
+	return reference != nil && slices.ContainsFunc(c.graph.Parents(object.ID, graph.Owns), func(id apiclient.ID) bool {
+		owner := c.graph.Object(id)
+		makesItsOwn := owner.IsWorkload() || owner.Is(apiclient.Services)
+		return owner.UID == reference.UID && makesItsOwn && c.isApproved(owner, depth+1)
+	})
+}
+
+// unsearched returns the gaps that may hide something which has to stay, and that either may
+// pass or are where most is lost.
+func (c *checker) unsearched() (violations []Violation) {
+	for _, gap := range c.cascade.Gaps {
+		if gap.Cause() != graph.Slow && !c.Refuses(c.graph, gap) {
+			continue
+		}
+		object := c.cascade.Of(gap)
+		violations = append(violations, Violation{Reason: Unsearched, Object: c.graph.Object(object), Root: c.graph.Object(c.cascade.Root(object)), Gap: gap})
+	}
+	return violations
+}
+
+// Refuses reports whether a gap is a broken kind inside a container or behind a claim.
+func (p *Policy) Refuses(g *graph.Graph, gap graph.Gap) bool {
+	belowAnOwner := gap.Type == graph.Owns || gap.Type == graph.Prunes
+	return gap.Cause() == graph.Broken && !belowAnOwner && !p.AcceptGaps && p.MayHide(g, gap)
+}
+
+// MayHide reports whether a gap can hide anything that the deletion would destroy. An API
+// that stores nothing cannot, nor one whose registration is a target and so goes first.
+func (p *Policy) MayHide(g *graph.Graph, gap graph.Gap) bool {
+	unregistered := slices.ContainsFunc(p.Targets, func(id apiclient.ID) bool {
+		target := g.Object(id)
+		return target != nil && target.Is(apiclient.APIServices) && target.Name == gap.Resource.Version+"."+gap.Resource.Group
+	})
+	return !unregistered && !p.Catalog.StoresNothing(gap.Resource.Group)
+}

@@ -1,0 +1,83 @@
+package guard
+
+import (
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/graph"
+	"github.com/kubegone/kubegone/internal/lists"
+	"github.com/kubegone/kubegone/internal/text"
+)
+
+// Findings states violations, each about an object of the cascade. Those that have one
+// cause and one remedy are stated once.
+func Findings(violations []Violation) []kubegone.Finding {
+	type cause struct {
+		reason Reason
+		about  apiclient.ID
+	}
+	return lists.Map(lists.GroupBy(violations, func(v Violation) cause { return cause{v.Reason, v.subject().ID} }), finding)
+}
+
+// subject returns the object that a violation's finding is about.
+func (v Violation) subject() *apiclient.Object {
+	if v.Through == nil || v.Reason == KeptClaim {
+		return v.Object
+	}
+	return v.Through
+}
+
+func finding(alike []Violation) kubegone.Finding {
+	v, subject := alike[0], refs.Of(alike[0].subject())
+	f := kubegone.Finding{Check: "keep", Severity: kubegone.SeverityBlocking, Reason: kubegone.ReasonProtected, Object: subject}
+	objects := text.Some(lists.Map(alike, func(v Violation) string { return diagnose.Where(refs.Of(v.Object)) }))
+	goesWith := ""
+	if v.Root != v.subject() {
+		goesWith = "would go with " + refs.Of(v.Root).String() + ", and "
+	}
+	switch v.Reason {
+	case KeepMarker, Excepted:
+		f.Message, f.Remedy = v.Detail, remedy.Describe("Leave out what would take it along.", subject)
+		if v.Reason == KeepMarker {
+			f.Message, f.Remedy.Text = "is marked to be kept ("+v.Detail+")", "If it is meant to go after all, remove the marker or set Options.IgnoreKeep."
+		}
+		switch {
+		case v.Through != nil:
+			f.Message, f.Remedy = goesWith+"would take along volume "+v.Object.Name+", which "+f.Message+" but is not known to be retained", remedy.Retain(v.Object.Name)
+		case v.Root != v.Object:
+			f.Message += ", and would go with " + refs.Of(v.Root).String()
+		}
+	case KeptClaim:
+		f.Message = goesWith + "is the volume of " + diagnose.Where(refs.Of(v.Through)) + ", which has to stay"
+		f.Remedy = remedy.Describe("Leave the volume out, since it cannot be brought back once it is terminating.", refs.Of(v.Through))
+	case ForeignInstance:
+		f.Check, f.Reason = "instances", kubegone.ReasonInstancesRemaining
+		f.Message = goesWith + "would take along " + text.Count(len(alike), "instance") + " outside this deletion: " + objects
+		f.Remedy = remedy.Look("Delete them first, or set Options.DeleteInstances if they are all meant to go.", "kubectl", "get", subject.Name, "--all-namespaces")
+	case OutsideTargets:
+		f.Message = goesWith + "would prune what is outside this deletion: " + objects
+		f.Remedy = remedy.Describe("If that is meant, name it as a target too. Otherwise turn its pruning off first.", subject)
+	case OtherRelease:
+		f.Message = goesWith + "holds another Helm release, " + text.Clip(v.Detail) + ": " + objects
+		f.Remedy = remedy.Look("If all of it is meant to go, name the namespace as a target too. Otherwise except it.", "helm", "list", "-n", subject.Name)
+	case NotInPlan:
+		f.Check, f.Reason, f.Message = "plan", kubegone.ReasonNotInPlan, goesWith+"is not in the plan that was approved"
+		f.Remedy = remedy.Describe("Make a new plan, and have that approved.", subject)
+	case Unsearched:
+		f.Reason = GapReason(v.Gap)
+		f.Message = goesWith + "may take along something that has to stay, since " + v.Gap.Resource.String() + " cannot be listed: " + text.Clip(v.Gap.Err.Error())
+		f.Remedy = remedy.Look("Repair that API first. To go ahead unchecked, add keep to Checks.Skip.", "kubectl", "get", "apiservices")
+	}
+	return f
+}
+
+// GapReason returns the public reason for a kind that could not be listed.
+func GapReason(gap graph.Gap) kubegone.Reason {
+	reason := refs.Reason(gap.Err)
+	if gap.Cause() == graph.Broken && reason == kubegone.ReasonServerUnreachable {
+		return kubegone.ReasonAPIUnavailable
+	}
+	return reason
+}

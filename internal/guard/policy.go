@@ -1,0 +1,113 @@
+// Package guard says what has to stay, and sends the only real DELETE.
+package guard
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/helm"
+	"github.com/kubegone/kubegone/internal/wellknown"
+)
+
+// Policy is what a call may destroy. It is not changed once it is in use.
+type Policy struct {
+	Catalog *wellknown.Catalog
+	// IgnoreKeep and DeleteInstances are the caller's options. AcceptGaps lets a deletion go
+	// ahead although a broken kind may hide something that has to stay.
+	IgnoreKeep, DeleteInstances, AcceptGaps bool
+
+	// Targets are all that the call was asked to delete, and Named are those of them that did
+	// not come as part of a Helm release.
+	Targets []apiclient.ID
+	Named   sets.Set[apiclient.ID]
+	// Releases are the Helm releases that it was asked to uninstall.
+	Releases sets.Set[helm.ID]
+	// Approved, unless it is nil, is all that it was shown to destroy.
+	Approved sets.Set[apiclient.ID]
+
+	// Markers are the keep markers that manifests give objects. Those of Unmarked do not count.
+	Markers  map[apiclient.ID]string
+	Unmarked sets.Set[apiclient.ID]
+	// exceptions say why objects stay. An object may be served under several kinds, and one
+	// that may not be read is known only by name.
+	exceptions map[exceptionKey]string
+}
+
+type exceptionKey struct {
+	kind            schema.GroupKind
+	namespace, name string
+	uid             types.UID
+}
+
+func byUID(object *apiclient.Object) exceptionKey {
+	return exceptionKey{name: object.Name, uid: object.UID}
+}
+
+func byName(object *apiclient.Object) exceptionKey {
+	return exceptionKey{kind: object.Resource.GroupKind(), namespace: object.Namespace, name: object.Name}
+}
+
+// Except makes an object stay, whatever the options. Why continues a sentence about it.
+func (p *Policy) Except(object *apiclient.Object, why string) {
+	if p.exceptions == nil {
+		p.exceptions = map[exceptionKey]string{}
+	}
+	p.exceptions[byName(object)] = why
+	if object.UID != "" {
+		p.exceptions[byUID(object)] = why
+	}
+}
+
+// For returns the same protections for a deletion of other targets.
+func (p *Policy) For(targets []apiclient.ID) *Policy {
+	other := *p
+	other.Targets, other.Named, other.exceptions = targets, nil, maps.Clone(p.exceptions)
+	return &other
+}
+
+// Exception returns why an object is excepted, or "".
+func (p *Policy) Exception(object *apiclient.Object) string {
+	if len(p.exceptions) == 0 {
+		return ""
+	}
+	return cmp.Or(p.exceptions[byUID(object)], p.exceptions[byName(object)])
+}
+
+// KeepMarker returns the marker that asks for an object to be kept, or "". It is too late
+// to keep an object that is terminating.
+func (p *Policy) KeepMarker(object *apiclient.Object) string {
+	if p.IgnoreKeep || object.Terminating() || p.Unmarked.Has(object.ID) {
+		return ""
+	}
+	for _, mark := range p.Catalog.KeepMarkers(object) {
+		if !copiedFromOwner(object, mark) {
+			return mark.String()
+		}
+	}
+	return p.Markers[object.ID]
+}
+
+// Protects reports whether an object has to stay for its own sake.
+func (p *Policy) Protects(object *apiclient.Object) bool {
+	return p.Exception(object) != "" || p.KeepMarker(object) != ""
+}
+
+// copiedFromOwner reports whether Kubernetes put a mark there. It copies a workload's
+// annotations to its ReplicaSets and ControllerRevisions, and never removes them, so such a
+// copy protects nothing.
+func copiedFromOwner(object *apiclient.Object, mark wellknown.Mark) bool {
+	if !object.Is(apiclient.ReplicaSets, apiclient.ControllerRevisions) || metav1.GetControllerOfNoCopy(object) == nil {
+		return false
+	}
+	setByHand := slices.ContainsFunc(object.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		return apiclient.ManagesKey(entry, "f:"+mark.Key) && !apiclient.ManagesKey(entry, "f:ownerReferences")
+	})
+	return !setByHand
+}

@@ -1,0 +1,132 @@
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/graph"
+	"github.com/kubegone/kubegone/internal/lists"
+	"github.com/kubegone/kubegone/internal/parallel"
+)
+
+// found is what was read about one object.
+type found struct {
+	objects []*apiclient.Object
+	edges   []graph.Edge
+	gaps    []graph.Gap
+}
+
+// An edgeReader reads the edges of one sort that an object's metadata does not show.
+type edgeReader func(*Inventory, context.Context, *apiclient.Object) found
+
+// edgeReaders are all the ways in which an object that exists takes others along, other
+// than by owning them. To add one, add its reader to this list.
+var edgeReaders = []edgeReader{
+	(*Inventory).volumeOfClaim,
+	(*Inventory).claimOfVolume,
+	(*Inventory).prunedByManager,
+	(*Inventory).applySetMembers,
+	(*Inventory).tokensOfAccount,
+	(*Inventory).definedCRDs,
+}
+
+// follow reads the contents and the edges of some objects.
+func (inv *Inventory) follow(ctx context.Context, objects []*apiclient.Object) {
+	inv.followed.Insert(apiclient.IDs(objects)...)
+	inv.addContents(ctx, lists.Where(objects, (*apiclient.Object).IsContainer))
+	inv.addReleasedVolumes(ctx, objects)
+	for i, findings := range parallel.Map(objects, func(object *apiclient.Object) []found {
+		if inv.gone.Has(object.ID) {
+			return nil
+		}
+		return lists.Map(edgeReaders, func(read edgeReader) found { return read(inv, ctx, object) })
+	}) {
+		id := objects[i].ID
+		edges := lists.Where(inv.edges[id], inv.outlastsItsSource)
+		for _, f := range findings {
+			inv.add(f.objects...)
+			inv.addGaps(f.gaps...)
+			edges = append(edges, lists.Without(f.edges, func(edge graph.Edge) bool { return slices.Contains(edges, edge) })...)
+		}
+		inv.edges[id] = edges
+	}
+}
+
+// outlastsItsSource reports whether an edge that was read before a wait still holds,
+// although it can no longer be read. A manager may go before what it has pruned does.
+func (inv *Inventory) outlastsItsSource(edge graph.Edge) bool {
+	source := inv.objects[edge.From]
+	begun := inv.gone.Has(edge.From) || source.Terminating() && inv.objects[edge.To].Terminating()
+	return begun && !edge.Uncertain && edge.Type != graph.Binds
+}
+
+// edge adds an object, and the edge that leads to it.
+func (f *found) edge(edge graph.Edge, to *apiclient.Object) {
+	edge.To = to.ID
+	f.objects, f.edges = append(f.objects, to), append(f.edges, edge)
+}
+
+// gap notes a read that failed, unless the answer was that there is no such object.
+func (f *found) gap(edgeType graph.EdgeType, of *apiclient.Object, resource *apiclient.Resource, err error) {
+	if err != nil && !cache.Absent(err) {
+		f.gaps = append(f.gaps, graph.Gap{Type: edgeType, Of: of.ID, Resource: resource, Err: err})
+	}
+}
+
+// addContents lists the containers that exist. A namespace that never was seen is listed
+// too, since one that was forced away leaves its contents in storage.
+func (inv *Inventory) addContents(ctx context.Context, containers []*apiclient.Object) {
+	for _, container := range containers {
+		if container.IsNamespace() && container.Name != "" {
+			inv.emptied.Insert(container.Name)
+		}
+	}
+	containers = lists.Where(containers, func(container *apiclient.Object) bool {
+		return !inv.gone.Has(container.ID) || container.IsNamespace() && isStandIn(container)
+	})
+	for i, listing := range parallel.Map(containers, func(container *apiclient.Object) (listing cache.Listing) {
+		if container.Is(apiclient.CRDs) {
+			return inv.view.Instances(ctx, container)
+		}
+		parallel.Do(
+			func() { listing = inv.view.ListAll(ctx, container.Name) },
+			func() { inv.view.ReadWarnings(ctx, container.Name) }, // before they go with it
+		)
+		return listing
+	}) {
+		container := containers[i]
+		inv.add(listing.Objects...)
+		for _, failed := range listing.ListErrors {
+			inv.addGaps(graph.Gap{Type: graph.Contains, Of: container.ID, Resource: failed.Resource, Err: failed.Err})
+		}
+	}
+}
+
+// tokensOfAccount reads the Secrets that the token controller deletes with a ServiceAccount.
+func (inv *Inventory) tokensOfAccount(ctx context.Context, account *apiclient.Object) (f found) {
+	if !account.Is(apiclient.ServiceAccounts) || inv.emptied.Has(account.Namespace) {
+		return f
+	}
+	query := apiclient.Query{Namespace: account.Namespace, Fields: "type=" + string(corev1.SecretTypeServiceAccountToken)}
+	secrets, err := inv.view.ListMetadata(ctx, apiclient.Secrets, query)
+	f.gap(graph.Prunes, account, apiclient.Secrets, err)
+	for _, secret := range secrets {
+		uid := cmp.Or(types.UID(secret.Annotations[corev1.ServiceAccountUIDKey]), account.UID)
+		if secret.Annotations[corev1.ServiceAccountNameKey] == account.Name && uid == account.UID {
+			f.edge(graph.Edge{From: account.ID, Type: graph.Prunes}, secret)
+		}
+	}
+	return f
+}
+
+func (inv *Inventory) addEdge(edge graph.Edge) {
+	if !slices.Contains(inv.edges[edge.From], edge) {
+		inv.edges[edge.From] = append(inv.edges[edge.From], edge)
+	}
+}

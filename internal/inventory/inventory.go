@@ -1,0 +1,241 @@
+// Package inventory reads a [graph.Graph] from a cluster: some objects, and all that
+// deleting them may take along. It judges nothing.
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/graph"
+	"github.com/kubegone/kubegone/internal/lists"
+)
+
+// Query says what a graph has to cover.
+type Query struct {
+	// Roots are followed down to all that they take along.
+	Roots  []*apiclient.Object
+	Policy kubegone.Propagation
+	// Absent are roots that do not exist, and may have left something behind.
+	Absent []Absent
+	// Others are followed up to their owners.
+	Others []*apiclient.Object
+}
+
+// Inventory remembers what one call has read, so that asking twice costs nothing. Once
+// the call has waited, it reads all of it again. It is not safe for concurrent use.
+type Inventory struct {
+	view *cache.View
+	// dependents says in which kinds to look for them.
+	dependents kubegone.Dependents
+
+	objects map[apiclient.ID]*apiclient.Object
+	order   []apiclient.ID
+	gone    sets.Set[apiclient.ID]
+	// lingering are the roots that the call has waited for without deleting them.
+	lingering sets.Set[apiclient.ID]
+	// edges are filed under the object that they were read from.
+	edges map[apiclient.ID][]graph.Edge
+
+	waits int64
+	snapshot
+}
+
+// snapshot is what holds only until the call waits.
+type snapshot struct {
+	// followed are the objects whose edges have been read, and ownersRead those whose owners have.
+	followed, ownersRead sets.Set[apiclient.ID]
+	// unconfirmed were last seen before the wait.
+	unconfirmed sets.Set[apiclient.ID]
+	// emptied are the namespaces whose contents have been listed, or have gone.
+	emptied  sets.Set[string]
+	searches map[schema.GroupResource]*kindSearch
+	// byOwner and terminating are what the searches found.
+	byOwner     map[apiclient.OwnerKey][]*apiclient.Object
+	terminating []*apiclient.Object
+	gaps        map[gapKey]graph.Gap
+}
+
+type gapKey struct {
+	edgeType            graph.EdgeType
+	of                  apiclient.ID
+	namespace, resource string
+}
+
+func newSnapshot() snapshot {
+	return snapshot{
+		followed: sets.New[apiclient.ID](), ownersRead: sets.New[apiclient.ID](), unconfirmed: sets.New[apiclient.ID](),
+		emptied: sets.New[string](), searches: map[schema.GroupResource]*kindSearch{},
+		byOwner: map[apiclient.OwnerKey][]*apiclient.Object{}, gaps: map[gapKey]graph.Gap{},
+	}
+}
+
+// New returns an inventory that has read nothing.
+func New(view *cache.View, dependents kubegone.Dependents) *Inventory {
+	return &Inventory{
+		view: view.Thorough(), dependents: dependents, snapshot: newSnapshot(), lingering: sets.New[apiclient.ID](),
+		objects: map[apiclient.ID]*apiclient.Object{}, gone: sets.New[apiclient.ID](), edges: map[apiclient.ID][]graph.Edge{},
+	}
+}
+
+// Read returns the graph. What it could not read is among the graph's gaps.
+func (inv *Inventory) Read(ctx context.Context, q Query) *graph.Graph {
+	inv.lingering.Insert(lists.Without(apiclient.IDs(q.Roots), func(id apiclient.ID) bool { return inv.objects[id] != nil })...)
+	inv.See(slices.Concat(q.Roots, q.Others)...)
+	for _, absent := range q.Absent {
+		inv.addGone(absent.StandIn)
+	}
+	if inv.waits != inv.view.Waits() {
+		inv.forget(ctx)
+	}
+	inv.readOwners(ctx, q.Others)
+	g := inv.expand(ctx, q)
+	if inv.unconfirmed.Len() > 0 {
+		inv.confirm(ctx, func(*apiclient.Object) bool { return true })
+		g = inv.expand(ctx, q)
+	}
+	return g
+}
+
+// RootIDs returns the IDs to give to [graph.Graph.Cascade].
+func (q Query) RootIDs() []apiclient.ID {
+	return append(apiclient.IDs(q.Roots), lists.Map(q.Absent, func(absent Absent) apiclient.ID { return absent.StandIn.ID })...)
+}
+
+// See records objects, unless a later state of them is known.
+func (inv *Inventory) See(objects ...*apiclient.Object) {
+	for _, object := range objects {
+		known := inv.objects[object.ID]
+		if known == nil {
+			inv.order = append(inv.order, object.ID)
+		}
+		if known == nil || !known.IsLaterThan(object) {
+			inv.objects[object.ID] = object
+		}
+	}
+}
+
+// SeeGone records that an object no longer exists.
+func (inv *Inventory) SeeGone(id apiclient.ID) {
+	inv.gone.Insert(id)
+	inv.unconfirmed.Delete(id)
+}
+
+// SeeDeleted records the answer to the call's own DELETE.
+func (inv *Inventory) SeeDeleted(id apiclient.ID, answer apiclient.DeleteResult) {
+	inv.lingering.Delete(id)
+	switch {
+	case answer.Gone:
+		inv.SeeGone(id)
+	case answer.Object != nil:
+		inv.See(answer.Object)
+	}
+}
+
+func (inv *Inventory) addGone(object *apiclient.Object) {
+	inv.See(object)
+	inv.SeeGone(object.ID)
+}
+
+// add records objects that have just been read.
+func (inv *Inventory) add(objects ...*apiclient.Object) {
+	inv.See(objects...)
+	inv.unconfirmed.Delete(apiclient.IDs(objects)...)
+}
+
+func (inv *Inventory) addGaps(gaps ...graph.Gap) {
+	for _, gap := range gaps {
+		inv.gaps[gapKey{gap.Type, gap.Of, gap.Namespace, gap.Resource.String()}] = gap
+	}
+}
+
+func (inv *Inventory) graph() *graph.Graph {
+	facts := graph.Facts{Gone: inv.gone.Clone(), Objects: make([]*apiclient.Object, len(inv.order))}
+	for i, id := range inv.order {
+		facts.Objects[i], facts.Edges = inv.objects[id], append(facts.Edges, inv.edges[id]...)
+	}
+	facts.Gaps = slices.SortedFunc(maps.Values(inv.gaps), func(a, b graph.Gap) int {
+		return cmp.Or(cmp.Compare(a.Resource.String(), b.Resource.String()), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Of, b.Of))
+	})
+	return graph.New(facts)
+}
+
+// expand reads until the cascade has nothing new. A dependent can be a namespace or a
+// manager, which takes along objects that have dependents in turn.
+func (inv *Inventory) expand(ctx context.Context, q Query) *graph.Graph {
+	for {
+		g := inv.graph()
+		cascade := g.Cascade(q.RootIDs(), q.Policy)
+		members := lists.Map(lists.Where(inv.order, cascade.Has), g.Object)
+		unfollowed := lists.Without(members, func(object *apiclient.Object) bool { return inv.followed.Has(object.ID) })
+		if len(unfollowed) > 0 {
+			inv.follow(ctx, unfollowed)
+			continue
+		}
+		if inv.dependents == kubegone.DependentsNone {
+			return g
+		}
+		before := inv.size()
+		owners := lists.Without(members, func(object *apiclient.Object) bool { return cascade.Orphans(object.ID) })
+		inv.search(ctx, owners, q.Absent)
+		inv.addDependents(ctx, slices.Concat(owners, inv.addLeftBehind(ctx, q.Absent)))
+		if inv.size() == before {
+			return g
+		}
+	}
+}
+
+// size grows with everything that is read.
+func (inv *Inventory) size() int {
+	size := len(inv.order) + len(inv.gaps) + inv.ownersRead.Len()
+	for _, edges := range inv.edges {
+		size += len(edges)
+	}
+	return size
+}
+
+// forget begins a new snapshot. The contents of containers are left to be listed again.
+func (inv *Inventory) forget(ctx context.Context) {
+	before := inv.graph()
+	inv.waits, inv.snapshot = inv.view.Waits(), newSnapshot()
+	inv.view.ExpireListings()
+	inv.unconfirmed = sets.New(inv.order...).Difference(inv.gone)
+	if inv.unconfirmed.Len() > 0 {
+		_, _ = inv.view.Reader().Rediscover(ctx) // if this fails, so will the lists
+	}
+	inv.confirm(ctx, func(object *apiclient.Object) bool {
+		return object.IsContainer() || lists.All(before.Parents(object.ID, graph.Contains), before.IsGone)
+	})
+}
+
+// confirm reads some of the unconfirmed objects again.
+func (inv *Inventory) confirm(ctx context.Context, chosen func(*apiclient.Object) bool) {
+	var objects []*apiclient.Object
+	for _, id := range inv.order {
+		if inv.unconfirmed.Has(id) && chosen(inv.objects[id]) {
+			objects = append(objects, inv.objects[id])
+		}
+	}
+	now := inv.view.Reader().LookupAll(ctx, objects)
+	for _, object := range objects {
+		inv.unconfirmed.Delete(object.ID)
+		switch result := now[object.ID]; {
+		case apiclient.KindOf(result.Err) == apiclient.NoRoute && inv.view.Find(ctx, object.Resource.GroupKind()) == nil:
+			inv.SeeGone(object.ID)
+		case apiclient.Inconclusive(result.Err):
+			inv.addGaps(graph.Gap{Of: object.ID, Resource: object.Resource, Err: result.Err})
+		case result.Err != nil: // it stays as it was last seen
+		case result.Object == nil || result.Object.ID != object.ID:
+			inv.SeeGone(object.ID)
+		default:
+			inv.See(result.Object)
+		}
+	}
+}

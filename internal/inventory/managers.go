@@ -1,0 +1,171 @@
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/diagnose/controller"
+	"github.com/kubegone/kubegone/internal/graph"
+	"github.com/kubegone/kubegone/internal/helm"
+	"github.com/kubegone/kubegone/internal/wellknown"
+)
+
+// Pruned returns what a manager deletes along with itself, as far as it can be read.
+func Pruned(ctx context.Context, view *cache.View, manager *apiclient.Object) []*apiclient.Object {
+	inv := &Inventory{view: view}
+	return slices.Concat(inv.prunedByManager(ctx, manager).objects, inv.applySetMembers(ctx, manager).objects)
+}
+
+// prunedByManager reads what goes with a manager that the catalog knows.
+func (inv *Inventory) prunedByManager(ctx context.Context, manager *apiclient.Object) (f found) {
+	entry := inv.view.Catalog().Inventory(manager.Resource.GroupKind(), manager.Finalizers)
+	if entry == nil {
+		return f
+	}
+	whole, err := cache.Whole[cache.Untyped](ctx, inv.view, manager)
+	f.gap(graph.Prunes, manager, manager.Resource, err)
+	if err != nil || !entry.Prunes(whole.Fields) {
+		return f
+	}
+	edge := graph.Edge{From: manager.ID, Type: graph.Prunes, Orphans: entry.Orphans(whole.Fields)}
+	namespace, name := entry.Release(whole.Fields)
+	if name != "" && inv.prunedByUninstall(ctx, &f, edge, manager, helm.ID{Namespace: cmp.Or(namespace, manager.Namespace), Name: name}) {
+		return f
+	}
+	for _, object := range inv.lookUp(ctx, &f, manager, entry.Objects(whole.Fields)) {
+		fate := entry.Fate(whole.Fields, object.Resource.GroupKind(), object)
+		if fate != wellknown.Spared {
+			edge.Uncertain = fate == wellknown.PerhapsPruned
+			f.edge(edge, object)
+		}
+	}
+	return f
+}
+
+// prunedByUninstall reads what Helm's uninstall of a release deletes. It reports whether
+// the release's record could be read.
+func (inv *Inventory) prunedByUninstall(ctx context.Context, f *found, edge graph.Edge, manager *apiclient.Object, id helm.ID) bool {
+	records, err := ListRecords(ctx, inv.view, apiclient.Secrets, id)
+	var revision *helm.Revision
+	if len(records) > 0 {
+		revision, err = ReadRevision(ctx, inv.view.Reader(), records[len(records)-1])
+	}
+	f.gap(graph.Prunes, manager, apiclient.Secrets, err)
+	if revision == nil {
+		return false
+	}
+	var names []wellknown.ObjectName
+	for _, object := range revision.Objects {
+		if !helm.HasResourcePolicy(object) {
+			names = append(names, wellknown.ObjectName{GroupKind: object.GroupVersionKind().GroupKind(), Namespace: cmp.Or(object.GetNamespace(), revision.Namespace), Name: object.GetName()})
+		}
+	}
+	// Whether the records go is an option, and whether Helm deletes an object that does
+	// not name the release depends on its version.
+	for _, object := range append(inv.lookUp(ctx, f, manager, names), records...) {
+		edge.Uncertain = helm.OwnerOf(&object.ObjectMeta).Name != id.Name
+		f.edge(edge, object)
+	}
+	return true
+}
+
+// lookUp returns those of the objects that a manager names which exist.
+func (inv *Inventory) lookUp(ctx context.Context, f *found, manager *apiclient.Object, names []wellknown.ObjectName) (objects []*apiclient.Object) {
+	kinds, err := inv.view.Kinds(ctx)
+	f.gap(graph.Prunes, manager, manager.Resource, err)
+	if err != nil {
+		return nil
+	}
+	var named []*apiclient.Object
+	for _, name := range names {
+		resource, namespace := kinds.Find(name.GroupKind), cmp.Or(name.Namespace, manager.Namespace)
+		switch {
+		case resource == nil:
+			f.gap(graph.Prunes, manager, &apiclient.Resource{Group: name.Group, Name: "*"}, kinds.Down(name.Group))
+		case namespace != "" || !resource.Namespaced:
+			named = append(named, apiclient.Named(resource, namespace, name.Name))
+		}
+	}
+	now := inv.view.Reader().LookupAll(ctx, named)
+	for _, object := range named {
+		result := now[object.ID]
+		inv.view.RecordUnseen(ctx, "get", object.Resource, object.Namespace, result.Err)
+		f.gap(graph.Prunes, manager, object.Resource, result.Err)
+		if result.Object != nil && result.Object.ID != manager.ID {
+			objects = append(objects, result.Object)
+		}
+	}
+	return objects
+}
+
+// The labels and annotations of the ApplySet standard.
+const (
+	applySetID         = "applyset.kubernetes.io/id"
+	applySetPartOf     = "applyset.kubernetes.io/part-of"
+	applySetKinds      = "applyset.kubernetes.io/contains-group-kinds"
+	applySetNamespaces = "applyset.kubernetes.io/additional-namespaces"
+)
+
+// applySetMembers reads the members of a parent that has a controller's finalizer. Without
+// one nothing prunes them, as with the parents that kubectl makes.
+func (inv *Inventory) applySetMembers(ctx context.Context, parent *apiclient.Object) (f found) {
+	if parent.Labels[applySetID] == "" || len(controller.Foreign(inv.view.Catalog(), parent)) == 0 {
+		return f
+	}
+	kinds, err := inv.view.Kinds(ctx)
+	f.gap(graph.Prunes, parent, parent.Resource, err)
+	if err != nil {
+		return f
+	}
+	split := func(list string) []string { return strings.Fields(strings.ReplaceAll(list, ",", " ")) }
+	for _, name := range split(parent.Annotations[applySetKinds]) {
+		kind := schema.ParseGroupKind(name)
+		resource := kinds.Find(kind)
+		if resource == nil {
+			f.gap(graph.Prunes, parent, &apiclient.Resource{Group: kind.Group, Name: "*"}, kinds.Down(kind.Group))
+			continue
+		}
+		namespaces := []string{""}
+		if resource.Namespaced && parent.Namespace != "" {
+			namespaces = append(split(parent.Annotations[applySetNamespaces]), parent.Namespace)
+		}
+		for _, namespace := range namespaces {
+			members, err := inv.view.ListMetadata(ctx, resource, apiclient.Query{Namespace: namespace, Labels: applySetPartOf + "=" + parent.Labels[applySetID]})
+			f.gap(graph.Prunes, parent, resource, err)
+			for _, member := range members {
+				f.edge(graph.Edge{From: parent.ID, Type: graph.Prunes}, member)
+			}
+		}
+	}
+	return f
+}
+
+// definedCRDs reads the CRDs that a definition's controller deletes with it. The catalog
+// says which of the controller's flags makes it do so.
+func (inv *Inventory) definedCRDs(ctx context.Context, definition *apiclient.Object) (f found) {
+	for _, finalizer := range definition.Finalizers {
+		flag := inv.view.Catalog().Finalizer(definition.Resource.GroupKind(), finalizer).DeletesCRDsWith
+		if flag == "" {
+			continue
+		}
+		controllers := controller.NewFinder(inv.view).Find(ctx, controller.HintOf(inv.view.Catalog(), definition, finalizer)).Found
+		deletes := slices.ContainsFunc(controllers, func(w *controller.Workload) bool { return w.HasFlag(flag) })
+		if len(controllers) > 0 && !deletes {
+			continue
+		}
+		crds, err := inv.view.ListMetadata(ctx, apiclient.CRDs, apiclient.Query{})
+		f.gap(graph.Prunes, definition, apiclient.CRDs, err)
+		for _, crd := range crds {
+			if crd.HasLabelValue(string(definition.UID)) {
+				f.edge(graph.Edge{From: definition.ID, Type: graph.Prunes, Uncertain: !deletes}, crd)
+			}
+		}
+	}
+	return f
+}

@@ -1,0 +1,116 @@
+package jobs
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/guard"
+	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/lists"
+	"github.com/kubegone/kubegone/internal/text"
+)
+
+// This file removes what sequences have created.
+
+// deleter returns a gate for some objects, which has read nothing. A marker on a Job or a pod
+// does not keep it from being run again.
+func (r *Runner) deleter(objects []*apiclient.Object, dependents kubegone.Dependents) *guard.Deleter {
+	policy := r.policy.For(apiclient.IDs(objects))
+	policy.Unmarked = sets.New(apiclient.IDs(lists.Where(objects, func(object *apiclient.Object) bool { return runs(refs.Of(object)) }))...)
+	return &guard.Deleter{Writer: r.writer, Inventory: inventory.New(r.call.View, dependents), Policy: policy}
+}
+
+func (r *Runner) removeOne(ctx context.Context, deleter *guard.Deleter, object *apiclient.Object) (err error) {
+	violations := deleter.Delete(ctx, guard.Batch{Objects: []*apiclient.Object{object}}, func(result guard.Result) {
+		err = result.Err
+		if result.Sent {
+			r.call.DeleteSent(object.ID)
+		}
+	})
+	if len(violations) > 0 {
+		refusal := guard.Findings(violations)[0]
+		return &obstacle{message: refusal.String(), advice: refusal.Remedy.Text}
+	}
+	return err
+}
+
+// remove deletes objects, the last one first. An aborted call does so too, and still returns
+// by its deadline, for which it looks for dependents only among the usual kinds.
+func (r *Runner) remove(ctx context.Context, objects []*apiclient.Object) {
+	removing, cancel := context.WithDeadline(context.WithoutCancel(ctx), r.call.Deadline)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() {
+		apiclient.Sleep(removing, removalTime)
+		cancel()
+	})()
+	dependents := kubegone.DependentsAll
+	if ctx.Err() != nil || time.Until(r.call.Deadline) < 2*removalTime {
+		dependents = kubegone.DependentsUsual
+	}
+	deleter := r.deleter(objects, dependents)
+	for _, object := range lists.Where(objects, holdsData) {
+		deleter.Policy.Except(object, "may hold what a Job has saved")
+	}
+	for _, object := range slices.Backward(objects) {
+		ref := refs.Of(object)
+		stays := kubegone.Finding{
+			Check: "cleanup", Severity: kubegone.SeverityWarning, Reason: kubegone.ReasonLeftBehind, Object: ref,
+			Message: "stays, since it may hold what a Job has saved", Remedy: remedy.Delete("Delete it once that is no longer needed.", ref, "It is gone for good, with all that it holds."),
+		}
+		if !holdsData(object) {
+			err := r.removeOne(removing, deleter, object)
+			if err == nil {
+				continue
+			}
+			stays.Message = "was created for a Job, and could not be removed: " + text.Clip(err.Error())
+		}
+		r.call.Report(stays)
+	}
+}
+
+// failedLeftovers returns the Jobs and pods of a sequence that have failed, with what an
+// earlier run created for them.
+func (r *Runner) failedLeftovers(ctx context.Context, s Sequence) (leftovers []*apiclient.Object) {
+	anyFailed := false
+	for _, p := range s.existing(ctx, r.call) {
+		switch isJob := runs(refs.Of(p.live)); {
+		case !r.isLeftover(s, p.Hook, p.live):
+		case isJob && r.stateOf(ctx, p.live) == failed:
+			leftovers, anyFailed = append(leftovers, p.live), true
+		case !isJob && runOf(p.live) != "":
+			leftovers = append(leftovers, p.live)
+		}
+	}
+	if !anyFailed {
+		return nil
+	}
+	return leftovers
+}
+
+// RemoveFailed removes what is left of a sequence that failed, and is now passed over.
+func (r *Runner) RemoveFailed(ctx context.Context, s Sequence) {
+	r.remove(ctx, r.failedLeftovers(ctx, s))
+}
+
+// PlanRemoveFailed gives a row to all that [Runner.RemoveFailed] would destroy.
+func (r *Runner) PlanRemoveFailed(ctx context.Context, s Sequence) {
+	r.planRemoval(ctx, r.failedLeftovers(ctx, s))
+}
+
+func (r *Runner) planRemoval(ctx context.Context, objects []*apiclient.Object) {
+	query := inventory.Query{Roots: objects}
+	g := inventory.New(r.call.View, kubegone.DependentsAll).Read(ctx, query)
+	cascade := g.Cascade(query.RootIDs(), "")
+	for _, object := range cascade.Objects {
+		hook := refs.Of(g.Object(cascade.Root(object.ID)))
+		hook.UID = ""
+		r.call.Include(kubegone.Row{Object: refs.Of(object), Role: kubegone.RoleDependent, Parent: hook})
+	}
+}

@@ -1,0 +1,124 @@
+package jobs
+
+import (
+	"context"
+	"time"
+
+	utilrand "k8s.io/apimachinery/pkg/util/rand"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/guard"
+	"github.com/kubegone/kubegone/internal/lists"
+	"github.com/kubegone/kubegone/internal/operation"
+	"github.com/kubegone/kubegone/internal/waiter"
+)
+
+// removalTime is the most time that is kept back for removing what a sequence has created.
+const removalTime = time.Second
+
+// Runner runs the sequences of one call. It is not safe for concurrent use.
+type Runner struct {
+	call   *operation.Call
+	writer *apiclient.Writer
+	policy *guard.Policy
+	// run and a count of the objects created so far make the mark that each of them gets.
+	run     string
+	created int
+}
+
+// NewRunner returns a runner that replaces and removes only what a policy lets it.
+func NewRunner(c *operation.Call, writer *apiclient.Writer, policy *guard.Policy) *Runner {
+	return &Runner{call: c, writer: writer, policy: policy, run: utilrand.String(16)}
+}
+
+func (r *Runner) reserve() time.Duration { return min(removalTime, r.call.Limit/10) }
+
+// OutOfTime reports whether nothing is left but the time that was kept back.
+func (r *Runner) OutOfTime() bool { return r.created > 0 && time.Until(r.call.Deadline) <= r.reserve() }
+
+// Run runs a sequence up to the first object that fails, applies their delete policies, and
+// reports whether all completed. One that did not has a row that says why.
+func (r *Runner) Run(ctx context.Context, s Sequence) (completed bool) {
+	if len(s.Hooks) == 0 {
+		return true
+	}
+	working, cancel := context.WithDeadline(ctx, r.call.Deadline.Add(-r.reserve()))
+	defer cancel()
+	defer r.call.View.Waited()
+	var all, spent []placed
+	for _, hook := range s.Hooks {
+		var p placed
+		p, completed = r.place(working, s, hook)
+		if completed && runs(refs.Of(p.live)) {
+			completed = r.await(working, s, p.live) && r.hadItsOwn(working, all)
+		}
+		all = append(all, p)
+		if p.created && p.isSpent(completed) {
+			spent = append(spent, p)
+		}
+		if !completed {
+			break
+		}
+	}
+	r.remove(ctx, lists.Map(spent, placed.object))
+	return completed
+}
+
+func (r *Runner) await(ctx context.Context, s Sequence, object *apiclient.Object) bool {
+	ref, await := refs.Of(object), waiter.Job
+	if object.Is(apiclient.Pods) {
+		await = waiter.Pod
+	}
+	r.call.Emit(kubegone.EventJob, ref, "running "+ref.String())
+	if !await(ctx, r.call, object) {
+		r.call.Advise(object.ID, s.advice())
+		return false
+	}
+	r.call.Emit(kubegone.EventJob, ref, ref.String()+" has completed")
+	return true
+}
+
+func (s Sequence) advice() string {
+	if s.cleanup {
+		return ""
+	}
+	return NoHooksAdvice
+}
+
+// hadItsOwn reports whether a Job ran with this call's objects, and not with those that
+// another run has put in their place.
+func (r *Runner) hadItsOwn(ctx context.Context, earlier []placed) bool {
+	own := lists.Map(lists.Where(earlier, func(p placed) bool { return p.created }), placed.object)
+	now := r.call.Reader.LookupAll(ctx, own)
+	for _, object := range own {
+		result := now[object.ID]
+		switch {
+		case apiclient.Inconclusive(result.Err):
+			r.call.Add(r.notCreated(ctx, refs.Of(object), object.Resource, result.Err))
+			return false
+		case result.Object != nil && runOf(result.Object) != r.run:
+			r.call.Add(r.notCreated(ctx, refs.Of(object), object.Resource, errReplaced))
+			return false
+		}
+	}
+	return true
+}
+
+// Plan gives a row to each Job and pod that a sequence would run, and to all that it would
+// destroy in order to make room for its objects.
+func (r *Runner) Plan(ctx context.Context, s Sequence, stage int) {
+	var replaced []*apiclient.Object
+	for _, p := range s.existing(ctx, r.call) {
+		if r.isLeftover(s, p.Hook, p.live) {
+			replaced = append(replaced, p.live)
+		}
+	}
+	for _, hook := range s.Hooks {
+		if runs(s.Ref(hook)) {
+			r.call.Add(kubegone.Row{Object: s.Ref(hook), Role: kubegone.RoleJob, Outcome: kubegone.OutcomePlanned, Stage: stage})
+		}
+	}
+	r.planRemoval(ctx, replaced)
+}

@@ -1,0 +1,98 @@
+// Package jobs runs what has to complete before or after a deletion: a Helm release's hooks,
+// and the caller's cleanup Jobs.
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/helm"
+	"github.com/kubegone/kubegone/internal/lists"
+	"github.com/kubegone/kubegone/internal/operation"
+	"github.com/kubegone/kubegone/internal/podcheck"
+	"github.com/kubegone/kubegone/internal/wellknown"
+)
+
+// Sequence is objects that are created one after the other. A Job or a pod among them has to
+// complete before the next is created.
+type Sequence struct {
+	// Namespace is for those that name none.
+	Namespace string
+	Hooks     []helm.Hook
+	// cleanup says that they are the caller's own, and not a release's.
+	cleanup bool
+}
+
+// NoHooksAdvice is the way past a hook that does not complete.
+const NoHooksAdvice = "To go without the hooks, set Options.NoHooks."
+
+// cleanupTTL lets a finished Job be seen, and removes it if its run was killed.
+const cleanupTTL int32 = 300
+
+// Cleanup returns the sequence of some cleanup Jobs, after the objects that they need.
+func Cleanup(c *operation.Call, jobs []*batchv1.Job, needed []runtime.Object) (Sequence, error) {
+	s := Sequence{cleanup: true}
+	objects := slices.Clone(needed)
+	for _, given := range jobs {
+		// It is limited, so that it ends and goes even if this run is killed.
+		job := given.DeepCopy()
+		job.Status = batchv1.JobStatus{}
+		metav1.SetMetaDataLabel(&job.ObjectMeta, wellknown.CleanupJobLabel, "true")
+		job.Spec.TTLSecondsAfterFinished = ptr.To(max(cleanupTTL, ptr.Deref(job.Spec.TTLSecondsAfterFinished, 0)))
+		job.Spec.ActiveDeadlineSeconds = cmp.Or(job.Spec.ActiveDeadlineSeconds, ptr.To(int64(c.Limit.Seconds())+int64(cleanupTTL)))
+		s.Namespace, objects = cmp.Or(s.Namespace, job.Namespace), append(objects, job)
+	}
+	for _, object := range objects {
+		whole, _, err := podcheck.Convert(object)
+		if err != nil {
+			return s, err
+		}
+		s.Hooks = append(s.Hooks, helm.Hook{Object: whole, DeleteBeforeCreation: true, DeleteOnSuccess: true, DeleteOnFailure: true})
+	}
+	return s, nil
+}
+
+// Ref returns the identity of one of the sequence's objects, as if its kind were namespaced.
+func (s Sequence) Ref(hook helm.Hook) kubegone.Ref {
+	kind := hook.Object.GroupVersionKind()
+	return kubegone.Ref{Group: kind.Group, Version: kind.Version, Kind: kind.Kind, Namespace: cmp.Or(hook.Object.GetNamespace(), s.Namespace), Name: hook.Name()}
+}
+
+// runs reports whether an object is waited for, as Helm does.
+func runs(ref kubegone.Ref) bool { return refs.Is(ref, apiclient.Jobs) || refs.Is(ref, apiclient.Pods) }
+
+// holdsData reports whether an object is never replaced or removed, since it may hold what a
+// Job has saved.
+func holdsData(object *apiclient.Object) bool {
+	return object.Is(apiclient.PVCs, apiclient.PVs, apiclient.CRDs)
+}
+
+// existing reads the objects that have the names of the sequence's, as far as it can.
+func (s Sequence) existing(ctx context.Context, c *operation.Call) (found []placed) {
+	var named []placed
+	for _, hook := range s.Hooks {
+		ref := s.Ref(hook)
+		resource := c.View.Find(ctx, schema.GroupKind{Group: ref.Group, Kind: ref.Kind})
+		if resource != nil && hook.Object.GetName() != "" {
+			named = append(named, placed{Hook: hook, live: apiclient.Named(resource, ref.Namespace, ref.Name)})
+		}
+	}
+	now := c.Reader.Quiet().LookupAll(ctx, lists.Map(named, placed.object))
+	for _, p := range named {
+		p.live = now[p.live.ID].Object
+		if p.live != nil {
+			found = append(found, p)
+		}
+	}
+	return found
+}

@@ -1,0 +1,96 @@
+package resolve
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/lists"
+	"github.com/kubegone/kubegone/internal/operation"
+	"github.com/kubegone/kubegone/internal/text"
+)
+
+// An Exception is an object that stays. It has no UID if the caller may not read it.
+type Exception struct {
+	*apiclient.Object
+	// Why continues a sentence about it.
+	Why string
+}
+
+// addExceptions reads what the targets' filters except. If one cannot be read, no match is
+// known to be safe, and each gets its error.
+func (s *Selection) addExceptions(ctx context.Context, c *operation.Call) error {
+	filtered := lists.Where(s.Given, func(t kubegone.Target) bool { return t.Filter != nil && len(t.Filter.Except) > 0 })
+	if len(filtered) == 0 {
+		return nil
+	}
+	found, err := readExceptions(ctx, c, filtered)
+	if err != nil {
+		return err
+	}
+	byName := map[string][]*apiclient.Object{}
+	for _, match := range s.Matches {
+		if match.Object != nil {
+			byName[match.Ref.Name] = append(byName[match.Ref.Name], match.Object)
+		}
+	}
+	var objects []*apiclient.Object
+	for _, e := range found {
+		switch {
+		case e.Object != nil:
+			objects = append(objects, e.Object)
+		case e.Err == nil:
+			// One that names no namespace, and is not in the default one, may mean any.
+			objects = append(objects, lists.Where(byName[e.Ref.Name], func(namesake *apiclient.Object) bool {
+				return e.Target.Namespace == "" && e.Resource != nil && namesake.Is(e.Resource)
+			})...)
+		case apiclient.KindOf(e.Err) == apiclient.Forbidden && e.Ref.Name != "" && e.Resource != nil:
+			c.View.RecordUnseen(ctx, "get", e.Resource, e.Ref.Namespace, e.Err)
+			objects = append(objects, apiclient.Named(e.Resource, e.Ref.Namespace, e.Ref.Name))
+		default:
+			e.Target = filtered[0] // its row must lead a caller back to the filter
+			s.fail(e)
+			return nil
+		}
+	}
+	if len(objects) == 0 && len(byName) > 0 {
+		return operation.Invalid("none of the %s exists, such as %s, so every target would go; to mean that, give no exceptions",
+			text.Count(len(found), "exception"), diagnose.Where(found[0].Ref))
+	}
+	for _, object := range objects {
+		s.Exceptions = append(s.Exceptions, Exception{object, "is excepted"})
+	}
+	return nil
+}
+
+func readExceptions(ctx context.Context, c *operation.Call, targets []kubegone.Target) ([]Match, error) {
+	var exceptions []kubegone.Target
+	for _, sharing := range lists.GroupBy(targets, func(t kubegone.Target) *kubegone.Filter { return t.Filter }) {
+		exceptions = append(exceptions, sharing[0].Filter.Except...)
+	}
+	if slices.ContainsFunc(exceptions, func(t kubegone.Target) bool { return t.Filter != nil }) {
+		return nil, operation.Invalid("an exception cannot have a filter")
+	}
+	asked, err := Kinds(ctx, c, exceptions)
+	if err != nil {
+		return nil, err
+	}
+	found, err := readMatches(ctx, c, asked, false)
+	if len(found) == 0 {
+		found = asked // they are selectors that chose nothing
+	}
+	return found, cmp.Or(err, checkNames(found), checkSpelling(ctx, c, found))
+}
+
+// fail makes every match as unknown as an exception that could not be read.
+func (s *Selection) fail(exception Match) {
+	for i, match := range s.Matches {
+		if match.Object != nil {
+			s.Matches[i].Object, s.Matches[i].Err = nil, exception.Err
+		}
+	}
+	s.Matches, s.Releases, s.Selectors = append(s.Matches, exception), nil, nil
+}

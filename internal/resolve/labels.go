@@ -1,0 +1,46 @@
+package resolve
+
+import (
+	"context"
+	"regexp"
+	"strings"
+
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/lists"
+)
+
+// ordinal ends the name of a claim that a StatefulSet made.
+var ordinal = regexp.MustCompile(`-\d+$`)
+
+// IsClaimOf reports whether a claim is named as those that a StatefulSet makes.
+func IsClaimOf(claim, set *apiclient.Object) bool {
+	isNumbered := claim.Namespace == set.Namespace && ordinal.MatchString(claim.Name)
+	return isNumbered && strings.HasSuffix(ordinal.ReplaceAllString(claim.Name, ""), "-"+set.Name)
+}
+
+// ByLabel reports whether a label selector chose the match's object.
+func (match Match) ByLabel() bool { return match.Object != nil && match.Target.LabelSelector != "" }
+
+// withLabelSources finds where a match may have its label from: the Service of Endpoints,
+// and the StatefulSet of a PersistentVolumeClaim.
+func withLabelSources(ctx context.Context, view *cache.View, match Match) Match {
+	var resource *apiclient.Resource
+	var isSource func(*apiclient.Object) bool
+	switch object := match.Object; {
+	case !match.ByLabel():
+		return match
+	case object.Is(apiclient.Endpoints):
+		resource, isSource = apiclient.Services, func(service *apiclient.Object) bool { return service.Name == object.Name }
+	case object.Is(apiclient.PVCs) && ordinal.MatchString(object.Name):
+		resource, isSource = apiclient.StatefulSets, func(set *apiclient.Object) bool { return IsClaimOf(object, set) }
+	default:
+		return match
+	}
+	candidates, err := view.Thorough().ListMetadata(ctx, resource, apiclient.Query{Namespace: match.Object.Namespace})
+	match.LabelFrom, match.LabelFromUnknown = lists.Where(candidates, isSource), err != nil
+	if apiclient.Inconclusive(err) {
+		match.Object, match.Err = nil, err
+	}
+	return match
+}

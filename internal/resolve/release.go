@@ -1,0 +1,178 @@
+package resolve
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/helm"
+	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/lists"
+	"github.com/kubegone/kubegone/internal/operation"
+	"github.com/kubegone/kubegone/internal/text"
+)
+
+// Release is a Helm release. Its objects and its records are among the matches.
+type Release struct {
+	helm.ID
+	// Records are oldest first, and Revision is what the last of them says.
+	Records  []*apiclient.Object
+	Revision *helm.Revision
+}
+
+// Latest returns the newest record.
+func (r *Release) Latest() *apiclient.Object { return r.Records[len(r.Records)-1] }
+
+// Ref stands for the release in a row or a finding.
+func (r *Release) Ref() kubegone.Ref { return ReleaseRef(r.ID) }
+
+// ReleaseRef stands for a release in a row or a finding.
+func ReleaseRef(id helm.ID) kubegone.Ref {
+	return kubegone.Ref{Group: "helm.sh", Kind: "Release", Namespace: id.Namespace, Name: id.Name}
+}
+
+// addRelease adds the matches of a release's objects and records.
+func (s *Selection) addRelease(ctx context.Context, c *operation.Call, target kubegone.Target, byDryRun bool) error {
+	id := helm.ID{Namespace: cmp.Or(target.Namespace, target.DefaultNamespace), Name: target.HelmRelease}
+	if slices.ContainsFunc(s.Releases, func(known *Release) bool { return known.ID == id }) {
+		return nil
+	}
+	whole := Match{Target: target, Ref: ReleaseRef(id)}
+	records, revisions, err := readRecords(ctx, c, id)
+	switch {
+	case apiclient.KindOf(err) == apiclient.Unreadable:
+		return operation.Invalid("%s", text.Printable(err.Error()))
+	case err != nil:
+		whole.Err = err
+		s.Matches = append(s.Matches, whole)
+		return nil
+	case len(records) == 0:
+		return s.addUnrecorded(ctx, c, whole, id)
+	case revisions[0].Namespace != id.Namespace:
+		return invalid(target, fmt.Errorf("namespace %s has only its records; the release is in namespace %s", id.Namespace, text.Clip(revisions[0].Namespace)))
+	}
+	release := &Release{ID: id, Records: records, Revision: revisions[0]}
+	chosen, err := chooses(c, target.Filter, release.Latest())
+	if !chosen {
+		whole.Object = release.Latest()
+		s.Unchosen = append(s.Unchosen, whole)
+		return err
+	}
+	matches, err := release.readObjects(ctx, c, revisions, byDryRun)
+	for _, record := range records {
+		matches = append(matches, Match{Ref: refs.Of(record), Resource: record.Resource, Object: record})
+	}
+	for _, match := range matches {
+		// What the manifest says of the object is kept beside what the caller asked for.
+		target.KeepMarker, target.FromManifest = match.Target.KeepMarker, true
+		match.Target, match.Release = target, release
+		s.Matches = append(s.Matches, match)
+	}
+	s.Releases = append(s.Releases, release)
+	return err
+}
+
+// readRecords returns a release's records, and the revisions that may have objects, the
+// latest first. An upgrade or a rollback that did not succeed leaves those of several.
+func readRecords(ctx context.Context, c *operation.Call, id helm.ID) (records []*apiclient.Object, revisions []*helm.Revision, err error) {
+	records, err = findRecords(ctx, c, id)
+	for i, record := range slices.Backward(records) {
+		status := helm.StatusOf(&record.ObjectMeta)
+		if i < len(records)-1 && slices.Contains([]helm.Status{helm.Superseded, helm.Uninstalled}, status) {
+			continue
+		}
+		revision, err := inventory.ReadRevision(ctx, c.Reader, record)
+		if apiclient.KindOf(err) == apiclient.Missing && apiclient.Sleep(ctx, 100*time.Millisecond) {
+			return readRecords(ctx, c, id) // something else is uninstalling it
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+		revisions = append(revisions, revision)
+	}
+	return records, revisions, err
+}
+
+// findRecords returns a release's records, oldest first. Helm uses Secrets unless it
+// is told otherwise, so no release is known to be absent while those are unseen.
+func findRecords(ctx context.Context, c *operation.Call, id helm.ID) ([]*apiclient.Object, error) {
+	view := c.View.Thorough()
+	secrets, secretsErr := inventory.ListRecords(ctx, view, apiclient.Secrets, id)
+	configMaps, configMapsErr := inventory.ListRecords(ctx, view, apiclient.ConfigMaps, id)
+	for _, err := range []error{secretsErr, configMapsErr} {
+		if err != nil && apiclient.KindOf(err) != apiclient.Forbidden {
+			return nil, err
+		}
+	}
+	view.RecordUnseen(ctx, "list", apiclient.Secrets, id.Namespace, secretsErr)
+	view.RecordUnseen(ctx, "list", apiclient.ConfigMaps, id.Namespace, configMapsErr)
+	records := slices.Concat(configMaps, secrets)
+	slices.SortStableFunc(records, func(x, y *apiclient.Object) int { return id.RevisionOf(&x.ObjectMeta) - id.RevisionOf(&y.ObjectMeta) })
+	switch {
+	case len(records) > 0:
+		return records, nil
+	case secretsErr != nil:
+		return nil, secretsErr
+	}
+	return recordsElsewhere(ctx, view, id), nil
+}
+
+// readObjects reads the objects of some revisions, each once. One that only an older
+// revision has is the release's only if the live object says so.
+func (r *Release) readObjects(ctx context.Context, c *operation.Call, revisions []*helm.Revision, byDryRun bool) ([]Match, error) {
+	var targets []kubegone.Target
+	known, installed := sets.New[kubegone.Target](), sets.New[kubegone.Target]()
+	for _, revision := range revisions {
+		for _, object := range revision.Objects {
+			target := r.TargetOf(object)
+			// A release may have failed for a name that no object can have.
+			if known.Has(target) || validate(target) != nil {
+				continue
+			}
+			known.Insert(target)
+			target.KeepMarker = c.View.Catalog().KeepMarker(object).String()
+			targets = append(targets, target)
+			if revision == r.Revision && revision.Status != helm.Uninstalled {
+				installed.Insert(target)
+			}
+		}
+	}
+	asked, err := Kinds(ctx, c, targets)
+	if err != nil {
+		return nil, err
+	}
+	found, err := readMatches(ctx, c, asked, byDryRun)
+	return lists.Where(found, func(match Match) bool {
+		return installed.Has(match.Target) || match.Err != nil || match.owner() == r.ID
+	}), err
+}
+
+// TargetOf returns the target for an object of one of the release's manifests.
+func (r *Release) TargetOf(object *unstructured.Unstructured) kubegone.Target {
+	kind := object.GroupVersionKind()
+	return kubegone.Target{
+		Group: kind.Group, Version: kind.Version, Kind: kind.Kind,
+		Namespace: cmp.Or(object.GetNamespace(), r.Namespace), Name: object.GetName(), Source: "Helm release " + r.Name,
+	}
+}
+
+// owner returns the release that the match's object names.
+func (match Match) owner() helm.ID {
+	if match.Object == nil {
+		return helm.ID{}
+	}
+	return helm.OwnerOf(&match.Object.ObjectMeta)
+}
+
+// IsRecord reports whether the match is one of its release's records.
+func (match Match) IsRecord() bool {
+	return match.Release != nil && slices.Contains(match.Release.Records, match.Object)
+}

@@ -1,0 +1,124 @@
+package resolve
+
+import (
+	"context"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/graph"
+	"github.com/kubegone/kubegone/internal/helm"
+	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/lists"
+	"github.com/kubegone/kubegone/internal/operation"
+	"github.com/kubegone/kubegone/internal/text"
+)
+
+// This file deals with releases whose records and live objects disagree.
+
+// addUnrecorded adds what still names a release for which no record was found. Its
+// records may be out of sight, or in no object at all.
+func (s *Selection) addUnrecorded(ctx context.Context, c *operation.Call, whole Match, id helm.ID) error {
+	view := c.View.Thorough()
+	listing := view.ListAll(ctx, id.Namespace)
+	home, err := view.Metadata(ctx, apiclient.Namespaces, "", id.Namespace)
+	if err == nil {
+		listing.Objects = append(listing.Objects, home)
+	}
+	for _, failed := range listing.ListErrors {
+		if failed.Gap().Cause() == graph.Slow {
+			whole.Err = failed.Err
+		}
+	}
+	// An uninstall leaves what is marked, and a controller copies annotations to what it owns.
+	left := lists.Where(listing.Objects, func(object *apiclient.Object) bool {
+		return helm.OwnerOf(&object.ObjectMeta) == id && len(object.OwnerReferences) == 0 && view.Catalog().KeepMarker(object).Key == ""
+	})
+	if len(left) == 0 || whole.Err != nil {
+		s.Matches = append(s.Matches, whole)
+		return nil
+	}
+	whole.Target.FromManifest = true
+	for _, object := range left {
+		err = s.add(c, Match{Target: whole.Target, Ref: refs.Of(object), Resource: object.Resource, Object: object})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// recordsElsewhere returns the records that a release has in another namespace than its own,
+// as Flux keeps them beside a HelmRelease.
+func recordsElsewhere(ctx context.Context, view *cache.View, id helm.ID) []*apiclient.Object {
+	records, _ := inventory.ListRecords(ctx, view, apiclient.Secrets, helm.ID{Name: id.Name}) // live objects still count
+	for _, inOne := range lists.GroupBy(records, (*apiclient.Object).GetNamespace) {
+		revision, err := inventory.ReadRevision(ctx, view.Reader(), inOne[len(inOne)-1])
+		if err == nil && revision.Namespace == id.Namespace {
+			return inOne
+		}
+	}
+	return nil
+}
+
+// disowned returns a test for an object that has the name of one of its release's, and is
+// not the release's own. Old versions of Helm did not mark what they made.
+func (s *Selection) disowned() func(Match) bool {
+	marking := sets.New[*Release]()
+	for _, match := range s.Matches {
+		if match.Release != nil && match.owner() == match.Release.ID {
+			marking.Insert(match.Release)
+		}
+	}
+	return func(match Match) bool {
+		switch {
+		case match.Release == nil, match.Object == nil, match.IsRecord(), match.DeleteOnly:
+			return false
+		case match.owner() != helm.ID{}:
+			return match.owner() != match.Release.ID
+		}
+		return marking.Has(match.Release) || match.Object.CreationTimestamp.After(match.Release.Latest().CreationTimestamp.Add(time.Minute))
+	}
+}
+
+// exceptWhatReleasesLost leaves, and warns of, the objects that a release lists and does not
+// own, unless the call is about them for another reason.
+func (s *Selection) exceptWhatReleasesLost(c *operation.Call) {
+	disowned, wanted := s.disowned(), sets.New[kubegone.Ref]()
+	for _, match := range lists.Without(s.Matches, disowned) {
+		wanted.Insert(match.Ref)
+	}
+	var findings []kubegone.Finding
+	for _, match := range lists.Where(s.Matches, disowned) {
+		if wanted.Has(match.Ref) {
+			continue
+		}
+		why, advice := "does not say that it belongs to the release, so Helm would leave it", "If it is the release's, name it as a target too."
+		if owner := match.owner(); owner.Name != "" {
+			why = "now belongs to the Helm release " + text.Clip(owner.Name) + " in namespace " + text.Clip(owner.Namespace)
+			advice = "It goes when that release is uninstalled."
+		}
+		s.Exceptions = append(s.Exceptions, Exception{match.Object, why})
+		findings = append(findings, kubegone.Finding{
+			Check: "release", Severity: kubegone.SeverityWarning, Reason: kubegone.ReasonProtected, Object: match.Ref,
+			Message: "is left alone, since it " + why, Remedy: remedy.Describe(advice, match.Ref),
+		})
+	}
+	c.Report(findings...)
+}
+
+// CameBack reports whether the match's object was made after its release's uninstall began,
+// and nothing owns it.
+func (match Match) CameBack() bool {
+	if match.Release == nil || match.Object == nil || match.Release.Revision.UninstallBegan.IsZero() {
+		return false
+	}
+	isNew := !match.Object.CreationTimestamp.Time.Before(match.Release.Revision.UninstallBegan.Truncate(time.Second))
+	return isNew && !match.IsRecord() && match.owner() == helm.ID{} && metav1.GetControllerOfNoCopy(match.Object) == nil
+}

@@ -1,0 +1,120 @@
+package resolve
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/lists"
+	"github.com/kubegone/kubegone/internal/operation"
+	"github.com/kubegone/kubegone/internal/parallel"
+)
+
+// Selection is what targets of any form stand for.
+type Selection struct {
+	Given []kubegone.Target
+	// Matches are what the filters chose, and Unchosen the objects that they did not.
+	Matches, Unchosen []Match
+	// Selectors have a match for each kind that a selector looked in, without an object.
+	Selectors []Match
+	// Releases are the Helm releases that have records.
+	Releases []*Release
+	// Exceptions are the objects that have to stay, whichever target reaches them.
+	Exceptions []Exception
+}
+
+// Select finds what targets stand for. The only error is bad input. See [Objects] for byDryRun.
+func Select(ctx context.Context, c *operation.Call, targets []kubegone.Target, byDryRun bool) (*Selection, error) {
+	err := ValidateTargets(targets)
+	if err != nil {
+		return nil, err
+	}
+	asked, err := Kinds(ctx, c, lists.Without(targets, isWide))
+	if err != nil {
+		return nil, err
+	}
+	matches, err := readAsked(ctx, c, asked, byDryRun)
+	if err != nil {
+		return nil, err
+	}
+	s := &Selection{Given: targets, Selectors: lists.Where(asked, func(match Match) bool { return match.Resource != nil && match.Ref.Name == "" })}
+	for _, target := range targets {
+		switch {
+		case target.AllKinds:
+			matches = append(matches, selectInAllKinds(ctx, c, target)...)
+		case target.HelmRelease != "":
+			err = s.addRelease(ctx, c, target, byDryRun)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	for _, match := range parallel.Map(matches, func(match Match) Match { return withLabelSources(ctx, c.View, match) }) {
+		err = s.add(c, match)
+		if err != nil {
+			return nil, err
+		}
+	}
+	s.exceptWhatReleasesLost(c)
+	return s, s.addExceptions(ctx, c)
+}
+
+// add adds a match to those that its filter chooses, or to the others.
+func (s *Selection) add(c *operation.Call, match Match) error {
+	chosen, err := chooses(c, match.Target.Filter, match.Object)
+	if chosen {
+		s.Matches = append(s.Matches, match)
+	} else {
+		s.Unchosen = append(s.Unchosen, match)
+	}
+	return err
+}
+
+func chooses(c *operation.Call, filter *kubegone.Filter, object *apiclient.Object) (chosen bool, err error) {
+	if filter == nil || object == nil {
+		return true, nil
+	}
+	created := object.CreationTimestamp
+	tooYoung := created.IsZero() || c.Reader.Now().Sub(created.Time) < filter.OlderThan
+	if filter.OlderThan > 0 && tooYoung {
+		return false, nil
+	}
+	err = operation.Recover(func() error {
+		chosen = filter.Match == nil || filter.Match(object.Partial())
+		return nil
+	})
+	if err != nil {
+		return false, fmt.Errorf("nothing was changed, since the filter failed on %s: %w", refs.Of(object), err)
+	}
+	return chosen, nil
+}
+
+// Misscoped returns the selectors that name a namespace for a cluster-scoped kind.
+func (s *Selection) Misscoped() []Match {
+	return lists.Where(s.Selectors, func(match Match) bool { return match.Target.Namespace != "" && !match.Resource.Namespaced })
+}
+
+// Digest is equal for selections that were asked for the same, however it was spelled.
+func (s *Selection) Digest() string {
+	asked := sets.New[string]()
+	for _, match := range slices.Concat(s.Matches, s.Unchosen, s.Selectors) {
+		ref, chosenBySelector := match.Ref, match.Target.Name == "" && match.Ref.Name != ""
+		if !isWide(match.Target) && !chosenBySelector {
+			asked.Insert(fmt.Sprintln(ref.Group, strings.ToLower(ref.Kind), ref.Namespace, ref.Name, match.Target.LabelSelector, match.Target.FieldSelector))
+		}
+	}
+	for _, target := range lists.Where(s.Given, isWide) {
+		asked.Insert(fmt.Sprintln(cmp.Or(target.Namespace, target.DefaultNamespace), target.AllNamespaces, target.HelmRelease, target.LabelSelector))
+	}
+	digest := sha256.Sum256(fmt.Append(nil, sets.List(asked)))
+	return hex.EncodeToString(digest[:8])
+}
