@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/kubegone/kubegone/internal/limits"
 )
@@ -82,7 +83,7 @@ func TestHooksAreOrderedAndHaveHelmsDefaultPolicy(t *testing.T) {
 		got = append(got, fmt.Sprint(h.Object.GetName(), " ", h.DeleteBeforeCreation, h.DeleteOnSuccess, h.DeleteOnFailure))
 	}
 	want := []string{"z true true false", "a false false true", "b true false false", "after true false false"}
-	if !slices.Equal(got, want) || revision.PreDeleteDone {
+	if !slices.Equal(got, want) || !revision.PreDeleteDone.IsZero() {
 		t.Errorf("got %q, and done is %v", got, revision.PreDeleteDone)
 	}
 }
@@ -95,7 +96,6 @@ func TestBadRecordsAreNamedAndNeverQuoted(t *testing.T) {
 		"cannot be decompressed": whole[:len(whole)/8*4],
 		"not the JSON":           packed(`{"hunter2": true}`),
 		"another name":           packed(strings.Replace(release("deployed", ""), "cart", "till", 1)),
-		`namespace "prod"`:       packed(strings.Replace(release("deployed", ""), "shop", "prod", 1)),
 		"document 1 is not":      packed(release("deployed", "password: [hunter2")),
 		"pre-delete hook":        packed(release("deployed", "", storedHook{Events: []event{preDelete}, Manifest: "hunter2"})),
 		"aliases":                packed(release("deployed", aliases)),
@@ -105,5 +105,23 @@ func TestBadRecordsAreNamedAndNeverQuoted(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestBeginUninstallChangesOnlyTheStatusAndTheTime(t *testing.T) {
+	const values = `"config":{"id":9007199254740993}`
+	now := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
+	record, err := BeginUninstall(packed(`{"name":"cart","info":{"status":"deployed","notes":"hello"},`+values+`}`), now)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	revision, err := cart.Decode(record)
+	data, _ := unpack(record)
+	if err != nil || revision.Status != Uninstalling || !revision.UninstallBegan.Equal(now) {
+		t.Fatalf("got %+v, %v", revision, err)
+	}
+	if !strings.Contains(string(data), values) || !strings.Contains(string(data), "hello") {
+		t.Errorf("the record is now %s", data)
 	}
 }

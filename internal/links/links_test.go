@@ -97,18 +97,10 @@ func TestCatalogNamesTheReferencesThatHaveNoShape(t *testing.T) {
 	}
 }
 
-func TestInventoryIsPrunedOnlyWhenItsManagerWould(t *testing.T) {
-	const rest = `, metadata: {finalizers: [finalizers.fluxcd.io]}, status: {inventory: {entries: [{id: shop_main_apps_Deployment}]}}}`
-	for spec, want := range map[string]links.Type{
-		`{prune: true}`:                          links.Prunes,
-		`{prune: false}`:                         links.Manages,
-		`{prune: true, suspend: true}`:           links.Manages,
-		`{prune: true, deletionPolicy: Orphan}`:  links.Manages,
-		`{prune: false, deletionPolicy: Delete}`: links.Prunes,
-	} {
-		if got := resolve(t, "Kustomization.kustomize.toolkit.fluxcd.io", "{spec: "+spec+rest, want); got != "Deployment.apps/shop/main" {
-			t.Errorf("%s: got %q for links of type %d", spec, got, want)
-		}
+func TestAManagerManagesItsInventoryWhetherOrNotItPrunes(t *testing.T) {
+	const manager = `{spec: {prune: false}, status: {inventory: {entries: [{id: shop_main_apps_Deployment}]}}}`
+	if got := resolve(t, "Kustomization.kustomize.toolkit.fluxcd.io", manager, links.Manages); got != "Deployment.apps/shop/main" {
+		t.Errorf("got %q", got)
 	}
 }
 

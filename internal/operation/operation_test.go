@@ -38,7 +38,7 @@ func TestTheDeadlineHoldsAgainstASilentServer(t *testing.T) {
 					defer cancel()
 				}
 				result, err := operation.Run(ctx, server.Client, operation.Options{Timeout: tc.option}, func(ctx context.Context, c *operation.Call) error {
-					c.Include(first, kubegone.RoleTarget, kubegone.Ref{})
+					c.Include(kubegone.Row{Object: first, Role: kubegone.RoleTarget})
 					_, err := c.Reader.Metadata(ctx, apiclient.ConfigMaps, first.Namespace, first.Name)
 					<-ctx.Done()
 					c.Stop(refs.ID(first), kubegone.OutcomeUnverified, err, cause...)

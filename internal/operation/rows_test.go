@@ -23,8 +23,10 @@ var (
 // A move is something that a call does to a row.
 type move func(*operation.Call, kubegone.Ref)
 
-func keep(c *operation.Call, r kubegone.Ref)      { c.Keep(refs.ID(r)) }
-func unkeep(c *operation.Call, r kubegone.Ref)    { c.Unkeep(refs.ID(r)) }
+func keep(c *operation.Call, r kubegone.Ref) { c.Keep(refs.ID(r)) }
+func include(c *operation.Call, r kubegone.Ref) {
+	c.Include(kubegone.Row{Object: r, Role: kubegone.RoleTarget})
+}
 func request(c *operation.Call, r kubegone.Ref)   { c.Request(refs.ID(r), cause) }
 func await(c *operation.Call, r kubegone.Ref)     { c.Await(refs.ID(r)) }
 func explain(c *operation.Call, r kubegone.Ref)   { c.Explain(refs.ID(r), cause) }
@@ -37,7 +39,7 @@ func loseSight(c *operation.Call, r kubegone.Ref) {
 }
 
 func holdBack(c *operation.Call, r kubegone.Ref) {
-	c.HoldBack(refs.ID(r), kubegone.OutcomeHeldBack, cause...)
+	c.HoldBack(refs.ID(r), kubegone.OutcomeHeldBack, nil, cause...)
 }
 
 func stop(outcome kubegone.Outcome) move {
@@ -55,7 +57,7 @@ func play(t *testing.T, opts operation.Options, moves ...[]move) (result *kubego
 	synctest.Test(t, func(t *testing.T) {
 		result, err = operation.Run(t.Context(), fakeapi.New(t).Client, opts, func(_ context.Context, c *operation.Call) error {
 			for i, target := range []kubegone.Ref{first, second}[:len(moves)] {
-				c.Include(target, kubegone.RoleTarget, kubegone.Ref{})
+				include(c, target)
 				for _, m := range moves[i] {
 					m(c, target)
 				}
@@ -85,7 +87,7 @@ func TestRowTransitions(t *testing.T) {
 		"what is awaited is never called held back":   {[]move{await, holdBack}, outcomes{kubegone.OutcomeStillPresent}},
 		"what cannot be read is not called present":   {[]move{await, loseSight, explain}, outcomes{kubegone.OutcomeUnverified}},
 		"a kept target is not requested or awaited":   {[]move{keep, request, await}, outcomes{kubegone.OutcomeKept}},
-		"one that would go with another is not kept":  {[]move{keep, unkeep}, outcomes{kubegone.OutcomeHeldBack}},
+		"one that would go with another is not kept":  {[]move{keep, include}, outcomes{kubegone.OutcomeHeldBack}},
 		"a dropped row is not shown, and stays away":  {[]move{await, drop, deleted}, nil},
 		"two doubts about it share that row":          {[]move{deleted, doubt, doubt}, outcomes{kubegone.OutcomeDeleted, kubegone.OutcomeUnverified}},
 		"a doubt about what is gone gets its own row": {[]move{deleted, doubt}, outcomes{kubegone.OutcomeDeleted, kubegone.OutcomeUnverified}},

@@ -15,9 +15,9 @@ import (
 
 // A failure in this file prints the seed to pass to -rapid.seed.
 
-// randomGraph draws nodes as Read could find them, with cycles of owners and of links.
-func randomGraph(t *rapid.T) Graph {
-	nodes := make([]Node, rapid.IntRange(1, 14).Draw(t, "size"))
+// randomSet draws nodes as Read could find them, with cycles of owners and of links.
+func randomSet(t *rapid.T) set {
+	nodes := make([]node, rapid.IntRange(1, 14).Draw(t, "size"))
 	containers := rapid.IntRange(0, min(3, len(nodes))).Draw(t, "containers")
 	some := func(label string, from, to, most int) (chosen ids) {
 		if from < to {
@@ -30,7 +30,7 @@ func randomGraph(t *rapid.T) Graph {
 	rarely := func(label string) bool { return rapid.IntRange(0, 3).Draw(t, label) == 3 }
 	var links []Link
 	for i := range nodes {
-		n := Node{ID: apiclient.ID(fmt.Sprint("n", i)), Container: i < containers, HasFinalizer: rapid.Bool().Draw(t, "finalizer"), Rank: Rank(rapid.IntRange(0, 2).Draw(t, "rank"))}
+		n := node{ID: apiclient.ID(fmt.Sprint("n", i)), Container: i < containers, HasFinalizer: rapid.Bool().Draw(t, "finalizer"), Rank: Rank(rapid.IntRange(0, 2).Draw(t, "rank"))}
 		n.Namespace = string(n.ID)
 		if !n.Container {
 			n.Containers, n.Replica, n.Namespace = some("containers", 0, containers, 2), rarely("replica"), ""
@@ -44,7 +44,7 @@ func randomGraph(t *rapid.T) Graph {
 				n.Managers = some("managers", containers, i, 1)
 			}
 		}
-		n.Target = n.Container || len(n.parents()) == 0 || rapid.Bool().Draw(t, "target")
+		n.Target = n.Container || len(n.Owners)+len(n.Containers)+len(n.Managers) == 0 || rapid.Bool().Draw(t, "target")
 		n.Deletable = n.Target || len(n.Containers) > 0 && !rarely("forbidden")
 		if n.HasFinalizer {
 			n.Controllers, n.NeedsAll = some("controllers", containers, len(nodes), 1), rarely("unreadable")
@@ -56,7 +56,7 @@ func randomGraph(t *rapid.T) Graph {
 		}
 		nodes[i] = n
 	}
-	return Graph{nodes, links}
+	return set{nodes, links}
 }
 
 // waitedFor returns all that has to go before an object can.
@@ -75,9 +75,9 @@ func waitedFor(p *Plan, id apiclient.ID) sets.Set[apiclient.ID] {
 
 func TestEveryTargetHasOneStepAndNoneWaitsForItself(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		graph := randomGraph(t)
+		s := randomSet(t)
 
-		p := Make(graph)
+		p := s.plan()
 
 		levelOf := map[apiclient.ID]int{}
 		for _, step := range p.Steps {
@@ -86,7 +86,7 @@ func TestEveryTargetHasOneStepAndNoneWaitsForItself(t *testing.T) {
 			}
 			levelOf[step.ID] = step.Level
 		}
-		for _, n := range graph.Nodes {
+		for _, n := range s.Nodes {
 			if planned := levelOf[n.ID] > 0; n.Target && !planned || planned && !n.Deletable {
 				t.Fatalf("%+v is wrongly in or out of %s", n, levels(p))
 			}
@@ -103,13 +103,13 @@ func TestEveryTargetHasOneStepAndNoneWaitsForItself(t *testing.T) {
 
 func TestOrderOfTheInputDoesNotMatter(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		graph := randomGraph(t)
-		given := fmt.Sprint(graph)
+		s := randomSet(t)
+		given := fmt.Sprint(s)
 
-		p := Make(graph)
-		shuffled := Make(Graph{rapid.Permutation(graph.Nodes).Draw(t, "nodes"), rapid.Permutation(graph.Links).Draw(t, "links")})
+		p := s.plan()
+		shuffled := set{rapid.Permutation(s.Nodes).Draw(t, "nodes"), rapid.Permutation(s.Links).Draw(t, "links")}.plan()
 
-		if levels(p) != levels(shuffled) || !reflect.DeepEqual(p.Followers, shuffled.Followers) || given != fmt.Sprint(graph) {
+		if levels(p) != levels(shuffled) || !reflect.DeepEqual(p.Followers, shuffled.Followers) || given != fmt.Sprint(s) {
 			t.Fatalf("the input was changed, or its order turns %s into %s", levels(p), levels(shuffled))
 		}
 	})
@@ -118,9 +118,9 @@ func TestOrderOfTheInputDoesNotMatter(t *testing.T) {
 // Every link is kept, unless those that are at least as strong close a cycle with it.
 func TestLinkGivesWayOnlyInACycle(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		graph := randomGraph(t)
-		p := Make(graph)
-		links := slices.Concat(graph.Links, p.family.containerLinks(), p.ownerLinks())
+		s := randomSet(t)
+		p := s.plan()
+		links := slices.Concat(s.Links, p.family.containerLinks(), p.ownerLinks())
 		destroyers := func(link Link) (steps ids) {
 			for _, then := range link.Then {
 				above := p.family.above(then)
@@ -167,11 +167,11 @@ func reaches(edges map[apiclient.ID]ids, from, to apiclient.ID) bool {
 
 func TestNamespaceThatNothingLinksToWaitsOnlyForItsOwn(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		graph := randomGraph(t)
-		unreadable := slices.ContainsFunc(graph.Nodes, func(n Node) bool { return n.NeedsAll })
-		graph.Nodes = append(graph.Nodes, namespace("apart"), in("apart", Node{ID: "widget", HasFinalizer: true}))
+		s := randomSet(t)
+		unreadable := slices.ContainsFunc(s.Nodes, func(n node) bool { return n.NeedsAll })
+		s.Nodes = append(s.Nodes, namespace("apart"), in("apart", node{ID: "widget", HasFinalizer: true}))
 
-		waits := waitedFor(Make(graph), "apart")
+		waits := waitedFor(s.plan(), "apart")
 
 		if !waits.Has("widget") || waits.Len() > 1 && !unreadable {
 			t.Fatalf("it waits for %v", sets.List(waits))

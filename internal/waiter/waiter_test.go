@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
-	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/testing/fakeapi"
 	"github.com/kubegone/kubegone/internal/waiter"
@@ -39,14 +39,14 @@ func await(t *testing.T, server *fakeapi.Server, objects ...*apiclient.Object) w
 	}
 	began := time.Now()
 	result, err := operation.Run(t.Context(), server.Client, operation.Options{Timeout: limit}, func(ctx context.Context, c *operation.Call) error {
-		set, err := inventory.Build(ctx, c, targets, inventory.Intent{Purpose: inventory.Waiting})
+		set, err := affected.ToAwait(ctx, c, targets, kubegone.DependentsAll)
 		if err != nil {
 			return err
 		}
-		w := waiter.Start(ctx, c, false)
+		w := waiter.Start(ctx, c, waiter.UntilDeadline)
 		defer w.Close()
 		w.Expect(set)
-		for _, item := range set.Items {
+		for _, item := range set.Items() {
 			w.Follow(item.ID, nil)
 		}
 		w.Wait(ctx)

@@ -99,7 +99,9 @@ func TestMarkers(t *testing.T) {
 		keep, pause, gitOps      string
 	}{
 		{annotation: "argocd.argoproj.io/sync-options", value: "Prune=false, delete = FALSE", keep: "argocd.argoproj.io/sync-options: Delete=false"},
-		{annotation: "helm.sh/resource-policy", value: "keeper"},
+		{annotation: "helm.sh/resource-policy", value: "keeper", keep: "helm.sh/resource-policy: keeper"},
+		{label: "kubegone/keep", value: "yes", keep: "kubegone/keep: yes"},
+		{label: "kubegone/keep", value: "false"},
 		{label: "helm.sh/resource-policy", value: "keep"},
 		{label: "db.example.com/retain", keep: "db.example.com/retain"},
 		{annotation: "crossplane.io/paused", value: "true", pause: "crossplane.io/paused"},
@@ -109,7 +111,7 @@ func TestMarkers(t *testing.T) {
 		{label: "kustomize.toolkit.fluxcd.io/name"},
 	} {
 		object := &metav1.ObjectMeta{Annotations: map[string]string{c.annotation: c.value}, Labels: map[string]string{c.label: c.value}}
-		got := []string{strings.Join(catalog.KeepMarkers(object), ";"), catalog.PauseMarker(object).Key, catalog.GitOps(object)}
+		got := []string{catalog.KeepMarker(object).String(), catalog.PauseMarker(object).Key, catalog.GitOps(object)}
 		if want := []string{c.keep, c.pause, c.gitOps}; !slices.Equal(got, want) {
 			t.Errorf("%s%s=%s reads as %q, want %q", c.annotation, c.label, c.value, got, want)
 		}

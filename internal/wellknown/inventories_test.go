@@ -29,7 +29,7 @@ func decode(t *testing.T, text string) *unstructured.Unstructured {
 }
 
 func inventoryOf(kind string) *wellknown.Inventory {
-	return wellknown.Builtin().Inventory(schema.ParseGroupKind(kind))
+	return wellknown.Builtin().Inventory(schema.ParseGroupKind(kind), nil)
 }
 
 func spelled(objects []wellknown.ObjectName) string {
@@ -53,7 +53,11 @@ func TestWhatAManagerInstalled(t *testing.T) {
 		{application, `{spec: {destination: {server: "https://edge.example.com"}}, ` + resources + `}`, ""},
 		{"Subscription.operators.coreos.com", `{metadata: {namespace: ops}, status: {installedCSV: db.v1}}`, "ClusterServiceVersion.operators.coreos.com ops/db.v1"},
 	} {
-		if got := spelled(inventoryOf(c.kind).Objects(decode(t, c.manager).Object)); got != c.want {
+		entry, manager, got := inventoryOf(c.kind), decode(t, c.manager).Object, ""
+		if entry.IsLocal(manager) {
+			got = spelled(entry.Objects(manager))
+		}
+		if got != c.want {
 			t.Errorf("%s lists %q, want %q", c.manager, got, c.want)
 		}
 	}
@@ -85,7 +89,7 @@ func TestWhenAManagerPrunes(t *testing.T) {
 
 func TestWhatAManagerSpares(t *testing.T) {
 	const owned = `labels: {kustomize.toolkit.fluxcd.io/name: shop, kustomize.toolkit.fluxcd.io/namespace: ops}`
-	manager := decode(t, `{metadata: {namespace: ops, name: shop}}`)
+	manager := decode(t, `{metadata: {namespace: ops, name: shop}, spec: {destination: {name: in-cluster}}}`)
 	for _, c := range []struct {
 		manager, kind, metadata string
 		want                    bool
@@ -97,11 +101,16 @@ func TestWhatAManagerSpares(t *testing.T) {
 		{helmRelease, "Secret", `annotations: {meta.helm.sh/release-name: shop}`, false},
 		{helmRelease, "CustomResourceDefinition.apiextensions.k8s.io", ``, true},
 		{application, "Secret", ``, false},
+		{application, "Secret", `annotations: {argocd.argoproj.io/tracking-id: "shop:/Secret:shop/a"}`, false},
+		{application, "Secret", `annotations: {argocd.argoproj.io/tracking-id: "other:/Secret:shop/a"}`, true},
+		{application, "Secret", `annotations: {argocd.argoproj.io/sync-options: "Prune=false, Delete=false"}`, true},
+		{application, "Secret", `annotations: {argocd.argoproj.io/sync-options: "delete=false"}`, false},
+		{application, "Secret", `annotations: {argocd.argoproj.io/sync-options: "Prune=false"}`, false},
 		{application, "Secret", `annotations: {helm.sh/resource-policy: keep}`, true},
 		{application, "CustomResourceDefinition.apiextensions.k8s.io", ``, true},
 	} {
 		object := decode(t, `{metadata: {`+c.metadata+`}}`)
-		if got := inventoryOf(c.manager).Spares(manager, schema.ParseGroupKind(c.kind), object); got != c.want {
+		if got := inventoryOf(c.manager).Fate(manager.Object, schema.ParseGroupKind(c.kind), object) == wellknown.Spared; got != c.want {
 			t.Errorf("a %s spares a %s with {%s}: %t, want %t", c.manager, c.kind, c.metadata, got, c.want)
 		}
 	}

@@ -34,6 +34,9 @@ func Stuck(m *metav1.ObjectMeta) {
 	m.DeletionTimestamp, m.Finalizers = ptr.To(metav1.Now()), []string{"example.com/cleanup"}
 }
 
+// Finalized gives an object a finalizer.
+func Finalized(m *metav1.ObjectMeta) { m.Finalizers = []string{"example.com/cleanup"} }
+
 // OwnedBy replaces an object's owners.
 func OwnedBy(owners ...*apiclient.Object) Edit {
 	return func(m *metav1.ObjectMeta) {

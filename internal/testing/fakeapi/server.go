@@ -1,6 +1,6 @@
 // Package fakeapi is an API server in memory, for unit tests under
 // testing/synctest, where a socket would stop the clock. It holds metadata only,
-// serves discovery, get, list and watch, and forbids the rest.
+// serves discovery, get, list, watch and delete, and forbids the rest. It has no controllers.
 package fakeapi
 
 import (
@@ -44,6 +44,7 @@ type Server struct {
 	changed  chan struct{}
 	faults   []Fault
 	requests []request
+	deleted  []string
 }
 
 // New returns a server with no objects. Call it inside the bubble.
@@ -126,8 +127,11 @@ func parse(req *http.Request) request {
 	if len(parts) > 1 {
 		r.verb, r.name = "get", parts[1]
 	}
-	if req.URL.Query().Has("watch") {
+	switch {
+	case req.URL.Query().Has("watch"):
 		r.verb = "watch"
+	case req.Method == http.MethodDelete:
+		r.verb = "delete"
 	}
 	return r
 }
@@ -140,7 +144,7 @@ func (s *Server) RoundTrip(req *http.Request) (*http.Response, error) {
 		return answer(req, http.StatusOK, discovery(path == "/api"))
 	case !strings.Contains(path, "/v1/"):
 		return answer(req, http.StatusNotFound, nil)
-	case req.Method != http.MethodGet, r.resource == nil:
+	case req.Method != http.MethodGet && req.Method != http.MethodDelete, r.resource == nil:
 		return refuse(req, Forbidden)
 	}
 	fault := s.receive(r)
@@ -149,6 +153,8 @@ func (s *Server) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, req.Context().Err()
 	case fault.Err != nil:
 		return refuse(req, fault.Err)
+	case r.verb == "delete":
+		return s.delete(req, r)
 	case r.verb == "watch":
 		return respond(req, http.StatusOK, s.watch(req.Context(), r, req.URL.Query().Get("resourceVersion"))), nil
 	}

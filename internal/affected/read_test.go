@@ -8,9 +8,10 @@ import (
 	"time"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
-	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/testing/fakeapi"
 	"github.com/kubegone/kubegone/internal/wellknown"
@@ -23,15 +24,15 @@ func named(object *apiclient.Object) kubegone.Target { return refs.Of(object).Ta
 // listed is an object as a manifest names it.
 func listed(object *apiclient.Object) kubegone.Target {
 	target := named(object)
-	target.Source = "app.yaml:1"
+	target.FromManifest = true
 	return target
 }
 
-// build takes the inventory of targets, in a call of one minute.
-func build(t *testing.T, server *fakeapi.Server, intent inventory.Intent, targets ...kubegone.Target) (set *inventory.Set, result *kubegone.Result) {
+// toDelete reads what deleting targets would destroy, in a call of one minute.
+func toDelete(t *testing.T, server *fakeapi.Server, intent affected.Intent, targets ...kubegone.Target) (set *affected.Set, result *kubegone.Result) {
 	t.Helper()
 	result, err := operation.Run(t.Context(), server.Client, operation.Options{Timeout: time.Minute}, func(ctx context.Context, c *operation.Call) (err error) {
-		set, err = inventory.Build(ctx, c, targets, intent)
+		set, err = affected.ToDelete(ctx, c, targets, intent)
 		return err
 	})
 	if set == nil {
@@ -40,10 +41,10 @@ func build(t *testing.T, server *fakeapi.Server, intent inventory.Intent, target
 	return set, result
 }
 
-func expectItems(t *testing.T, set *inventory.Set, want ...string) {
+func expectItems(t *testing.T, set *affected.Set, want ...string) {
 	t.Helper()
 	var got []string
-	for _, item := range set.Items {
+	for _, item := range set.Items() {
 		got = append(got, item.Name)
 	}
 	slices.Sort(got)
@@ -64,21 +65,23 @@ func TestDependents(t *testing.T) {
 		server.Create(apiclient.Secrets, "once-shared", fakeapi.OwnedBy(owner, dead))
 		server.Create(apiclient.Secrets, "bystander")
 
-		set, _ := build(t, server, inventory.Intent{}, named(owner))
+		set, _ := toDelete(t, server, affected.Intent{}, named(owner))
 		expectItems(t, set, "owner", "child", "grandchild", "once-shared")
 
-		set, _ = build(t, server, inventory.Intent{}, named(owner), named(other))
+		set, _ = toDelete(t, server, affected.Intent{}, named(owner), named(other))
 		expectItems(t, set, "owner", "other", "child", "grandchild", "once-shared", "shared")
 
-		set, _ = build(t, server, inventory.Intent{Propagation: kubegone.PropagationOrphan}, named(owner))
-		expectItems(t, set.Cascade, "owner")
-
-		set, _ = build(t, server, inventory.Intent{Dependents: kubegone.DependentsNone}, named(owner))
+		set, _ = toDelete(t, server, affected.Intent{Propagation: kubegone.PropagationOrphan}, named(owner))
 		expectItems(t, set, "owner")
-		expectItems(t, set.Cascade, "owner", "child", "grandchild", "once-shared")
+
+		set, _ = toDelete(t, server, affected.Intent{Dependents: kubegone.DependentsNone}, named(owner))
+		expectItems(t, set, "owner", "child", "grandchild", "once-shared")
+		if awaited := lists.Where(set.Items(), set.Awaits); len(awaited) != 1 {
+			t.Errorf("%d items are awaited, want the target alone", len(awaited))
+		}
 
 		server.Remove(owner)
-		set, _ = build(t, server, inventory.Intent{Purpose: inventory.Waiting}, named(owner))
+		set, _ = toDelete(t, server, affected.Intent{}, named(owner))
 		expectItems(t, set, "child", "grandchild", "once-shared")
 	})
 }
@@ -89,19 +92,19 @@ func TestKeptObjects(t *testing.T) {
 		owner := server.Create(apiclient.ConfigMaps, "owner")
 		kept := server.Create(apiclient.Secrets, "kept", keepMarker, fakeapi.OwnedBy(owner))
 
-		set, result := build(t, server, inventory.Intent{}, listed(kept))
+		set, result := toDelete(t, server, affected.Intent{}, listed(kept))
 		expectItems(t, set)
 		if result.Objects[0].Outcome != kubegone.OutcomeKept {
 			t.Errorf("by itself, it is %s", result.Objects[0].Outcome)
 		}
 
-		set, result = build(t, server, inventory.Intent{}, listed(kept), listed(owner))
+		set, result = toDelete(t, server, affected.Intent{}, listed(kept), listed(owner))
 		expectItems(t, set, "owner", "kept")
 		if result.Objects[0].Outcome == kubegone.OutcomeKept {
 			t.Error("it is said to be kept, although its owner takes it along")
 		}
 
-		set, _ = build(t, server, inventory.Intent{IgnoreKeep: true}, listed(kept))
+		set, _ = toDelete(t, server, affected.Intent{IgnoreKeep: true}, listed(kept))
 		expectItems(t, set, "kept")
 	})
 }
@@ -112,7 +115,7 @@ func TestAListOfContentsThatFails(t *testing.T) {
 		want       []string
 		incomplete bool
 	}{
-		"a slow one is waited for":            {fault: fakeapi.Fault{Delay: 20 * time.Second}, want: []string{"shop", "main"}},
+		"a slow one is waited for":            {fault: fakeapi.Fault{Delay: 10 * time.Second}, want: []string{"shop", "main"}},
 		"one that never ends leaves a doubt":  {fault: fakeapi.Fault{Delay: time.Hour}, want: []string{"shop"}, incomplete: true},
 		"a forbidden one is only left unseen": {fault: fakeapi.Fault{Err: fakeapi.Forbidden}, want: []string{"shop"}},
 	} {
@@ -124,10 +127,10 @@ func TestAListOfContentsThatFails(t *testing.T) {
 				tc.fault.Resource = fakeapi.Widgets
 				server.SetFaults(tc.fault)
 
-				set, result := build(t, server, inventory.Intent{}, named(namespace))
+				set, result := toDelete(t, server, affected.Intent{}, named(namespace))
 				expectItems(t, set, tc.want...)
-				if set.Incomplete != tc.incomplete || (result.Status == kubegone.StatusUnverified) != tc.incomplete {
-					t.Errorf("incomplete is %t, and the call is %s", set.Incomplete, result.Status)
+				if (set.Unsearched() != nil) != tc.incomplete || (result.Status == kubegone.StatusUnverified) != tc.incomplete {
+					t.Errorf("the search ended with %v, and the call is %s", set.Unsearched(), result.Status)
 				}
 				unseen := slices.ContainsFunc(result.Unseen, func(u kubegone.Unseen) bool { return u.Resource == fakeapi.Widgets.Name })
 				if unseen != (tc.fault.Err != nil) {
@@ -138,18 +141,18 @@ func TestAListOfContentsThatFails(t *testing.T) {
 	}
 }
 
-func TestRebuildFindsNewChildrenAndLeavesASuccessor(t *testing.T) {
+func TestRereadFindsNewChildrenAndLeavesASuccessor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := fakeapi.New(t)
 		owner, replaced := server.Create(fakeapi.Widgets, "owner"), server.Create(apiclient.ConfigMaps, "replaced")
 		_, err := operation.Run(t.Context(), server.Client, operation.Options{}, func(ctx context.Context, c *operation.Call) error {
-			set, err := inventory.Build(ctx, c, []kubegone.Target{named(owner), named(replaced)}, inventory.Intent{})
+			set, err := affected.ToDelete(ctx, c, []kubegone.Target{named(owner), named(replaced)}, affected.Intent{})
 			if err != nil {
 				return err
 			}
 			server.Create(apiclient.Pods, "late", fakeapi.OwnedBy(owner))
 			server.Create(apiclient.ConfigMaps, "replaced")
-			expectItems(t, inventory.Rebuild(ctx, c, set, inventory.Intent{}, func(apiclient.ID) bool { return false }), "owner", "late")
+			expectItems(t, set.Reread(ctx, func(apiclient.ID) bool { return false }), "owner", "late")
 			return operation.ErrPending
 		})
 		if err != nil {
@@ -165,7 +168,7 @@ func TestAnExceptionThatCannotBeReadNeverRemainsAsATarget(t *testing.T) {
 		server.SetFaults(fakeapi.Fault{Resource: apiclient.Secrets, Delay: time.Hour})
 		prune := kubegone.Target{Type: "configmaps", Namespace: fakeapi.Namespace, All: true, Filter: &kubegone.Filter{Except: []kubegone.Target{named(exception)}}}
 
-		_, result := build(t, server, inventory.Intent{}, prune)
+		_, result := toDelete(t, server, affected.Intent{}, prune)
 
 		if result.Status != kubegone.StatusUnverified || !slices.Equal(result.Remaining(), []kubegone.Target{prune}) {
 			t.Errorf("the call is %s, and what remains is %+v", result.Status, result.Remaining())
