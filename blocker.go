@@ -50,14 +50,3 @@ const (
 	// OutlookUnknown may or may not pass.
 	OutlookUnknown Outlook = "Unknown"
 )
-
-// Remedy is the safe thing to do about a cause.
-type Remedy struct {
-	Text string `json:"text"`
-	// Command is one kubectl or kubegone command, quoted for a POSIX shell.
-	Command string `json:"command"`
-	// Risk is what running Command can cost.
-	Risk string `json:"risk"`
-	// LastResort is the forceful way out, where there is one.
-	LastResort *Remedy `json:"lastResort,omitempty"`
-}

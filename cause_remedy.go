@@ -1,10 +1,11 @@
 package kubegone
 
 import (
-	"regexp"
 	"slices"
-	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
@@ -60,86 +61,65 @@ func (l *remedyList) add(r Remedy, capped *Blocker) {
 // merged returns the first remedy, with a command for the objects of all.
 func (l *remedyList) merged() Remedy {
 	merged := l.remedies[0]
-	if len(l.remedies) == 1 || onlyShows.MatchString(merged.Command) {
+	if len(l.remedies) == 1 || merged.Command == "" || merged.Action.onlyShows() {
 		return merged
 	}
-	var objects, namespaces, containers []string
-	first, alike := parseCommand(merged.Command)
-	for _, r := range l.remedies {
-		command, ok := parseCommand(r.Command)
-		alike = alike && ok && command.sameAction(first)
-		objects, namespaces = append(objects, command.object), append(namespaces, command.namespace)
-		capped := l.capped[r.Command]
-		if capped != nil && len(l.remedies) >= sampleSize {
-			containers = append(containers, containerOf(capped.Object, command.namespace))
-		}
+	const partial = " The command is for one of the objects; repeat it for each of the others."
+	if !lists.All(l.remedies, func(r Remedy) bool { return r.Action.differsOnlyInObjects(merged.Action) }) {
+		merged.Text += partial
+		return merged
 	}
-	namespaces = distinct(namespaces)
-	allKnown := len(containers) == 0
-	for _, namespace := range namespaces {
-		containers = append(containers, containerOf(Ref{}, namespace))
-	}
-	containers = distinct(containers)
-	if slices.ContainsFunc(containers, isCRD) { // its instances are in any namespace
-		containers = slices.DeleteFunc(containers, func(container string) bool { return !isCRD(container) })
-	}
-	canName := alike && allKnown && len(namespaces) == 1
-	canContain := alike && strings.HasSuffix(first.verb, " release") && !slices.Contains(containers, "")
-
+	action := *merged.Action
+	objects, containers, complete := l.reach()
+	canName := complete && lists.All(objects, func(object Ref) bool { return object.Namespace == objects[0].Namespace })
+	canContain := action.Verb == "release" && !slices.Contains(containers, Ref{})
+	fewEnough := len(objects) <= mostNamed || !canContain
 	switch {
-	case canName && (len(objects) <= mostNamed || !canContain):
-		merged.Command = first.on(objects, first.namespace)
+	case canName && fewEnough:
+		action.Objects = objects
 	case canContain:
-		merged.Command = first.on(containers, "")
-		merged.Risk += " The command reaches every terminating object with that finalizer in " + text.Some(containers) + ", and lists them before it asks."
+		action.Objects = containers
+		merged.Risk += " The command reaches every terminating object with that finalizer in " + text.Some(lists.Map(containers, Ref.String)) + ", and lists them before it asks."
 	default:
-		merged.Text += " The command is for one of the objects; repeat it for each of the others."
+		merged.Text += partial
 	}
+	merged.Action, merged.Command = &action, action.String()
 	return merged
 }
 
-// containerOf returns a CRD if ref is one, or else a namespace, or else "".
-func containerOf(ref Ref, namespace string) string {
-	switch {
-	case ref.Kind == "CustomResourceDefinition":
-		return text.Command("crd/" + ref.Name)
-	case namespace != "":
-		return "namespace/" + namespace
+// reach returns the objects of all the commands, and the CRDs or else the namespaces that
+// hold them, where the zero Ref stands for none. Complete says that no more were left out.
+func (l *remedyList) reach() (objects, containers []Ref, complete bool) {
+	var crds []Ref
+	complete = true
+	for _, r := range l.remedies {
+		objects = append(objects, r.Action.Objects...)
+		capped := l.capped[r.Command]
+		if capped == nil || len(l.remedies) < sampleSize {
+			continue
+		}
+		complete = false
+		if capped.Object.Kind == "CustomResourceDefinition" && !slices.Contains(crds, capped.Object) {
+			crds = append(crds, capped.Object)
+		}
 	}
-	return ""
+	if len(crds) > 0 {
+		return objects, crds, false
+	}
+	for _, name := range sets.List(sets.New(lists.Map(objects, func(object Ref) string { return object.Namespace })...)) {
+		if name == "" {
+			return objects, []Ref{{}}, complete
+		}
+		containers = append(containers, Ref{Kind: "Namespace", Name: name})
+	}
+	return objects, containers, complete
 }
 
-func isCRD(container string) bool { return strings.HasPrefix(container, "crd/") }
-
-func distinct(words []string) []string { return slices.Compact(slices.Sorted(slices.Values(words))) }
-
-var (
-	// onlyShows is a command for which one object is as good an example as all.
-	onlyShows = regexp.MustCompile(`^$| (describe|logs|get|why) `)
-	// onOneObject is a command that would take further objects, about one whose name needs no quotes.
-	onOneObject = regexp.MustCompile(`^(.*? (?:release|delete|wait|annotate|label|patch|scale)) ([a-z0-9.-]+/[\w:.@-]+)(?: -n ([a-z0-9-]+))?( .*)?$`)
-	timestamp   = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:]+Z`)
-)
-
-// objectCommand is "VERB TYPE/NAME -n NAMESPACE FLAGS", where the verb includes the program.
-type objectCommand struct{ verb, object, namespace, flags string }
-
-func parseCommand(command string) (objectCommand, bool) {
-	parts := onOneObject.FindStringSubmatch(command)
-	if parts == nil {
-		return objectCommand{}, false
-	}
-	return objectCommand{parts[1], parts[2], parts[3], parts[4]}, true
+// onlyShows reports whether one object is as good an example as all.
+func (a *Action) onlyShows() bool {
+	return a != nil && slices.Contains([]string{"describe", "logs", "get", "why"}, a.Verb)
 }
 
-func (c objectCommand) sameAction(other objectCommand) bool {
-	return c.verb == other.verb && timestamp.ReplaceAllString(c.flags, "") == timestamp.ReplaceAllString(other.flags, "")
-}
-
-func (c objectCommand) on(objects []string, namespace string) string {
-	command := c.verb + " " + strings.Join(objects, " ")
-	if namespace != "" {
-		command += " -n " + namespace
-	}
-	return command + c.flags
+func (a *Action) differsOnlyInObjects(other *Action) bool {
+	return a != nil && other != nil && len(a.Objects) > 0 && a.Verb == other.Verb && slices.Equal(a.Program, other.Program) && slices.Equal(a.Args, other.Args)
 }

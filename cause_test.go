@@ -9,13 +9,15 @@ import (
 )
 
 // heldWidgets returns a row for each "namespace/name", all held by one missing
-// controller. Command has the name and the namespace filled in.
-func heldWidgets(command string, widgets ...string) []kubegone.Row {
+// controller, with a remedy that applies a verb to the widget.
+func heldWidgets(action kubegone.Action, widgets ...string) []kubegone.Row {
 	var rows []kubegone.Row
 	for _, widget := range widgets {
 		namespace, name, _ := strings.Cut(widget, "/")
 		ref := kubegone.Ref{Kind: "Widget", Namespace: namespace, Name: name}
-		missing := kubegone.Blocker{Reason: kubegone.ReasonControllerMissing, Remedy: kubegone.Remedy{Command: fmt.Sprintf(command, name, namespace)}}
+		action := action
+		action.Objects = []kubegone.Ref{ref}
+		missing := kubegone.Blocker{Reason: kubegone.ReasonControllerMissing, Remedy: kubegone.Remedy{Command: action.String(), Action: &action}}
 		rows = append(rows, kubegone.Row{Object: ref, Blockers: []kubegone.Blocker{{Object: ref, Causes: []kubegone.Blocker{missing}}}})
 	}
 	return rows
@@ -31,7 +33,8 @@ func sampleOf(kind, name string, contents []kubegone.Row) []kubegone.Row {
 }
 
 func TestACausesCommandCoversItsObjects(t *testing.T) {
-	const release, force = "kubegone --context=a release widget/%s -n %s --finalizer=x", "kubegone delete widget/%s -n %s --force"
+	release := kubegone.Action{Program: []string{"kubegone", "--context=a"}, Verb: "release", Args: []string{"--finalizer=x"}}
+	force := kubegone.Action{Program: []string{"kubegone"}, Verb: "delete", Args: []string{"--force"}}
 	var many []string
 	for i := range 21 {
 		many = append(many, fmt.Sprint("shop/w", i))
@@ -47,9 +50,9 @@ func TestACausesCommandCoversItsObjects(t *testing.T) {
 		"many":                 {rows: heldWidgets(release, many...), want: "kubegone --context=a release namespace/shop --finalizer=x"},
 		"two namespaces":       {rows: heldWidgets(release, "shop/a", "bank/a"), want: "kubegone --context=a release namespace/bank namespace/shop --finalizer=x"},
 		"a sample":             {rows: sampleOf("Namespace", "shop", heldWidgets(release, many[:3]...)), want: "kubegone --context=a release namespace/shop --finalizer=x"},
-		"a CRD's sample":       {rows: sampleOf("CustomResourceDefinition", "widgets.a.b", heldWidgets(release, many[:3]...)), want: "kubegone --context=a release crd/widgets.a.b --finalizer=x"},
+		"a CRD's sample":       {rows: sampleOf("CustomResourceDefinition", "widgets.a.b", heldWidgets(release, many[:3]...)), want: "kubegone --context=a release customresourcedefinition/widgets.a.b --finalizer=x"},
 		"never a wider delete": {rows: heldWidgets(force, "shop/a", "bank/a"), want: "kubegone delete widget/a -n shop --force", partial: true},
-		"a quoted name":        {rows: heldWidgets("kubegone release 'widget/%s' -n %s --finalizer=x", "shop/a b", "shop/c d"), want: "kubegone release 'widget/a b' -n shop --finalizer=x", partial: true},
+		"quoted names":         {rows: heldWidgets(force, "shop/a b", "shop/c d"), want: "kubegone delete 'widget/a b' 'widget/c d' -n shop --force"},
 	} {
 		causes := (&kubegone.Result{Objects: c.rows}).RootCauses()
 		if len(causes) != 1 {

@@ -29,7 +29,7 @@ func TestParseTargets(t *testing.T) {
 		{args: "deploy,svc web", want: "deploy/web svc/web"},
 		{base: selector, args: "deploy,svc", want: "deploy/ svc/"},
 		{args: "", want: "no type was given"},
-		{args: "deploy", want: "needs a name, a selector, or Target.All"},
+		{args: "deploy", want: "needs a name, a selector, or --all"},
 		{args: "deploy/", want: "is not TYPE/NAME"},
 		{args: "deploy/web api", want: "is not TYPE/NAME"},
 		{args: "a/b/c", want: "is not TYPE/NAME"},

@@ -121,7 +121,7 @@ func ParseTargets(base Target, args ...string) ([]Target, error) {
 	case selects:
 		names = []string{""}
 	case len(names) == 0:
-		return nil, fmt.Errorf("%w: %q needs a name, a selector, or Target.All", ErrInvalidInput, args[0])
+		return nil, fmt.Errorf("%w: %q needs a name, a selector, or --all (Target.All)", ErrInvalidInput, args[0])
 	case slices.Contains(names, ""):
 		return nil, fmt.Errorf("%w: a name given for %q is empty", ErrInvalidInput, args[0])
 	}

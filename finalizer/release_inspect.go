@@ -111,7 +111,7 @@ func (r *release) judge(ctx context.Context, h *hold) {
 		default:
 			report(kubegone.SeverityWarning, kubegone.Blocker{
 				Reason: kubegone.ReasonCleanupSkipped, Object: h.Ref(), Message: "loses " + name + " without its cleanup. " + r.View().Catalog().Finalizer(h.Resource.GroupKind(), name).Risk(),
-				Remedy: kubegone.Remedy{Text: "Remove by hand whatever its cleanup would have removed; the object says what it stood for.", Command: remedy.On("kubectl get", h.Ref(), "--output=yaml"), Risk: remedy.Harmless},
+				Remedy: remedy.On("Remove by hand whatever its cleanup would have removed; the object says what it stood for.", remedy.Harmless, "kubectl get", h.Ref(), "--output=yaml"),
 			})
 		}
 	}

@@ -18,7 +18,7 @@ func (r *release) scope() []kubegone.Finding {
 	report := func(severity kubegone.Severity, ref kubegone.Ref, message string) {
 		findings = append(findings, kubegone.Finding{
 			Check: "scope", Severity: severity, Reason: kubegone.ReasonPolicyConflict, Object: ref, Message: message,
-			Remedy: remedy.Look("Name the objects, or drop the namespace if those of the whole cluster are meant.", "kubectl", "get", remedy.Type(ref)),
+			Remedy: remedy.On("Name the objects, or drop the namespace if those of the whole cluster are meant.", remedy.Harmless, "kubectl get", kubegone.Ref{Group: ref.Group, Kind: ref.Kind}),
 		})
 	}
 	for _, match := range r.Selection().Misscoped() {

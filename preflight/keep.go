@@ -55,7 +55,7 @@ func instances(_ context.Context, set *affected.Set) (findings []kubegone.Findin
 		findings = append(findings, blocking(kubegone.Blocker{
 			Reason: kubegone.ReasonInstancesRemaining, Object: crd.Ref(),
 			Message: "would take along any instances, and they cannot be listed: " + text.Clip(gap.Err.Error()),
-			Remedy:  remedy.Look("Leave the CRD out, or set Options.DeleteInstances if all its instances are meant to go.", "kubectl", "get", crd.Name, "--all-namespaces"),
+			Remedy:  remedy.DeleteInstances.With(remedy.Look("Leave the CRD out.", "kubectl", "get", crd.Name, "--all-namespaces")),
 		}))
 	}
 	return findings

@@ -105,6 +105,9 @@ func namespacesWith(ctx context.Context, set *affected.Set, sought []resolve.Mat
 func mismatch(ref kubegone.Ref, message string) []kubegone.Finding {
 	return []kubegone.Finding{{
 		Reason: kubegone.ReasonManifestMismatch, Object: ref, Message: message,
-		Remedy: remedy.Look("Give the namespace that the manifest was installed in, with manifest.Options.Namespace. If this is the right one, add manifest to Checks.Skip.", "kubectl", "get", "namespaces"),
+		Remedy: remedy.SkipCheck("If this is the right one", "manifest").With(
+			installedIn.With(remedy.Look("", "kubectl", "get", "namespaces"))),
 	}}
 }
+
+var installedIn = remedy.Option{Purpose: "To give the namespace that the manifest was installed in", InGo: "set manifest.Options.Namespace", WithFlags: "pass -n"}

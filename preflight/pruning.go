@@ -61,8 +61,5 @@ func stopPruning(catalog *wellknown.Catalog, manager *affected.Item, advice stri
 	if patch == "" {
 		return remedy.Describe(advice, manager.Ref())
 	}
-	return kubegone.Remedy{
-		Text: advice, Command: remedy.On("kubectl patch", manager.Ref(), "--type=merge", "--patch="+patch),
-		Risk: "What it installed stays until you delete it, and is no longer kept up to date.",
-	}
+	return remedy.Patch(advice, manager.Ref(), "What it installed stays until you delete it, and is no longer kept up to date.", patch)
 }

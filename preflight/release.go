@@ -48,8 +48,8 @@ func unrecorded(set *affected.Set) []kubegone.Finding {
 		return blocking(kubegone.Blocker{
 			Reason: kubegone.ReasonManifestMismatch, Object: resolve.ReleaseRef(id),
 			Message: "has no record that could be found, but live objects belong to it: " + text.Some(lists.Map(matches, func(match resolve.Match) string { return match.Ref.String() })),
-			Remedy: remedy.Look("Uninstall it with the tool that has its record. To delete just these objects, without its hooks, add release to Checks.Skip.",
-				"kubectl", "get", "secrets", "--all-namespaces", "--selector="+id.Selector()),
+			Remedy: remedy.SkipCheck("To delete just these objects, without its hooks", "release").With(
+				remedy.Look("Uninstall it with the tool that has its record.", "kubectl", "get", "secrets", "--all-namespaces", "--selector="+id.Selector())),
 		})
 	})
 }
@@ -69,14 +69,14 @@ func hooksCanStart(ctx context.Context, set *affected.Set, u *affected.Uninstall
 	if err != nil {
 		findings = append(findings, blocking(kubegone.Blocker{
 			Reason: kubegone.ReasonJobFailed, Object: u.Ref(), Message: "has a hook that cannot be created: " + text.Clip(err.Error()),
-			Remedy: hookRemedy(jobs.NoHooksAdvice, u.ID),
+			Remedy: hookRemedy("Correct the hook.", u.ID),
 		}))
 	}
 	return findings
 }
 
 func hookRemedy(advice string, id helm.ID) kubegone.Remedy {
-	return remedy.Look(advice, "helm", "get", "hooks", id.Name, "-n", id.Namespace)
+	return remedy.NoHooks.With(remedy.Look(advice, "helm", "get", "hooks", id.Name, "-n", id.Namespace))
 }
 
 // needsWhatGoes finds post-delete hooks that could start now, but not once the
@@ -99,7 +99,7 @@ func needsWhatGoes(set *affected.Set, release *affected.Uninstall) []kubegone.Fi
 			if going[needed] {
 				findings = append(findings, blocking(kubegone.Blocker{
 					Reason: kubegone.ReasonReferenceMissing, Object: needed, Message: "goes with the release, and the post-delete hook " + ref.String() + " cannot start without it",
-					Remedy: hookRemedy("Make it a hook too, or mark it to be kept, or set Options.NoHooks to go without the hooks.", release.ID),
+					Remedy: hookRemedy("Make it a hook too, or mark it to be kept.", release.ID),
 				}))
 			}
 		}
@@ -140,8 +140,10 @@ func releasesLeftBehind(ctx context.Context, set *affected.Set) []kubegone.Findi
 		return []kubegone.Finding{warning(kubegone.Blocker{
 			Reason: kubegone.ReasonCleanupSkipped, Object: resolve.ReleaseRef(id),
 			Message: "is the Helm release that these objects belong to; deleting them by a manifest leaves out its hooks and its records",
-			Remedy: remedy.Look("To uninstall all of it, use Target.HelmRelease. To delete only these objects, add release to Checks.Skip.",
-				"kubegone", "delete", "--helm-release", id.Name, "-n", id.Namespace, "--dry-run"),
+			Remedy: remedy.SkipCheck("To delete only these objects", "release").With(
+				wholeRelease.With(remedy.Look("", "kubegone", "delete", "--helm-release", id.Name, "-n", id.Namespace, "--dry-run"))),
 		})}
 	})...)
 }
+
+var wholeRelease = remedy.Option{Purpose: "To uninstall all of it", InGo: "use Target.HelmRelease", WithFlags: "use --helm-release"}

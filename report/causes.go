@@ -75,7 +75,7 @@ func sayTheSame(causes []kubegone.Cause) bool {
 }
 
 func sameLastResort(a, b kubegone.Cause) bool {
-	return a.Remedy.LastResort != nil && b.Remedy.LastResort != nil && *a.Remedy.LastResort == *b.Remedy.LastResort
+	return a.Remedy.LastResort != nil && b.Remedy.LastResort != nil && a.Remedy.LastResort.Command == b.Remedy.LastResort.Command
 }
 
 func others(causes []kubegone.Cause) string {

@@ -1,36 +1,35 @@
 package main
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/text"
 )
 
-// asFlags rewords the library's advice about its options for the command line.
-var asFlags = strings.NewReplacer(
-	"set Options.DeleteInstances", "pass --delete-instances",
-	"set Options.IgnoreKeep", "pass --ignore-keep",
-	"add manifest to Checks.Skip", "pass --skip-check=manifest",
-	"add keep to Checks.Skip", "pass --skip-check=keep",
-	"add release to Checks.Skip", "pass --skip-check=release",
-	"set Options.NoHooks", "pass --no-hooks",
-	"Target.HelmRelease", "--helm-release",
-	"manifest.Options.Namespace", "-n",
-	"Target.All", "--all",
-)
+// helmFlags are Helm's names for the flags that choose a cluster, where it has any.
+var helmFlags = map[string]string{
+	"--kubeconfig": "--kubeconfig", "--context": "--kube-context", "--server": "--kube-apiserver", "--as": "--kube-as-user",
+	"--as-group": "--kube-as-group", "--certificate-authority": "--kube-ca-file", "--tls-server-name": "--kube-tls-server-name",
+}
 
 // withPinnedRemedies returns a result whose advice names flags, and whose commands
 // reach the same cluster as this run did and call this program by the name that the
 // user knows it by.
 func (a *app) withPinnedRemedies(result *kubegone.Result) *kubegone.Result {
-	p := pin{self: a.name, flags: text.Command(a.connection.Address()...)}
+	flags := a.connection.Address()
+	p := programs{programName: append(strings.Fields(a.name), flags...), "kubectl": append([]string{"kubectl"}, flags...), "helm": {"helm"}}
+	for _, flag := range flags {
+		name, value, _ := strings.Cut(flag, "=")
+		if helmFlags[name] != "" {
+			p["helm"] = append(p["helm"], helmFlags[name]+"="+value)
+		}
+	}
 	// Rows share their chains, so nothing is changed in place.
 	pinned := *result
-	pinned.Error = asFlags.Replace(result.Error)
 	pinned.Objects, pinned.Findings = slices.Clone(result.Objects), slices.Clone(result.Findings)
 	for i, row := range pinned.Objects {
 		pinned.Objects[i].Blockers = p.blockers(row.Blockers)
@@ -41,10 +40,10 @@ func (a *app) withPinnedRemedies(result *kubegone.Result) *kubegone.Result {
 	return &pinned
 }
 
-// A pin is the start of a command, quoted for a shell.
-type pin struct{ self, flags string }
+// programs holds the words that take the place of each program's name.
+type programs map[string][]string
 
-func (p pin) blockers(blockers []kubegone.Blocker) []kubegone.Blocker {
+func (p programs) blockers(blockers []kubegone.Blocker) []kubegone.Blocker {
 	pinned := slices.Clone(blockers)
 	for i, b := range pinned {
 		pinned[i].Remedy, pinned[i].Causes = p.remedy(b.Remedy), p.blockers(b.Causes)
@@ -52,14 +51,12 @@ func (p pin) blockers(blockers []kubegone.Blocker) []kubegone.Blocker {
 	return pinned
 }
 
-func (p pin) remedy(r kubegone.Remedy) kubegone.Remedy {
-	r.Text = asFlags.Replace(r.Text)
-	if program, rest, ok := strings.Cut(r.Command, " "); ok {
-		if program == programName {
-			program = p.self
-		}
-		// The flags go first, where no "--" can turn them into arguments.
-		r.Command = strings.TrimSpace(program+" "+p.flags) + " " + rest
+func (p programs) remedy(r kubegone.Remedy) kubegone.Remedy {
+	r.Text = cmp.Or(r.TextWithFlags, r.Text)
+	if r.Action != nil {
+		action := *r.Action
+		action.Program = p[action.Program[0]]
+		r.Action, r.Command = &action, action.String()
 	}
 	if r.LastResort != nil {
 		r.LastResort = ptr.To(p.remedy(*r.LastResort))

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -83,11 +84,8 @@ func (e *Explainer) conversion(ctx context.Context, resource *apiclient.Resource
 		Message: "has a failing conversion webhook, so its instances cannot be read or deleted",
 		Remedy:  remedy.Describe("Get the conversion webhook's server running again.", ref),
 	}
-	b.Remedy.LastResort = &kubegone.Remedy{
-		Text:    "If its server was uninstalled for good, turn conversion off.",
-		Command: remedy.On("kubectl patch", ref, "--type=merge", `--patch={"spec":{"conversion":{"strategy":"None","webhook":null}}}`),
-		Risk:    "Instances in every namespace are served unconverted, and lose fields if they are written.",
-	}
+	b.Remedy.LastResort = ptr.To(remedy.Patch("If its server was uninstalled for good, turn conversion off.", ref,
+		"Instances in every namespace are served unconverted, and lose fields if they are written.", `{"spec":{"conversion":{"strategy":"None","webhook":null}}}`))
 	var service *admissionv1.ServiceReference
 	if crd, err := cache.Get[cache.CRD](ctx, e.view, apiclient.CRDs, "", ref.Name); err == nil {
 		b.Object.UID, service = crd.UID, crd.Converter()

@@ -16,7 +16,7 @@ import (
 // It is the answer when there is no time, or no wish, to read more.
 func Bare(object *apiclient.Object, now time.Time) []kubegone.Blocker {
 	ref := refs.Of(object)
-	lookFurther := kubegone.Remedy{Text: "Ask for the full explanation.", Command: remedy.On("kubegone why", ref), Risk: remedy.Harmless}
+	lookFurther := remedy.Why("Ask for the full explanation.", ref)
 	var blockers []kubegone.Blocker
 	if object.Terminating() {
 		if object.Is(apiclient.Pods) && object.Grace() > 0 && object.DeletionTimestamp.After(now) {

@@ -11,6 +11,7 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/text"
@@ -187,13 +188,18 @@ func Outdated(blockers []kubegone.Blocker) []kubegone.Blocker {
 	return known
 }
 
-// WithAdvice returns chains with a sentence more in each remedy.
-func WithAdvice(blockers []kubegone.Blocker, advice string) []kubegone.Blocker {
+// WithOption returns chains whose remedies name an option too.
+func WithOption(blockers []kubegone.Blocker, option remedy.Option) []kubegone.Blocker {
+	return mapLeaves(blockers, func(b *kubegone.Blocker) { b.Remedy = option.With(b.Remedy) })
+}
+
+// mapLeaves returns a copy of some chains, with each leaf changed.
+func mapLeaves(blockers []kubegone.Blocker, change func(*kubegone.Blocker)) []kubegone.Blocker {
 	return lists.Map(blockers, func(b kubegone.Blocker) kubegone.Blocker {
 		if len(b.Causes) > 0 {
-			b.Causes = WithAdvice(b.Causes, advice)
+			b.Causes = mapLeaves(b.Causes, change)
 		} else {
-			b.Remedy.Text = strings.TrimSpace(b.Remedy.Text + " " + advice)
+			change(&b)
 		}
 		return b
 	})

@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
@@ -35,7 +34,7 @@ func withCleanupRisk(troubles []kubegone.Blocker) []kubegone.Blocker {
 func withoutRelease(causes []kubegone.Blocker) []kubegone.Blocker {
 	causes = slices.Clone(causes)
 	for i, b := range causes {
-		if b.Remedy.LastResort != nil && strings.HasPrefix(b.Remedy.LastResort.Command, "kubegone release ") {
+		if b.Remedy.LastResort != nil && b.Remedy.LastResort.Action.Verb == "release" {
 			causes[i].Remedy.LastResort = nil
 		}
 	}

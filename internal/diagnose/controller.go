@@ -202,11 +202,8 @@ func (e *Explainer) lacksRights(ctx context.Context, hint controller.Hint, w *co
 	b := kubegone.Blocker{Reason: kubegone.ReasonControllerForbidden, Outlook: kubegone.OutlookNeedsAction}
 	if _, err := e.view.Metadata(ctx, apiclient.ServiceAccounts, account.Namespace, account.Name); cache.Absent(err) {
 		b.Message = "its account " + account.Name + " no longer exists"
-		b.Remedy = kubegone.Remedy{
-			Text:    "Create the account again, then restart the controller so that it gets a new token.",
-			Command: text.Command("kubectl", "create", "serviceaccount", account.Name, "-n", account.Namespace),
-			Risk:    "The ServiceAccount gets whatever permissions are still bound to its name.",
-		}
+		b.Remedy = remedy.Run("Create the account again, then restart the controller so that it gets a new token.", "The ServiceAccount gets whatever permissions are still bound to its name.",
+			"kubectl", "create", "serviceaccount", account.Name, "-n", account.Namespace)
 		return b, true
 	}
 	for _, verbs := range [][]string{{"update", "patch"}, {"list", "watch", "get"}} {

@@ -30,10 +30,7 @@ func Failure(ref kubegone.Ref, err error, server string) kubegone.Blocker {
 	case apiclient.AccessLost:
 		b.Object = refs.To(apiclient.Namespaces, "", cmp.Or(ref.Namespace, ref.Name))
 		b.Message = "took the caller's permissions along when it was deleted, so the caller cannot see whether all of it has gone"
-		b.Remedy = kubegone.Remedy{
-			Text:    "Have somebody with cluster-wide permissions confirm it. For a full answer next time, grant get and watch through a ClusterRoleBinding.",
-			Command: remedy.On("kubegone why", b.Object), Risk: remedy.Harmless,
-		}
+		b.Remedy = remedy.Why("Have somebody with cluster-wide permissions confirm it. For a full answer next time, grant get and watch through a ClusterRoleBinding.", b.Object)
 	case apiclient.Unauthorized:
 		b.Object, b.Message = kubegone.Ref{}, "the API server at "+server+" rejected the credentials: "+words
 		b.Remedy = remedy.Look("Log in again, or renew the token or certificate.", "kubectl", "auth", "whoami")

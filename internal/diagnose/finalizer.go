@@ -180,7 +180,7 @@ func (e *Explainer) unblamed(b kubegone.Blocker, entry wellknown.Finalizer, foun
 	case found.reacted && verdict.Controller.Name != "":
 		b.Remedy = remedy.Logs(advice+"The controller has seen the delete, and its logs may say what it waits for.", verdict.Controller)
 	default:
-		b.Remedy = remedy.Nudge(advice+"Some controllers look again only when the object changes, and this command changes it. If it stays, read the controller's logs.", b.Object)
+		b.Remedy = remedy.Nudge(advice+"Some controllers look again only when the object changes, and this command changes it. If it stays, read the controller's logs.", b.Object, e.now)
 	}
 	if verdict.Running != "" {
 		b.Message += "; " + verdict.Running + ", and nothing has happened to the object for " + text.Duration(quiet) + verdict.Basis

@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -34,14 +33,10 @@ func ReviseRemedies(result *kubegone.Result) {
 	}
 	for i, finding := range result.Findings {
 		instead, moot := afterwards[finding.Reason]
-		if gone[refs.ID(finding.Object)] && (moot || names(finding.Remedy, finding.Object)) {
+		if gone[refs.ID(finding.Object)] && (moot || remedy.Names(finding.Remedy, finding.Object)) {
 			result.Findings[i].Remedy = kubegone.Remedy{Text: instead}
 		}
 	}
-}
-
-func names(r kubegone.Remedy, ref kubegone.Ref) bool {
-	return strings.Contains(r.Command, remedy.Type(ref)+"/"+ref.Name)
 }
 
 // withoutJob returns the chain of a Job that has been removed with its pods.
@@ -50,7 +45,7 @@ func withoutJob(blockers []kubegone.Blocker) []kubegone.Blocker {
 	for i, b := range blockers {
 		blockers[i].Causes = withoutJob(b.Causes)
 		wentWithJob := refs.Is(b.Object, apiclient.Jobs) || refs.Is(b.Object, apiclient.Pods)
-		if wentWithJob && names(b.Remedy, b.Object) {
+		if wentWithJob && remedy.Names(b.Remedy, b.Object) {
 			blockers[i].Remedy = remedy.Events(b.Remedy.Text+" Then run this again. The "+b.Object.Kind+" has been removed, and only its events remain.", b.Object)
 		}
 	}

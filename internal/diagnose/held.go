@@ -67,7 +67,7 @@ func HeldBack(catalog *wellknown.Catalog, rows []kubegone.Row, waitsFor WaitsFor
 func outOfTime(ref kubegone.Ref) kubegone.Blocker {
 	return kubegone.Blocker{
 		Reason: kubegone.ReasonNotRequested, Object: ref, Message: "was not deleted, since the call ended before its turn", Outlook: kubegone.OutlookNeedsAction,
-		Remedy: kubegone.Remedy{Text: "Run the same deletion again; it picks up where this one stopped.", Command: remedy.On("kubectl get", ref), Risk: remedy.Harmless},
+		Remedy: remedy.On("Run the same deletion again; it picks up where this one stopped.", remedy.Harmless, "kubectl get", ref),
 	}
 }
 

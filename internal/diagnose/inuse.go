@@ -77,10 +77,7 @@ func inside(container *apiclient.Object, reason kubegone.Reason, listing cache.L
 	return []kubegone.Blocker{{
 		Reason: reason, Object: refs.Of(container), Outlook: kubegone.OutlookNeedsAction,
 		Message: "still holds " + CountByKind(listing.Objects) + ", which would stay in storage and come back with the next one of its name",
-		Remedy: kubegone.Remedy{
-			Text:    "Find what holds the contents, and fix or release that; the container then goes by itself.",
-			Command: remedy.On("kubegone why", refs.Of(container)), Risk: remedy.Harmless,
-		},
+		Remedy:  remedy.Why("Find what holds the contents, and fix or release that; the container then goes by itself.", refs.Of(container)),
 	}}, nil
 }
 

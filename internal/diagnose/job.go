@@ -76,10 +76,7 @@ func (e *Explainer) Job(ctx context.Context, job *batchv1.Job) kubegone.Blocker 
 		causes = slices.DeleteFunc(causes, func(c kubegone.Blocker) bool { return c.Outlook != kubegone.OutlookNeedsAction })
 	case job.Spec.Suspend != nil && *job.Spec.Suspend:
 		b.Message, b.Outlook = "is suspended", kubegone.OutlookUnknown
-		b.Remedy = kubegone.Remedy{
-			Text: "Resume it, unless a queue is going to.", Risk: "The Job starts at once.",
-			Command: remedy.On("kubectl patch", ref, "--type=merge", `--patch={"spec":{"suspend":false}}`),
-		}
+		b.Remedy = remedy.Patch("Resume it, unless a queue is going to.", ref, "The Job starts at once.", `{"spec":{"suspend":false}}`)
 	case len(pods) == 0 && job.Status.Active == 0:
 		if refusal, refused := e.failedCreate(ctx, object); refused {
 			b.Reason, b.Message = kubegone.ReasonJobFailed, "cannot create its pod: "+refusal

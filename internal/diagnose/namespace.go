@@ -73,7 +73,7 @@ func (e *Explainer) emptying(ctx context.Context, s subject, whole *corev1.Names
 	b.Finalizer = wellknown.NamespaceFinalizer
 	if e.age(s.Object) > idleThreshold {
 		b.Outlook = kubegone.OutlookUnknown
-		b.Remedy = remedy.Nudge("The controller may be asleep until a pod that has already gone would have stopped. Any change to the namespace wakes it.", b.Object)
+		b.Remedy = remedy.Nudge("The controller may be asleep until a pod that has already gone would have stopped. Any change to the namespace wakes it.", b.Object, e.now)
 	}
 	return []kubegone.Blocker{b}
 }
@@ -118,11 +118,8 @@ func namespaceMissing(name string) kubegone.Blocker {
 	return kubegone.Blocker{
 		Reason: kubegone.ReasonNamespaceMissing, Object: refs.To(apiclient.Namespaces, "", name), Outlook: kubegone.OutlookNeedsAction,
 		Message: "no longer exists, so nothing cleans up the objects that were left in it, and no finalizer can be removed from them",
-		Remedy: kubegone.Remedy{
-			Text:    "Create the namespace again, let its objects finish, and then delete it properly.",
-			Command: text.Command("kubectl", "create", "namespace", name),
-			Risk:    "Everything that was left in it comes back, workloads included.",
-		},
+		Remedy: remedy.Run("Create the namespace again, let its objects finish, and then delete it properly.", "Everything that was left in it comes back, workloads included.",
+			"kubectl", "create", "namespace", name),
 	}
 }
 

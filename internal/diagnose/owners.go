@@ -96,11 +96,8 @@ func rebuiltChild(owner, child *apiclient.Object) kubegone.Blocker {
 	return kubegone.Blocker{
 		Reason: kubegone.ReasonRecreated, Object: refs.Of(child), Outlook: kubegone.OutlookNeedsAction, Inferred: true,
 		Message: message + "; a foreground deletion never ends while its children are rebuilt",
-		Remedy: kubegone.Remedy{
-			Text:    "Switch the owner to background deletion, so that it goes first and its controller stops rebuilding.",
-			Command: remedy.On("kubectl delete", refs.Of(owner), "--cascade=background", "--wait=false"),
-			Risk:    "The owner goes before its dependents, which follow shortly.",
-		},
+		Remedy: remedy.On("Switch the owner to background deletion, so that it goes first and its controller stops rebuilding.", "The owner goes before its dependents, which follow shortly.",
+			"kubectl delete", refs.Of(owner), "--cascade=background", "--wait=false"),
 	}
 }
 
@@ -126,10 +123,7 @@ func cycle(object *apiclient.Object) kubegone.Blocker {
 	return kubegone.Blocker{
 		Reason: kubegone.ReasonDependentsRemaining, Object: refs.Of(object), Outlook: kubegone.OutlookUnknown,
 		Message: "closes a cycle of objects that wait for each other",
-		Remedy: kubegone.Remedy{
-			Text:    "The garbage collector usually breaks such a cycle. If it does not, switch one of them to background deletion.",
-			Command: remedy.On("kubectl delete", refs.Of(object), "--cascade=background", "--wait=false"),
-			Risk:    "It goes before its dependents.",
-		},
+		Remedy: remedy.On("The garbage collector usually breaks such a cycle. If it does not, switch one of them to background deletion.", "It goes before its dependents.",
+			"kubectl delete", refs.Of(object), "--cascade=background", "--wait=false"),
 	}
 }

@@ -24,7 +24,7 @@ func (e *Explainer) Paused(ctx context.Context, object *apiclient.Object) (kubeg
 			noun, verb = "label", "kubectl label"
 		}
 		b.Message, b.Inferred = "is paused by the "+noun+" "+mark.Key+", so its controller is not likely to clean up", true
-		b.Remedy = kubegone.Remedy{Text: "Remove that " + noun + ".", Command: remedy.On(verb, b.Object, mark.Key+"-"), Risk: risk}
+		b.Remedy = remedy.On("Remove that "+noun+".", risk, verb, b.Object, mark.Key+"-")
 		return b, true
 	}
 	if !object.Resource.Custom() || !e.deep(object) {
@@ -44,7 +44,7 @@ func (e *Explainer) Paused(ctx context.Context, object *apiclient.Object) (kubeg
 			b.Remedy = remedy.Describe("Change that.", b.Object)
 			if entry.Patch != "" {
 				now := e.now.UTC().Format(time.RFC3339)
-				b.Remedy.Command, b.Remedy.Risk = remedy.On("kubectl patch", b.Object, "--type=merge", "--patch="+strings.ReplaceAll(entry.Patch, "{now}", now)), risk
+				b.Remedy = remedy.Patch(b.Remedy.Text, b.Object, risk, strings.ReplaceAll(entry.Patch, "{now}", now))
 			}
 			return b, true
 		}

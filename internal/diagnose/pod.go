@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -26,11 +27,8 @@ func (e *Explainer) stopping(ctx context.Context, s subject) []kubegone.Blocker 
 		return nil
 	}
 	ref := refs.Of(s.Object)
-	force := &kubegone.Remedy{
-		Text:    "If you know that its containers have stopped, remove the pod's record.",
-		Command: remedy.On("kubegone delete", ref, "--force"),
-		Risk:    "If they still run, a replacement runs beside them, and both may write to the same data.",
-	}
+	force := ptr.To(remedy.On("If you know that its containers have stopped, remove the pod's record.", "If they still run, a replacement runs beside them, and both may write to the same data.",
+		"kubegone delete", ref, "--force"))
 	b := kubegone.Blocker{
 		Reason: kubegone.ReasonKubeletFailing, Object: ref, Outlook: kubegone.OutlookUnknown, Inferred: true,
 		Message: "has not been confirmed stopped, though its grace period ended " + text.Duration(e.now.Sub(s.DeletionTimestamp.Time)) + " ago",
@@ -71,10 +69,7 @@ func gracePeriod(pod *apiclient.Object, now time.Time) kubegone.Blocker {
 		Reason: kubegone.ReasonGracePeriod, Object: ref, Outlook: kubegone.OutlookProgressing,
 		Message: fmt.Sprintf("is stopping; its grace period of %s ends in %s, at %s",
 			text.Duration(pod.Grace()), text.Duration(end.Sub(now)), end.UTC().Format(time.RFC3339)),
-		Remedy: kubegone.Remedy{
-			Text: "Wait until then; it goes sooner if its containers exit.", Risk: remedy.Harmless,
-			Command: remedy.On("kubegone wait", ref, fmt.Sprintf("--timeout=%dm", int(max(0, end.Sub(now)).Minutes())+2)),
-		},
+		Remedy: remedy.Wait("Wait until then; it goes sooner if its containers exit.", ref, fmt.Sprintf("--timeout=%dm", int(max(0, end.Sub(now)).Minutes())+2)),
 	}
 	shorten := remedy.Delete("Cut the grace period short.", ref, "Its containers are killed before they have finished their work.", "--now")
 	b.Remedy.LastResort = &shorten

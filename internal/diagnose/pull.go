@@ -95,11 +95,7 @@ func (s PullSecrets) Covers(image string) bool { return len(s.Keyring.Match(imag
 func badSecret(reason kubegone.Reason, ref kubegone.Ref, message, words string) kubegone.Blocker {
 	return kubegone.Blocker{
 		Reason: reason, Object: ref, Message: message, Outlook: kubegone.OutlookNeedsAction,
-		Remedy: kubegone.Remedy{
-			Text: words,
-			Command: text.Command("kubectl", "create", "secret", "docker-registry", "-n", ref.Namespace,
-				"--from-file=.dockerconfigjson=PATH/TO/config.json", "--", ref.Name), // a pod may give any text as the name
-			Risk: "Whoever may read Secrets in that namespace can read the login.",
-		},
+		Remedy: remedy.Run(words, "Whoever may read Secrets in that namespace can read the login.",
+			"kubectl", "create", "secret", "docker-registry", "-n", ref.Namespace, "--from-file=.dockerconfigjson=PATH/TO/config.json", "--", ref.Name),
 	}
 }

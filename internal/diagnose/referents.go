@@ -77,11 +77,8 @@ func (e *Explainer) referentMissing(ctx context.Context, s subject, finalizer st
 	case e.isTerminating(ctx, ref.Namespace):
 		b.Remedy.Text = "Namespace " + ref.Namespace + " is being deleted, so it cannot be created again. Change that field, if the cleanup can work with another or with none."
 	case refs.Is(ref, apiclient.ServiceAccounts):
-		b.Remedy = kubegone.Remedy{
-			Text:    "Create it again, and its RoleBindings if they have gone too.",
-			Command: text.Command("kubectl", "create", "serviceaccount", ref.Name, "-n", ref.Namespace),
-			Risk:    "It gets whatever is still bound to its name.",
-		}
+		b.Remedy = remedy.Run("Create it again, and its RoleBindings if they have gone too.", "It gets whatever is still bound to its name.",
+			"kubectl", "create", "serviceaccount", ref.Name, "-n", ref.Namespace)
 	}
 	b.Remedy.LastResort = remedy.Release(e.view.Catalog(), refs.Of(s.Object), finalizer)
 	return withCleanupRisk([]kubegone.Blocker{b})[0]

@@ -26,10 +26,7 @@ func (e *Explainer) unready(ctx context.Context, reason kubegone.Reason, w *cont
 	}
 	if w.Replicas != nil && *w.Replicas == 0 {
 		b.Message, b.Outlook = "is scaled to zero", kubegone.OutlookNeedsAction
-		b.Remedy = kubegone.Remedy{
-			Text: "Scale it up again.", Command: remedy.On("kubectl scale", ref, "--replicas=1"),
-			Risk: "It also resumes whatever it was stopped for.",
-		}
+		b.Remedy = remedy.On("Scale it up again.", "It also resumes whatever it was stopped for.", "kubectl scale", ref, "--replicas=1")
 		return b, true
 	}
 	pods, err := w.Pods(ctx, e.view)

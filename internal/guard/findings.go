@@ -41,7 +41,8 @@ func finding(alike []Violation) kubegone.Finding {
 	case KeepMarker, Excepted:
 		f.Message, f.Remedy = v.Detail, remedy.Describe("Leave out what would take it along.", subject)
 		if v.Reason == KeepMarker {
-			f.Message, f.Remedy.Text = "is marked to be kept ("+v.Detail+")", "If it is meant to go after all, remove the marker or set Options.IgnoreKeep."
+			f.Message = "is marked to be kept (" + v.Detail + ")"
+			f.Remedy = remedy.IgnoreKeep.With(remedy.Describe("If it is meant to go after all, remove the marker.", subject))
 		}
 		switch {
 		case v.Through != nil:
@@ -55,7 +56,7 @@ func finding(alike []Violation) kubegone.Finding {
 	case ForeignInstance:
 		f.Check, f.Reason = "instances", kubegone.ReasonInstancesRemaining
 		f.Message = goesWith + "would take along " + text.Count(len(alike), "instance") + " outside this deletion: " + objects
-		f.Remedy = remedy.Look("Delete them first, or set Options.DeleteInstances if they are all meant to go.", "kubectl", "get", subject.Name, "--all-namespaces")
+		f.Remedy = remedy.DeleteInstances.With(remedy.Look("Delete them first.", "kubectl", "get", subject.Name, "--all-namespaces"))
 	case OutsideTargets:
 		f.Message = goesWith + "would prune what is outside this deletion: " + objects
 		f.Remedy = remedy.Describe("If that is meant, name it as a target too. Otherwise turn its pruning off first.", subject)
@@ -68,7 +69,8 @@ func finding(alike []Violation) kubegone.Finding {
 	case Unsearched:
 		f.Reason = GapReason(v.Gap)
 		f.Message = goesWith + "may take along something that has to stay, since " + v.Gap.Resource.String() + " cannot be listed: " + text.Clip(v.Gap.Err.Error())
-		f.Remedy = remedy.Look("Repair that API first. To go ahead unchecked, add keep to Checks.Skip.", "kubectl", "get", "apiservices")
+		f.Remedy = remedy.SkipCheck("To go ahead unchecked", "keep").With(
+			remedy.Look("Repair that API first.", "kubectl", "get", "apiservices"))
 	}
 	return f
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -47,7 +46,7 @@ func Check(ctx context.Context, c *operation.Call, s Sequence, earlier []helm.Ho
 			w.Findings = append(w.Findings, droppedFields(ctx, c, s.Hooks[i].Object)...)
 		}
 		for _, finding := range w.Findings {
-			finding.Remedy.Text = strings.TrimSpace(finding.Remedy.Text + " " + s.advice())
+			finding.Remedy = s.advice().With(finding.Remedy)
 			findings = append(findings, finding)
 		}
 	}

@@ -88,7 +88,7 @@ func (r *Runner) place(ctx context.Context, s Sequence, hook helm.Hook) (p place
 	}
 	if err != nil {
 		row := r.notCreated(ctx, ref, cmp.Or(resource, &apiclient.Resource{Group: ref.Group, Version: ref.Version, Kind: ref.Kind}), err)
-		row.Blockers = diagnose.WithAdvice(row.Blockers, s.advice())
+		row.Blockers = diagnose.WithOption(row.Blockers, s.advice())
 		r.call.Add(row)
 	}
 	return p, err == nil

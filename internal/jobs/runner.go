@@ -9,6 +9,7 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/guard"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
@@ -80,11 +81,11 @@ func (r *Runner) await(ctx context.Context, s Sequence, object *apiclient.Object
 	return true
 }
 
-func (s Sequence) advice() string {
+func (s Sequence) advice() remedy.Option {
 	if s.cleanup {
-		return ""
+		return remedy.Option{}
 	}
-	return NoHooksAdvice
+	return remedy.NoHooks
 }
 
 // hadItsOwn reports whether a Job ran with this call's objects, and not with those that

@@ -33,9 +33,6 @@ type Sequence struct {
 	cleanup bool
 }
 
-// NoHooksAdvice is the way past a hook that does not complete.
-const NoHooksAdvice = "To go without the hooks, set Options.NoHooks."
-
 // cleanupTTL lets a finished Job be seen, and removes it if its run was killed.
 const cleanupTTL int32 = 300
 

@@ -9,6 +9,7 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 )
 
 // A state is where a row stands. Every change of state is a method in this file, but
@@ -102,9 +103,9 @@ func (c *Call) Settle(id apiclient.ID, outcome kubegone.Outcome, blockers ...kub
 	}
 }
 
-// Advise adds a sentence to the remedies of an object's causes.
-func (c *Call) Advise(id apiclient.ID, advice string) {
-	c.note(id, func(r *row) { r.Blockers = diagnose.WithAdvice(r.Blockers, advice) })
+// Advise names an option in the remedies of an object's causes.
+func (c *Call) Advise(id apiclient.ID, option remedy.Option) {
+	c.note(id, func(r *row) { r.Blockers = diagnose.WithOption(r.Blockers, option) })
 }
 
 // Drop takes an object out of the result.

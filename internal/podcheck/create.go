@@ -50,13 +50,13 @@ func (ch *checker) accepted(ctx context.Context, w *Workload) bool {
 	case kind == apiclient.NamespaceMissing:
 		w.report("namespace", kubegone.SeverityBlocking, kubegone.Blocker{
 			Reason: kubegone.ReasonNamespaceMissing, Object: namespace, Message: "does not exist",
-			Remedy: kubegone.Remedy{Text: "Create the namespace.", Command: text.Command("kubectl", "create", "namespace", namespace.Name), Risk: "None."},
+			Remedy: remedy.Run("Create the namespace.", "None.", "kubectl", "create", "namespace", namespace.Name),
 		})
 		return false
 	case kind == apiclient.NamespaceTerminating:
 		w.report("namespace", kubegone.SeverityBlocking, kubegone.Blocker{
 			Reason: kubegone.ReasonNamespaceTerminating, Object: namespace, Message: "is being deleted, and accepts no new objects",
-			Remedy: kubegone.Remedy{Text: "Use another namespace, or let this one finish.", Command: remedy.On("kubegone why", namespace), Risk: remedy.Harmless},
+			Remedy: remedy.Why("Use another namespace, or let this one finish.", namespace),
 		})
 		return false
 	case kind.Refusal():

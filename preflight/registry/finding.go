@@ -82,12 +82,8 @@ func (q question) coverage() string {
 }
 
 func (q question) newSecret(message string) kubegone.Remedy {
-	return kubegone.Remedy{
-		Text: message,
-		Command: text.Command("kubectl", "create", "secret", "docker-registry", "NAME",
-			"--docker-server="+q.registry, "--docker-username=USERNAME", "--docker-password=PASSWORD"),
-		Risk: "A password on a command line stays in the shell's history.",
-	}
+	return remedy.Run(message, "A password on a command line stays in the shell's history.",
+		"kubectl", "create", "secret", "docker-registry", "NAME", "--docker-server="+q.registry, "--docker-username=USERNAME", "--docker-password=PASSWORD")
 }
 
 func (q question) askAgain(text string) kubegone.Remedy {
