@@ -8,115 +8,52 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/lists"
-	"github.com/kubegone/kubegone/internal/text"
 )
 
-const (
-	// mostCauses is how many causes a report states.
-	mostCauses = 20
-	// mostOfASort is how many causes of one reason and kind are each stated in full.
-	mostOfASort = 5
-)
+// rootCauses returns the causes of some rows: first those that need someone to act, then the
+// uncertain ones, and within each those that hold the most.
+func rootCauses(rows []kubegone.Row) []kubegone.Cause {
+	causes := (&kubegone.Result{Objects: rows}).RootCauses()
+	outlooks := []kubegone.Outlook{kubegone.OutlookProgressing, kubegone.OutlookUnknown, kubegone.OutlookNeedsAction}
+	slices.SortStableFunc(causes, func(a, b kubegone.Cause) int {
+		return cmp.Or(slices.Index(outlooks, b.Outlook)-slices.Index(outlooks, a.Outlook), len(b.Affected)-len(a.Affected))
+	})
+	return causes
+}
 
-// causes writes the root causes of failed rows, the most pressing first.
-func (p *page) causes(causes []kubegone.Cause, rows []kubegone.Row) {
+// fromCauses words the root causes of rows. Each names the objects that it holds, unless it
+// is the only cause and the verdict has named them, which that of a scan does not.
+func fromCauses(causes []kubegone.Cause, rows []kubegone.Row, scan bool) []statement {
 	byObject := make(map[kubegone.Ref]kubegone.Row, len(rows))
 	for _, row := range rows {
 		byObject[row.Object] = row
 	}
-	groups := sorted(causes)
-	for i, alike := range groups[:min(len(groups), mostCauses)] {
-		cause := alike[0]
-		// A last resort that causes share is said once, after all their safer fixes.
-		if slices.ContainsFunc(groups[i+1:min(len(groups), mostCauses)], func(later []kubegone.Cause) bool { return sameLastResort(cause, later[0]) }) {
-			cause.Remedy.LastResort = nil
+	return lists.Map(causes, func(cause kubegone.Cause) statement {
+		held := directlyHeld(cause, byObject)
+		s := statement{Blocker: cause.Blocker, line: sentence(cause.Object, cause.Message, "") + doubt(cause.Blocker) + extent(held)}
+		links := shortestPath(cause, byObject)
+		if len(links) > 2 {
+			links = []kubegone.Blocker{links[0], links[len(links)-1]}
 		}
-		p.gap()
-		p.cause(cause, byObject, len(groups) > 1)
-		if len(alike) > 1 {
-			p.labelled("  ", bold, "also:", others(alike[1:]))
+		last, namespace := cause.Object, within(cause.Object, "")
+		for _, link := range slices.Backward(links) {
+			line := sentence(link.Object, link.Message, namespace)
+			if link.Object.Name != "" && identity(link.Object) == identity(last) {
+				line = "it " + link.Message
+			}
+			s.effects = append(s.effects, line+doubt(link))
+			last, namespace = link.Object, cmp.Or(link.Object.Namespace, namespace)
 		}
-	}
-	if len(groups) > mostCauses {
-		p.gap()
-		p.paragraph(hanging, bad, "and "+text.Count(len(groups)-mostCauses, "more cause")+"; the JSON report has them all")
-	}
-}
-
-// sorted puts what needs someone to act first. Each group is one cause, or a great many
-// of one sort, for which the first stands.
-func sorted(causes []kubegone.Cause) [][]kubegone.Cause {
-	type sort struct {
-		reason  kubegone.Reason
-		kind    string
-		outlook kubegone.Outlook
-	}
-	var groups [][]kubegone.Cause
-	for _, group := range lists.GroupBy(causes, func(c kubegone.Cause) sort { return sort{c.Reason, c.Object.Kind, c.Outlook} }) {
-		if len(group) > mostOfASort && (len(causes) > mostCauses || sayTheSame(group)) {
-			groups = append(groups, group)
-		} else {
-			groups = slices.AppendSeq(groups, slices.Chunk(group, 1))
+		if len(s.effects) > 1 && cause.Remedy.LastResort != nil { // which takes two more lines
+			s.effects = []string{strings.Join(s.effects, "; so ")}
 		}
-	}
-	urgency := func(group []kubegone.Cause) int {
-		return slices.Index([]kubegone.Outlook{kubegone.OutlookProgressing, kubegone.OutlookUnknown, kubegone.OutlookNeedsAction}, group[0].Outlook)
-	}
-	slices.SortStableFunc(groups, func(a, b []kubegone.Cause) int { return cmp.Compare(urgency(b), urgency(a)) })
-	return groups
-}
-
-// sayTheSame reports whether causes differ only in their objects. A finalizer's
-// controller is always worth a statement of its own.
-func sayTheSame(causes []kubegone.Cause) bool {
-	return !slices.ContainsFunc(causes, func(c kubegone.Cause) bool {
-		return c.Finalizer != "" || text.Timeless(c.Message) != text.Timeless(causes[0].Message)
+		unnamed := lists.Without(held, func(ref kubegone.Ref) bool { return ref.Name == "" || identity(ref) == identity(last) })
+		inVerdict := !scan && len(causes) == 1
+		if len(unnamed) > 0 && !inVerdict {
+			s.holds = names(held, "")
+		}
+		return s
 	})
-}
-
-func sameLastResort(a, b kubegone.Cause) bool {
-	return a.Remedy.LastResort != nil && b.Remedy.LastResort != nil && a.Remedy.LastResort.Command == b.Remedy.LastResort.Command
-}
-
-func others(causes []kubegone.Cause) string {
-	subject := text.Count(len(causes), "more cause") + " of this sort"
-	var objects []kubegone.Ref
-	for _, cause := range causes {
-		if cause.Object.Name != "" {
-			objects = append(objects, cause.Object)
-		}
-	}
-	if len(objects) > 0 {
-		subject += " (" + names(objects, "") + ")"
-	}
-	return subject + "; the JSON report has the fix for each"
-}
-
-// cause writes a leaf, its fix, and the links from there to an object that it
-// holds. Among several causes, it also names those objects.
-func (p *page) cause(cause kubegone.Cause, rows map[kubegone.Ref]kubegone.Row, amongSeveral bool) {
-	label, advice, emphasis := "cause:", "fix:", bad
-	if cause.Outlook == kubegone.OutlookProgressing {
-		label, advice, emphasis = "waiting:", "next:", caution
-	}
-	held := directlyHeld(cause, rows)
-	p.labelled("", emphasis, label, sentence(cause.Object, cause.Message, "")+doubt(cause.Blocker)+extent(held))
-	p.remedy("  ", good, advice, cause.Remedy)
-
-	last := cause.Object
-	namespace := within(last, "")
-	for _, link := range slices.Backward(shortestPath(cause, rows)) {
-		line := sentence(link.Object, link.Message, namespace)
-		if link.Object.Name != "" && identity(link.Object) == identity(last) {
-			line = "it " + link.Message
-		}
-		p.labelled("  ", faint, "so:", line+doubt(link))
-		last, namespace = link.Object, cmp.Or(link.Object.Namespace, namespace)
-	}
-	named := len(held) == 1 && (identity(held[0]) == identity(last) || held[0] == kubegone.Ref{})
-	if amongSeveral && !named {
-		p.labelled("  ", faint, "affects:", names(held, ""))
-	}
 }
 
 // directlyHeld returns the objects that a cause affects, without those that only
@@ -126,8 +63,8 @@ func directlyHeld(cause kubegone.Cause, rows map[kubegone.Ref]kubegone.Row) []ku
 	for _, object := range cause.Affected {
 		parents[identity(rows[object].Parent)] = true
 	}
-	held := lists.Where(cause.Affected, func(object kubegone.Ref) bool {
-		return rows[object].Outcome != kubegone.OutcomeHeldBack && !parents[identity(object)] && !unsearched(rows[object])
+	held := lists.Without(cause.Affected, func(object kubegone.Ref) bool {
+		return rows[object].Outcome == kubegone.OutcomeHeldBack || parents[identity(object)] || unsearched(rows[object])
 	})
 	if len(held) == 0 {
 		return cause.Affected
@@ -140,14 +77,11 @@ func extent(held []kubegone.Ref) string {
 	if len(held) < 2 {
 		return ""
 	}
-	namespaces := map[string]bool{}
-	for _, object := range held {
-		namespaces[object.Namespace] = true
+	namespaces := distinct(lists.Map(held, func(ref kubegone.Ref) string { return ref.Namespace }))
+	if len(namespaces) > 1 && lists.All(held, isNamespaced) {
+		return fmt.Sprintf("; this holds %d objects in %d namespaces", len(held), len(namespaces))
 	}
-	if len(namespaces) > 1 && !namespaces[""] {
-		return fmt.Sprintf("; this affects %s in %d namespaces", count(held), len(namespaces))
-	}
-	return "; this affects " + count(held)
+	return fmt.Sprintf("; this holds %d objects", len(held))
 }
 
 // shortestPath returns the fewest links that lead from a row to the cause's leaf.
@@ -178,23 +112,4 @@ func doubt(b kubegone.Blocker) string {
 		return " (a guess)"
 	}
 	return ""
-}
-
-func (p *page) remedy(prefix string, s style, label string, r kubegone.Remedy) {
-	if r.Text != "" {
-		p.labelled(prefix, s, label, r.Text)
-	}
-	under := prefix + "     "
-	if label == "next:" {
-		under += " "
-	}
-	if r.Command != "" {
-		p.command(under, r.Command)
-	}
-	if r.Risk != "" && !strings.HasPrefix(r.Risk, "None") { // so that a real risk stands out
-		p.labelled(under, caution, "risk:", r.Risk)
-	}
-	if r.LastResort != nil {
-		p.remedy(prefix, caution, "last resort:", *r.LastResort)
-	}
 }

@@ -7,7 +7,10 @@
 // API; a program should read the [kubegone.Result] or its JSON form.
 package report
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Options are the choices of a report. The zero value is plain, unwrapped text.
 type Options struct {
@@ -20,16 +23,16 @@ type Options struct {
 	Elapsed time.Duration
 	// Verb is what the call does to its targets, such as "release", or "check"
 	// for a workload or an image. It words a plan and names a JUnit suite. With
-	// "scan", [Text] goes by root cause. The default is "delete".
+	// "scan", the verdict of [Text] counts what is stuck. The default is "delete".
 	Verb string
 }
 
-// verbCheck is the verb of a call that has no plan, only findings.
-const verbCheck = "check"
+const (
+	verbDelete = "delete"
+	// verbCheck is the verb of a call that has no plan, only findings.
+	verbCheck = "check"
+	// verbScan is the verb of a call that was given no targets.
+	verbScan = "scan"
+)
 
-func (o Options) verb() string {
-	if o.Verb == "" {
-		return "delete"
-	}
-	return o.Verb
-}
+func (o Options) verb() string { return cmp.Or(o.Verb, verbDelete) }

@@ -29,10 +29,9 @@ func ExampleText() {
 		log.Fatal(err)
 	}
 	// Output:
+	// Not gone: pod/relay in namespace edge is still present
 	// cause: node/edge-node has not reported for 3h
 	//   fix: Bring the node back.
-	//
-	// pod/relay in namespace edge is still present
 }
 
 func ExampleLog() {

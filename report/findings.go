@@ -10,37 +10,33 @@ import (
 	"github.com/kubegone/kubegone/internal/text"
 )
 
-func blocking(f kubegone.Finding) bool { return f.Severity == kubegone.SeverityBlocking }
+func isBlocking(f kubegone.Finding) bool   { return f.Severity == kubegone.SeverityBlocking }
+func isLeftBehind(f kubegone.Finding) bool { return f.Reason == kubegone.ReasonLeftBehind }
 
-// mostFindings is how many different findings of one severity a report states.
-const mostFindings = 20
-
-// findings writes what preflight saw, with what refuses the call first.
-func (p *page) findings(findings []kubegone.Finding, namespace string) {
-	p.findingsAs(bad, "refused:", lists.Where(findings, blocking), namespace)
-	p.findingsAs(caution, "warning:", lists.Where(findings, isWarning), namespace)
+// warnings writes the findings that refuse nothing. What is left behind comes last.
+func (p *page) warnings(findings []kubegone.Finding) {
+	p.statements(caution, "warning:", fromFindings(lists.Without(findings, isLeftBehind), p.namespace))
+	p.statements(caution, "left:", fromFindings(lists.Where(findings, isLeftBehind), p.namespace))
 }
 
-func isWarning(f kubegone.Finding) bool { return !blocking(f) }
-
-func (p *page) findingsAs(s style, label string, findings []kubegone.Finding, namespace string) {
-	type point struct {
-		reason  kubegone.Reason
-		message string
+// fromFindings words findings, with one statement for those that differ only in their objects.
+func fromFindings(findings []kubegone.Finding, namespace string) []statement {
+	type gist struct {
+		reason           kubegone.Reason
+		message, command string
 	}
-	groups := lists.GroupBy(findings, func(f kubegone.Finding) point { return point{f.Reason, text.Gist(f.Message, f.Object.Name)} })
-	for _, alike := range groups[:min(len(groups), mostFindings)] {
+	groups := lists.GroupBy(findings, func(f kubegone.Finding) gist {
+		return gist{f.Reason, text.Gist(f.Message, f.Object.Name), f.Remedy.Command}
+	})
+	return lists.Map(groups, func(alike []kubegone.Finding) statement {
 		first := alike[0]
-		objects := make([]kubegone.Ref, len(alike))
-		for i, f := range alike {
-			objects[i] = f.Object
+		line := sentence(first.Object, first.Message, namespace)
+		others := distinct(lists.Map(alike, func(f kubegone.Finding) kubegone.Ref { return f.Object }))[1:]
+		if len(others) > 0 {
+			line += "; likewise " + summary(others, within(first.Object, namespace))
 		}
-		p.labelled("", s, label, sentence(first.Object, first.Message, namespace)+likewise(first.Object, objects, namespace))
-		p.remedy(strings.Repeat(" ", len(label)+1), good, "fix:", first.Remedy)
-	}
-	if len(groups) > mostFindings {
-		p.labelled("", s, label, fmt.Sprintf("and %d more; the JSON report has them all", len(groups)-mostFindings))
-	}
+		return statement{Blocker: kubegone.Blocker{Reason: first.Reason, Object: first.Object, Remedy: first.Remedy}, line: line}
+	})
 }
 
 // restates returns a test for refused rows that say no more than the findings.
@@ -49,61 +45,54 @@ func restates(findings []kubegone.Finding) func(kubegone.Row) bool {
 	for _, f := range findings {
 		found[f.Reason] = true
 	}
+	isFound := func(b kubegone.Blocker) bool { return len(b.Causes) == 0 && found[b.Reason] }
 	return func(row kubegone.Row) bool {
-		return row.Outcome == kubegone.OutcomeRefused && len(findings) > 0 &&
-			!slices.ContainsFunc(row.Blockers, func(b kubegone.Blocker) bool { return len(b.Causes) > 0 || !found[b.Reason] })
+		return row.Outcome == kubegone.OutcomeRefused && lists.All(row.Blockers, isFound)
 	}
 }
 
-// withoutFulfilled drops the warnings that have come true, since the causes say
-// the same with better evidence.
-func withoutFulfilled(findings []kubegone.Finding, causes []kubegone.Cause) []kubegone.Finding {
-	if len(findings) == 0 {
-		return nil
-	}
+// stallReasons are those of the warnings which predict that an object will be slow to go.
+var stallReasons = []kubegone.Reason{
+	kubegone.ReasonFinalizerPending, kubegone.ReasonCleanupFailing, kubegone.ReasonControllerMissing, kubegone.ReasonControllerNotReady,
+	kubegone.ReasonControllerForbidden, kubegone.ReasonInUse, kubegone.ReasonVolumeInUse, kubegone.ReasonVolumeAttached,
+	kubegone.ReasonNodeUnreachable, kubegone.ReasonGracePeriod, kubegone.ReasonDeadlineTooShort,
+}
+
+// isOutdated returns a test for the warnings that events have overtaken: a cause says the same
+// with better evidence, or the object that was expected to stall has gone.
+func isOutdated(result *kubegone.Result, causes []kubegone.Cause) func(kubegone.Finding) bool {
 	type prediction struct {
 		reason kubegone.Reason
 		object kubegone.Ref
 	}
-	fulfilled := map[prediction]bool{}
+	cameTrue, gone := map[prediction]bool{}, map[kubegone.Ref]bool{}
 	for _, cause := range causes {
 		for _, object := range append(slices.Clip(cause.Affected), cause.Object) {
-			fulfilled[prediction{cause.Reason, identity(object)}] = true
+			cameTrue[prediction{cause.Reason, identity(object)}] = true
 		}
 	}
-	return lists.Where(findings, func(f kubegone.Finding) bool {
-		return blocking(f) || !fulfilled[prediction{f.Reason, identity(f.Object)}]
-	})
+	for _, row := range result.Objects {
+		gone[identity(row.Object)] = row.Outcome == kubegone.OutcomeDeleted
+	}
+	return func(f kubegone.Finding) bool {
+		didNotStall := gone[identity(f.Object)] && slices.Contains(stallReasons, f.Reason)
+		return didNotStall || cameTrue[prediction{f.Reason, identity(f.Object)}]
+	}
 }
 
-// unseen writes what could not be read, a line for each reason and place.
+// unseen writes what could not be read, a line for each reason and verb.
 func (p *page) unseen(unseen []kubegone.Unseen) {
-	if len(unseen) == 0 {
-		return
+	for _, group := range lists.GroupBy(unseen, func(u kubegone.Unseen) kubegone.Unseen { return kubegone.Unseen{Reason: u.Reason, Verb: u.Verb} }) {
+		resources := lists.Map(group, func(u kubegone.Unseen) string { return strings.Trim(u.Resource+"."+u.Group, ".") })
+		namespaces := distinct(lists.Map(group, func(u kubegone.Unseen) string { return u.Namespace }))
+		request := group[0].Verb + " " + text.Some(distinct(resources))
+		if !slices.Contains(namespaces, "") {
+			request += " in " + text.Agree(len(namespaces), "namespace ", "namespaces ") + text.Some(namespaces)
+		}
+		message := fmt.Sprintf("could not %s (%s)", request, group[0].Reason)
+		if group[0].Reason == kubegone.ReasonForbidden {
+			message = "you may not " + request
+		}
+		p.paragraph("", faint, "unseen:", message)
 	}
-	p.gap()
-	p.paragraph(hanging, plain, "Some things could not be seen, so this may not be the whole story:")
-	groups := lists.GroupBy(unseen, func(u kubegone.Unseen) kubegone.Unseen { return kubegone.Unseen{Reason: u.Reason, Verb: u.Verb} })
-	for _, group := range groups {
-		var resources, namespaces []string
-		for _, u := range group {
-			resources = append(resources, strings.Trim(u.Resource+"."+u.Group, "."))
-			namespaces = append(namespaces, u.Namespace)
-		}
-		message := group[0].Verb + " " + text.Some(distinct(resources))
-		if namespaces = distinct(namespaces); namespaces[0] != "" {
-			message += " in " + agree(len(namespaces), "namespace ", "namespaces ") + text.Some(namespaces)
-		}
-		if reason := group[0].Reason; reason == kubegone.ReasonForbidden {
-			message = "you may not " + message
-		} else {
-			message = fmt.Sprintf("could not %s (%s)", message, reason)
-		}
-		p.paragraph(margin{"  ", "    "}, plain, message)
-	}
-}
-
-func distinct(words []string) []string {
-	slices.Sort(words)
-	return slices.Compact(words)
 }

@@ -58,7 +58,9 @@ func JUnit(w io.Writer, result *kubegone.Result, opts Options) error {
 	for _, family := range families(result.Objects) {
 		suite.add(caseOf(family, opts))
 	}
-	if callFailed := result.Status.ExitCode() != 0; callFailed && suite.Failures == 0 || suite.Tests == 0 {
+	callFailed := !succeeded(result)
+	failureUnshown := callFailed && suite.Failures == 0
+	if failureUnshown || suite.Tests == 0 {
 		whole := junitCase{Class: "kubegone", Name: text.Printable(opts.verb())}
 		if callFailed {
 			var message strings.Builder
@@ -68,7 +70,8 @@ func JUnit(w io.Writer, result *kubegone.Result, opts Options) error {
 		suite.add(whole)
 	}
 	notes := &page{width: opts.Width}
-	notes.findings(result.Findings, "")
+	notes.statements(bad, "refused:", fromFindings(lists.Where(result.Findings, isBlocking), ""))
+	notes.warnings(lists.Without(result.Findings, isBlocking))
 	notes.unseen(result.Unseen)
 	suite.Output = notes.text.String()
 
@@ -94,7 +97,7 @@ func (s *junitSuite) add(c junitCase) {
 // families returns each target's row, followed by those of its contents and
 // dependents.
 func families(rows []kubegone.Row) [][]kubegone.Row {
-	rows = slices.Concat(lists.Where(rows, asked), lists.Where(rows, func(row kubegone.Row) bool { return !asked(row) }))
+	rows = slices.Concat(lists.Where(rows, asked), lists.Without(rows, asked))
 	return lists.GroupBy(rows, func(row kubegone.Row) kubegone.Ref {
 		if asked(row) {
 			return identity(row.Object)
@@ -118,25 +121,20 @@ func caseOf(family []kubegone.Row, opts Options) junitCase {
 	c.Time = seconds(took)
 	switch {
 	case len(failures) > 0:
-		causes := (&kubegone.Result{Objects: failures}).RootCauses()
+		causes, message := rootCauses(failures), clause(failures[:1], "", false)
 		body := &page{width: opts.Width}
-		body.causes(causes, failures)
-		body.survivors(failures, nil, opts.Elapsed)
-		message := headline(failures[:1], opts.Elapsed)
+		for _, group := range byOutcome(failures) {
+			body.paragraph("", plain, "", clause(group, "", false))
+		}
+		body.statements(bad, "cause:", fromCauses(causes, failures, false))
 		if len(causes) > 0 {
-			cause := mostPressing(causes)
-			message += ": " + cause.String() + doubt(cause.Blocker)
+			message += ": " + causes[0].String() + doubt(causes[0].Blocker)
 		}
 		c.Failure = &junitRemark{Type: string(failures[0].Outcome), Message: text.Printable(message), Text: body.text.String()}
 	case head.Outcome == kubegone.OutcomeKept || !head.Outcome.Succeeded():
-		c.Skipped = &junitRemark{Message: c.Name + " " + fate(head, 1)}
+		c.Skipped = &junitRemark{Message: text.Printable(clause(family[:1], head.Object.Namespace, false))}
 	}
 	return c
 }
 
 func seconds(d time.Duration) string { return strconv.FormatFloat(d.Seconds(), 'f', 3, 64) }
-
-// mostPressing returns the first cause that needs someone to act, or else the first.
-func mostPressing(causes []kubegone.Cause) kubegone.Cause {
-	return causes[max(0, slices.IndexFunc(causes, func(c kubegone.Cause) bool { return c.Outlook == kubegone.OutlookNeedsAction }))]
-}

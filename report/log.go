@@ -89,7 +89,7 @@ func (l *Log) Stop() {
 func (l *Log) blocked(event kubegone.Event) {
 	var causes []kubegone.Cause
 	if event.Result != nil {
-		causes = event.Result.RootCauses()
+		causes = rootCauses(event.Result.Objects)
 	}
 	before := l.causes
 	l.cause, l.causes = "", map[string]bool{}
@@ -97,12 +97,13 @@ func (l *Log) blocked(event kubegone.Event) {
 		l.sayUnlessFlooded(event.Type, event.Message)
 		return
 	}
-	l.cause = describe(mostPressing(causes))
+	l.cause = describe(causes[0])
 	for _, cause := range causes {
 		key := text.Timeless(cause.String())
-		if l.causes[key] = true; !before[key] {
+		if !before[key] && !l.causes[key] {
 			l.sayUnlessFlooded(event.Type, "waiting: "+describe(cause))
 		}
+		l.causes[key] = true
 	}
 }
 
@@ -115,7 +116,8 @@ func describe(cause kubegone.Cause) string {
 }
 
 func (l *Log) sayUnlessFlooded(kind kubegone.EventType, text string) {
-	if l.recent[kind]++; l.recent[kind] <= mostAlike {
+	l.recent[kind]++
+	if l.recent[kind] <= mostAlike {
 		l.say(text)
 	}
 }

@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -26,59 +25,45 @@ func name(ref kubegone.Ref, assumed string) string {
 	return strings.TrimSpace(ref.String() + " in namespace " + ref.Namespace)
 }
 
-// names returns the first few objects and a count of the rest.
-// Several of one kind go without it, since the words before them give it.
+// names returns the first few objects and a count of the rest. A namespace that they
+// share is said once.
 func names(refs []kubegone.Ref, assumed string) string {
-	if len(refs) == 1 {
-		return name(refs[0], assumed)
+	shared := assumed
+	if lists.All(refs, isNamespaced) {
+		shared = cmp.Or(sharedNamespace(refs), assumed)
 	}
-	place := sharedNamespace(refs)
-	if place == "" || place == assumed || slices.ContainsFunc(refs, func(ref kubegone.Ref) bool { return ref.Namespace == "" }) {
-		place = ""
+	listed := text.Some(lists.Map(refs, func(ref kubegone.Ref) string { return name(ref, shared) }))
+	if shared != assumed {
+		return listed + " in namespace " + shared
 	}
-	bare := oneKind(refs)
-	listed := make([]string, len(refs))
-	for i, ref := range refs {
-		listed[i] = name(ref, cmp.Or(place, assumed))
-		if bare {
-			listed[i] = strings.TrimPrefix(listed[i], strings.ToLower(ref.Kind)+"/")
-		}
-	}
-	if place != "" {
-		return text.Some(listed) + ", in namespace " + place
-	}
-	return text.Some(listed)
+	return listed
 }
 
-// likewise returns the end of a sentence about first that extends it to others.
-func likewise(first kubegone.Ref, all []kubegone.Ref, assumed string) string {
-	others := slices.Compact(lists.Where(all, func(ref kubegone.Ref) bool { return ref != first }))
-	switch {
-	case len(others) == 0:
-		return ""
-	case len(others) > 1 && oneKind(others) && others[0].Kind != first.Kind:
-		return "; likewise " + countByKind(others) + ": " + names(others, within(first, assumed))
+// summary names a few objects, and counts many: "40 pods (a, b, c and 37 more)", or "40 objects".
+func summary(refs []kubegone.Ref, assumed string) string {
+	if len(refs) <= 2 {
+		return names(refs, assumed)
 	}
-	return "; likewise " + names(others, within(first, assumed))
+	count := counted(refs, "object")
+	if len(countsByKind(refs)) == 1 {
+		return count + " (" + strings.ReplaceAll(names(refs, assumed), strings.ToLower(refs[0].Kind)+"/", "") + ")"
+	}
+	if shared := sharedNamespace(refs); shared != "" && shared != assumed && lists.All(refs, isNamespaced) {
+		return count + " in namespace " + shared
+	}
+	return count
 }
 
-// oneKind reports whether the objects share a real kind. A target that was never
-// resolved has the user's spelling there, such as "cm".
-func oneKind(refs []kubegone.Ref) bool {
-	return refs[0].Kind != strings.ToLower(refs[0].Kind) && !slices.ContainsFunc(refs, func(ref kubegone.Ref) bool { return ref.Kind != refs[0].Kind })
-}
+func isNamespaced(ref kubegone.Ref) bool { return ref.Namespace != "" }
 
-// sharedNamespace returns the one namespace of those objects that have any, or
-// "" if they have several.
+// sharedNamespace returns the one namespace that objects are in, or are, or "" if there are several.
 func sharedNamespace(refs []kubegone.Ref) string {
-	shared := ""
-	for _, ref := range refs {
-		if shared != "" && ref.Namespace != "" && ref.Namespace != shared {
-			return ""
-		}
-		shared = cmp.Or(shared, ref.Namespace)
+	namespaces := distinct(lists.Map(refs, func(ref kubegone.Ref) string { return within(ref, "") }))
+	namespaces = lists.Where(namespaces, func(namespace string) bool { return namespace != "" })
+	if len(namespaces) != 1 {
+		return ""
 	}
-	return shared
+	return namespaces[0]
 }
 
 // within returns the namespace that a reader assumes after hearing of ref.
@@ -97,27 +82,22 @@ func sentence(subject kubegone.Ref, message, assumed string) string {
 	return strings.TrimSpace(name(subject, assumed) + " " + message)
 }
 
-// countByKind counts objects by kind, the most numerous first: "3 pods, 1 secret".
-func countByKind(refs []kubegone.Ref) string {
-	counts := map[string]int{}
-	for _, ref := range refs {
-		counts[cmp.Or(strings.ToLower(ref.Kind), "object")]++
-	}
-	kinds := slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
-		return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b))
+// countsByKind counts objects by kind, the most numerous first: "3 pods", "1 secret".
+func countsByKind(refs []kubegone.Ref) []string {
+	kinds := lists.GroupBy(refs, func(ref kubegone.Ref) string { return ref.Kind })
+	slices.SortStableFunc(kinds, func(a, b []kubegone.Ref) int { return cmp.Or(len(b)-len(a), cmp.Compare(a[0].Kind, b[0].Kind)) })
+	return lists.Map(kinds, func(same []kubegone.Ref) string {
+		kind := cmp.Or(strings.ToLower(same[0].Kind), "object")
+		return fmt.Sprint(len(same), " ", text.Agree(len(same), kind, plural(kind)))
 	})
-	for i, kind := range kinds {
-		kinds[i] = fmt.Sprint(counts[kind], " ", agree(counts[kind], kind, plural(kind)))
-	}
-	return strings.Join(kinds, ", ")
 }
 
-// count returns "3 pods", or "3 objects" if their kinds differ.
-func count(refs []kubegone.Ref) string {
-	if !oneKind(refs) {
-		return text.Count(len(refs), "object")
+// counted counts objects by kind, or by a noun if there are more than a few kinds.
+func counted(refs []kubegone.Ref, noun string) string {
+	if kinds := countsByKind(refs); len(kinds) <= 3 {
+		return text.Some(kinds)
 	}
-	return countByKind(refs)
+	return text.Count(len(refs), noun)
 }
 
 func plural(kind string) string {
@@ -135,18 +115,11 @@ func plural(kind string) string {
 	return kind + "s"
 }
 
-// agree chooses the words that go with a number.
-func agree(n int, one, many string) string {
-	if n == 1 {
-		return one
-	}
-	return many
+func objectsOf(rows []kubegone.Row) []kubegone.Ref {
+	return lists.Map(rows, func(row kubegone.Row) kubegone.Ref { return row.Object })
 }
 
-func objectsOf(rows []kubegone.Row) []kubegone.Ref {
-	refs := make([]kubegone.Ref, len(rows))
-	for i, row := range rows {
-		refs[i] = row.Object
-	}
-	return refs
+// distinct returns the first of each value, in order.
+func distinct[T comparable](values []T) []T {
+	return lists.Map(lists.GroupBy(values, func(value T) T { return value }), func(same []T) T { return same[0] })
 }

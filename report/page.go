@@ -28,53 +28,27 @@ type page struct {
 	text  strings.Builder
 	width int
 	color bool
-	// gapOwed puts an empty line before the next one, if there is a next one.
-	gapOwed bool
+	// namespace is the one that the verdict has named, and that later lines leave out.
+	namespace string
 }
 
-// A margin is what stands before a paragraph's first line, and before the rest.
-// The two are equally wide, or rest is the wider.
-type margin struct{ first, rest string }
-
-// hanging indents all but the first line.
-var hanging = margin{"", "  "}
-
-func indent(prefix string) margin { return margin{prefix, prefix} }
-
-// paragraph writes wrapped text.
-func (p *page) paragraph(m margin, s style, text string) {
-	prefix := m.first
-	for _, line := range p.wrap(text, columns(m.first), columns(m.rest)) {
-		p.line(p.paint(faint, prefix) + p.paint(s, line))
-		prefix = m.rest
+// paragraph writes wrapped text that hangs from a label. The style is the label's, or the
+// text's if there is no label.
+func (p *page) paragraph(indent string, s style, label, message string) {
+	lead, first, rest := indent, len(indent), len(indent)+2
+	if label != "" {
+		first += len(label) + 1
+		lead, rest, s = indent+p.paint(s, label)+" ", first, plain
 	}
-}
-
-// labelled writes wrapped text that hangs from a label.
-func (p *page) labelled(prefix string, s style, label, text string) {
-	used := columns(prefix + label + " ")
-	lead := p.paint(s, label) + " "
-	for _, line := range p.wrap(text, used, used) {
-		p.line(p.paint(faint, prefix) + lead + line)
-		lead = strings.Repeat(" ", columns(label)+1)
+	for _, line := range p.wrap(message, first, rest) {
+		p.text.WriteString(lead + p.paint(s, line) + "\n")
+		lead = strings.Repeat(" ", rest)
 	}
 }
 
 // command writes one line, whatever its length, so that it can be pasted.
-func (p *page) command(prefix, command string) {
-	p.line(p.paint(faint, prefix+"$ ") + p.paint(literal, text.Printable(command)))
-}
-
-// gap sets what follows apart from what came before.
-func (p *page) gap() { p.gapOwed = p.text.Len() > 0 }
-
-func (p *page) line(line string) {
-	if p.gapOwed {
-		p.text.WriteByte('\n')
-		p.gapOwed = false
-	}
-	p.text.WriteString(line)
-	p.text.WriteByte('\n')
+func (p *page) command(indent, command string) {
+	p.text.WriteString(indent + p.paint(faint, "$ ") + p.paint(literal, text.Printable(command)) + "\n")
 }
 
 func (p *page) paint(s style, text string) string {

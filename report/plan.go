@@ -3,115 +3,119 @@ package report
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/lists"
+	"github.com/kubegone/kubegone/internal/text"
 )
 
-// mostListed is how many objects get a line each. More are counted by kind.
-const mostListed = 12
+const (
+	// mostListed is the size of the largest plan that gives each object a line.
+	mostListed = 10
+	// mostKinds is how many kinds get a line of their own in one step of a larger plan.
+	mostKinds = 6
+)
 
-// plan writes what a call would do, stage by stage, and what would go with it.
-func (p *page) plan(result *kubegone.Result, verb, namespace string) {
-	planned := lists.Where(result.Objects, func(row kubegone.Row) bool { return row.Outcome == kubegone.OutcomePlanned })
-	staged := map[int][]kubegone.Row{}
-	var jobs, unstaged, containers []kubegone.Ref
-	var along []kubegone.Row
-	for _, row := range planned {
+var (
+	// generatedKinds are what controllers make for a workload or a Service. A plan counts them.
+	generatedKinds = []string{"Pod", "ReplicaSet", "ControllerRevision", "Endpoints", "EndpointSlice", "Event"}
+	// supportingKinds are rest too in a large plan, so that workloads and data stand out.
+	supportingKinds = slices.Concat(generatedKinds, []string{
+		"ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding", "ConfigMap", "Secret", "Service", "Lease",
+		"NetworkPolicy", "PodDisruptionBudget", "HorizontalPodAutoscaler", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration",
+	})
+)
+
+// plan writes what a call would do in the order of events, and then what would go with it.
+func (p *page) plan(result *kubegone.Result, verb string) {
+	planned := lists.Where(result.Objects, hasOutcome(kubegone.OutcomePlanned))
+	along, direct := lists.Where(planned, goesAlong(planned)), lists.Without(planned, goesAlong(planned))
+	oneByOne := len(lists.Without(planned, isGenerated)) <= mostListed
+
+	steps := lists.GroupBy(direct, position)
+	slices.SortFunc(steps, func(a, b []kubegone.Row) int { return position(a[0]) - position(b[0]) })
+	for i, step := range steps {
+		action := verb
+		if step[0].Role == kubegone.RoleJob {
+			action = "run"
+		}
+		p.list(fmt.Sprintf("%d. %s", i+1, action), step, oneByOne)
+	}
+	// What reaches beyond a target's namespace is the least expected, so it stands apart.
+	if outside := lists.Where(along, isOutside); len(outside) > 0 {
+		p.paragraph("", caution, "", "These are outside the targets' namespaces, and go too:")
+		p.list(" ", outside, len(outside) <= mostListed)
+	}
+	p.list("With them go", lists.Without(along, isOutside), oneByOne)
+}
+
+// goesAlong returns a test for the rows that have no step of their own.
+func goesAlong(rows []kubegone.Row) func(kubegone.Row) bool {
+	staged := slices.ContainsFunc(rows, func(row kubegone.Row) bool { return row.Stage > 0 })
+	return func(row kubegone.Row) bool {
+		if staged {
+			return row.Stage == 0 && row.Role != kubegone.RoleJob
+		}
+		return !asked(row)
+	}
+}
+
+// position orders the steps of a plan. A Job runs before the deletions of its stage.
+func position(row kubegone.Row) int {
+	if row.Role == kubegone.RoleJob {
+		return 2 * row.Stage
+	}
+	return 2*row.Stage + 1
+}
+
+func isGenerated(row kubegone.Row) bool {
+	return !asked(row) && slices.Contains(generatedKinds, row.Object.Kind)
+}
+
+func isOutside(row kubegone.Row) bool {
+	home := within(row.Parent, "")
+	return home != "" && row.Object.Namespace != home
+}
+
+// list writes rows under a label: those that a person would recognise by name, with a line for
+// each object or each kind, and then a count of the others.
+func (p *page) list(label string, rows []kubegone.Row, oneByOne bool) {
+	var lines []string
+	records := lists.Where(rows, isRecord)
+	rows = lists.Without(rows, isRecord)
+	rest := lists.Where(rows, isGenerated)
+	groups := lists.GroupBy(lists.Without(rows, isGenerated), func(row kubegone.Row) string { return row.Object.Kind })
+	for _, kind := range groups {
+		supporting := len(groups) > 1 && slices.Contains(supportingKinds, kind[0].Object.Kind)
+		holdsData := slices.Contains([]string{"Namespace", "PersistentVolume", "PersistentVolumeClaim"}, kind[0].Object.Kind)
 		switch {
-		case row.Role == kubegone.RoleJob:
-			jobs = append(jobs, row.Object)
-		case row.Stage > 0 && len(result.Stages) > 1:
-			staged[row.Stage] = append(staged[row.Stage], row)
-		case verb != "delete" && len(result.Stages) > 0 && row.Stage == 0:
-			containers = append(containers, row.Object)
-		case asked(row) || verb != "delete" || row.Stage > 0:
-			unstaged = append(unstaged, row.Object)
+		case oneByOne:
+			lines = append(lines, lists.Map(kind, p.step)...)
+		case supporting, len(lines) >= mostKinds && !holdsData:
+			rest = append(rest, kind...)
+		case len(kind) == 1:
+			lines = append(lines, p.step(kind[0]))
 		default:
-			along = append(along, row)
+			lines = append(lines, summary(objectsOf(kind), p.namespace))
 		}
 	}
-
-	p.section("First this would run:", jobs, namespace)
-	if len(staged) > 0 {
-		p.paragraph(hanging, bold, fmt.Sprintf("This would %s in %d stages. An object waits only for those that it is linked to.", verb, len(result.Stages)))
-		for _, stage := range result.Stages {
-			p.labelled("", bold, fmt.Sprintf("Stage %d:", stage.Number), stage.Why)
-			p.stage(staged[stage.Number], namespace)
-		}
-		p.section("It would also wait for:", unstaged, namespace)
-	} else {
-		p.section(fmt.Sprintf("This would %s:", verb), unstaged, namespace)
+	if len(rest) > 0 {
+		lines = append(lines, strings.Join(countsByKind(objectsOf(rest)), ", "))
 	}
-	p.section("Then it would look for these to go by themselves:", containers, namespace)
-	p.along(along, namespace)
-}
-
-// stage lists objects under the link that they wait for.
-func (p *page) stage(rows []kubegone.Row, namespace string) {
-	groups := lists.GroupBy(rows, func(row kubegone.Row) string { return row.After })
-	for _, group := range groups[:min(len(groups), mostListed)] {
-		if group[0].After == "" {
-			p.list(objectsOf(group), namespace)
-			continue
-		}
-		label := "after"
-		if len(group) > 1 {
-			label = "each after"
-		}
-		p.list(objectsOf(group), namespace)
-		p.labelled("    ", faint, label, group[0].After)
+	if len(records) > 0 {
+		lines = append(lines, "Helm's "+text.Agree(len(records), "record", "records")+" of "+names(releasesOf(records), p.namespace))
 	}
-	if len(groups) > mostListed {
-		p.paragraph(indent("  "), plain, "and "+countByKind(objectsOf(slices.Concat(groups[mostListed:]...)))+"; the JSON report has their links")
+	for _, line := range lines {
+		p.paragraph("", bold, label, line)
+		label = strings.Repeat(" ", len(label))
 	}
 }
 
-// along lists what is destroyed without a DELETE of its own, under what it goes with.
-func (p *page) along(rows []kubegone.Row, namespace string) {
-	// What reaches beyond a target's namespace is the least expected, so it comes first.
-	beyond := func(row kubegone.Row) bool {
-		home := row.Parent.Namespace
-		if row.Parent.Group == "" && row.Parent.Kind == "Namespace" {
-			home = row.Parent.Name
-		}
-		return home != "" && row.Object.Namespace != home
+// step names one object of a plan, and what it waits for.
+func (p *page) step(row kubegone.Row) string {
+	if row.After == "" {
+		return name(row.Object, p.namespace)
 	}
-	p.section("These are outside the targets' namespaces, and are destroyed too, by an owner or a manager's pruning:", objectsOf(lists.Where(rows, beyond)), namespace)
-	rows = slices.DeleteFunc(rows, beyond)
-
-	groups := lists.GroupBy(rows, func(row kubegone.Row) kubegone.Ref { return row.Parent })
-	if len(groups) > mostListed {
-		p.section("These get no DELETE, and are destroyed with what owns or contains them:", objectsOf(rows), namespace)
-		return
-	}
-	for _, group := range groups {
-		parent := group[0].Parent
-		p.section("These get no DELETE, and are destroyed with "+name(parent, namespace)+":", objectsOf(group), within(parent, namespace))
-	}
-}
-
-func (p *page) section(title string, refs []kubegone.Ref, namespace string) {
-	if len(refs) > 0 {
-		p.paragraph(hanging, bold, title)
-		p.list(refs, namespace)
-	}
-}
-
-// list writes a line for each object, or for each kind if there are many.
-func (p *page) list(refs []kubegone.Ref, namespace string) {
-	m := margin{"  ", "    "}
-	if len(refs) <= mostListed {
-		for _, ref := range refs {
-			p.paragraph(m, plain, name(ref, namespace))
-		}
-		return
-	}
-	for _, kind := range lists.GroupBy(refs, func(ref kubegone.Ref) string { return ref.Kind }) {
-		text := names(kind, namespace)
-		if len(kind) > 1 {
-			text = countByKind(kind) + ": " + text
-		}
-		p.paragraph(m, plain, text)
-	}
+	return name(row.Object, p.namespace) + ", after " + row.After
 }

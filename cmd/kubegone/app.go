@@ -22,6 +22,7 @@ import (
 const (
 	programName = "kubegone"
 	pluginName  = "kubectl gone"
+	verbWhy     = "why"
 )
 
 // An app is one run of the program.
@@ -100,8 +101,8 @@ type call func(ctx context.Context, args []string) (*kubegone.Result, error)
 // reporting makes cmd run a call under the deadline, and report on it.
 func (a *app) reporting(cmd *cobra.Command, run call) *cobra.Command {
 	flags := cmd.Flags()
-	flags.DurationVar(&a.timeout, "timeout", kubegone.DefaultTimeout, "time limit for the whole command; 0 means the default, never forever")
-	flags.StringVar(&a.junitPath, "junit", "", "also write the report to this `file`, as JUnit XML")
+	flags.DurationVar(&a.timeout, "timeout", kubegone.DefaultTimeout, "time limit for the whole command, reading its input included; 0 means the default, never forever")
+	flags.StringVar(&a.junitPath, "junit", "", "also write JUnit XML to this `file`, with a case for each target; it holds a failure until the run ends")
 	a.bindFormat(cmd)
 	cmd.DisableFlagsInUseLine = true
 	cmd.Example = strings.ReplaceAll(strings.Trim(cmd.Example, "\n"), programName+" ", a.name+" ")
@@ -121,7 +122,7 @@ func (a *app) reporting(cmd *cobra.Command, run call) *cobra.Command {
 		var result *kubegone.Result
 		var err error
 		if a.junit, err = createJUnit(a.junitPath, cmd.Name()); err == nil {
-			a.progress = startProgress(ctx)
+			a.progress = startProgress(ctx, a.format == formatText)
 			result, err = run(ctx, args)
 			a.progress.stop(result)
 		}

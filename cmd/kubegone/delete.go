@@ -7,13 +7,11 @@ import (
 
 	"github.com/kubegone/kubegone"
 	kdelete "github.com/kubegone/kubegone/delete"
-	"github.com/kubegone/kubegone/preflight"
 )
 
 type deleteFlags struct {
 	targets           targetFlags
 	policy            policyFlags
-	options           kdelete.Options
 	wait, interactive bool
 	cleanupJobs       []string
 	plan              string
@@ -26,8 +24,10 @@ func (a *app) deleteCommand() *cobra.Command {
 		Long: `Delete objects, and wait until they and their dependents are gone.
 
 Nothing is deleted until preflight has passed for the whole set. Objects with
-finalizers go before whatever their controllers may need. What remains at the
-deadline is explained. It is always safe to run the command again.`,
+finalizers go before whatever their controllers may need, and no finalizer is
+ever removed. An object with a keep marker stays. What does not exist is a
+success, and what remains at the deadline is explained. It is always safe to
+run the command again.`,
 		Example: `
   # Delete a Deployment, and wait for its pods
   kubegone delete deployment cart -n shop --timeout 2m
@@ -52,36 +52,32 @@ func (f *deleteFlags) bind(a *app, cmd *cobra.Command) {
 	f.targets.preflighted = true
 	f.policy.bind(cmd)
 	type dryRun = option[kdelete.DryRun]
-	bindChoice(cmd, &f.options.DryRun, "dry-run", "", "show the plan and change nothing",
+	bindChoice(cmd, &f.policy.DryRun, "dry-run", "", "show all that would go, in order, and change nothing; server also asks admission",
 		dryRun{word: "none", value: kdelete.DryRunNone},
 		dryRun{word: "client", value: kdelete.DryRunClient},
 		dryRun{word: "server", value: kdelete.DryRunServer},
 		dryRun{word: "true", value: kdelete.DryRunClient, legacy: true},
 		dryRun{word: "false", value: kdelete.DryRunNone, legacy: true},
 	).NoOptDefVal = "client"
-	bindChoice(cmd, &f.options.Order, "order", "", "delete in stages, or all at once",
+	bindChoice(cmd, &f.policy.Order, "order", "", "delete in stages, or all at once",
 		option[kdelete.Order]{word: "safe", value: kdelete.OrderSafe},
 		option[kdelete.Order]{word: "none", value: kdelete.OrderNone})
 
 	flags := cmd.Flags()
-	flags.BoolVar(&f.wait, "wait", true, "wait until the objects are gone; if false, send only what needs no waiting")
-	flags.BoolVarP(&f.interactive, "interactive", "i", false, "show the plan and ask first")
-	flags.StringVar(&f.plan, "plan", "", "destroy nothing that this JSON `file` from a dry run does not list")
-	bindLogs(cmd, &f.options.Logs)
-	flags.BoolVar(&f.options.FailFast, "fail-fast", false, "stop as soon as everything that remains needs someone to act")
-	flags.BoolVar(&f.options.KeepGoing, "keep-going", false, "delete the targets that are not linked to a refused one")
-	flags.BoolVar(&f.options.Nudge, "nudge", false, "annotate terminating objects, so that their controllers look again")
-	flags.IntVar(&f.options.Concurrency, "concurrency", 0, "most requests in flight (default 50)")
-	flags.StringArrayVar(&f.cleanupJobs, "cleanup-job", nil, "`file` of Jobs that have to complete first, and of what they need; may be repeated")
+	flags.BoolVar(&f.wait, "wait", true, "wait until the objects are gone; if false, send only what needs no waiting, and exit with 4 if anything is held back")
+	flags.BoolVarP(&f.interactive, "interactive", "i", false, "show the plan and ask first; needs a terminal")
+	flags.StringVar(&f.plan, "plan", "", "destroy nothing that this `file`, made with --dry-run -o json, does not list")
+	bindLogs(cmd, &f.policy.Logs)
+	flags.BoolVar(&f.policy.FailFast, "fail-fast", false, "stop as soon as everything that remains needs someone to act")
+	flags.BoolVar(&f.policy.KeepGoing, "keep-going", false, "delete the targets that are not linked to a refused one, and then exit with 4")
+	flags.BoolVar(&f.policy.Nudge, "nudge", false, "annotate terminating objects, so that their controllers look again")
+	flags.IntVar(&f.policy.Concurrency, "concurrency", 0, "most requests in flight; a busy server lowers it (default 50)")
+	flags.StringArrayVar(&f.cleanupJobs, "cleanup-job", nil, "`file` of Jobs that have to complete first, and of what they need; if one fails, nothing is deleted; may be repeated")
 	flags.Bool("ignore-not-found", true, "accepted for kubectl's sake: a missing object is always a success")
 }
 
 func (a *app) delete(ctx context.Context, f *deleteFlags, args []string) (*kubegone.Result, error) {
-	options := f.options
-	options.Propagation, options.Dependents = f.policy.propagation, f.policy.dependents
-	options.IgnoreKeep, options.DeleteInstances = f.policy.ignoreKeep, f.policy.deleteInstances
-	options.NoHooks = f.policy.noHooks
-	options.Strict, options.Checks = f.policy.strict, preflight.Checks{Skip: f.policy.skipChecks}
+	options := f.policy.Options
 	options.Progress = a.progress.event
 	var err error
 	if options.GracePeriod, err = f.policy.gracePeriod(); err != nil {

@@ -28,12 +28,12 @@ type choice[T comparable] struct {
 func bindChoice[T comparable](cmd *cobra.Command, target *T, name, shorthand, usage string, options ...option[T]) *pflag.Flag {
 	*target = options[0].value
 	c := choice[T]{target, options}
-	flag := cmd.Flags().VarPF(c, name, shorthand, usage+": "+strings.Join(c.words(), ", "))
+	flag := cmd.Flags().VarPF(c, name, shorthand, strings.Join(c.words(), ", ")+": "+usage)
 	complete(cmd, name, cobra.FixedCompletions(c.words(), cobra.ShellCompDirectiveNoFileComp))
 	return flag
 }
 
-func (c choice[T]) Type() string { return "string" }
+func (c choice[T]) Type() string { return "word" }
 
 func (c choice[T]) String() string {
 	return c.options[slices.IndexFunc(c.options, func(o option[T]) bool { return o.value == *c.target })].word

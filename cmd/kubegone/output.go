@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -30,7 +31,7 @@ const (
 )
 
 func (a *app) bindFormat(cmd *cobra.Command) {
-	bindChoice(cmd, &a.format, "output", "o", "form of the report",
+	bindChoice(cmd, &a.format, "output", "o", "form of the report; json is one document, on failure too",
 		option[format]{word: "text", value: formatText},
 		option[format]{word: "name", value: formatName},
 		option[format]{word: "json", value: formatJSON})
@@ -86,6 +87,9 @@ func (a *app) printText(file *os.File, result *kubegone.Result, elapsed time.Dur
 	if isTerminal(file) {
 		result = a.progress.withoutShown(result)
 	}
+	if a.verb == verbWhy {
+		elapsed = 0 // nothing was waited for
+	}
 	return report.Text(file, result, report.Options{Width: textWidth(file), Color: wantsColor(file), Elapsed: elapsed, Verb: a.verb})
 }
 
@@ -95,21 +99,18 @@ func printJSON(document any) error {
 	return encoder.Encode(document)
 }
 
+var namedOutcomes = []kubegone.Outcome{
+	kubegone.OutcomeDeleted, kubegone.OutcomeReplaced, kubegone.OutcomeRequested, kubegone.OutcomeReleased, kubegone.OutcomeCompleted,
+}
+
 // printNames writes, in kubectl's form, the targets that the command dealt
 // with, or would deal with.
 func printNames(w io.Writer, result *kubegone.Result) error {
 	buffer := bufio.NewWriter(w)
 	for _, row := range result.Objects {
-		switch row.Outcome {
-		case kubegone.OutcomeDeleted, kubegone.OutcomeReplaced, kubegone.OutcomeRequested, kubegone.OutcomeReleased, kubegone.OutcomeCompleted:
-		case kubegone.OutcomePlanned:
-			if result.Status.ExitCode() != 0 {
-				continue
-			}
-		default:
-			continue
-		}
-		if row.Parent == (kubegone.Ref{}) {
+		planned := row.Outcome == kubegone.OutcomePlanned && result.Status.ExitCode() == 0
+		dealtWith := planned || slices.Contains(namedOutcomes, row.Outcome)
+		if dealtWith && row.Parent == (kubegone.Ref{}) {
 			kind := strings.TrimSuffix(strings.ToLower(row.Object.Kind)+"."+row.Object.Group, ".")
 			fmt.Fprintln(buffer, text.Printable(kind+"/"+row.Object.Name))
 		}

@@ -114,9 +114,9 @@ func (a *app) preflightDeletion(ctx context.Context, f *preflightFlags, args []s
 		return nil, err
 	}
 	return preflight.Run(ctx, cluster.client, targets, preflight.Options{
-		Propagation: f.policy.propagation, GracePeriod: grace, Dependents: f.policy.dependents,
-		IgnoreKeep: f.policy.ignoreKeep, DeleteInstances: f.policy.deleteInstances, NoHooks: f.policy.noHooks,
-		Checks: preflight.Checks{Skip: f.policy.skipChecks}, Strict: f.policy.strict,
+		Propagation: f.policy.Propagation, GracePeriod: grace, Dependents: f.policy.Dependents,
+		IgnoreKeep: f.policy.IgnoreKeep, DeleteInstances: f.policy.DeleteInstances, NoHooks: f.policy.NoHooks,
+		Checks: f.policy.Checks, Strict: f.policy.Strict,
 		Progress: a.progress.event,
 	})
 }
@@ -134,7 +134,7 @@ func (a *app) preflightWorkload(ctx context.Context, f *preflightFlags) (*kubego
 	if err := a.checkNamespaces(documents); err != nil {
 		return nil, err
 	}
-	options := preflight.WorkloadOptions{Namespace: cluster.namespace, Strict: f.policy.strict, Progress: a.progress.event}
+	options := preflight.WorkloadOptions{Namespace: cluster.namespace, Strict: f.policy.Strict, Progress: a.progress.event}
 	if f.checkRegistry {
 		reach, err := a.registryOptions(ctx, f)
 		if err != nil {

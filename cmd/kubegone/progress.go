@@ -11,50 +11,59 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/cmd/kubegone/internal/live"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/text"
 	"github.com/kubegone/kubegone/report"
 )
 
+// mostHeld is how many warnings are saved for the end of a run.
+const mostHeld = 20
+
 // progress shows a call's events on standard error: live on a terminal, and as
-// plain lines anywhere else. Either display or log is nil.
+// plain lines anywhere else.
 type progress struct {
-	display *live.Display
-	log     *report.Log
-	mu      sync.Mutex
-	// held are the warnings that a log on a terminal leaves to the report.
+	show kubegone.Progress
+	end  func()
+	// pause clears the terminal for something else, until resume is called.
+	pause func() (resume func())
+	// isLive says that what is shown gets erased, and besideReport that whoever reads it
+	// reads the text report too. Either way, warnings are held until the end.
+	isLive, besideReport bool
+
+	mu   sync.Mutex
 	held []string
 	// confirmed are the findings that the terminal showed with a question.
 	confirmed []kubegone.Finding
 }
 
-func startProgress(ctx context.Context) *progress {
-	if !live.Supported(os.Stderr) {
-		return &progress{log: report.NewLog(os.Stderr)}
+func startProgress(ctx context.Context, textReport bool) *progress {
+	stdout, _ := os.Stdout.Stat()
+	stderr, _ := os.Stderr.Stat()
+	oneReader := isTerminal(os.Stderr) || os.SameFile(stdout, stderr)
+	p := &progress{isLive: live.Supported(os.Stderr), besideReport: textReport && oneReader}
+	if p.isLive {
+		deadline, _ := ctx.Deadline()
+		display := live.Start(os.Stderr, deadline)
+		p.show, p.end, p.pause = display.Progress, display.Stop, display.Pause
+	} else {
+		log := report.NewLog(os.Stderr)
+		p.show, p.end, p.pause = log.Progress, log.Stop, func() func() { return func() {} }
 	}
-	deadline, _ := ctx.Deadline()
-	return &progress{display: live.Start(os.Stderr, deadline, wantsColor(os.Stderr))}
+	return p
 }
 
 // event is a kubegone.Progress.
 func (p *progress) event(ctx context.Context, event kubegone.Event) {
-	switch {
-	case p.display != nil:
-		p.display.Update(event)
-	case event.Type == kubegone.EventWarning && isTerminal(os.Stderr):
-		p.mu.Lock()
-		defer p.mu.Unlock()
+	holds := p.isLive || p.besideReport
+	isHeld := holds && event.Type == kubegone.EventWarning
+	if p.isLive || !isHeld {
+		p.show(ctx, event)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if isHeld && len(p.held) < mostHeld && !slices.Contains(p.held, event.Message) {
 		p.held = append(p.held, event.Message)
-	default:
-		p.log.Progress(ctx, event)
 	}
-}
-
-// pause clears the terminal for something else, until resume is called.
-func (p *progress) pause() (resume func()) {
-	if p.display == nil {
-		return func() {}
-	}
-	return p.display.Pause()
 }
 
 // note writes a line that stays.
@@ -63,14 +72,19 @@ func (p *progress) note(message string) {
 	fmt.Fprintln(os.Stderr, text.Printable(message))
 }
 
-// stop makes way for the report. It does not wait long for a standard error
-// that nobody reads.
+// stop makes way for the report, and writes the held warnings that the reader would otherwise
+// miss. It does not wait long for a standard error that nobody reads.
 func (p *progress) stop(result *kubegone.Result) {
+	shown := p.confirmed
+	if p.besideReport && result != nil {
+		shown = slices.Concat(shown, result.Findings)
+	}
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		for _, warning := range p.end() {
-			if !reports(result, warning) {
+		p.end()
+		for _, warning := range p.held {
+			if !slices.ContainsFunc(shown, func(f kubegone.Finding) bool { return strings.Contains(warning, f.String()) }) {
 				fmt.Fprintln(os.Stderr, "warning:", warning)
 			}
 		}
@@ -81,31 +95,15 @@ func (p *progress) stop(result *kubegone.Result) {
 	}
 }
 
-// end stops the display or the log, and returns the warnings that no line has kept.
-func (p *progress) end() []string {
-	if p.display != nil {
-		return p.display.Stop()
-	}
-	p.log.Stop()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.held
-}
-
 // withoutShown returns a result without the warnings that the terminal has shown
 // already.
 func (p *progress) withoutShown(result *kubegone.Result) *kubegone.Result {
-	if p == nil || len(p.confirmed) == 0 {
+	if p == nil || result.Status == kubegone.StatusRefused {
 		return result
 	}
 	rest := *result
-	rest.Findings = slices.DeleteFunc(slices.Clone(result.Findings), func(f kubegone.Finding) bool {
-		return f.Severity == kubegone.SeverityWarning && slices.ContainsFunc(p.confirmed, func(shown kubegone.Finding) bool { return shown.String() == f.String() })
+	rest.Findings = lists.Without(result.Findings, func(f kubegone.Finding) bool {
+		return slices.ContainsFunc(p.confirmed, func(shown kubegone.Finding) bool { return shown.String() == f.String() })
 	})
 	return &rest
-}
-
-// reports says whether the report is about to repeat a warning.
-func reports(result *kubegone.Result, warning string) bool {
-	return result != nil && slices.ContainsFunc(result.Findings, func(f kubegone.Finding) bool { return strings.Contains(warning, f.String()) })
 }

@@ -20,11 +20,13 @@ func (a *app) releaseCommand() *cobra.Command {
 		Short: "Remove a stuck finalizer from terminating objects",
 		Long: `Remove the named finalizers from terminating objects. This is the last resort:
 the cleanup that a finalizer stands for will never run, so whatever it would have
-removed is left behind. Each object is saved to a file first.
+removed is left behind. Each object is first saved to a new file that only you can
+read, and that nothing removes. A Secret is released only with --backup.
 
 Given a namespace or a CRD, it releases the contents that carry the finalizer, and
 waits for the container to go by itself. With -n, it changes nothing in any other
-namespace.`,
+namespace. Repeating a release succeeds, but a finalizer that the targets never
+had is taken for a misspelling.`,
 		Example: `
   # See what would be released, and what may leak
   kubegone release namespace shop --finalizer example.com/cleanup --dry-run
@@ -41,9 +43,9 @@ namespace.`,
 	a.bindTargets(cmd, &chosen)
 	flags := cmd.Flags()
 	bindList(flags, &options.Finalizers, "finalizer", "", "`name` of a finalizer to remove, which is required")
-	flags.StringVar(&folder, "backup", "", "`folder` to save the objects in (default: a new one in ~/.local/state/kubegone/backups)")
+	flags.StringVar(&folder, "backup", "", "`folder` to save the objects in (default: a new one in kubegone/backups, under $XDG_STATE_HOME or ~/.local/state)")
 	flags.BoolVarP(&yes, "yes", "y", false, "do not ask; required without a terminal")
-	bindChoice(cmd, &options.DryRun, "dry-run", "", "show the plan and change nothing",
+	bindChoice(cmd, &options.DryRun, "dry-run", "", "show what would be released and what may leak, and change nothing",
 		option[bool]{word: "none", value: false},
 		option[bool]{word: "client", value: true},
 		option[bool]{word: "false", value: false, legacy: true},

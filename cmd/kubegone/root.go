@@ -1,8 +1,6 @@
 package main
 
 import (
-	"strings"
-
 	"github.com/spf13/cobra"
 )
 
@@ -17,7 +15,17 @@ Exit codes:
   0  done                    4  objects are still present
   1  any other failure       5  the cluster could not be reached or read
   2  bad input               6  a Job failed or cannot run
-  3  refused                 130, 143  stopped by a signal`,
+  3  refused                 130, 143  stopped by a signal, after the report
+
+The cluster is found as kubectl finds it: by the flags below, KUBECONFIG, or a
+pod's own credentials. A credential plugin runs only if kubectl's kuberc allows
+it. A suggested command repeats the connection flags, but never a credential.
+
+The report goes to standard output, and progress to standard error. NO_COLOR
+turns colour off. An empty value, such as -n "", is always bad input.
+
+Linked onto the PATH as kubectl-gone, this program runs as "kubectl gone". A
+second link, kubectl_complete-gone, gives that completion.`,
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: a.name},
 		Version:       buildVersion().Version,
 		SilenceErrors: true,
@@ -30,9 +38,7 @@ Exit codes:
 	root.Flags().Lookup("output").Hidden = true
 
 	root.AddCommand(a.deleteCommand(), a.waitCommand(), a.whyCommand(), a.scanCommand(), a.preflightCommand(), a.releaseCommand(), a.versionCommand())
-	root.SetUsageTemplate(strings.NewReplacer(
-		"Global Flags:", "Connection flags, as in kubectl:",
-		".FlagUsages ", ".FlagUsagesWrapped 80 ",
-	).Replace(root.UsageTemplate()))
+	cobra.AddTemplateFunc("flagHelp", flagHelp)
+	root.SetUsageTemplate(usageTemplate)
 	return root
 }

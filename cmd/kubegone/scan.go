@@ -33,7 +33,7 @@ The exit code is 4 if anything is stuck, and 0 if not.`,
 	bindCatalogs(cmd, &catalogs)
 	flags := cmd.Flags()
 	flags.BoolVarP(&allNamespaces, "all-namespaces", "A", false, "scan every namespace, and the cluster-scoped objects")
-	options.OlderThan = flags.Duration("older-than", 5*time.Minute, "how long an object may be terminating when nothing is seen to be wrong")
+	options.OlderThan = flags.Duration("older-than", 5*time.Minute, "how long an object may be terminating when nothing is seen to be wrong; 0 reports all")
 	flags.BoolVar(&options.Strict, "strict", false, "exit with 3 if nothing is stuck but there are warnings")
 
 	return a.reporting(cmd, func(ctx context.Context, args []string) (*kubegone.Result, error) {

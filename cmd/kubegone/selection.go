@@ -27,9 +27,9 @@ type selectionFlags struct {
 
 func (s *selectionFlags) bindSelection(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	bindList(flags, &s.releases, "helm-release", "", "`[namespace/]name` of a Helm release: its objects, hooks and records")
+	bindList(flags, &s.releases, "helm-release", "", "`[namespace/]name` of a Helm release: its objects, hooks and records; HELM_NAMESPACE and HELM_KUBECONTEXT apply")
 	flags.BoolVar(&s.allKinds, "all-kinds", false, "with -l, look in every kind; with -n, in the namespaced ones")
-	bindList(flags, &s.exceptions, "except", "", "manifest `file` or folder of objects that stay")
+	bindList(flags, &s.exceptions, "except", "", "manifest `file` or folder of objects that stay, with whatever would take them along")
 	flags.Var(&s.olderThan, "older-than", "only objects of at least this age, such as 90m or 7d")
 	complete(cmd, "helm-release", cobra.NoFileCompletions)
 	complete(cmd, "except", cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt))

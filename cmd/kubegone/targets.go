@@ -29,7 +29,7 @@ type targetFlags struct {
 
 func (a *app) bindTargets(cmd *cobra.Command, t *targetFlags) {
 	flags := cmd.Flags()
-	bindList(flags, &t.files, "filename", "f", "manifest `file` or folder, or - for standard input")
+	bindList(flags, &t.files, "filename", "f", "manifest `file` or folder of up to 64 MiB, or - for standard input")
 	flags.BoolVarP(&t.recursive, "recursive", "R", false, "read the folders within a folder too")
 	flags.StringVarP(&t.kustomization, "kustomize", "k", "", "`folder` of a kustomization")
 	flags.StringVarP(&t.labels, "selector", "l", "", "label selector, such as app=cart; it filters -f and -k too")
@@ -55,7 +55,7 @@ func (t *targetFlags) check(args []string, namespace string) error {
 	case t.allKinds && othersGiven:
 		return invalid("--all-kinds takes -l, and no type, manifest or other selector")
 	case !t.fromManifest() && len(args) == 0 && !t.allKinds && (len(t.releases) == 0 || othersGiven):
-		return invalid("say which objects: TYPE NAME, TYPE/NAME, TYPE with -l or --all, -f FILE, or -k DIR")
+		return invalid("say which objects: TYPE NAME, TYPE/NAME, TYPE with -l or --all, -f FILE, -k DIR, or --helm-release NAME")
 	case t.fromManifest() && len(args) > 0:
 		return invalid("give either a manifest or %q, not both", args[0])
 	case len(t.files) > 0 && t.kustomization != "":
