@@ -94,8 +94,6 @@ func (p *page) list(label string, rows []kubegone.Row, oneByOne bool) {
 			lines = append(lines, lists.Map(kind, p.step)...)
 		case supporting, len(lines) >= mostKinds && !holdsData:
 			rest = append(rest, kind...)
-		case len(kind) == 1:
-			lines = append(lines, p.step(kind[0]))
 		default:
 			lines = append(lines, summary(objectsOf(kind), p.namespace))
 		}

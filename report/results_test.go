@@ -235,6 +235,9 @@ func examples() map[string]*Result {
 		"unreachable":         unreachable(),
 		"bad-input":           badInput(),
 		"hostile":             hostile(),
+		"release-plan":        release(OutcomePlanned),
+		"release-gone":        release(OutcomeDeleted),
+		"release-refused":     refusedRelease(),
 	}
 }
 
@@ -245,6 +248,56 @@ func dependentsUnread() *Result {
 		owner := ref("Widget", "shop", name)
 		cause := leaf(ReasonServerUnreachable, owner, "was not reached in time", Remedy{Text: "Run this again with more time."})
 		r.Objects = append(r.Objects, target(owner, OutcomeDeleted), child(RoleDependent, owner, target(Ref{}, OutcomeUnverified, cause)))
+	}
+	return r
+}
+
+// release is a chart with a hook before and after its objects, as a plan or as uninstalled.
+func release(outcome Outcome) *Result {
+	r := result(StatusDone)
+	r.DryRun, r.Stages = outcome == OutcomePlanned, []Stage{{Number: 1}, {Number: 2}}
+	add := func(stage int, kind string, names ...string) {
+		for _, name := range names {
+			row := staged(stage, target(ref(kind, "shop", name), outcome))
+			row.Target = &Target{HelmRelease: "cart", Namespace: "shop"}
+			r.Objects = append(r.Objects, row)
+		}
+	}
+	add(2, "Secret", "sh.helm.release.v1.cart.v1", "sh.helm.release.v1.cart.v2")
+	for _, kind := range []string{"ServiceAccount", "Role", "RoleBinding", "Service", "Deployment"} {
+		add(1, kind, "api", "web", "worker")
+	}
+	add(1, "StatefulSet", "db")
+	for i := range 30 {
+		r.Objects = append(r.Objects, child(RoleDependent, ref("Deployment", "shop", "web"), target(ref("Pod", "shop", fmt.Sprint("web-", i)), outcome)))
+	}
+	hookOutcome := outcome
+	if outcome == OutcomeDeleted {
+		hookOutcome = OutcomeCompleted
+		r.Findings = []Finding{
+			{Severity: SeverityWarning, Reason: ReasonControllerMissing, Object: ref("StatefulSet", "shop", "db"), Message: "is likely to get stuck"},
+			{Severity: SeverityWarning, Reason: ReasonLeftBehind, Object: ref("PersistentVolumeClaim", "shop", "data-db-0"), Message: "stays", Remedy: Remedy{
+				Text: "If it is no longer needed, delete it.", Command: "kubegone delete persistentvolumeclaim/data-db-0 -n shop", Risk: "Its data goes with it.",
+			}},
+		}
+	}
+	r.Objects = append(r.Objects,
+		Row{Object: ref("Job", "shop", "sweep"), Role: RoleJob, Outcome: hookOutcome, Stage: 2},
+		Row{Object: ref("Job", "shop", "backup"), Role: RoleJob, Outcome: hookOutcome})
+	return r
+}
+
+// refusedRelease has a refusal, a warning, and rows that were never reached.
+func refusedRelease() *Result {
+	r := release(OutcomeHeldBack)
+	r.Status = StatusRefused
+	for i, row := range r.Objects {
+		r.Objects[i].Blockers = []Blocker{leaf(ReasonStillNeeded, row.Object, "has to outlive others", Remedy{})}
+	}
+	r.Findings = []Finding{
+		{Severity: SeverityWarning, Reason: ReasonDataLoss, Object: ref("PersistentVolume", "", "disk-1"), Message: "will be deleted with its claim"},
+		{Severity: SeverityBlocking, Reason: ReasonInstancesRemaining, Object: ref("CustomResourceDefinition", "", "carts.example.com"),
+			Message: "has 1 instance outside this deletion", Remedy: Remedy{Text: "Delete it first."}},
 	}
 	return r
 }

@@ -134,3 +134,35 @@ func TestTextDropsAWarningThatCameTrue(t *testing.T) {
 		t.Errorf("got:\n%s", got)
 	}
 }
+
+func TestTextGivesOneCauseInEightLinesAndAPlanInFifteen(t *testing.T) {
+	for name, result := range examples() {
+		most := 8
+		if result.DryRun {
+			most = 15
+		}
+		if got := text(t, result, report.Options{}); strings.Count(got, "\n") > most && name != "hostile" {
+			t.Errorf("%s has more than %d lines:\n%s", name, most, got)
+		}
+	}
+}
+
+func TestTextCallsNoReleaseUninstalledWhileAnyOfItRemains(t *testing.T) {
+	for _, outcome := range []kubegone.Outcome{kubegone.OutcomeStillPresent, kubegone.OutcomeUnverified, kubegone.OutcomeReplaced} {
+		r := release(kubegone.OutcomeDeleted)
+		back := &r.Objects[2]
+		r.Status, back.Outcome = kubegone.StatusStillPresent, outcome
+		back.Blockers = []kubegone.Blocker{leaf(kubegone.ReasonRecreated, back.Object, "is there", kubegone.Remedy{})}
+		if got := text(t, r, report.Options{}); !strings.HasPrefix(got, "Not gone: release/cart in namespace shop is not uninstalled") {
+			t.Errorf("with an object that is %s:\n%s", outcome, got)
+		}
+	}
+}
+
+func TestTextGivesAStrictRefusalItsWarnings(t *testing.T) {
+	r := refusedRelease()
+	r.Findings = r.Findings[:1]
+	if got := text(t, r, report.Options{}); !strings.Contains(got, "allows no warnings") || !strings.Contains(got, "cause: persistentvolume/disk-1") {
+		t.Errorf("got:\n%s", got)
+	}
+}

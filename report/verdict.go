@@ -62,13 +62,12 @@ func (p *page) verdict(verdict string, result *kubegone.Result) {
 	p.namespace = statedIn(verdict, result.Objects)
 }
 
-// statedIn returns the namespace of the targets, if they have one and a sentence names it.
+// statedIn returns the one namespace of the rows that a sentence names, or else "".
 func statedIn(sentence string, rows []kubegone.Row) string {
-	namespace := sharedNamespace(objectsOf(lists.Where(rows, asked)))
-	if text.ContainsWord(strings.ReplaceAll(sentence, "namespace/", "namespace "), "namespace "+namespace) {
-		return namespace
-	}
-	return ""
+	sentence = strings.ReplaceAll(sentence, "namespace/", "namespace ")
+	return sharedNamespace(lists.Where(objectsOf(rows), func(ref kubegone.Ref) bool {
+		return text.ContainsWord(sentence, "namespace "+within(ref, ""))
+	}))
 }
 
 func scanVerdict(result *kubegone.Result) string {

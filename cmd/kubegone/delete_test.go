@@ -15,8 +15,8 @@ func TestAStuckObjectIsExit4(t *testing.T) {
 	s := online(t)
 	s.held("stuck")
 	s.Apply(configMaps("free"))
-	p := s.run(4, "delete cm stuck free --order=none --timeout 10s --junit junit.xml").
-		prints("configmap/free is gone", "configmap/stuck in namespace "+s.Namespace+" is still present after", hold, "fix:").
+	p := s.run(4, "delete cm stuck free --order=none --timeout 6s --junit junit.xml").
+		prints("configmap/free is gone", "Not gone after", "configmap/stuck in namespace "+s.Namespace+" is still present", hold, "fix:").
 		logs("waiting:")
 	lacks(t, p.stdout.String()+p.stderr.String(), "\x1b", "\r")
 
@@ -61,8 +61,8 @@ func TestADependentThatRemainsIsNoSuccess(t *testing.T) {
 	s := online(t)
 	s.family()
 	s.AddFinalizer("cm/child", hold, "absent-controller")
-	s.run(4, "delete cm parent --dependents=all --timeout 12s --junit junit.xml").
-		prints("configmap/parent is gone, but some of what it owned or held is NOT gone", "owned by configmap/parent")
+	s.run(4, "delete cm parent --timeout 8s --junit junit.xml").
+		prints("Not gone", "owned by configmap/parent, is still present", "also: configmap/parent is gone")
 	contains(t, s.junit("junit.xml")["configmap/parent"], "configmap/child")
 }
 
@@ -98,7 +98,7 @@ func TestDryRun(t *testing.T) {
 	s.held("held")
 	s.Apply(configMaps("a", "b"))
 
-	s.run(0, "delete namespace $NS --dry-run").prints("Stage 1:", "configmap/held", "Stage 2:", "These get no DELETE", "configmap/a", "Nothing was changed.")
+	s.run(0, "delete namespace $NS --dry-run").prints("1. delete configmap/held", "2. delete namespace/", "With them go", "configmap/a", "Nothing was changed.")
 	if !s.run(0, "delete cm a --dry-run=server -o json").result().DryRun {
 		t.Error("the report is not marked as a dry run")
 	}
@@ -128,7 +128,7 @@ func TestKeepMarkers(t *testing.T) {
 	s := online(t)
 	s.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {name: a}, annotations: {kubegone/keep: "true"}}}`)
 	s.run(0, "delete cm -l name=a").prints("was kept")
-	s.run(3, "delete cm a --junit junit.xml").prints("refused:", "pass --ignore-keep", "Nothing was changed.")
+	s.run(3, "delete cm a --junit junit.xml").prints("Refused. Nothing was changed.\ncause:", "--ignore-keep")
 	contains(t, s.junit("junit.xml")["configmap/a"], "keep")
 	s.untouched("cm/a")
 	s.run(0, "delete cm a --ignore-keep")
@@ -182,7 +182,7 @@ func TestCleanupJob(t *testing.T) {
 	s.write("good.yaml", job("good", 0))
 	s.run(6, "delete cm a --cleanup-job bad.yaml").prints("job/bad", "did not complete")
 	s.untouched("cm/a")
-	s.run(0, "delete cm a --cleanup-job good.yaml").prints("job/good completed", "configmap/a is gone")
+	s.run(0, "delete cm a --cleanup-job good.yaml").prints("job/good completed", "configmap/a in namespace "+s.Namespace+" is gone")
 }
 
 func TestAnOperatorIsUninstalledFromItsManifest(t *testing.T) {
@@ -216,4 +216,16 @@ func TestHostileTextStaysText(t *testing.T) {
 	s.program = "bash"
 	s.run(0, "-c", binary+" release"+command+" --yes && test ! -e pwned")
 	s.gone("role/" + name)
+}
+
+func TestAWarningReachesOneLogOnce(t *testing.T) {
+	s := online(t)
+	const warning = "the manifest is empty"
+	s.run(0, "delete -f -").prints(warning).logs(warning)
+
+	p := s.command("delete -f -")
+	p.Stderr = p.Stdout
+	if log := p.start().exits(0).stdout.String(); strings.Count(log, warning) != 1 {
+		t.Errorf("want the warning once:\n%s", log)
+	}
 }

@@ -20,13 +20,13 @@ func TestWaitForDeletion(t *testing.T) {
 	p := s.command("wait cm/a --for=delete --dependents=none").start()
 	s.Await("the cause to be logged", func() bool { return strings.Contains(p.stderr.String(), "waiting:") })
 	s.RemoveFinalizers("cm/a")
-	p.exits(0).prints("configmap/a is gone")
+	p.exits(0).prints("Done", "configmap/a", "is gone")
 }
 
 func TestWaitForAJob(t *testing.T) {
 	s := online(t)
 	s.Apply(job("good", 0) + "---" + job("bad", 1))
-	s.run(0, "wait job/good --for=complete").prints("job/good completed")
+	s.run(0, "wait job/good --for=complete").prints("job/good", "completed")
 	s.run(6, "wait job/bad --for=condition=Complete -o json").prints(string(kubegone.StatusJobFailed))
 }
 
@@ -41,10 +41,10 @@ func TestWhy(t *testing.T) {
 func TestPreflightOfADeletion(t *testing.T) {
 	s := online(t)
 	s.Apply(configMaps("a"))
-	s.run(0, "preflight cm a").prints("This would delete:", "configmap/a", "Nothing was changed.")
+	s.run(0, "preflight cm a").prints("This would delete configmap/a", "Nothing was changed.")
 	s.run(3, "preflight namespace $NS --cascade=orphan -o json").prints(string(kubegone.ReasonPolicyConflict))
 	s.DenyByPolicy("configmap", "DELETE", "under legal hold")
-	s.run(3, "preflight cm a").prints("refused:", "under legal hold")
+	s.run(3, "preflight cm a").prints("Refused.", "under legal hold")
 	s.untouched("cm/a")
 }
 

@@ -19,12 +19,12 @@ func TestReleaseSavesTheObjectFirst(t *testing.T) {
 	s := online(t)
 	line := "release cm a --finalizer " + hold + " --backup saved"
 	s.stuck("a")
-	s.run(0, line+" --dry-run").prints("This would release:", "warning:", "Nothing was changed.")
+	s.run(0, line+" --dry-run").prints("This would release configmap/a", "warning:", "Nothing was changed.")
 	if len(s.files("saved/*")) > 0 || !s.Exists("cm/a") {
 		t.Fatal("the dry run did something")
 	}
 
-	s.run(0, line+" --yes").prints("configmap/a is gone", "Its backup in saved").logs("saved")
+	s.run(0, line+" --yes").prints("configmap/a", "is gone", "Its backup in saved").logs("saved")
 	s.stuck("a")
 	s.run(0, line+" --yes -o json")
 	saved := s.files("saved/*")

@@ -28,7 +28,7 @@ func TestPruningAndUninstalling(t *testing.T) {
 		"delete cm a b --except linked":                  "more is a link",
 		"delete --all-kinds":                             "needs a label selector",
 		"delete cm --all-kinds -l name":                  "no type",
-		"delete --helm-release cart -l name":             "no other targets",
+		"delete --helm-release cart -l name":             "takes no selector",
 	} {
 		p := s.run(2, line)
 		contains(t, p.stdout.String()+p.stderr.String(), says)
@@ -36,9 +36,9 @@ func TestPruningAndUninstalling(t *testing.T) {
 	s.run(0, "delete --all-kinds -l name=b -n $NS --older-than 1d")
 	s.untouched("cm/a", "cm/b")
 
-	s.run(0, "delete cm a b --except new").prints("configmap/a was kept", "configmap/b is gone")
-	s.run(4, "why --helm-release cart")
+	s.run(0, "delete cm a b --except new").prints("configmap/a was kept", "configmap/b in namespace "+s.Namespace+" is gone")
+	s.run(4, "why --helm-release cart").prints("Not gone: release/cart in namespace " + s.Namespace + " is not uninstalled")
 	s.run(0, "preflight --helm-release cart --no-hooks")
-	s.run(0, "delete --helm-release cart").prints("secret/keys is gone")
-	s.run(0, "wait --helm-release cart").prints("release/cart was not there", s.Namespace)
+	s.run(0, "delete --helm-release cart").prints("release/cart in namespace " + s.Namespace + " is uninstalled")
+	s.run(0, "wait --helm-release cart").prints("release/cart in namespace " + s.Namespace + " was not there")
 }

@@ -33,7 +33,7 @@ func TestWaysToChooseObjects(t *testing.T) {
 
 			p := s.command("delete " + line)
 			p.Stdin = strings.NewReader(configMaps("a", "b"))
-			p.start().exits(0).prints("configmap/a is gone", "configmap/b is gone")
+			p.start().exits(0).prints("configmap/a and configmap/b in namespace " + s.Namespace + " are gone")
 			s.gone("cm/a", "cm/b")
 			s.untouched("cm/spared")
 		})
@@ -54,13 +54,13 @@ func TestNamespaces(t *testing.T) {
 	s.untouched("secret/a")
 
 	create()
-	s.run(0, "delete secrets -A -l test=$NS").prints("secret/a in namespace " + s.Namespace + "-other is gone")
+	s.run(0, "delete secrets -A -l test=$NS").prints("secret/a in namespace "+s.Namespace+"-other", "are gone")
 	s.gone("secret/a", "$NS-other/secret/a")
 }
 
 func TestNothingToDeleteIsASuccess(t *testing.T) {
 	s := online(t)
-	s.run(0, "delete cm a --timeout 0").prints("configmap/a was not there")
-	s.run(0, "delete cm -l name=a").prints("No objects were found")
+	s.run(0, "delete cm a --timeout 0").prints("configmap/a in namespace " + s.Namespace + " was not there")
+	s.run(0, "delete cm -l name=a").prints("no objects were found")
 	s.run(0, "delete -f -").logs("the manifest is empty")
 }

@@ -74,7 +74,7 @@ func TestLiveProgress(t *testing.T) {
 			s.held("a")
 			run := s.onTerminal("delete cm a").shows("0 of 1 gone").shows("s left").shows("cause:")
 			s.check(run.Process.Signal(os.Interrupt))
-			run.shows("is still present").exits(130)
+			run.shows("Not gone").exits(130)
 			if colored := colorCode.MatchString(run.screen.String()); colored != (noColor == "") {
 				t.Errorf("colour: %t, in %q", colored, &run.screen)
 			}
@@ -86,7 +86,7 @@ func TestTerminalShowsAWarningOnce(t *testing.T) {
 	s := online(t)
 	s.export("TERM", "dumb") // which gets a log instead of lines that are erased
 	s.stuck("a")
-	run := s.onTerminal("release cm a --finalizer " + hold).shows("[y/N]").types("y").shows("is gone")
+	run := s.onTerminal("release cm a --finalizer " + hold).shows("[y/N]").types("y").shows("Done")
 	run.exits(0)
 	if n := strings.Count(run.screen.String(), "warning:"); n != 1 {
 		t.Errorf("got %d warnings:\n%s", n, &run.screen)
@@ -97,7 +97,7 @@ func TestInteractiveDelete(t *testing.T) {
 	s := online(t)
 	s.Apply(configMaps("a"))
 	s.onTerminal("delete cm a -i").shows("configmap/a").shows("[y/N]").types("").shows("not confirmed").exits(1)
-	s.onTerminal("delete cm a -i --timeout 3s").shows("no answer").exits(1)
+	s.onTerminal("delete cm a -i").shows("[y/N]").types("\x04").shows("no answer").exits(1)
 	s.untouched("cm/a")
 	s.onTerminal("delete cm a -i").shows("[y/N]").types("y").exits(0)
 	s.gone("cm/a")

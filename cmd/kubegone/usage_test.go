@@ -117,6 +117,13 @@ func TestHelpAndVersion(t *testing.T) {
 	for _, command := range []string{"delete", "wait", "why", "preflight", "release"} {
 		s.run(0, command+" --help").prints("Examples:", "  kubegone "+command+" ", "--kubeconfig")
 	}
+	_, help, _ := strings.Cut(s.run(0, "delete --help").stdout.String(), "Targets:")
+	for _, next := range []string{"--helm-release", "Safety:", "--plan", "Output:", "--logs", "Rarely needed:", "--nudge"} {
+		var found bool
+		if _, help, found = strings.Cut(help, next); !found {
+			t.Fatalf("the help lacks %q, or has it out of order", next)
+		}
+	}
 	s.run(0, "version").prints("kubegone devel")
 	s.run(0, "version -o json").prints(`"version": "devel"`)
 }

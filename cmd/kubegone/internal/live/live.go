@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -80,6 +81,10 @@ func (d *Display) Progress(_ context.Context, event kubegone.Event) {
 		d.activity, d.cause = event.Message, ""
 	case kubegone.EventBlocked:
 		d.cause = "cause: " + event.Message
+		isGuess := func(cause kubegone.Cause) bool { return cause.Inferred && cause.Object == event.Object }
+		if event.Result != nil && slices.ContainsFunc(event.Result.RootCauses(), isGuess) {
+			d.cause = "cause (a guess): " + event.Message
+		}
 	case kubegone.EventWarning:
 		d.warning = "warning: " + event.Message
 	default:
