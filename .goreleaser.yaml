@@ -3,9 +3,9 @@ version: 2
 project_name: kubegone
 
 snapshot:
-  # A clean checkout of a tag gets that tag's version, if it has a remote.
-  version_template: >-
-    {{ if eq .Summary .Tag }}{{ .Version }}{{ else }}{{ incpatch .Version }}-snapshot-{{ .ShortCommit }}{{ end }}
+  # `make dist` passes the version that the command itself reports: the checkout's tag, or
+  # else Go's pseudo-version of its commit.
+  version_template: '{{ trimprefix .Env.VERSION "v" }}'
 
 builds:
   - main: ./cmd/kubegone
@@ -34,4 +34,8 @@ krews:
     short_description: Delete within a deadline, or learn why not
     description: >-
       Deletes Kubernetes objects in a safe order and within one deadline, and
-      explains what is stuck, down to the thing that has to change.
+      explains what is stuck, down to the thing that has to change. It takes
+      kubectl's targets, manifests and Helm releases.
+    caveats: >-
+      Start with "kubectl gone delete --help". For completion, link kubectl-gone
+      onto your PATH as kubectl_complete-gone.

@@ -66,7 +66,7 @@ api-check: ## Fail if the public API is incompatible with that of commit BASE
 	@$(NEWEST) APIDIFF="$(APIDIFF)" tools/api-check.sh "$(BASE)"
 
 dist: ## Build the archives, their checksums and the krew manifest in dist; needs goreleaser
-	goreleaser release --snapshot --clean --parallelism 1
+	VERSION=$$(GOWORK=off go run -buildvcs=true ./cmd/kubegone version | cut -d' ' -f2) goreleaser release --snapshot --clean --parallelism 1
 
 package-check: programs ## Install and import HEAD as a user would; needs goreleaser and kubectl
 	go test -count=1 -timeout 30m -tags packaging ./internal/e2e/packaging

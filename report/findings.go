@@ -19,6 +19,14 @@ func (p *page) warnings(findings []kubegone.Finding) {
 	p.statements(caution, "left:", fromFindings(lists.Where(findings, isLeftBehind), p.namespace))
 }
 
+// leftBehind returns all the objects that a finding says are left behind, if that is known.
+func leftBehind(f kubegone.Finding) []kubegone.Ref {
+	if !isLeftBehind(f) || f.Remedy.Action == nil {
+		return nil
+	}
+	return f.Remedy.Action.Objects
+}
+
 // fromFindings words findings, with one statement for those that differ only in their objects.
 func fromFindings(findings []kubegone.Finding, namespace string) []statement {
 	type gist struct {
@@ -31,6 +39,9 @@ func fromFindings(findings []kubegone.Finding, namespace string) []statement {
 	return lists.Map(groups, func(alike []kubegone.Finding) statement {
 		first := alike[0]
 		line := sentence(first.Object, first.Message, namespace)
+		if left := leftBehind(first); len(left) > 0 {
+			line = summary(left, namespace) + text.Agree(len(left), " stays", " stay")
+		}
 		others := distinct(lists.Map(alike, func(f kubegone.Finding) kubegone.Ref { return f.Object }))[1:]
 		if len(others) > 0 {
 			line += "; likewise " + summary(others, within(first.Object, namespace))

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/text"
@@ -23,7 +25,10 @@ var headings = map[kubegone.Status]string{
 // verdictOn returns the first line of a report, and the groups of rows that it leaves unsaid.
 // Refused says that a refusal came before any change, and strict that it was for warnings.
 func verdictOn(result *kubegone.Result, opts Options, refused, strict bool) (verdict string, rest [][]kubegone.Row) {
-	groups := byOutcome(result.Objects)
+	left := sets.New(lists.Map(slices.Concat(lists.Map(result.Findings, leftBehind)...), identity)...)
+	groups := byOutcome(lists.Without(result.Objects, func(row kubegone.Row) bool {
+		return row.Outcome == kubegone.OutcomeKept && left.Has(identity(row.Object)) // a finding says so
+	}))
 	hasRefusal := refused && len(result.Findings) > 0
 	explained := hasRefusal || slices.ContainsFunc(result.Objects, failed)
 	switch {
@@ -39,6 +44,8 @@ func verdictOn(result *kubegone.Result, opts Options, refused, strict bool) (ver
 		return checkVerdict(result), nil
 	case succeeded(result) && slices.ContainsFunc(result.Objects, hasOutcome(kubegone.OutcomePlanned)):
 		return planVerdict(result.Objects, opts.verb()), groups
+	case len(groups) == 0 && left.Len() > 0:
+		return "Done: nothing was deleted", nil
 	case len(groups) == 0:
 		return "Done: no objects were found", nil
 	}
