@@ -87,6 +87,7 @@ linters:
           files: ["!$test", "${config-path}/*.go"]
           deny: [{pkg: github.com/kubegone/kubegone/}]
           allow:
+            - github.com/kubegone/kubegone/internal/lists
             - github.com/kubegone/kubegone/internal/text
             - github.com/kubegone/kubegone/internal/limits
             - github.com/kubegone/kubegone/internal/parallel

@@ -1,17 +1,20 @@
 package kubegone
 
 import (
+	"cmp"
+	"context"
 	"errors"
-	"fmt"
 	"slices"
 
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
 // ErrInvalidInput is a bad target, option or manifest. Nothing was changed.
 var ErrInvalidInput = errors.New("invalid input")
 
-// The errors below unwrap to context.DeadlineExceeded or context.Canceled
+// The errors below read as one line that names an object, its namespace and the root cause.
+// They unwrap to context.DeadlineExceeded or context.Canceled
 // where that ended the call, and never to an API status, which a caller's
 // IgnoreNotFound could swallow. The server's own error is in Row.Err.
 
@@ -26,7 +29,14 @@ func (e *RefusedError) Error() string {
 	if len(e.Findings) == 0 {
 		return "refused"
 	}
-	return "refused: " + e.Findings[0].String() + andMore(len(e.Findings)-1, "finding")
+	return "refused: " + inNamespace(e.Findings[0].Object, e.Findings[0].Message) + andMore(len(e.Findings)-1, "finding")
+}
+
+// RootCauses returns the refusals.
+func (e *RefusedError) RootCauses() []Cause {
+	return lists.Map(e.Findings, func(f Finding) Cause {
+		return Cause{Blocker{Reason: f.Reason, Object: f.Object, Message: f.Message, Remedy: f.Remedy, Outlook: OutlookNeedsAction}, []Ref{f.Object}}
+	})
 }
 
 // StillPresentError says that objects were seen to remain.
@@ -38,7 +48,7 @@ type StillPresentError struct {
 }
 
 func (e *StillPresentError) Error() string {
-	return summary(e.Objects, "is still present", "are still present")
+	return summary(e.Objects, e.Err, "is still present", "are still present")
 }
 
 // Unwrap returns Err.
@@ -57,7 +67,7 @@ type UnverifiedError struct {
 }
 
 func (e *UnverifiedError) Error() string {
-	return summary(e.Objects, "could not be verified", "could not be verified")
+	return summary(e.Objects, e.Err, "could not be verified", "could not be verified")
 }
 
 // Unwrap returns Err.
@@ -75,13 +85,40 @@ type JobFailedError struct {
 	Err error
 }
 
-func (e *JobFailedError) Error() string { return summary([]Row{e.Job}, "did not complete", "") }
+func (e *JobFailedError) Error() string { return summary([]Row{e.Job}, e.Err, "did not complete", "") }
 
 // Unwrap returns Err.
 func (e *JobFailedError) Unwrap() error { return e.Err }
 
 // RootCauses returns the leaves of the Job's chain.
 func (e *JobFailedError) RootCauses() []Cause { return rootCauses([]Row{e.Job}) }
+
+// RootCauses returns what has to change for a call's error to go away, whichever of the
+// errors above it is or wraps. Any other error has none.
+func RootCauses(err error) []Cause {
+	var explained explainedError
+	if !errors.As(err, &explained) {
+		return nil
+	}
+	return explained.RootCauses()
+}
+
+type explainedError interface {
+	error
+	RootCauses() []Cause
+}
+
+// outages are the reasons that often pass with nobody's help, as when a server restarts.
+var outages = []Reason{ReasonServerUnreachable, ReasonThrottled, ReasonAPIUnavailable, ReasonWebhookUnavailable, ReasonConversionFailing, ReasonCheckFailed}
+
+// Retriable reports whether making the same call again can help, with nothing else
+// changed. It cannot for bad input, or if any root cause is known to need somebody to act.
+func Retriable(err error) bool {
+	mayPass := func(c Cause) bool {
+		return c.Outlook != OutlookNeedsAction || c.Inferred || slices.Contains(outages, c.Reason)
+	}
+	return is[explainedError](err) && lists.All(RootCauses(err), mayPass)
+}
 
 // StatusOf returns the status that goes with a call's error: [StatusDone] for
 // nil, and [StatusFailed] for an error that is not one of this package's.
@@ -140,31 +177,44 @@ func is[E error](err error) bool {
 	return errors.As(err, new(E))
 }
 
-// summary names the first row and the cause most worth acting on.
-func summary(rows []Row, one, many string) string {
+// summary names the cause most worth acting on, and an object that it holds. Ended is the
+// context's error.
+func summary(rows []Row, ended error, one, many string) string {
 	if len(rows) == 0 {
 		return "objects " + many
 	}
-	subject := rows[0].Object.String()
-	if subject == "" && rows[0].Parent.Name != "" {
-		subject = "what " + rows[0].Parent.String() + " owned or held"
+	row, causes, why := rows[0], rootCauses(rows), ""
+	if len(causes) > 0 {
+		cause := causes[0] // for an unverified row, that is what stood in the way of reading
+		if row.Outcome != OutcomeUnverified {
+			cause = causes[max(0, slices.IndexFunc(causes, func(c Cause) bool { return c.Outlook == OutlookNeedsAction }))]
+		}
+		row = rows[max(0, slices.IndexFunc(rows, func(row Row) bool { return slices.Contains(cause.Affected, row.Object) }))]
+		why = ": " + cause.String()
+		if cause.Object.Namespace != row.Object.Namespace {
+			why = ": " + inNamespace(cause.Object, cause.Message)
+		}
+		why += andMore(len(causes)-1, "cause")
 	}
-	message := subject + " " + one
-	switch {
-	case len(rows) > 1:
-		message = fmt.Sprintf("%s and %s %s", subject, text.Count(len(rows)-1, "other object"), many)
-	case subject == "":
-		message = "the request " + one
+	subject := cmp.Or(inNamespace(row.Object, ""), "the request")
+	if row.Object == (Ref{}) && row.Parent.Name != "" {
+		subject = "what " + inNamespace(row.Parent, "owned or held")
 	}
-	causes := rootCauses(rows)
-	if len(causes) == 0 {
-		return message
+	if len(rows) > 1 {
+		subject += " and " + text.Count(len(rows)-1, "other object")
 	}
-	first := max(0, slices.IndexFunc(causes, func(c Cause) bool { return c.Outlook == OutlookNeedsAction }))
-	if rows[0].Outcome == OutcomeUnverified {
-		first = 0 // what stood in the way of reading
+	if errors.Is(ended, context.Canceled) {
+		subject = "canceled: " + subject
 	}
-	return message + ": " + causes[first].String() + andMore(len(causes)-1, "cause")
+	return subject + " " + text.Agree(len(rows), one, many) + why
+}
+
+// inNamespace returns a sentence whose subject comes with its namespace.
+func inNamespace(subject Ref, predicate string) string {
+	if subject.Namespace != "" {
+		predicate = "in namespace " + subject.Namespace + " " + predicate
+	}
+	return sentence(subject, predicate)
 }
 
 func andMore(n int, noun string) string {

@@ -17,6 +17,10 @@ import (
 // is the object itself unless it is set, and Reason is [ReasonFinalizerPending]. Give
 // it [OutlookNeedsAction] only if waiting cannot help, since FailFast believes it.
 //
+// Its answer takes the place of guesses about that finalizer, but not of what is certain,
+// such as a controller that is scaled to zero. What can be said without code belongs in a
+// catalog; see [Client.WithCatalog].
+//
 // It is called for several objects at once, and again every few seconds of a wait. It
 // must change nothing. An error, a panic, or no answer within five seconds is reported
 // as [ReasonCheckFailed], and fails nothing.

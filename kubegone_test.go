@@ -6,16 +6,20 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
 func TestParseTargets(t *testing.T) {
@@ -81,6 +85,72 @@ func TestTargetOf(t *testing.T) {
 	}
 }
 
+func TestTargetsTakesObjectsListsAndSlices(t *testing.T) {
+	type site struct{ corev1.ConfigMap }
+	scheme := runtime.NewScheme()
+	scheme.AddKnownTypeWithName(schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Site"}, &site{})
+	scheme.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.Pod{})
+	client, err := kubegone.New(&rest.Config{Host: "https://127.0.0.1:0"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	client = client.WithScheme(scheme).WithExplainer("example.com/hold", nil)
+	named := metav1.ObjectMeta{Name: "a"}
+	pods := &corev1.PodList{Items: []corev1.Pod{{ObjectMeta: named}}}
+	withItems := unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Cart", "metadata": map[string]any{"name": "a"}, "items": []any{}}}
+
+	targets := client.Targets(&site{corev1.ConfigMap{ObjectMeta: named}}, pods, pods.Items, []runtime.Object{&withItems},
+		&unstructured.UnstructuredList{Items: []unstructured.Unstructured{withItems}}, []kubegone.Target{{Kind: "Node"}},
+		nil, (*corev1.PodList)(nil), corev1.Pod{ObjectMeta: named}, "pod/a")
+
+	kinds := lists.Map(targets, func(target kubegone.Target) string { return target.Kind })
+	if want := []string{"Site", "Pod", "Pod", "Cart", "Cart", "Node", "", "", "", ""}; !slices.Equal(kinds, want) {
+		t.Errorf("got %q, want %q", kinds, want)
+	}
+}
+
+func TestAFakeClientsetIsBadInput(t *testing.T) {
+	if _, err := kubegone.NewForClientset(noConnections{}); !errors.Is(err, kubegone.ErrInvalidInput) {
+		t.Errorf("got %v", err)
+	}
+}
+
+type noConnections struct{}
+
+func (n noConnections) Discovery() noConnections { return n }
+func (noConnections) RESTClient() rest.Interface { return nil }
+
+func TestEveryErrorGivesItsCausesAndSaysWhetherToRetry(t *testing.T) {
+	node := kubegone.Blocker{Reason: kubegone.ReasonNodeUnreachable, Object: kubegone.Ref{Kind: "Node", Name: "edge"}, Message: "is not ready", Outlook: kubegone.OutlookNeedsAction}
+	guess := node
+	guess.Inferred = true
+	rows := func(leaf kubegone.Blocker) []kubegone.Row {
+		return []kubegone.Row{{Object: kubegone.Ref{Kind: "Pod", Namespace: "shop", Name: "a"}, Blockers: []kubegone.Blocker{leaf}}}
+	}
+	refusal := func(reason kubegone.Reason) error {
+		return &kubegone.RefusedError{Findings: []kubegone.Finding{{Reason: reason, Object: rows(node)[0].Object, Message: "is off limits"}}}
+	}
+	for _, c := range []struct {
+		err       error
+		says      string
+		causes    int
+		retriable bool
+	}{
+		{&kubegone.StillPresentError{Objects: rows(node)}, "pod/a in namespace shop is still present: node/edge is not ready", 1, false},
+		{&kubegone.StillPresentError{Objects: rows(guess), Err: context.Canceled}, "canceled: pod/a in namespace shop is still present: node/edge is not ready", 1, true},
+		{&kubegone.JobFailedError{Job: rows(node)[0]}, "pod/a in namespace shop did not complete: node/edge is not ready", 1, false},
+		{&kubegone.UnverifiedError{Objects: rows(kubegone.Blocker{Message: "no answer"})}, "pod/a in namespace shop could not be verified: no answer", 1, true},
+		{refusal(kubegone.ReasonForbidden), "refused: pod/a in namespace shop is off limits", 1, false},
+		{refusal(kubegone.ReasonWebhookUnavailable), "refused: pod/a in namespace shop is off limits", 1, true},
+		{kubegone.ErrInvalidInput, "invalid input", 0, false},
+	} {
+		wrapped := fmt.Errorf("teardown: %w", c.err)
+		if c.err.Error() != c.says || len(kubegone.RootCauses(wrapped)) != c.causes || kubegone.Retriable(wrapped) != c.retriable {
+			t.Errorf("%q has the causes %v, and is retriable: %t", c.err, kubegone.RootCauses(wrapped), kubegone.Retriable(wrapped))
+		}
+	}
+}
+
 func TestNewRefusesAConfigWithNoServer(t *testing.T) {
 	for _, config := range []*rest.Config{nil, {}} {
 		if _, err := kubegone.New(config); !errors.Is(err, kubegone.ErrInvalidInput) {
@@ -94,7 +164,7 @@ func stuck(name string, leaf kubegone.Blocker) kubegone.Row {
 	if leaf.Reason == kubegone.ReasonCleanupFailing {
 		leaf.Object = ref
 	}
-	return kubegone.Row{Object: ref, Outcome: kubegone.OutcomeStillPresent, Blockers: []kubegone.Blocker{
+	return kubegone.Row{Object: ref, Role: kubegone.RoleTarget, Outcome: kubegone.OutcomeStillPresent, Blockers: []kubegone.Blocker{
 		{Reason: kubegone.ReasonFinalizerPending, Object: ref, Causes: []kubegone.Blocker{leaf}},
 	}}
 }

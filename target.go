@@ -2,14 +2,10 @@ package kubegone
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	builtin "k8s.io/client-go/kubernetes/scheme"
 )
 
 // Target says what to act on: a kind, and either a Name, selectors or All.
@@ -20,7 +16,7 @@ import (
 //	kubegone.Target{AllKinds: true, Namespace: "shop", LabelSelector: "app=cart"}
 //	kubegone.Target{HelmRelease: "cart", Namespace: "shop"}
 //
-// [Ref.Target], [TargetOf], [ParseTargets] and package manifest make targets
+// [Client.Targets], [Ref.Target], [ParseTargets] and package manifest make targets
 // from other forms.
 type Target struct {
 	// Type is the kind in kubectl's spelling, such as "deploy" or
@@ -68,37 +64,6 @@ type Target struct {
 	HelmRelease string
 	// Filter, if set, narrows what the target stands for. Many targets can share one.
 	Filter *Filter
-}
-
-// TargetOf returns a target for a Go object, pinned to its UID if it has one.
-// Typed objects seldom carry their kind, so it is looked up in scheme; nil
-// stands for client-go's built-in kinds.
-func TargetOf(object runtime.Object, scheme *runtime.Scheme) (Target, error) {
-	if value := reflect.ValueOf(object); !value.IsValid() || value.Kind() == reflect.Pointer && value.IsNil() {
-		return Target{}, fmt.Errorf("%w: the object is nil", ErrInvalidInput)
-	}
-	metadata, err := meta.Accessor(object)
-	if err != nil {
-		return Target{}, fmt.Errorf("%w: %T is not a single object", ErrInvalidInput, object)
-	}
-	kind := object.GetObjectKind().GroupVersionKind()
-	if kind.Kind == "" || kind.Version == "" {
-		if scheme == nil {
-			scheme = builtin.Scheme
-		}
-		kinds, _, err := scheme.ObjectKinds(object)
-		if err != nil {
-			return Target{}, fmt.Errorf("%w: the kind of %T is unknown; pass a scheme that has it: %w", ErrInvalidInput, object, err)
-		}
-		kind = kinds[0]
-	}
-	if metadata.GetName() == "" {
-		return Target{}, fmt.Errorf("%w: the %s has no name", ErrInvalidInput, kind.Kind)
-	}
-	return Target{
-		Group: kind.Group, Version: kind.Version, Kind: kind.Kind,
-		Namespace: metadata.GetNamespace(), Name: metadata.GetName(), UID: metadata.GetUID(),
-	}, nil
 }
 
 // ParseTargets reads kubectl's arguments: "TYPE NAME…", "TYPE/NAME…", or

@@ -28,7 +28,7 @@ func mustRead(t *testing.T, text string) manifest.Manifest {
 func TestATargetIsNotPinnedToTheUIDInAManifest(t *testing.T) {
 	got := mustRead(t, "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: cart, namespace: bank, uid: old}").Targets()
 	want := []kubegone.Target{{
-		Group: "apps", Version: "v1", Kind: "Deployment", Namespace: "bank", DefaultNamespace: "shop", Name: "cart", Source: "f:1",
+		Group: "apps", Version: "v1", Kind: "Deployment", Namespace: "bank", DefaultNamespace: "shop", Name: "cart", Source: "f:1", FromManifest: true,
 	}}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

@@ -15,7 +15,7 @@ import (
 //
 // It fails with [*kubegone.JobFailedError] as soon as the Job has failed or
 // clearly cannot start, if it does not exist or vanishes, and if it is still
-// running at the deadline.
+// running at the deadline. Its other errors are those of [Gone].
 func Job(ctx context.Context, client *kubegone.Client, job kubegone.Target, opts Options) (*kubegone.Result, error) {
 	return operation.Run(ctx, client, operation.Options{Timeout: opts.Timeout, Logs: opts.Logs, Progress: opts.Progress}, func(ctx context.Context, c *operation.Call) error {
 		if job.Filter != nil {
@@ -30,9 +30,14 @@ func Job(ctx context.Context, client *kubegone.Client, job kubegone.Target, opts
 		}
 		item := items[0]
 		row := kubegone.Row{Object: item.Ref, Role: kubegone.RoleJob, Outcome: kubegone.OutcomeFailed, Err: item.Err}
-		switch isJob := len(items) == 1 && item.Resource != nil && item.Resource.Is(apiclient.Jobs); {
-		case item.Err != nil && (isJob || item.Resource == nil):
+		isJob := len(items) == 1 && item.Resource != nil && item.Resource.Is(apiclient.Jobs)
+		mayBeJob := isJob || item.Resource == nil
+		switch {
+		case item.Err != nil && mayBeJob:
 			row.Outcome, row.Blockers = kubegone.OutcomeUnverified, []kubegone.Blocker{diagnose.Failure(item.Ref, item.Err, c.Reader.Server())}
+			if apiclient.KindOf(item.Err) == apiclient.Forbidden {
+				row.Outcome = kubegone.OutcomeRefused
+			}
 		case !isJob:
 			return operation.Invalid("%s is not a Job, and only a Job can complete", item.Ref)
 		case item.Object == nil:

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -13,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
+	kdelete "github.com/kubegone/kubegone/delete"
 	"github.com/kubegone/kubegone/internal/testing/expect"
 	"github.com/kubegone/kubegone/internal/testing/kubetest"
 	"github.com/kubegone/kubegone/internal/testing/simulate"
@@ -79,14 +82,48 @@ func TestGetAloneIsEnough(t *testing.T) {
 	expect.Status(t, result, err, kubegone.StatusDone)
 }
 
-func TestWhatMayNotBeReadIsUnverified(t *testing.T) {
+func TestWhatMayNotBeReadIsRefusedAsInADeletion(t *testing.T) {
 	env := kubetest.New(t)
 	client := expect.Client(t, env.Account("stranger", kubetest.Allow("get", "pods")))
+	job := expect.Targets(t, env.Namespace, "job/never-existed")
 
-	result, err := wait.Gone(t.Context(), client, expect.Targets(t, env.Namespace, "cm/never-existed"), wait.Options{Timeout: ample})
+	_, deleting := kdelete.Objects(t.Context(), client, job, kdelete.Options{Timeout: ample})
+	_, waiting := wait.Gone(t.Context(), client, job, wait.Options{Timeout: ample})
+	_, completing := wait.Job(t.Context(), client, job[0], wait.Options{Timeout: ample})
 
-	expect.Status(t, result, err, kubegone.StatusUnverified)
-	expect.Chain(t, result.Objects[0].Blockers, `Forbidden configmap/never-existed`)
+	for _, err := range []error{deleting, waiting, completing} {
+		causes := expect.Error[*kubegone.RefusedError](t, err).RootCauses()
+		if causes[0].Reason != kubegone.ReasonForbidden || kubegone.Retriable(err) || !strings.Contains(err.Error(), "job/never-existed in namespace "+env.Namespace) {
+			t.Errorf("got %v, with the causes %v", err, causes)
+		}
+	}
+}
+
+func TestACancellationDoesNotReadAsATimeout(t *testing.T) {
+	env := kubetest.New(t)
+	configMaps(env, 1)
+	targets := expect.Targets(t, env.Namespace, "cm/settings-0")
+	for _, when := range []string{"before the call", "during a request", "during the wait"} {
+		ctx, cancel := context.WithCancel(t.Context())
+		config := env.Config()
+		switch when {
+		case "before the call":
+			cancel()
+		case "during a request":
+			config.Dial = func(ctx context.Context, _, _ string) (net.Conn, error) {
+				cancel()
+				return nil, context.Canceled
+			}
+		}
+
+		result, err := wait.Gone(ctx, expect.Client(t, config), targets, whenBlocked(cancel))
+
+		said := err.Error() + "\n" + expect.Text(result)
+		readsAsTimeout := regexp.MustCompile(`timeout:|timed out|in time|deadline|more time`).MatchString(said)
+		if readsAsTimeout || !strings.HasPrefix(said, "canceled: ") || !errors.Is(err, context.Canceled) {
+			t.Errorf("canceled %s, it says:\n%s", when, said)
+		}
+	}
 }
 
 func TestSuccessorIsNotWaitedFor(t *testing.T) {

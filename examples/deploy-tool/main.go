@@ -8,7 +8,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -103,26 +102,18 @@ func (t tool) delete(ctx context.Context, targets ...kubegone.Target) error {
 		},
 	})
 
-	var (
-		refused    *kubegone.RefusedError
-		stuck      *kubegone.StillPresentError
-		unverified *kubegone.UnverifiedError
-	)
 	switch {
 	case err == nil:
 		fmt.Fprintln(t.out, "All that was to go is gone.")
-	case errors.As(err, &refused):
+	case kubegone.StatusOf(err) == kubegone.StatusRefused:
 		fmt.Fprintln(t.out, "Nothing was changed, because:")
-		for _, finding := range refused.Findings {
-			fmt.Fprintf(t.out, "  %s\n    %s\n", finding, finding.Remedy.Text)
-		}
-	case errors.As(err, &stuck):
-		fmt.Fprintln(t.out, "Part of the release remains. Mend this, and run again:")
-		for _, cause := range stuck.RootCauses() {
-			fmt.Fprintf(t.out, "  %s\n    %s\n", cause, cause.Remedy.Text)
-		}
-	case errors.As(err, &unverified):
-		fmt.Fprintln(t.out, "The cluster could not be read, so the release may remain. It is safe to run again.")
+	case kubegone.Retriable(err):
+		fmt.Fprintln(t.out, "Part of the release may remain. Running this again can help:")
+	case len(kubegone.RootCauses(err)) > 0:
+		fmt.Fprintln(t.out, "Part of the release may remain. Mend this, and run again:")
+	}
+	for _, cause := range kubegone.RootCauses(err) {
+		fmt.Fprintf(t.out, "  %s\n    %s\n", cause, cause.Remedy.Text)
 	}
 	return err
 }

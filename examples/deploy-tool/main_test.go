@@ -80,7 +80,7 @@ func TestSaysWhatToMend(t *testing.T) {
 	}})
 	env.Apply(widget)
 
-	expectUninstall(t, env, env.Config(), widget, kubegone.StatusStillPresent, "Part of the release remains", "the bucket is not empty")
+	expectUninstall(t, env, env.Config(), widget, kubegone.StatusStillPresent, "Mend this", "the bucket is not empty")
 }
 
 func TestSaysWhyNothingWasChanged(t *testing.T) {
@@ -96,7 +96,7 @@ func TestRejectedCredentialsAreNoSuccess(t *testing.T) {
 	config := env.Config()
 	config.BearerToken = "expired"
 
-	expectUninstall(t, env, config, settings, kubegone.StatusUnverified, "could not be read")
+	expectUninstall(t, env, config, settings, kubegone.StatusUnverified, "Mend this", "rejected the credentials")
 }
 
 func TestBadManifestDeletesNothing(t *testing.T) {

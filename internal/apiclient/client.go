@@ -21,7 +21,6 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 
 	"github.com/kubegone/kubegone/internal/parallel"
-	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // Client holds what outlasts a call: connections, the rate limiter, and the
@@ -44,10 +43,9 @@ type Client struct {
 	kinds    atomic.Pointer[Kinds]
 	skew     atomic.Int64 // the server's clock minus ours, in nanoseconds
 
-	// A client from WithCatalog or WithExplainer has only these, and kinds.
-	base       *Client
-	catalog    *wellknown.Catalog
-	explainers *explainers
+	// A client that is derived from another has only these, and kinds.
+	base *Client
+	knowledge
 }
 
 // New returns a client for config, without contacting the server.
@@ -120,7 +118,7 @@ type Hooks struct {
 // [Writer]. It is safe for concurrent use.
 type Reader struct {
 	client      *Client
-	opener      *Client // the same as client, unless it came from WithCatalog
+	opener      *Client // the same as client, unless it is derived from that
 	hooks       Hooks
 	discovery   *discovery
 	retryAfters *retryAfters

@@ -1,12 +1,15 @@
 package operation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/lists"
 )
 
@@ -15,6 +18,9 @@ import (
 func verdict(result *kubegone.Result, ended error, changed bool) error {
 	var unverified, present []kubegone.Row
 	var refusals []kubegone.Finding
+	if errors.Is(ended, context.Canceled) {
+		blameCancellation(result.Objects)
+	}
 	for _, row := range result.Objects {
 		if ended == nil && errors.Is(row.Err, context.DeadlineExceeded) {
 			ended = context.DeadlineExceeded // a rate limiter saw it coming
@@ -41,6 +47,19 @@ func verdict(result *kubegone.Result, ended error, changed bool) error {
 		return &kubegone.StillPresentError{Objects: present, Err: ended}
 	}
 	return nil
+}
+
+// blameCancellation keeps the requests that a cancellation cut short from reading as a
+// server that is too slow.
+func blameCancellation(rows []kubegone.Row) {
+	for i, row := range rows {
+		if apiclient.Unanswered(row.Err) {
+			rows[i].Blockers = []kubegone.Blocker{{
+				Reason: kubegone.ReasonUnknown, Message: "the call was canceled before the API server had answered", Outlook: kubegone.OutlookUnknown,
+				Remedy: remedy.Describe("Run this again.", cmp.Or(row.Object, row.Parent)),
+			}}
+		}
+	}
 }
 
 // blameSuccessors gives each replaced object a blocker, which fails the call.

@@ -1,0 +1,85 @@
+package kubegone
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	builtin "k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/kubegone/kubegone/internal/apiclient"
+)
+
+// Targets returns the targets for the objects that a program holds, each pinned to its UID
+// if it has one. An argument is a typed or unstructured object, such as a controller-runtime
+// client.Object, a list such as a *corev1.PodList, a [Target], or a slice of any of these:
+//
+//	delete.Objects(ctx, client, client.Targets(deployment, pods), delete.Options{})
+//
+// Anything else, and an object whose kind the client's scheme does not have, gives a target
+// that every call rejects as [ErrInvalidInput] before it changes anything.
+func (c *Client) Targets(objects ...any) (targets []Target) {
+	for _, held := range objects {
+		value := reflect.ValueOf(held)
+		object, _ := held.(runtime.Object)
+		target, isTarget := held.(Target)
+		switch {
+		case isTarget:
+			targets = append(targets, target)
+		case value.Kind() == reflect.Slice:
+			for _, item := range value.Seq2() {
+				if _, byPointer := item.Addr().Interface().(runtime.Object); byPointer {
+					item = item.Addr()
+				}
+				targets = append(targets, c.Targets(item.Interface())...)
+			}
+		case !isNil(object) && isList(object):
+			items, _ := meta.ExtractList(object) // it is a list
+			targets = append(targets, c.Targets(items)...)
+		default:
+			target, err := TargetOf(object, (*apiclient.Client)(c).Scheme())
+			if err != nil {
+				target.Source = fmt.Sprintf("%T (%s)", held, strings.TrimPrefix(err.Error(), ErrInvalidInput.Error()+": "))
+			}
+			targets = append(targets, target)
+		}
+	}
+	return targets
+}
+
+func isNil(object runtime.Object) bool {
+	value := reflect.ValueOf(object)
+	return object == nil || (value.Kind() == reflect.Pointer && value.IsNil())
+}
+
+// isList tells a list from an object that happens to have a field named items.
+func isList(object runtime.Object) bool {
+	_, hasName := object.(metav1.Object)
+	return !hasName && meta.IsListType(object)
+}
+
+// TargetOf returns a target for one object, pinned to its UID if it has one.
+// Typed objects seldom carry their kind, so it is looked up in scheme; nil
+// stands for client-go's built-in kinds.
+func TargetOf(object runtime.Object, scheme *runtime.Scheme) (Target, error) {
+	metadata, isObject := object.(metav1.Object)
+	if isNil(object) || !isObject {
+		return Target{}, fmt.Errorf("%w: expected a pointer to one object", ErrInvalidInput)
+	}
+	kind := object.GetObjectKind().GroupVersionKind()
+	if kind.Kind == "" || kind.Version == "" {
+		kinds, _, err := cmp.Or(scheme, builtin.Scheme).ObjectKinds(object)
+		if err != nil {
+			return Target{}, fmt.Errorf("%w: the kind of %T is unknown; give the client a scheme that has it", ErrInvalidInput, object)
+		}
+		kind = kinds[0]
+	}
+	if metadata.GetName() == "" {
+		return Target{}, fmt.Errorf("%w: the %s has no name", ErrInvalidInput, kind.Kind)
+	}
+	return Ref{kind.Group, kind.Version, kind.Kind, metadata.GetNamespace(), metadata.GetName(), metadata.GetUID()}.Target(), nil
+}
