@@ -1,23 +1,9 @@
-// Package kubegonetest gives unit tests a [kubegone.Client] that works on
-// controller-runtime's fake client, with no cluster and no socket:
-//
-//	cluster := fake.NewClientBuilder().WithScheme(scheme).WithObjects(site).Build()
-//	client := kubegonetest.NewClient(cluster)
-//
-// It is for code that uses package finalizer and delete.Request. It serves
-// discovery, get, list, delete and patch, and forbids the rest, watches included.
-// As with the fake itself there is no garbage collector and no other controller,
-// so an object goes as soon as it is deleted and has no finalizers.
-//
-// The fake gives objects no UID, so one that has none is shown with a UID made
-// from its name. To test what happens when an object is replaced, set the UIDs.
-//
-// An API status from one of the fake's interceptors is passed on as the server's
-// answer. Any other error becomes a 400, which is not retried.
 package kubegonetest
 
 import (
 	"context"
+	"encoding/json"
+	"reflect"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -40,7 +26,17 @@ type Fake[Object, List, Patch, GetOption, ListOption, PatchOption, DeleteOption 
 	RESTMapper() meta.RESTMapper
 }
 
-// NewClient returns a client for the objects in fake, of any kind in its scheme.
+// NewClient returns a client for the objects in fake, of any kind in its scheme. It is for
+// code that uses package finalizer and delete.Request: it serves get, list, delete and patch,
+// and forbids the rest, watches included. As with the fake itself there is no garbage
+// collector, so an object goes as soon as it is deleted and has no finalizers.
+//
+// The fake gives objects no UID, so one that has none is shown with a UID made from its name.
+// To test what happens when an object is replaced, set the UIDs.
+//
+// The fake's interceptors get typed objects and the options of a delete, but no dry runs. An
+// API status from one is passed on as the server's answer. Any other error becomes a 400,
+// which is not retried.
 //
 // A scheme does not say which kinds are cluster-scoped. The built-in ones are
 // known. A custom kind is namespaced, unless an object of it, which may be empty,
@@ -57,7 +53,7 @@ func NewClient[O, L, P, GO, LO, PO, DO any](fake Fake[O, L, P, GO, LO, PO, DO], 
 	if err != nil {
 		panic(err) // the configuration is a constant
 	}
-	return client
+	return client.WithScheme(fake.Scheme())
 }
 
 // store is a [Fake] without its type parameters.
@@ -65,27 +61,55 @@ type store interface {
 	get(context.Context, *unstructured.Unstructured) error
 	list(context.Context, *unstructured.UnstructuredList) error
 	merge(ctx context.Context, object *unstructured.Unstructured, patch []byte) error
-	delete(context.Context, *unstructured.Unstructured) error
+	delete(ctx context.Context, object *unstructured.Unstructured, options []byte) error
 }
 
 type adapter[O, L, P, GO, LO, PO, DO any] struct {
 	fake Fake[O, L, P, GO, LO, PO, DO]
 }
 
+// typed calls the fake with object as its Go type, if it has one, and stores what the fake
+// has made of it.
+func typed[T any](scheme *runtime.Scheme, object runtime.Unstructured, call func(T) error) error {
+	kind := object.GetObjectKind().GroupVersionKind()
+	made, err := scheme.New(kind)
+	if _, isUnstructured := made.(runtime.Unstructured); err != nil || isUnstructured {
+		return call(object.(T))
+	}
+	err = runtime.DefaultUnstructuredConverter.FromUnstructured(object.UnstructuredContent(), made)
+	if err == nil {
+		err = call(made.(T))
+	}
+	if err != nil {
+		return err
+	}
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(made)
+	object.SetUnstructuredContent(content)
+	object.GetObjectKind().SetGroupVersionKind(kind)
+	return err
+}
+
 func (a adapter[O, _, _, _, _, _, _]) get(ctx context.Context, object *unstructured.Unstructured) error {
-	return a.fake.Get(ctx, types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}, any(object).(O))
+	key := types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
+	return typed(a.fake.Scheme(), object, func(object O) error { return a.fake.Get(ctx, key, object) })
 }
 
 func (a adapter[_, L, _, _, _, _, _]) list(ctx context.Context, list *unstructured.UnstructuredList) error {
-	return a.fake.List(ctx, any(list).(L))
+	return typed(a.fake.Scheme(), list, func(list L) error { return a.fake.List(ctx, list) })
 }
 
 func (a adapter[O, _, P, _, _, _, _]) merge(ctx context.Context, object *unstructured.Unstructured, patch []byte) error {
-	return a.fake.Patch(ctx, any(object).(O), any(mergePatch[O](patch)).(P))
+	return typed(a.fake.Scheme(), object, func(object O) error { return a.fake.Patch(ctx, object, any(mergePatch[O](patch)).(P)) })
 }
 
-func (a adapter[O, _, _, _, _, _, _]) delete(ctx context.Context, object *unstructured.Unstructured) error {
-	return a.fake.Delete(ctx, any(object).(O))
+func (a adapter[O, _, _, _, _, _, DO]) delete(ctx context.Context, object *unstructured.Unstructured, options []byte) error {
+	// A client.DeleteOption's one method takes a *client.DeleteOptions. That is an option
+	// itself, and its fields have the names of the API's.
+	option := reflect.New(reflect.TypeFor[DO]().Method(0).Type.In(0).Elem()).Interface()
+	if err := json.Unmarshal(options, option); err != nil {
+		return err
+	}
+	return typed(a.fake.Scheme(), object, func(object O) error { return a.fake.Delete(ctx, object, option.(DO)) })
 }
 
 // mergePatch is a controller-runtime client.Patch, if O is its client.Object.

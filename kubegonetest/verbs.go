@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"slices"
 	"strings"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
@@ -19,6 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
+
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
 func (a address) blank() *unstructured.Unstructured {
@@ -59,11 +60,12 @@ func (s *server) list(ctx context.Context, at address, query url.Values) (any, e
 	if err := s.store.list(ctx, list); err != nil {
 		return nil, err
 	}
-	list.Items = slices.DeleteFunc(list.Items, func(object unstructured.Unstructured) bool {
-		return at.namespace != "" && object.GetNamespace() != at.namespace ||
-			!byLabel.Matches(labels.Set(object.GetLabels())) || !byField.Matches(fieldsOf(object, byField))
+	list.Items = lists.Where(list.Items, func(object unstructured.Unstructured) bool {
+		inNamespace := at.namespace == "" || object.GetNamespace() == at.namespace
+		return inNamespace && byLabel.Matches(labels.Set(object.GetLabels())) && byField.Matches(fieldsOf(object, byField))
 	})
 	for i := range list.Items {
+		list.Items[i].SetGroupVersionKind(at.kind())
 		identify(&list.Items[i])
 	}
 	return list, nil
@@ -97,7 +99,7 @@ func (s *server) delete(ctx context.Context, at address, body []byte) (any, erro
 	// The fake would move the deletionTimestamp of an object that has one.
 	if object.GetDeletionTimestamp() == nil {
 		if len(options.DryRun) == 0 {
-			if err := s.store.delete(ctx, object.DeepCopy()); err != nil {
+			if err := s.store.delete(ctx, object.DeepCopy(), body); err != nil {
 				return nil, err
 			}
 		}
@@ -140,7 +142,7 @@ func (s *server) patch(ctx context.Context, at address, patchType string, patch 
 	if err != nil {
 		return nil, err
 	}
-	stored := at.blank()
+	stored := after.DeepCopy() // an interceptor sees what is asked for, as with a typed client
 	err = s.store.merge(ctx, stored, change)
 	switch released := after.GetDeletionTimestamp() != nil && len(after.GetFinalizers()) == 0; {
 	case released && (err == nil || apierrors.IsNotFound(err)):

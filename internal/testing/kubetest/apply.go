@@ -68,7 +68,7 @@ func (e *Env) apply(manager string, object *unstructured.Unstructured) *unstruct
 	switch gvk.GroupKind() {
 	case schema.GroupKind{Kind: "Namespace"}:
 		e.Await("the default ServiceAccount of "+stored.GetName(), func() bool {
-			return e.Exists(stored.GetName() + "/serviceaccount/default")
+			return !e.Cluster.HasControllerManager() || e.Exists(stored.GetName()+"/serviceaccount/default")
 		})
 	case schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}:
 		e.awaitServed(stored)

@@ -68,6 +68,10 @@ type Option func(*testcluster.Options)
 // Service fails with a proxy's 503, and its cluster IP is never dialled.
 func WithoutAggregatorRouting(options *testcluster.Options) { options.NoAggregatorRouting = true }
 
+// WithoutControllerManager is the Option for a cluster like envtest's. Nothing makes a
+// namespace's default ServiceAccount there, so a test that has pods applies its own.
+func WithoutControllerManager(options *testcluster.Options) { options.NoControllerManager = true }
+
 // Dedicated is like New, but starts a cluster for this test alone. It is for
 // what would disturb others: dead APIServices, conversion webhooks, restarts.
 func Dedicated(t testing.TB, options ...Option) *Env {

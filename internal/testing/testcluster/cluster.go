@@ -38,6 +38,8 @@ type Options struct {
 	NoAudit bool
 	// NoKubelet leaves the cluster without a node, so that no pod ever runs.
 	NoKubelet bool
+	// NoControllerManager leaves only etcd and the API server, as envtest does.
+	NoControllerManager bool
 	// NoAggregatorRouting lets an ExternalName Service for localhost back an
 	// APIService or a webhook. Any other Service is then unreachable.
 	NoAggregatorRouting bool
@@ -119,6 +121,9 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 	if err := c.startAPIServer(ctx); err != nil {
 		return err
 	}
+	if c.options.NoControllerManager {
+		return c.awaitPath(ctx, "/api/v1/namespaces/kube-system")
+	}
 	if err := c.supervisor.start(controllerManager, c.controllerManagerFlags()); err != nil {
 		return err
 	}
@@ -182,6 +187,9 @@ func (c *Cluster) RestartAPIServer(ctx context.Context) error {
 // Config returns a fresh administrator's configuration. It verifies the
 // server's certificate, authenticates by token, and leaves QPS unset.
 func (c *Cluster) Config() *rest.Config { return c.configFor(AdminUser) }
+
+// HasControllerManager reports whether the cluster was started with one.
+func (c *Cluster) HasControllerManager() bool { return !c.options.NoControllerManager }
 
 // Kubeconfig returns the path of a kubeconfig file that matches Config.
 func (c *Cluster) Kubeconfig() string { return c.path(adminKubeconfig) }
