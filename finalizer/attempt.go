@@ -8,6 +8,9 @@ import (
 	"runtime/debug"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 )
 
@@ -26,27 +29,22 @@ type taskFailure struct {
 	unfinished []string
 }
 
-// attempt runs the tasks in order until one is not done. Stopped is nil if all
-// are. NotFound joins the Kubernetes not-founds that were taken for done.
-func (c Cleanup) attempt(ctx context.Context, tasks []Task, log *childLog) (stopped *taskFailure, notFound error) {
+// attempt runs the tasks in order until one is not done. It returns nil if all are.
+func (c Cleanup) attempt(ctx context.Context, tasks []Task, log *childLog) *taskFailure {
 	limited, cancel := c.limitAttempt(log.observe(ctx))
 	defer cancel()
 	for i, task := range tasks {
 		err := contain(ctx, limited, task.Run)
-		state, endedByNotFound := c.judge(err)
-		if endedByNotFound {
-			notFound = errors.Join(notFound, fmt.Errorf("%s: %w", task.Name, err))
+		state := stateOf(err, nil)
+		if state == StateFailed && apierrors.IsNotFound(err) {
+			err = fmt.Errorf("%w (if that is what it removes, the task has to return nil or finalizer.ErrGone)", err)
 		}
 		if state != "" {
-			stopped = &taskFailure{state: state, err: fmt.Errorf("%s: %w", task.Name, err)}
-			for _, task := range tasks[i:] {
-				stopped.unfinished = append(stopped.unfinished, task.Name)
-			}
-			return stopped, notFound
+			return &taskFailure{state, fmt.Errorf("%s: %w", task.Name, err), lists.Map(tasks[i:], func(t Task) string { return t.Name })}
 		}
 		log.taskDone()
 	}
-	return nil, notFound
+	return nil
 }
 
 // limitAttempt leaves a part of ctx's time for recording what happened.
@@ -81,7 +79,7 @@ func contain(ctx, limited context.Context, callback func(context.Context) error)
 	return err
 }
 
-// panicError does not unwrap, so that a panic is never taken for a not-found.
+// panicError does not unwrap, so that a panic is never taken for ErrGone.
 type panicError struct {
 	value any
 	stack []byte

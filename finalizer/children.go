@@ -2,36 +2,50 @@ package finalizer
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
-// children is what an attempt's calls found of the objects that they were to delete.
-// It is not changed once made.
-type children struct {
-	blockers []kubegone.Blocker
-	kept     []kubegone.Ref
+// children are the rows of the objects that an attempt's calls were to delete, in order.
+type children []kubegone.Row
+
+// with returns the rows that have any of some outcomes. A nil receiver has none.
+func (c *children) with(outcomes ...kubegone.Outcome) children {
+	return lists.Where(ptr.Deref(c, nil), func(row kubegone.Row) bool { return slices.Contains(outcomes, row.Outcome) })
 }
 
-// keptNote returns a clause about the kept children, or "".
-func (c *children) keptNote() string {
-	if c == nil || len(c.kept) == 0 {
-		return ""
+func (c children) String() string {
+	names := lists.Map(c, func(row kubegone.Row) string { return diagnose.Where(row.Object) })
+	return text.Some(slices.Sorted(slices.Values(names)))
+}
+
+// awaited returns the first few children that are on their way out.
+func (c *children) awaited() []objectName {
+	going := c.with(kubegone.OutcomeRequested, kubegone.OutcomeStillPresent)
+	return lists.Map(going[:min(5, len(going))], func(row kubegone.Row) objectName { return nameOf(row.Object) })
+}
+
+// withKept returns a message, which may be empty, with a clause about any kept children.
+func (c *children) withKept(message string) string {
+	kept := c.with(kubegone.OutcomeKept)
+	if len(kept) == 0 {
+		return message
 	}
-	names := make([]string, len(c.kept))
-	for i, ref := range c.kept {
-		names[i] = diagnose.Where(ref)
-	}
-	return "left in place for a keep marker: " + text.Some(names)
+	return strings.TrimPrefix(message+"; left in place for a keep marker: "+kept.String(), "; ")
 }
 
 // childLog collects the latest row of each child. A task that was left running may
@@ -60,27 +74,32 @@ func (l *childLog) taskDone() {
 	maps.DeleteFunc(l.rows, func(_ apiclient.ID, row kubegone.Row) bool { return row.Outcome != kubegone.OutcomeKept })
 }
 
-// children returns nil if there is nothing to tell.
+// children returns nil if there are none.
 func (l *childLog) children() *children {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	var found children
-	for _, id := range slices.Sorted(maps.Keys(l.rows)) {
-		switch row := l.rows[id]; row.Outcome {
-		case kubegone.OutcomeKept:
-			found.kept = append(found.kept, row.Object)
-		case kubegone.OutcomeHeldBack:
-		default:
-			found.blockers = append(found.blockers, row.Blockers...)
-		}
-	}
-	if len(found.blockers)+len(found.kept) == 0 {
+	if len(l.rows) == 0 {
 		return nil
 	}
-	return &found
+	return ptr.To[children](lists.Map(slices.Sorted(maps.Keys(l.rows)), func(id apiclient.ID) kubegone.Row { return l.rows[id] }))
 }
 
-// joinClauses joins the clauses that are not empty.
-func joinClauses(clauses ...string) string {
-	return strings.Join(slices.DeleteFunc(clauses, func(clause string) bool { return clause == "" }), "; ")
+// UntilGone turns what delete.Request returns into what a [Task] returns: nil once every
+// object is gone with its dependents, and [ErrNotYet], naming them, while some remain.
+// A child with a keep marker counts as done, and is in [Step.Kept].
+func UntilGone(result *kubegone.Result, err error) error {
+	switch {
+	case errors.Is(err, kubegone.ErrInvalidInput):
+		return Permanent(err)
+	case err != nil:
+		return err
+	case result.Done():
+		return nil
+	}
+	remaining := lists.Without(children(result.Objects), func(row kubegone.Row) bool { return row.Outcome.Succeeded() })
+	going := lists.Without(remaining, func(row kubegone.Row) bool { return row.Outcome == kubegone.OutcomeHeldBack })
+	if len(going) == 0 || len(going) == len(remaining) {
+		return fmt.Errorf("%w gone: %s", ErrNotYet, remaining)
+	}
+	return fmt.Errorf("%w gone: %s; held back until then: %s", ErrNotYet, going, remaining.with(kubegone.OutcomeHeldBack))
 }

@@ -1,6 +1,7 @@
 package finalizer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,15 +25,8 @@ type Cleanup struct {
 	Client *kubegone.Client
 	// Finalizer is the finalizer's name, such as "example.com/dns".
 	Finalizer string
-	// Scheme knows the kind of a typed object; nil stands for the built-in kinds.
+	// Scheme knows the kind of a typed object; nil stands for the client's.
 	Scheme *runtime.Scheme
-
-	// IsGone, if set, recognizes an outside system's way to say "not found".
-	IsGone func(error) bool
-	// RequireGone makes a Kubernetes not-found from a task a failure, so that only
-	// [ErrGone] and what IsGone accepts mean that nothing is left. Set it if a task
-	// reads anything besides what it cleans up, such as a Secret with credentials.
-	RequireGone bool
 
 	// Timeout bounds each of the few exchanges with the API server before and after
 	// an attempt. The default is 10 seconds.
@@ -71,10 +65,11 @@ func (l Leak) String() string {
 // Reconcile handles the finalizer's whole life. Call it before any other work on
 // the object, and return if the step says Stop.
 //
-// It gives a live object the finalizer; a copy that shows it already costs no
-// request. For an object that is being deleted it runs the tasks, in order, until
-// one is not done. If all are, it removes the finalizer. Otherwise it records why
-// on the object, for `kubegone why` to quote, and asks for a requeue.
+// It gives a live object the finalizer, once it holds all that the tasks need. If they
+// need nothing, a copy that shows the finalizer already costs no request. For an object that
+// is being deleted it runs the tasks, in order, until one is not done. If all are, it removes
+// the finalizer and lets go of what they needed. Otherwise it records why on the object, for
+// `kubegone why` to quote, and asks for a requeue.
 //
 // A failure that is recorded is in the step and is not returned, since
 // controller-runtime answers an error with a backoff of its own that grows to a
@@ -82,22 +77,28 @@ func (l Leak) String() string {
 // object that could not be read or written.
 func (c Cleanup) Reconcile(ctx context.Context, object Object, tasks ...Task) (Step, error) {
 	// The requeue is the retry, so a server that fails does not hold the worker.
-	subject, err := newSubject(c.Client, object, c.Finalizer, Options{Scheme: c.Scheme, Timeout: c.Timeout, prompt: true})
-	if err == nil {
-		err = c.check(tasks)
-	}
+	s, err := newSubject(c.Client, object, c.Finalizer, Options{Scheme: c.Scheme, Timeout: c.Timeout, prompt: true})
+	err = cmp.Or(err, c.check(tasks))
 	if err != nil {
 		return Step{Stop: true}, err
 	}
-	switch held, terminating := slices.Contains(object.GetFinalizers(), c.Finalizer), object.GetDeletionTimestamp() != nil; {
-	case held && !terminating:
-		return Step{}, nil
+	terminating := object.GetDeletionTimestamp() != nil
+	held, holdsNeeds := slices.Contains(object.GetFinalizers(), c.Finalizer), slices.Contains(object.GetFinalizers(), c.Finalizer+needsSuffix)
+	switch {
+	case holdsNeeds:
 	case terminating && !held:
 		return Step{Stop: true}, nil
+	case !terminating && held && len(needsOf(tasks)) == 0:
+		return Step{}, nil
 	}
-	step, err := c.advance(ctx, subject, object, tasks)
-	if errors.Is(err, ErrGone) || errors.Is(err, ErrTerminating) {
-		return Step{Stop: true, NotFound: step.NotFound}, nil
+	step, err := c.advance(ctx, s, object, tasks)
+	switch {
+	case errors.Is(err, ErrGone), errors.Is(err, ErrTerminating):
+		return Step{Stop: true}, nil
+	case errors.Is(err, errNeedMissing):
+		return Step{Stop: true, RequeueAfter: needRequeue, Message: err.Error(), Err: err}, nil
+	case err != nil:
+		step.Stop, step.RequeueAfter = true, max(step.RequeueAfter, leastRequeue)
 	}
 	return step, err
 }
@@ -110,27 +111,40 @@ func (c Cleanup) check(tasks []Task) error {
 		return fmt.Errorf("%w: LetGo needs a Limit", kubegone.ErrInvalidInput)
 	case slices.ContainsFunc(tasks, func(task Task) bool { return task.Name == "" || task.Run == nil }):
 		return fmt.Errorf("%w: a task needs a Name and a Run", kubegone.ErrInvalidInput)
+	case len(needsOf(tasks)) > 0:
+		return checkFinalizerName(c.Finalizer + inUseSuffix)
 	}
 	return nil
 }
 
-func (c Cleanup) advance(ctx context.Context, s *subject, object Object, tasks []Task) (Step, error) {
-	if err := s.within(ctx, s.read, s.add); err != nil {
-		return Step{Stop: true, RequeueAfter: leastRequeue}, err
-	}
+func (c Cleanup) advance(ctx context.Context, s *subject, object Object, tasks []Task) (step Step, err error) {
+	err = s.within(ctx, s.read)
+	holdNeeds := func(ctx context.Context) error { return s.holdNeeds(ctx, needsOf(tasks)) }
 	switch {
+	case err != nil:
+		return step, err
 	case !s.live.Terminating():
-		return Step{}, nil
+		// The needs come first, so that an object whose needs never existed has nothing to clean up.
+		return step, s.within(ctx, holdNeeds, s.add)
 	case object.GetDeletionTimestamp() == nil:
 		// The copy is from before the deletion, and tasks should see a later one.
 		return Step{Stop: true, RequeueAfter: leastRequeue}, nil
 	}
 
-	var log childLog
-	stopped, notFound := c.attempt(ctx, tasks, &log)
-	s.children = log.children()
-	step, err := c.conclude(ctx, s, object, stopped)
-	step.NotFound, step.children = notFound, s.children
+	step.Stop = true
+	if s.has(c.Finalizer) {
+		if s.has(c.Finalizer+needsSuffix) && !slices.Equal(s.recordedNeeds(), needsOf(tasks)) {
+			_ = s.within(ctx, holdNeeds) // a task that lacks one says so itself
+		}
+		var log childLog
+		stopped := c.attempt(ctx, tasks, &log)
+		s.children = log.children()
+		step, err = c.conclude(ctx, s, object, stopped)
+		step.children = s.children
+	}
+	if err == nil && !s.has(c.Finalizer) {
+		err = s.within(ctx, func(ctx context.Context) error { return s.dropNeeds(ctx, nil) })
+	}
 	return step, err
 }
 
@@ -139,7 +153,7 @@ func (c Cleanup) conclude(ctx context.Context, s *subject, object Object, stoppe
 	if stopped == nil {
 		err := finish(ctx, s, nil)
 		if err == nil {
-			kept := s.children.keptNote()
+			kept := s.children.withKept("")
 			return Step{Stop: true, Message: kept, Changed: kept != ""}, nil
 		}
 		return c.hold(ctx, s, &taskFailure{state: StateFailed, err: fmt.Errorf("cleanup is done, but not the removal of %w", err)})
@@ -165,16 +179,16 @@ func (c Cleanup) hold(ctx context.Context, s *subject, stopped *taskFailure) (St
 		return step, ctx.Err() // a shutdown is no news about the cleanup
 	}
 	record := newRecord(s, stopped.state, stopped.err.Error(), step.Overdue)
-	record.Awaits = awaitedBy(stopped.err)
+	record.Awaits = s.children.awaited()
 	stored, recorded := wellknown.ReadCleanup(s.live.Annotations, s.finalizer)
 	if recorded && !pace.worthWriting(stored, record) {
 		step.State, step.Message = State(stored.State), stored.Message
 		return step, nil
 	}
 	record.Flapping = recorded && pace.flaps(stored, record)
-	err := s.within(ctx, func(ctx context.Context) error { return s.annotate(ctx, &record) })
+	err := s.within(ctx, func(ctx context.Context) error { return s.annotate(ctx, s.finalizer, &record) })
 	step.Message = record.Message
-	step.Changed = err == nil && (record.State != stored.State || record.Message != stored.Message || record.Overdue != stored.Overdue)
+	step.Changed = err == nil && !saysTheSame(stored, record)
 	return step, err
 }
 
@@ -205,9 +219,10 @@ func finish(ctx context.Context, s *subject, record *wellknown.CleanupRecord) er
 		return nil
 	}
 	_, stored := wellknown.ReadCleanup(s.live.Annotations, s.finalizer)
-	if err == nil && len(s.live.Finalizers) > 0 && (stored || record != nil) {
+	recordChanges := stored || record != nil
+	if err == nil && len(s.live.Finalizers) > 0 && recordChanges {
 		// Nothing waits for this, and the object may go at any moment.
-		_ = s.within(ctx, func(ctx context.Context) error { return s.annotate(ctx, record) })
+		_ = s.within(ctx, func(ctx context.Context) error { return s.annotate(ctx, s.finalizer, record) })
 	}
 	return err
 }
@@ -217,7 +232,7 @@ func newRecord(s *subject, state State, message string, overdue bool) wellknown.
 		Finalizer: s.finalizer,
 		State:     wellknown.CleanupState(state),
 		// JSON would replace bad bytes, and the message would never match again.
-		Message: text.Clip(strings.ToValidUTF8(joinClauses(message, s.children.keptNote()), "?")),
+		Message: text.Clip(strings.ToValidUTF8(s.children.withKept(message), "?")),
 		Since:   metav1.NewTime(s.reader.Now()),
 		Overdue: overdue,
 	}

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kubegone/kubegone"
+	kdelete "github.com/kubegone/kubegone/delete"
 	"github.com/kubegone/kubegone/finalizer"
 	"github.com/kubegone/kubegone/internal/testing/kubetest"
 	"github.com/kubegone/kubegone/internal/wellknown"
@@ -94,18 +95,67 @@ func TestReconcileHandlesTheWholeLife(t *testing.T) {
 	}
 }
 
-func TestAlreadyGoneIsDoneAndSkipsNoLaterTask(t *testing.T) {
+func TestOnlyARemovalsOwnAnswerMeansGone(t *testing.T) {
 	env, cleanup := deletedSettings(t, ours)
-	cleanup.IsGone = func(err error) bool { return errors.Is(err, fs.ErrNotExist) }
-	_, notFound := env.Clientset.CoreV1().Secrets(env.Namespace).Get(t.Context(), "never-written", metav1.GetOptions{})
+	_, notFound := env.Clientset.CoreV1().Secrets(env.Namespace).Get(t.Context(), "login", metav1.GetOptions{})
+	removal := func(connecting, removing error) finalizer.Task {
+		return finalizer.Task{Name: "bucket", Run: finalizer.Removal(
+			func(context.Context) (string, error) { return "token", connecting },
+			func(context.Context, string) error { return removing },
+			func(err error) bool { return errors.Is(err, fs.ErrNotExist) || apierrors.IsNotFound(err) },
+		)}
+	}
+	for words, task := range map[string]finalizer.Task{
+		`bucket: secrets "login" not found (if that is what it removes, the task has to return nil or finalizer.ErrGone)`: returning("bucket", notFound),
+		`bucket: cannot connect: secrets "login" not found`:                                                               removal(notFound, nil),
+		"bucket: cannot connect: file does not exist":                                                                     removal(fs.ErrNotExist, nil),
+		"bucket: cannot connect: already gone":                                                                            removal(finalizer.ErrGone, nil),
+		"bucket: file does not exist\n503":                                                                                removal(nil, errors.Join(fs.ErrNotExist, errors.New("503"))),
+	} {
+		step := reconcileSettings(t, env, cleanup, task, forbiddenTask(t, "later"))
+		if step.State != finalizer.StateFailed || fmt.Sprint(step.Err) != words {
+			t.Errorf("the step is %+v, want a failure that says %q", step, words)
+		}
+	}
+
 	ran := false
-	reconcileSettings(t, env, cleanup,
-		returning("secret", fmt.Errorf("reading credentials: %w", notFound)),
-		returning("bucket", finalizer.ErrGone),
-		returning("file", fs.ErrNotExist),
+	reconcileSettings(t, env, cleanup, returning("snapshots", finalizer.ErrGone), removal(nil, fs.ErrNotExist),
 		finalizer.Task{Name: "last", Run: func(context.Context) error { ran = true; return nil }})
 	if !ran || env.Exists(settings) {
 		t.Errorf("the last task ran: %t; the object remains: %t", ran, env.Exists(settings))
+	}
+}
+
+func TestChildrenAreNotGoneWhileTheirPodsRun(t *testing.T) {
+	env, cleanup := deletedSettings(t, ours)
+	env.Apply(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {selector: {matchLabels: {app: web}},
+  template: {metadata: {labels: {app: web}}, spec: {containers: [{name: main, image: app}]}}}}`)
+	pod := "pod/" + env.AwaitRunning("app=web", 1)[0].Name
+	env.AddFinalizer(pod, theirs, "drain")
+	client := operatorClient(t, env.Config())
+	web := client.Targets(env.Get("deployment/web"))
+	workloads := finalizer.Task{Name: "workloads", Run: func(ctx context.Context) error {
+		return finalizer.UntilGone(kdelete.Request(ctx, client, web, kdelete.Options{}))
+	}}
+
+	env.Await("only the pod to be awaited", func() bool {
+		// A new client stands for a restart, which forgets what the Deployment owned.
+		client = operatorClient(t, env.Config())
+		step := reconcileSettings(t, env, cleanup, workloads, forbiddenTask(t, "bucket"))
+		if step.State != finalizer.StateWaiting {
+			t.Fatalf("the step is %+v", step)
+		}
+		sets, err := env.Clientset.AppsV1().ReplicaSets(env.Namespace).List(t.Context(), metav1.ListOptions{})
+		return err == nil && len(sets.Items) == 0 && env.Terminating(pod)
+	})
+	client = operatorClient(t, env.Config())
+	expectHeld(t, env, reconcileSettings(t, env, cleanup, workloads, forbiddenTask(t, "bucket")), finalizer.StateWaiting, pod)
+
+	env.RemoveFinalizers(pod)
+	env.AwaitGone(pod)
+	reconcileSettings(t, env, cleanup, workloads)
+	if env.Exists(settings) {
+		t.Error("the finalizer stays")
 	}
 }
 

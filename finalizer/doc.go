@@ -7,6 +7,6 @@
 // off objects whose controller will never do so.
 //
 // The package fits controller-runtime and plain client-go alike. Add, Remove and
-// Reconcile need permission to get and patch the object, and no others. Package
-// kubegonetest runs them on controller-runtime's fake client.
+// Reconcile need permission to get and patch the object and what its tasks need, and
+// no others. Package kubegonetest runs them on controller-runtime's fake client.
 package finalizer

@@ -31,7 +31,7 @@ type Object interface {
 
 // Options are the choices of [Add] and [Remove].
 type Options struct {
-	// Scheme knows the kind of a typed object; nil stands for the built-in kinds.
+	// Scheme knows the kind of a typed object; nil stands for the client's.
 	Scheme *runtime.Scheme
 	// Timeout bounds the call, as does the context. The default is 10 seconds.
 	Timeout time.Duration

@@ -20,7 +20,7 @@ import (
 
 func ExampleCleanup_Reconcile() {
 	client, volume := deletedVolume()
-	cleanup := finalizer.Cleanup{Client: client, Finalizer: "example.com/disk", RequireGone: true}
+	cleanup := finalizer.Cleanup{Client: client, Finalizer: "example.com/disk"}
 
 	step, err := cleanup.Reconcile(context.Background(), volume,
 		finalizer.Task{Name: "snapshots", Run: func(context.Context) error { return finalizer.ErrGone }},
@@ -37,10 +37,9 @@ func ExampleCleanup_Reconcile() {
 func ExampleCleanup_letGo() {
 	client, volume := deletedVolume()
 	cleanup := finalizer.Cleanup{
-		Client:      client,
-		Finalizer:   "example.com/disk",
-		RequireGone: true,
-		Limit:       24 * time.Hour,
+		Client:    client,
+		Finalizer: "example.com/disk",
+		Limit:     24 * time.Hour,
 		LetGo: func(_ context.Context, object finalizer.Object, leak finalizer.Leak) error {
 			_, err := fmt.Println(object.GetName(), leak)
 			return err

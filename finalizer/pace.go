@@ -13,6 +13,8 @@ import (
 const (
 	leastRequeue      = time.Second
 	defaultMaxRequeue = 30 * time.Second
+	// needRequeue is how often a live object looks for a need that does not exist.
+	needRequeue = 10 * time.Second
 	// leastQuiet is the least time between two records, unless the state changes.
 	leastQuiet = 5 * time.Second
 )
@@ -58,10 +60,14 @@ func (p pace) worthWriting(stored, next wellknown.CleanupRecord) bool {
 		return true
 	case next.State != stored.State && !stored.Flapping:
 		return true
-	case next.State == stored.State && next.Message == stored.Message && next.Overdue == stored.Overdue && slices.Equal(next.Awaits, stored.Awaits):
+	case saysTheSame(stored, next) && slices.Equal(next.Awaits, stored.Awaits):
 		return false
 	}
 	return !p.soonAfter(stored, next)
+}
+
+func saysTheSame(a, b wellknown.CleanupRecord) bool {
+	return a.State == b.State && a.Message == b.Message && a.Overdue == b.Overdue
 }
 
 func (p pace) soonAfter(stored, next wellknown.CleanupRecord) bool {
@@ -71,5 +77,6 @@ func (p pace) soonAfter(stored, next wellknown.CleanupRecord) bool {
 // flaps reports whether the state has eased soon after it was last written, and not
 // rested since. It may then go back and forth for ever, so it eases no more at once.
 func (p pace) flaps(stored, next wellknown.CleanupRecord) bool {
-	return p.soonAfter(stored, next) && (stored.Flapping || State(stored.State).graverThan(State(next.State)))
+	hasEased := stored.Flapping || State(stored.State).graverThan(State(next.State))
+	return hasEased && p.soonAfter(stored, next)
 }

@@ -56,8 +56,8 @@ type ReleaseOptions struct {
 // released. It is refused with another namespace, with a CRD whose instances are
 // cluster-scoped, and with a selector or All for a cluster-scoped kind.
 //
-// Repeating a release succeeds. A finalizer that the targets show no sign of
-// having had is [kubegone.ErrInvalidInput].
+// Finding none of the finalizers is a success if the targets are gone or about to be. If
+// anything stays, it is [kubegone.ErrInvalidInput], since a name may be misspelt.
 func Release(ctx context.Context, client *kubegone.Client, targets []kubegone.Target, opts ReleaseOptions) (*kubegone.Result, []*unstructured.Unstructured, error) {
 	frame := operation.Options{Timeout: opts.Timeout, DryRun: opts.DryRun, Progress: opts.Progress}
 	var before []*unstructured.Unstructured
@@ -171,7 +171,7 @@ func (r *release) apply(ctx context.Context) {
 	defer w.Close()
 	w.Expect(r.Set)
 
-	errs := parallel.Map(r.holds, func(hold *hold) error { return hold.remove(ctx, r.Call().Reader, r.writer) })
+	errs := parallel.Map(r.holds, func(hold *hold) error { return hold.remove(ctx, r.writer) })
 	var awaited []apiclient.ID
 	var released []*apiclient.Object
 	done := map[apiclient.ID]bool{}
@@ -180,7 +180,8 @@ func (r *release) apply(ctx context.Context) {
 		if hold.changed {
 			released = append(released, hold.Object)
 		}
-		switch err := errs[i]; {
+		err, mayGo := errs[i], hold.frees() || hold.IsContainer()
+		switch {
 		case err != nil:
 			outcome := kubegone.OutcomeUnverified
 			if apiclient.KindOf(err).Refusal() {
@@ -188,13 +189,12 @@ func (r *release) apply(ctx context.Context) {
 			}
 			b := r.Explainer().Refused(ctx, hold.Ref(), hold.Resource, err, "the update that removes the finalizer")
 			r.Call().Stop(hold.ID, outcome, err, b)
-		case (hold.frees() || hold.IsContainer()) && !slices.Contains(r.narrowed, hold.Item):
+		case mayGo && !slices.Contains(r.narrowed, hold.Item):
 			awaited = append(awaited, hold.ID)
 		default:
 			r.Call().Settle(hold.ID, kubegone.OutcomeReleased)
 		}
 	}
-	r.recordRelease(ctx)
 	r.View().Expire()
 	if len(released) > 0 {
 		r.Call().Changed()

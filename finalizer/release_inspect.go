@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/affected"
@@ -16,6 +16,7 @@ import (
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/text"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // hold is an object that has some of the finalizers to be released.
@@ -31,11 +32,6 @@ type hold struct {
 }
 
 func (h *hold) frees() bool { return len(h.inMetadata) == len(h.Finalizers) && h.Grace() == 0 }
-
-func specFinalizers(namespace *unstructured.Unstructured) []string {
-	names, _, _ := unstructured.NestedStringSlice(namespace.Object, "spec", "finalizers")
-	return names
-}
 
 // inspect finds the holds, and returns what speaks against releasing them.
 func (r *release) inspect(ctx context.Context) ([]kubegone.Finding, error) {
@@ -54,7 +50,7 @@ func (r *release) inspect(ctx context.Context) ([]kubegone.Finding, error) {
 			return
 		}
 		if h.Is(apiclient.Namespaces) {
-			h.inSpec = named(specFinalizers(h.whole))
+			h.inSpec = named(apiclient.SpecFinalizers(h.whole))
 		}
 		r.judge(ctx, h)
 	})
@@ -74,9 +70,27 @@ func (r *release) inspect(ctx context.Context) ([]kubegone.Finding, error) {
 		findings = append(findings, h.findings...)
 	}
 	if len(findings) == 0 && len(r.holds) == 0 && !r.Call().Unverified() && !vanished {
-		return r.nothingToRelease()
+		return nil, r.nothingToRelease()
 	}
 	return findings, nil
+}
+
+// nothingToRelease judges a call that finds none of its finalizers. It may be a repeat, but a
+// misspelt name must not pass for a success while anything stays.
+func (r *release) nothingToRelease() error {
+	others := sets.New[string]()
+	for _, item := range r.items {
+		others.Insert(item.Finalizers...)
+	}
+	others.Delete(wellknown.CRDCleanupFinalizer)
+	message := "nothing here has finalizer " + text.Some(r.names)
+	switch {
+	case others.Len() > 0:
+		message += "; there is " + text.Some(sets.List(others))
+	case lists.All(r.Targets(), (*affected.Item).Terminating):
+		return nil
+	}
+	return operation.Invalid("%s", text.Printable(message))
 }
 
 func (r *release) judge(ctx context.Context, h *hold) {
@@ -115,7 +129,7 @@ func (r *release) judge(ctx context.Context, h *hold) {
 			})
 		}
 	}
-	if err := h.remove(ctx, r.Call().Reader, r.Call().Reader.DryRun()); apiclient.KindOf(err).Refusal() {
+	if err := h.remove(ctx, r.Call().Reader.DryRun()); apiclient.KindOf(err).Refusal() {
 		b := r.Explainer().Refused(ctx, h.Ref(), h.Resource, err, "the update that removes the finalizer")
 		report(kubegone.SeverityBlocking, diagnose.About(h.Ref(), "cannot be released", b))
 	} else if apiclient.KindOf(err) != apiclient.NoDryRun {
@@ -124,7 +138,7 @@ func (r *release) judge(ctx context.Context, h *hold) {
 	h.changed = false // that was a dry run
 }
 
-func (h *hold) remove(ctx context.Context, reader *apiclient.Reader, writer *apiclient.Writer) error {
+func (h *hold) remove(ctx context.Context, writer *apiclient.Writer) error {
 	if len(h.inMetadata) > 0 {
 		if _, err := writer.RemoveFinalizers(ctx, h.Object, h.inMetadata...); err != nil {
 			return err
@@ -132,36 +146,10 @@ func (h *hold) remove(ctx context.Context, reader *apiclient.Reader, writer *api
 		h.changed = true
 	}
 	if len(h.inSpec) > 0 {
-		if err := finalize(ctx, reader, writer, h.Name, h.UID, h.inSpec); err != nil {
+		if err := writer.Finalize(ctx, h.Object, h.inSpec...); err != nil {
 			return err
 		}
 		h.changed = true
 	}
 	return nil
-}
-
-// finalize removes finalizers from a namespace's spec, which only its finalize
-// subresource can change. The resourceVersion that was read guards the write.
-func finalize(ctx context.Context, reader *apiclient.Reader, writer *apiclient.Writer, name string, uid types.UID, names []string) error {
-	for {
-		namespace, err := apiclient.Get[unstructured.Unstructured](ctx, reader, apiclient.Namespaces, "", name)
-		if apiclient.KindOf(err) == apiclient.Missing || err == nil && namespace.GetUID() != uid {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		rest := slices.DeleteFunc(specFinalizers(namespace), func(name string) bool { return slices.Contains(names, name) })
-		if err := unstructured.SetNestedStringSlice(namespace.Object, rest, "spec", "finalizers"); err != nil {
-			return err
-		}
-		body, err := namespace.MarshalJSON()
-		if err != nil {
-			return err
-		}
-		_, err = writer.Put(ctx, apiclient.Write{Resource: apiclient.Namespaces, Name: name, Subresource: "finalize"}, body)
-		if kind := apiclient.KindOf(err); kind != apiclient.Conflict && kind != apiclient.Missing {
-			return err
-		}
-	}
 }

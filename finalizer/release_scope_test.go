@@ -1,6 +1,7 @@
 package finalizer_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -64,28 +65,15 @@ func TestReleaseRefusesANamespaceThatCannotNarrowIt(t *testing.T) {
 	}
 }
 
-func TestRepeatingAReleaseSucceeds(t *testing.T) {
-	for name, target := range map[string]kubegone.Target{
-		"named":            {Type: "cm", Name: "both"},
-		"selected":         {Type: "cm", LabelSelector: "case=selected"},
-		"a live namespace": {Type: "ns", Name: "$NS"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			env := kubetest.New(t)
-			env.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: both, finalizers: [example.com/a, example.com/b]}}
----
-{apiVersion: v1, kind: ConfigMap, metadata: {name: ours, labels: {case: selected}, finalizers: [example.com/a]}}
----
-{apiVersion: v1, kind: ConfigMap, metadata: {name: theirs, labels: {case: selected}, finalizers: [example.com/b]}}`)
-			for _, name := range []string{"both", "ours", "theirs"} {
-				env.Delete("cm/" + name)
-			}
+func TestAMisspeltFinalizerIsNoSuccessWhileAnythingStays(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: held, labels: {app: cart}, finalizers: [example.com/b]}}`)
+	env.Delete("cm/held")
 
-			releaseIn(t, env, target, kubegone.StatusDone)
-			releaseIn(t, env, target, kubegone.StatusDone)
-
-			result, _, err := release(t, env, "cm/both", "example.com/typo")
-			expect.Status(t, result, err, kubegone.StatusInvalid)
-		})
+	for _, target := range []kubegone.Target{{Type: "cm", Name: "held"}, {Type: "cm", LabelSelector: "app=cart"}, {Type: "ns", Name: "$NS"}} {
+		result := releaseIn(t, env, target, kubegone.StatusInvalid)
+		if !strings.Contains(result.Error, "there is example.com/b") {
+			t.Errorf("%+v gave %q", target, result.Error)
+		}
 	}
 }

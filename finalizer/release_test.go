@@ -93,7 +93,7 @@ func TestReleaseChangesNothingUnlessAllIsAgreedAndSaved(t *testing.T) {
 			return nil
 		}
 	})
-	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Status(t, result, err, kubegone.StatusRefused)
 	if !env.Exists("cm/held") {
 		t.Error("the successor was released")
 	}
@@ -187,7 +187,7 @@ func TestReleaseThatIsRefusedAfterItsDryRunSaysThatNothingChanged(t *testing.T) 
 	env.Delete("cm/held")
 
 	result, _, err := release(t, env, "cm/held", "example.com/a", func(o *finalizer.ReleaseOptions) {
-		o.Confirm = func(context.Context, *kubegone.Result) error {
+		o.Backup = func(context.Context, *unstructured.Unstructured) error {
 			env.DenyByPolicy("configmap", "UPDATE", "frozen")
 			return nil
 		}

@@ -1,9 +1,15 @@
 package finalizer
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
@@ -29,17 +35,53 @@ type Step struct {
 	Changed bool
 	// Overdue says that the cleanup is unfinished and its Limit has passed.
 	Overdue bool
-	// Err is this attempt's failure, for the log, with the stack of a panic. It is
-	// nil for a cleanup that is only waiting. Do not return it to
-	// controller-runtime, which would then ignore RequeueAfter.
+	// Err is for the log: this attempt's failure, with the stack of a panic, or the
+	// need that a live object lacks. It is nil for a cleanup that is only waiting. Do
+	// not return it to controller-runtime, which would then ignore RequeueAfter.
 	Err error
-	// NotFound holds each Kubernetes not-found that ended a task in this attempt,
-	// with the task's name. Such a task counts as done, although what was missing
-	// may have been its credentials and not what it cleans up. Log it, or set
-	// [Cleanup.RequireGone], with which it is always nil.
-	NotFound error
 
 	children *children // a pointer, so that steps stay comparable
+}
+
+// Condition returns the step as a status condition of object, of type "Finalizing".
+// It is True while the cleanup is unfinished, with State as its reason. It is False
+// if the finalizer has nothing to do or was let go, and Unknown if the cleanup is yet
+// to be attempted. It has no meaning beside [kubegone.ErrInvalidInput].
+func (s Step) Condition(object metav1.Object) metav1.Condition {
+	condition := metav1.Condition{
+		Type: "Finalizing", Status: metav1.ConditionFalse, Reason: cmp.Or(string(s.State), "NothingPending"), Message: s.Message,
+		ObservedGeneration: object.GetGeneration(), LastTransitionTime: metav1.Now(),
+	}
+	switch {
+	case s.RequeueAfter == 0:
+	case s.State == "":
+		condition.Status, condition.Reason = metav1.ConditionUnknown, "NotAttempted"
+	default:
+		condition.Status = metav1.ConditionTrue
+		condition.LastTransitionTime = *cmp.Or(object.GetDeletionTimestamp(), &condition.LastTransitionTime)
+		if s.Overdue {
+			condition.Message = "overdue: " + condition.Message
+		}
+	}
+	return condition
+}
+
+// Blockers returns what holds the children that the unfinished task awaits, as its
+// calls of delete.Request found them. A child that is only held back for another has
+// none here.
+func (s Step) Blockers() (blockers []kubegone.Blocker) {
+	for _, row := range ptr.Deref(s.children, nil) {
+		if row.Outcome != kubegone.OutcomeHeldBack {
+			blockers = append(blockers, row.Blockers...)
+		}
+	}
+	return blockers
+}
+
+// Kept returns the children that the tasks left in place for their keep markers. They
+// do not hold the finalizer, so they outlive the object. Message names them too.
+func (s Step) Kept() []kubegone.Ref {
+	return lists.Map(s.children.with(kubegone.OutcomeKept), func(row kubegone.Row) kubegone.Ref { return row.Object })
 }
 
 // State says why a cleanup is unfinished. Later releases may add states.

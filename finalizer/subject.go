@@ -20,6 +20,8 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
@@ -53,7 +55,7 @@ func newSubject(client *kubegone.Client, object Object, finalizer string, option
 	if err := checkFinalizerName(finalizer); err != nil {
 		return nil, err
 	}
-	t, err := kubegone.TargetOf(object, options.Scheme)
+	t, err := kubegone.TargetOf(object, cmp.Or(options.Scheme, (*apiclient.Client)(client).Scheme()))
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +89,7 @@ func (s *subject) within(ctx context.Context, requests ...func(context.Context) 
 		if ended := ctx.Err(); ended != nil && !errors.Is(err, ended) {
 			err = fmt.Errorf("%w (%w)", err, ended)
 		}
-		return fmt.Errorf("finalizer %s of %s: %w", s.finalizer, s.ref, err)
+		return fmt.Errorf("finalizer %s of %s: %w", s.finalizer, diagnose.Where(s.ref), err)
 	}
 	return nil
 }
@@ -95,12 +97,9 @@ func (s *subject) within(ctx context.Context, requests ...func(context.Context) 
 // read fetches the object, which the other requests need. They all fail with
 // ErrGone if it is gone or replaced.
 func (s *subject) read(ctx context.Context) error {
-	resource, err := s.resource(ctx)
+	resource, err := s.resourceOf(ctx, s.ref)
 	if err != nil {
 		return err
-	}
-	if resource.Namespaced && s.ref.Namespace == "" {
-		return fmt.Errorf("%w: the object has no namespace", kubegone.ErrInvalidInput)
 	}
 	wanted := apiclient.NewObject(resource, metav1.ObjectMeta{Namespace: s.ref.Namespace, Name: s.ref.Name, UID: s.ref.UID})
 	live, whole, err := apiclient.ReadWhole(ctx, s.reader, wanted)
@@ -112,32 +111,34 @@ func (s *subject) read(ctx context.Context) error {
 	return nil
 }
 
-// resource finds the object's kind, at the caller's version if that is served.
-func (s *subject) resource(ctx context.Context) (*apiclient.Resource, error) {
-	kind := schema.GroupVersionKind{Group: s.ref.Group, Version: s.ref.Version, Kind: s.ref.Kind}
+// resourceOf finds an object's kind, at its version if that is served.
+func (s *subject) resourceOf(ctx context.Context, ref kubegone.Ref) (*apiclient.Resource, error) {
+	kind := schema.GroupVersionKind{Group: ref.Group, Version: ref.Version, Kind: ref.Kind}
+	fits := func(r *apiclient.Resource) bool { return r != nil && r.Namespaced == (ref.Namespace != "") }
 	kinds, err := s.reader.Kinds(ctx)
+	// A CRD may have come, or come back with another scope, since an earlier call.
+	if err == nil && !fits(kinds.At(kind)) {
+		kinds, err = s.reader.FreshKinds(ctx, kind.Group)
+	}
 	if err != nil {
 		return nil, err
 	}
-	// A CRD may have come, or come back with another scope, since an earlier call.
-	if known := kinds.At(kind); known != nil && known.Namespaced == (s.ref.Namespace != "") {
-		return known, nil
+	resource := kinds.At(kind)
+	switch {
+	case resource == nil:
+		return nil, cmp.Or(kinds.Down(kind.Group), fmt.Errorf("%w: the kind %s is not served", ErrGone, kind.GroupKind()))
+	case resource.Namespaced && ref.Namespace == "":
+		return nil, fmt.Errorf("%w: %s has no namespace", kubegone.ErrInvalidInput, ref)
 	}
-	if kinds, err = s.reader.FreshKinds(ctx, kind.Group); err != nil {
-		return nil, err
-	}
-	if resource := kinds.At(kind); resource != nil {
-		return resource, nil
-	}
-	return nil, cmp.Or(kinds.Down(kind.Group), fmt.Errorf("%w: the kind %s is not served", ErrGone, kind.GroupKind()))
+	return resource, nil
 }
 
-// held reports whether the finalizer was on the object when it was last seen.
-func (s *subject) held() bool { return slices.Contains(s.live.Finalizers, s.finalizer) }
+// has reports whether a finalizer was on the object when it was last seen.
+func (s *subject) has(finalizer string) bool { return slices.Contains(s.live.Finalizers, finalizer) }
 
 func (s *subject) add(ctx context.Context) error {
 	switch {
-	case s.held():
+	case s.has(s.finalizer):
 		return nil
 	case s.live.Terminating():
 		return ErrTerminating
@@ -146,27 +147,33 @@ func (s *subject) add(ctx context.Context) error {
 }
 
 func (s *subject) remove(ctx context.Context) error {
-	if !s.held() {
+	if !s.has(s.finalizer) {
 		return nil
 	}
 	return s.accept(s.writer.RemoveFinalizers(ctx, s.live, s.finalizer))
 }
 
-// annotate stores the finalizer's record, or erases it if record is nil.
-func (s *subject) annotate(ctx context.Context, record *wellknown.CleanupRecord) error {
-	var value *string
-	if record != nil {
-		encoded, err := json.Marshal(record)
-		if err != nil {
-			return err
-		}
-		value = ptr.To(string(encoded))
-	}
-	answer, err := s.writer.Annotate(ctx, s.live, "", wellknown.CleanupKey(s.finalizer), value)
+// annotate stores a finalizer's record, or erases it if record is nil.
+func (s *subject) annotate(ctx context.Context, finalizer string, record *wellknown.CleanupRecord) error {
+	answer, err := s.writer.Annotate(ctx, s.live, "", wellknown.CleanupKey(finalizer), encoded(record))
 	if err != nil && errors.Is(s.read(ctx), ErrGone) {
 		return ErrGone
 	}
 	return s.accept(answer, err)
+}
+
+// encoded returns a record as the value of its annotation, and nil for nil.
+func encoded(record *wellknown.CleanupRecord) *string {
+	if record == nil {
+		return nil
+	}
+	data, _ := json.Marshal(record) // strings and times always encode
+	return ptr.To(string(data))
+}
+
+// isCurrent reports whether the caller's copy is the object as it was last seen.
+func (s *subject) isCurrent() bool {
+	return s.local != nil && s.local.GetResourceVersion() == s.live.ResourceVersion
 }
 
 // accept takes in the answer to a write.
@@ -180,7 +187,7 @@ func (s *subject) accept(answer json.RawMessage, err error) error {
 	}
 	// The copy moves on to the new version only if it was current, and the write
 	// is all that has happened since.
-	if s.local != nil && s.local.GetResourceVersion() == s.live.ResourceVersion && reflect.DeepEqual(s.othersPart(s.whole), s.othersPart(answer)) {
+	if s.isCurrent() && reflect.DeepEqual(s.othersPart(s.whole), s.othersPart(answer)) {
 		s.local.SetResourceVersion(live.ResourceVersion)
 		s.local.SetGeneration(live.Generation)
 		if len(s.local.GetManagedFields()) > 0 {
@@ -199,30 +206,34 @@ func (s *subject) othersPart(whole json.RawMessage) map[string]any {
 	object.SetResourceVersion("")
 	object.SetGeneration(0)
 	object.SetManagedFields(nil)
-	object.SetFinalizers(append([]string{}, slices.DeleteFunc(object.GetFinalizers(), func(name string) bool { return name == s.finalizer })...))
-	annotations := map[string]string{}
-	maps.Copy(annotations, object.GetAnnotations())
-	delete(annotations, wellknown.CleanupKey(s.finalizer))
-	object.SetAnnotations(annotations)
+	others := lists.Without(object.GetFinalizers(), func(name string) bool { return name == s.finalizer || name == s.finalizer+needsSuffix })
+	object.SetFinalizers(others)
+	object.SetAnnotations(s.withRecordsOf(nil, object.GetAnnotations()))
 	return object.Object
 }
 
-// mirror gives the caller's copy the live finalizers and record. Its other
+// mirror gives the caller's copy the live finalizers and records. Its other
 // annotations may be edits that the caller has yet to send.
 func (s *subject) mirror() {
-	if s.local == nil {
-		return
+	if s.local != nil {
+		s.local.SetFinalizers(slices.Clone(s.live.Finalizers))
+		s.local.SetAnnotations(s.withRecordsOf(s.live.Annotations, s.local.GetAnnotations()))
 	}
-	s.local.SetFinalizers(slices.Clone(s.live.Finalizers))
-	key := wellknown.CleanupKey(s.finalizer)
-	record := s.live.Annotations[key]
-	if s.local.GetAnnotations()[key] == record {
-		return
+}
+
+// withRecordsOf returns a copy of annotations that has the subject's records from source, or
+// nil if that would be empty.
+func (s *subject) withRecordsOf(source, annotations map[string]string) map[string]string {
+	merged := map[string]string{}
+	maps.Copy(merged, annotations)
+	for _, key := range []string{wellknown.CleanupKey(s.finalizer), wellknown.CleanupKey(s.finalizer + needsSuffix)} {
+		merged[key] = source[key]
+		if source[key] == "" {
+			delete(merged, key)
+		}
 	}
-	annotations := map[string]string{}
-	maps.Copy(annotations, s.local.GetAnnotations())
-	if annotations[key] = record; record == "" {
-		delete(annotations, key)
+	if len(merged) == 0 {
+		return nil
 	}
-	s.local.SetAnnotations(annotations)
+	return merged
 }

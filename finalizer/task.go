@@ -5,13 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/text"
 )
 
 // Task is one part of a cleanup.
@@ -21,15 +19,41 @@ type Task struct {
 	// Run does the work. It is called on every attempt, also after it has
 	// succeeded, so it must be safe to repeat. It returns:
 	//
-	//   - nil, when it is done;
-	//   - [ErrGone], which is done as well;
-	//   - a Kubernetes not-found, which is done unless [Cleanup.RequireGone] is set;
+	//   - nil or [ErrGone], when it is done;
 	//   - [ErrNotYet], when it has to be called again and nothing is wrong;
 	//   - a [Permanent] error, when a person has to act;
-	//   - any other error, when it may pass.
+	//   - any other error, a Kubernetes not-found included, when it may pass.
 	//
-	// A not-found ends the task, so give each thing to clean up a task of its own.
+	// [Removal] makes one for something outside the cluster, and [UntilGone] helps
+	// with one for children.
 	Run func(ctx context.Context) error
+	// Needs names the objects that Run cannot do without, such as a Secret with
+	// credentials, each by group, kind, namespace and name. [Cleanup.Reconcile] holds
+	// them with a finalizer until the cleanup has ended, so that a namespace's deletion
+	// cannot take them first. That takes permission to get and patch them. No task may
+	// wait for one of them to be gone.
+	Needs []kubegone.Ref
+}
+
+// Removal returns a [Task]'s Run for something outside the cluster. Connect reads the
+// credentials and logs in, and none of its errors means that the thing is gone. Remove
+// makes the one request, and isGone recognizes the answer that there is no such thing.
+func Removal[C any](connect func(context.Context) (C, error), remove func(context.Context, C) error, isGone func(error) bool) func(context.Context) error {
+	return func(ctx context.Context) error {
+		connection, err := connect(ctx)
+		switch {
+		case err == nil:
+		case stateOf(err, apierrors.IsNotFound) == "":
+			return errors.New("cannot connect: " + err.Error()) // not wrapped, or it would say "gone"
+		default:
+			return fmt.Errorf("cannot connect: %w", err)
+		}
+		err = remove(ctx, connection)
+		if stateOf(err, isGone) == "" {
+			return nil
+		}
+		return err
+	}
 }
 
 var (
@@ -55,67 +79,17 @@ type permanentError struct{ error }
 
 func (e *permanentError) Unwrap() error { return e.error }
 
-// UntilGone turns what delete.Request returns into what a [Task] returns: nil
-// once every object is gone, and [ErrNotYet], naming them, while some remain.
-// A child with a keep marker counts as done, and is in [Step.Kept].
-func UntilGone(result *kubegone.Result, err error) error {
-	switch {
-	case errors.Is(err, kubegone.ErrInvalidInput):
-		return Permanent(err)
-	case err != nil:
-		return err
-	case result.Done():
-		return nil
-	}
-	var remaining, heldBack []string
-	for _, row := range result.Objects {
-		name := row.Object.String()
-		if row.Object.Namespace != "" {
-			name += " in " + row.Object.Namespace
-		}
-		switch {
-		case row.Outcome.Succeeded():
-		case row.Outcome == kubegone.OutcomeHeldBack:
-			heldBack = append(heldBack, name)
-		default:
-			remaining = append(remaining, name)
-		}
-	}
-	if len(remaining) == 0 {
-		remaining, heldBack = heldBack, nil
-	}
-	slices.Sort(heldBack)
-	later := ""
-	if len(heldBack) > 0 {
-		later = "; held back until then: " + text.Some(heldBack)
-	}
-	slices.Sort(remaining)
-	return &awaitingError{fmt.Errorf("%w gone: %s%s", ErrNotYet, text.Some(remaining), later), awaitedIn(result)}
-}
-
-// judge returns what a task's error means; nothing if the task is done. NotFound
-// says that it is done only because a Kubernetes not-found counts as gone.
-func (c Cleanup) judge(err error) (state State, notFound bool) {
-	state = stateOf(err, c.IsGone)
-	if state == "" || c.RequireGone {
-		return state, false
-	}
-	state = stateOf(err, func(err error) bool { return objectNotFound(err) || c.IsGone != nil && c.IsGone(err) })
-	return state, state == ""
-}
-
 // stateOf returns the state for an error; none for nil, [ErrGone] or what isGone accepts.
 func stateOf(err error, isGone func(error) bool) State {
-	if err == nil {
+	switch {
+	case err == nil:
 		return ""
-	}
-	if errors.As(err, new(*panicError)) {
+	case errors.As(err, new(*panicError)):
 		return StatePanicked
-	}
-	if errors.As(err, new(*permanentError)) {
+	case errors.As(err, new(*permanentError)):
 		return StatePermanent
 	}
-	// One not-found in a list of errors says nothing about the others.
+	// That one thing is gone says nothing about the other errors of a list.
 	if list := listedErrors(err); len(list) > 0 {
 		var gravest State
 		for _, err := range list {
@@ -155,10 +129,4 @@ func listedErrors(err error) []error {
 		}
 	}
 	return nil
-}
-
-// objectNotFound reports whether the API server said that an object does not
-// exist. A proxy's 404 and a webhook's denial satisfy IsNotFound too.
-func objectNotFound(err error) bool {
-	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) && !strings.Contains(err.Error(), "denied the request")
 }

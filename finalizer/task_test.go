@@ -3,7 +3,6 @@ package finalizer
 import (
 	"errors"
 	"fmt"
-	"net/http"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,8 +12,6 @@ import (
 
 func TestWhatATasksErrorMeans(t *testing.T) {
 	notFound, broken := apierrors.NewNotFound(corev1.Resource("secrets"), "login"), errors.New("503")
-	denial := apierrors.NewNotFound(corev1.Resource("secrets"), "login")
-	denial.ErrStatus.Message = `admission webhook "guard" denied the request`
 	for name, c := range map[string]struct {
 		err  error
 		want State
@@ -28,10 +25,8 @@ func TestWhatATasksErrorMeans(t *testing.T) {
 		"a wait in a list":        {errors.Join(notFound, ErrNotYet), StateWaiting},
 		"a failure beside a wait": {errors.Join(ErrNotYet, broken), StateFailed},
 		"a permanent not-found":   {Permanent(notFound), StatePermanent},
-		"a webhook's 404":         {denial, StateFailed},
-		"a proxy's 404":           {apierrors.NewGenericServerResponse(http.StatusNotFound, "get", corev1.Resource("secrets"), "login", "", 0, true), StateFailed},
 	} {
-		if got, _ := (Cleanup{}).judge(c.err); got != c.want {
+		if got := stateOf(c.err, apierrors.IsNotFound); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}

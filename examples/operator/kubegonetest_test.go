@@ -6,8 +6,10 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -15,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
@@ -104,5 +107,44 @@ func TestFakePassesOnAnInterceptorsError(t *testing.T) {
 	err := finalizer.Add(t.Context(), kubegonetest.NewClient(cluster), secret, siteFinalizer, finalizer.Options{})
 	if err == nil || !strings.Contains(err.Error(), "injected") || errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v, want the injected error at once", err)
+	}
+}
+
+func TestInterceptorsGetTypedObjectsAndTheDeleteOptions(t *testing.T) {
+	site := &Site{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "www", UID: "u-1"}, Spec: SiteSpec{Login: "dns"}}
+	seen := map[string]bool{}
+	var options client.DeleteOptions
+	cluster := fake.NewClientBuilder().WithScheme(newScheme()).WithObjects(site).WithInterceptorFuncs(interceptor.Funcs{
+		Get: func(ctx context.Context, c client.WithWatch, key client.ObjectKey, object client.Object, opts ...client.GetOption) error {
+			seen[fmt.Sprintf("get %T", object)] = true
+			return c.Get(ctx, key, object, opts...)
+		},
+		List: func(ctx context.Context, c client.WithWatch, list client.ObjectList, opts ...client.ListOption) error {
+			seen[fmt.Sprintf("list %T", list)] = true
+			return c.List(ctx, list, opts...)
+		},
+		Patch: func(ctx context.Context, c client.WithWatch, object client.Object, patch client.Patch, opts ...client.PatchOption) error {
+			seen[fmt.Sprintf("patch %T %v", object, object.GetFinalizers())] = true
+			return c.Patch(ctx, object, patch, opts...)
+		},
+		Delete: func(ctx context.Context, c client.WithWatch, object client.Object, opts ...client.DeleteOption) error {
+			seen["delete "+object.(*Site).Spec.Login] = true
+			options.ApplyOptions(opts)
+			return c.Delete(ctx, object, opts...)
+		},
+	}).Build()
+	gone := kubegonetest.NewClient(cluster)
+
+	must(t, finalizer.Add(t.Context(), gone, site, siteFinalizer, finalizer.Options{}))
+	_, err := kdelete.Request(t.Context(), gone, gone.Targets(site), kdelete.Options{Propagation: kubegone.PropagationForeground, GracePeriod: ptr.To(time.Minute)})
+	must(t, err)
+
+	for _, call := range []string{"get *main.Site", "list *v1.SecretList", "patch *main.Site [" + siteFinalizer + "]", "delete dns"} {
+		if !seen[call] {
+			t.Errorf("no interceptor saw %q", call)
+		}
+	}
+	if *options.PropagationPolicy != metav1.DeletePropagationForeground || *options.GracePeriodSeconds != 60 || *options.Preconditions.UID != site.UID {
+		t.Errorf("the options are %+v", options)
 	}
 }

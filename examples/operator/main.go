@@ -1,8 +1,9 @@
-// Command operator is a controller-runtime operator whose finalizer cannot hang.
+// Command operator is a controller-runtime operator whose finalizer neither hangs nor leaks.
 //
 // A Site gets a DNS record outside the cluster, a route in the gateway's
 // namespace, and a cluster-scoped IngressClass. A Site can own none of the three,
-// so the garbage collector is no help, and its finalizer cleans them up.
+// so the garbage collector is no help, and its finalizer cleans them up. The DNS
+// provider's token is in a Secret beside the Site, which is held until that is done.
 //
 //	kubectl apply -f deploy
 //	go run . --zone "$(mktemp -d)"
@@ -34,7 +35,7 @@ func main() {
 	case *zone == "":
 		err = errors.New("--zone is required")
 	case err == nil:
-		err = run(ctrl.SetupSignalHandler(), config, ctrl.Options{}, folderZone(*zone))
+		err = run(ctrl.SetupSignalHandler(), config, ctrl.Options{}, folderProvider(*zone))
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "operator:", err)
@@ -43,20 +44,18 @@ func main() {
 }
 
 // run reconciles Sites until ctx ends.
-func run(ctx context.Context, config *rest.Config, options ctrl.Options, zone Zone) error {
+func run(ctx context.Context, config *rest.Config, options ctrl.Options, provider Provider) error {
 	options.Scheme = newScheme()
 	options.Metrics = metrics.Options{BindAddress: "0"} // no listener
 	manager, err := ctrl.NewManager(config, options)
 	if err != nil {
 		return err
 	}
-	gone, err := kubegone.New(manager.GetConfig())
+	gone, err := kubegone.NewForManager(manager)
 	if err != nil {
 		return err
 	}
-	defer gone.Close()
-
-	reconciler := newReconciler(manager.GetClient(), gone, manager.GetEventRecorder("site-operator"), zone)
+	reconciler := newReconciler(manager.GetClient(), gone, manager.GetEventRecorder("site-operator"), provider)
 	if err := ctrl.NewControllerManagedBy(manager).For(&Site{}).Complete(reconciler); err != nil {
 		return err
 	}

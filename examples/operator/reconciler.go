@@ -2,9 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
-	"io/fs"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -25,23 +22,16 @@ const (
 )
 
 type reconciler struct {
-	client  client.Client
-	gone    *kubegone.Client
-	events  events.EventRecorder
-	zone    Zone
-	cleanup finalizer.Cleanup
+	client   client.Client
+	gone     *kubegone.Client
+	events   events.EventRecorder
+	provider Provider
+	cleanup  finalizer.Cleanup
 }
 
-func newReconciler(c client.Client, gone *kubegone.Client, recorder events.EventRecorder, zone Zone) *reconciler {
-	cleanup := finalizer.Cleanup{
-		Client:      gone,
-		Scheme:      c.Scheme(),
-		Finalizer:   siteFinalizer,
-		IsGone:      func(err error) bool { return errors.Is(err, fs.ErrNotExist) },
-		RequireGone: true,
-		Limit:       time.Hour,
-	}
-	return &reconciler{client: c, gone: gone, events: recorder, zone: zone, cleanup: cleanup}
+func newReconciler(c client.Client, gone *kubegone.Client, recorder events.EventRecorder, provider Provider) *reconciler {
+	cleanup := finalizer.Cleanup{Client: gone, Finalizer: siteFinalizer}
+	return &reconciler{client: c, gone: gone, events: recorder, provider: provider, cleanup: cleanup}
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
@@ -50,12 +40,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 
-	step, err := r.cleanup.Reconcile(ctx, site,
-		finalizer.Task{Name: "DNS record", Run: func(ctx context.Context) error { return r.zone.Withdraw(ctx, site.host()) }},
-		finalizer.Task{Name: "routing", Run: func(ctx context.Context) error { return r.deleteRouting(ctx, site) }},
-	)
+	step, err := r.cleanup.Reconcile(ctx, site, r.recordTask(site), r.routingTask(site))
 	if step.Err != nil {
-		ctrl.LoggerFrom(ctx).Error(step.Err, "Cleanup failed", "state", step.State)
+		ctrl.LoggerFrom(ctx).Error(step.Err, "The finalizer cannot go on", "state", step.State)
 	}
 	if step.Stop {
 		r.show(ctx, site, step)
@@ -83,29 +70,58 @@ func (r *reconciler) show(ctx context.Context, site *Site, step finalizer.Step) 
 	}
 }
 
-func (r *reconciler) deleteRouting(ctx context.Context, site *Site) error {
-	children := []kubegone.Target{
-		{Kind: "ConfigMap", Namespace: gatewayNamespace, Name: site.host()},
-		{Group: "networking.k8s.io", Kind: "IngressClass", Name: site.host()},
+func (r *reconciler) recordTask(site *Site) finalizer.Task {
+	return finalizer.Task{
+		Name:  "DNS record",
+		Needs: []kubegone.Ref{{Kind: "Secret", Namespace: site.Namespace, Name: site.Spec.Login}},
+		Run: finalizer.Removal(
+			func(ctx context.Context) (Zone, error) { return r.logIn(ctx, site) },
+			func(ctx context.Context, zone Zone) error { return zone.Withdraw(ctx, site.host()) },
+			isNoSuchRecord,
+		),
 	}
-	return finalizer.UntilGone(kdelete.Request(ctx, r.gone, children, kdelete.Options{}))
+}
+
+func (r *reconciler) routingTask(site *Site) finalizer.Task {
+	return finalizer.Task{Name: "routing", Run: func(ctx context.Context) error {
+		children := r.gone.Targets(routingOf(site))
+		return finalizer.UntilGone(kdelete.Request(ctx, r.gone, children, kdelete.Options{}))
+	}}
+}
+
+func (r *reconciler) logIn(ctx context.Context, site *Site) (Zone, error) {
+	var login corev1.Secret
+	if err := r.client.Get(ctx, client.ObjectKey{Namespace: site.Namespace, Name: site.Spec.Login}, &login); err != nil {
+		return nil, err
+	}
+	return r.provider.LogIn(ctx, string(login.Data["token"]))
+}
+
+// routingOf returns the objects that send a Site its traffic.
+func routingOf(site *Site) []client.Object {
+	return []client.Object{
+		&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: gatewayNamespace, Name: site.host()}},
+		&networkingv1.IngressClass{
+			ObjectMeta: metav1.ObjectMeta{Name: site.host()},
+			Spec:       networkingv1.IngressClassSpec{Controller: "web.example.org/gateway"},
+		},
+	}
 }
 
 func (r *reconciler) publish(ctx context.Context, site *Site) error {
 	if site.Status.Published {
 		return nil
 	}
-	route := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: gatewayNamespace, Name: site.host()}}
-	class := &networkingv1.IngressClass{
-		ObjectMeta: metav1.ObjectMeta{Name: site.host()},
-		Spec:       networkingv1.IngressClassSpec{Controller: "web.example.org/gateway"},
-	}
-	for _, child := range []client.Object{route, class} {
+	for _, child := range routingOf(site) {
 		if err := r.client.Create(ctx, child); client.IgnoreAlreadyExists(err) != nil {
 			return err
 		}
 	}
-	if err := r.zone.Publish(ctx, site.host()); err != nil {
+	zone, err := r.logIn(ctx, site)
+	if err != nil {
+		return err
+	}
+	if err := zone.Publish(ctx, site.host()); err != nil {
 		return err
 	}
 	site.Status.Published = true

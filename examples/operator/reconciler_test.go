@@ -20,12 +20,13 @@ import (
 
 func TestASitesWholeLifeOnTheFakeClient(t *testing.T) {
 	ctx, zone := t.Context(), t.TempDir()
-	site := &Site{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "www"}}
+	site := &Site{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "www"}, Spec: SiteSpec{Login: "dns"}}
+	login := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "dns"}, Data: map[string][]byte{"token": []byte("any")}}
 	route := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: gatewayNamespace, Name: "www.shop"}}
 	class := &networkingv1.IngressClass{ObjectMeta: metav1.ObjectMeta{Name: "www.shop"}}
 
-	cluster := fake.NewClientBuilder().WithScheme(newScheme()).WithObjects(site).WithStatusSubresource(site).Build()
-	reconciler := newReconciler(cluster, kubegonetest.NewClient(cluster), &events.FakeRecorder{}, folderZone(zone))
+	cluster := fake.NewClientBuilder().WithScheme(newScheme()).WithObjects(site, login).WithStatusSubresource(site).Build()
+	reconciler := newReconciler(cluster, kubegonetest.NewClient(cluster), &events.FakeRecorder{}, folderProvider(zone))
 
 	reconcile := func() ctrl.Result {
 		t.Helper()
@@ -35,13 +36,14 @@ func TestASitesWholeLifeOnTheFakeClient(t *testing.T) {
 	}
 
 	reconcile()
-	if !exists(t, cluster, site) || !site.Status.Published || len(site.Finalizers) != 1 || !exists(t, cluster, route) || !exists(t, cluster, class) {
+	if !exists(t, cluster, site) || !site.Status.Published || len(site.Finalizers) == 0 || !exists(t, cluster, route) || !exists(t, cluster, class) {
 		t.Fatalf("not published: %+v", site)
 	}
 
 	// The gateway holds on to the route for a while.
 	route.Finalizers = []string{"web.example.org/drain"}
 	must(t, cluster.Update(ctx, route))
+	must(t, cluster.Delete(ctx, login))
 	must(t, cluster.Delete(ctx, site))
 	if result := reconcile(); result.RequeueAfter <= 0 || !exists(t, cluster, site) || !exists(t, cluster, route) {
 		t.Fatalf("did not wait for the route: %+v", result)
@@ -52,7 +54,7 @@ func TestASitesWholeLifeOnTheFakeClient(t *testing.T) {
 
 	route.Finalizers = nil
 	must(t, cluster.Update(ctx, route))
-	if result := reconcile(); !result.IsZero() || exists(t, cluster, site) || exists(t, cluster, class) {
+	if result := reconcile(); !result.IsZero() || exists(t, cluster, site) || exists(t, cluster, class) || exists(t, cluster, login) {
 		t.Errorf("did not finish: %+v", result)
 	}
 	if _, err := os.Stat(filepath.Join(zone, "www.shop")); !os.IsNotExist(err) {

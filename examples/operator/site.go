@@ -15,7 +15,14 @@ type Site struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitzero"`
 
+	Spec   SiteSpec   `json:"spec"`
 	Status SiteStatus `json:"status,omitzero"`
+}
+
+// SiteSpec is what a Site's user asks for.
+type SiteSpec struct {
+	// Login names a Secret whose key "token" opens the DNS provider.
+	Login string `json:"login"`
 }
 
 // SiteStatus is how a Site stands.
@@ -38,7 +45,7 @@ func (s *Site) host() string { return s.Name + "." + s.Namespace }
 // DeepCopyObject implements [runtime.Object].
 func (s *Site) DeepCopyObject() runtime.Object {
 	status := SiteStatus{Published: s.Status.Published, Conditions: slices.Clone(s.Status.Conditions)}
-	return &Site{TypeMeta: s.TypeMeta, ObjectMeta: *s.DeepCopy(), Status: status}
+	return &Site{TypeMeta: s.TypeMeta, ObjectMeta: *s.DeepCopy(), Spec: s.Spec, Status: status}
 }
 
 // DeepCopyObject implements [runtime.Object].

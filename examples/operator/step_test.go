@@ -37,7 +37,7 @@ func newDeletion(t *testing.T, builder *fake.ClientBuilder) deletion {
 	site := &Site{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "www", Finalizers: []string{siteFinalizer}}}
 	cluster := builder.WithScheme(newScheme()).WithObjects(site).Build()
 	must(t, cluster.Delete(t.Context(), site))
-	return deletion{t, cluster, site, finalizer.Cleanup{Client: kubegonetest.NewClient(cluster), Scheme: cluster.Scheme(), Finalizer: siteFinalizer, Limit: time.Hour}}
+	return deletion{t, cluster, site, finalizer.Cleanup{Client: kubegonetest.NewClient(cluster), Finalizer: siteFinalizer, Limit: time.Hour}}
 }
 
 // reconcile makes one attempt, whose task returns err.
@@ -111,7 +111,7 @@ func TestAStepTellsOfAwaitedHeldBackAndKeptChildren(t *testing.T) {
 	d := newDeletion(t, fake.NewClientBuilder().WithObjects(stuck, kept, needed))
 
 	step := d.deleteChildren()
-	const want = "task: not yet gone: configmap/stuck in shop; held back until then: secret/login in shop; left in place for a keep marker: configmap/kept in namespace shop"
+	const want = "task: not yet gone: configmap/stuck in namespace shop; held back until then: secret/login in namespace shop; left in place for a keep marker: configmap/kept in namespace shop"
 	if step.Message != want || len(step.Blockers()) != 1 || step.Blockers()[0].Finalizer != "example.org/drain" {
 		t.Errorf("the message is %q, and the blockers are %v", step.Message, step.Blockers())
 	}

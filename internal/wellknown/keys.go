@@ -54,11 +54,14 @@ type CleanupRecord struct {
 	Overdue bool `json:"overdue,omitempty"`
 	// Flapping says that the state has been changing quickly. Only the writer reads it.
 	Flapping bool `json:"flapping,omitempty"`
-	// Awaits are the first few objects that the cleanup waits to see gone.
+	// Awaits are the first few objects that the cleanup waits to see gone. On an object that
+	// cleanups need, they are all the objects of those cleanups.
 	Awaits []AwaitedObject `json:"awaits,omitempty"`
+	// Needs are the objects that are held for the cleanup.
+	Needs []AwaitedObject `json:"needs,omitempty"`
 }
 
-// AwaitedObject is an object that a cleanup has deleted.
+// AwaitedObject names an object in a record.
 type AwaitedObject struct {
 	Group     string `json:"group,omitempty"`
 	Kind      string `json:"kind"`

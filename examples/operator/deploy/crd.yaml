@@ -15,7 +15,13 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
+        required: [spec]
         properties:
+          spec:
+            type: object
+            required: [login]
+            properties:
+              login: {type: string, minLength: 1}
           status:
             type: object
             properties:

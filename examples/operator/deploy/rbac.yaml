@@ -1,5 +1,6 @@
 # The operator's ServiceAccount, with the permissions that it needs. The finalizer takes
-# get and patch on Sites; delete.Request takes get and delete on the children.
+# get and patch on Sites and on the Secrets that it holds; delete.Request
+# takes get and delete on the children.
 apiVersion: v1
 kind: Namespace
 metadata: {name: site-gateway}
@@ -14,6 +15,7 @@ metadata: {name: site-operator}
 rules:
 - {apiGroups: [web.example.org], resources: [sites], verbs: [get, list, watch, patch]}
 - {apiGroups: [web.example.org], resources: [sites/status], verbs: [update]}
+- {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, patch]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 - {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [create, get, delete]}
 ---
