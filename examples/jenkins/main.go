@@ -3,13 +3,20 @@
 //
 //	teardown -n build-42 -timeout 3m -junit teardown.xml deploy/
 //
+// With an approval step, one run writes a plan, and a later one is bound by it:
+//
+//	teardown -n staging -write-plan plan.json deploy/
+//	teardown -n staging -plan plan.json deploy/
+//
 // The exit code is that of the kubegone command, and 128 plus the signal's number
 // if the build was aborted.
 package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -32,7 +39,18 @@ func run() int {
 	namespace := flag.String("n", "", "`namespace` of the objects that name none; the default is the kubeconfig's")
 	timeout := flag.Duration("timeout", 3*time.Minute, "limit for the whole teardown")
 	junit := flag.String("junit", "teardown.xml", "`file` for the JUnit report")
+	writePlan := flag.String("write-plan", "", "change nothing, and write what would be destroyed to this `file`")
+	var options kdelete.Options
+	flag.Func("plan", "destroy nothing that this `file` from -write-plan does not list", func(path string) error {
+		options.Plan = &kubegone.Result{}
+		plan, err := os.ReadFile(path)
+		return cmp.Or(err, json.Unmarshal(plan, options.Plan))
+	})
 	flag.Parse()
+	options.Timeout = *timeout
+	if *writePlan != "" {
+		options.DryRun = kdelete.DryRunServer
+	}
 
 	// An aborted build gets SIGTERM. That ends the call, which still has a result.
 	signals := make(chan os.Signal, 1)
@@ -41,12 +59,17 @@ func run() int {
 	defer stop()
 
 	start := time.Now()
-	result, err := tearDown(ctx, flag.Args(), *namespace, *timeout)
+	result, err := tearDown(ctx, flag.Args(), *namespace, options)
 	if result == nil { // it ended before the cluster was asked
 		result = kubegone.ResultOf(err)
 	}
 	code := result.Status.ExitCode()
-	if err := publish(result, report.Options{Elapsed: time.Since(start)}, *junit); err != nil {
+	err = publish(result, report.Options{Elapsed: time.Since(start)}, *junit)
+	if *writePlan != "" {
+		plan, encodingErr := json.Marshal(result)
+		err = errors.Join(err, encodingErr, os.WriteFile(*writePlan, plan, 0o644))
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "cannot write the report:", err)
 		code = max(code, 1)
 	}
@@ -56,7 +79,7 @@ func run() int {
 	return code
 }
 
-func tearDown(ctx context.Context, paths []string, namespace string, timeout time.Duration) (*kubegone.Result, error) {
+func tearDown(ctx context.Context, paths []string, namespace string, options kdelete.Options) (*kubegone.Result, error) {
 	if len(paths) == 0 {
 		return nil, fmt.Errorf("%w: name the files or folders that the build deployed", kubegone.ErrInvalidInput)
 	}
@@ -82,7 +105,8 @@ func tearDown(ctx context.Context, paths []string, namespace string, timeout tim
 
 	log := report.NewLog(os.Stderr)
 	defer log.Stop()
-	return kdelete.Objects(ctx, client, deployed.Targets(), kdelete.Options{Timeout: timeout, Progress: log.Progress})
+	options.Progress = log.Progress
+	return kdelete.Objects(ctx, client, deployed.Targets(), options)
 }
 
 // publish writes the file first, since an aborted build's log may be closed.

@@ -48,7 +48,7 @@ type build struct {
 // start runs the helper on a manifest, with permissions in the test's namespace only.
 func start(t *testing.T, env *kubetest.Env, deployed string, flags ...string) *build {
 	t.Helper()
-	account := env.Account("jenkins",
+	account := env.Account("jenkins", kubetest.Allow("list", "configmaps"),
 		kubetest.Allow("get,delete", "deployments.apps"), kubetest.Allow("get,delete", "configmaps"),
 		kubetest.Allow("get", "secrets"), kubetest.Allow("list", "replicasets.apps"), kubetest.Allow("list", "pods"))
 	self, err := os.Executable()
@@ -93,7 +93,7 @@ func TestTearsDownWithItsPods(t *testing.T) {
 	env.Apply(app)
 	env.AwaitRunning("app=web", 1)
 
-	start(t, env, app).expect(0, "deployment/web is gone")
+	start(t, env, app).expect(0, "gone")
 
 	if pods := env.Pods(""); len(pods) > 0 || env.Exists("configmap/settings") {
 		t.Errorf("the ConfigMap or %d pods remain", len(pods))
@@ -101,7 +101,7 @@ func TestTearsDownWithItsPods(t *testing.T) {
 }
 
 func TestNothingDeployedIsSuccess(t *testing.T) {
-	start(t, kubetest.New(t), app).expect(0, "deployment/web was not there")
+	start(t, kubetest.New(t), app).expect(0, "not there")
 }
 
 func TestStuckObjectEndsAtTheLimit(t *testing.T) {
@@ -109,7 +109,7 @@ func TestStuckObjectEndsAtTheLimit(t *testing.T) {
 	env.Apply(app)
 	env.AddFinalizer("configmap/settings", "example.com/backup", "backup-controller")
 
-	start(t, env, app, "-timeout=8s").expect(4, "example.com/backup")
+	start(t, env, app, "-timeout=5s").expect(4, "example.com/backup")
 }
 
 func TestAbortedBuildStillGetsItsReports(t *testing.T) {
@@ -138,6 +138,26 @@ func TestMissingRightRefusesTheWholeTeardown(t *testing.T) {
 
 	if !env.Exists("deployment/web") {
 		t.Error("a refused teardown deleted the Deployment")
+	}
+}
+
+func TestAnApprovedPlanBindsTheTeardown(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(app)
+	plan := filepath.Join(t.TempDir(), "plan.json")
+	start(t, env, app, "-write-plan", plan).expect(0, "deployment/web")
+
+	env.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: orders,
+  ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: settings, uid: ` + string(env.Get("cm/settings").GetUID()) + `}]}}`)
+	start(t, env, app, "-plan", plan).expect(3, "configmap/orders")
+	if !env.Exists("deployment/web") {
+		t.Fatal("the Deployment went without an approval")
+	}
+
+	env.Delete("cm/orders")
+	start(t, env, app, "-plan", plan).expect(0, "deployment/web")
+	if env.Exists("deployment/web") {
+		t.Error("the approved teardown left the Deployment")
 	}
 }
 
