@@ -72,7 +72,7 @@ func TestLiveProgress(t *testing.T) {
 			s := online(t)
 			s.export("NO_COLOR", noColor)
 			s.held("a")
-			run := s.onTerminal("delete cm a").shows("0 of 1 gone").shows("s left").shows("cause:")
+			run := s.onTerminal("delete cm a").shows("0 of 1 gone").shows("s left").shows("cause (a guess):")
 			s.check(run.Process.Signal(os.Interrupt))
 			run.shows("Not gone").exits(130)
 			if colored := colorCode.MatchString(run.screen.String()); colored != (noColor == "") {
