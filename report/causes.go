@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/lists"
 )
@@ -13,7 +15,13 @@ import (
 // rootCauses returns the causes of some rows: first those that need someone to act, then the
 // uncertain ones, and within each those that hold the most.
 func rootCauses(rows []kubegone.Row) []kubegone.Cause {
-	causes := (&kubegone.Result{Objects: rows}).RootCauses()
+	alike := lists.GroupBy((&kubegone.Result{Objects: rows}).RootCauses(), func(cause kubegone.Cause) string {
+		return sentence(cause.Object, cause.Message, "")
+	})
+	causes := lists.Map(alike, func(same []kubegone.Cause) kubegone.Cause {
+		same[0].Affected = distinct(slices.Concat(lists.Map(same, func(cause kubegone.Cause) []kubegone.Ref { return cause.Affected })...))
+		return same[0]
+	})
 	outlooks := []kubegone.Outlook{kubegone.OutlookProgressing, kubegone.OutlookUnknown, kubegone.OutlookNeedsAction}
 	slices.SortStableFunc(causes, func(a, b kubegone.Cause) int {
 		return cmp.Or(slices.Index(outlooks, b.Outlook)-slices.Index(outlooks, a.Outlook), len(b.Affected)-len(a.Affected))
@@ -28,6 +36,7 @@ func fromCauses(causes []kubegone.Cause, rows []kubegone.Row, scan bool) []state
 	for _, row := range rows {
 		byObject[row.Object] = row
 	}
+	said := sets.New[string]()
 	return lists.Map(causes, func(cause kubegone.Cause) statement {
 		held := directlyHeld(cause, byObject)
 		s := statement{Blocker: cause.Blocker, line: sentence(cause.Object, cause.Message, "") + doubt(cause.Blocker) + extent(held)}
@@ -41,8 +50,11 @@ func fromCauses(causes []kubegone.Cause, rows []kubegone.Row, scan bool) []state
 			if link.Object.Name != "" && identity(link.Object) == identity(last) {
 				line = "it " + link.Message
 			}
-			s.effects = append(s.effects, line+doubt(link))
-			last, namespace = link.Object, cmp.Or(link.Object.Namespace, namespace)
+			if whole := sentence(link.Object, link.Message, ""); !said.Has(whole) {
+				said.Insert(whole)
+				s.effects = append(s.effects, line+doubt(link))
+				last, namespace = link.Object, cmp.Or(link.Object.Namespace, namespace)
+			}
 		}
 		if len(s.effects) > 1 && cause.Remedy.LastResort != nil { // which takes two more lines
 			s.effects = []string{strings.Join(s.effects, "; so ")}

@@ -34,7 +34,7 @@ func fromFindings(findings []kubegone.Finding, namespace string) []statement {
 		message, command string
 	}
 	groups := lists.GroupBy(findings, func(f kubegone.Finding) gist {
-		return gist{f.Reason, text.Gist(f.Message, f.Object.Name), f.Remedy.Command}
+		return gist{f.Reason, text.Gist(f.Message, f.Object.Name), commandThatMatters(f.Remedy)}
 	})
 	return lists.Map(groups, func(alike []kubegone.Finding) statement {
 		first := alike[0]

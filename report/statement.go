@@ -66,10 +66,20 @@ func (p *page) statements(s style, label string, all []statement) {
 type fix struct{ text, command, lastResort string }
 
 func fixOf(s statement) fix {
-	if s.Remedy.LastResort == nil {
-		return fix{s.Remedy.Text, s.Remedy.Command, ""}
+	f := fix{text: s.Remedy.Text, command: commandThatMatters(s.Remedy)}
+	if s.Remedy.LastResort != nil {
+		f.lastResort = s.Remedy.LastResort.Command
 	}
-	return fix{s.Remedy.Text, s.Remedy.Command, s.Remedy.LastResort.Command}
+	return f
+}
+
+// commandThatMatters returns a remedy's command, or "" if it only describes an object, for
+// which one example will do.
+func commandThatMatters(r kubegone.Remedy) string {
+	if r.Action != nil && r.Action.Verb == "describe" {
+		return ""
+	}
+	return r.Command
 }
 
 // byFix groups the statements that share a fix. So that a report stays short, a great many

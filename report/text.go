@@ -49,7 +49,9 @@ func (p *page) report(result *kubegone.Result, opts Options) {
 		p.paragraph("", bold, "also:", strings.Join(clauses, "; "))
 	}
 	p.warnings(lists.Without(warnings, isOutdated(result, causes)))
-	p.unseen(result.Unseen)
+	if !refused {
+		p.unseen(result.Unseen)
+	}
 }
 
 func succeeded(result *kubegone.Result) bool { return result.Status.ExitCode() == 0 }

@@ -97,6 +97,15 @@ func TestTextKeepsDifferentCausesApart(t *testing.T) {
 	}
 }
 
+func TestTextSaysAJobsFailureOnceForItselfAndWhatItHolds(t *testing.T) {
+	job := ref("Job", "shop", "drain")
+	cause := leaf(kubegone.ReasonJobFailed, job, "cannot create its pod", kubegone.Remedy{})
+	r := result(kubegone.StatusJobFailed, target(job, kubegone.OutcomeFailed, cause), target(ref("ConfigMap", "shop", "a"), kubegone.OutcomeHeldBack, cause))
+	if got := text(t, r, report.Options{}); strings.Count(got, "cannot create its pod") != 1 {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
 func TestTextStaysShortWhenEveryCauseDiffers(t *testing.T) {
 	r := result(kubegone.StatusStillPresent)
 	for i := range 5000 {

@@ -30,6 +30,7 @@ func TestEverySceneEndsAsTold(t *testing.T) {
 		`"main-credentials" not found`,
 		"password is wrong",
 		"ensemble-operator, which added",
+		"release/blog in namespace blog is uninstalled",
 		"secret/signing-key was kept",
 		"this holds 3 objects in 3 namespaces",
 		"The cluster is stopped",
