@@ -45,12 +45,11 @@ func ExampleWhy_report() {
 		fmt.Println(err)
 	}
 	// Output:
+	// Not gone: pod/relay in namespace edge is still present
 	// cause: node/edge-1 has stopped reporting, so nothing confirms whether its pods run or have stopped
 	//   fix: Bring the node back. If it is switched off for good, delete the Node object, and its pods go with it.
 	//        $ kubectl describe node/edge-1
-	//   last resort: If you know that its containers have stopped, remove the pod's record.
+	//   last resort: If you know that its containers have stopped, remove the pod's record. Risk: If they still run, a
+	//                replacement runs beside them, and both may write to the same data.
 	//        $ kubegone delete pod/relay -n edge --force
-	//        risk: If they still run, a replacement runs beside them, and both may write to the same data.
-	//
-	// pod/relay in namespace edge is still present
 }

@@ -16,6 +16,11 @@ func leaf(reason Reason, object Ref, message string, remedy Remedy) Blocker {
 	return Blocker{Reason: reason, Object: object, Message: message, Outlook: OutlookNeedsAction, Remedy: remedy}
 }
 
+func remedyOn(object Ref, verb, text, risk string, args ...string) *Remedy {
+	action := Action{Program: []string{"kubegone"}, Verb: verb, Objects: []Ref{object}, Args: args}
+	return &Remedy{Text: text, Command: action.String(), Risk: risk, Action: &action}
+}
+
 func target(object Ref, outcome Outcome, blockers ...Blocker) Row {
 	return Row{Object: object, Role: RoleTarget, Outcome: outcome, Blockers: blockers, DeleteSent: outcome == OutcomeDeleted}
 }
@@ -57,11 +62,8 @@ func deadOperator(n int) *Result {
 		widget := ref("Widget", "shop", fmt.Sprint("widget-", i))
 		dead := leaf(ReasonControllerNotReady, operator, "is scaled to zero", Remedy{
 			Text: "Start it again.", Command: "kubectl scale deployment/widget-operator -n ops --replicas=1", Risk: "It also acts on its other objects.",
-			LastResort: &Remedy{
-				Text:    "If the cleanup can never run, release the finalizer.",
-				Command: "kubegone release widget/" + widget.Name + " -n shop --finalizer=example.com/cleanup",
-				Risk:    "Whatever the finalizer would have cleaned up is left behind.",
-			},
+			LastResort: remedyOn(widget, "release", "If the cleanup can never run, release the finalizer.",
+				"Whatever the finalizer would have cleaned up is left behind.", "--finalizer=example.com/cleanup"),
 		})
 		dead.Inferred = true
 		chains = append(chains, link(ReasonFinalizerPending, widget, fmt.Sprintf("has finalizer example.com/cleanup, pending for %ds", 29+i%3), dead))
@@ -82,7 +84,7 @@ func slowNamespaces() *Result {
 	for i := range 10 {
 		namespace := ref("Namespace", "", fmt.Sprint("preview-", i))
 		pending := func(object Ref, message string) Blocker {
-			b := leaf(ReasonControlPlanePending, object, message, Remedy{Text: "Wait.", Command: "kubegone wait namespace/" + namespace.Name})
+			b := leaf(ReasonControlPlanePending, object, message, *remedyOn(namespace, "wait", "Wait.", ""))
 			b.Outlook = OutlookProgressing
 			return b
 		}
@@ -106,7 +108,7 @@ func stuckSnapshots() *Result {
 		snapshot, content := ref("VolumeSnapshot", fmt.Sprint("team-", i), "nightly"), ref("VolumeSnapshotContent", "", fmt.Sprint("snapcontent-", i))
 		failing := leaf(ReasonCleanupFailing, content, fmt.Sprintf("has a failing cleanup; its status says: may not delete snap-0a%d5519f3", i), Remedy{
 			Text: "Fix what the controller complains of.", Command: "kubectl logs deployment/disk-csi -n disk-csi --tail=100",
-			LastResort: &Remedy{Text: "Release the finalizer.", Command: "kubegone release volumesnapshotcontent/" + content.Name + " --finalizer=example.com/bound", Risk: "The stored snapshot stays."},
+			LastResort: remedyOn(content, "release", "Release the finalizer.", "The stored snapshot stays.", "--finalizer=example.com/bound"),
 		})
 		r.Objects = append(r.Objects, target(snapshot, OutcomeStillPresent,
 			link(ReasonFinalizerPending, snapshot, "waits for finalizer example.com/content",

@@ -22,7 +22,6 @@ import (
 const (
 	programName = "kubegone"
 	pluginName  = "kubectl gone"
-	verbWhy     = "why"
 )
 
 // An app is one run of the program.
@@ -42,10 +41,9 @@ type app struct {
 	format     format
 	junitPath  string
 
-	// verb is what the report says that the command does to its targets.
-	verb     string
-	progress *progress
-	junit    *junitFile
+	// command is the name of the subcommand, and verb what the report says that it does to its targets.
+	command, verb string
+	progress      *progress
 	// stdinTaken says that standard input has been read.
 	stdinTaken bool
 	exitCode   int
@@ -76,7 +74,7 @@ func (a *app) execute(ctx context.Context, args []string) int {
 		return a.exitCode
 	}
 	a.recoverOutputFlags(cmd.Flags(), args)
-	a.junit, _ = createJUnit(a.junitPath, cmd.Name()) // the usage error comes first
+	a.command = cmd.Name()
 	code := a.finish(ctx, nil, invalid("%s", strings.Join(strings.Fields(err.Error()), " ")))
 	fmt.Fprintf(os.Stderr, "See '%s --help'.\n", cmd.CommandPath())
 	return code
@@ -120,8 +118,9 @@ func (a *app) reporting(cmd *cobra.Command, run call) *cobra.Command {
 		defer cancel()
 
 		var result *kubegone.Result
-		var err error
-		if a.junit, err = createJUnit(a.junitPath, cmd.Name()); err == nil {
+		a.command = cmd.Name()
+		err := a.beginJUnit()
+		if err == nil {
 			a.progress = startProgress(ctx, a.format == formatText)
 			result, err = run(ctx, args)
 			a.progress.stop(result)

@@ -10,7 +10,7 @@ import (
 )
 
 func bindCatalogs(cmd *cobra.Command, paths *[]string) {
-	cmd.Flags().StringArrayVar(paths, "catalog", nil, "`file` of your own finalizers, keep markers, links and order; may be repeated")
+	cmd.Flags().StringArrayVar(paths, "catalog", nil, "`file` of your own finalizers, keep markers, links and order, of up to 1 MiB; may be repeated")
 	complete(cmd, "catalog", cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt))
 }
 

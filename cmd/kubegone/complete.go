@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/resolve"
 	"github.com/kubegone/kubegone/internal/text"
@@ -32,8 +33,8 @@ func complete(cmd *cobra.Command, flag string, completion cobra.CompletionFunc) 
 func offer(ctx context.Context, typed string, candidates func(context.Context) []string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
-	words := slices.DeleteFunc(candidates(ctx), func(word string) bool {
-		return !strings.HasPrefix(word, typed) || text.Command(word) != word // the shell must not act on it
+	words := lists.Where(candidates(ctx), func(word string) bool {
+		return strings.HasPrefix(word, typed) && text.Command(word) == word // the shell must not act on it
 	})
 	slices.Sort(words)
 	return slices.Compact(words), cobra.ShellCompDirectiveNoFileComp

@@ -47,7 +47,7 @@ func (a *app) finish(ctx context.Context, result *kubegone.Result, err error) in
 
 	code := result.Status.ExitCode()
 	// The file comes first: a reader of standard output may keep us waiting.
-	lost := errors.Join(a.junit.finish(result, elapsed), a.print(result, elapsed))
+	lost := errors.Join(a.writeJUnit(result, elapsed), a.print(result, elapsed))
 	if lost != nil {
 		complain(lost)
 		code = cmp.Or(code, kubegone.StatusFailed.ExitCode())
@@ -87,7 +87,7 @@ func (a *app) printText(file *os.File, result *kubegone.Result, elapsed time.Dur
 	if isTerminal(file) {
 		result = a.progress.withoutShown(result)
 	}
-	if a.verb == verbWhy {
+	if a.command == "why" {
 		elapsed = 0 // nothing was waited for
 	}
 	return report.Text(file, result, report.Options{Width: textWidth(file), Color: wantsColor(file), Elapsed: elapsed, Verb: a.verb})

@@ -62,7 +62,7 @@ func (p *policyFlags) gracePeriod() (*time.Duration, error) {
 	switch {
 	case p.now && p.graceSeconds >= 0:
 		return nil, invalid("--now and --grace-period cannot go together")
-	case p.force && (p.now || p.graceSeconds > 0):
+	case p.force && p.now, p.force && p.graceSeconds > 0:
 		return nil, invalid("--force means no grace period, so it cannot go with --now or a --grace-period above 0")
 	case p.force:
 		return ptr.To(time.Duration(0)), nil

@@ -31,7 +31,7 @@ func (a *app) bindTargets(cmd *cobra.Command, t *targetFlags) {
 	flags := cmd.Flags()
 	bindList(flags, &t.files, "filename", "f", "manifest `file` or folder of up to 64 MiB, or - for standard input")
 	flags.BoolVarP(&t.recursive, "recursive", "R", false, "read the folders within a folder too")
-	flags.StringVarP(&t.kustomization, "kustomize", "k", "", "`folder` of a kustomization")
+	flags.StringVarP(&t.kustomization, "kustomize", "k", "", "`folder` of a kustomization, built with no plugins and within the same limit")
 	flags.StringVarP(&t.labels, "selector", "l", "", "label selector, such as app=cart; it filters -f and -k too")
 	flags.StringVar(&t.fields, "field-selector", "", "field selector, such as status.phase=Failed")
 	flags.BoolVar(&t.all, "all", false, "every object of the type")
@@ -46,15 +46,20 @@ func (t *targetFlags) fromManifest() bool { return len(t.files) > 0 || t.kustomi
 
 // check refuses flags that contradict each other.
 func (t *targetFlags) check(args []string, namespace string) error {
-	othersGiven := t.fromManifest() || len(args) > 0 || t.fields != "" || t.all
+	named := t.fromManifest() || len(args) > 0
+	othersGiven := named || t.fields != "" || t.all
+	onlyReleases := len(t.releases) > 0 && !othersGiven && !t.allKinds
+	widened := t.labels != "" || t.allNamespaces
+	needsType := t.fields != "" || t.all || t.allNamespaces
+	selects := t.labels != "" || t.fields != ""
 	switch {
-	case len(t.releases) > 0 && !othersGiven && !t.allKinds && (t.labels != "" || t.allNamespaces):
+	case onlyReleases && widened:
 		return invalid("--helm-release takes no selector or -A; for another namespace, write NAMESPACE/NAME")
 	case t.allKinds && t.labels == "":
 		return invalid("--all-kinds needs a label selector, given with -l")
 	case t.allKinds && othersGiven:
 		return invalid("--all-kinds takes -l, and no type, manifest or other selector")
-	case !t.fromManifest() && len(args) == 0 && !t.allKinds && (len(t.releases) == 0 || othersGiven):
+	case !named && !t.allKinds && !onlyReleases:
 		return invalid("say which objects: TYPE NAME, TYPE/NAME, TYPE with -l or --all, -f FILE, -k DIR, or --helm-release NAME")
 	case t.fromManifest() && len(args) > 0:
 		return invalid("give either a manifest or %q, not both", args[0])
@@ -62,9 +67,9 @@ func (t *targetFlags) check(args []string, namespace string) error {
 		return invalid("-f and -k cannot go together")
 	case t.recursive && len(t.files)+len(t.exceptions) == 0:
 		return invalid("-R needs -f")
-	case t.fromManifest() && (t.fields != "" || t.all || t.allNamespaces):
+	case t.fromManifest() && needsType:
 		return invalid("--field-selector, --all and -A do not apply to a manifest")
-	case t.all && (t.labels != "" || t.fields != ""):
+	case t.all && selects:
 		return invalid("--all and a selector cannot go together")
 	case t.allNamespaces && namespace != "":
 		return invalid("-A and -n cannot go together")
@@ -110,7 +115,7 @@ func (a *app) resolve(ctx context.Context, t *targetFlags, args []string) (*clus
 		if !qualified {
 			namespace, name = base.Namespace, release
 		}
-		if name == "" || qualified && namespace == "" {
+		if name == "" || strings.HasPrefix(release, "/") {
 			return nil, nil, invalid("--helm-release: %q is neither NAME nor NAMESPACE/NAME", release)
 		}
 		targets = append(targets, kubegone.Target{HelmRelease: name, Namespace: namespace, DefaultNamespace: cluster.namespace})

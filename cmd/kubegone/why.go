@@ -36,7 +36,6 @@ Nothing is changed. The exit code is 4 if anything is present, and 0 if not.`,
 		if err != nil {
 			return nil, err
 		}
-		a.verb = verbWhy
 		options.Progress = a.progress.event
 		return explain.Why(ctx, cluster.client, targets, options)
 	})
