@@ -99,10 +99,10 @@ func (d *deletion) reportLeftBehind(ctx context.Context) {
 	for _, objects := range lists.GroupBy(slices.CompactFunc(left, func(a, b *apiclient.Object) bool { return a.ID == b.ID }), groupOf) {
 		f := kubegone.Finding{
 			Check: "leftovers", Severity: kubegone.SeverityWarning, Reason: kubegone.ReasonLeftBehind, Object: refs.Of(objects[0]), Message: "stays",
-			Remedy: remedy.DeleteAll("If it is no longer needed, delete it.", lists.Map(objects, refs.Of), "It is gone for good, with any data."),
+			Remedy: remedy.DeleteAll("If no longer needed, delete what stays.", lists.Map(objects, refs.Of), "It is gone for good, with any data."),
 		}
 		if groupOf(objects[0]).marked {
-			f.Remedy = remedy.DeleteAll("If it is no longer needed, delete it in spite of its keep marker.", lists.Map(objects, refs.Of), f.Remedy.Risk, "--ignore-keep")
+			f.Remedy = remedy.DeleteAll("If no longer needed, delete what stays, in spite of its keep marker.", lists.Map(objects, refs.Of), f.Remedy.Risk, "--ignore-keep")
 		}
 		if len(objects) > 1 {
 			f.Message += ", and so " + text.Agree(len(objects)-1, "does ", "do ") + text.Some(lists.Map(objects[1:], func(o *apiclient.Object) string { return refs.Of(o).String() }))

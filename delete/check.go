@@ -31,7 +31,7 @@ func (d *deletion) preflight(ctx context.Context) error {
 }
 
 func (d *deletion) check(ctx context.Context, checks preflight.Checks) []kubegone.Finding {
-	return slices.Concat(d.set.Violations(), checks.Run(ctx, (*preflight.Set)(d.set)))
+	return slices.Concat(d.set.Violations(ctx), checks.Run(ctx, (*preflight.Set)(d.set)))
 }
 
 // checkAgain judges a set that has been read again, by the protections and the caller's own checks.

@@ -77,8 +77,12 @@ func TestEveryDeleteIsPinnedAndNamesItsPolicy(t *testing.T) {
 			t.Errorf("%s got DELETEs for UIDs %q, want one for %s", object.GetName(), uids[object.GetName()], object.GetUID())
 		}
 	}
-	if overhead := len(requests()) - len(objects); overhead > 10 {
-		t.Errorf("made %d requests besides the DELETEs", overhead)
+	reads := map[string]int{}
+	for _, request := range requests().Verb("get", "list") {
+		reads[request.ObjectRef.Resource+"."+request.ObjectRef.APIGroup]++
+	}
+	if reads["limitranges."] != 1 || reads["configmaps."] > 4 {
+		t.Errorf("the reads are %v, want one list of each kind", reads)
 	}
 }
 

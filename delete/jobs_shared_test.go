@@ -28,21 +28,21 @@ func finishJob(env *kubetest.Env, name string) {
 type jobRun struct {
 	t      *testing.T
 	cancel func()
-	// joined is closed once it waits for another run's Job.
-	joined, ended chan struct{}
-	result        *kubegone.Result
-	err           error
+	// waiting is closed once it waits for another run's Job.
+	waiting, ended chan struct{}
+	result         *kubegone.Result
+	err            error
 }
 
 func startJobRun(t *testing.T, env *kubetest.Env, config *rest.Config, target string) *jobRun {
 	env.Apply(configMap(target))
 	ctx, cancel := context.WithCancel(t.Context())
-	r := &jobRun{t: t, cancel: cancel, joined: make(chan struct{}), ended: make(chan struct{})}
+	r := &jobRun{t: t, cancel: cancel, waiting: make(chan struct{}), ended: make(chan struct{})}
 	client, chosen := expect.Client(t, config), targets(t, env, "cm", target)
 	opts := delete.Options{Timeout: ample, CleanupJobs: jobs(env, "wipe", annotated(simulate.RunTimeAnnotation, "1h"))}
 	opts.Progress = func(_ context.Context, event kubegone.Event) {
-		if strings.Contains(event.Message, "which another run started") {
-			close(r.joined)
+		if strings.Contains(event.Message, "waiting for another run") {
+			close(r.waiting)
 		}
 	}
 	go func() {
@@ -60,71 +60,53 @@ func (r *jobRun) ends(want kubegone.Status) *kubegone.Result {
 	return r.result
 }
 
-// shareJob returns a run that has created a Job, and one that has joined it.
-func shareJob(t *testing.T, env *kubetest.Env, joinAs *rest.Config) (creator, joiner *jobRun) {
+// twoRuns returns a run that has created a Job, and one that waits for its name.
+func twoRuns(t *testing.T, env *kubetest.Env) (first, second *jobRun) {
 	t.Helper()
-	creator = startJobRun(t, env, env.Config(), "a")
+	first = startJobRun(t, env, env.Config(), "a")
 	env.AwaitRunning("job-name=wipe", 1)
-	joiner = startJobRun(t, env, joinAs, "b")
+	second = startJobRun(t, env, env.Config(), "b")
 	select {
-	case <-joiner.joined:
-	case <-joiner.ended:
-		t.Fatalf("the second run did not join: %v", joiner.err)
+	case <-second.waiting:
+	case <-second.ended:
+		t.Fatalf("the second run did not wait: %v", second.err)
 	}
-	return creator, joiner
+	return first, second
 }
 
-func TestTwoRunsSeeTheirSharedJobComplete(t *testing.T) {
+func TestTwoRunsEachRunTheirOwnJob(t *testing.T) {
 	env := kubetest.New(t)
-	creator, joiner := shareJob(t, env, env.Config())
-	uid := env.Get("job/wipe").GetUID()
+	first, second := twoRuns(t, env)
+	pod := env.Pods("job-name=wipe")[0].UID
 
 	finishJob(env, "wipe")
+	ofFirst := expect.Row(t, first.ends(kubegone.StatusDone), "job/wipe")
+	env.Await("a new pod alone", func() bool {
+		pods := env.Pods("job-name=wipe")
+		return len(pods) == 1 && pods[0].UID != pod
+	})
+	untouched(t, env, "configmap/b")
+	finishJob(env, "wipe")
 
-	for _, r := range []*jobRun{creator, joiner} {
-		row := expect.Row(t, r.ends(kubegone.StatusDone), "job/wipe")
-		if row.Outcome != kubegone.OutcomeCompleted || row.Object.UID != uid {
-			t.Errorf("got %+v, want the one Job completed", row)
-		}
+	ofSecond := expect.Row(t, second.ends(kubegone.StatusDone), "job/wipe")
+	if ofSecond.Outcome != kubegone.OutcomeCompleted || ofSecond.Object == ofFirst.Object {
+		t.Errorf("got %+v, want a Job of its own completed", ofSecond)
 	}
 	noJobLeft(t, env, "wipe")
 }
 
-func TestAnAbortedRunLeavesASharedJobRunning(t *testing.T) {
-	for _, who := range []string{"creator", "joiner"} {
-		t.Run(who, func(t *testing.T) {
-			env := kubetest.New(t)
-			aborted, other := shareJob(t, env, env.Config())
-			if who == "joiner" {
-				aborted, other = other, aborted
-			}
-
-			aborted.cancel()
-
-			if remaining := aborted.ends(kubegone.StatusJobFailed).Remaining(); len(remaining) != 1 {
-				t.Errorf("%v remain, want the target alone", remaining)
-			}
-			untouched(t, env, "job/wipe")
-			finishJob(env, "wipe")
-			other.ends(kubegone.StatusDone)
-		})
-	}
-}
-
-func TestARunThatCannotMarkAJobAsSharedStartsItAgain(t *testing.T) {
+func TestAnAbortedRunLeavesAnothersJobRunning(t *testing.T) {
 	env := kubetest.New(t)
-	creator, joiner := shareJob(t, env, env.Account("deployer", kubetest.Allow("get,delete", "configmaps"), kubetest.Allow("create,get,delete", "jobs.batch")))
-	first := env.Pods("job-name=wipe")[0].UID
+	first, second := twoRuns(t, env)
 
-	creator.cancel()
+	second.cancel()
 
-	creator.ends(kubegone.StatusJobFailed)
-	env.Await("a new pod alone", func() bool {
-		pods := env.Pods("job-name=wipe")
-		return len(pods) == 1 && pods[0].UID != first
-	})
+	if remaining := second.ends(kubegone.StatusJobFailed).Remaining(); len(remaining) != 1 {
+		t.Errorf("%v remain, want the target alone", remaining)
+	}
+	untouched(t, env, "job/wipe", "configmap/b")
 	finishJob(env, "wipe")
-	expect.Outcomes(t, joiner.ends(kubegone.StatusDone), outcomes{"job/wipe": kubegone.OutcomeCompleted})
+	first.ends(kubegone.StatusDone)
 }
 
 // olderServer renames the field hostname in what is created, so that the server

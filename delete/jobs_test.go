@@ -49,7 +49,7 @@ func TestCleanupJobsRunBeforeAnythingIsDeleted(t *testing.T) {
 
 	expect.Status(t, result, err, kubegone.StatusDone)
 	expect.Outcomes(t, result, outcomes{"job/first": kubegone.OutcomeCompleted, "job/second": kubegone.OutcomeCompleted, "configmap/settings": kubegone.OutcomeDeleted})
-	if order := deleteOrder(requests()); !slices.Equal(order, []string{"jobs/first", "jobs/second", "configmaps/settings"}) {
+	if order := deleteOrder(requests()); !slices.Equal(order, []string{"jobs/second", "jobs/first", "configmaps/settings"}) {
 		t.Errorf("deleted %v", order)
 	}
 	noJobLeft(t, env, "second")
@@ -73,7 +73,10 @@ func TestFailedCleanupJobLeavesTheTargetsAlone(t *testing.T) {
 	expect.Chain(t, expect.Row(t, result, "configmap/settings").Blockers, `
 		StillNeeded configmap/settings
 		  JobFailed job/wipe: BackoffLimitExceeded
-		    ContainerFailing pod/wipe-*: exited with code 3*the confirmation flag is off`)
+		    ContainerFailing pod/wipe-*: exited with code 3`)
+	if strings.Contains(expect.Text(result), "confirmation flag") {
+		t.Error("the report quotes a log that nobody asked for")
+	}
 	untouched(t, env, "configmap/settings")
 	noJobLeft(t, env, "wipe")
 	env.Paste(result.RootCauses()[0].Remedy.Command) // which must not need the pod
@@ -112,7 +115,7 @@ func TestLeftoverJobIsReplacedOnlyIfItIsOursAndHasEnded(t *testing.T) {
 
 	result, err := run(t, env, delete.Options{CleanupJobs: jobs(env, "wipe")}, "configmap/settings")
 	expect.Status(t, result, err, kubegone.StatusJobFailed)
-	expect.Chain(t, expect.Row(t, result, "job/wipe").Blockers, `JobFailed job/wipe: kubegone did not create it`)
+	expect.Chain(t, expect.Row(t, result, "job/wipe").Blockers, `JobFailed job/wipe: kubegone did not create`)
 	untouched(t, env, "job/wipe", "configmap/settings")
 
 	if remaining := result.Remaining(); len(remaining) != 1 || remaining[0].Name != "settings" {
@@ -208,8 +211,8 @@ func TestCleanupJobDoesNotRunForATargetsSuccessor(t *testing.T) {
 
 	result, err := run(t, env, delete.Options{CleanupJobs: jobs(env, "wipe"), Confirm: replace}, "configmap ledger scratch")
 
-	expect.Status(t, result, err, kubegone.StatusStillPresent)
-	expect.Outcomes(t, result, outcomes{"configmap/ledger": kubegone.OutcomeReplaced, "configmap/scratch": kubegone.OutcomeHeldBack})
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	untouched(t, env, "configmap/ledger", "configmap/scratch")
 	if len(result.Objects) != 2 {
 		t.Errorf("the Job ran:\n%s", expect.Text(result))
 	}

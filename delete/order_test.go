@@ -2,7 +2,6 @@ package delete_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -83,19 +82,23 @@ func TestDeadOperatorHoldsBackAllThatItWillNeed(t *testing.T) {
 
 func TestWorkloadThatAFinalizerMayNeedStaysAndTheRemedyDeletesIt(t *testing.T) {
 	env := kubetest.New(t)
-	env.Operator(simulate.Operator{Cleanup: cleanup(func(string) error {
-		if len(env.Pods("app=cart")) > 0 {
-			return errors.New("the pool is still in use")
-		}
-		return nil
-	})})
-	env.Apply(stream(widget("pool"), deployment("cart")))
-	env.AwaitRunning("app=cart", 2)
+	env.Apply(deployment("cart"))
+	env.Operator(simulate.Operator{Cleanup: func(ctx context.Context, _ *rest.Config, _ *unstructured.Unstructured) error {
+		<-ctx.Done() // it waits in silence
+		return ctx.Err()
+	}})
+	env.Apply(widget("pool"))
 
-	result, err := run(t, env, delete.Options{FailFast: true}, "namespace/$NS")
+	result, err := run(t, env, delete.Options{Timeout: brief}, "namespace/$NS")
 
 	expect.Status(t, result, err, kubegone.StatusStillPresent)
 	untouched(t, env, "deployment/cart", "namespace/$NS")
+	i := slices.IndexFunc(result.Findings, func(f kubegone.Finding) bool { return f.Reason == kubegone.ReasonStillNeeded })
+	if i < 0 {
+		t.Fatalf("no remedy deletes the workload:\n%s", expect.Text(result))
+	}
+	env.Paste(result.Findings[i].Remedy.Command)
+	gone(t, env, "deployment/cart")
 }
 
 func TestOwnedObjectGoesThroughItsRootOnce(t *testing.T) {

@@ -61,7 +61,6 @@ func TestReleaseGoesBetweenItsHooksAndItsRecordsLast(t *testing.T) {
 	)
 	env.Helm("install", "cart", chart)
 	env.Helm("upgrade", "cart", chart)
-	env.Patch("configmap/ledger", `{"metadata": {"annotations": {"helm.sh/resource-policy": null}}}`)
 	config, requests := env.Audited()
 	client := expect.Client(t, config)
 
@@ -107,12 +106,26 @@ func TestFailedHookLeavesTheReleaseAndRunsAgain(t *testing.T) {
 	if jobs[0] == jobs[1] {
 		t.Error("the second run did not run the hook again")
 	}
-	result, err := delete.Request(t.Context(), expect.Client(t, env.Config()), cart(env), delete.Options{})
-	expect.Status(t, result, err, kubegone.StatusInvalid)
+	output, err := env.TryHelm("upgrade", "cart", env.Chart(configMap("new")))
+	if err == nil {
+		t.Errorf("Helm upgraded a release that is being uninstalled: %s", output)
+	}
 
-	result, err = delete.Request(t.Context(), expect.Client(t, env.Config()), cart(env), delete.Options{NoHooks: true})
+	result, err := runOn(t, env, delete.Options{NoHooks: true}, cart(env))
 	expect.Status(t, result, err, kubegone.StatusDone)
+	gone(t, env, "job/drain")
 	uninstalled(t, env)
+}
+
+func TestAMarkerThatOnlyTheRecordHasKeepsItsObject(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(configMap("ledger", "annotations: {helm.sh/resource-policy: keep}")))
+	env.Patch("configmap/ledger", `{"metadata": {"annotations": {"helm.sh/resource-policy": null}}}`)
+
+	result, err := runOn(t, env, delete.Options{}, cart(env))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "configmap/ledger")
 }
 
 func TestHookThatCannotStartRefuses(t *testing.T) {
@@ -156,7 +169,7 @@ func TestHalfUninstalledReleaseIsFinished(t *testing.T) {
 			env.RemoveFinalizers("configmap/settings", "example.com/hold")
 
 			// The exception spares the test from lifting the policy.
-			except := kubegone.Filter{Except: targets(t, env, "configmap/settings")}
+			except := kubegone.Filter{Except: targets(t, env, "configmap/settings serviceaccount/default")}
 			result, err := runOn(t, env, delete.Options{}, filtered(except, cart(env)...))
 
 			expect.Status(t, result, err, kubegone.StatusDone)
@@ -204,7 +217,9 @@ spec: {group: $GROUP, scope: Namespaced, names: {kind: Widget, plural: widgets},
 	result, err = runOn(t, env, delete.Options{IgnoreKeep: true}, cart(env))
 
 	expect.Status(t, result, err, kubegone.StatusDone)
-	expect.Findings(t, result.Findings, "Warning Protected configmap/shared: Helm release till")
+	expect.Findings(t, result.Findings, `
+		Warning Protected configmap/shared: Helm release till
+		Warning LeftBehind customresourcedefinition/widgets.*`)
 	gone(t, env, "configmap/settings", firstRecord)
 	untouched(t, env, "configmap/shared", "crd/widgets.$GROUP", "secret/sh.helm.release.v1.till.v1")
 }
@@ -250,7 +265,7 @@ func TestKeepGoingRefusesAReleaseAsAWhole(t *testing.T) {
 	env := kubetest.New(t)
 	env.Helm("install", "cart", env.Chart(configMap("settings"), serviceAccount("app", ""), hookJob("drain", hook("pre-delete", 0, ""), "", "")))
 	env.Helm("install", "till", env.Chart(serviceAccount("till", "")))
-	env.DenyByPolicy("configmap", "DELETE", "there is a change freeze")
+	env.Apply(configMap("ledger", ownedBy(env, "configmap/settings"), `annotations: {kubegone/keep: "true"}`))
 	both := append(cart(env), kubegone.Target{HelmRelease: "till", Namespace: env.Namespace})
 
 	result, _ := runOn(t, env, delete.Options{KeepGoing: true, DryRun: delete.DryRunServer}, both)
@@ -285,7 +300,7 @@ func TestReleaseThatAFilterLeavesIsNotCalledKeptIfItsNamespaceGoes(t *testing.T)
 	for want, set := range map[bool][]kubegone.Target{true: young, false: append(targets(t, env, "namespace/$NS"), young...)} {
 		result, err := runOn(t, env, delete.Options{DryRun: delete.DryRunServer}, set)
 		expect.Status(t, result, err, kubegone.StatusDone)
-		if strings.Contains(expect.Text(result), "was kept") != want {
+		if strings.Contains(expect.Text(result), "would be kept") != want {
 			t.Errorf("the report is:\n%s", expect.Text(result))
 		}
 	}

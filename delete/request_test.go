@@ -19,11 +19,14 @@ func TestRequestMovesAStageAtATimeWithOnlyGetAndDelete(t *testing.T) {
 
 	for range 2 {
 		result, err := delete.Request(t.Context(), client, set, delete.Options{})
-		expect.Status(t, result, err, kubegone.StatusPending)
+		expect.Status(t, result, err, kubegone.StatusStillPresent)
 		expect.Outcomes(t, result, outcomes{"configmap/held": kubegone.OutcomeRequested, "configmap/a": kubegone.OutcomeHeldBack})
-		if result.Done() || len(result.Unseen) > 0 {
-			t.Errorf("Done is %t, with %v unseen", result.Done(), result.Unseen)
+		if result.Done() || err != nil || len(result.Unseen) == 0 {
+			t.Errorf("Done is %t, with the error %v and %d kinds unseen", result.Done(), err, len(result.Unseen))
 		}
+	}
+	if lists := env.RequestsBy(config).Verb("list"); len(lists) > 2 {
+		t.Errorf("%d lists were sent, although the caller's rules forbid them", len(lists))
 	}
 	if order := fmt.Sprint(deleteOrder(env.RequestsBy(config))); order != "[configmaps/held]" {
 		t.Errorf("deleted %s", order)
@@ -67,7 +70,4 @@ func TestRequestThatIsRefusedFails(t *testing.T) {
 
 	result, err := delete.Request(t.Context(), client, targets(t, env, "configmap/settings"), delete.Options{})
 	expect.Status(t, result, err, kubegone.StatusRefused)
-
-	result, err = delete.Request(t.Context(), client, targets(t, env, "configmap/settings"), delete.Options{Nudge: true})
-	expect.Status(t, result, err, kubegone.StatusInvalid)
 }

@@ -117,9 +117,10 @@ func TestSkipAndOnly(t *testing.T) {
 	choosing := func(checks preflight.Checks) caller { return c.with(preflight.Options{Checks: checks}) }
 
 	c.refuses(kept+"\n"+recreated, "configmap/settings")
-	choosing(preflight.Checks{Skip: []string{"keep"}}).warns(recreated, "configmap/settings")
-	choosing(preflight.Checks{Only: []string{"keep"}}).refuses(kept, "configmap/settings")
-	choosing(preflight.Checks{Only: []string{"keep"}, Skip: []string{"keep"}}).passes("configmap/settings")
+	choosing(preflight.Checks{Skip: []string{"keep"}}).refuses(kept+"\n"+recreated, "configmap/settings")
+	choosing(preflight.Checks{Skip: []string{"recreated"}}).refuses(kept, "configmap/settings")
+	choosing(preflight.Checks{Only: []string{"recreated"}, Skip: []string{"recreated"}}).refuses(kept, "configmap/settings")
+	choosing(preflight.Checks{Only: []string{"rights"}}).refuses(kept, "configmap/settings")
 }
 
 func TestBadChoiceOfChecks(t *testing.T) {
@@ -138,13 +139,13 @@ func TestBadChoiceOfChecks(t *testing.T) {
 }
 
 func TestEveryCheckIsInTheManual(t *testing.T) {
-	page, err := os.ReadFile("../docs/preflight.md")
+	page, err := os.ReadFile("../docs/protecting.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, check := range preflight.Builtin() {
 		if !strings.Contains(string(page), "| `"+check.Name+"` |") {
-			t.Errorf("docs/preflight.md has no row for the check %q", check.Name)
+			t.Errorf("docs/protecting.md has no row for the check %q", check.Name)
 		}
 	}
 }

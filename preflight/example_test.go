@@ -57,8 +57,8 @@ func ExampleCheck() {
 			return findings, nil
 		},
 	}
-	checks := preflight.Checks{Extra: []preflight.Check{production}, Skip: []string{"keep"}}
-	result, _ := preflight.Run(ctx, client, targets, preflight.Options{Checks: checks})
+	checks := preflight.Checks{Extra: []preflight.Check{production}}
+	result, _ := preflight.Run(ctx, client, targets, preflight.Options{Checks: checks, IgnoreKeep: true})
 
 	fmt.Println(result.Status, result.Findings)
 	// Output: Refused [secret/keys is in production]

@@ -26,7 +26,9 @@ func keep(_ context.Context, set *affected.Set) []kubegone.Finding {
 	}
 	gaps := lists.Where(set.GapsOfLive(), func(gap graph.Gap) bool {
 		if gap.Cause() == graph.Forbidden {
-			return gap.Type == graph.Contains || gap.Type == graph.Reclaims
+			inNamespace := gap.Type == graph.Contains && set.Graph().Object(gap.Of).IsNamespace()
+			acceptedInCRD := gap.Type == graph.Contains && set.Intent().DeleteInstances // or else it is refused
+			return inNamespace || acceptedInCRD || gap.Type == graph.Reclaims
 		}
 		return set.Policy().MayHide(set.Graph(), gap) && !set.Policy().Refuses(set.Graph(), gap)
 	})

@@ -91,6 +91,8 @@ func TestAPIsThatHoldUpANamespace(t *testing.T) {
 		_, _, err := c.Clientset.Discovery().ServerGroupsAndResources()
 		return err != nil
 	})
+	c.refuses("Blocking APIUnavailable namespace/$NS: has no ready endpoints\nWarning APIUnavailable "+apiService, "namespace/$NS")
+	c.opts.Checks.Skip = []string{"keep"}
 	c.warns("Warning APIUnavailable "+apiService, "namespace/$NS")
 	c.passes("namespace/$NS", apiService)
 	c.Delete(apiService)

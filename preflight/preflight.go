@@ -60,7 +60,7 @@ func Run(ctx context.Context, client *kubegone.Client, targets []kubegone.Target
 		if err != nil {
 			return err
 		}
-		err = set.Judge(set.BeforeHooks(slices.Concat(set.Violations(), opts.Checks.Run(ctx, (*Set)(set)))), opts.Strict)
+		err = set.Judge(set.BeforeHooks(slices.Concat(set.Violations(ctx), opts.Checks.Run(ctx, (*Set)(set)))), opts.Strict)
 		if err != nil {
 			return err
 		}

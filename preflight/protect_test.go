@@ -22,6 +22,9 @@ func TestEverySpellingOfAKeepMarker(t *testing.T) {
 	}{
 		{`annotations: {kubegone/keep: "true"}`, true},
 		{`annotations: {kubegone/keep: " TRUE "}`, true},
+		{`annotations: {kubegone/keep: ""}`, true},
+		{`labels: {kubegone/keep: "yes"}`, true},
+		{`annotations: {helm.sh/resource-policy: retain}`, true},
 		{`annotations: {helm.sh/resource-policy: keep}`, true},
 		{`annotations: {helm.sh/resource-policy: "Keep\n"}`, true},
 		{`annotations: {argocd.argoproj.io/sync-options: Delete=false}`, true},
@@ -33,7 +36,6 @@ func TestEverySpellingOfAKeepMarker(t *testing.T) {
 		{`annotations: {kapp.k14s.io/delete-strategy: orphan}`, true},
 
 		{`annotations: {kubegone/keep: "false"}`, false},
-		{`annotations: {kubegone/keep: ""}`, false},
 		{`annotations: {argocd.argoproj.io/sync-options: Prune=false}`, false},
 		{`annotations: {kustomize.toolkit.fluxcd.io/prune: enabled}`, false},
 		{`labels: {helm.sh/resource-policy: keep}`, false},
@@ -119,7 +121,7 @@ func TestNamespaceWithAllOfAClusterScopedKind(t *testing.T) {
 	zones := c.Expand("zones.$GROUP")
 
 	c.run(c.all(zones), kubegone.StatusRefused, "Blocking PolicyConflict zone: namespace $NS does not narrow")
-	c.run([]kubegone.Target{{Type: zones, Namespace: c.Namespace, LabelSelector: "tier=test"}}, kubegone.StatusDone, "Warning PolicyConflict zone")
+	c.run([]kubegone.Target{{Type: zones, Namespace: c.Namespace, LabelSelector: "tier=test"}}, kubegone.StatusRefused, "Blocking PolicyConflict zone")
 	c.run([]kubegone.Target{{Type: zones, DefaultNamespace: c.Namespace, All: true}}, kubegone.StatusDone, "")
 }
 

@@ -73,7 +73,7 @@ func liveOwner(ctx context.Context, set *affected.Set, item *affected.Item, refe
 func listedBy(ctx context.Context, set *affected.Set, item *affected.Item) string {
 	view := set.View()
 	for _, entry := range view.Catalog().Inventories() {
-		if entry.Of == nil || entry.Of.GroupKind() != item.Resource.GroupKind() {
+		if entry.Of == nil || !entry.Of.Is(item.Resource.GroupKind()) || item.Namespace == "" {
 			continue
 		}
 		resource := view.Find(ctx, entry.Manager.GroupKind())

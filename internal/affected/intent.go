@@ -46,6 +46,8 @@ type Intent struct {
 	NoPredictions bool
 	// Resumes lets a later call go on with a search that the client's rate limit cuts short.
 	Resumes bool
+	// observes says that somebody else deletes, and may well ignore keep markers.
+	observes bool
 }
 
 // Batch returns the deletion of some objects.

@@ -2,6 +2,7 @@ package affected
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -9,6 +10,7 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/guard"
 	"github.com/kubegone/kubegone/internal/lists"
@@ -17,10 +19,15 @@ import (
 )
 
 // Violations returns the refusals that no choice of checks turns off.
-func (s *Set) Violations() []kubegone.Finding {
+func (s *Set) Violations(ctx context.Context) []kubegone.Finding {
 	violations := s.policy.Check(s.graph, s.query.RootIDs(), s.intent.Propagation)
 	// A search that may yet succeed leaves its target unverified, and refuses nothing.
 	violations = lists.Without(violations, func(v guard.Violation) bool { return v.Reason == guard.Unsearched && v.Gap.Cause() == graph.Slow })
+	for i, v := range violations {
+		if v.Reason == guard.Unsearched {
+			violations[i].Causes = s.explainer.APIBlockers(ctx, []cache.ListError{{Resource: v.Gap.Resource, Err: v.Gap.Err}})
+		}
+	}
 	return slices.Concat(s.forbidden, guard.Findings(violations))
 }
 

@@ -19,7 +19,7 @@ import (
 // ToDelete finds what deleting some targets would destroy, and gives every object a row.
 // The only error is bad input.
 func ToDelete(ctx context.Context, c *operation.Call, targets []kubegone.Target, intent Intent) (*Set, error) {
-	s, err := choose(ctx, c, targets, intent, true)
+	s, err := choose(ctx, c, targets, intent)
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +37,7 @@ func ToDelete(ctx context.Context, c *operation.Call, targets []kubegone.Target,
 
 // ToAwait is like [ToDelete], for targets that somebody else deletes.
 func ToAwait(ctx context.Context, c *operation.Call, targets []kubegone.Target, dependents kubegone.Dependents) (*Set, error) {
-	s, err := choose(ctx, c, targets, Intent{Dependents: dependents, IgnoreKeep: true}, false)
+	s, err := choose(ctx, c, targets, Intent{Dependents: dependents, observes: true})
 	if err == nil {
 		s.read(ctx)
 	}
@@ -47,7 +47,7 @@ func ToAwait(ctx context.Context, c *operation.Call, targets []kubegone.Target, 
 // ToExplain returns the targets that exist, and what the others have left behind. The chain
 // of a target that exists covers what it holds.
 func ToExplain(ctx context.Context, c *operation.Call, targets []kubegone.Target, dependents kubegone.Dependents) (*Set, error) {
-	s, err := choose(ctx, c, targets, Intent{Dependents: dependents, IgnoreKeep: true}, false)
+	s, err := choose(ctx, c, targets, Intent{Dependents: dependents, observes: true})
 	if err != nil {
 		return nil, err
 	}

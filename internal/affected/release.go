@@ -16,7 +16,7 @@ import (
 // ToRelease is like [ToAwait], for targets that are to lose finalizers. Approved, if it is
 // set, is the result of a dry run.
 func ToRelease(ctx context.Context, c *operation.Call, targets []kubegone.Target, approved *kubegone.Result) (*Set, error) {
-	s, err := choose(ctx, c, targets, Intent{IgnoreKeep: true, Approved: approved}, false)
+	s, err := choose(ctx, c, targets, Intent{Approved: approved, observes: true})
 	if err != nil {
 		return nil, err
 	}

@@ -27,12 +27,12 @@ import (
 // This file decides which of the objects that targets stand for are to go.
 
 // choose resolves targets, and sorts out those that are missing or protect themselves.
-func choose(ctx context.Context, c *operation.Call, targets []kubegone.Target, intent Intent, byDryRun bool) (*Set, error) {
+func choose(ctx context.Context, c *operation.Call, targets []kubegone.Target, intent Intent) (*Set, error) {
 	err := intent.validate()
 	if err != nil {
 		return nil, err
 	}
-	selection, err := resolve.Select(ctx, c, targets, byDryRun)
+	selection, err := resolve.Select(ctx, c, targets, !intent.observes)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +79,7 @@ func directness(match resolve.Match) int {
 
 func newPolicy(catalog *wellknown.Catalog, intent Intent, selection *resolve.Selection) *guard.Policy {
 	policy := &guard.Policy{
-		Catalog: catalog, IgnoreKeep: intent.IgnoreKeep, DeleteInstances: intent.DeleteInstances, AcceptGaps: intent.AcceptGaps,
+		Catalog: catalog, IgnoreKeep: intent.IgnoreKeep || intent.observes, DeleteInstances: intent.DeleteInstances, AcceptGaps: intent.AcceptGaps,
 		Named: sets.New[apiclient.ID](), Releases: sets.New[helm.ID](), Markers: map[apiclient.ID]string{},
 	}
 	for _, match := range selection.Matches {
@@ -124,9 +124,8 @@ func (s *Set) addMatch(ctx context.Context, match resolve.Match) {
 	if excepted && object.Terminating() {
 		return // it can be called neither kept nor this call's to wait for
 	}
-	skipsMarked := match.Target.Name == "" || match.Target.FromManifest
 	switch {
-	case excepted, skipsMarked && s.policy.Protects(object):
+	case excepted, s.skipsForItsMarker(match):
 		s.kept, s.query.Others = append(s.kept, match), append(s.query.Others, object)
 	case match.Target.AllKinds && s.isControlled(object):
 		s.selection.Unchosen = append(s.selection.Unchosen, match)
@@ -135,6 +134,17 @@ func (s *Set) addMatch(ctx context.Context, match resolve.Match) {
 		s.targets, s.query.Roots = append(s.targets, match), append(s.query.Roots, object)
 	}
 	s.call.Include(rowOf(match, ""))
+}
+
+// skipsForItsMarker reports whether a match is left out without a refusal. That is so unless it
+// was asked for by name. Whoever uninstalls a release leaves what is marked, too.
+func (s *Set) skipsForItsMarker(match resolve.Match) bool {
+	policy := *s.policy
+	if match.Target.HelmRelease != "" {
+		policy.IgnoreKeep = s.intent.IgnoreKeep
+	}
+	byName := match.Target.Name != "" && !match.Target.FromManifest
+	return !byName && policy.KeepMarker(match.Object) != ""
 }
 
 // addMissing records a target that is not there, or could not be read.

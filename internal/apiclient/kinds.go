@@ -3,6 +3,7 @@ package apiclient
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
@@ -46,8 +47,8 @@ func (k *Kinds) add(resource *Resource) {
 	}
 	k.all = append(k.all, resource)
 	k.versions[resource.GroupResource()] = append(known, resource)
-	if other := k.byKind[resource.GroupKind()]; other == nil || !other.Can("delete") && resource.Can("delete") {
-		k.byKind[resource.GroupKind()] = resource
+	if other := k.byKind[folded(resource.GroupKind())]; other == nil || !other.Can("delete") && resource.Can("delete") {
+		k.byKind[folded(resource.GroupKind())] = resource
 	}
 }
 
@@ -62,8 +63,12 @@ func (k *Kinds) merge(other *Kinds) {
 func (k *Kinds) Versions(resource *Resource) []*Resource { return k.versions[resource.GroupResource()] }
 
 // Find returns the preferred resource for a kind, or nil. Of two resources with one
-// kind, it takes the one that can be deleted.
-func (k *Kinds) Find(kind schema.GroupKind) *Resource { return k.byKind[kind] }
+// kind, it takes the one that can be deleted. Capitals make no difference.
+func (k *Kinds) Find(kind schema.GroupKind) *Resource { return k.byKind[folded(kind)] }
+
+func folded(kind schema.GroupKind) schema.GroupKind {
+	return schema.GroupKind{Group: kind.Group, Kind: strings.ToLower(kind.Kind)}
+}
 
 // At returns the resource for a kind at a version if that is served, else at the
 // preferred one, or nil.

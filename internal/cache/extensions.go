@@ -25,6 +25,9 @@ type Condition struct {
 type CRD struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
+		Versions []struct {
+			Served bool `json:"served"`
+		} `json:"versions"`
 		Conversion struct {
 			Webhook struct {
 				ClientConfig admissionv1.WebhookClientConfig `json:"clientConfig"`
@@ -39,6 +42,15 @@ type CRD struct {
 // Established reports whether the server has ever served the CRD's kind.
 func (c *CRD) Established() bool {
 	return slices.ContainsFunc(c.Status.Conditions, func(c Condition) bool { return c.Type == "Established" && c.Status == "True" })
+}
+
+func (c *CRD) servesAVersion() bool {
+	for _, version := range c.Spec.Versions {
+		if version.Served {
+			return true
+		}
+	}
+	return false
 }
 
 // Converter returns the Service behind the conversion webhook, or nil.

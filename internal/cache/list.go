@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -148,18 +149,24 @@ func (v *View) Instances(ctx context.Context, crd *apiclient.Object) Listing {
 	plural, group, _ := strings.Cut(crd.Name, ".")
 	unserved := &apiclient.Resource{Group: group, Name: plural}
 	kinds, err := v.reader.FreshKinds(ctx, group)
-	if err != nil {
-		return Listing{ListErrors: []ListError{{unserved, err}}}
-	}
-	for _, resource := range kinds.Preferred() {
-		if resource.Group == group && resource.Name == plural {
+	// Discovery takes a moment to learn of a new CRD, and to forget one that has gone.
+	for began, pauses := time.Now(), apiclient.Backoff(); err == nil; kinds, err = v.reader.Rediscover(ctx, group) {
+		resource := kinds.AtVersion(unserved, "")
+		if resource != nil {
 			return v.ListKinds(ctx, "", resource)
 		}
+		definition, err := apiclient.Get[CRD](ctx, v.ReaderFor(apiclient.CRDs), apiclient.CRDs, "", crd.Name)
+		switch {
+		case Absent(err), err == nil && !definition.Established():
+			return Listing{} // it has never been able to have any
+		case err != nil:
+			return Listing{ListErrors: []ListError{{unserved, err}}}
+		case !definition.servesAVersion(), time.Since(began) > evidenceRetryBudget:
+			return Listing{ListErrors: []ListError{{unserved, &apiclient.Failure{Kind: apiclient.NotServed, Err: errNoVersion}}}}
+		}
+		apiclient.Sleep(ctx, pauses.NextBackOff()) // if ctx ends, the next request says so
 	}
-	if definition, err := Whole[CRD](ctx, v, crd); Absent(err) || err == nil && !definition.Established() {
-		return Listing{} // it has never been able to have any
-	}
-	return Listing{ListErrors: []ListError{{unserved, &apiclient.Failure{Kind: apiclient.NotServed, Err: errNoVersion}}}}
+	return Listing{ListErrors: []ListError{{unserved, err}}}
 }
 
 var childKinds = map[schema.GroupKind][]*apiclient.Resource{

@@ -46,8 +46,9 @@ type Violation struct {
 	Through *apiclient.Object
 	// Detail is the marker, or what else there is to say of the object.
 	Detail string
-	// Gap is what could not be listed, for Unsearched.
-	Gap graph.Gap
+	// Gap is what could not be listed, for Unsearched, and Causes are why, if that is known.
+	Gap    graph.Gap
+	Causes []kubegone.Blocker
 }
 
 // Check returns what has to stay, and would go with some roots. It passes over what is

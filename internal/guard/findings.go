@@ -68,9 +68,13 @@ func finding(alike []Violation) kubegone.Finding {
 		f.Remedy = remedy.Describe("Make a new plan, and have that approved.", subject)
 	case Unsearched:
 		f.Reason = GapReason(v.Gap)
-		f.Message = goesWith + "may take along something that has to stay, since " + v.Gap.Resource.String() + " cannot be listed: " + text.Clip(v.Gap.Err.Error())
-		f.Remedy = remedy.SkipCheck("To go ahead unchecked", "keep").With(
-			remedy.Look("Repair that API first.", "kubectl", "get", "apiservices"))
+		why, repair := text.Clip(v.Gap.Err.Error()), remedy.Look("Repair that API first.", "kubectl", "get", v.Gap.Resource.String())
+		if len(v.Causes) > 0 {
+			leaf := diagnose.Leaf(v.Causes[0])
+			why, repair = diagnose.Sentence(leaf), leaf.Remedy
+		}
+		f.Message = goesWith + "may take along something that has to stay, since " + v.Gap.Resource.String() + " cannot be listed: " + why
+		f.Remedy = remedy.SkipCheck("To go ahead unchecked", "keep").With(repair)
 	}
 	return f
 }

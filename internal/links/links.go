@@ -110,7 +110,7 @@ func (l Link) Fit(kind schema.GroupKind) Fit {
 	if l.kind != "" {
 		// A typed reference that gives no group may mean a built-in kind.
 		builtin := !l.exactGroup && apiclient.BuiltinGroup(kind.Group)
-		if l.kind == kind.Kind && (inGroup || builtin) {
+		if strings.EqualFold(l.kind, kind.Kind) && (inGroup || builtin) {
 			return FitsExactly
 		}
 		return NoFit

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone/internal/affected"
@@ -13,6 +12,7 @@ import (
 	"github.com/kubegone/kubegone/internal/links"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // references follows the links by name that lead to the items of a set.
@@ -36,9 +36,11 @@ type linksRead struct {
 // of those with finalizers, and of the kinds that could refer to them.
 func (r *reader) readReferences(ctx context.Context) {
 	s := &references{reader: r, byName: map[string][]*apiclient.Object{}, looksOutside: len(r.Targets()) > 1 || r.needsOthers()}
-	groups, referrerKinds := sets.New[string](), sets.New[schema.GroupKind]()
+	groups, referrerKinds := sets.New[string](), sets.New[wellknown.Kind]()
 	for _, item := range r.withFinalizers {
-		referrerKinds.Insert(r.view.Catalog().Referrers(item.Resource.GroupKind())...)
+		for _, kind := range r.view.Catalog().Referrers(item.Resource.GroupKind()) {
+			referrerKinds.Insert(wellknown.Kind(kind))
+		}
 		if item.Resource.Custom() {
 			groups.Insert(item.Resource.Group)
 		}
@@ -46,7 +48,8 @@ func (r *reader) readReferences(ctx context.Context) {
 	mayMatter := func(item *affected.Item) bool {
 		kind := item.Resource.GroupKind()
 		sameProject := item.Resource.Custom() && slices.ContainsFunc(groups.UnsortedList(), func(group string) bool { return links.SameProject(group, kind.Group) })
-		return r.hasFinalizer(item.ID) || sameProject || referrerKinds.Has(kind) || r.view.Catalog().Inventory(kind, item.Finalizers) != nil
+		refers := slices.ContainsFunc(referrerKinds.UnsortedList(), func(referrer wellknown.Kind) bool { return referrer.Is(kind) })
+		return r.hasFinalizer(item.ID) || sameProject || refers || r.view.Catalog().Inventory(kind, item.Finalizers) != nil
 	}
 	referrers := lists.Where(r.items, mayMatter)
 	if len(referrers) == 0 || r.isOneDelete() {

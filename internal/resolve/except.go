@@ -10,7 +10,6 @@ import (
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
-	"github.com/kubegone/kubegone/internal/text"
 )
 
 // An Exception is an object that stays. It has no UID if the caller may not read it.
@@ -57,8 +56,7 @@ func (s *Selection) addExceptions(ctx context.Context, c *operation.Call) error 
 		}
 	}
 	if len(objects) == 0 && len(byName) > 0 {
-		return operation.Invalid("none of the %s exists, such as %s, so every target would go; to mean that, give no exceptions",
-			text.Count(len(found), "exception"), diagnose.Where(found[0].Ref))
+		return operation.Invalid("nothing that is excepted exists, such as %s, so every target would go; to mean that, give no exceptions", diagnose.Where(found[0].Ref))
 	}
 	for _, object := range objects {
 		s.Exceptions = append(s.Exceptions, Exception{object, "is excepted"})

@@ -78,7 +78,7 @@ func (s sections) followedBy(next sections) sections {
 // IsNamespace reports whether deleting an object of this kind deletes the
 // namespace of the same name.
 func (c *Catalog) IsNamespace(kind schema.GroupKind) bool {
-	return slices.ContainsFunc(c.entries.NamespaceKinds, func(entry *Kind) bool { return entry.GroupKind() == kind })
+	return slices.ContainsFunc(c.entries.NamespaceKinds, func(entry *Kind) bool { return entry.Is(kind) })
 }
 
 // group is an API group.

@@ -558,6 +558,13 @@ inventories:
   - {label: argocd.argoproj.io/instance}
   - {label: app.kubernetes.io/instance, shared: true}
   sparesKinds: [{group: apiextensions.k8s.io, kind: CustomResourceDefinition}]
+# The snapshot controller adds this finalizer only if the content's policy is Delete.
+- group: snapshot.storage.k8s.io
+  kind: VolumeSnapshot
+  path: status.boundVolumeSnapshotContentName
+  of: {group: snapshot.storage.k8s.io, kind: VolumeSnapshotContent}
+  prunesWhen:
+  - finalizer: snapshot.storage.kubernetes.io/volumesnapshot-bound-protection
 - group: operators.coreos.com
   kind: Subscription
   path: status.installedCSV

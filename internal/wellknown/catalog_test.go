@@ -193,3 +193,11 @@ func TestExamplesInTheManualAreValid(t *testing.T) {
 		with(t, string(example[1]))
 	}
 }
+
+func TestAKindMatchesWhateverItsCapitals(t *testing.T) {
+	catalog := with(t, `{inventories: [{group: example.com, kind: Appbundle, path: spec.a, of: {kind: Secret}}], finalizers: [{name: a/b, group: example.com, kind: Appbundle, remover: us}]}`)
+	kind := schema.ParseGroupKind("AppBundle.example.com")
+	if catalog.Inventory(kind, nil) == nil || catalog.Finalizer(kind, "a/b").Remover != "us" {
+		t.Error("the entries match nothing")
+	}
+}

@@ -66,14 +66,14 @@ type Inventory struct {
 // Inventory returns the entry for a manager of a kind that has some finalizers, or nil.
 func (c *Catalog) Inventory(kind schema.GroupKind, finalizers []string) *Inventory {
 	return first(c.entries.Inventories, func(entry *Inventory) bool {
-		return entry.Manager.GroupKind() == kind || slices.Contains(finalizers, entry.Finalizer)
+		return entry.Manager.Is(kind) || slices.Contains(finalizers, entry.Finalizer)
 	})
 }
 
 // IsManager reports whether objects of a kind, which has some categories, can be managers.
 func (c *Catalog) IsManager(kind schema.GroupKind, categories []string) bool {
 	return slices.ContainsFunc(c.entries.Inventories, func(entry *Inventory) bool {
-		return entry.Manager.GroupKind() == kind || slices.Contains(categories, entry.Category)
+		return entry.Manager.Is(kind) || slices.Contains(categories, entry.Category)
 	})
 }
 
@@ -138,7 +138,7 @@ func (i *Inventory) Fate(manager map[string]any, kind schema.GroupKind, object m
 	differs := func(label, value string) bool { return label != "" && object.GetLabels()[label] != value }
 	needsMark := len(i.PrunesOnlyMarked) > 0 && (len(i.OnlyMarkedWhen) == 0 || i.OnlyMarkedWhen.anyHolds(manager))
 	switch {
-	case slices.Contains(i.SparesKinds, Kind(kind)),
+	case slices.ContainsFunc(i.SparesKinds, func(spared Kind) bool { return spared.Is(kind) }),
 		firstMark(i.SparesMarked, object).Key != "",
 		i.SparesOwned && len(object.GetOwnerReferences()) > 0,
 		needsMark && firstMark(i.PrunesOnlyMarked, object).Key == "",

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -20,10 +21,16 @@ type Kind struct {
 // GroupKind returns k as apimachinery's type.
 func (k Kind) GroupKind() schema.GroupKind { return schema.GroupKind(k) }
 
+// Is reports whether k stands for a kind. Capitals make no difference, since an entry that
+// got one wrong would otherwise match nothing, and nobody would notice.
+func (k Kind) Is(kind schema.GroupKind) bool {
+	return k.Group == kind.Group && strings.EqualFold(k.Kind, kind.Kind)
+}
+
 // covers is for the entries where a group alone stands for all of its kinds, and
 // nothing for every kind.
 func (k Kind) covers(kind schema.GroupKind) bool {
-	return k == Kind{} || k == Kind{Group: kind.Group} || k.GroupKind() == kind
+	return k == Kind{} || k == Kind{Group: kind.Group} || k.Is(kind)
 }
 
 func (k Kind) validate() error {

@@ -25,7 +25,7 @@ func (c *Catalog) References(from schema.GroupKind) []*Reference {
 	var found []*Reference
 	for _, entry := range c.entries.References {
 		replaced := slices.ContainsFunc(found, func(earlier *Reference) bool { return earlier.Path == entry.Path })
-		if entry.From.GroupKind() == from && !replaced {
+		if entry.From.Is(from) && !replaced {
 			found = append(found, entry)
 		}
 	}
@@ -36,7 +36,7 @@ func (c *Catalog) References(from schema.GroupKind) []*Reference {
 func (c *Catalog) Referrers(to schema.GroupKind) []schema.GroupKind {
 	var kinds []schema.GroupKind
 	for _, entry := range c.entries.References {
-		if entry.To.GroupKind() == to && !slices.Contains(kinds, entry.From.GroupKind()) {
+		if entry.To.Is(to) && !slices.Contains(kinds, entry.From.GroupKind()) {
 			kinds = append(kinds, entry.From.GroupKind())
 		}
 	}
@@ -100,5 +100,5 @@ func (p Pattern) validate() error {
 
 // Matches reports whether the pattern stands for an object.
 func (p Pattern) Matches(object ObjectName) bool {
-	return p.Of.GroupKind() == object.GroupKind && matches(cmp.Or(p.Namespace, "*"), object.Namespace) && matches(cmp.Or(p.Name, "*"), object.Name)
+	return p.Of.Is(object.GroupKind) && matches(cmp.Or(p.Namespace, "*"), object.Namespace) && matches(cmp.Or(p.Name, "*"), object.Name)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -57,7 +58,10 @@ func Text(result *kubegone.Result) string {
 // in its error alike. It also holds the result to what every result promises.
 func Status(t testing.TB, result *kubegone.Result, err error, want kubegone.Status) {
 	t.Helper()
-	agrees := kubegone.StatusOf(err) == want || want == kubegone.StatusPending && err == nil
+	// A request that has to be repeated has no error.
+	underWay := slices.ContainsFunc(result.Objects, func(row kubegone.Row) bool { return row.Outcome == kubegone.OutcomeRequested })
+	mayLackError := want == kubegone.StatusPending || want == kubegone.StatusStillPresent && underWay
+	agrees := kubegone.StatusOf(err) == want || mayLackError && err == nil
 	if result.Status != want || !agrees {
 		t.Fatalf("status %s with error %v, want %s\n%s", result.Status, err, want, Text(result))
 	}

@@ -1,0 +1,183 @@
+package delete_test
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/delete"
+	"github.com/kubegone/kubegone/internal/testing/expect"
+	"github.com/kubegone/kubegone/internal/testing/kubetest"
+	"github.com/kubegone/kubegone/preflight"
+)
+
+// This file has a test for each reason for which something stays.
+
+const keep = `annotations: {kubegone/keep: "true"}`
+
+func claim(name string, metadata ...string) string {
+	return fmt.Sprintf("{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {%s}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}",
+		strings.Join(append(metadata, "name: "+name), ", "))
+}
+
+func TestAKeptDependentOfAnyKindRefusesEveryFormOfDeletion(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("login"))
+	env.Apply(claim("data", keep, ownedBy(env, "configmap/login")))
+	client, set := expect.Client(t, env.Config()), targets(t, env, "configmap/login")
+
+	for _, opts := range []delete.Options{{}, {Dependents: kubegone.DependentsNone}, {Order: delete.OrderNone}, {Checks: preflight.Checks{Only: []string{"rights"}, Skip: []string{"keep"}}}} {
+		opts.Timeout = ample
+		result, err := delete.Objects(t.Context(), client, set, opts)
+		expect.Status(t, result, err, kubegone.StatusRefused)
+		result, err = delete.Request(t.Context(), client, set, opts)
+		expect.Status(t, result, err, kubegone.StatusRefused)
+	}
+
+	untouched(t, env, "configmap/login", "pvc/data")
+}
+
+func TestAMarkerThatOnlyTheManifestHasKeepsItsObject(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("ledger"))
+
+	result, err := runOn(t, env, delete.Options{}, listed(t, env, configMap("ledger", keep)))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "configmap/ledger")
+}
+
+func TestWhatInheritsItsLabelFromAnExceptionStays(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(configMap("old", "labels: {app: db}"), `{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db, labels: {app: db}}, spec: {selector: {matchLabels: {app: db}},
+  template: {metadata: {labels: {app: db}}, spec: {containers: [{name: main, image: db}]}},
+  volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]}}`))
+	env.Await("the claim and the pod", func() bool { return env.Exists("pvc/data-db-0") && env.Exists("pod/db-0") })
+	selector := func(kind string) kubegone.Target {
+		return kubegone.Target{Type: kind, Namespace: env.Namespace, LabelSelector: "app=db"}
+	}
+	except := kubegone.Filter{Except: targets(t, env, "statefulset/db")}
+
+	result, err := runOn(t, env, delete.Options{}, filtered(except, selector("pvc"), selector("pods"), selector("configmaps")))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "pvc/data-db-0", "pod/db-0")
+	gone(t, env, "configmap/old")
+}
+
+func TestExceptionsOfWhichNoneExistsAreBadInput(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("settings"))
+
+	result, err := runOn(t, env, delete.Options{}, filtered(kubegone.Filter{Except: targets(t, env, "configmap/setings")}, targets(t, env, "configmap/settings")...))
+
+	expect.Status(t, result, err, kubegone.StatusInvalid)
+	untouched(t, env, "configmap/settings")
+}
+
+func TestAManagerThatIsNoTargetMayNotPruneWorkloadsElsewhere(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	env.Apply(stream(namespace("$NS-prod"), claim("data", "namespace: $NS-prod")))
+	manage(env, "$NS-prod/data//PersistentVolumeClaim")
+	client, dry := withCatalog(t, env, widgetsPrune), delete.Options{Timeout: ample, DryRun: delete.DryRunServer}
+
+	result, err := delete.Objects(t.Context(), client, targets(t, env, "namespace/$NS"), delete.Options{Timeout: ample})
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	untouched(t, env, "widget/shop")
+
+	result, err = delete.Objects(t.Context(), client, targets(t, env, "namespace/$NS widgets.$GROUP/shop"), dry)
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Outcomes(t, result, outcomes{"persistentvolumeclaim/data": kubegone.OutcomePlanned})
+}
+
+func TestAReleasesNamespaceStaysForAnotherReleaseInIt(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(namespace("$NS-app")))
+	env.Helm("install", "till", env.Chart(configMap("settings")), "--namespace", env.Namespace+"-app")
+
+	result, err := runOn(t, env, delete.Options{}, cart(env))
+	expect.Status(t, result, err, kubegone.StatusRefused)
+
+	result, err = runOn(t, env, delete.Options{DryRun: delete.DryRunServer}, append(cart(env), targets(t, env, "namespace/$NS-app")...))
+	expect.Status(t, result, err, kubegone.StatusDone)
+}
+
+func TestTheVolumeOfAKeptClaimIsRefused(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(claim("data", keep), `{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS}, spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi},
+  csi: {driver: disk.example.com, volumeHandle: a}, claimRef: {namespace: $NS, name: data}}}`))
+
+	result, err := run(t, env, delete.Options{}, "pv/$NS")
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	untouched(t, env, "pv/$NS")
+}
+
+func TestACleanupJobsClaimStays(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("settings"))
+	backup := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: "backup"}}
+	backup.Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
+	backup.Spec.Resources.Requests = corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
+
+	result, err := run(t, env, delete.Options{CleanupJobs: jobs(env, "dump"), CleanupObjects: []runtime.Object{backup}}, "configmap/settings")
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Findings(t, result.Findings, "Warning LeftBehind persistentvolumeclaim/backup")
+	untouched(t, env, "pvc/backup")
+}
+
+func TestAPlanBindsAnotherProcess(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(deployment("web"), configMap("other")))
+	pod := env.AwaitRunning("app=web", 2)[0]
+	made, err := run(t, env, delete.Options{DryRun: delete.DryRunServer}, "deployment/web")
+	expect.Status(t, made, err, kubegone.StatusDone)
+	var plan kubegone.Result
+	stored, err := json.Marshal(made)
+	if err = errors.Join(err, json.Unmarshal(stored, &plan)); err != nil {
+		t.Fatal(err)
+	}
+
+	result, err := run(t, env, delete.Options{Plan: &plan}, "configmap/other")
+	expect.Status(t, result, err, kubegone.StatusInvalid)
+
+	env.Apply(claim("data", ownedBy(env, "deployment/web")))
+	result, err = run(t, env, delete.Options{Plan: &plan}, "deployment/web")
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	expect.Findings(t, result.Findings, "Blocking NotInPlan persistentvolumeclaim/data")
+
+	env.Delete("pvc/data")
+	env.Delete("pod/" + pod.Name)
+	env.AwaitRunning("app=web", 2)
+	result, err = run(t, env, delete.Options{Plan: &plan}, "deployment/web")
+	expect.Status(t, result, err, kubegone.StatusDone)
+}
+
+func TestRequestsUnderARateLimitCarryTheSearchOn(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("settings"))
+	config, requests := env.Audited()
+	config.QPS, config.Burst = 15, 5
+	client := expect.Client(t, config)
+
+	env.Await("the requests to be done", func() bool {
+		result, _ := delete.Request(t.Context(), client, targets(t, env, "configmap/settings"), delete.Options{Timeout: 1500 * time.Millisecond})
+		return result.Done()
+	})
+
+	gone(t, env, "configmap/settings")
+	if lists := requests().Verb("list").Resource("limitranges"); len(lists) > 2 {
+		t.Errorf("one kind was listed %d times", len(lists))
+	}
+}

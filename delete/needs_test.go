@@ -1,0 +1,115 @@
+package delete_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/delete"
+	"github.com/kubegone/kubegone/internal/testing/expect"
+	"github.com/kubegone/kubegone/internal/testing/kubetest"
+)
+
+// This file tests the order that pods, policies, definitions and annotations call for.
+
+// plansInOrder makes a dry run of a manifest, and checks that each object's stage is before the next one's.
+func plansInOrder(t *testing.T, env *kubetest.Env, set []kubegone.Target, objects ...string) *kubegone.Result {
+	t.Helper()
+	result, err := runOn(t, env, delete.Options{DryRun: delete.DryRunClient}, set)
+	expect.Status(t, result, err, kubegone.StatusDone)
+	for i := 1; i < len(objects); i++ {
+		first, then := expect.Row(t, result, env.Expand(objects[i-1])), expect.Row(t, result, env.Expand(objects[i]))
+		if first.Stage == 0 || first.Stage >= then.Stage {
+			t.Errorf("%s has stage %d, and %s has %d", first.Object, first.Stage, then.Object, then.Stage)
+		}
+	}
+	return result
+}
+
+func applied(t *testing.T, env *kubetest.Env, documents ...string) []kubegone.Target {
+	t.Helper()
+	env.Apply(stream(documents...))
+	return listed(t, env, documents...)
+}
+
+const rbacV1 = "apiVersion: rbac.authorization.k8s.io/v1"
+
+func TestAPodKeepsItsIdentityAndItsNodeAgent(t *testing.T) {
+	env := kubetest.New(t)
+	set := applied(t, env, serviceAccount("web", ""), "{"+rbacV1+", kind: Role, metadata: {name: web}}",
+		"{"+rbacV1+", kind: RoleBinding, metadata: {name: web}, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: web}, subjects: [{kind: ServiceAccount, name: web}]}",
+		deployment("web", "serviceAccountName: web"),
+		`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent}, spec: {selector: {matchLabels: {app: agent}},
+  template: {metadata: {labels: {app: agent}}, spec: {hostNetwork: true, nodeSelector: {none: such}, containers: [{name: main, image: agent}]}}}}`)
+	env.AwaitRunning("app=web", 2)
+
+	for _, needed := range []string{"serviceaccount/web", "role/web", "rolebinding/web", "daemonset/agent"} {
+		plansInOrder(t, env, set, "deployment/web", needed)
+	}
+}
+
+func TestAnAggregatedRoleGoesBeforeThoseThatFeedIt(t *testing.T) {
+	env := kubetest.New(t)
+	set := applied(t, env, "{"+rbacV1+", kind: ClusterRole, metadata: {name: $NS-part, labels: {feeds: $NS}}}",
+		"{"+rbacV1+", kind: ClusterRole, metadata: {name: $NS-whole}, aggregationRule: {clusterRoleSelectors: [{matchLabels: {feeds: $NS}}]}}")
+
+	plansInOrder(t, env, set, "clusterrole/$NS-whole", "clusterrole/$NS-part")
+}
+
+func TestAParameterGoesAfterItsBindingAndWhatThatGoverns(t *testing.T) {
+	env := kubetest.New(t)
+	apiVersion := "apiVersion: " + env.Resource("validatingadmissionpolicy").GroupVersion().String()
+	set := applied(t, env, configMap("limits"), claim("data"),
+		`{`+apiVersion+`, kind: ValidatingAdmissionPolicy, metadata: {name: $NS}, spec: {paramKind: {apiVersion: v1, kind: ConfigMap}, validations: [{expression: "true"}],
+  matchConstraints: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}},
+    resourceRules: [{operations: [UPDATE], apiGroups: [""], apiVersions: [v1], resources: [persistentvolumeclaims]}]}}}`,
+		`{`+apiVersion+`, kind: ValidatingAdmissionPolicyBinding, metadata: {name: $NS},
+  spec: {policyName: $NS, validationActions: [Deny], paramRef: {name: limits, namespace: $NS, parameterNotFoundAction: Deny}}}`)
+
+	plansInOrder(t, env, set, "validatingadmissionpolicybinding/$NS", "configmap/limits")
+	plansInOrder(t, env, targets(t, env, "namespace/$NS"), "persistentvolumeclaim/data", "namespace/$NS")
+}
+
+func TestInstancesGoBeforeTheDefinitionThatServesThem(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	env.CRD("CompositeController", kubetest.ClusterScoped)
+	set := applied(t, env, `{apiVersion: $GROUP/v1, kind: Widget, metadata: {name: main, finalizers: [$GROUP/compositecontroller-widgets]}}`,
+		`{apiVersion: $GROUP/v1, kind: CompositeController, metadata: {name: widgets}, spec: {parentResource: {apiVersion: $GROUP/v1, resource: widgets}}}`)
+
+	result := plansInOrder(t, env, set, "widget/main", "compositecontroller/widgets")
+	if after := expect.Row(t, result, "compositecontroller/widgets").After; !strings.Contains(after, "only while") {
+		t.Errorf("the definition goes after %q", after)
+	}
+
+	result = plansInOrder(t, env, set[1:])
+	expect.Findings(t, result.Findings, "Warning ControllerInUse compositecontroller/widgets: widget/main")
+}
+
+func TestOrderThatAnnotationsDeclare(t *testing.T) {
+	for name, annotations := range map[string]struct{ first, then string }{
+		"depends-on": {first: "config.kubernetes.io/depends-on: /namespaces/$NS/ConfigMap/then"},
+		"kapp":       {first: "kapp.k14s.io/change-group: app", then: "kapp.k14s.io/change-rule.a: delete after deleting app"},
+		"sync waves": {then: `argocd.argoproj.io/sync-wave: "-1"`},
+		"werf":       {then: `werf.io/delete-dependency-a: "state=absent,kind=ConfigMap,name=first"`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			env := kubetest.New(t)
+			set := applied(t, env, configMap("then", "annotations: {"+annotations.then+"}"), configMap("first", "annotations: {"+annotations.first+"}"))
+
+			plansInOrder(t, env, set, "configmap/first", "configmap/then")
+		})
+	}
+}
+
+func TestABadOrCircularAnnotationIsNamed(t *testing.T) {
+	env := kubetest.New(t)
+	needs := func(name string) string {
+		return "annotations: {config.kubernetes.io/depends-on: /namespaces/$NS/ConfigMap/" + name + "}"
+	}
+	set := applied(t, env, configMap("a", needs("b")), configMap("b", needs("a")), configMap("c", "annotations: {argocd.argoproj.io/sync-wave: late}"))
+
+	expect.Findings(t, plansInOrder(t, env, set).Findings, `
+		Warning PolicyConflict configmap/c: argocd.argoproj.io/sync-wave
+		Warning PolicyConflict configmap/a: config.kubernetes.io/depends-on, which is part of a cycle`)
+}

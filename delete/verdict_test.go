@@ -1,0 +1,123 @@
+package delete_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/delete"
+	"github.com/kubegone/kubegone/internal/testing/expect"
+	"github.com/kubegone/kubegone/internal/testing/kubetest"
+	"github.com/kubegone/kubegone/internal/wellknown"
+)
+
+// This file tests that a success is true of the cluster, whoever sent the DELETEs.
+
+const held = "finalizers: [example.com/hold]"
+
+func TestWhatAnAbsentTargetLeftStuckFailsEveryRun(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("owner", "labels: {app: shop}"))
+	env.Apply(configMap("child", held, "labels: {app: shop}", ownedBy(env, "configmap/owner")))
+	env.Delete("configmap/owner")
+	env.Await("the garbage collector", func() bool { return env.Terminating("configmap/child") })
+
+	for _, set := range [][]kubegone.Target{targets(t, env, "configmap/owner"), listed(t, env, configMap("owner"))} {
+		result, err := runOn(t, env, delete.Options{Timeout: brief, FailFast: true}, set)
+		expect.Status(t, result, err, kubegone.StatusStillPresent)
+		result, _ = delete.Request(t.Context(), expect.Client(t, env.Config()), set, delete.Options{Timeout: ample})
+		if result.Done() {
+			t.Error("a request is done while the child remains")
+		}
+	}
+
+	result, err := run(t, env, delete.Options{}, "configmap/never-was")
+	expect.Status(t, result, err, kubegone.StatusDone)
+}
+
+func TestAMisspeltKindIsBadInputWhileTheObjectThatWasMeantExists(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	env.Apply(widget("main"))
+
+	result, err := run(t, env, delete.Options{}, "widgts.$GROUP/main")
+	expect.Status(t, result, err, kubegone.StatusInvalid)
+
+	result, err = run(t, env, delete.Options{}, "widgts.$GROUP/other")
+	expect.Status(t, result, err, kubegone.StatusDone)
+}
+
+func TestAManifestsObjectThatComesBackFailsTheCall(t *testing.T) {
+	env := kubetest.New(t)
+	documents := []string{configMap("settings")}
+	env.Apply(documents[0])
+	putBack := once(kubegone.EventGone, func() { env.ApplyAs("deployer", documents[0]) })
+
+	result, err := runOn(t, env, delete.Options{Progress: putBack}, listed(t, env, documents...))
+
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	expect.Chain(t, expect.Row(t, result, "configmap/settings").Blockers, "Recreated configmap/settings: deployer")
+}
+
+func TestAReleaseIsNotAbsentWhileLiveObjectsNameIt(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(configMap("settings")))
+	env.Delete(firstRecord)
+
+	result, err := runOn(t, env, delete.Options{}, cart(env))
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	untouched(t, env, "configmap/settings")
+}
+
+func TestAReleaseThatGetsANewRevisionMeanwhileFailsTheCall(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(configMap("settings")))
+	upgrade := once(kubegone.EventGone, func() {
+		env.Apply("{apiVersion: v1, kind: Secret, metadata: {name: sh.helm.release.v1.cart.v2, labels: {owner: helm, name: cart, status: deployed}}}")
+	})
+
+	result, err := runOn(t, env, delete.Options{Progress: upgrade}, cart(env))
+
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	untouched(t, env, firstRecord)
+}
+
+func TestAnOldSuccessOfAHookDoesNotCount(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(configMap("settings"), configMap("other"), hookJob("backup", hook("pre-delete", 0, ""), "", "")))
+	env.Delete("configmap/other")
+	for age, runs := range map[time.Duration]bool{time.Minute: false, 2 * time.Hour: true} {
+		env.Patch(firstRecord, fmt.Sprintf(`{metadata: {annotations: {%s: %q}}}`, wellknown.PreDeleteDoneAnnotation, time.Now().Add(-age).Format(time.RFC3339)))
+
+		result, err := runOn(t, env, delete.Options{DryRun: delete.DryRunClient}, cart(env))
+
+		expect.Status(t, result, err, kubegone.StatusDone)
+		if slices.ContainsFunc(result.Objects, func(row kubegone.Row) bool { return row.Role == kubegone.RoleJob }) != runs {
+			t.Errorf("%s after the hook's success, the plan is:\n%s", age, expect.Text(result))
+		}
+	}
+}
+
+func TestAVolumeThatIsToBeReclaimedIsAwaitedByEveryRun(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(claim("data"), `{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: disk.example.com}},
+  spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a}, claimRef: {namespace: $NS, name: data}}}`))
+	inPhase := func(phase string) func() bool {
+		return func() bool { return env.Get("pv/$NS").Object["status"].(map[string]any)["phase"] == phase }
+	}
+	env.Await("the claim to be bound", inPhase("Bound"))
+	env.Await("the claim to know", func() bool { return env.Get("pvc/data").GetAnnotations()["pv.kubernetes.io/bind-completed"] != "" })
+
+	for range 2 {
+		ctx, cancel := context.WithCancel(t.Context())
+		result, err := delete.Objects(ctx, expect.Client(t, env.Config()), targets(t, env, "pvc/data"), delete.Options{Progress: once(kubegone.EventBlocked, cancel)})
+		expect.Status(t, result, err, kubegone.StatusStillPresent)
+		expect.Outcomes(t, result, outcomes{"persistentvolume/*": kubegone.OutcomeStillPresent})
+		env.Await("the volume to be released", inPhase("Released"))
+		cancel()
+	}
+}
