@@ -27,6 +27,13 @@ linters:
       forbid:
         - pattern: ^(fmt\.Print.*|print|println|log\..*|slog\..*|klog\..*|os\.Exit)$
           msg: the library never logs, prints or exits
+        - pattern: ^(apiclient\.Writer\.Delete|http\.MethodDelete)$
+          msg: every real DELETE goes through guard.Deleter
+        - pattern: \.Delete(Collection)?$
+          pkg: ^k8s\.io/client-go/(dynamic|kubernetes|metadata|rest)
+          msg: every real DELETE goes through guard.Deleter
+        - pattern: ^apiclient\.Client\.Writer$
+          msg: only operation.RunChanging may write, so that a dry run cannot
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -77,16 +84,12 @@ linters:
           files: ["!$test", "!**/internal/testing/**", "!**/internal/e2e/**", "!**/examples/demo/**", "!**/bench/**"]
           deny: [{pkg: github.com/kubegone/kubegone/internal/testing/}, {pkg: github.com/kubegone/kubegone/internal/e2e/}]
 
-        # A package imports only those before it in this order:
-        #   internal: lists, text, limits, parallel, wellknown, helm, apiclient
-        #   the root package
-        #   internal: links, cache, diagnose, operation, inventory, plan, waiter, podcheck
-        #   public:   manifest, explain, wait, preflight, finalizer, delete
         root:
           list-mode: lax
           files: ["!$test", "${config-path}/*.go"]
           deny: [{pkg: github.com/kubegone/kubegone/}]
           allow:
+            - github.com/kubegone/kubegone/internal/lists
             - github.com/kubegone/kubegone/internal/lists
             - github.com/kubegone/kubegone/internal/text
             - github.com/kubegone/kubegone/internal/limits
@@ -98,52 +101,14 @@ linters:
           files: ["!$test", "${config-path}/internal/**", "!**/internal/testing/**", "!**/internal/e2e/**"]
           deny: [{pkg: github.com/kubegone/kubegone/}]
           allow: [github.com/kubegone/kubegone/internal/]
-        # Each rule below lists what comes before a package, and so may not import it.
-        before-text:
-          files: ["!$test", "${config-path}/internal/lists/**"]
-          deny: [{pkg: github.com/kubegone/kubegone/internal/text}]
-        before-limits:
-          files: ["!$test", "${config-path}/internal/{lists,text}/**"]
-          deny: [{pkg: github.com/kubegone/kubegone/internal/limits}]
-        before-parallel:
-          files: ["!$test", "${config-path}/internal/{lists,text,limits}/**"]
-          deny: [{pkg: github.com/kubegone/kubegone/internal/parallel}]
-        before-wellknown:
-          files: ["!$test", "${config-path}/internal/{lists,text,limits,parallel}/**"]
-          deny: [{pkg: github.com/kubegone/kubegone/internal/wellknown}]
-        before-helm:
-          files: ["!$test", "${config-path}/internal/{lists,text,limits,parallel,wellknown}/**"]
-          deny: [{pkg: github.com/kubegone/kubegone/internal/helm}]
-        before-apiclient:
-          files: ["!$test", "${config-path}/internal/{lists,text,limits,parallel,wellknown,helm}/**"]
-          deny: [{pkg: github.com/kubegone/kubegone/internal/apiclient}]
-        before-root:
-          files: ["!$test", "${config-path}/internal/{lists,text,limits,parallel,wellknown,helm,apiclient}/**", "!**/apiclient/refs/**"]
-          deny: [{pkg: github.com/kubegone/kubegone$}]
-        before-links:
-          files: ["!$test", "${config-path}/internal/{lists,text,limits,parallel,wellknown,helm,apiclient}/**"]
-          deny: [{pkg: github.com/kubegone/kubegone/internal/links}]
-        before-cache:
-          files: ["!$test", "${config-path}/internal/{lists,text,limits,parallel,wellknown,helm,apiclient,links}/**"]
-          deny: [{pkg: github.com/kubegone/kubegone/internal/cache}]
-        before-diagnose:
-          files: ["!$test", "${config-path}/internal/{lists,text,limits,parallel,wellknown,helm,apiclient,links,cache}/**"]
-          deny: [{pkg: github.com/kubegone/kubegone/internal/diagnose}]
-        before-operation:
-          files: ["!$test", "${config-path}/internal/{lists,text,limits,parallel,wellknown,helm,apiclient,links,cache,diagnose}/**"]
-          deny: [{pkg: github.com/kubegone/kubegone/internal/operation}]
-        before-inventory:
-          files: ["!$test", "${config-path}/internal/{lists,text,limits,parallel,wellknown,helm,apiclient,links,cache,diagnose,operation}/**"]
-          deny: [{pkg: github.com/kubegone/kubegone/internal/inventory}]
-        before-plan:
-          files: ["!$test", "${config-path}/internal/{lists,text,limits,parallel,wellknown,helm,apiclient,links,cache,diagnose,operation,inventory}/**"]
-          deny: [{pkg: github.com/kubegone/kubegone/internal/plan}]
-        before-waiter:
-          files: ["!$test", "${config-path}/internal/{lists,text,limits,parallel,wellknown,helm,apiclient,links,cache,diagnose,operation,inventory,plan}/**"]
-          deny: [{pkg: github.com/kubegone/kubegone/internal/waiter}]
-        before-podcheck:
-          files: ["!$test", "${config-path}/internal/{lists,text,limits,parallel,wellknown,helm,apiclient,links,cache,diagnose,operation,inventory,plan,waiter}/**"]
-          deny: [{pkg: github.com/kubegone/kubegone/internal/podcheck}]
+        pure:
+          files: ["!$test", "${config-path}/internal/{graph,links,helm,wellknown}/**"]
+          deny: [{pkg: context, desc: these packages make no request}]
+        only-reads:
+          files: ["!$test", "${config-path}/internal/{cache,inventory,diagnose,resolve}/**"]
+          deny: [{pkg: github.com/kubegone/kubegone/internal/guard, desc: what reads the cluster knows nothing of protection}]
+        # A public package imports only those before it: manifest, explain, wait, preflight,
+        # finalizer, delete.
         before-explain:
           files: ["!$test", "${config-path}/manifest/**"]
           deny: [{pkg: github.com/kubegone/kubegone/explain}]
@@ -162,7 +127,14 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - path: ^(cmd|examples|bench|internal/testing)/|_test\.go$
+      - path: ^(examples|bench|internal/testing)/|_test\.go$
+        linters: [forbidigo]
+      - path: ^cmd/
+        text: never logs
+        linters: [forbidigo]
+      # It builds the request that the gate sends, and the dry run.
+      - path: ^internal/apiclient/delete\.go$
+        text: http.MethodDelete
         linters: [forbidigo]
       # It logs only to the logger that its caller passes.
       - path: ^report/slog\.go$

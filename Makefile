@@ -2,7 +2,7 @@
 MODULES := . examples/operator bench
 
 # The latest release, whose public API has to keep working.
-BASE ?= 69920b7
+BASE ?= 4222b73
 
 # Tests run on the oldest client-go that is supported, and the rest on the newest.
 FLOOR  := GOWORK=$(CURDIR)/tools/floor.work
@@ -23,6 +23,7 @@ TEST_FLAGS ?= -count=1 -p 4 -toolexec nice -vet=off -timeout 20m
 TESTS      ?= work
 MATRIX     ?= 1.29.4 1.34.3 1.37.2
 SOAK       ?= 10m
+TRIALS     ?= 1000
 
 .PHONY: build programs test test-race test-newest test-matrix soak lint vet bench api-check dist package-check
 
@@ -49,10 +50,11 @@ test-matrix: ## Run the tests on each supported Kubernetes; needs micromamba
 		KUBEGONE_TEST_KUBERNETES=$$version $(MAKE) --no-print-directory test || exit 1; \
 	done
 
-soak: programs ## Run random faults over random objects for SOAK
+soak: programs ## Compare TRIALS random dry runs with their deletions, then run random faults for SOAK
+	KUBEGONE_TRIALS=$(TRIALS) go test -count=1 -timeout 0 ./internal/e2e/cascade
 	KUBEGONE_SOAK=$(SOAK) go test -count=1 -timeout 0 -v -run TestRandomFaults ./internal/e2e/faults
 
-lint: ## Run golangci-lint, which also enforces the import order and dependency rule
+lint: ## Run golangci-lint, which also enforces the dependency rule and the one DELETE
 	$(NEWEST) $(GOLANGCI_LINT) run --allow-parallel-runners $(MODULES:%=./%/...)
 
 vet: ## Type-check everything, and see that go.mod is tidy
@@ -62,7 +64,7 @@ vet: ## Type-check everything, and see that go.mod is tidy
 bench: programs ## Measure kubegone beside its peers; BENCH_FLAGS=-h lists the choices
 	cd bench && go run . $(BENCH_FLAGS)
 
-api-check: ## Fail if the public API is incompatible with that of commit BASE
+api-check: ## Report how the public API breaks that of commit BASE; fail unless CHANGELOG.md names each break
 	@$(NEWEST) APIDIFF="$(APIDIFF)" tools/api-check.sh "$(BASE)"
 
 dist: ## Build the archives, their checksums and the krew manifest in dist; needs goreleaser

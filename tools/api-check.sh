@@ -13,8 +13,22 @@ git archive "$base" | tar -x -C "$work/base"
 (cd "$work/base" && GOWORK=off $APIDIFF -m -w "$work/base.api" "$module" 2>"$work/log") || { cat "$work/log" >&2; exit 1; }
 broken=$($APIDIFF -m -incompatible "$work/base.api" "$module" 2>"$work/log") || { cat "$work/log" >&2; exit 1; }
 
-if [[ -n $broken ]]; then
-  printf 'Incompatible with %s:\n%s\n' "$base" "$broken"
-  exit 1
+if [[ -z $broken ]]; then
+  echo "The public API is compatible with $base."
+  exit 0
 fi
-echo "The public API is compatible with $base."
+
+# A line reads "- ./finalizer.Step.NotFound: removed". The changelog has to name its last word in code.
+echo "Incompatible with $base:"
+status=0
+while read -r line; do
+  symbol=${line%%: *}
+  name=${symbol##*[. ]}
+  if grep -Eq "\`([^\`]*[^[:alnum:]\`])?$name([^[:alnum:]\`][^\`]*)?\`" CHANGELOG.md; then
+    echo "$line"
+  else
+    echo "$line (CHANGELOG.md does not explain this)"
+    status=1
+  fi
+done <<<"$broken"
+exit "$status"

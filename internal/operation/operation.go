@@ -136,7 +136,7 @@ func RunChanging(ctx context.Context, client *kubegone.Client, opts Options, bod
 		if opts.DryRun {
 			return body(ctx, c, c.Reader.DryRun())
 		}
-		return body(ctx, c, (*apiclient.Client)(client).Writer(c.Reader))
+		return body(ctx, c, (*apiclient.Client)(client).Writer(c.Reader)) //nolint:forbidigo // this is the one place
 	})
 }
 

@@ -63,7 +63,7 @@ func TestLinksLeadSomewhereAndEveryPageIsListed(t *testing.T) {
 }
 
 func TestArchitectureListsEveryPackage(t *testing.T) {
-	page := files(t, ".md")[filepath.Join(root, "docs/architecture.md")]
+	page := files(t, ".md")[filepath.Join(root, "CONTRIBUTING.md")]
 	for path := range files(t, ".go") {
 		folder := strings.TrimPrefix(filepath.ToSlash(filepath.Dir(path)), root+"/")
 		top, _, _ := strings.Cut(folder, "/")
@@ -77,7 +77,7 @@ func TestArchitectureListsEveryPackage(t *testing.T) {
 			listedAs = append(listedAs, filepath.Base(folder))
 		}
 		if !slices.ContainsFunc(listedAs, func(name string) bool { return strings.Contains(page, "`"+name+"`") }) {
-			t.Errorf("docs/architecture.md does not list %s", folder)
+			t.Errorf("CONTRIBUTING.md does not list %s", folder)
 		}
 	}
 }
