@@ -58,7 +58,40 @@ func (l *lab) scanSection(ctx context.Context) error {
 		}
 	}
 	fmt.Println(t)
-	return nil
+	return own.searchFigures(ctx)
+}
+
+// searchFigures measures the search for dependents, in the cluster that was scanned.
+func (l *lab) searchFigures(ctx context.Context) error {
+	t := table.New("Small deletions in the same cluster", slices.Concat([]string{"Target"}, seriesColumns)...)
+	via := l.links[0]
+	for _, kind := range []string{"configmap", "namespace"} {
+		var all []*series
+		for _, flag := range []string{"--dependents=all", "--dependents=usual"} {
+			all = append(all, &series{way: way{label: flag}, runs: l.runs, measure: func(ctx context.Context) (sample, error) {
+				b, err := l.newManifestBatch(ctx, 1)
+				if err != nil {
+					return sample{}, err
+				}
+				args := []string{"delete", flag, "namespace", b.namespace}
+				if kind == "configmap" {
+					args = append([]string{"delete", flag}, b.arguments()...)
+				}
+				return l.observe(ctx, via, 1, func(ctx context.Context) (sample, error) {
+					return l.timeProcess(ctx, via, 0, l.programs.kubegone, args...)
+				})
+			}})
+		}
+		err := l.interleave(ctx, "one "+kind, all)
+		if err != nil {
+			return err
+		}
+		for _, s := range all {
+			t.Add(slices.Concat([]string{"One " + kind}, s.cells())...)
+		}
+	}
+	fmt.Println(t)
+	return errors.Join(l.failures...)
 }
 
 func (l *lab) scan(ctx context.Context, name wayName, via *link) (sample, error) {

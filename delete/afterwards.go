@@ -38,6 +38,18 @@ func (d *deletion) lookBack(ctx context.Context) {
 	}
 }
 
+// stallChecks are the checks whose warnings say only that something may not go.
+var stallChecks = []string{"admission", "finalizers", "apis", "volumes", "pods", "deadline"}
+
+// withdrawDisproved takes back the warning that an object may get stuck, once it has gone.
+func (d *deletion) withdrawDisproved() {
+	allGone := lists.All(affected.IDs(lists.Where(d.first.Items(), d.first.Awaits)), d.waiter.IsGone)
+	d.op.Withdraw(func(f kubegone.Finding) bool {
+		hasGone := d.op.HasChanged() && (allGone || d.waiter.IsGone(refs.ID(f.Object)))
+		return hasGone && slices.Contains(stallChecks, f.Check)
+	})
+}
+
 // staysGone reports whether no object has taken the name of a target that has gone, where that
 // is a failure: in a strict call, and for a manifest or release unless a controller owns it.
 func (d *deletion) staysGone(ctx context.Context, matches []resolve.Match) bool {

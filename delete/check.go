@@ -48,7 +48,11 @@ func (d *deletion) checkAgain(ctx context.Context) {
 
 // checkAfterHooks repeats preflight, since pre-delete hooks may have cleared anything.
 func (d *deletion) checkAfterHooks(ctx context.Context) {
-	d.op.Withdraw(lists.Where(d.predictions, func(f kubegone.Finding) bool { return f.Severity == kubegone.SeverityWarning }))
+	d.op.Withdraw(func(f kubegone.Finding) bool {
+		return slices.ContainsFunc(d.predictions, func(predicted kubegone.Finding) bool {
+			return predicted.Object == f.Object && predicted.Check == f.Check
+		})
+	})
 	d.set = d.set.Reread(ctx, d.waiter.IsGone)
 	d.waiter.Expect(d.set)
 	findings := d.check(ctx, d.opts.Checks)

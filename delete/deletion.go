@@ -212,5 +212,6 @@ func (d *deletion) outcome(ctx context.Context) error {
 // end stops waiting.
 func (d *deletion) end() {
 	d.waiter.Close()
+	d.withdrawDisproved()
 	d.offerHeldWorkloads()
 }

@@ -52,7 +52,7 @@ func TestAMisspeltKindIsBadInputWhileTheObjectThatWasMeantExists(t *testing.T) {
 
 func TestAManifestsObjectThatComesBackFailsTheCall(t *testing.T) {
 	env := kubetest.New(t)
-	documents := []string{configMap("settings")}
+	documents := []string{configMap("settings", "labels: {app: shop}")}
 	env.Apply(documents[0])
 	putBack := once(kubegone.EventGone, func() { env.ApplyAs("deployer", documents[0]) })
 
@@ -119,5 +119,19 @@ func TestAVolumeThatIsToBeReclaimedIsAwaitedByEveryRun(t *testing.T) {
 		expect.Outcomes(t, result, outcomes{"persistentvolume/*": kubegone.OutcomeStillPresent})
 		env.Await("the volume to be released", inPhase("Released"))
 		cancel()
+	}
+}
+
+func TestAWarningThatTheDeletionDisprovesIsNotRepeated(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(deployment("web", "terminationGracePeriodSeconds: 3600"))
+	env.AwaitRunning("app=web", 2)
+	warned := false
+
+	result, err := run(t, env, delete.Options{Progress: once(kubegone.EventWarning, func() { warned = true })}, "deployment/web")
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	if !warned || len(result.Findings) > 0 {
+		t.Errorf("it warned: %t, and ends with %v", warned, result.Findings)
 	}
 }

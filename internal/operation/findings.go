@@ -50,12 +50,11 @@ func condensed(findings []kubegone.Finding) []kubegone.Finding {
 	return kept
 }
 
-// Withdraw takes back the findings of some checks, which are about to look again.
-func (c *Call) Withdraw(findings []kubegone.Finding) {
+// Withdraw takes back the warnings that may no longer be true.
+func (c *Call) Withdraw(outdated func(kubegone.Finding) bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	withdrawn := condensed(findings)
-	c.findings = lists.Without(c.findings, func(f kubegone.Finding) bool { return slices.Contains(withdrawn, f) })
+	c.findings = lists.Without(c.findings, func(f kubegone.Finding) bool { return f.Severity == kubegone.SeverityWarning && outdated(f) })
 }
 
 // Findings returns the findings so far.
