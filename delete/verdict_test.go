@@ -135,3 +135,30 @@ func TestAWarningThatTheDeletionDisprovesIsNotRepeated(t *testing.T) {
 		t.Errorf("it warned: %t, and ends with %v", warned, result.Findings)
 	}
 }
+
+func TestAPodThatAnAbsentInstanceLeftThroughItsWorkloadCounts(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	lost := "ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: db, uid: 0b5e3c1a-0000-4000-8000-000000000000}]"
+	env.Apply(configMap("db-0", held, lost, "labels: {app.kubernetes.io/instance: orders}"))
+	env.Await("the garbage collector", func() bool { return env.Terminating("configmap/db-0") })
+
+	for name, want := range map[string]bool{"orders": false, "other": true} {
+		result, err := delete.Request(t.Context(), expect.Client(t, env.Config()), targets(t, env, "widgets.$GROUP", name), delete.Options{Timeout: ample})
+		if err != nil || result.Done() != want {
+			t.Errorf("%s: the error is %v, and the report:\n%s", name, err, expect.Text(result))
+		}
+	}
+}
+
+func TestAReleaseOfTheNameInAnotherNamespaceIsOnlyAHint(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(namespace("$NS-other"))
+	env.Helm("install", env.Namespace, env.Chart(configMap("settings")))
+
+	result, err := runOn(t, env, delete.Options{Strict: true}, []kubegone.Target{{HelmRelease: env.Namespace, Namespace: env.Namespace + "-other"}})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Findings(t, result.Findings, "Warning ManifestMismatch release/*: is in "+env.Namespace)
+	untouched(t, env, "configmap/settings")
+}

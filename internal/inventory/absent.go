@@ -1,7 +1,9 @@
 package inventory
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,7 +18,6 @@ import (
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/lists"
-	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // Absent is a target that does not exist, or a selector. An earlier deletion may have
@@ -37,54 +38,56 @@ func (inv *Inventory) addLeftBehind(ctx context.Context, absent []Absent) (owner
 	if len(absent) == 0 {
 		return nil
 	}
-	index := map[wellknown.ObjectName][]Absent{}
+	byName := map[string][]Absent{}
 	for _, a := range absent {
-		name := wellknown.ObjectName{GroupKind: a.StandIn.Resource.GroupKind(), Namespace: a.StandIn.Namespace, Name: a.StandIn.Name}
-		index[name] = append(index[name], a)
+		byName[a.StandIn.Name] = append(byName[a.StandIn.Name], a)
 	}
-	// standIns returns those for an owner or manager of an object.
-	standIns := func(object *apiclient.Object, kind schema.GroupKind, namespace, name string) (found []*apiclient.Object) {
-		for _, place := range slices.Compact([]string{namespace, ""}) {
-			for _, a := range slices.Concat(index[wellknown.ObjectName{GroupKind: kind, Namespace: place, Name: name}], index[wellknown.ObjectName{GroupKind: kind, Namespace: place}]) {
-				if a.Selector == nil || a.Selector.Matches(labels.Set(object.Labels)) {
-					found = append(found, a.StandIn)
-				}
-			}
-		}
-		return found
-	}
-
 	for key, dependents := range inv.byOwner {
 		object := dependents[0]
 		reference := object.OwnerReferences[slices.IndexFunc(object.OwnerReferences, func(r metav1.OwnerReference) bool { return apiclient.OwnerKeyOf(r) == key })]
-		kind := refs.OwnerKind(reference)
-		candidates := lists.Where(standIns(object, kind, object.Namespace, reference.Name), func(standIn *apiclient.Object) bool {
-			return standIn.UID == "" // one with a UID is the owner itself
-		})
-		grandparentKind, grandparentName := ownerByName(object, kind, reference.Name)
-		candidates = append(candidates, standIns(object, grandparentKind, object.Namespace, grandparentName)...)
-		if len(candidates) == 0 {
+		standIn := standInFor(byName, object, reference)
+		if standIn == nil {
 			continue
 		}
 		_, err := inv.view.Owner(ctx, object, reference)
-		if !cache.Absent(err) {
-			continue
+		if cache.Absent(err) {
+			owner := inv.formerOwner(ctx, object, reference)
+			inv.addGone(owner)
+			inv.addEdge(graph.Edge{From: standIn.ID, To: owner.ID, Type: graph.Contains})
+			owners = append(owners, owner)
 		}
-		owner := inv.formerOwner(ctx, object, reference)
-		inv.addGone(owner)
-		inv.addEdge(graph.Edge{From: candidates[0].ID, To: owner.ID, Type: graph.Contains})
-		owners = append(owners, owner)
 	}
-
-	for _, a := range absent {
-		for _, object := range inv.terminating {
-			if a.StandIn.Resource.Custom() && namesManager(object, a.StandIn) {
-				inv.add(object)
-				inv.addEdge(graph.Edge{From: a.StandIn.ID, To: object.ID, Type: graph.Prunes})
-			}
+	for _, a := range lists.Where(absent, func(a Absent) bool { return a.StandIn.Resource.Custom() }) {
+		for _, object := range lists.Where(inv.terminating, func(object *apiclient.Object) bool { return namesManager(object, a.StandIn) }) {
+			inv.add(object)
+			inv.addEdge(graph.Edge{From: a.StandIn.ID, To: object.ID, Type: graph.Prunes})
 		}
 	}
 	return owners
+}
+
+// standInFor returns the stand-in that may have been an object's owner, or that owner's own.
+func standInFor(byName map[string][]Absent, object *apiclient.Object, owner metav1.OwnerReference) *apiclient.Object {
+	workloadKind, workload := ownerByName(object, refs.OwnerKind(owner), owner.Name)
+	names := slices.AppendSeq([]string{owner.Name, workload, ""}, maps.Values(object.Labels))
+	for _, name := range names {
+		for _, a := range byName[name] {
+			standIn, kind := a.StandIn, a.StandIn.Resource.GroupKind()
+			inPlace := standIn.Namespace == "" || standIn.Namespace == object.Namespace
+			selected := a.Selector == nil || a.Selector.Matches(labels.Set(object.Labels))
+			wasOwner := kind == refs.OwnerKind(owner) && cmp.Or(name, owner.Name) == owner.Name
+			wasWorkload := kind == workloadKind && cmp.Or(name, workload) == workload
+			// An operator's workloads go at once, and leave only pods that have the instance's name.
+			isSpecific := name != "" || a.Selector != nil && !a.Selector.Empty()
+			wasInstance := standIn.Resource.Custom() && kind != refs.OwnerKind(owner) && object.Terminating() && isSpecific
+			switch {
+			case !inPlace, !selected:
+			case wasOwner && standIn.UID == "", wasWorkload, wasInstance: // one with a UID is the owner itself
+				return standIn
+			}
+		}
+	}
+	return nil
 }
 
 var cronJobSuffix = regexp.MustCompile(`-\d{8,}$`)

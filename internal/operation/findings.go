@@ -64,13 +64,18 @@ func (c *Call) Findings() []kubegone.Finding {
 	return slices.Clone(c.findings)
 }
 
+// Hint is the check of a warning that refuses nothing, even in a strict call.
+const Hint = "hint"
+
 // Refusals returns the findings that refuse a call, the blocking ones first.
 func Refusals(findings []kubegone.Finding, strict bool) []kubegone.Finding {
 	var blocking, warnings []kubegone.Finding
 	for _, f := range findings {
-		if f.Severity == kubegone.SeverityBlocking {
+		switch {
+		case f.Severity == kubegone.SeverityBlocking:
 			blocking = append(blocking, f)
-		} else if strict && f.Reason != kubegone.ReasonCheckFailed && f.Reason != kubegone.ReasonLeftBehind {
+		case !strict, f.Check == Hint, f.Reason == kubegone.ReasonCheckFailed, f.Reason == kubegone.ReasonLeftBehind:
+		default:
 			warnings = append(warnings, f)
 		}
 	}

@@ -122,7 +122,7 @@ func findRecords(ctx context.Context, c *operation.Call, id helm.ID) ([]*apiclie
 	case secretsErr != nil:
 		return nil, secretsErr
 	}
-	return recordsElsewhere(ctx, view, id), nil
+	return recordsElsewhere(ctx, c, id), nil
 }
 
 // readObjects reads the objects of some revisions, each once. One that only an older

@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,13 +11,13 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
-	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/helm"
 	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
+	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
@@ -55,14 +56,28 @@ func (s *Selection) addUnrecorded(ctx context.Context, c *operation.Call, whole 
 }
 
 // recordsElsewhere returns the records that a release has in another namespace than its own,
-// as Flux keeps them beside a HelmRelease.
-func recordsElsewhere(ctx context.Context, view *cache.View, id helm.ID) []*apiclient.Object {
+// as Flux keeps them beside a HelmRelease. Another release of the name is only worth a hint,
+// since preview environments share names.
+func recordsElsewhere(ctx context.Context, c *operation.Call, id helm.ID) []*apiclient.Object {
+	view := c.View.Thorough()
 	records, _ := inventory.ListRecords(ctx, view, apiclient.Secrets, helm.ID{Name: id.Name}) // live objects still count
-	for _, inOne := range lists.GroupBy(records, (*apiclient.Object).GetNamespace) {
-		revision, err := inventory.ReadRevision(ctx, view.Reader(), inOne[len(inOne)-1])
-		if err == nil && revision.Namespace == id.Namespace {
-			return inOne
+	byNamespace := lists.GroupBy(records, (*apiclient.Object).GetNamespace)
+	homes := parallel.Map(byNamespace, func(records []*apiclient.Object) string {
+		revision, err := inventory.ReadRevision(ctx, view.Reader(), records[len(records)-1])
+		if err != nil {
+			return records[0].Namespace
 		}
+		return revision.Namespace
+	})
+	if i := slices.Index(homes, id.Namespace); i >= 0 {
+		return byNamespace[i]
+	}
+	if len(homes) > 0 {
+		c.Report(kubegone.Finding{
+			Check: operation.Hint, Severity: kubegone.SeverityWarning, Reason: kubegone.ReasonManifestMismatch, Object: ReleaseRef(id),
+			Message: "has no record in namespace " + id.Namespace + "; a release of that name is in " + text.Some(lists.Map(homes, text.Clip)),
+			Remedy:  remedy.Look("If that one was meant, give its namespace.", "helm", "list", "--all-namespaces"),
+		})
 	}
 	return nil
 }
