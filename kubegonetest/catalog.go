@@ -84,7 +84,8 @@ func (c catalog) kinds() []*apiclient.Resource {
 		}
 		// A scheme also has kinds that nothing stores, such as Scale, and groups that
 		// no server has any more.
-		if (known || resource.Custom()) && kind.Group != "extensions" {
+		isStored := known || resource.Custom()
+		if isStored && kind.Group != "extensions" {
 			kinds = append(kinds, resource)
 		}
 	}

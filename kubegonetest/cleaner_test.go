@@ -95,6 +95,8 @@ func TestEnvtest(t *testing.T) {
 ---
 {apiVersion: v1, kind: ServiceAccount, metadata: {name: default, namespace: shop}}
 ---
+{apiVersion: v1, kind: Event, metadata: {name: started, namespace: shop}, involvedObject: {namespace: shop}}
+---
 {apiVersion: $GROUP/v1, kind: Widget, metadata: {name: main, namespace: shop}}
 ---
 {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: shop}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
@@ -107,7 +109,7 @@ func TestEnvtest(t *testing.T) {
 
 		cleaner.Delete(t, namespace)
 
-		expectGone(t, env, "namespace/shop", "shop/widget/main", "shop/pvc/data", "shop/pod/writer", "shop/sa/default")
+		expectGone(t, env, "namespace/shop", "shop/widget/main", "shop/pvc/data", "shop/pod/writer", "shop/sa/default", "shop/event/started")
 	})
 
 	t.Run("leaves a claim in use and another's finalizer", func(t *testing.T) {

@@ -76,6 +76,11 @@ type controllers struct {
 
 func (c controllers) pass(ctx context.Context) error {
 	due := affected.Objects(lists.Where(c.Items(), c.isDue))
+	for _, namespace := range lists.Where(c.ItemsOf(apiclient.Namespaces), (*affected.Item).Terminating) {
+		// A set leaves Events out, and they would be back with the next namespace of that name.
+		events, _ := c.View().ListMetadata(ctx, apiclient.Events, apiclient.Query{Namespace: namespace.Name})
+		due = append(due, events...)
+	}
 	deleter := c.Deleter(c.writer, 0)
 	deleter.Policy = deleter.Policy.For(apiclient.IDs(due)) // which gives them the grace period
 	failures := make(chan error, len(due))
@@ -96,7 +101,7 @@ func (c controllers) isDue(item *affected.Item) bool {
 	switch {
 	case item.Terminating():
 		return item.Grace() > 0
-	case slices.ContainsFunc(c.Parents(item, graph.Contains), (*affected.Item).Terminating):
+	case !lists.All(c.Graph().Parents(item.ID, graph.Contains), c.Graph().IsLive):
 		return true
 	}
 	owners := c.Graph().Parents(item.ID, graph.Owns, graph.Reclaims)

@@ -144,8 +144,9 @@ func (s *server) patch(ctx context.Context, at address, patchType string, patch 
 	}
 	stored := after.DeepCopy() // an interceptor sees what is asked for, as with a typed client
 	err = s.store.merge(ctx, stored, change)
-	switch released := after.GetDeletionTimestamp() != nil && len(after.GetFinalizers()) == 0; {
-	case released && (err == nil || apierrors.IsNotFound(err)):
+	released := after.GetDeletionTimestamp() != nil && len(after.GetFinalizers()) == 0
+	switch {
+	case released && err == nil, released && apierrors.IsNotFound(err):
 		return after, nil
 	case err != nil:
 		return nil, err
