@@ -75,7 +75,8 @@ func ParseTargets(base Target, args ...string) ([]Target, error) {
 	}
 	selects := base.All || base.LabelSelector != "" || base.FieldSelector != ""
 	slashed := slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, "/") })
-	if selects && (slashed || len(args) > 1) {
+	hasNames := slashed || len(args) > 1
+	if selects && hasNames {
 		return nil, fmt.Errorf("%w: give either names or a selector, not both", ErrInvalidInput)
 	}
 	if slashed {

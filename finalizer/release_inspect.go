@@ -40,7 +40,8 @@ func (r *release) inspect(ctx context.Context) ([]kubegone.Finding, error) {
 	}
 	var candidates []*hold
 	for _, item := range r.items {
-		if h := (&hold{Item: item, inMetadata: named(item.Finalizers)}); len(h.inMetadata) > 0 || item.Is(apiclient.Namespaces) {
+		h := &hold{Item: item, inMetadata: named(item.Finalizers)}
+		if len(h.inMetadata) > 0 || item.Is(apiclient.Namespaces) {
 			candidates = append(candidates, h)
 		}
 	}
@@ -69,7 +70,8 @@ func (r *release) inspect(ctx context.Context) ([]kubegone.Finding, error) {
 		}
 		findings = append(findings, h.findings...)
 	}
-	if len(findings) == 0 && len(r.holds) == 0 && !r.Call().Unverified() && !vanished {
+	foundNothing := len(findings)+len(r.holds) == 0 && !vanished
+	if foundNothing && !r.Call().Unverified() {
 		return nil, r.nothingToRelease()
 	}
 	return findings, nil
@@ -115,7 +117,8 @@ func (r *release) judge(ctx context.Context, h *hold) {
 		return
 	}
 	for _, name := range names {
-		switch guarded, err := r.Explainer().Guarded(ctx, h.Object, name); {
+		guarded, err := r.Explainer().Guarded(ctx, h.Object, name)
+		switch {
 		case len(guarded) > 0:
 			report(kubegone.SeverityBlocking, diagnose.About(h.Ref(), "has to keep "+name, guarded[0]))
 		case err != nil:
@@ -129,7 +132,8 @@ func (r *release) judge(ctx context.Context, h *hold) {
 			})
 		}
 	}
-	if err := h.remove(ctx, r.Call().Reader.DryRun()); apiclient.KindOf(err).Refusal() {
+	err := h.remove(ctx, r.Call().Reader.DryRun())
+	if apiclient.KindOf(err).Refusal() {
 		b := r.Explainer().Refused(ctx, h.Ref(), h.Resource, err, "the update that removes the finalizer")
 		report(kubegone.SeverityBlocking, diagnose.About(h.Ref(), "cannot be released", b))
 	} else if apiclient.KindOf(err) != apiclient.NoDryRun {

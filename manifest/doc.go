@@ -3,7 +3,7 @@
 // It reads manifests as people have them: several YAML documents, empty ones
 // among them; JSON objects, one after another or in an array; a List or a typed
 // list; the output of "helm get manifest" or "kubectl get -o yaml"; any line
-// ending; UTF-8 or UTF-16, with or without byte-order marks.
+// ending; UTF-8, or UTF-16 with a byte-order mark.
 //
 // It does not guess. If any document leaves doubt about which object it means,
 // the call returns no documents and an error that wraps

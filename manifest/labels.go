@@ -2,10 +2,7 @@ package manifest
 
 import (
 	"go.yaml.in/yaml/v3"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-
-	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // Select returns the documents whose labels match. A value counts as the text
@@ -18,51 +15,34 @@ func (m Manifest) Select(selector labels.Selector) (Manifest, error) {
 	}
 	var selected Manifest
 	for _, document := range m {
-		if document.labels == nil {
+		if document.labels == nil || document.labels.malformed {
 			return nil, invalid(document.target.Source, "metadata.labels is not a mapping of names to text, so the selector cannot be applied")
 		}
-		if selector.Matches(*document.labels) {
+		if selector.Matches(document.labels.values) {
 			selected = append(selected, document)
 		}
 	}
 	return selected, nil
 }
 
-// labelsOf returns an object's labels as they were written, or nil if they are
-// not a mapping of scalars.
-func labelsOf(object *yaml.Node) *labels.Set {
-	node := field(field(object, "metadata"), "labels")
-	if node == nil || node.Tag == tagNull {
-		return new(labels.Set)
-	}
-	if node.Kind != yaml.MappingNode {
-		return nil
-	}
-	set := labels.Set{}
-	for key, value := range pairs(node) {
-		switch {
-		case value.Kind != yaml.ScalarNode:
-			return nil
-		case value.Tag == tagNull:
-			set[key.Value] = ""
-		default:
-			set[key.Value] = value.Value
-		}
-	}
-	return &set
+// scalars are labels or annotations as they were written.
+type scalars struct {
+	values labels.Set
+	// malformed says that they are not a mapping of names to text.
+	malformed bool
 }
 
-// keepMarkerOf returns the keep marker that a document gives its object, or "".
-func keepMarkerOf(object *yaml.Node) string {
-	values := func(name string) map[string]string {
-		found, node := map[string]string{}, field(field(object, "metadata"), name)
-		if node == nil || node.Kind != yaml.MappingNode {
-			return nil
-		}
-		for key, value := range pairs(node) {
-			found[key.Value] = value.Value
-		}
-		return found
+func scalarsOf(object *yaml.Node, name string) scalars {
+	node := field(field(object, "metadata"), name)
+	if node == nil || node.Kind != yaml.MappingNode {
+		return scalars{malformed: node != nil && node.Tag != tagNull}
 	}
-	return wellknown.Builtin().KeepMarker(&metav1.ObjectMeta{Labels: values("labels"), Annotations: values("annotations")}).String()
+	found := scalars{values: labels.Set{}}
+	for key, value := range pairs(node) {
+		found.values[key.Value], found.malformed = value.Value, found.malformed || value.Kind != yaml.ScalarNode
+		if value.Tag == tagNull {
+			found.values[key.Value] = ""
+		}
+	}
+	return found
 }

@@ -9,12 +9,12 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	serializer "k8s.io/apimachinery/pkg/runtime/serializer/json"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	builtin "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/text"
@@ -47,7 +47,7 @@ func (m Manifest) Objects() []runtime.Object {
 	objects := make([]runtime.Object, len(m))
 	for i, document := range m {
 		object := &unstructured.Unstructured{}
-		_ = utiljson.Unmarshal(document.json(), &object.Object) // this package wrote it
+		_ = utiljson.Unmarshal([]byte(ptr.Deref(document.body, "")), &object.Object) // this package wrote it
 		objects[i] = object
 	}
 	return objects
@@ -58,9 +58,8 @@ type Document struct {
 	target kubegone.Target
 	// body is the object as compact JSON, a fraction of the size of a tree. It is
 	// behind a pointer so that printing a Document does not print a Secret.
-	body *string
-	// labels is nil if the object's labels are not a mapping of names to text.
-	labels *labels.Set
+	body   *string
+	labels *scalars
 	// overwritten names a key that was written twice, of which body has the last.
 	overwritten string
 }
@@ -82,7 +81,7 @@ func (d Document) Decode(into runtime.Object) error {
 			return invalid(d.target.Source, "the kind is %s, not %s", d.target.Kind, kinds[0].Kind)
 		}
 	}
-	err := utiljson.Unmarshal(d.json(), into)
+	err := utiljson.Unmarshal([]byte(ptr.Deref(d.body, "")), into)
 	if err == nil {
 		return nil
 	}
@@ -116,17 +115,10 @@ func (d Document) DecodeStrict(into runtime.Object) error {
 	}
 	// With an empty scheme, the serializer fills into as it is.
 	strict := serializer.NewSerializerWithOptions(serializer.DefaultMetaFactory, nil, runtime.NewScheme(), serializer.SerializerOptions{Strict: true})
-	if _, _, err := strict.Decode(d.json(), nil, into); err != nil {
+	if _, _, err := strict.Decode([]byte(ptr.Deref(d.body, "")), nil, into); err != nil {
 		return invalid(d.target.Source, "the %s cannot be read as written: %s", d.target.Kind, text.Clip(strings.TrimPrefix(err.Error(), "strict decoding error: ")))
 	}
 	return nil
-}
-
-func (d Document) json() []byte {
-	if d.body == nil {
-		return nil
-	}
-	return []byte(*d.body)
 }
 
 // invalid returns the error for a fault in the input at the given place.

@@ -8,12 +8,14 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	builtin "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/text"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 var validKind = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
@@ -51,7 +53,7 @@ func (p *parser) addMapping(node *yaml.Node, implied typeMeta) *fault {
 	version, err := schema.ParseGroupVersion(id.apiVersion)
 	kind := version.WithKind(id.kind)
 	switch {
-	case kind.Group == "kustomize.config.k8s.io" || id.apiVersion == "" && p.inKustomization(node):
+	case kind.Group == "kustomize.config.k8s.io", id.apiVersion == "" && p.inKustomization(node):
 		return faultAt(node.Line, `is a kustomization, not an object; pass its folder with -k, or the output of "kubectl kustomize"`)
 	case id.kind == "" && field(node, "Pulled") != nil:
 		return faultAt(node.Line, `is the "Pulled:" and "Digest:" lines that Helm prints for a chart from a registry; remove them, or use "helm get manifest"`)
@@ -75,13 +77,14 @@ func (p *parser) addMapping(node *yaml.Node, implied typeMeta) *fault {
 	if key := strayNamespace(node); key != nil && id.namespace == "" {
 		return faultAt(key.Line, "has a namespace that is misspelt or not indented under metadata")
 	}
-	p.scratch = appendJSON(p.scratch[:0], withIdentity(node, id))
+	labelSet, annotations := scalarsOf(node, "labels"), scalarsOf(node, "annotations")
+	marker := wellknown.Builtin().KeepMarker(&metav1.ObjectMeta{Labels: labelSet.values, Annotations: annotations.values})
 	p.documents = append(p.documents, Document{
-		body: ptr.To(string(p.scratch)), labels: labelsOf(node), overwritten: p.overwrittenKey(),
+		body: ptr.To(toJSON(node, id)), labels: &labelSet, overwritten: p.overwrittenKey(),
 		target: kubegone.Target{
 			Group: kind.Group, Version: kind.Version, Kind: kind.Kind,
 			Namespace: id.namespace, DefaultNamespace: p.namespace, Name: id.name,
-			Source: p.place(node.Line), FromManifest: true, KeepMarker: keepMarkerOf(node),
+			Source: p.place(node.Line), FromManifest: true, KeepMarker: marker.String(),
 		},
 	})
 	return nil
@@ -114,16 +117,20 @@ func strayNamespace(object *yaml.Node) *yaml.Node {
 // isList tells a list from an object whose kind happens to end in List: only the
 // object has a name.
 func isList(kind schema.GroupVersionKind, name string, node *yaml.Node) bool {
-	return strings.HasSuffix(kind.Kind, "List") &&
-		(name == "" && field(node, "items") != nil || kind.Kind == "List" && kind.Group == "" || builtin.Scheme.Recognizes(kind))
+	if !strings.HasSuffix(kind.Kind, "List") {
+		return false
+	}
+	onlyHasItems := name == "" && field(node, "items") != nil
+	return onlyHasItems || kind.GroupKind() == schema.GroupKind{Kind: "List"} || builtin.Scheme.Recognizes(kind)
 }
 
 func (p *parser) addItems(list *yaml.Node, of typeMeta) *fault {
 	items := field(list, "items")
-	if items == nil || items.Kind != yaml.SequenceNode && items.Tag != tagNull {
+	if items == nil || (items.Kind != yaml.SequenceNode && items.Tag != tagNull) {
 		return faultAt(list.Line, "is a list without a sequence of items")
 	}
-	if of.kind = strings.TrimSuffix(of.kind, "List"); of.kind == "" {
+	of.kind = strings.TrimSuffix(of.kind, "List")
+	if of.kind == "" {
 		of = typeMeta{}
 	}
 	return p.add(items, of)
@@ -134,12 +141,13 @@ func (p *parser) inKustomization(node *yaml.Node) bool {
 		return kind.Value == "Kustomization"
 	}
 	resources := field(node, "resources")
-	return resources != nil && resources.Kind == yaml.SequenceNode || strings.HasPrefix(filepath.Base(p.name), "kustomization.")
+	listsResources := resources != nil && resources.Kind == yaml.SequenceNode
+	return listsResources || strings.HasPrefix(filepath.Base(p.name), "kustomization.")
 }
 
 func (p *parser) identify(node *yaml.Node, implied typeMeta) (identity, *fault) {
 	metadata := field(node, "metadata")
-	if key := cmp.Or(p.repeatedKey(node, "apiVersion", "kind", "metadata", "items"), p.repeatedKey(metadata, "name", "namespace")); key != nil {
+	if key := cmp.Or(p.repeated[node], p.repeated[metadata]); key != nil {
 		return identity{}, faultAt(key.Line, "has %s twice; is a --- missing between two objects?", key.Value)
 	}
 	apiVersion, f1 := word(field(node, "apiVersion"), "apiVersion")
@@ -178,34 +186,4 @@ func field(node *yaml.Node, name string) *yaml.Node {
 		}
 	}
 	return nil
-}
-
-// withIdentity returns a copy of object that states id in strings. The original
-// may be shared through an alias.
-func withIdentity(object *yaml.Node, id identity) *yaml.Node {
-	metadata := with(field(object, "metadata"), "name", quoted(id.name))
-	if id.namespace != "" {
-		metadata = with(metadata, "namespace", quoted(id.namespace))
-	}
-	object = with(object, "apiVersion", quoted(id.apiVersion))
-	object = with(object, "kind", quoted(id.kind))
-	return with(object, "metadata", metadata)
-}
-
-// with returns mapping, or a copy of it if it lacks this key with this value.
-func with(mapping *yaml.Node, name string, value *yaml.Node) *yaml.Node {
-	if old := field(mapping, name); old == value || old != nil && isString(old) && isString(value) && old.Value == value.Value {
-		return mapping
-	}
-	changed := &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{quoted(name), value}}
-	for key, old := range pairs(mapping) {
-		if key.Value != name {
-			changed.Content = append(changed.Content, key, old)
-		}
-	}
-	return changed
-}
-
-func quoted(text string) *yaml.Node {
-	return &yaml.Node{Kind: yaml.ScalarNode, Tag: tagString, Style: yaml.DoubleQuotedStyle, Value: text}
 }

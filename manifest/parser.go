@@ -23,11 +23,10 @@ type parser struct {
 	// above the current section.
 	name   string
 	offset int
-	// repeated holds the keys that each mapping of the current document had twice.
-	repeated map[*yaml.Node][]*yaml.Node
+	// repeated holds the first of the identityKeys that each mapping of the current document had twice.
+	repeated map[*yaml.Node]*yaml.Node
 	// overwritten is the first key of any name that the current document had twice.
 	overwritten *yaml.Node
-	scratch     []byte
 }
 
 // fault is what is wrong with some text. Its predicate continues a sentence, and
@@ -50,7 +49,8 @@ func (p *parser) parse(r io.Reader, name string) error {
 	if err != nil {
 		return unreadable(name, err)
 	}
-	if p.read += len(data); p.read > limits.Bytes {
+	p.read += len(data)
+	if p.read > limits.Bytes {
 		return invalid(name, "the input is larger than the limit of %d MiB", limits.Bytes>>20)
 	}
 	p.name, p.offset = name, 0
@@ -62,7 +62,8 @@ func (p *parser) parse(r io.Reader, name string) error {
 	for s := range sections(text) {
 		p.offset = s.line - 1
 		added, f := p.parseSection(s.text)
-		if number += added; f != nil {
+		number += added
+		if f != nil {
 			return invalid(p.place(f.line), "document %d %s%s", number, f.predicate, templateHint(s))
 		}
 	}
@@ -78,8 +79,7 @@ func (p *parser) parseSection(text string) (int, *fault) {
 	added := 0
 	for root, f := range trees(text) {
 		if f == nil {
-			clear(p.repeated)
-			p.overwritten = nil
+			p.repeated, p.overwritten = map[*yaml.Node]*yaml.Node{}, nil
 			f = p.resolve(root, 0)
 		}
 		if f == nil {

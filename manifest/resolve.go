@@ -42,7 +42,8 @@ func (p *parser) charge(node *yaml.Node, depth, line int) *fault {
 	if depth > limits.Depth {
 		return tooDeep(line)
 	}
-	if p.aliased += perValue + len(node.Value); p.aliased > limits.AliasBytes {
+	p.aliased += perValue + len(node.Value)
+	if p.aliased > limits.AliasBytes {
 		return faultAt(line, "has aliases that expand past the limit of %d MiB", limits.AliasBytes>>20)
 	}
 	for _, child := range node.Content {
@@ -52,6 +53,9 @@ func (p *parser) charge(node *yaml.Node, depth, line int) *fault {
 	}
 	return nil
 }
+
+// identityKeys decide which object a document means, if they are at its top or in its metadata.
+var identityKeys = []string{"apiVersion", "kind", "metadata", "items", "name", "namespace"}
 
 // flatten leaves each key of a mapping once. Of its own keys the last wins, as in
 // kubectl; merged mappings fill the gaps, the first of them winning.
@@ -71,7 +75,9 @@ func (p *parser) flatten(mapping *yaml.Node) *fault {
 		case seen:
 			kept[at+1] = value
 			p.overwritten = cmp.Or(p.overwritten, key)
-			p.noteRepeated(mapping, key)
+			if slices.Contains(identityKeys, key.Value) {
+				p.repeated[mapping] = cmp.Or(p.repeated[mapping], key)
+			}
 		default:
 			index[key.Value] = len(kept)
 			kept = append(kept, key, value)
@@ -87,36 +93,9 @@ func (p *parser) flatten(mapping *yaml.Node) *fault {
 				kept = append(kept, key, value)
 			}
 		}
-		for _, key := range p.repeated[source] {
-			p.noteRepeated(mapping, key)
-		}
+		p.repeated[mapping] = cmp.Or(p.repeated[mapping], p.repeated[source])
 	}
 	mapping.Content = kept
-	return nil
-}
-
-// noteRepeated remembers key if it could decide which object a document means.
-// Whether it does depends on where mapping turns out to be.
-func (p *parser) noteRepeated(mapping, key *yaml.Node) {
-	switch key.Value {
-	case "apiVersion", "kind", "metadata", "items", "name", "namespace":
-		if p.repeatedKey(mapping, key.Value) != nil {
-			return
-		}
-		if p.repeated == nil {
-			p.repeated = map[*yaml.Node][]*yaml.Node{}
-		}
-		p.repeated[mapping] = append(p.repeated[mapping], key)
-	}
-}
-
-// repeatedKey returns the first of these keys that mapping had a second time.
-func (p *parser) repeatedKey(mapping *yaml.Node, names ...string) *yaml.Node {
-	for _, key := range p.repeated[mapping] {
-		if slices.Contains(names, key.Value) {
-			return key
-		}
-	}
 	return nil
 }
 

@@ -105,7 +105,8 @@ type jsonStream struct {
 func (s *jsonStream) more() bool {
 	rest := s.text[s.offset:]
 	for {
-		if rest = strings.TrimLeft(rest, " \t\n"+byteOrderMark); !strings.HasPrefix(rest, "#") {
+		rest = strings.TrimLeft(rest, " \t\n"+byteOrderMark)
+		if !strings.HasPrefix(rest, "#") {
 			break
 		}
 		_, rest, _ = strings.Cut(rest, "\n")
@@ -147,7 +148,8 @@ func (s *jsonStream) value(depth int) (*yaml.Node, *fault) {
 	case nil:
 		node.Tag = tagNull
 	case json.Delim:
-		if node.Kind = yaml.SequenceNode; token == '{' {
+		node.Kind = yaml.SequenceNode
+		if token == '{' {
 			node.Kind = yaml.MappingNode
 		}
 		return node, s.fill(node, depth)

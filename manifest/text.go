@@ -1,12 +1,10 @@
 package manifest
 
 import (
-	"bytes"
 	"iter"
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -16,39 +14,17 @@ const byteOrderMark = "\uFEFF"
 // toText returns data as UTF-8 with plain newlines, and without the byte-order
 // marks that joining files leaves at the start of a line.
 func toText(data []byte) (string, *fault) {
-	text, whole := decodeUTF16(data)
-	text = strings.ReplaceAll(text, "\r\n", "\n")
-	text = strings.ReplaceAll(text, "\r", "\n")
+	text, _, _ := transform.String(unicode.BOMOverride(transform.Nop), string(data)) // it replaces what is malformed
+	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
 	text = strings.ReplaceAll(strings.TrimLeft(text, byteOrderMark), "\n"+byteOrderMark, "\n")
 	number := 0
 	for line := range strings.Lines(text) {
 		number++
 		if !utf8.ValidString(line) || strings.Contains(line, "\x00") {
-			return "", faultAt(number, "is not text in UTF-8 or UTF-16; save it as UTF-8")
+			return "", faultAt(number, "is neither UTF-8, nor UTF-16 with a byte-order mark; save it as UTF-8")
 		}
 	}
-	if !whole {
-		return "", faultAt(max(number, 1), "ends in the middle of a UTF-16 character")
-	}
 	return text, nil
-}
-
-// decodeUTF16 converts data if it is UTF-16, and reports whether it came out even.
-// Without a mark, UTF-16 shows by the zero half of its first, ASCII, character.
-func decodeUTF16(data []byte) (text string, whole bool) {
-	unmarked := encoding.Nop
-	zero := bytes.IndexByte(data, 0)
-	switch zero {
-	case -1:
-		return string(data), true
-	case 0:
-		unmarked = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	case 1:
-		unmarked = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	}
-	even := data[:len(data)/2*2]
-	decoded, _, _ := transform.Bytes(unicode.BOMOverride(unmarked.NewDecoder()), even) // it replaces what is malformed
-	return string(decoded), len(even) == len(data)
 }
 
 // section is the text between two document markers.
@@ -85,8 +61,10 @@ func sections(text string) iter.Seq[section] {
 }
 
 func isMarker(line string) bool {
-	return (strings.HasPrefix(line, "---") || strings.HasPrefix(line, "...")) &&
-		(len(line) == 3 || strings.ContainsAny(line[3:4], " \t\n#"))
+	if !strings.HasPrefix(line, "---") && !strings.HasPrefix(line, "...") {
+		return false
+	}
+	return len(line) == 3 || strings.ContainsAny(line[3:4], " \t\n#")
 }
 
 func hasContent(line string) bool {
