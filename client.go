@@ -23,6 +23,8 @@ type Client apiclient.Client
 //   - Timeout ends an attempt once the server has been silent for so long, and the request is
 //     then tried again. Each attempt counts as a request in client-go's metrics.
 //   - Without a warning handler, the server's warnings are not logged.
+//   - APIPath, GroupVersion and the content settings are not used, and "kubegone" is added to
+//     the default UserAgent.
 //   - No redirect is followed, and a login in Host is not sent.
 //   - A dead HTTP/2 connection is noticed within seconds, and a rotated CAFile at once.
 //   - A call's deadline holds even if a Transport, a wrapper or a credential plugin hangs,
@@ -79,5 +81,6 @@ func (c *Client) WithScheme(scheme *runtime.Scheme) *Client {
 }
 
 // Close drops the client's idle connections, which otherwise time out by
-// themselves. The client stays usable.
+// themselves. The client stays usable. The goroutines with which client-go watches a CertFile
+// and a KeyFile go on.
 func (c *Client) Close() { (*apiclient.Client)(c).Close() }

@@ -1,14 +1,21 @@
 package kubegone_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"log"
+	"os"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/delete"
+	"github.com/kubegone/kubegone/manifest"
 )
 
 func ExampleParseTargets() {
@@ -68,4 +75,58 @@ keepMarkers:
 	// Output:
 	// <nil>
 	// invalid input: the catalog: line 3: unknown field "workload"
+}
+
+// A deploy tool deletes what a folder of manifests names, and says what to fix if it cannot.
+func Example_deployTool() {
+	ctx := context.Background()
+	var client *kubegone.Client // from kubegone.New
+
+	release, err := manifest.Load([]string{"deploy/"}, manifest.Options{Namespace: "shop"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	_, err = delete.Objects(ctx, client, release.Targets(), delete.Options{Timeout: 2 * time.Minute})
+	for _, cause := range kubegone.RootCauses(err) {
+		fmt.Println(cause, "-", cause.Remedy.Text)
+	}
+	os.Exit(kubegone.StatusOf(err).ExitCode())
+}
+
+// A pipeline makes a plan, has it approved, and destroys no more than that.
+func Example_approval() {
+	ctx := context.Background()
+	var client *kubegone.Client // from kubegone.New
+	var approve func(*kubegone.Result) bool
+
+	staging := []kubegone.Target{{Kind: "Namespace", Name: "staging"}}
+	plan, err := delete.Objects(ctx, client, staging, delete.Options{DryRun: delete.DryRunServer})
+	if err == nil && approve(plan) {
+		_, err = delete.Objects(ctx, client, staging, delete.Options{Plan: plan})
+	}
+	fmt.Println(err)
+}
+
+// A Job cannot be changed, so its name has to be free before the next one is created.
+func ExampleClient_Targets() {
+	ctx := context.Background()
+	var client *kubegone.Client // from kubegone.New
+
+	migration := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "migrate"}}
+	_, err := delete.FreeNames(ctx, client, client.Targets(migration), delete.Options{})
+	fmt.Println(err)
+}
+
+// Only a finalizer's author knows what it waits for outside the cluster.
+func ExampleClient_WithExplainer() {
+	var client *kubegone.Client // from kubegone.New
+
+	client = client.WithExplainer("example.com/bucket", func(_ context.Context, object *metav1.PartialObjectMetadata) ([]kubegone.Blocker, error) {
+		return []kubegone.Blocker{{
+			Message: "has a legal hold on bucket " + object.Name,
+			Outlook: kubegone.OutlookNeedsAction,
+			Remedy:  kubegone.Remedy{Text: "Ask the records team to lift the hold."},
+		}}, nil
+	})
+	defer client.Close()
 }

@@ -13,7 +13,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -29,7 +28,7 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 )
 
-// These tests back the table in docs/client.md.
+// These tests back what kubegone.New says of a config.
 
 // tlsServer serves one ConfigMap over HTTP/2 on loopback, and notes the requests.
 type tlsServer struct {
@@ -148,16 +147,6 @@ func presented(r *http.Request) string {
 	}
 	name, _, _ := strings.Cut(r.TLS.PeerCertificates[0].Subject.CommonName, "@")
 	return name
-}
-
-func TestTheManualNamesEveryFieldOfTheConfig(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/client.md")
-	must(t, err)
-	for _, field := range reflect.VisibleFields(reflect.TypeFor[rest.Config]()) {
-		if !field.Anonymous && !strings.Contains(string(manual), "`"+field.Name+"`") {
-			t.Errorf("docs/client.md does not say what %s does", field.Name)
-		}
-	}
 }
 
 func TestWhatTheConfigPutsInARequest(t *testing.T) {
