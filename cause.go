@@ -17,7 +17,7 @@ type Cause struct {
 
 // reasonsOfTheHeld are those whose leaf is about the object that is held, and not
 // about something else that holds it.
-var reasonsOfTheHeld = []Reason{ReasonFinalizerPending, ReasonCleanupFailing, ReasonGracePeriod, ReasonKubeletFailing, ReasonNotRequested, ReasonUnknown}
+var reasonsOfTheHeld = []Reason{ReasonFinalizerPending, ReasonCleanupFailing, ReasonVolumeReleased, ReasonGracePeriod, ReasonKubeletFailing, ReasonNotRequested, ReasonUnknown}
 
 // causeKey is equal for leaves that are one cause.
 type causeKey struct {
@@ -47,6 +47,11 @@ func rootCauses(rows []Row) []Cause {
 	var causes []Cause
 	var remedies []*remedySet
 	index := map[causeKey]int{}
+	// A leaf about a row's own object is one cause, in that row and in those that wait for it.
+	hasOwnLeaf := map[Ref]bool{}
+	for _, row := range rows {
+		hasOwnLeaf[row.Object] = hasOwnLeaf[row.Object] || slices.ContainsFunc(row.Blockers, func(b Blocker) bool { return b.Object == row.Object && len(b.Causes) == 0 })
+	}
 	// Capped is the nearest link above that has left out some of its causes, or nil.
 	var walk func(affected, held Ref, blockers []Blocker, capped *Blocker)
 	walk = func(affected, held Ref, blockers []Blocker, capped *Blocker) {
@@ -60,6 +65,9 @@ func rootCauses(rows []Row) []Cause {
 				continue
 			}
 			key := causeKeyOf(b, held)
+			if hasOwnLeaf[b.Object] {
+				key = causeKeyOf(b, b.Object)
+			}
 			i, known := index[key]
 			if !known {
 				i, index[key] = len(causes), len(causes)

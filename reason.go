@@ -53,6 +53,8 @@ const (
 	ReasonVolumeInUse Reason = "VolumeInUse"
 	// ReasonVolumeBound is a volume that is bound to a claim.
 	ReasonVolumeBound Reason = "VolumeBound"
+	// ReasonVolumeReleased is a volume whose claim has gone, and whose disk has yet to be deleted.
+	ReasonVolumeReleased Reason = "VolumeReleased"
 	// ReasonVolumeAttached is a volume that is attached to a node.
 	ReasonVolumeAttached Reason = "VolumeAttached"
 	// ReasonDataLoss is a volume whose data goes with its claim.

@@ -337,3 +337,19 @@ func TestManyObjectsBehindOneDeadOperator(t *testing.T) {
 	s.lastResort(result) // for all of them, though the chain names three
 	s.AwaitGone("namespace/$NS")
 }
+
+func TestAnAgentAddsTheFinalizerAndAStoppedControllerRemovesIt(t *testing.T) {
+	s := newScene(t)
+	s.letDefaultAccountUpdate()
+	s.deploy("spokeshave-node", 1, "app")
+	s.deploy("spokeshave-controller", 0, "app")
+	s.ApplyAs("spokeshave-node", `{apiVersion: v1, kind: ConfigMap, metadata: {name: disks, finalizers: [spokeshave.io/node]}}`)
+	s.Delete("configmap/disks")
+
+	result := s.explains("configmap/disks", `
+		FinalizerPending configmap/disks
+		  ControllerNotReady deployment/spokeshave-controller (inferred): may be what removes the finalizer`)
+	if result.RootCauses()[0].Remedy.LastResort != nil {
+		t.Error("it offers a release, though starting the controller may be enough")
+	}
+}

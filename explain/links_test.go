@@ -43,7 +43,7 @@ func TestReferentThatCannotBeCreatedAgain(t *testing.T) {
 	if strings.Contains(expect.Text(result), "kubectl create") {
 		t.Error("it suggests creating an object in a terminating namespace")
 	}
-	s.lastResort(result)
+	s.fix(result)
 	s.AwaitGone("wedge/main")
 }
 
@@ -79,7 +79,8 @@ spec:
 	s.ApplyAs("kustomize-controller", `{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: app, finalizers: [finalizers.fluxcd.io]},
   spec: {prune: true}, status: {inventory: {entries: [{id: "`+s.Namespace+`_child__ConfigMap", v: v1}]}}}`)
 	for _, name := range []string{"child", "unmanaged"} {
-		s.ApplyAs("archivist", `{apiVersion: v1, kind: ConfigMap, metadata: {name: `+name+`, finalizers: [archive.example.org/export]}}`)
+		s.ApplyAs("archivist", `{apiVersion: v1, kind: ConfigMap, metadata: {name: `+name+`, finalizers: [archive.example.org/export],
+  labels: {kustomize.toolkit.fluxcd.io/name: app, kustomize.toolkit.fluxcd.io/namespace: $NS}}}`)
 		s.Delete("configmap/" + name)
 	}
 	s.Delete("kustomization/app")
@@ -87,7 +88,45 @@ spec:
 	s.lastResort(s.explains("kustomization/app", `
 		FinalizerPending kustomization/app
 		  FinalizerPending configmap/child
-		    ControllerMissing (inferred): archivist
-		  ControllerMissing (inferred): kustomize-controller`))
+		    ControllerMissing (inferred): archivist`))
 	s.AwaitGone("configmap/child")
+}
+
+func TestDefinitionThatIsMissing(t *testing.T) {
+	s := newScene(t)
+	s.CRD("Recipe", kubetest.ClusterScoped)
+	s.ApplyAs("cook", `{apiVersion: v1, kind: ConfigMap, metadata: {name: dinner, finalizers: [$GROUP/recipe-soup]}}`)
+	s.Delete("configmap/dinner")
+	s.explains("configmap/dinner", `
+		FinalizerPending configmap/dinner
+		  ReferenceMissing recipe/soup: does not exist`)
+
+	s.Apply(`{apiVersion: $GROUP/v1, kind: Recipe, metadata: {name: soup}}`)
+	s.explains("configmap/dinner", `
+		FinalizerPending configmap/dinner
+		  ControllerMissing (inferred)`)
+}
+
+func TestUsersThatOnlyTheControllerOrTheFinalizersNamePointsTo(t *testing.T) {
+	s := newScene(t)
+	s.install("Vault", "vault-operator")
+	s.CRD("Shelf", kubetest.Namespaced)
+	s.ApplyAs("vault-operator", `
+{apiVersion: $GROUP/v1, kind: Vault, metadata: {name: guarded, finalizers: [$GROUP/vault-protection]}}
+---
+{apiVersion: $GROUP/v1, kind: Shelf, metadata: {name: upper}, spec: {vaultRef: guarded}}
+---
+{apiVersion: $GROUP/v1, kind: Shelf, metadata: {name: lower}}`)
+	s.Delete("vault/guarded")
+	talkative := s.instance("Vault", "talkative", "vault-operator")
+	s.Delete(talkative)
+	s.tick()
+	s.report(talkative, "vault-operator", `{conditions: [{type: DeletionIsBlocked, status: "True", message: "not until its dependents are gone: Shelf: [lower]"}]}`)
+
+	s.explains(talkative, `
+		FinalizerPending vault/talkative: its dependents
+		  InUse shelf/lower (inferred)`)
+	s.explains("vault.$GROUP/guarded", `
+		FinalizerPending vault/guarded
+		  InUse shelf/upper (inferred): spec.vaultRef`)
 }

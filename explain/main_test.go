@@ -21,7 +21,7 @@ import (
 func TestMain(m *testing.M) { kubetest.Main(m) }
 
 // patience bounds what should take a second or two.
-const patience = 90 * time.Second
+const patience = 60 * time.Second
 
 // A scene is a test's part of a cluster, and somebody who asks about it.
 //
@@ -32,6 +32,7 @@ type scene struct {
 	t      *testing.T
 	client *kubegone.Client
 	pasted map[string]bool
+	logs   bool
 }
 
 func newScene(t *testing.T) scene { return sceneIn(t, kubetest.New(t)) }
@@ -51,7 +52,7 @@ func (s scene) targets(args string) []kubegone.Target {
 }
 
 func (s scene) why(args string) (*kubegone.Result, error) {
-	return explain.Why(s.t.Context(), s.client, s.targets(args), explain.Options{Timeout: patience})
+	return explain.Why(s.t.Context(), s.client, s.targets(args), explain.Options{Timeout: patience, Logs: s.logs})
 }
 
 // explains waits until the cluster has settled into a state whose explanation is
@@ -72,9 +73,14 @@ func (s scene) explains(args, outline string) *kubegone.Result {
 	expect.Chain(s.t, blockersOf(result), s.Expand(outline))
 	// Whatever the situation, a suggestion to look at something has to find it.
 	for _, cause := range result.RootCauses() {
-		if looks.MatchString(cause.Remedy.Command) && !s.pasted[cause.Remedy.Command] {
-			s.pasted[cause.Remedy.Command] = true
-			s.Paste(cause.Remedy.Command)
+		action := cause.Remedy.Action
+		if !looks.MatchString(cause.Remedy.Command) || s.pasted[cause.Remedy.Command] {
+			continue
+		}
+		s.pasted[cause.Remedy.Command] = true
+		output := s.Paste(cause.Remedy.Command)
+		if len(action.Objects) > 0 && !strings.Contains(output, action.Objects[0].Name) {
+			s.t.Errorf("%s printed\n%s", cause.Remedy.Command, output)
 		}
 	}
 	return result

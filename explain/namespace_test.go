@@ -69,6 +69,7 @@ func TestEventsAreReadBeforeTheNamespaceTakesThem(t *testing.T) {
 	s := newScene(t)
 	s.held("settings", "oakum-operator")
 	s.Event("configmap/settings", "Warning", "DeprovisionFailed", "record db-7731 not found")
+	s.tick()
 	eventsGone := func() bool {
 		events, err := s.Clientset.CoreV1().Events(s.Namespace).List(t.Context(), metav1.ListOptions{})
 		return err == nil && len(events.Items) == 0
@@ -77,12 +78,11 @@ func TestEventsAreReadBeforeTheNamespaceTakesThem(t *testing.T) {
 		return delete.Objects(ctx, s.client, s.targets("namespace/$NS"), delete.Options{Order: delete.OrderNone, Progress: progress})
 	})
 	s.Await("the events to go", eventsGone)
-	run.awaitBlocked("db-7731")
+	run.awaitBlocked("oakum-operator")
 
 	result, _ := run.stop()
 	expect.Chain(t, expect.Row(t, result, "configmap/settings").Blockers, `
-		FinalizerPending configmap/settings
-		  CleanupFailing configmap/settings (inferred): record db-7731 not found
+		FinalizerPending configmap/settings: said before the delete*record db-7731 not found
 		  ControllerMissing (inferred)`)
 }
 
@@ -211,7 +211,7 @@ func TestNamespaceHeldByABrokenAPI(t *testing.T) {
 		    APIUnavailable deployment/dead-backend: is scaled to zero`)
 
 	s.Delete("service/dead-backend")
-	s.lastResort(s.explains("namespace/unrelated", `
+	s.fix(s.explains("namespace/unrelated", `
 		APIUnavailable apiservice/v1.metrics.$GROUP
 		  APIUnavailable service/dead-backend: does not exist`))
 	s.AwaitGone("apiservice/" + apiService)
@@ -229,11 +229,35 @@ spec:
     strategy: Webhook
     webhook: {conversionReviewVersions: [v1], clientConfig: {service: {namespace: $NS, name: converter}}}`)
 	s.Delete("namespace/routing")
-	s.lastResort(s.explains("namespace/routing", `
+	s.fix(s.explains("namespace/routing", `
 		ConversionFailing customresourcedefinition/tunnels.$GROUP
 		  ConversionFailing service/converter: does not exist`))
 	s.Await("the instance to be readable", func() bool {
 		result, _ := s.why("namespace/routing")
 		return strings.Contains(expect.Text(result), "tunnel/east")
 	})
+}
+
+func TestControllerManagerThatIsMissing(t *testing.T) {
+	s := sceneIn(t, kubetest.Dedicated(t, kubetest.WithoutControllerManager))
+	s.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: owner}}` + "\n---\n" + claim)
+	s.child("part", "owner")
+	s.Apply(`{apiVersion: v1, kind: Namespace, metadata: {name: empty}}`)
+	for _, address := range []string{"configmap/owner", "pvc/data", "namespace/empty"} {
+		s.Delete(address)
+	}
+	const never = "\n  ControllerMissing: kube-controller-manager has never run"
+	s.explains("configmap/part", "ControlPlanePending configmap/part"+never)
+	s.explains("pvc/data", "FinalizerPending persistentvolumeclaim/data"+never)
+	s.failsFast("namespace/empty", "ControlPlanePending namespace/empty"+never)
+
+	// It has run, without leader election.
+	s.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: kube-root-ca.crt, namespace: kube-system}}`)
+	s.explains("pvc/data", `FinalizerPending persistentvolumeclaim/data (inferred): kube-controller-manager has not acted`)
+
+	s.Apply(`{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: kube-controller-manager, namespace: kube-system},
+  spec: {holderIdentity: a, leaseDurationSeconds: 15, renewTime: "2020-01-01T00:00:00.000000Z"}}`)
+	s.explains("configmap/part", `
+		ControlPlanePending configmap/part
+		  ControllerMissing (inferred): kube-controller-manager seems to have stopped`)
 }

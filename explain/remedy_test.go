@@ -5,9 +5,13 @@ import (
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/delete"
 	"github.com/kubegone/kubegone/internal/testing/expect"
+	"github.com/kubegone/kubegone/internal/testing/kubetest"
 	"github.com/kubegone/kubegone/internal/testing/simulate"
 )
 
@@ -38,14 +42,18 @@ func TestSilentControllerIsNotGivenTimeForEver(t *testing.T) {
 		s.Delete(ratchet)
 	}
 
+	const silent = `
+		FinalizerPending ratchet/first: nothing has happened
+		FinalizerPending ratchet/second: nothing has happened`
 	var result *kubegone.Result
-	s.Await("the advice to change", func() bool {
+	s.Await("the outlook to change", func() bool {
 		s.tick()
-		result, _ = s.why(strings.Join(ratchets, " "))
-		return !strings.Contains(expect.Text(result), "Give it time") && len(result.RootCauses()) == 1
+		result = s.explains(strings.Join(ratchets, " "), silent)
+		return blockersOf(result)[1].Outlook == kubegone.OutlookUnknown
 	})
-	s.outlook(result, kubegone.OutlookUnknown)
-	s.fix(result)
+	s.suggests(result, "kubegone why ratchet.$GROUP/first -n $NS --logs")
+	s.logs = true
+	s.fix(s.explains(strings.Join(ratchets, " "), silent))
 	for _, ratchet := range ratchets {
 		s.AwaitGone(ratchet)
 	}
@@ -81,3 +89,128 @@ func TestRemedyForAnObjectThatIsGoneNamesTheLeak(t *testing.T) {
 		t.Errorf("the remedy is %+v", remedy)
 	}
 }
+
+// Each case leaves an object stuck, and the command of its first cause has to make it go.
+func TestTheFixEndsTheDeletion(t *testing.T) {
+	for name, c := range map[string]struct {
+		arrange       func(s scene)
+		target, chain string
+	}{
+		"nobody has deleted it": {
+			func(s scene) { s.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: idle}}`) },
+			"configmap/idle", `NotRequested configmap/idle`,
+		},
+		"a claim's finalizer on another kind": {
+			func(s scene) {
+				s.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: copy, finalizers: [kubernetes.io/pvc-protection]}}`)
+				s.Delete("configmap/copy")
+			},
+			"configmap/copy", `ControllerMissing configmap/copy: in metadata.finalizers, where nothing ever removes it`,
+		},
+		"a finalizer of the spec in a namespace's metadata": {
+			func(s scene) {
+				s.Apply(`{apiVersion: v1, kind: Namespace, metadata: {name: $NS-x, finalizers: [kubernetes]}}`)
+				s.Delete("namespace/$NS-x")
+			},
+			"namespace/$NS-x", `ControllerMissing namespace/$NS-x: kubernetes in metadata.finalizers`,
+		},
+		"a finalizer of the metadata in a namespace's spec": {
+			func(s scene) {
+				s.Apply(`{apiVersion: v1, kind: Namespace, metadata: {name: $NS-x}, spec: {finalizers: [foregroundDeletion]}}`)
+				s.Delete("namespace/$NS-x")
+			},
+			"namespace/$NS-x", `ControllerMissing namespace/$NS-x: foregroundDeletion in spec.finalizers`,
+		},
+		"an owner's version that is not served": {
+			func(s scene) {
+				s.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: child, ownerReferences: [{apiVersion: apps/v1beta1, kind: Deployment, name: old, uid: gone}]}}`)
+			},
+			"configmap/child", `KindNotServed configmap/child: apps/v1beta1, which is not served`,
+		},
+		"a namespace controller that is asleep": {
+			func(s scene) {
+				s.pod("queue", s.Node("busy", true), "terminationGracePeriodSeconds: 604800")
+				s.Delete("namespace/$NS")
+				s.Await("the controller to delete the pod", func() bool {
+					return s.Terminating("pod/queue") && s.Get("namespace/$NS").Object["status"].(map[string]any)["conditions"] != nil
+				})
+				s.DeleteWith("pod/queue", *metav1.NewDeleteOptions(0))
+				s.Await("the namespace to be overdue", func() bool {
+					s.tick()
+					result, _ := s.why("namespace/$NS")
+					return result.RootCauses()[0].Outlook == kubegone.OutlookUnknown
+				})
+			},
+			"namespace/$NS", "", // what is left in it depends on the version
+		},
+		"a policy whose parameter went with the namespace": {
+			func(s scene) {
+				s.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: limits}}` + "\n---\n" + claim)
+				s.pod("writer", s.Node("storage", true), mountsClaim)
+				s.Apply(fmt.Sprintf(parameterizedPolicy, s.Resource("validatingadmissionpolicy").GroupVersion()))
+				s.Delete("pvc/data")
+				s.Delete("configmap/limits")
+				s.Await("the policy to refuse", func() bool {
+					_, err := s.Clientset.CoreV1().PersistentVolumeClaims(s.Namespace).
+						Patch(s.t.Context(), "data", types.MergePatchType, []byte("{}"), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
+					return err != nil
+				})
+				s.DeleteWith("pod/writer", *metav1.NewDeleteOptions(0))
+				s.Delete("namespace/$NS")
+			},
+			"pvc/data", `
+			FinalizerPending persistentvolumeclaim/data
+			  AdmissionDenied validatingadmissionpolicybinding/$NS: its parameter configmap/limits does not exist`,
+		},
+		"a controller whose account is gone": {
+			func(s scene) {
+				operator := s.Operator(simulate.Operator{Kind: "Gudgeon"})
+				s.Delete(operator.Namespace + "/serviceaccount/" + operator.Name)
+				s.Await("the account to go", func() bool { return !s.Exists(operator.Namespace + "/serviceaccount/" + operator.Name) })
+				s.tick()
+				s.Delete(s.instance("Gudgeon", "main", operator.Name))
+			},
+			"gudgeon.$GROUP/main", `
+			FinalizerPending gudgeon/main
+			  ControllerForbidden deployment/gudgeon-operator: no longer exists`,
+		},
+		"a cleanup that has to create something in a terminating namespace": {
+			func(s scene) {
+				s.CRD("Grommet", kubetest.Namespaced)
+				s.Delete(s.instance("Grommet", "main", "grommet-operator"))
+				s.tick()
+				s.report("grommet.$GROUP/main", "grommet-operator", `{error: unable to create new content in namespace shop because it is being terminated}`)
+			},
+			"grommet.$GROUP/main", `
+			FinalizerPending grommet/main
+			  CleanupFailing grommet/main`,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t)
+			c.arrange(s)
+			result, _ := s.why(c.target)
+			if c.chain != "" {
+				result = s.explains(c.target, c.chain)
+			}
+			s.fix(result)
+			s.AwaitGone(c.target)
+		})
+	}
+}
+
+const parameterizedPolicy = `
+apiVersion: %[1]s
+kind: ValidatingAdmissionPolicy
+metadata: {name: $NS}
+spec:
+  paramKind: {apiVersion: v1, kind: ConfigMap}
+  matchConstraints:
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}}
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [persistentvolumeclaims]}]
+  validations: [{expression: "true"}]
+---
+apiVersion: %[1]s
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: $NS}
+spec: {policyName: $NS, validationActions: [Deny], paramRef: {name: limits, parameterNotFoundAction: Deny}}`

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -20,14 +22,12 @@ import (
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/graph"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/resolve"
 )
 
-const (
-	defaultOlderThan = 5 * time.Minute
-	provisionedBy    = "pv.kubernetes.io/provisioned-by"
-)
+const defaultOlderThan = 5 * time.Minute
 
 // ScanOptions are the choices of a scan. The zero value scans the whole cluster.
 type ScanOptions struct {
@@ -46,9 +46,9 @@ type ScanOptions struct {
 }
 
 // Scan finds what is stuck, without being told where to look. The result has a row
-// for each terminating object whose cause needs someone to act, or that is older than
-// OlderThan, and its RootCauses state each cause once. Its findings are what would
-// stop the next deletion, such as a webhook with no backend.
+// for each terminating object, and each volume that is to be reclaimed, whose cause needs
+// someone to act, or that is older than OlderThan. Its RootCauses state each cause once.
+// Its findings are what would stop the next deletion, such as a webhook with no backend.
 //
 // It returns nil if nothing is stuck, and otherwise [*kubegone.StillPresentError],
 // or [*kubegone.UnverifiedError] if the cluster could not be read. The kinds that
@@ -97,9 +97,11 @@ type scan struct {
 	// namespaces is nil if they could not be read.
 	namespaces map[string]*apiclient.Object
 	// samples has one live object with a controller's finalizer for all that are alike.
-	samples     []*sample
-	sampled     map[sampleKey]*sample
+	samples []*sample
+	sampled map[sampleKey]*sample
+	// terminating includes the volumes that are due to follow their claims.
 	terminating []*apiclient.Object
+	releasedAt  map[apiclient.ID]time.Time
 	// homeless are the objects whose namespace was not there when the scan began.
 	homeless   map[string][]*apiclient.Object
 	listErrors []cache.ListError
@@ -139,11 +141,29 @@ func (s *scan) list(ctx context.Context) bool {
 			s.homeless[object.Namespace] = append(s.homeless[object.Namespace], object)
 		}
 	}
+	s.terminating = append(s.terminating, s.releasedVolumes(ctx)...)
 	failed := slices.IndexFunc(listing.ListErrors, func(failed cache.ListError) bool { return listed == 0 || failed.Gap().Cause() == graph.Slow })
 	if failed >= 0 {
 		s.doubt(listing.ListErrors[failed].Err)
 	}
 	return listed > 0
+}
+
+// releasedVolumes returns the live volumes whose claims have gone, and whose disks have not.
+func (s *scan) releasedVolumes(ctx context.Context) (released []*apiclient.Object) {
+	if s.View.MayList(ctx, apiclient.PVs, "") != nil {
+		return nil
+	}
+	s.releasedAt = map[apiclient.ID]time.Time{}
+	volumes, _ := cache.List[corev1.PersistentVolume](ctx, s.View, apiclient.PVs, apiclient.Query{})
+	for _, volume := range lists.Where(volumes, diagnose.AwaitsReclaim) {
+		listed := volume.DeletionTimestamp != nil && s.namespace == ""
+		if !listed && cmp.Or(s.namespace, volume.Spec.ClaimRef.Namespace) == volume.Spec.ClaimRef.Namespace {
+			object := apiclient.NewObject(apiclient.PVs, volume.ObjectMeta)
+			released, s.releasedAt[object.ID] = append(released, object), ptr.Deref(volume.Status.LastPhaseTransitionTime, volume.CreationTimestamp).Time
+		}
+	}
+	return released
 }
 
 func (s *scan) readNamespaces(ctx context.Context) {
@@ -172,7 +192,7 @@ func (s *scan) keep(object *apiclient.Object) bool {
 	}
 	hints := controller.Hints(s.View.Catalog(), object)
 	if len(hints) > 0 {
-		key := sampleKey{strings.Join(object.Finalizers, " "), hints[0], object.Annotations[provisionedBy]}
+		key := sampleKey{strings.Join(object.Finalizers, " "), hints[0], object.Annotations[diagnose.ProvisionedBy]}
 		if s.sampled[key] == nil {
 			s.sampled[key] = &sample{Object: object}
 			s.samples = append(s.samples, s.sampled[key])
@@ -217,7 +237,9 @@ func (s *scan) doubt(err error) {
 // how many there are.
 func (s *scan) explain(ctx context.Context, olderThan time.Duration) int {
 	now := s.View.Now()
-	isOld := func(object *apiclient.Object) bool { return max(now.Sub(object.DeletedAt()), 0) >= olderThan }
+	isOld := func(object *apiclient.Object) bool {
+		return max(now.Sub(cmp.Or(s.releasedAt[object.ID], object.DeletedAt())), 0) >= olderThan
+	}
 	chains, skimmed := s.scanner.Explain(ctx, s.terminating)
 	s.reportSkimmed(skimmed)
 	finished := s.finishedNamespaces(ctx)
@@ -242,7 +264,7 @@ func (s *scan) explain(ctx context.Context, olderThan time.Duration) int {
 // finishedNamespaces returns those that were terminating when the scan began, and have
 // gone since. What was listed in them then would now look as if it had been left behind.
 func (s *scan) finishedNamespaces(ctx context.Context) sets.Set[string] {
-	terminating := slices.DeleteFunc(slices.Clone(s.terminating), func(object *apiclient.Object) bool { return !object.Is(apiclient.Namespaces) })
+	terminating := lists.Where(s.terminating, func(object *apiclient.Object) bool { return object.Is(apiclient.Namespaces) })
 	now, finished := s.Reader.Quiet().Within(s.StepTimeout()).LookupAll(ctx, terminating), sets.New[string]()
 	for _, namespace := range terminating {
 		result := now[namespace.ID]

@@ -59,7 +59,7 @@ func TestSlowOperatorIsNotBlamed(t *testing.T) {
 		"progress":      {after: `{phase: Deleting, message: "3 of 9 volumes deleted, 0 errors"}`, quoted: "its status says: Deleting: 3 of 9"},
 		"announcement":  {after: `{conditions: [{type: Active, status: "False", reason: Terminating, message: "Can't admit new work"}]}`, quoted: "says: Terminating"},
 		"any-condition": {after: `{conditions: [{type: Held, status: "True", message: two tenants remain}]}`, quoted: "its Held condition says: two tenants remain"},
-		"old-condition": {before: `{conditions: [{type: Ready, status: "False", reason: UpgradeFailed, message: release web timed out, lastTransitionTime: ` + longAgo + `}]}`, quoted: "perhaps before the delete: UpgradeFailed"},
+		"old-condition": {before: `{conditions: [{type: Ready, status: "False", reason: UpgradeFailed, message: release web timed out, lastTransitionTime: ` + longAgo + `}]}`, quoted: "before the delete: UpgradeFailed"},
 		"old-error":     {before: `{lastError: backup quota exceeded}`, after: `{phase: Deleting}`, quoted: "says: Deleting*perhaps before the delete: backup quota exceeded"},
 	} {
 		jig := s.instance("Jig", name, "jig-operator")
@@ -80,29 +80,21 @@ func TestOwnErrorComesBeforeAGuessThatTheControllerIsMissing(t *testing.T) {
 	s := newScene(t)
 	s.CRD("Kiln", kubetest.Namespaced)
 	kiln := s.instance("Kiln", "main", "kiln-operator")
-	s.report(kiln, "kiln-operator", `{phase: Failed, message: queue name is empty}`)
+	s.report(kiln, "kiln-operator", `{phase: Failed, message: cannot deprovision db-7730}`)
+	s.tick()
 	s.Delete(kiln)
 
-	// An old error about something else is the weaker of two guesses.
+	// What it said before the delete is no cause.
 	s.names(s.explains(kiln, `
-		FinalizerPending kiln/main
-		  ControllerMissing (inferred)
-		  CleanupFailing kiln/main (inferred): queue name is empty`), "no workload looks like")
-
-	kiln = s.instance("Kiln", "second", "kiln-operator")
-	s.report(kiln, "kiln-operator", `{phase: Failed, message: cannot deprovision db-7731}`)
-	s.Delete(kiln)
-	s.names(s.explains(kiln, `
-		FinalizerPending kiln/second
-		  CleanupFailing kiln/second (inferred): cannot deprovision db-7731
-		  ControllerMissing (inferred)`), "cannot deprovision db-7731")
+		FinalizerPending kiln/main: said before the delete*db-7730
+		  ControllerMissing (inferred)`), "no workload looks like")
 
 	// What writes after the delete is not missing, wherever it runs.
 	s.tick()
 	s.report(kiln, "kiln-operator", `{message: cannot deprovision db-7732}`)
 	s.outlook(s.explains(kiln, `
-		FinalizerPending kiln/second
-		  CleanupFailing kiln/second: cannot deprovision db-7732`), kubegone.OutlookNeedsAction)
+		FinalizerPending kiln/main
+		  CleanupFailing kiln/main: cannot deprovision db-7732`), kubegone.OutlookNeedsAction)
 }
 
 func TestOneControllersWordsAreNotAnothers(t *testing.T) {
@@ -147,7 +139,9 @@ func TestPausedObject(t *testing.T) {
 	s.Patch(notch, `{metadata: {annotations: {crossplane.io/paused: "true"}}}`)
 	s.Delete(notch)
 
-	result := s.explains(notch, `FinalizerPending notch/main (inferred): may be ignoring it`)
+	result := s.explains(notch, `
+		FinalizerPending notch/main
+		  FinalizerPending notch/main (inferred): is paused by the annotation crossplane.io/paused`)
 	s.suggests(result, "kubectl annotate notch.$GROUP/main -n $NS crossplane.io/paused-")
 	s.fix(result)
 	s.explains(notch, `FinalizerPending notch/main: is running`)
@@ -181,10 +175,25 @@ func TestWarningEventOfABuiltInKind(t *testing.T) {
 	s.Delete("service/front")
 	s.tick()
 	s.Event("service/front", "Warning", "Unrelated", "somebody else's trouble")
-	s.blameless(s.explains("service/front", `FinalizerPending service/front: the cloud provider's service controller removes it`))
+	s.blameless(s.explains("service/front", `
+		FinalizerPending service/front: the cloud provider's service controller removes it
+		  ControllerMissing (inferred): has not answered the delete`))
+
+	s.Event("service/front", "Normal", "DeletingLoadBalancer", "Deleting load balancer")
+	s.outlook(s.explains("service/front", `FinalizerPending service/front: has been at work`), kubegone.OutlookProgressing)
 
 	s.Event("service/front", "Warning", "SyncLoadBalancerFailed", "failed to delete load balancer: sg-1 is in use")
 	s.explains("service/front", `
 		FinalizerPending service/front
 		  CleanupFailing service/front: a Warning event says: SyncLoadBalancerFailed*sg-1 is in use`)
+}
+
+func TestLostRaceIsNoFailure(t *testing.T) {
+	s := newScene(t)
+	s.install("Plumb", "plumb-operator")
+	plumb := s.instance("Plumb", "main", "plumb-operator")
+	s.Delete(plumb)
+	s.tick()
+	s.Event(plumb, "Warning", "FinalizerError", "the object has been modified; please apply your changes to the latest version")
+	s.blameless(s.explains(plumb, `FinalizerPending plumb/main: is running`))
 }

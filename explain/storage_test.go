@@ -6,6 +6,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/explain"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 const (
@@ -82,13 +84,13 @@ func TestVolumeThatIsStillAttached(t *testing.T) {
 		    NodeUnreachable node/$NS-lost (inferred)`)
 
 	s.PatchStatus("volumeattachment/$NS", `{status: {attached: true, detachError: {message: disk is busy, time: `+longAgo+`}}}`)
+	s.tick()
 	s.Delete("volumeattachment/$NS")
 	s.explains("pv/$NS", `
 		FinalizerPending persistentvolume/$NS
 		  VolumeAttached volumeattachment/$NS
-		    FinalizerPending volumeattachment/$NS
+		    FinalizerPending volumeattachment/$NS: disk is busy
 		      NodeUnreachable node/$NS-lost (inferred)
-		      CleanupFailing volumeattachment/$NS (inferred): disk is busy
 		      ControllerMissing (inferred)`)
 }
 
@@ -121,4 +123,36 @@ spec:
 	s.explains("pvc/data", `
 		FinalizerPending persistentvolumeclaim/data
 		  VolumeInUse volumesnapshot/nightly: snapshot quota reached`)
+}
+
+func TestVolumeWhoseDiskStays(t *testing.T) {
+	s := newScene(t)
+	s.Apply(volume)
+	s.Patch("pv/$NS", `{metadata: {annotations: {pv.kubernetes.io/provisioned-by: disk.example.com}}, spec: {persistentVolumeReclaimPolicy: Delete}}`)
+	s.awaitPhase("pv/$NS", "Available")
+	s.Apply(claim)
+	s.awaitPhase("pvc/data", "Bound")
+	s.suggests(s.explains("pv/$NS", `
+		NotRequested persistentvolume/$NS
+		  VolumeBound persistentvolumeclaim/data`), "kubegone delete persistentvolumeclaim/data -n $NS")
+	s.Delete("pvc/data")
+
+	s.explains("pv/$NS", `VolumeReleased persistentvolume/$NS: for disk.example.com to delete its disk`)
+	s.Event("pv/$NS", "Warning", "VolumeFailedDelete", "the disk has snapshots")
+	const chain = `
+		VolumeReleased persistentvolume/$NS
+		  CleanupFailing persistentvolume/$NS: the disk has snapshots`
+	results := []*kubegone.Result{s.explains("pv/$NS", chain), s.explains("pvc/data", chain), s.scans(explain.ScanOptions{Namespace: s.Namespace}, "snapshots")}
+
+	s.AddFinalizer("pv/$NS", wellknown.ProvisionerFinalizer, "csi-provisioner")
+	s.Delete("pv/$NS")
+	results = append(results, s.explains("pv/$NS", `
+		FinalizerPending persistentvolume/$NS
+		  VolumeReleased persistentvolume/$NS
+		    CleanupFailing persistentvolume/$NS: the disk has snapshots`))
+	for _, result := range results {
+		if fix := result.RootCauses()[0].Remedy; fix.Action.Verb != "describe" || fix.LastResort != nil {
+			t.Errorf("the remedy for the only record of a disk is %+v", fix)
+		}
+	}
 }

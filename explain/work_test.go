@@ -7,6 +7,8 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubegone/kubegone"
 )
 
 // job creates a Job that the ConfigMap "owner" owns. Template is that of its pods.
@@ -128,11 +130,24 @@ func TestJobThatFailedBeforeTheDelete(t *testing.T) {
 
 	s.explains("configmap/owner", `
 		FinalizerPending configmap/owner
-		  JobFailed job/nightly-report (inferred)
-		    ContainerFailing pod/nightly-report-*
 		  ControllerMissing (inferred)`)
 
-	// Beside a healthy controller, it was just the object's ordinary work.
 	s.deploy("nailer-operator", 1, "app")
 	s.blameless(s.explains("configmap/owner", `FinalizerPending configmap/owner: is running`))
+}
+
+func TestCleanupWhoseSidecarRunsOn(t *testing.T) {
+	s := newScene(t)
+	s.held("owner", "mallet-operator")
+	s.Delete("configmap/owner")
+	s.job("step", `{spec: {nodeName: `+s.Node("meshed", true)+`, restartPolicy: Never, containers: [{name: main, image: app}]}}`)
+	s.Await("its pod", func() bool { return len(s.Pods("job-name=step")) > 0 })
+	s.PatchStatus("pod/"+s.Pods("job-name=step")[0].Name, `{status: {phase: Running, containerStatuses: [
+  {name: main, state: {terminated: {exitCode: 0, finishedAt: `+longAgo+`}}}, {name: proxy, state: {running: {}}}]}}`)
+
+	s.lease("1a2b.$GROUP", "laptop_1", 0)
+	s.outlook(s.explains("configmap/owner", `
+		FinalizerPending configmap/owner
+		  JobPending job/step
+		    JobPending pod/step-*: main has finished, but proxy runs on`), kubegone.OutlookNeedsAction)
 }

@@ -80,8 +80,8 @@ func suspended(ctx context.Context, set *affected.Set) []kubegone.Finding {
 	}
 	return each(set.Items(), concerns, func(m *affected.Item) []kubegone.Finding {
 		b := kubegone.Blocker{Object: m.Ref(), Remedy: remedy.Describe("Resume it first, if what it manages is meant to go too.", m.Ref())}
-		if pause, paused := set.Explainer().Paused(ctx, m.Object); paused {
-			return []kubegone.Finding{warning(diagnose.About(m.Ref(), "is likely to get stuck", pause))}
+		if pause := set.Explainer().Paused(ctx, m.Object); len(pause) > 0 {
+			return []kubegone.Finding{warning(diagnose.About(m.Ref(), "is likely to get stuck", pause[0]))}
 		}
 		if whole, err := cache.Whole[suspendable](ctx, set.View(), m.Object); err != nil || !whole.Spec.Suspend {
 			return nil

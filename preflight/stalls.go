@@ -17,6 +17,7 @@ import (
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/text"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 func ofKind(kinds ...*apiclient.Resource) func(*affected.Item) bool {
@@ -44,12 +45,11 @@ func apis(ctx context.Context, set *affected.Set) []kubegone.Finding {
 
 func volumes(ctx context.Context, set *affected.Set) []kubegone.Finding {
 	return each(set.Items(), ofKind(apiclient.PVCs, apiclient.PVs), func(m *affected.Item) []kubegone.Finding {
-		var users []diagnose.User
-		if m.Is(apiclient.PVCs) {
-			users = set.Explainer().ClaimUsers(ctx, m.Object)
-		} else if claim, bound := set.Explainer().Bound(ctx, m.Object); bound {
-			users = append(users, claim)
+		protection := wellknown.PVCProtectionFinalizer
+		if m.Is(apiclient.PVs) {
+			protection = wellknown.PVProtectionFinalizer
 		}
+		users, _ := set.Explainer().Users(ctx, m.Object, protection)
 		// Users that go too are not in the way.
 		i := slices.IndexFunc(users, func(user diagnose.User) bool {
 			return set.Item(user.Object.ID) == nil && !user.Object.Terminating()

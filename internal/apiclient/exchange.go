@@ -92,6 +92,7 @@ func (x *exchange) RoundTrip(req *http.Request) (*http.Response, error) {
 	case resp.StatusCode/100 != 2:
 		text, _ := io.ReadAll(io.LimitReader(x, 1<<20))
 		x.failure = cmp.Or(x.failure, responseFailure(resp, text, x.asked.inNamespace, x.asked.name))
+	case x.asked.accept == acceptAny:
 	case !strings.HasPrefix(contentType, jsonType) && !strings.HasPrefix(contentType, protobufType):
 		x.failure = notTheAPI("JSON")
 	}

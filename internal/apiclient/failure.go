@@ -132,7 +132,7 @@ var (
 	policyLacksNamespace = regexp.MustCompile(`denied request: failed to configure (policy|binding): namespaces? "[^"]*" not found$`)
 	webhookDown          = regexp.MustCompile(`failed calling webhook "([^"]*)"`)
 	noDryRun             = regexp.MustCompile(`^admission webhook "([^"]*)" does not support dry run`)
-	undecodable          = regexp.MustCompile(`StorageError: corrupt object|unable to transform key|failed to transform|no matching (prefix|key)|failed to decrypt|cannot be transformed|object not decodable`)
+	undecodable          = regexp.MustCompile(`StorageError: corrupt object|unable to transform key|failed to transform|no matching (prefix|key)|failed to decrypt|cannot be transformed|object not decodable|transformer tried to read|invalid padding|invalid PKCS7|message authentication failed`)
 )
 
 // statusFailure interprets a Status from the server. The name is that of the

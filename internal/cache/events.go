@@ -70,7 +70,7 @@ func (v *View) readEvents(ctx context.Context, namespace, fields string) {
 				v.events[about] = map[types.UID]Event{}
 			}
 			v.events[about][event.UID] = Event{
-				Warning: event.Type == corev1.EventTypeWarning, First: event.CreationTimestamp.Time, Reason: event.Reason, Message: event.Message,
+				Warning: event.Type == corev1.EventTypeWarning, First: cmp.Or(event.FirstTimestamp.Time, event.CreationTimestamp.Time), Reason: event.Reason, Message: event.Message,
 				Source: cmp.Or(event.Source.Component, event.ReportingController), Last: lastSeen(event),
 			}
 		}

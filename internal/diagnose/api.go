@@ -3,6 +3,7 @@ package diagnose
 import (
 	"context"
 	"slices"
+	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -31,7 +32,7 @@ func (e *Explainer) APIBlockers(ctx context.Context, listErrors []cache.ListErro
 		case apiclient.Unavailable:
 			b, holds = e.unavailable(ctx, failed.Resource)
 		case apiclient.Conversion:
-			b, holds = e.conversion(ctx, failed.Resource, failed.Err), true
+			b, holds = e.conversion(ctx, failed.Resource, failed.Err.Error()), true
 		case apiclient.Unreadable:
 			b, holds = Failure(refs.To(failed.Resource, "", ""), failed.Err, ""), true
 		default:
@@ -77,7 +78,7 @@ func (e *Explainer) unavailable(ctx context.Context, resource *apiclient.Resourc
 	return b, false // it has come back since discovery was read
 }
 
-func (e *Explainer) conversion(ctx context.Context, resource *apiclient.Resource, failure error) kubegone.Blocker {
+func (e *Explainer) conversion(ctx context.Context, resource *apiclient.Resource, words string) kubegone.Blocker {
 	ref := refs.To(apiclient.CRDs, "", resource.String())
 	b := kubegone.Blocker{
 		Reason: kubegone.ReasonConversionFailing, Object: ref, Outlook: kubegone.OutlookNeedsAction,
@@ -90,7 +91,7 @@ func (e *Explainer) conversion(ctx context.Context, resource *apiclient.Resource
 	if crd, err := cache.Get[cache.CRD](ctx, e.view, apiclient.CRDs, "", ref.Name); err == nil {
 		b.Object.UID, service = crd.UID, crd.Converter()
 	}
-	return e.backend(ctx, b, service, "the conversion webhook of "+ref.Name, text.Clip(failure.Error()))
+	return e.backend(ctx, b, service, "the conversion webhook of "+ref.Name, text.Clip(words))
 }
 
 // backend follows b, which is about a server that fails, to that server's
@@ -98,49 +99,52 @@ func (e *Explainer) conversion(ctx context.Context, resource *apiclient.Resource
 // leaf repeats what is served, since error strings quote it alone.
 func (e *Explainer) backend(ctx context.Context, b kubegone.Blocker, named *admissionv1.ServiceReference, served, words string) kubegone.Blocker {
 	if named != nil {
-		if down, isDown := e.service(ctx, b.Reason, named, served); isDown {
-			if len(down.Causes) == 0 { // otherwise its server is still installed
-				down.Remedy.LastResort = b.Remedy.LastResort
-			}
-			return because(b, down)
+		if down := e.service(ctx, b, named, served); down != nil {
+			return because(b, down...)
 		}
 	}
 	b.Message = join(b.Message, words)
+	if strings.Contains(words, "x509:") {
+		b.Remedy.Text = "Renew the server's certificate, or correct the caBundle here. Restarting the server often does both."
+	}
 	return b
 }
 
-func (e *Explainer) service(ctx context.Context, reason kubegone.Reason, named *admissionv1.ServiceReference, served string) (kubegone.Blocker, bool) {
-	b := kubegone.Blocker{Reason: reason, Object: refs.To(apiclient.Services, named.Namespace, named.Name), Outlook: kubegone.OutlookNeedsAction}
+// service explains the Service behind a failing registration, if anything is wrong with it.
+func (e *Explainer) service(ctx context.Context, registration kubegone.Blocker, named *admissionv1.ServiceReference, served string) []kubegone.Blocker {
+	b := kubegone.Blocker{Reason: registration.Reason, Object: refs.To(apiclient.Services, named.Namespace, named.Name), Outlook: kubegone.OutlookNeedsAction}
+	unregister := registration.Remedy.LastResort
 	service, err := cache.Get[corev1.Service](ctx, e.view, apiclient.Services, named.Namespace, named.Name)
 	if cache.Absent(err) {
 		b.Message = "does not exist, so nothing answers for " + served
-		b.Remedy = remedy.Look("Reinstall the component that this Service belonged to.", "kubectl", "get", "services,deployments", "-n", named.Namespace)
-		return b, true
+		b.Remedy = withAdvice(*unregister, unregister.Text+" Otherwise install that server again.")
+		return []kubegone.Blocker{b}
 	}
 	if err != nil || service.Spec.Type == corev1.ServiceTypeExternalName {
-		return b, false
+		return nil
 	}
 	query := apiclient.Query{Namespace: named.Namespace, Labels: discoveryv1.LabelServiceName + "=" + named.Name}
 	endpoints, err := cache.List[discoveryv1.EndpointSlice](ctx, e.view, apiclient.EndpointSlices, query)
 	if err != nil || slices.ContainsFunc(endpoints, func(slice discoveryv1.EndpointSlice) bool {
-		return slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return e.Conditions.Ready == nil || *e.Conditions.Ready })
+		return slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) })
 	}) {
-		return b, false
+		return nil
 	}
 	b.Object.UID, b.Message = service.UID, "has no ready endpoints: no running pod answers for "+served
 	b.Remedy = remedy.Describe("Get the pods behind that Service running again.", b.Object)
+	b.Remedy.LastResort = unregister
 	if len(service.Spec.Selector) == 0 {
-		return b, true
+		return []kubegone.Blocker{b}
 	}
 	selector := labels.SelectorFromSet(service.Spec.Selector)
 	deployments, _ := e.view.ListMetadata(ctx, apiclient.Deployments, apiclient.Query{Namespace: named.Namespace})
 	for _, deployment := range deployments {
 		if w, err := controller.ReadWorkload(ctx, e.view, deployment); err == nil && selector.Matches(labels.Set(w.Template.Labels)) {
-			if trouble, unready := e.unready(ctx, reason, w); unready {
-				return because(b, trouble), true
+			if down := e.unready(ctx, b.Reason, w); down != nil {
+				return []kubegone.Blocker{because(b, down...)}
 			}
 		}
 	}
 	pods, _ := cache.List[corev1.Pod](ctx, e.view, apiclient.Pods, apiclient.Query{Namespace: named.Namespace, Labels: selector.String()})
-	return because(b, e.firstTrouble(ctx, pods)...), true
+	return []kubegone.Blocker{because(b, e.firstTrouble(ctx, pods)...)}
 }

@@ -98,7 +98,7 @@ func (e *Explainer) heldBy(ctx context.Context, b kubegone.Blocker, objects []*a
 // few of each shape, so that thousands stuck alike do not crowd out the one
 // that is stuck differently.
 func gather(b kubegone.Blocker, survivors []survivor) kubegone.Blocker {
-	if primary := slices.DeleteFunc(slices.Clone(survivors), survivor.secondary); len(primary) > 0 {
+	if primary := lists.Without(survivors, survivor.secondary); len(primary) > 0 {
 		survivors = primary
 	}
 	type example struct {
@@ -195,6 +195,9 @@ func WithOption(blockers []kubegone.Blocker, option remedy.Option) []kubegone.Bl
 
 // mapLeaves returns a copy of some chains, with each leaf changed.
 func mapLeaves(blockers []kubegone.Blocker, change func(*kubegone.Blocker)) []kubegone.Blocker {
+	if blockers == nil {
+		return nil
+	}
 	return lists.Map(blockers, func(b kubegone.Blocker) kubegone.Blocker {
 		if len(b.Causes) > 0 {
 			b.Causes = mapLeaves(b.Causes, change)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -13,121 +14,104 @@ import (
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/text"
-	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
-// Verdict is the state of a finalizer's controller. It is zero if the
-// controller could not be looked for.
-type Verdict struct {
-	// Controller is its workload, if one was found and no other fits as well.
-	Controller kubegone.Ref
-	// Guess says that the evidence for the workload is weak, or fits several.
-	Guess bool
-	// Hosted says that it was not found, and is known to run outside many clusters.
-	Hosted bool
-	// Running is a clause that says so, if it is.
-	Running string
-	// Basis is a parenthesis on what identified it, or "".
-	Basis string
-	// Troubles are the reasons why it will not remove the finalizer, if any.
-	Troubles []kubegone.Blocker
-	// Missing says that the one trouble is that it was not found.
-	Missing bool
+// verdict is the state of a finalizer's controller. It is zero if the controller
+// could not be looked for.
+type verdict struct {
+	// workloads are those that fit best, and guess says that the evidence is weak or fits several.
+	workloads []*controller.Workload
+	guess     bool
+	// running is a clause that says so, if it is, and basis a parenthesis on what identified it.
+	running, basis string
+	// troubles are the reasons why it will not remove the finalizer, and siblings those of
+	// other workloads that may be the one to remove it.
+	troubles, siblings []kubegone.Blocker
+	// missing is a sentence that says that it was not found, and hosted that this is usual.
+	missing string
+	hosted  bool
 }
 
-// among puts the troubles in their place among the other causes that hold object.
-// A controller that was found broken comes before what it said or started while
-// it worked. One that was not found is only a guess, so it comes last, and gives
-// way to any cause that was seen.
-func (v Verdict) among(catalog *wellknown.Catalog, others []kubegone.Blocker, object *apiclient.Object) []kubegone.Blocker {
-	if !v.Missing {
-		return slices.Concat(v.Troubles, others)
+// controller returns the workload, if one was found and no other fits as well.
+func (v verdict) controller() kubegone.Ref {
+	if len(v.workloads) != 1 {
+		return kubegone.Ref{}
 	}
-	b := v.Troubles[0]
-	b.Remedy.LastResort = remedy.Release(catalog, refs.Of(object), b.Finalizer)
-	if len(others) > 0 && worst(others) != kubegone.OutlookProgressing {
-		b.Outlook = kubegone.OutlookUnknown
+	return refs.Of(v.workloads[0].Object)
+}
+
+// given returns the verdict for one object, on which the controller has been quiet for a time.
+func (v verdict) given(reacted bool, quiet time.Duration) verdict {
+	atWork := reacted && quiet < 4*idleThreshold
+	switch {
+	case atWork && v.missing != "":
+		return verdict{running: "its controller was not found in the cluster, but has been at work since the delete"}
+	case v.hosted && quiet < reactionTime:
+		return verdict{}
+	case !atWork && quiet >= reactionTime:
+		v.troubles = slices.Concat(v.troubles, v.siblings)
 	}
-	return append(slices.Clip(others), b)
+	return v
 }
 
 // controller finds the hint's controller and judges its health.
-func (e *Explainer) controller(ctx context.Context, hint controller.Hint) Verdict {
-	return e.verdicts.Get(hint, func() Verdict {
+func (e *Explainer) controller(ctx context.Context, hint controller.Hint) verdict {
+	return e.verdicts.Get(hint, func() verdict {
 		search := e.finder.Find(ctx, hint)
 		if len(search.Found) == 0 {
 			return e.notFound(ctx, hint, search)
 		}
-		// In a tie any member may be the one, so each that is down is reported.
-		verdict := Verdict{Guess: !search.Certain}
-		for _, w := range search.Found[:min(mostCauses, len(search.Found))] {
-			verdict.Troubles = append(verdict.Troubles, e.troubles(ctx, hint, w, search)...)
+		v := verdict{workloads: search.Found[:min(mostCauses, len(search.Found))], guess: !search.Certain, basis: basis(search)}
+		role, grounds, first := "is the controller", v.basis, Where(refs.Of(search.Found[0].Object))
+		running := "its controller, " + first + ", is running"
+		switch {
+		case len(search.Found) > 1:
+			role, grounds = "may be the controller", " ("+someWorkloads(search.Found)+" fit equally well)"
+			running = "its controller is one of " + someWorkloads(search.Found) + ", which fit equally well and are running"
+		case !search.Certain:
+			role, running = "looks like the controller", "what looks like "+running
+		case len(search.Siblings) > 0:
+			running = first + ", which may be its controller, is running"
 		}
-		if len(search.Found) == 1 {
-			verdict.Controller = refs.Of(search.Found[0].Object)
-		}
-		if len(verdict.Troubles) == 0 {
-			verdict.Running, verdict.Basis = running(search), basis(search)
-			return verdict
+		v.troubles = e.troubles(ctx, hint, v.workloads, role, grounds, v.guess)
+		if len(v.troubles) == 0 {
+			v.running, v.siblings = running, e.troubles(ctx, hint, search.Siblings, "may be what removes the finalizer", "", true)
+			return v
 		}
 		// A workload may be left over from before the controller moved out of the cluster.
 		lease := e.finder.OutsideLease(ctx, hint)
-		if lease != nil && lease.Live && !e.anyReady(ctx, search.Found) {
+		isDown := func(w *controller.Workload) bool {
+			return len(e.unready(ctx, kubegone.ReasonControllerNotReady, w)) > 0
+		}
+		if lease != nil && lease.Live && lists.All(search.Found, isDown) {
 			return leading(lease)
 		}
-		return verdict
+		return v
 	})
-}
-
-func (e *Explainer) anyReady(ctx context.Context, workloads []*controller.Workload) bool {
-	return slices.ContainsFunc(workloads, func(w *controller.Workload) bool {
-		_, unready := e.unready(ctx, kubegone.ReasonControllerNotReady, w)
-		return !unready
-	})
-}
-
-func running(search controller.Search) string {
-	clause := "its controller, " + Where(refs.Of(search.Found[0].Object)) + ", is running"
-	switch {
-	case len(search.Found) > 1:
-		return "its controller is one of " + someWorkloads(search.Found) + ", which fit equally well and are running"
-	case !search.Certain:
-		return "what looks like " + clause
-	}
-	return clause
 }
 
 // basis gives the strongest of the evidence for a controller.
 func basis(search controller.Search) string {
 	const most = 3
-	var signals []string
-	for _, signal := range search.Evidence[:min(most, len(search.Evidence))] {
-		signals = append(signals, string(signal))
-	}
-	if len(signals) == 0 {
+	if len(search.Evidence) == 0 {
 		return ""
 	}
-	return " (evidence: " + strings.Join(signals, ", ") + ")"
+	return " (evidence: " + strings.Join(search.Evidence[:min(most, len(search.Evidence))], ", ") + ")"
 }
 
 func someWorkloads(workloads []*controller.Workload) string {
-	var names []string
-	for _, w := range workloads {
-		names = append(names, Where(refs.Of(w.Object)))
-	}
-	return text.Some(names)
+	return text.Some(lists.Map(workloads, func(w *controller.Workload) string { return Where(refs.Of(w.Object)) }))
 }
 
-func (e *Explainer) notFound(ctx context.Context, hint controller.Hint, search controller.Search) Verdict {
+func (e *Explainer) notFound(ctx context.Context, hint controller.Hint, search controller.Search) verdict {
 	lease := e.finder.OutsideLease(ctx, hint)
 	switch {
 	case lease != nil && lease.Live:
 		return leading(lease)
-	case lease == nil && hint.Entry().Hosted:
-		return Verdict{Hosted: true}
 	case !search.Complete:
-		return Verdict{}
+		return verdict{}
 	}
 	name := "the controller for " + hint.Finalizer
 	if hint.Named() {
@@ -137,85 +121,108 @@ func (e *Explainer) notFound(ctx context.Context, hint controller.Hint, search c
 		name = cmp.Or(hint.Entry().Container, "the controller") + " of the driver " + hint.Driver
 	}
 	fate := "it was uninstalled, or it runs outside the cluster"
-	if lease != nil {
+	switch {
+	case lease != nil:
 		fate = "it seems to have stopped, since " + Where(refs.Of(lease.Object)) + " was last renewed " + text.Duration(e.now.Sub(lease.Renewed)) + " ago"
+	case hint.Entry().Hosted:
+		fate = "it often runs outside the cluster, but it has not answered the delete, so it may have been uninstalled"
 	}
 	if len(search.Rejected) == 1 {
 		fate += "; RBAC lets " + someWorkloads(search.Rejected) + " update it, but the other evidence points elsewhere"
 	}
-	return Verdict{Missing: true, Troubles: []kubegone.Blocker{{
-		Reason: kubegone.ReasonControllerMissing, Finalizer: hint.Finalizer, Outlook: kubegone.OutlookNeedsAction, Inferred: true,
-		Message: "no workload looks like " + name + "; " + fate,
-		Remedy: remedy.Look("Only that controller removes the finalizer. Install or start it again, and keep it until it has cleaned up.",
-			"kubectl", "get", "deployments,statefulsets,daemonsets", "--all-namespaces"),
-	}}}
+	return verdict{missing: "no workload looks like " + name + "; " + fate, hosted: lease == nil && hint.Entry().Hosted}
 }
 
-func leading(lease *controller.Lease) Verdict {
-	return Verdict{Running: "its controller seems to be running, since " + Where(refs.Of(lease.Object)) + " is being renewed"}
+func leading(lease *controller.Lease) verdict {
+	return verdict{running: "its controller seems to be running, since " + Where(refs.Of(lease.Object)) + " is being renewed"}
 }
 
-// troubles returns why a workload that the search found will not remove the finalizer.
-func (e *Explainer) troubles(ctx context.Context, hint controller.Hint, w *controller.Workload, search controller.Search) []kubegone.Blocker {
-	var troubles []kubegone.Blocker
-	if b, unready := e.unready(ctx, kubegone.ReasonControllerNotReady, w); unready {
-		troubles = append(troubles, b)
-	} else if b, hung := e.hung(ctx, w); hung {
-		troubles = append(troubles, b)
+// missingController returns the guess that no controller is there, if none was found. Seen
+// are the finalizer's other causes.
+func (e *Explainer) missingController(ctx context.Context, object *apiclient.Object, found evidence, seen []kubegone.Blocker) []kubegone.Blocker {
+	if found.verdict.missing == "" {
+		return nil
 	}
-	// A lack of permissions comes first, since it makes many a controller crash or hang.
-	if b, lacking := e.lacksRights(ctx, hint, w); lacking {
-		troubles = slices.Insert(troubles, 0, b)
+	b := kubegone.Blocker{
+		Reason: kubegone.ReasonControllerMissing, Finalizer: found.hint.Finalizer, Message: found.verdict.missing, Outlook: kubegone.OutlookNeedsAction, Inferred: true,
 	}
+	advice := "Install or start the controller again, and keep it until it has cleaned up."
+	if e.deep(object) && e.isTerminating(ctx, object.Namespace) {
+		advice = "Install or start the controller again in another namespace, since this one is being deleted, and keep it until it has cleaned up."
+	}
+	b.Remedy = remedy.Look(advice, "kubectl", "get", "deployments,statefulsets,daemonsets", "--all-namespaces")
+	b.Remedy.LastResort = found.release
+	otherIsLikelier := len(seen) > 0 && worst(seen) != kubegone.OutlookProgressing
+	if otherIsLikelier || found.verdict.hosted {
+		b.Outlook = kubegone.OutlookUnknown
+	}
+	return []kubegone.Blocker{b}
+}
 
-	role, grounds := "is the controller", basis(search)
-	switch {
-	case len(search.Found) > 1:
-		role, grounds = "may be the controller", " ("+someWorkloads(search.Found)+" fit equally well)"
-	case !search.Certain:
-		role = "looks like the controller"
-	}
-	for i := range troubles {
-		b := &troubles[i]
-		b.Object, b.Controller, b.Finalizer = refs.Of(w.Object), refs.Of(w.Object), hint.Finalizer
-		b.Inferred, b.Message = b.Inferred || !search.Certain, role+", and "+b.Message+grounds
+// troubles returns why each of some workloads will not remove the finalizer. Role and
+// grounds say what it has to do with that finalizer.
+func (e *Explainer) troubles(ctx context.Context, hint controller.Hint, workloads []*controller.Workload, role, grounds string, guess bool) (troubles []kubegone.Blocker) {
+	for _, w := range workloads {
+		down := e.unready(ctx, kubegone.ReasonControllerNotReady, w)
+		if down == nil {
+			down = e.hung(ctx, w)
+		}
+		// A lack of permissions comes first, since it makes many a controller crash or hang.
+		for _, b := range slices.Concat(e.lacksRights(ctx, hint, w), down) {
+			b.Object, b.Controller, b.Finalizer = refs.Of(w.Object), refs.Of(w.Object), hint.Finalizer
+			b.Inferred, b.Message = b.Inferred || guess, role+", and "+b.Message+grounds
+			troubles = append(troubles, b)
+		}
 	}
 	return troubles
 }
 
 // hung explains a workload whose pod is the leader and has stopped saying so.
-func (e *Explainer) hung(ctx context.Context, w *controller.Workload) (kubegone.Blocker, bool) {
+func (e *Explainer) hung(ctx context.Context, w *controller.Workload) []kubegone.Blocker {
 	pods, _ := w.Pods(ctx, e.view)
 	lease := e.finder.LeaseOf(ctx, pods)
 	if lease == nil || lease.Live {
-		return kubegone.Blocker{}, false
+		return nil
 	}
-	return kubegone.Blocker{
+	return []kubegone.Blocker{{
 		Reason: kubegone.ReasonControllerNotReady, Outlook: kubegone.OutlookNeedsAction, Inferred: true,
 		Message: fmt.Sprintf("has not renewed %s for %s, so it may be hung", refs.Of(lease.Object), text.Duration(e.now.Sub(lease.Renewed))),
 		Remedy:  remedy.Logs("Read its logs, and restart it if it is hung.", refs.Of(w.Object)),
-	}, true
+	}}
 }
 
-func (e *Explainer) lacksRights(ctx context.Context, hint controller.Hint, w *controller.Workload) (kubegone.Blocker, bool) {
+func (e *Explainer) lacksRights(ctx context.Context, hint controller.Hint, w *controller.Workload) []kubegone.Blocker {
 	account := w.Account()
 	b := kubegone.Blocker{Reason: kubegone.ReasonControllerForbidden, Outlook: kubegone.OutlookNeedsAction}
 	if _, err := e.view.Metadata(ctx, apiclient.ServiceAccounts, account.Namespace, account.Name); cache.Absent(err) {
 		b.Message = "its account " + account.Name + " no longer exists"
-		b.Remedy = remedy.Run("Create the account again, then restart the controller so that it gets a new token.", "The ServiceAccount gets whatever permissions are still bound to its name.",
-			"kubectl", "create", "serviceaccount", account.Name, "-n", account.Namespace)
-		return b, true
+		b.Remedy = createAccount("Create the account again, then restart the controller so that it gets a new token.", account.Namespace, account.Name)
+		if e.isTerminating(ctx, account.Namespace) {
+			b.Remedy = remedy.Describe("Install the controller in another namespace, since its own is being deleted.", refs.Of(w.Object))
+		}
+		return []kubegone.Blocker{b}
 	}
 	for _, verbs := range [][]string{{"update", "patch"}, {"list", "watch", "get"}} {
 		right := e.finder.Right(ctx, account, hint, verbs...)
 		if right != controller.RightLacking && right != controller.RightProbablyLacking {
 			continue
 		}
+		advice := "Restore the controller's role and binding, from its install manifest."
+		if e.isTerminating(ctx, hint.Namespace) {
+			advice = "Give the controller its permissions through a ClusterRole and a ClusterRoleBinding, since nothing can be created in a namespace that is being deleted."
+		}
 		b.Inferred = right == controller.RightProbablyLacking
 		b.Message = fmt.Sprintf("its account %s may not %s %s", account.Name, verbs[0], hint.Resource)
-		b.Remedy = remedy.Look("Restore the controller's role and binding, from its install manifest. This command says yes once they are back.",
+		b.Remedy = remedy.Look(advice+" This command says yes once it has them.",
 			slices.Concat([]string{"kubectl", "auth", "can-i", verbs[0], hint.Resource.String(), "--as=" + account.User().Username}, remedy.In(hint.Namespace))...)
-		return b, true
+		return []kubegone.Blocker{b}
 	}
-	return b, false
+	return nil
+}
+
+// cleanupRuns is the risk of a command that gets a controller working again.
+const cleanupRuns = "The controller then finishes every pending deletion, and destroys what those objects stand for."
+
+func createAccount(advice, namespace, name string) kubegone.Remedy {
+	return remedy.Run(advice, cleanupRuns, "kubectl", "create", "serviceaccount", name, "-n", namespace)
 }

@@ -27,12 +27,15 @@ type Live interface {
 	Latest(object *apiclient.Object) *apiclient.Object
 	// Touched reports whether the object has changed since this call deleted it.
 	Touched(id apiclient.ID) bool
+	// Idle returns how long the call has waited since an object last went.
+	Idle() time.Duration
 }
 
 type still struct{}
 
 func (still) Latest(object *apiclient.Object) *apiclient.Object { return object }
 func (still) Touched(apiclient.ID) bool                         { return false }
+func (still) Idle() time.Duration                               { return 0 }
 
 // Explainer explains the cluster as it is at one moment. It is safe for
 // concurrent use.
@@ -47,7 +50,7 @@ type Explainer struct {
 	// chains is not a Memo: owners in a cycle would wait for each other.
 	chains     sync.Map // apiclient.ID to []kubegone.Blocker
 	podsLeft   sync.Map // namespace to *kubegone.Blocker
-	verdicts   parallel.Memo[controller.Hint, Verdict]
+	verdicts   parallel.Memo[controller.Hint, verdict]
 	references parallel.Memo[childQuery, map[string][]referrer]
 	children   parallel.Memo[childQuery, map[apiclient.OwnerKey][]*apiclient.Object]
 }
@@ -80,8 +83,7 @@ type subject struct {
 // A finalizerRule returns what a finalizer is waiting for.
 type finalizerRule func(e *Explainer, ctx context.Context, s subject, finalizer string) []kubegone.Blocker
 
-// ruleFor picks the rule for a finalizer. To teach the explainer a new one, add
-// its rule here.
+// ruleFor returns the rule for a finalizer, or nil if it has none of its own.
 func ruleFor(finalizer string) finalizerRule {
 	if strings.HasPrefix(finalizer, wellknown.AttacherFinalizer) {
 		return (*Explainer).volume
@@ -93,14 +95,12 @@ func ruleFor(finalizer string) finalizerRule {
 		return (*Explainer).orphan
 	case wellknown.CRDCleanupFinalizer:
 		return (*Explainer).instances
-	case wellknown.PVCProtectionFinalizer:
-		return (*Explainer).claimInUse
-	case wellknown.SnapshotSourceFinalizer, wellknown.VACProtectionFinalizer, wellknown.ResourceClaimFinalizer:
+	case wellknown.PVCProtectionFinalizer, wellknown.PVProtectionFinalizer, wellknown.SnapshotSourceFinalizer, wellknown.VACProtectionFinalizer, wellknown.ResourceClaimFinalizer:
 		return (*Explainer).inUse
-	case wellknown.PVProtectionFinalizer, wellknown.PVControllerFinalizer, wellknown.ProvisionerFinalizer:
+	case wellknown.PVControllerFinalizer, wellknown.ProvisionerFinalizer:
 		return (*Explainer).volume
 	}
-	return (*Explainer).pending
+	return nil
 }
 
 func (e *Explainer) explain(ctx context.Context, object *apiclient.Object, from trail) []kubegone.Blocker {
@@ -139,8 +139,14 @@ func (e *Explainer) terminating(ctx context.Context, s subject) []kubegone.Block
 		case stranded:
 			blockers = append(blockers, because(waitsFor(s.Object, finalizer, e.now), namespaceMissing(s.Namespace)))
 		case stopping && finalizer == wellknown.JobTrackingFinalizer: // it goes when the pod has stopped
+		case isMisplaced(s.Object, finalizer):
+			blockers = append(blockers, e.misplaced(s.Object, finalizer, "metadata"))
 		default:
-			blockers = append(blockers, e.withCustom(ctx, s.Object, finalizer, ruleFor(finalizer)(e, ctx, s, finalizer))...)
+			rule := ruleFor(finalizer)
+			if rule == nil {
+				rule = (*Explainer).pending
+			}
+			blockers = append(blockers, e.withCustom(ctx, s.Object, finalizer, rule(e, ctx, s, finalizer))...)
 		}
 	}
 	if len(blockers) == 0 {

@@ -81,7 +81,7 @@ func isDrained(pod *corev1.Pod) bool {
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	owner := metav1.GetControllerOf(pod)
 	ofDaemonSet := owner != nil && owner.Kind == apiclient.DaemonSets.Kind
-	return !mirror && !ofDaemonSet && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
+	return !mirror && !ofDaemonSet && !hasFinished(pod)
 }
 
 // refusingBudgets returns the PodDisruptionBudgets for which the server would

@@ -12,6 +12,8 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/links"
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
 // driverMissing explains a CSI driver that a terminating pod needs in order to
@@ -46,18 +48,11 @@ func (e *Explainer) driverMissing(ctx context.Context, pod *corev1.Pod) (kubegon
 
 // driversOf returns the CSI drivers of a pod's volumes.
 func (e *Explainer) driversOf(ctx context.Context, pod *corev1.Pod) []string {
-	var drivers []string
-	for _, volume := range pod.Spec.Volumes {
-		switch {
-		case volume.CSI != nil:
-			drivers = append(drivers, volume.CSI.Driver)
-		case volume.PersistentVolumeClaim != nil:
-			drivers = append(drivers, e.driverOfClaim(ctx, pod.Namespace, volume.PersistentVolumeClaim.ClaimName))
-		case volume.Ephemeral != nil:
-			drivers = append(drivers, e.driverOfClaim(ctx, pod.Namespace, pod.Name+"-"+volume.Name))
-		}
+	drivers, claims := links.Volumes(pod)
+	for _, claim := range claims {
+		drivers = append(drivers, e.driverOfClaim(ctx, pod.Namespace, claim))
 	}
-	return slices.DeleteFunc(drivers, func(driver string) bool { return driver == "" })
+	return lists.Where(drivers, func(driver string) bool { return driver != "" })
 }
 
 // driverOfClaim returns the CSI driver of a PersistentVolumeClaim's volume, or "".

@@ -1,8 +1,6 @@
 package diagnose
 
 import (
-	"slices"
-
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
@@ -39,17 +37,15 @@ func ReviseRemedies(result *kubegone.Result) {
 	}
 }
 
-// withoutJob returns the chain of a Job that has been removed with its pods.
+// withoutJob returns the chain of a Job that has been removed with its pods, whose events outlive them.
 func withoutJob(blockers []kubegone.Blocker) []kubegone.Blocker {
-	blockers = slices.Clone(blockers)
-	for i, b := range blockers {
-		blockers[i].Causes = withoutJob(b.Causes)
+	return mapLeaves(blockers, func(b *kubegone.Blocker) {
 		wentWithJob := refs.Is(b.Object, apiclient.Jobs) || refs.Is(b.Object, apiclient.Pods)
 		if wentWithJob && remedy.Names(b.Remedy, b.Object) {
-			blockers[i].Remedy = remedy.Events(b.Remedy.Text+" Then run this again. The "+b.Object.Kind+" has been removed, and only its events remain.", b.Object)
+			events := remedy.Events("", b.Object)
+			b.Remedy.Command, b.Remedy.Action, b.Remedy.Risk = events.Command, events.Action, events.Risk
 		}
-	}
-	return blockers
+	})
 }
 
 // WithLastFailure gives a failed Job the failing container that was seen earlier,
@@ -59,6 +55,6 @@ func WithLastFailure(now, earlier kubegone.Blocker) kubegone.Blocker {
 	if now.Reason != kubegone.ReasonJobFailed || len(now.Causes) > 0 || failure.Reason != kubegone.ReasonContainerFailing {
 		return now
 	}
-	failure.Outlook, failure.Remedy = kubegone.OutlookNeedsAction, remedy.Events("Fix what made it fail, then have the Job run again.", failure.Object)
-	return because(now, failure)
+	failure.Outlook = kubegone.OutlookNeedsAction
+	return because(now, withoutJob([]kubegone.Blocker{failure})...)
 }

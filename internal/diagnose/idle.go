@@ -3,6 +3,10 @@ package diagnose
 import (
 	"context"
 	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -24,41 +28,62 @@ func (e *Explainer) idle(ctx context.Context, s subject) []kubegone.Blocker {
 		case cache.Absent(err):
 			return []kubegone.Blocker{namespaceMissing(s.Namespace)}
 		case err == nil && namespace.Terminating():
-			// A refusal comes first: older Kubernetes does not wait for the pods.
-			due := e.due(ctx, s.Object, "the namespace controller")
-			if pods := e.podsFirst(ctx, s); pods != nil && due[0].Reason == kubegone.ReasonControlPlanePending {
-				return []kubegone.Blocker{*pods}
-			}
-			if due[0].Reason == kubegone.ReasonControlPlanePending {
-				due[0].Remedy = remedy.Wait(due[0].Remedy.Text, refs.Of(namespace))
-			}
-			return due
+			return e.inTerminatingNamespace(ctx, s, namespace)
 		}
 	}
 	if blockers := e.awaitingOwners(ctx, s); blockers != nil {
 		return blockers
 	}
+	if blockers := e.awaitingReclaim(ctx, s); blockers != nil {
+		return blockers
+	}
 	if s.Resource.Custom() {
 		if crd, err := e.view.Metadata(ctx, apiclient.CRDs, "", s.Resource.String()); err == nil && crd.Terminating() {
-			return []kubegone.Blocker{controlPlanePending(s.Object, "has yet to be deleted along with its CRD")}
+			b := controlPlanePending(s.Object, "has yet to be deleted along with its CRD")
+			b.Outlook, b.Remedy = kubegone.OutlookProgressing, remedy.Wait("Wait for the API server to delete it.", b.Object)
+			return []kubegone.Blocker{b}
 		}
 	}
 	return e.notRequested(ctx, s)
 }
 
+func (e *Explainer) inTerminatingNamespace(ctx context.Context, s subject, namespace *apiclient.Object) []kubegone.Blocker {
+	// A refusal comes first: older Kubernetes does not wait for the pods.
+	if refusal := e.DeletionRefused(ctx, s.Object); refusal != nil {
+		return refusal
+	}
+	if pods := e.podsFirst(ctx, s); pods != nil {
+		return []kubegone.Blocker{*pods}
+	}
+	b, controller := controlPlanePending(s.Object, "has yet to be deleted by the namespace controller"), e.awaitsNamespaceController(ctx, namespace)
+	if controller.Outlook == kubegone.OutlookProgressing {
+		b.Outlook, b.Remedy = controller.Outlook, controller.Remedy
+		return []kubegone.Blocker{b}
+	}
+	return []kubegone.Blocker{because(b, Leaf(controller))}
+}
+
 // awaitingOwners explains a dependent whose owners are all going or gone. It
 // returns nil for any other object.
 func (e *Explainer) awaitingOwners(ctx context.Context, s subject) []kubegone.Blocker {
-	var holding []*apiclient.Object
+	var (
+		holding    []*apiclient.Object
+		unresolved []kubegone.Blocker
+		since      time.Time
+	)
 	for _, reference := range s.OwnerReferences {
 		owner, err := e.view.Owner(ctx, s.Object, reference)
 		if err == nil {
 			owner = e.live.Latest(owner)
 		}
+		unresolved = append(unresolved, e.unresolvedOwner(ctx, s.Object, reference)...)
 		switch {
+		case apiclient.KindOf(err) == apiclient.NotServed && len(unresolved) > 0:
 		case err != nil && !cache.Absent(err):
 			return nil
-		case owner == nil, owner.Terminating() && slices.Contains(owner.Finalizers, wellknown.ForegroundFinalizer):
+		case owner == nil:
+		case owner.Terminating() && slices.Contains(owner.Finalizers, wellknown.ForegroundFinalizer):
+			since = owner.DeletedAt()
 		case slices.Contains(owner.Finalizers, wellknown.OrphanFinalizer), slices.Contains(s.trail, owner.ID) && !owner.Terminating():
 			return nil
 		case !owner.Terminating() && e.explain(ctx, owner, s.trail)[0].Reason == kubegone.ReasonNotRequested:
@@ -68,29 +93,37 @@ func (e *Explainer) awaitingOwners(ctx context.Context, s subject) []kubegone.Bl
 		}
 	}
 	switch {
-	case len(s.OwnerReferences) == 0:
-		return nil
-	case len(holding) == 0:
-		return e.due(ctx, s.Object, "the garbage collector")
+	case len(holding) > 0:
+		b := kubegone.Blocker{Reason: kubegone.ReasonOwnerRemaining, Object: refs.Of(s.Object), Message: "is not deleted until its owner is gone"}
+		return []kubegone.Blocker{e.heldBy(ctx, b, holding, s.trail)}
+	case len(unresolved) > 0, len(s.OwnerReferences) == 0:
+		return unresolved
 	}
-	b := kubegone.Blocker{Reason: kubegone.ReasonOwnerRemaining, Object: refs.Of(s.Object), Message: "is not deleted until its owner is gone"}
-	return []kubegone.Blocker{e.heldBy(ctx, b, holding, s.trail)}
-}
-
-// due explains an object that one of Kubernetes' controllers ought to delete.
-func (e *Explainer) due(ctx context.Context, object *apiclient.Object, controller string) []kubegone.Blocker {
-	if refusal := e.DeletionRefused(ctx, object); refusal != nil {
+	if refusal := e.DeletionRefused(ctx, s.Object); refusal != nil {
 		return refusal
 	}
-	return []kubegone.Blocker{controlPlanePending(object, "has yet to be deleted by "+controller)}
+	return []kubegone.Blocker{e.awaitsControllerManager(ctx, controlPlanePending(s.Object, "has yet to be deleted by the garbage collector"), s.Object, since)}
 }
 
-func controlPlanePending(object *apiclient.Object, message string) kubegone.Blocker {
-	return kubegone.Blocker{
-		Reason: kubegone.ReasonControlPlanePending, Object: refs.Of(object), Message: message, Outlook: kubegone.OutlookProgressing,
-		Remedy: remedy.Wait("Wait: this takes seconds, or up to a minute for a kind that is new. If it takes longer, check that kube-controller-manager is healthy.", refs.Of(object)),
+// unresolvedOwner explains a reference that the garbage collector cannot look up. It then
+// never deletes the dependent.
+func (e *Explainer) unresolvedOwner(ctx context.Context, object *apiclient.Object, reference metav1.OwnerReference) []kubegone.Blocker {
+	named := schema.FromAPIVersionAndKind(reference.APIVersion, reference.Kind)
+	kinds, err := e.view.Kinds(ctx)
+	if err != nil || kinds.Down(named.Group) != nil {
+		return nil
 	}
+	if served := kinds.At(named); served != nil && served.Version == named.Version {
+		return nil
+	}
+	return []kubegone.Blocker{{
+		Reason: kubegone.ReasonKindNotServed, Object: refs.Of(object), Outlook: kubegone.OutlookNeedsAction,
+		Message: "names its owner as a " + reference.Kind + " of " + reference.APIVersion + ", which is not served, so the garbage collector never deletes it",
+		Remedy:  remedy.Delete("Delete it yourself.", refs.Of(object), goneForGood),
+	}}
 }
+
+const goneForGood = "It is gone for good, with all that it owns or stands for."
 
 func (e *Explainer) notRequested(ctx context.Context, s subject) []kubegone.Blocker {
 	ref := refs.Of(s.Object)
@@ -98,7 +131,7 @@ func (e *Explainer) notRequested(ctx context.Context, s subject) []kubegone.Bloc
 		Reason: kubegone.ReasonNotRequested, Object: ref, Message: "has not been deleted",
 		// A caller may be waiting for somebody else's delete to arrive.
 		Outlook: kubegone.OutlookUnknown,
-		Remedy:  remedy.Delete("Delete it, if it is meant to go.", ref, "It is gone for good, with all that it owns or contains."),
+		Remedy:  remedy.Delete("Delete it, if it is meant to go.", ref, goneForGood),
 	}
 	blockers := []kubegone.Blocker{b}
 	// The rest is for the object that was asked about, and not for an owner that

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -13,6 +14,7 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
@@ -59,13 +61,10 @@ func (e *Explainer) Job(ctx context.Context, job *batchv1.Job) kubegone.Blocker 
 		if err != nil {
 			continue
 		}
-		if trouble, troubled := e.podTrouble(ctx, pod); troubled {
-			if failed == nil && hasRun(pod) && trouble.Reason == kubegone.ReasonContainerFailing && len(trouble.Causes) == 0 {
-				trouble.Outlook = kubegone.OutlookUnknown // the Job tries again
-			}
-			if len(causes) == 0 || gravity(trouble.Outlook) > gravity(causes[0].Outlook) {
-				causes = []kubegone.Blocker{trouble}
-			}
+		trouble := e.unfinishedPod(ctx, pod, job.Spec.Template.Spec.Containers, failed == nil)
+		graver := len(causes) == 0 || gravity(trouble.Outlook) > gravity(causes[0].Outlook)
+		if graver && trouble.Outlook != kubegone.OutlookProgressing {
+			causes = []kubegone.Blocker{trouble}
 		}
 	}
 
@@ -73,30 +72,77 @@ func (e *Explainer) Job(ctx context.Context, job *batchv1.Job) kubegone.Blocker 
 	case failed != nil:
 		b.Reason, b.Message = kubegone.ReasonJobFailed, "has failed: "+text.Clip(join(failed.Reason, failed.Message))
 		b.Outlook, b.Remedy = kubegone.OutlookNeedsAction, remedy.Describe("Fix what made the Job fail, then have it run again.", ref)
-		causes = slices.DeleteFunc(causes, func(c kubegone.Blocker) bool { return c.Outlook != kubegone.OutlookNeedsAction })
+		causes = lists.Where(causes, func(c kubegone.Blocker) bool { return c.Outlook == kubegone.OutlookNeedsAction })
 	case job.Spec.Suspend != nil && *job.Spec.Suspend:
 		b.Message, b.Outlook = "is suspended", kubegone.OutlookUnknown
 		b.Remedy = remedy.Patch("Resume it, unless a queue is going to.", ref, "The Job starts at once.", `{"spec":{"suspend":false}}`)
 	case len(pods) == 0 && job.Status.Active == 0:
-		if refusal, refused := e.failedCreate(ctx, object); refused {
-			b.Reason, b.Message = kubegone.ReasonJobFailed, "cannot create its pod: "+refusal
-			b.Outlook, b.Remedy = kubegone.OutlookNeedsAction, remedy.Describe("Fix what refuses the pod.", ref)
+		events := e.view.Warnings(ctx, object)
+		if i := slices.IndexFunc(events, func(event cache.Event) bool { return event.Reason == "FailedCreate" }); i >= 0 {
+			b.Reason, b.Message = kubegone.ReasonJobFailed, "cannot create its pod: "+text.Clip(events[i].Message)
+			b.Outlook, b.Remedy = kubegone.OutlookNeedsAction, PodRefused(ref, events[i].Message)
 		}
 	}
 	return because(b, causes...)
 }
 
-func (e *Explainer) failedCreate(ctx context.Context, object *apiclient.Object) (string, bool) {
-	for _, event := range e.view.Warnings(ctx, object) {
-		if event.Reason == "FailedCreate" {
-			return text.Clip(event.Message), true
+// PodRefused returns the remedy for a workload whose pods the server refuses in some words.
+func PodRefused(workload kubegone.Ref, words string) kubegone.Remedy {
+	quotas := []string{"kubectl", "describe", "resourcequotas,limitranges", "-n", workload.Namespace}
+	switch {
+	case strings.Contains(words, "failed quota"):
+		return remedy.Look("The quota wants resources that the pod does not state. Give the namespace a LimitRange with defaults for them.", quotas...)
+	case strings.Contains(words, "exceeded quota"):
+		return remedy.Look("Raise that ResourceQuota, or free some of it.", quotas...)
+	case strings.Contains(words, "violates PodSecurity"):
+		return remedy.Describe("Give the pod the security context that is asked for, or relax the namespace's pod-security labels.", refs.To(apiclient.Namespaces, "", workload.Namespace))
+	}
+	return remedy.Events("Fix what refuses the pod.", workload)
+}
+
+// UnfinishedPod explains a pod that has to run to its end, and has not succeeded.
+func (e *Explainer) UnfinishedPod(ctx context.Context, pod *corev1.Pod) kubegone.Blocker {
+	return e.unfinishedPod(ctx, pod, pod.Spec.Containers, pod.Status.Phase != corev1.PodFailed)
+}
+
+// unfinishedPod is like UnfinishedPod. Own are the containers that the pod's author gave
+// it, and retried says that one which fails is run again.
+func (e *Explainer) unfinishedPod(ctx context.Context, pod *corev1.Pod, own []corev1.Container, retried bool) kubegone.Blocker {
+	b, troubled := e.podTrouble(ctx, pod)
+	if troubled {
+		if retried && hasRun(pod) && b.Reason == kubegone.ReasonContainerFailing && len(b.Causes) == 0 {
+			b.Outlook = kubegone.OutlookUnknown
+		}
+		return b
+	}
+	ref := refs.Of(apiclient.NewObject(apiclient.Pods, pod.ObjectMeta))
+	b = kubegone.Blocker{Reason: kubegone.ReasonJobPending, Object: ref, Message: "has not finished", Outlook: kubegone.OutlookProgressing, Remedy: remedy.Logs("Allow it more time.", ref)}
+	var finished, running []string
+	for _, c := range pod.Status.ContainerStatuses {
+		switch ended := c.State.Terminated; {
+		case ended == nil:
+			running = append(running, c.Name)
+		case e.now.Sub(ended.FinishedAt.Time) < reactionTime: // a sidecar may yet be told to stop
+			return b
+		default:
+			finished = append(finished, c.Name)
 		}
 	}
-	return "", false
+	if len(finished) == 0 || len(running) == 0 {
+		return b
+	}
+	b.Message = "cannot end: container " + text.Some(finished) + " has finished, but " + text.Some(running) + " runs on, as a sidecar does"
+	b.Outlook = kubegone.OutlookNeedsAction
+	b.Remedy = remedy.Describe("Turn sidecar injection off for the pod, or make the sidecar an init container with restartPolicy Always.", ref)
+	if slices.ContainsFunc(own, func(c corev1.Container) bool { return slices.Contains(running, c.Name) }) {
+		b.Outlook, b.Inferred = kubegone.OutlookUnknown, true // it was not injected, so it may be at work
+	}
+	return b
 }
 
 func hasRun(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodFailed || slices.ContainsFunc(containerStatuses(pod), func(c corev1.ContainerStatus) bool {
-		return c.RestartCount > 0 || c.State.Waiting != nil && c.State.Waiting.Reason == crashLoop
+		crashing := c.State.Waiting != nil && c.State.Waiting.Reason == crashLoop
+		return crashing || c.RestartCount > 0
 	})
 }

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/text"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
@@ -28,18 +30,30 @@ type statusMessage struct {
 	// at and generation are when it was said, where that is recorded.
 	at         time.Time
 	generation int64
-	// fresh says that it was said after the delete.
-	fresh bool
+	// fresh says that it was said after the delete, and old that it was being said before.
+	// Where the times do not tell, it is neither.
+	fresh, old bool
 }
 
 func (r statusMessage) aboutCleanup() bool { return cleanupWords.MatchString(r.topic + " " + r.text) }
 
 // pertinent reports whether there is reason to connect the remark with the deletion.
-func (r statusMessage) pertinent() bool { return r.fresh || r.aboutCleanup() }
+func (r statusMessage) pertinent() bool {
+	return !r.old && (r.fresh || r.aboutCleanup())
+}
+
+// isCause reports whether the remark is a failure of the deletion.
+func (r statusMessage) isCause() bool { return r.failing && r.pertinent() }
+
+// isConflict reports whether text tells of a lost race to write, which the next try wins.
+func isConflict(text string) bool { return strings.Contains(text, "the object has been modified") }
 
 func (r statusMessage) quote() string {
-	if r.fresh {
+	switch {
+	case r.fresh:
 		return r.source + " says: " + text.Clip(r.text)
+	case r.old:
+		return r.source + " said before the delete: " + text.Clip(r.text)
 	}
 	return r.source + " said, perhaps before the delete: " + text.Clip(r.text)
 }
@@ -47,7 +61,7 @@ func (r statusMessage) quote() string {
 // weight ranks remarks by how likely they are to explain a pending finalizer.
 func (r statusMessage) weight() int {
 	weight := 0
-	for _, counts := range []bool{r.fresh && r.failing, r.aboutCleanup() && r.failing, r.fresh && !r.thirdParty && !r.routine, r.failing, r.aboutCleanup()} {
+	for _, counts := range []bool{r.fresh && r.failing, r.isCause(), r.fresh && !r.thirdParty && !r.routine, r.failing, r.aboutCleanup()} {
 		weight *= 2
 		if counts {
 			weight++
@@ -87,30 +101,43 @@ func (e *Explainer) readMessages(ctx context.Context, object *apiclient.Object, 
 	}
 	said := e.statusRemarks(ctx, object, hint)
 	for _, event := range e.view.Events(ctx, object) {
-		r := statusMessage{source: "a Warning event", text: join(event.Reason, event.Message), at: event.Last, fresh: event.Last.After(object.DeletedAt())}
-		// Objects get events from many who have no part in their finalizers. What such
-		// a stranger says of a custom kind is worth quoting, but not blaming.
-		own := hint.Named() && hint.Answers(event.Source) || object.Resource.Custom() && (!hint.Named() || event.Source == "")
-		r.thirdParty = !own && !r.aboutCleanup()
-		r.failing = !r.thirdParty && !onlyAnnounces(r.text)
-		heard := !r.thirdParty || object.Resource.Custom()
-		if !event.Warning {
-			// To say the same again is no progress.
-			r.source, r.at, r.failing = "an event", event.First, complains(r.text)
-			heard = own && (r.fresh || r.aboutCleanup() && event.Last.Equal(object.DeletedAt()))
-		}
+		r, heard := eventRemark(event, object, hint)
 		if heard && !hint.Rival(object, event.Source) {
 			said = append(said, r)
 		}
 	}
+	said = lists.Without(said, func(r statusMessage) bool { return isConflict(r.text) })
 	// Between equals, a sentence says more than a bare phase.
 	slices.SortStableFunc(said, func(a, b statusMessage) int { return cmp.Or(b.weight()-a.weight(), len(b.text)-len(a.text)) })
 	return said
 }
 
+// eventRemark reads an event. Objects get events from many who have no part in their
+// finalizers. What such a component says of a custom kind is worth quoting, but not blaming.
+func eventRemark(event cache.Event, object *apiclient.Object, hint controller.Hint) (r statusMessage, heard bool) {
+	deleted := object.DeletedAt()
+	r = statusMessage{source: "a Warning event", text: join(event.Reason, event.Message), at: event.Last}
+	unchanged := event.First.Before(deleted) && !r.aboutCleanup()
+	r.old = event.Last.Before(deleted) || unchanged
+	r.fresh = event.Last.After(deleted) && !r.old
+	own := object.Resource.Custom()
+	if hint.Named() {
+		own = hint.Answers(cmp.Or(event.Source, hint.Manager)) && (own || event.Source != "")
+	}
+	r.thirdParty = !own && !r.aboutCleanup()
+	if event.Warning {
+		r.failing = !r.thirdParty && !onlyAnnounces(r.text)
+		return r, !r.thirdParty || object.Resource.Custom()
+	}
+	// To say the same again is no progress.
+	r.source, r.at, r.failing = "an event", event.First, own && complains(r.text)
+	return r, !r.thirdParty && r.pertinent()
+}
+
 func (e *Explainer) statusRemarks(ctx context.Context, object *apiclient.Object, hint controller.Hint) statusMessages {
 	// The status of other built-in kinds is not written by a finalizer's controller.
-	if !object.Resource.Custom() && !object.Is(apiclient.PVs, apiclient.VolumeAttachments) || hint.StatusIsRivals(object) {
+	hasOwnStatus := object.Resource.Custom() || object.Is(apiclient.VolumeAttachments)
+	if !hasOwnStatus || hint.StatusIsRivals(object) {
 		return nil
 	}
 	whole, err := cache.Whole[cache.Untyped](ctx, e.view, object)
@@ -122,18 +149,25 @@ func (e *Explainer) statusRemarks(ctx context.Context, object *apiclient.Object,
 	deleted := object.DeletedAt()
 	touched := e.live.Touched(object.ID)
 	after := func(t time.Time) bool { return t.After(deleted) || t.Equal(deleted) && touched }
-	rewritten := after(hint.LastWrite(object))
+	written := hint.LastWrite(object)
 	said := readStatus(whole.Fields["status"])
 	// A controller that reports progress may have left an old error beside it.
 	progressing := slices.ContainsFunc(said, func(r statusMessage) bool { return r.aboutCleanup() && !r.failing })
 
 	for i, r := range said {
-		// Deleting raises the generation. A condition keeps its transition time when
-		// only its message changes.
-		said[i].fresh = r.generation > 0 && r.generation >= object.Generation || after(r.at) ||
-			rewritten && (r.aboutCleanup() || r.at.IsZero() && !progressing)
+		// A condition keeps its transition time when only its message changes.
+		unchanged := r.at.Before(deleted) && !r.aboutCleanup()
+		if r.at.IsZero() {
+			unchanged = unchanged && progressing
+		}
+		// Deleting raises the generation.
+		observed := r.generation > 0 && r.generation >= object.Generation
+		rewritten := observed || after(written)
+		said[i].fresh = after(r.at) || (rewritten && !unchanged)
+		neverRewritten := !written.IsZero() && written.Before(deleted)
+		said[i].old = !said[i].fresh && neverRewritten
 	}
-	return slices.DeleteFunc(said, func(r statusMessage) bool { return r.routine && !r.fresh })
+	return lists.Without(said, func(r statusMessage) bool { return r.routine && !r.fresh })
 }
 
 // recorded returns what package finalizer has written down on the object, or nil.

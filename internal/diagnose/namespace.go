@@ -12,6 +12,7 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/text"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
@@ -24,10 +25,15 @@ func (e *Explainer) namespace(ctx context.Context, s subject) []kubegone.Blocker
 	}
 	var blockers []kubegone.Blocker
 	for _, finalizer := range whole.Spec.Finalizers {
-		if finalizer == wellknown.NamespaceFinalizer {
+		switch name := string(finalizer); {
+		case name == wellknown.NamespaceFinalizer:
 			blockers = append(blockers, e.emptying(ctx, s, whole)...)
-		} else {
-			blockers = append(blockers, e.pending(ctx, s, string(finalizer))...)
+		case e.view.Catalog().Finalizer(s.Resource.GroupKind(), name).Name != "":
+			blockers = append(blockers, e.misplaced(s.Object, name, "spec")) // its controller looks in the metadata
+		default:
+			b := e.pending(ctx, s, name)[0]
+			b.Message += "; it is in spec.finalizers, where few controllers look"
+			blockers = append(blockers, b)
 		}
 	}
 	return blockers
@@ -46,10 +52,12 @@ func (e *Explainer) emptying(ctx context.Context, s subject, whole *corev1.Names
 	blockers = append(blockers, e.APIBlockers(ctx, listing.ListErrors)...)
 	// The controller's own report is all there is when nothing is to be seen, or
 	// when what is seen should have gone long ago.
-	if len(blockers) > 0 && (worst(blockers) != kubegone.OutlookProgressing || e.age(s.Object) < idleThreshold) {
+	seen := len(blockers) > 0
+	overdue := e.age(s.Object) >= idleThreshold && lists.All(blockers, func(b kubegone.Blocker) bool { return Leaf(b).Reason == kubegone.ReasonControlPlanePending })
+	if seen && !overdue {
 		return blockers
 	}
-	seen := len(blockers) > 0
+	allSeen := seen || len(listing.ListErrors) == 0
 	for _, c := range whole.Status.Conditions {
 		if c.Status != corev1.ConditionTrue {
 			continue
@@ -57,7 +65,7 @@ func (e *Explainer) emptying(ctx context.Context, s subject, whole *corev1.Names
 		reason := kubegone.ReasonContentRemaining
 		if c.Type == corev1.NamespaceDeletionDiscoveryFailure {
 			reason = kubegone.ReasonAPIUnavailable
-		} else if (seen || len(listing.ListErrors) == 0) && c.Type != corev1.NamespaceDeletionContentFailure {
+		} else if allSeen && c.Type != corev1.NamespaceDeletionContentFailure {
 			continue // we saw the contents for ourselves
 		}
 		blockers = append(blockers, kubegone.Blocker{
@@ -69,13 +77,7 @@ func (e *Explainer) emptying(ctx context.Context, s subject, whole *corev1.Names
 	if len(blockers) > 0 {
 		return blockers
 	}
-	b := controlPlanePending(s.Object, "waits for the namespace controller, which takes at least 5s; nothing was seen in it")
-	b.Finalizer = wellknown.NamespaceFinalizer
-	if e.age(s.Object) > idleThreshold {
-		b.Outlook = kubegone.OutlookUnknown
-		b.Remedy = remedy.Nudge("The controller may be asleep until a pod that has already gone would have stopped. Any change to the namespace wakes it.", b.Object, e.now)
-	}
-	return []kubegone.Blocker{b}
+	return []kubegone.Blocker{e.awaitsNamespaceController(ctx, s.Object)}
 }
 
 // podsFirst explains content that the namespace controller leaves alone until
@@ -148,7 +150,7 @@ func (e *Explainer) stuckInside(ctx context.Context, s subject) (kubegone.Blocke
 	case s.Is(apiclient.CRDs):
 		listing, b.Reason = e.view.Instances(ctx, s.Object), kubegone.ReasonInstancesRemaining
 	}
-	stuck := slices.DeleteFunc(e.present(listing.Objects), func(object *apiclient.Object) bool { return !object.Terminating() })
+	stuck := lists.Where(e.present(listing.Objects), (*apiclient.Object).Terminating)
 	b.Message = "has " + CountByKind(stuck) + " being deleted"
 	return e.heldBy(ctx, b, stuck, s.trail), len(stuck) > 0
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
@@ -42,20 +43,14 @@ func (e *Explainer) dependents(ctx context.Context, owner *apiclient.Object, mat
 	if !e.deep(owner) {
 		return nil
 	}
-	irrelevant := func(object *apiclient.Object) bool { return !matters(object) }
 	var found []*apiclient.Object
 	for _, resource := range cache.ChildKinds(owner.Resource.GroupKind()) {
-		found = append(found, slices.DeleteFunc(e.owned(ctx, owner, resource), irrelevant)...)
+		found = append(found, lists.Where(e.owned(ctx, owner, resource), matters)...)
 	}
 	if len(found) == 0 {
-		found = slices.DeleteFunc(e.owned(ctx, owner, nil), irrelevant)
+		found = lists.Where(e.owned(ctx, owner, nil), matters)
 	}
 	return found
-}
-
-// Dependents returns an owner's direct dependents.
-func (e *Explainer) Dependents(ctx context.Context, owner *apiclient.Object) []*apiclient.Object {
-	return e.dependents(ctx, owner, func(*apiclient.Object) bool { return true })
 }
 
 // foreground is the rule for an owner that waits for its blocking dependents.
@@ -81,7 +76,7 @@ func (e *Explainer) foreground(ctx context.Context, s subject, finalizer string)
 	fleeting := func(child *apiclient.Object) bool {
 		return rebuilt(child) && len(controller.Foreign(e.view.Catalog(), child)) == 0 && !child.Terminating()
 	}
-	b = e.heldBy(ctx, b, slices.DeleteFunc(slices.Clone(blocking), fleeting), s.trail)
+	b = e.heldBy(ctx, b, lists.Without(blocking, fleeting), s.trail)
 	if i := slices.IndexFunc(blocking, rebuilt); i >= 0 {
 		b = because(b, append([]kubegone.Blocker{rebuiltChild(s.Object, blocking[i])}, b.Causes...)...)
 	}
@@ -103,7 +98,7 @@ func rebuiltChild(owner, child *apiclient.Object) kubegone.Blocker {
 
 // orphan is the rule for an owner that waits to be struck from its dependents.
 func (e *Explainer) orphan(ctx context.Context, s subject, finalizer string) []kubegone.Blocker {
-	dependents := e.Dependents(ctx, s.Object)
+	dependents := e.dependents(ctx, s.Object, func(*apiclient.Object) bool { return true })
 	if len(dependents) == 0 {
 		return e.pending(ctx, s, finalizer)
 	}
@@ -115,6 +110,9 @@ func (e *Explainer) orphan(ctx context.Context, s subject, finalizer string) []k
 		if refusal := e.refusal(ctx, cache.Disowning(s.UID), dependent, update+" that removes the owner reference"); refusal != nil {
 			refused = append(refused, survivor{refs.Of(dependent), refusal})
 		}
+	}
+	if len(refused) == 0 {
+		b = e.awaitsControllerManager(ctx, b, s.Object, s.DeletedAt())
 	}
 	return []kubegone.Blocker{gather(b, refused)}
 }

@@ -3,7 +3,6 @@ package diagnose
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,7 +18,7 @@ import (
 
 func (e *Explainer) cannotPull(ctx context.Context, pod *corev1.Pod, ref kubegone.Ref, c corev1.ContainerStatus, outlook kubegone.Outlook) kubegone.Blocker {
 	image := c.Image
-	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+	for _, container := range containers(&pod.Spec) {
 		if container.Name == c.Name {
 			image = container.Image
 		}
@@ -32,7 +31,8 @@ func (e *Explainer) cannotPull(ctx context.Context, pod *corev1.Pod, ref kubegon
 	secrets := e.PullSecrets(ctx, pod.Namespace, pod.Spec.ImagePullSecrets, nil)
 	said := c.State.Waiting.Message
 	for _, event := range e.view.Warnings(ctx, apiclient.NewObject(apiclient.Pods, pod.ObjectMeta)) {
-		if strings.HasPrefix(event.Message, "Failed to pull image") || event.Reason == "FailedToRetrieveImagePullSecret" && secrets.Unread {
+		ofUnreadSecret := event.Reason == "FailedToRetrieveImagePullSecret" && secrets.Unread
+		if ofUnreadSecret || strings.HasPrefix(event.Message, "Failed to pull image") {
 			said = event.Message
 			break
 		}

@@ -46,7 +46,7 @@ func referencesOf(spec *corev1.PodSpec) []reference {
 			all = append(all, r)
 		}
 	}
-	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
+	for _, container := range containers(spec) {
 		for _, source := range container.EnvFrom {
 			if r := source.SecretRef; r != nil {
 				need(apiclient.Secrets, r.Name, r.Optional)
@@ -81,4 +81,17 @@ func referencesOf(spec *corev1.PodSpec) []reference {
 		}
 	}
 	return all
+}
+
+// NeededToStart returns the ServiceAccount, Secrets and ConfigMaps that a pod cannot
+// start without.
+func NeededToStart(namespace string, spec *corev1.PodSpec) []kubegone.Ref {
+	var needed []kubegone.Ref
+	if spec.ServiceAccountName != "" && spec.ServiceAccountName != "default" { // that one is put back
+		needed = append(needed, refs.To(apiclient.ServiceAccounts, namespace, spec.ServiceAccountName))
+	}
+	for _, reference := range referencesOf(spec) {
+		needed = append(needed, refs.To(reference.resource, namespace, reference.name))
+	}
+	return needed
 }

@@ -11,24 +11,27 @@ import (
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/links"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
 // missingReferents explains what a custom object refers to and does not exist.
 // Named are those that the controller complains of. The unnamed are guesses, made
 // only once nothing moves, since a cleanup also deletes what its object refers to.
-func (e *Explainer) missingReferents(ctx context.Context, s subject, finalizer string, found evidence) (named, unnamed []kubegone.Blocker) {
+func (e *Explainer) missingReferents(ctx context.Context, s subject, found evidence) (named, unnamed []kubegone.Blocker) {
 	const mostReferents = 50
 	said := found.said.main()
-	stalled := !said.failing && e.now.Sub(found.lastSign) >= reactionTime && len(found.others)+len(found.work) == 0 && !found.verdict.Missing
-	if !s.Resource.Custom() || !e.deep(s.Object) || found.verdict.broken() || e.view.Catalog().Finalizer(s.Resource.GroupKind(), finalizer).ControlPlane {
+	idle := len(found.others)+len(found.work) == 0 && found.quiet >= reactionTime
+	stalled := idle && !said.isCause() && found.verdict.missing == ""
+	if !s.Resource.Custom() || !e.deep(s.Object) || len(found.verdict.troubles) > 0 || found.hint.Entry().ControlPlane {
 		return nil, nil
 	}
 	all, _ := e.view.Links(ctx, s.Object)
 	seen := map[kubegone.Ref]bool{}
 	for _, link := range all {
-		complainedOf := said.failing && said.pertinent() && text.ContainsWord(said.text, link.Name)
-		if link.Type != links.RefersTo || !link.Certain || !complainedOf && !stalled {
+		complainedOf := slices.ContainsFunc(append(statusMessages{said}, found.logged...), func(r statusMessage) bool { return r.isCause() && text.ContainsWord(r.text, link.Name) })
+		suspect := complainedOf || stalled
+		if link.Type != links.RefersTo || !link.Certain || !suspect {
 			continue
 		}
 		resources := e.view.KindsFor(ctx, link)
@@ -40,8 +43,8 @@ func (e *Explainer) missingReferents(ctx context.Context, s subject, finalizer s
 			ref.Namespace = ""
 		}
 		// A status mostly lists what the controller has made, and deletes itself.
-		made := strings.HasPrefix(link.Field, "status.") && !resources[0].Is(apiclient.Secrets, apiclient.ServiceAccounts)
-		if seen[ref] || made && !complainedOf || !e.view.Admit("referents", Where(ref), mostReferents) {
+		made := !complainedOf && strings.HasPrefix(link.Field, "status.") && !resources[0].Is(apiclient.Secrets, apiclient.ServiceAccounts)
+		if seen[ref] || made || !e.view.Admit("referents", Where(ref), mostReferents) {
 			continue
 		}
 		seen[ref] = true
@@ -49,9 +52,9 @@ func (e *Explainer) missingReferents(ctx context.Context, s subject, finalizer s
 		if !cache.Absent(err) {
 			continue
 		}
-		b := e.referentMissing(ctx, s, finalizer, ref, link.Field)
+		b := referentMissing(s, found, ref, link.Field)
 		if complainedOf {
-			b.Inferred = !said.fresh
+			b.Inferred = !said.fresh && len(found.logged) == 0
 			named = append(named, b)
 		} else {
 			b.Outlook, b.Inferred = kubegone.OutlookUnknown, true
@@ -62,26 +65,21 @@ func (e *Explainer) missingReferents(ctx context.Context, s subject, finalizer s
 	isCredential := func(b kubegone.Blocker) bool {
 		return refs.Is(b.Object, apiclient.ServiceAccounts) || refs.Is(b.Object, apiclient.Secrets)
 	}
-	credentials := slices.DeleteFunc(slices.Clone(unnamed), func(b kubegone.Blocker) bool { return !isCredential(b) })
-	unnamed = slices.Concat(credentials, slices.DeleteFunc(unnamed, isCredential))
+	unnamed = slices.Concat(lists.Where(unnamed, isCredential), lists.Without(unnamed, isCredential))
 	return named, unnamed[:min(examplesOfShape, len(unnamed))]
 }
 
-func (e *Explainer) referentMissing(ctx context.Context, s subject, finalizer string, ref kubegone.Ref, field string) kubegone.Blocker {
+func referentMissing(s subject, found evidence, ref kubegone.Ref, field string) kubegone.Blocker {
 	b := kubegone.Blocker{
-		Reason: kubegone.ReasonReferenceMissing, Object: ref, Finalizer: finalizer, Outlook: kubegone.OutlookNeedsAction,
+		Reason: kubegone.ReasonReferenceMissing, Object: ref, Finalizer: found.hint.Finalizer, Outlook: kubegone.OutlookNeedsAction,
 		Message: "does not exist, and the cleanup may need it, since " + text.Clip(field) + " names it",
 		Remedy:  remedy.Describe("Create it again as it was, or change that field to name one that exists.", refs.Of(s.Object)),
 	}
-	switch {
-	case e.isTerminating(ctx, ref.Namespace):
-		b.Remedy.Text = "Namespace " + ref.Namespace + " is being deleted, so it cannot be created again. Change that field, if the cleanup can work with another or with none."
-	case refs.Is(ref, apiclient.ServiceAccounts):
-		b.Remedy = remedy.Run("Create it again, and its RoleBindings if they have gone too.", "It gets whatever is still bound to its name.",
-			"kubectl", "create", "serviceaccount", ref.Name, "-n", ref.Namespace)
+	if refs.Is(ref, apiclient.ServiceAccounts) {
+		b.Remedy = createAccount("Create it again, and its RoleBindings if they have gone too.", ref.Namespace, ref.Name)
 	}
-	b.Remedy.LastResort = remedy.Release(e.view.Catalog(), refs.Of(s.Object), finalizer)
-	return withCleanupRisk([]kubegone.Blocker{b})[0]
+	b.Remedy.LastResort = found.release
+	return b
 }
 
 func (e *Explainer) isTerminating(ctx context.Context, namespace string) bool {

@@ -12,12 +12,19 @@ import (
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/links"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
-// inUseName matches a finalizer whose name says that it waits for its object's users.
-var inUseName = regexp.MustCompile(`(?i)\bin-?use\b|\bused-?by\b|\breferenced\b`)
+var (
+	// inUseName matches a finalizer whose name says that it waits for its object's users,
+	// and protectionName one that may.
+	inUseName      = regexp.MustCompile(`(?i)\bin-?use\b|\bused-?by\b|\breferenced\b`)
+	protectionName = regexp.MustCompile(`(?i)protect`)
+	// awaitsUsers matches a controller's words for the same.
+	awaitsUsers = regexp.MustCompile(`(?i)\bin.?use\b|used.?by|depend[ea]nt|referenc|\bstill\b|\buntil\b|waiting`)
+)
 
 // referrer is a link, with the object that has it.
 type referrer struct {
@@ -25,34 +32,55 @@ type referrer struct {
 	link   links.Link
 }
 
-// referrers explains the objects that use one whose finalizer waits for its users.
-func (e *Explainer) referrers(ctx context.Context, s subject, finalizer string) []survivor {
-	if !e.view.Catalog().Finalizer(s.Resource.GroupKind(), finalizer).InUse && !inUseName.MatchString(finalizer) {
-		return nil
-	}
+// referrers explains the objects that use one whose finalizer waits for its users: those
+// that its controller names, or else those that refer to it.
+func (e *Explainer) referrers(ctx context.Context, s subject, finalizer string, said statusMessage) []survivor {
 	var users []survivor
-	seen := map[apiclient.ID]bool{}
-	for _, r := range slices.Concat(parallel.Map(e.referringKinds(ctx, s.Object, finalizer), func(resource *apiclient.Resource) []referrer {
-		return e.referrersByName(ctx, childQuery{resource, s.Namespace})[s.Name]
-	})...) {
-		user := e.live.Latest(r.object)
-		if user == nil || seen[user.ID] || slices.Contains(s.trail, user.ID) || !e.means(ctx, r.link, s.Object) {
-			continue
+	add := func(object *apiclient.Object, message string, guess bool) {
+		user := e.live.Latest(object)
+		if user == nil || slices.Contains(s.trail, user.ID) || slices.ContainsFunc(users, func(s survivor) bool { return s.ref == refs.Of(user) }) {
+			return
 		}
-		seen[user.ID] = true
-		ref := refs.Of(user)
 		b := kubegone.Blocker{
-			Reason: kubegone.ReasonInUse, Object: ref, Outlook: kubegone.OutlookNeedsAction,
-			Message:  "refers to the " + strings.ToLower(s.Resource.Kind) + " in " + text.Clip(r.link.Field),
-			Inferred: r.link.Fit(s.Resource.GroupKind()) == links.FitsGroup,
-			Remedy:   remedy.Delete("Change that field, or delete the object if it is meant to go too.", ref, "It is gone for good, with all that it owns or stands for."),
+			Reason: kubegone.ReasonInUse, Object: refs.Of(user), Message: message, Outlook: kubegone.OutlookNeedsAction, Inferred: guess,
+			Remedy: remedy.Delete("End that use, or delete the object if it is meant to go too.", refs.Of(user), goneForGood),
 		}
 		if user.Terminating() {
 			b = because(b, e.explain(ctx, user, s.trail)...)
 		}
-		users = append(users, survivor{ref, []kubegone.Blocker{b}})
+		users = append(users, survivor{b.Object, []kubegone.Blocker{b}})
+	}
+	kind := strings.ToLower(s.Resource.Kind)
+	complaint := said.isCause() && awaitsUsers.MatchString(said.text)
+	if complaint {
+		for _, user := range e.namedIn(ctx, s, finalizer, said.text) {
+			add(user, "is what the controller of the "+kind+" says that it waits for", true)
+		}
+	}
+	certain := e.view.Catalog().Finalizer(s.Resource.GroupKind(), finalizer).InUse || inUseName.MatchString(finalizer)
+	likely := protectionName.MatchString(finalizer) && ruleFor(finalizer) == nil && !said.isCause() && e.age(s.Object) >= reactionTime
+	if !certain && !likely {
+		return users
+	}
+	for _, r := range slices.Concat(parallel.Map(e.referringKinds(ctx, s.Object, finalizer, func(*apiclient.Resource) bool { return true }), func(resource *apiclient.Resource) []referrer {
+		return e.referrersByName(ctx, childQuery{resource, s.Namespace})[s.Name]
+	})...) {
+		if e.means(ctx, r.link, s.Object) {
+			add(r.object, "refers to the "+kind+" in "+text.Clip(r.link.Field), !certain || r.link.Fit(s.Resource.GroupKind()) == links.FitsGroup)
+		}
 	}
 	return users
+}
+
+// namedIn returns the other objects of a project whose kind and name are both in some words.
+func (e *Explainer) namedIn(ctx context.Context, s subject, finalizer, words string) []*apiclient.Object {
+	isNamed := func(r *apiclient.Resource) bool {
+		return !s.Is(r) && (text.ContainsWord(strings.ToLower(words), strings.ToLower(r.Kind)) || text.ContainsWord(strings.ToLower(words), r.Name))
+	}
+	// The object's own name is there in any case, and its namesakes are not meant by it.
+	words = strings.Replace(words, s.Name, "", 1)
+	listing := e.view.ListKinds(ctx, s.Namespace, e.referringKinds(ctx, s.Object, finalizer, isNamed)...)
+	return lists.Where(listing.Objects, func(object *apiclient.Object) bool { return text.ContainsWord(words, object.Name) })
 }
 
 // means reports whether a link of the object's name can mean the object, and no
@@ -67,7 +95,7 @@ func (e *Explainer) means(ctx context.Context, link links.Link, object *apiclien
 
 // referringKinds returns the likeliest kinds to refer to an object: those that the
 // catalog names, then those of the project that the object or its finalizer belongs to.
-func (e *Explainer) referringKinds(ctx context.Context, object *apiclient.Object, finalizer string) []*apiclient.Resource {
+func (e *Explainer) referringKinds(ctx context.Context, object *apiclient.Object, finalizer string, among func(*apiclient.Resource) bool) []*apiclient.Resource {
 	const most = 12
 	kinds, err := e.view.Kinds(ctx)
 	if err != nil {
@@ -77,20 +105,22 @@ func (e *Explainer) referringKinds(ctx context.Context, object *apiclient.Object
 	listed := e.view.Catalog().Referrers(object.Resource.GroupKind())
 	var ranks [4][]*apiclient.Resource
 	for _, r := range kinds.Preferred() {
-		inGroup := r.Custom() && (r.Group == object.Resource.Group || r.Group == domain)
+		inGroup := r.Group == object.Resource.Group || r.Group == domain
+		ofKindsProject := object.Resource.Custom() && links.SameProject(r.Group, object.Resource.Group)
 		switch {
 		case !r.Can("list"), object.Namespace != "" && !r.Namespaced:
 		case slices.Contains(listed, r.GroupKind()):
 			ranks[0] = append(ranks[0], r)
+		case !r.Custom():
 		case inGroup && strings.Contains(r.Kind, object.Resource.Kind):
 			ranks[1] = append(ranks[1], r)
 		case inGroup:
 			ranks[2] = append(ranks[2], r)
-		case r.Custom() && (links.SameProject(r.Group, domain) || object.Resource.Custom() && links.SameProject(r.Group, object.Resource.Group)):
+		case ofKindsProject, links.SameProject(r.Group, domain):
 			ranks[3] = append(ranks[3], r)
 		}
 	}
-	all := slices.Concat(ranks[:]...)
+	all := lists.Where(slices.Concat(ranks[:]...), among)
 	return all[:min(most, len(all))]
 }
 
@@ -102,12 +132,22 @@ func (e *Explainer) referrersByName(ctx context.Context, query childQuery) map[s
 		for _, whole := range objects {
 			object := apiclient.NewObject(query.resource, whole.ObjectMeta)
 			for _, link := range links.Of(e.view.Catalog(), query.resource.GroupKind(), whole.Fields) {
-				// What a status names is what the object has seen, and not what it needs.
-				if link.Type == links.RefersTo && !strings.HasPrefix(link.Field, "status.") {
+				if link.Type == links.RefersTo && e.isUse(object, link) {
 					index[link.Name] = append(index[link.Name], referrer{object, link})
 				}
 			}
 		}
 		return index
 	})
+}
+
+// isUse reports whether an object needs what it refers to. What its status names is only what
+// it has seen, unless the catalog says so, and what it waits for does not wait for it.
+func (e *Explainer) isUse(object *apiclient.Object, link links.Link) bool {
+	for _, reference := range e.view.Catalog().References(object.Resource.GroupKind()) {
+		if string(reference.Path) == link.Field {
+			return reference.AwaitedBy == "" || !object.Terminating()
+		}
+	}
+	return !strings.HasPrefix(link.Field, "status.")
 }

@@ -2,18 +2,14 @@ package diagnose
 
 import (
 	"context"
-	"errors"
 	"slices"
-	"strings"
-
-	admissionv1 "k8s.io/api/admissionregistration/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/text"
 )
@@ -41,7 +37,8 @@ func failingAPIs(listErrors []cache.ListError, known []kubegone.Blocker) (failin
 		kind := apiclient.KindOf(failed.Err)
 		ref := refs.To(apiclient.APIServices, "", failed.Resource.Version+"."+failed.Resource.Group)
 		stated := slices.ContainsFunc(slices.Concat(known, failing), func(b kubegone.Blocker) bool { return b.Object.Name == ref.Name })
-		if stated || !failed.Resource.Namespaced || !failed.Resource.MayBeAggregated() || kind != apiclient.Unavailable && kind != apiclient.Transient {
+		serverFails := kind == apiclient.Unavailable || kind == apiclient.Transient
+		if stated || !serverFails || !failed.Resource.Namespaced || !failed.Resource.MayBeAggregated() {
 			continue
 		}
 		failing = append(failing, kubegone.Blocker{
@@ -88,62 +85,12 @@ func (e *Explainer) deadConversions(ctx context.Context, namespace string) []kub
 		}
 	}
 	suspects = inTurns(suspects, func(r *apiclient.Resource) string { return r.Group })
-	return slices.Concat(parallel.Map(suspects[:min(most, len(suspects))], func(resource *apiclient.Resource) []kubegone.Blocker {
-		crd, err := cache.Get[cache.CRD](ctx, e.view, apiclient.CRDs, "", resource.String())
-		if err != nil || crd.Converter() == nil {
-			return nil
-		}
+	return lists.Where(parallel.Map(suspects[:min(most, len(suspects))], func(resource *apiclient.Resource) kubegone.Blocker {
 		// Its causes are the evidence here, since no request has failed.
-		b := e.conversion(ctx, resource, errNoBackend)
-		if len(b.Causes) == 0 {
-			return nil
-		}
+		b := e.conversion(ctx, resource, "")
 		b.Message = "has a conversion webhook with no backend, so an instance that needs converting cannot be read or deleted"
-		return []kubegone.Blocker{b}
-	})...)
-}
-
-var errNoBackend = errors.New("it has no backend")
-
-// deadWebhooks returns the fail-closed webhooks whose Service has no backend, and
-// that a deletion or the removal of a finalizer has to pass.
-func (e *Explainer) deadWebhooks(ctx context.Context, namespace string) []kubegone.Blocker {
-	var suspects []interceptor
-	for _, kind := range []*apiclient.Resource{apiclient.ValidatingWebhooks, apiclient.MutatingWebhooks} {
-		configurations, _ := cache.List[cache.Webhooks](ctx, e.view, kind, apiclient.Query{})
-		for _, configuration := range configurations {
-			for _, webhook := range configuration.Webhooks {
-				failsClosed := ptr.Deref(webhook.FailurePolicy, admissionv1.Fail) == admissionv1.Fail
-				if failsClosed && webhook.ClientConfig.Service != nil && slices.ContainsFunc(webhook.Rules, interceptsDeletion) {
-					suspects = append(suspects, interceptor{webhook, refs.Of(apiclient.NewObject(kind, configuration.ObjectMeta))})
-				}
-			}
-		}
-	}
-	return slices.Concat(parallel.Map(suspects, func(webhook interceptor) []kubegone.Blocker {
-		if namespace != "" {
-			home, err := e.view.Metadata(ctx, apiclient.Namespaces, "", namespace)
-			if err == nil && !cache.Selects(webhook.NamespaceSelector, home) {
-				return nil
-			}
-		}
-		b := kubegone.Blocker{
-			Reason: kubegone.ReasonWebhookUnavailable, Object: webhook.configuration, Outlook: kubegone.OutlookNeedsAction,
-			Message: "has webhook " + webhook.Name + ", which fails closed and cannot be called",
-			Remedy:  remedy.Describe("Get the webhook's server running again.", webhook.configuration),
-		}
-		b.Remedy.LastResort = unregister(b.Object, "Nothing enforces what its webhooks enforced.")
-		b = e.backend(ctx, b, webhook.ClientConfig.Service, "webhook "+webhook.Name, "")
-		if len(b.Causes) == 0 {
-			return nil
-		}
-		return []kubegone.Blocker{b}
-	})...)
-}
-
-func interceptsDeletion(rule admissionv1.RuleWithOperations) bool {
-	wholeObjects := slices.ContainsFunc(rule.Resources, func(name string) bool { return name == "*/*" || !strings.Contains(name, "/") })
-	return wholeObjects && cache.HasOperation(rule, admissionv1.Delete, admissionv1.Update)
+		return b
+	}), hasCauses)
 }
 
 // Stranded says that objects were left in a namespace that no longer exists.

@@ -6,7 +6,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/cache"
@@ -17,37 +16,28 @@ import (
 
 // waitedFor returns the other objects that a controller waits for before it
 // removes its finalizer, each with what holds it.
-func (e *Explainer) waitedFor(ctx context.Context, s subject, finalizer string, verdict Verdict) []survivor {
-	children := slices.Concat(e.recordedChildren(ctx, s, finalizer), e.awaitedReferents(ctx, s, finalizer))
-	if verdict.broken() {
+func (e *Explainer) waitedFor(ctx context.Context, s subject, finalizer string, verdict verdict, said statusMessage) []survivor {
+	children := e.awaited(ctx, s, finalizer)
+	if len(verdict.troubles) > 0 && !verdict.guess {
 		return e.going(ctx, s, children) // the rest takes many reads, and is not what to fix first
 	}
 	children = append(children, inventory.Pruned(ctx, e.view, s.Object)...)
-	return slices.Concat(e.going(ctx, s, children), e.referrers(ctx, s, finalizer), e.drain(ctx, s))
+	return slices.Concat(e.going(ctx, s, children), e.referrers(ctx, s, finalizer, said), e.drain(ctx, s))
 }
 
-// broken reports whether the controller was found, and cannot do its work.
-func (v Verdict) broken() bool { return len(v.Troubles) > 0 && !v.Missing }
-
-// recordedChildren returns what a cleanup of package finalizer says it has deleted.
-func (e *Explainer) recordedChildren(ctx context.Context, s subject, finalizer string) []*apiclient.Object {
+// awaited returns what a cleanup of package finalizer says that it has deleted, and what
+// the catalog says that the finalizer waits for.
+func (e *Explainer) awaited(ctx context.Context, s subject, finalizer string) []*apiclient.Object {
 	record, _ := wellknown.ReadCleanup(s.Annotations, finalizer)
 	var names []wellknown.ObjectName
 	for _, child := range record.Awaits[:min(mostCauses, len(record.Awaits))] {
 		names = append(names, wellknown.ObjectName{GroupKind: schema.GroupKind{Group: child.Group, Kind: child.Kind}, Namespace: child.Namespace, Name: child.Name})
 	}
-	return e.named(ctx, names)
-}
-
-// awaitedReferents returns the objects that the catalog says a finalizer waits for.
-func (e *Explainer) awaitedReferents(ctx context.Context, s subject, finalizer string) []*apiclient.Object {
-	var names []wellknown.ObjectName
 	for _, reference := range e.view.Catalog().References(s.Resource.GroupKind()) {
 		if reference.AwaitedBy != finalizer {
 			continue
 		}
-		whole, err := cache.Whole[cache.Untyped](ctx, e.view, s.Object)
-		if err == nil {
+		if whole, err := cache.Whole[cache.Untyped](ctx, e.view, s.Object); err == nil {
 			names = append(names, reference.Objects(whole.Fields)...)
 		}
 	}
@@ -82,10 +72,4 @@ func (e *Explainer) going(ctx context.Context, s subject, objects []*apiclient.O
 	return parallel.Map(objects, func(object *apiclient.Object) survivor {
 		return survivor{refs.Of(object), e.explain(ctx, object, s.trail)}
 	})
-}
-
-// sample returns the causes that stand for some survivors, and how many are left out.
-func sample(survivors []survivor) (causes []kubegone.Blocker, omitted int) {
-	link := gather(kubegone.Blocker{Reason: kubegone.ReasonDependentsRemaining}, survivors)
-	return link.Causes, link.Omitted
 }

@@ -26,10 +26,20 @@ type task struct {
 	purpose string
 }
 
-// isCleanup reports whether anything ties the task to the finalizer.
-func (t task) isCleanup(finalizer string, said statusMessages) bool {
-	return !t.early || cleanupWords.MatchString(t.purpose) || strings.Contains(t.purpose, path.Base(finalizer)) ||
-		slices.ContainsFunc(said, func(r statusMessage) bool { return r.pertinent() && strings.Contains(r.text, t.Object.Name) })
+// cleanupWork returns the tasks that something ties to the finalizer and, as guesses, other
+// ones that cannot start. One that failed before the delete was the object's ordinary work.
+func cleanupWork(found evidence) (causes []kubegone.Blocker) {
+	for _, t := range found.work {
+		mentioned := slices.ContainsFunc(found.said, func(r statusMessage) bool { return r.pertinent() && strings.Contains(r.text, t.Object.Name) })
+		switch {
+		case !t.early, mentioned, cleanupWords.MatchString(t.purpose), strings.Contains(t.purpose, path.Base(found.hint.Finalizer)):
+			causes = append(causes, t.Blocker)
+		case t.Outlook != kubegone.OutlookProgressing && t.Reason != kubegone.ReasonJobFailed && !t.Inferred:
+			t.Inferred = true
+			causes = append(causes, t.Blocker)
+		}
+	}
+	return causes
 }
 
 // unfinishedWork returns the Jobs that an object owns and that are not complete,

@@ -18,7 +18,7 @@ import (
 const crashLoop = "CrashLoopBackOff"
 
 // unready explains a workload that has no ready pod.
-func (e *Explainer) unready(ctx context.Context, reason kubegone.Reason, w *controller.Workload) (kubegone.Blocker, bool) {
+func (e *Explainer) unready(ctx context.Context, reason kubegone.Reason, w *controller.Workload) []kubegone.Blocker {
 	ref := refs.Of(w.Object)
 	b := kubegone.Blocker{
 		Reason: reason, Object: ref, Message: "has no ready pod", Outlook: kubegone.OutlookUnknown,
@@ -27,21 +27,26 @@ func (e *Explainer) unready(ctx context.Context, reason kubegone.Reason, w *cont
 	if w.Replicas != nil && *w.Replicas == 0 {
 		b.Message, b.Outlook = "is scaled to zero", kubegone.OutlookNeedsAction
 		b.Remedy = remedy.On("Scale it up again.", "It also resumes whatever it was stopped for.", "kubectl scale", ref, "--replicas=1")
-		return b, true
+		if reason == kubegone.ReasonControllerNotReady {
+			b.Remedy.Risk = cleanupRuns
+		}
+		return []kubegone.Blocker{b}
 	}
 	pods, err := w.Pods(ctx, e.view)
+	ready := slices.ContainsFunc(pods, serving)
 	if err != nil {
-		return b, w.Ready == 0 && !w.Is(apiclient.Pods)
+		ready = w.Ready > 0 || w.Is(apiclient.Pods)
 	}
-	if slices.ContainsFunc(pods, serving) {
-		return b, false
+	if ready {
+		return nil
 	}
 	for _, condition := range w.Conditions {
 		if condition.Type == "ReplicaFailure" && condition.Status == "True" {
 			b.Message, b.Outlook = "cannot create its pods: "+text.Clip(condition.Message), kubegone.OutlookNeedsAction
+			b.Remedy = PodRefused(ref, condition.Message)
 		}
 	}
-	return because(b, e.firstTrouble(ctx, pods)...), true
+	return []kubegone.Blocker{because(b, e.firstTrouble(ctx, pods)...)}
 }
 
 func serving(pod corev1.Pod) bool {
@@ -54,6 +59,14 @@ func podCondition(pod *corev1.Pod, kind corev1.PodConditionType) *corev1.PodCond
 		return &pod.Status.Conditions[i]
 	}
 	return nil
+}
+
+func containers(spec *corev1.PodSpec) []corev1.Container {
+	return slices.Concat(spec.InitContainers, spec.Containers)
+}
+
+func hasFinished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
 func containerStatuses(pod *corev1.Pod) []corev1.ContainerStatus {
@@ -98,7 +111,6 @@ func (e *Explainer) podTrouble(ctx context.Context, pod *corev1.Pod) (kubegone.B
 		return b, true
 	}
 	if node, dead := e.DeadNode(ctx, pod.Spec.NodeName); dead {
-		node.Remedy.LastResort = nil
 		return node, true
 	}
 	if pod.Status.Phase == corev1.PodPending {
@@ -115,10 +127,17 @@ func (e *Explainer) podTrouble(ctx context.Context, pod *corev1.Pod) (kubegone.B
 func (e *Explainer) containerTrouble(ctx context.Context, pod *corev1.Pod, ref kubegone.Ref, c corev1.ContainerStatus) (kubegone.Blocker, bool) {
 	b := kubegone.Blocker{Reason: kubegone.ReasonContainerFailing, Object: ref, Outlook: kubegone.OutlookNeedsAction}
 	exit := func(state *corev1.ContainerStateTerminated) string {
-		return join(fmt.Sprintf("container %s exited with code %d (%s)", c.Name, state.ExitCode, text.Clip(state.Reason)), text.LastLines(state.Message))
+		return join(fmt.Sprintf("container %s exited with code %d (%s)", c.Name, state.ExitCode, text.Clip(state.Reason)), e.lastWords(ctx, pod, c))
+	}
+	readLog := func(advice string, flags ...string) kubegone.Remedy {
+		r := remedy.Logs(advice, ref, append([]string{"--container=" + c.Name}, flags...)...)
+		if e.view.QuotesLogs {
+			return r
+		}
+		return remedy.ReadLogs.With(r)
 	}
 	if ended := c.State.Terminated; ended != nil && ended.ExitCode != 0 {
-		b.Message, b.Remedy = "has failed: "+exit(ended), remedy.Logs("Fix what makes it fail.", ref, "--container="+c.Name)
+		b.Message, b.Remedy = "has failed: "+exit(ended), readLog("Fix what makes it fail.")
 		return b, true
 	}
 	if c.State.Waiting == nil {
@@ -134,7 +153,7 @@ func (e *Explainer) containerTrouble(ctx context.Context, pod *corev1.Pod, ref k
 		if last := c.LastTerminationState.Terminated; last != nil {
 			b.Message += ": " + exit(last)
 		}
-		b.Remedy = remedy.Logs("Fix what makes it crash.", ref, "--container="+c.Name, "--previous")
+		b.Remedy = readLog("Fix what makes it crash.", "--previous")
 		return b, true
 	case "CreateContainerConfigError", "CreateContainerError", "RunContainerError":
 		b.Message = fmt.Sprintf("cannot start container %s: %s", c.Name, text.Clip(join(waiting.Reason, waiting.Message)))

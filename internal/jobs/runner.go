@@ -68,12 +68,9 @@ func (r *Runner) Run(ctx context.Context, s Sequence) (completed bool) {
 }
 
 func (r *Runner) await(ctx context.Context, s Sequence, object *apiclient.Object) bool {
-	ref, await := refs.Of(object), waiter.Job
-	if object.Is(apiclient.Pods) {
-		await = waiter.Pod
-	}
+	ref := refs.Of(object)
 	r.call.Emit(kubegone.EventJob, ref, "running "+ref.String())
-	if !await(ctx, r.call, object) {
+	if !waiter.Job(ctx, r.call, object) {
 		r.call.Advise(object.ID, s.advice())
 		return false
 	}

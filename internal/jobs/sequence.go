@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -47,6 +48,11 @@ func Cleanup(c *operation.Call, jobs []*batchv1.Job, needed []runtime.Object) (S
 		metav1.SetMetaDataLabel(&job.ObjectMeta, wellknown.CleanupJobLabel, "true")
 		job.Spec.TTLSecondsAfterFinished = ptr.To(max(cleanupTTL, ptr.Deref(job.Spec.TTLSecondsAfterFinished, 0)))
 		job.Spec.ActiveDeadlineSeconds = cmp.Or(job.Spec.ActiveDeadlineSeconds, ptr.To(int64(c.Limit.Seconds())+int64(cleanupTTL)))
+		if c.View.QuotesLogs { // the kubelet then copies the log's end into the pod's status
+			for i, container := range job.Spec.Template.Spec.Containers {
+				job.Spec.Template.Spec.Containers[i].TerminationMessagePolicy = cmp.Or(container.TerminationMessagePolicy, corev1.TerminationMessageFallbackToLogsOnError)
+			}
+		}
 		s.Namespace, objects = cmp.Or(s.Namespace, job.Namespace), append(objects, job)
 	}
 	for _, object := range objects {

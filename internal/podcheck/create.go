@@ -15,6 +15,7 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/text"
 )
@@ -107,6 +108,9 @@ func (ch *checker) refused(ctx context.Context, w *Workload, err error) {
 		b = kubegone.Blocker{
 			Reason: kubegone.ReasonAdmissionDenied, Object: w.Ref, Message: "would not be accepted: " + text.Clip(err.Error()),
 			Remedy: remedy.Look("Change the object, or the rule that it breaks.", "kubectl", "explain", w.Resource.Name, "--api-version="+w.whole.GetAPIVersion()),
+		}
+		if kind == apiclient.Forbidden && w.Resource.Is(apiclient.Pods) {
+			b.Remedy = diagnose.PodRefused(w.Ref, err.Error())
 		}
 	default:
 		b = ch.explainer.Refused(ctx, w.Ref, w.Resource, err, "the creation of "+w.Ref.String())

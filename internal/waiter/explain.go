@@ -10,6 +10,7 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/text"
 )
@@ -98,7 +99,7 @@ func (a *announcer) announce(c *operation.Call) {
 		return
 	}
 	result := c.Snapshot()
-	awaited := slices.DeleteFunc(slices.Clone(result.Objects), func(row kubegone.Row) bool { return row.Outcome == kubegone.OutcomeRefused })
+	awaited := lists.Without(result.Objects, func(row kubegone.Row) bool { return row.Outcome == kubegone.OutcomeRefused })
 	causes := (&kubegone.Result{Objects: awaited}).RootCauses()
 	shapes := map[string]bool{}
 	for _, root := range causes {

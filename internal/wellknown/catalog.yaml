@@ -119,6 +119,7 @@ finalizers:
   container: csi-snapshotter
   driverPaths: [spec.driver]
   addedByOthers: true
+  inUse: true
   remover: the CSI driver's snapshotter
   waitsFor: the stored snapshot to be deleted, if the deletion policy is Delete
   ifForced: The stored snapshot is left behind.

@@ -117,7 +117,7 @@ func DefinitionOf(ctx context.Context, view *cache.View, object *apiclient.Objec
 		return nil, ""
 	}
 	for _, kind := range kinds.Preferred() {
-		if !kind.Custom() || kind.Namespaced || object.Is(kind) || !(Hint{Finalizer: finalizer}).inProject([]string{kind.Group}) {
+		if !kind.Custom() || kind.Namespaced || object.Is(kind) {
 			continue
 		}
 		// A word such as "protection" after the kind is no name.
@@ -127,7 +127,7 @@ func DefinitionOf(ctx context.Context, view *cache.View, object *apiclient.Objec
 		}
 		for key, value := range object.Labels {
 			prefix, label, _ := strings.Cut(key, "/")
-			if prefix == kind.Group && nameOf(label).equals(nameOf(kind.Kind+"name")) {
+			if prefix == kind.Group && nameOf(label).equals(nameOf(kind.Kind+"name")) && (Hint{Finalizer: finalizer}).inProject([]string{kind.Group}) {
 				return kind, value
 			}
 		}

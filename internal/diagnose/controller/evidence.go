@@ -25,7 +25,7 @@ type candidate struct {
 	catalog, manager, driver, project, subject, labels int
 
 	score    int
-	evidence []Signal
+	evidence []string
 }
 
 func newCandidate(hint Hint, read facts, w *Workload) *candidate {
@@ -43,18 +43,18 @@ func newCandidate(hint Hint, read facts, w *Workload) *candidate {
 		}
 	}
 
-	c.add(byCatalog, c.catalog)
-	c.add(byManager, c.managerPoints())
-	c.add(byDriver, c.driver)
-	c.add(byRBAC, c.accessPoints())
-	c.add(byName, c.project+c.subject+points(c.namedForKind(), 2))
-	c.add(byLabels, c.labels)
-	c.add(byLease, c.leasePoints())
+	c.add("the catalog", c.catalog)
+	c.add("the field manager", c.managerPoints())
+	c.add("the driver's name", c.driver)
+	c.add("RBAC", c.accessPoints())
+	c.add("its name", c.project+c.subject+points(c.namedForKind(), 2))
+	c.add("the CRD's labels", c.labels)
+	c.add("its Lease", c.leasePoints())
 	c.score += points(c.names.own.hasRole(), 1)
 	return c
 }
 
-func (c *candidate) add(signal Signal, points int) {
+func (c *candidate) add(signal string, points int) {
 	if points > 0 {
 		c.score += points
 		c.evidence = append(c.evidence, signal)

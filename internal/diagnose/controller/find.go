@@ -17,10 +17,13 @@ type Search struct {
 	// Found are the workloads that fit best; there are several only in a tie.
 	Found []*Workload
 	// Evidence is what points at the first of them, the stronger sorts first.
-	Evidence []Signal
+	Evidence []string
 	// Certain says that a name and RBAC both point at one workload, and at no
 	// other nearly as much.
 	Certain bool
+	// Siblings are the other controllers of their installation that may update the kind. The
+	// one that adds a finalizer need not be the one that removes it.
+	Siblings []*Workload
 	// Rejected are workloads that RBAC singles out, and other evidence rules out.
 	Rejected []*Workload
 	// Complete says that every namespace could be searched.

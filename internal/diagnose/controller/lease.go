@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,10 +27,14 @@ type Lease struct {
 }
 
 func (f *Finder) leases(ctx context.Context, namespace string) ([]Lease, error) {
-	return cache.Memo(ctx, f.view, "leases in "+namespace, func(reader *apiclient.Reader) ([]Lease, error) {
-		query := apiclient.Query{Namespace: namespace, Fields: "metadata.namespace!=" + corev1.NamespaceNodeLease}
+	return f.Leases(ctx, apiclient.Query{Namespace: namespace, Fields: "metadata.namespace!=" + corev1.NamespaceNodeLease})
+}
+
+// Leases returns those that match a query and have ever been held.
+func (f *Finder) Leases(ctx context.Context, query apiclient.Query) ([]Lease, error) {
+	return cache.Memo(ctx, f.view, fmt.Sprint("leases ", query), func(reader *apiclient.Reader) ([]Lease, error) {
 		page, err := apiclient.List[coordinationv1.Lease](ctx, reader, apiclient.Leases, query)
-		f.view.RecordUnseen(ctx, "list", apiclient.Leases, namespace, err)
+		f.view.RecordUnseen(ctx, "list", apiclient.Leases, query.Namespace, err)
 		var leases []Lease
 		for _, lease := range page.Items {
 			if spec := lease.Spec; spec.RenewTime != nil {

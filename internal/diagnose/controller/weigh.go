@@ -17,29 +17,17 @@ type facts struct {
 	sharedProgram bool
 }
 
-// Signal is a sort of evidence, as a noun phrase.
-type Signal string
-
-const (
-	byCatalog Signal = "the catalog"
-	byManager Signal = "the field manager"
-	byDriver  Signal = "the driver's name"
-	byRBAC    Signal = "RBAC"
-	byName    Signal = "its name"
-	byLabels  Signal = "the CRD's labels"
-	byLease   Signal = "its Lease"
-)
-
 // weigh returns the workloads with the most evidence, of those that could be the
 // controller at all.
 func weigh(hint Hint, read facts) Search {
 	var (
-		search   Search
-		eligible []*candidate
+		search        Search
+		all, eligible []*candidate
 	)
 	read.sharedProgram = count(read.workloads, func(w *Workload) bool { return bestLikeness(w.names().programs, nameOf(hint.Manager)) == same }) > 1
 	for _, w := range read.workloads {
 		c := newCandidate(hint, read, w)
+		all = append(all, c)
 		switch {
 		case c.eligible():
 			eligible = append(eligible, c)
@@ -55,6 +43,11 @@ func weigh(hint Hint, read facts) Search {
 	for _, c := range eligible {
 		if c.score == best.score {
 			search.Found = append(search.Found, c.Workload)
+		}
+	}
+	for _, c := range all {
+		if c.isSiblingOf(best) && !slices.Contains(search.Found, c.Workload) {
+			search.Siblings = append(search.Siblings, c.Workload)
 		}
 	}
 	const clearLead = 2
@@ -73,4 +66,12 @@ func (c *candidate) convincing() bool {
 	known := c.identified() && slices.ContainsFunc(ownNames, c.hint.knownAs)
 	namedForIt := !c.hint.Named() && len(c.entry.Workloads) == 0 && c.specialist() && c.names.own.hasRole() && (c.subject > 0 || c.labels > 0)
 	return c.access.updates && !unknownDriver && (known || namedForIt)
+}
+
+// isSiblingOf reports whether the workload may remove a finalizer that best has added. That
+// is ruled out if the catalog names the remover, or if best is itself named as a controller.
+func (c *candidate) isSiblingOf(best *candidate) bool {
+	settled := best.catalog > 0 || best.names.own.hasRole()
+	related := c.Namespace == best.Namespace && c.project > 0
+	return !settled && related && c.access.updates && c.names.own.hasRole() && !c.isHelper()
 }

@@ -17,6 +17,8 @@ type Option struct {
 var (
 	NoHooks         = Option{"To go without the hooks", "set Options.NoHooks", "pass --no-hooks"}
 	IgnoreKeep      = Option{"To delete it with the marker", "set Options.IgnoreKeep", "pass --ignore-keep"}
+	ReadLogs        = Option{"To have its log quoted", "set Options.Logs", "pass --logs"}
+	Nudging         = Option{"If the controller has only missed the delete", "set Options.Nudge", "delete with --nudge"}
 	DeleteInstances = Option{"If all its instances are meant to go", "set Options.DeleteInstances", "pass --delete-instances"}
 )
 
