@@ -116,7 +116,7 @@ func (d *deletion) deleteInOrder(ctx context.Context) {
 				d.nudge(ctx)
 				lastRound = time.Now()
 			}
-		case lastLookDue && !d.halted && !d.waiter.AnyLost():
+		case lastLookDue && !d.halted && !d.waiter.AnyLost() && !d.op.Unverified():
 			d.reread(ctx)
 			lastLookDue = false
 		default:

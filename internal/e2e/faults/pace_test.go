@@ -127,6 +127,7 @@ func TestALimitThatLeavesNoTimeMatchesTheDeadline(t *testing.T) {
 func TestALimitThatRunsOutInTheWaitLeavesWhatWasSeen(t *testing.T) {
 	runOut(t, held, func(tr *trial, timeout time.Duration) (*run, func() bool) {
 		tr.env.Delete("configmap/doomed-0")
+		tr.dependents = kubegone.DependentsNone
 		tr.config.QPS, tr.config.Burst = 0.001, 6 // discovery, the object, and a list, a watch and a read
 		return tr.wait(timeout), tr.watching
 	}).ends(kubegone.StatusStillPresent).atDeadline()

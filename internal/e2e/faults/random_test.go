@@ -127,7 +127,7 @@ func (d dice) relatives(tr *trial) {
 		if !tr.conflicted && d.IntN(3) == 0 {
 			marker = "" // an ordinary bystander
 		} else {
-			tr.targets = append(tr.targets, kubegone.Target{Type: "secret", Namespace: tr.env.Namespace, Name: name, Source: "app.yaml:1"})
+			tr.targets = append(tr.targets, kubegone.Target{Type: "secret", Namespace: tr.env.Namespace, Name: name, FromManifest: true})
 		}
 		tr.Logf("%s has the marker %q and the owners [%s]", name, marker, owners)
 		tr.addBystander(fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: %s, annotations: {%s}, ownerReferences: [%s]}}", name, marker, owners))

@@ -39,6 +39,8 @@ type trial struct {
 	// A test may change these before it starts a call.
 	config  *rest.Config
 	targets []kubegone.Target
+	// dependents is where a wait looks for them.
+	dependents kubegone.Dependents
 
 	// kinds are where the trial looks to see what really exists.
 	kinds []schema.GroupVersionResource
@@ -163,7 +165,7 @@ func (tr *trial) deleteWith(opts delete.Options) *run {
 // wait starts a wait for the targets.
 func (tr *trial) wait(timeout time.Duration) *run {
 	return tr.start(timeout, func(ctx context.Context, client *kubegone.Client) (*kubegone.Result, error) {
-		return wait.Gone(ctx, client, tr.targets, wait.Options{Timeout: timeout})
+		return wait.Gone(ctx, client, tr.targets, wait.Options{Timeout: timeout, Dependents: tr.dependents})
 	})
 }
 

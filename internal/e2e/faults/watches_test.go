@@ -83,6 +83,7 @@ func TestGoAwayOnEveryRequest(t *testing.T) {
 
 func TestGetsAreEnoughWhenListsFail(t *testing.T) {
 	tr := newTrial(t, held)
+	tr.dependents = kubegone.DependentsNone
 	tr.proxy.Inject(faultproxy.Status(http.StatusInternalServerError), faultproxy.Verb("list"), faultproxy.Resource("configmaps"))
 	tr.env.Delete("configmap/doomed-0")
 	tr.wait(ample).releasing(tr.saw(faultproxy.Verb("list"), faultproxy.Resource("configmaps"))).ends(kubegone.StatusDone).early()
