@@ -48,7 +48,8 @@ func text(t *testing.T, result *kubegone.Result, options report.Options) string 
 
 func assertPrintable(t *testing.T, text string) {
 	t.Helper()
-	if i := strings.IndexFunc(text, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) || r == utf8.RuneError }); i >= 0 {
+	text = strings.ReplaceAll(text, "\n", " ")
+	if i := strings.IndexFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) || r == utf8.RuneError }); i >= 0 {
 		t.Errorf("a control character got through: %q", text[i:])
 	}
 }

@@ -47,10 +47,10 @@ func (a *app) confirm(ctx context.Context, plan *kubegone.Result) error {
 	answer, err := inTime(ctx, "the answer", func() (string, error) { return bufio.NewReader(os.Stdin).ReadString('\n') })
 	if err != nil {
 		fmt.Fprintln(os.Stderr)
-		return errors.New("there was no answer; nothing was changed")
+		return errors.New("there was no answer")
 	}
 	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
-		return errors.New("not confirmed; nothing was changed")
+		return errors.New("not confirmed")
 	}
 	return nil
 }

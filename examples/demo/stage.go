@@ -79,7 +79,8 @@ func (e ending) check(result *kubegone.Result) error {
 	for _, finding := range result.Findings {
 		reasons = append(reasons, finding.Reason)
 	}
-	if result.Status != e.status || e.reason != "" && !slices.Contains(reasons, e.reason) {
+	hasReason := e.reason == "" || slices.Contains(reasons, e.reason)
+	if result.Status != e.status || !hasReason {
 		return fmt.Errorf("the call ended as %s %v, and should have ended as %s [%s]", result.Status, reasons, e.status, e.reason)
 	}
 	return nil
