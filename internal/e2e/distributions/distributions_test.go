@@ -111,7 +111,7 @@ func (c cluster) slowAndBrokenLists(t *testing.T) {
 
 	c.tags.answerLists(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) })
 	result := c.delete(t, c.Config(), delete.Options{Strict: true}, kubegone.StatusRefused, "widget/owner")
-	expect.Findings(t, result.Findings, "Warning APIUnavailable:  cannot be read")
+	expect.Findings(t, result.Findings, "Warning APIUnavailable: tags.images.example.com cannot be read")
 	if !c.Exists("widget/owner") {
 		t.Error("the owner was deleted, though its dependents could not be checked")
 	}
