@@ -65,7 +65,7 @@ func newSubject(client *kubegone.Client, object Object, finalizer string, option
 	}
 	return &subject{
 		reader:    reader,
-		writer:    (*apiclient.Client)(client).Writer(reader),
+		writer:    (*apiclient.Client)(client).Writer(reader), //nolint:forbidigo // these calls have no dry run
 		ref:       kubegone.Ref{Group: t.Group, Version: t.Version, Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, UID: t.UID},
 		finalizer: finalizer,
 		timeout:   cmp.Or(options.Timeout, defaultAPITimeout),

@@ -95,7 +95,7 @@ func (s *server) serve(req *http.Request, body []byte) (any, error) {
 		return s.list(ctx, at, req.URL.Query())
 	case req.Method == http.MethodGet:
 		return s.get(ctx, at)
-	case req.Method == http.MethodDelete && at.name != "":
+	case req.Method == http.MethodDelete && at.name != "": //nolint:forbidigo // it answers one, and sends none
 		return s.delete(ctx, at, body)
 	case req.Method == http.MethodPatch && at.name != "":
 		return s.patch(ctx, at, req.Header.Get("Content-Type"), body, req.URL.Query().Has("dryRun"))

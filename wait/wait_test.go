@@ -110,7 +110,7 @@ func TestACancellationDoesNotReadAsATimeout(t *testing.T) {
 		case "before the call":
 			cancel()
 		case "during a request":
-			config.Dial = func(ctx context.Context, _, _ string) (net.Conn, error) {
+			config.Dial = func(context.Context, string, string) (net.Conn, error) {
 				cancel()
 				return nil, context.Canceled
 			}

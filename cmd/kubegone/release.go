@@ -25,8 +25,8 @@ read, and that nothing removes. A Secret is released only with --backup.
 
 Given a namespace or a CRD, it releases the contents that carry the finalizer, and
 waits for the container to go by itself. With -n, it changes nothing in any other
-namespace. Repeating a release succeeds, but a finalizer that the targets never
-had is taken for a misspelling.`,
+namespace. If nothing has the finalizer while something stays, that is taken for a
+misspelling, and is bad input.`,
 		Example: `
   # See what would be released, and what may leak
   kubegone release namespace shop --finalizer example.com/cleanup --dry-run
