@@ -45,8 +45,8 @@ var stallChecks = []string{"admission", "finalizers", "apis", "volumes", "pods",
 func (d *deletion) withdrawDisproved() {
 	allGone := lists.All(affected.IDs(lists.Where(d.first.Items(), d.first.Awaits)), d.waiter.IsGone)
 	d.op.Withdraw(func(f kubegone.Finding) bool {
-		hasGone := d.op.HasChanged() && (allGone || d.waiter.IsGone(refs.ID(f.Object)))
-		return hasGone && slices.Contains(stallChecks, f.Check)
+		hasGone := allGone || d.waiter.IsGone(refs.ID(f.Object))
+		return d.op.HasChanged() && hasGone && slices.Contains(stallChecks, f.Check)
 	})
 }
 
@@ -56,7 +56,8 @@ func (d *deletion) staysGone(ctx context.Context, matches []resolve.Match) bool 
 	var gone []*affected.Item
 	for _, match := range matches {
 		item := d.first.Item(refs.ID(match.Ref))
-		if item != nil && d.waiter.IsGone(item.ID) && !match.IsRecord() && (match.Target.FromManifest || d.opts.Strict) {
+		mustStayGone := match.Target.FromManifest || d.opts.Strict
+		if item != nil && d.waiter.IsGone(item.ID) && !match.IsRecord() && mustStayGone {
 			gone = append(gone, item)
 		}
 	}
@@ -77,9 +78,10 @@ func (d *deletion) reportLeftBehind(ctx context.Context) {
 	defer cancel()
 	var named, claims []*apiclient.Object
 	for _, match := range d.set.Selection().Matches {
+		hasGone := match.Object == nil || d.waiter.IsGone(match.Object.ID)
 		switch {
 		case !match.Target.FromManifest, match.Resource == nil:
-		case match.Resource.Is(apiclient.StatefulSets) && (match.Object == nil || d.waiter.IsGone(match.Object.ID)):
+		case match.Resource.Is(apiclient.StatefulSets) && hasGone:
 			all, _ := d.op.View.ListMetadata(ctx, apiclient.PVCs, apiclient.Query{Namespace: match.Ref.Namespace})
 			set := apiclient.Named(match.Resource, match.Ref.Namespace, match.Ref.Name)
 			claims = append(claims, lists.Where(all, func(claim *apiclient.Object) bool { return resolve.IsClaimOf(claim, set) })...)

@@ -30,7 +30,8 @@ func (d *deletion) preflight(ctx context.Context) error {
 	d.predictions = d.set.BeforeHooks(d.check(ctx, d.opts.Checks))
 	d.learned.Denials = d.set.LapsingDenials(ctx)
 	err = d.judge(slices.Concat(d.predictions, ofJobs), d.opts.Strict)
-	d.halted = d.halted || d.set.Unsearched() != nil || d.op.Unverified() && d.opts.Order != OrderNone
+	orderUnknown := d.op.Unverified() && d.opts.Order != OrderNone
+	d.halted = d.halted || d.set.Unsearched() != nil || orderUnknown
 	return err
 }
 
@@ -99,7 +100,8 @@ func (d *deletion) leaveAlone(items []*affected.Item) {
 // checkCleanup preflights the cleanup Jobs, and keeps them if they are to run.
 func (d *deletion) checkCleanup(ctx context.Context) ([]kubegone.Finding, error) {
 	allGoing := lists.All(d.set.Targets(), (*affected.Item).Terminating)
-	if len(d.opts.CleanupJobs) == 0 || len(d.set.Targets()) == 0 || allGoing && !d.waits {
+	ranEarlier := allGoing && !d.waits
+	if len(d.opts.CleanupJobs) == 0 || len(d.set.Targets()) == 0 || ranEarlier {
 		return nil, nil
 	}
 	cleanup, err := jobs.Cleanup(d.op, d.opts.CleanupJobs, d.opts.CleanupObjects)
@@ -120,7 +122,8 @@ func (d *deletion) checkCleanup(ctx context.Context) ([]kubegone.Finding, error)
 		claim := cleanup.Ref(hook)
 		takesIt := func(item *affected.Item) bool {
 			isIt := item.Is(apiclient.PVCs) && item.Namespace == claim.Namespace && item.Name == claim.Name
-			return isIt || item.IsNamespace() && item.Name == claim.Namespace
+			isItsNamespace := item.IsNamespace() && item.Name == claim.Namespace
+			return isIt || isItsNamespace
 		}
 		if refs.Is(claim, apiclient.PVCs) && slices.ContainsFunc(d.set.Items(), takesIt) {
 			findings = append(findings, kubegone.Finding{

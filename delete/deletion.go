@@ -133,8 +133,10 @@ func (d *deletion) mustReread(ready []*plan.Step, endsRelease bool) bool {
 		return false
 	case d.planOutdated, endsRelease && d.sentSinceRead:
 		return true
+	case len(ready) == 0:
+		return false
 	}
-	return len(ready) > 0 && (d.set.Outdated() || slices.ContainsFunc(d.schedule.withFinalizers, d.waiter.IsGone))
+	return d.set.Outdated() || slices.ContainsFunc(d.schedule.withFinalizers, d.waiter.IsGone)
 }
 
 // comebackTime is how long a manager is given to show that it puts things back.
@@ -188,7 +190,8 @@ func (d *deletion) cascading() []*affected.Item {
 	cascade := g.Cascade(sent, d.opts.Propagation)
 	return lists.Where(d.set.Items(), func(item *affected.Item) bool {
 		awaited := d.set.Awaits(item) || d.schedule.gated.Has(item.ID)
-		return awaited && d.attempts[item.ID] != failed && (cascade.IsCertain(item.ID) || g.IsLeaving(item.ID))
+		isGoing := cascade.IsCertain(item.ID) || g.IsLeaving(item.ID)
+		return awaited && d.attempts[item.ID] != failed && isGoing
 	})
 }
 

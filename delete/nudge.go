@@ -50,7 +50,8 @@ func (n nudger) isAsleep(namespace *apiclient.Object, now time.Time) bool {
 	// second early.
 	const firstPass = 5 * time.Second
 	age := now.Sub(namespace.DeletedAt())
-	return age > namespacePass || age > firstPass && n.hadPods.Has(namespace.Name)
+	sawAPod := age > firstPass && n.hadPods.Has(namespace.Name)
+	return age > namespacePass || sawAPod
 }
 
 // nudge annotates the terminating objects whose controllers may be asleep.
@@ -74,7 +75,8 @@ func (d *deletion) nudge(ctx context.Context) {
 	sleepy := lists.Where(terminating, func(object *apiclient.Object) bool {
 		isIdleNamespace := object.IsNamespace() && !busy.Has(object.Name) && d.nudger.isAsleep(object, now)
 		wasAskedFor := d.opts.Nudge && len(controller.Foreign(d.op.View.Catalog(), object)) > 0
-		return (isIdleNamespace || wasAskedFor) && d.nudger.isDue(object, now)
+		maySleep := isIdleNamespace || wasAskedFor
+		return maySleep && d.nudger.isDue(object, now)
 	})
 	for _, object := range sleepy {
 		d.nudger.last[object.ID] = now

@@ -24,7 +24,8 @@ import (
 // requestOutcome gives what is on its way out a row that says so.
 func (d *deletion) requestOutcome(ctx context.Context) error {
 	cutShort := apiclient.KindOf(d.set.Unsearched()) == apiclient.Unsent
-	if !d.op.HasChanged() && (cutShort || time.Until(d.op.Deadline) < d.op.Limit/4) {
+	shortOfTime := cutShort || time.Until(d.op.Deadline) < d.op.Limit/4
+	if !d.op.HasChanged() && shortOfTime {
 		d.op.View.Suspend()
 	}
 	if cutShort && !d.op.Unverified() && len(operation.Refusals(d.op.Findings(), false)) == 0 {
@@ -36,7 +37,8 @@ func (d *deletion) requestOutcome(ctx context.Context) error {
 	d.nudge(ctx)
 	var remaining []*apiclient.Object
 	for _, item := range d.set.Items() {
-		if latest := d.waiter.Latest(item.Object); latest != nil && (d.set.Awaits(item) || d.schedule.gated.Has(item.ID)) {
+		awaited := d.set.Awaits(item) || d.schedule.gated.Has(item.ID)
+		if latest := d.waiter.Latest(item.Object); latest != nil && awaited {
 			remaining = append(remaining, latest)
 		}
 	}

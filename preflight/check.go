@@ -121,7 +121,8 @@ func (c Checks) Validate() error {
 
 // has reports whether a check is chosen.
 func (c Checks) has(name string) bool {
-	return !slices.Contains(c.Skip, name) && (len(c.Only) == 0 || slices.Contains(c.Only, name))
+	included := len(c.Only) == 0 || slices.Contains(c.Only, name)
+	return !slices.Contains(c.Skip, name) && included
 }
 
 // Run runs the chosen checks at once, and returns their findings in the checks'

@@ -58,7 +58,8 @@ func liveOwner(ctx context.Context, set *affected.Set, item *affected.Item, refe
 		return ""
 	}
 	owner, err := set.View().Owner(ctx, item.Object, reference)
-	if cache.Absent(err) || err == nil && owner.Terminating() {
+	isGoing := err == nil && owner.Terminating()
+	if cache.Absent(err) || isGoing {
 		return ""
 	}
 	name := strings.ToLower(reference.Kind) + "/" + reference.Name

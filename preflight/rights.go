@@ -24,7 +24,8 @@ func rights(ctx context.Context, set *affected.Set) []kubegone.Finding {
 		untried[target.Scope()] = true
 	}
 	toReview := func(m *affected.Item) bool {
-		return !m.Terminating() && (set.Intent().DryRuns == affected.DryRunNone || untried[m.Scope()])
+		hadNoDryRun := set.Intent().DryRuns == affected.DryRunNone || untried[m.Scope()]
+		return !m.Terminating() && hadNoDryRun
 	}
 	findings = append(findings, each(set.Targets(), toReview, func(m *affected.Item) []kubegone.Finding { return reviewed(ctx, set, m) })...)
 	for _, target := range set.Targets() {

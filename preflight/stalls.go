@@ -34,9 +34,10 @@ func apis(ctx context.Context, set *affected.Set) []kubegone.Finding {
 	var findings []kubegone.Finding
 	for _, b := range set.Explainer().APIBlockers(ctx, listErrors) {
 		// An APIService that goes too holds nothing up.
-		if !slices.ContainsFunc(set.Targets(), func(m *affected.Item) bool {
+		goesToo := slices.ContainsFunc(set.Targets(), func(m *affected.Item) bool {
 			return m.Is(apiclient.APIServices) && refs.Is(b.Object, apiclient.APIServices) && m.Name == b.Object.Name
-		}) {
+		})
+		if !goesToo {
 			findings = append(findings, warning(b))
 		}
 	}

@@ -59,7 +59,8 @@ func (s *Set) BeforeHooks(findings []kubegone.Finding) []kubegone.Finding {
 func (s *Set) Judge(findings []kubegone.Finding, strict bool) error {
 	s.call.Report(findings...)
 	refusals := operation.Refusals(s.call.Findings(), strict)
-	if len(refusals) == 0 || s.call.Unverified() && !s.intent.Unordered {
+	allHeldBack := s.call.Unverified() && !s.intent.Unordered
+	if len(refusals) == 0 || allHeldBack {
 		return nil // what could not be read says more, and holds everything back too
 	}
 	// Each target gets the refusals that are about it or about what it takes along. The

@@ -17,7 +17,8 @@ import (
 func (s *Set) DeclaredOrder() ([]links.Declared, []links.BadOrder) {
 	catalog := s.View().Catalog()
 	orderable := lists.Where(s.items, func(item *Item) bool {
-		return item.IsTarget() || item.Role == kubegone.RoleContent && len(s.Parents(item, graph.Owns, graph.Prunes)) == 0 && !item.MadeByKubernetes()
+		isAppliedContent := item.Role == kubegone.RoleContent && len(s.Parents(item, graph.Owns, graph.Prunes)) == 0 && !item.MadeByKubernetes()
+		return item.IsTarget() || isAppliedContent
 	})
 	records := sets.New[apiclient.ID]()
 	for _, u := range s.uninstalls {

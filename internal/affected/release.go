@@ -39,8 +39,10 @@ func (s *Set) Freed(released []apiclient.ID, frees func(apiclient.ID) bool) (gra
 		}
 		return object.Undeleted()
 	}).Without(func(edge graph.Edge) bool {
-		follows := frees(edge.From) && (edge.Type == graph.Owns || edge.Type == graph.Reclaims)
-		return ids.Has(edge.To) || ids.Has(edge.From) && !follows
+		byKubernetes := edge.Type == graph.Owns || edge.Type == graph.Reclaims
+		follows := frees(edge.From) && byKubernetes
+		isCut := ids.Has(edge.From) && !follows
+		return ids.Has(edge.To) || isCut
 	})
 	policy := s.policy.For(released)
 	policy.IgnoreKeep, policy.Unmarked = false, ids

@@ -140,7 +140,8 @@ func (s *Set) ItemsOf(kinds ...*apiclient.Resource) []*Item {
 
 // Awaits reports whether the call's success depends on an item's going.
 func (s *Set) Awaits(item *Item) bool {
-	return item.Certain && (item.Role != kubegone.RoleDependent || s.intent.Dependents != kubegone.DependentsNone)
+	isWanted := item.Role != kubegone.RoleDependent || s.intent.Dependents != kubegone.DependentsNone
+	return item.Certain && isWanted
 }
 
 // Parents returns the items from which an edge of one of the types leads to an item.

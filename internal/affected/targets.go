@@ -157,7 +157,8 @@ func (s *Set) addMissing(ctx context.Context, match resolve.Match) {
 	case match.Err != nil:
 		row.Outcome = kubegone.OutcomeUnverified
 		row.Blockers = []kubegone.Blocker{diagnose.New(s.View(), nil).Unread(ctx, match.Ref, s.resourceOf(ctx, match), match.Err)}
-		if kind == apiclient.Forbidden || match.DeleteOnly && kind.Refusal() {
+		dryRunRefused := match.DeleteOnly && kind.Refusal()
+		if kind == apiclient.Forbidden || dryRunRefused {
 			refusal := operation.Finding(kubegone.SeverityBlocking, row.Blockers[0])
 			refusal.Check = "admission"
 			if kind == apiclient.Forbidden {
@@ -252,7 +253,10 @@ func (s *Set) isControlled(object *apiclient.Object) bool {
 	}
 	chain := s.controllers(object)
 	controlsItself := slices.Contains(apiclient.IDs(chain), object.ID)
-	return len(chain) == 0 || !s.graph.IsGone(chain[0].ID) && !controlsItself
+	if len(chain) == 0 {
+		return true // its owner could not be read
+	}
+	return !s.graph.IsGone(chain[0].ID) && !controlsItself
 }
 
 // keepWhatInheritsItsLabel leaves out what a selector chose only because it has the labels of
@@ -287,7 +291,8 @@ func (s *Set) keepWhatInheritsItsLabel() {
 // selector's filter merely passed over it.
 func (s *Set) addUnchosen() {
 	for _, match := range s.selection.Unchosen {
-		worthARow := match.Target.Name != "" || match.Target.HelmRelease != "" || match.Target.AllKinds && s.graph.Object(match.Object.ID) != nil
+		inheritsItsLabel := match.Target.AllKinds && s.graph.Object(match.Object.ID) != nil
+		worthARow := match.Target.Name != "" || match.Target.HelmRelease != "" || inheritsItsLabel
 		if worthARow && s.Item(match.Object.ID) == nil && !match.Object.Terminating() {
 			s.call.Add(rowOf(match, kubegone.OutcomeKept))
 		}

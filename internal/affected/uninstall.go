@@ -68,7 +68,8 @@ func (u *Uninstall) preDeleteDone() time.Time {
 }
 
 func isGoing(match resolve.Match) bool {
-	return match.Err == nil && (match.Object == nil || match.Object.Terminating())
+	deleted := match.Object == nil || match.Object.Terminating()
+	return match.Err == nil && deleted
 }
 
 // withNamespace returns some hooks, or none if one's namespace is a target that will have gone

@@ -123,7 +123,7 @@ func (c *Reader) settled(ctx context.Context, object *Object, idleTimeout time.D
 		return false, err
 	case now.UID != object.UID:
 		result.Gone, result.Successor = true, true
-	case now.Terminating() && (!object.Terminating() || now.Grace() < object.Grace()):
+	case now.Terminating() && !object.Terminating(), now.Terminating() && now.Grace() < object.Grace():
 		result.Object = now
 	default:
 		return false, nil

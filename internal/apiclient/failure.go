@@ -172,7 +172,7 @@ func statusKind(status metav1.Status, inNamespace bool, name string) FailureKind
 	switch {
 	case strings.Contains(status.Message, "conversion webhook for"):
 		return Conversion
-	case status.Reason == metav1.StatusReasonStoreReadError || status.Code >= 500 && undecodable.MatchString(status.Message):
+	case status.Reason == metav1.StatusReasonStoreReadError, status.Code >= 500 && undecodable.MatchString(status.Message):
 		return Unreadable
 	case apierrors.HasStatusCause(&apierrors.StatusError{ErrStatus: status}, "NamespaceTerminating"):
 		return NamespaceTerminating

@@ -159,7 +159,9 @@ func mayBeRace(err error) bool {
 		return false
 	}
 	details := status.ErrStatus.Details
-	return apierrors.IsConflict(status) || apierrors.IsInvalid(status) && (details == nil || len(details.Causes) == 0)
+	namesNoCause := details == nil || len(details.Causes) == 0
+	testFailed := apierrors.IsInvalid(status) && namesNoCause
+	return apierrors.IsConflict(status) || testFailed
 }
 
 // ReadWhole returns the object as it is now, as metadata and whole, or nil if it is

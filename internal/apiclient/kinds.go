@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
 // Kinds is what the server served at one moment. It is never changed once made.
@@ -47,7 +49,9 @@ func (k *Kinds) add(resource *Resource) {
 	}
 	k.all = append(k.all, resource)
 	k.versions[resource.GroupResource()] = append(known, resource)
-	if other := k.byKind[folded(resource.GroupKind())]; other == nil || !other.Can("delete") && resource.Can("delete") {
+	other := k.Find(resource.GroupKind())
+	isBetter := other != nil && !other.Can("delete") && resource.Can("delete")
+	if other == nil || isBetter {
 		k.byKind[folded(resource.GroupKind())] = resource
 	}
 }
@@ -90,7 +94,7 @@ func (k *Kinds) AtVersion(resource *Resource, version string) *Resource {
 
 // Preferred returns every resource once, at its preferred version.
 func (k *Kinds) Preferred() []*Resource {
-	return slices.DeleteFunc(slices.Clone(k.all), func(r *Resource) bool { return k.Versions(r)[0] != r })
+	return lists.Where(k.all, func(r *Resource) bool { return k.Versions(r)[0] == r })
 }
 
 // Down returns why a group's kinds are not all known, or nil if they are.

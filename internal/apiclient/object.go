@@ -125,7 +125,8 @@ func decodeObject(resource *Resource, name string, data []byte) (*Object, error)
 	err := json.Unmarshal(data, &answer)
 	// An aggregated API may answer under the name that it stores the object by.
 	renamed := resource.MayBeAggregated() && answer.Metadata.Name != "" && answer.Metadata.UID != ""
-	if err != nil || answer.Metadata.Name != name && !renamed {
+	isAnother := answer.Metadata.Name != name && !renamed
+	if err != nil || isAnother {
 		return nil, notTheAPI("the object")
 	}
 	return NewObject(resource, answer.Metadata), nil
@@ -176,7 +177,10 @@ func Named(resource *Resource, namespace, name string) *Object {
 
 // MadeByKubernetes reports whether the control plane puts the object in every namespace.
 func (o *Object) MadeByKubernetes() bool {
-	return o.Is(ServiceAccounts) && o.Name == "default" || o.Is(ConfigMaps) && o.Name == "kube-root-ca.crt"
+	if o.Is(ServiceAccounts) {
+		return o.Name == "default"
+	}
+	return o.Is(ConfigMaps) && o.Name == "kube-root-ca.crt"
 }
 
 // IsWorkload reports whether the object runs pods, or is one.
@@ -188,7 +192,8 @@ func (o *Object) IsWorkload() bool {
 func (o *Object) IsLaterThan(other *Object) bool {
 	order, err := resourceversion.CompareResourceVersion(o.ResourceVersion, other.ResourceVersion)
 	deletedSince := o.Terminating() && !other.Terminating()
-	return deletedSince || (err == nil && order > 0)
+	hasLaterVersion := err == nil && order > 0
+	return deletedSince || hasLaterVersion
 }
 
 // HasLabelValue reports whether any of the object's labels has the value.

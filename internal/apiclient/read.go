@@ -150,7 +150,8 @@ func decodeList[T any](resource *Resource, data []byte) ([]T, metav1.ListMeta, b
 		Items    []T             `json:"items"`
 	}
 	err := json.Unmarshal(data, &page)
-	isList := page.Kind == metadataListKind || page.Kind == resource.Kind+"List" || page.Items != nil && page.Metadata.ResourceVersion != ""
+	looksLikeOne := page.Items != nil && page.Metadata.ResourceVersion != ""
+	isList := page.Kind == metadataListKind || page.Kind == resource.Kind+"List" || looksLikeOne
 	return page.Items, page.Metadata, err == nil && isList
 }
 

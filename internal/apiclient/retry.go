@@ -66,7 +66,8 @@ func (c *Reader) retry(ctx context.Context, attempt func(idleTimeout time.Durati
 	for {
 		err := attempt(c.bounded(idleTimeout, time.Since(began)))
 		kind := KindOf(err)
-		cutShort := kind == Unsent || ctx.Err() != nil && errors.Is(err, errNoAnswer)
+		interrupted := ctx.Err() != nil && errors.Is(err, errNoAnswer)
+		cutShort := kind == Unsent || interrupted
 		if kind == Unauthorized && KindOf(last) != Unauthorized {
 			rejectedSince = time.Now()
 		}
@@ -93,7 +94,8 @@ func (c *Reader) retry(ctx context.Context, attempt func(idleTimeout time.Durati
 		}
 		pause := max(nextPause(ctx, pauses), asked)
 		began = began.Add(queuedFor(err))
-		counts := c.retryBudget > 0 && kind != Throttled && (!c.awaitsSlow || !Slow(err))
+		worthAwaiting := c.awaitsSlow && Slow(err)
+		counts := c.retryBudget > 0 && kind != Throttled && !worthAwaiting
 		if counts && time.Since(began)+pause > c.retryBudget {
 			return err
 		}

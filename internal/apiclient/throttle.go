@@ -101,7 +101,8 @@ func (t *throttle) leave(turn chan int) {
 func (t *throttle) unsent(ctx context.Context) *Failure {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.rejection != nil && (t.limit < t.most || t.most == 1) {
+	isLowered := t.limit < t.most || t.most == 1
+	if t.rejection != nil && isLowered {
 		return &Failure{Kind: Throttled, Err: t.rejection.Err}
 	}
 	return &Failure{Kind: Unsent, Err: fmt.Errorf("the request was not sent: %w", ctx.Err())}

@@ -155,7 +155,8 @@ func load[T any](ctx context.Context, v *View, k key, care upkeep, read func() (
 // answer, and takes that back when the same request succeeds.
 func (v *View) note(ctx context.Context, verb string, resource *apiclient.Resource, namespace string, err error) {
 	kind := apiclient.KindOf(err)
-	if kind == apiclient.Missing || kind == apiclient.NotServed || kind == apiclient.NoRoute || err != nil && ctx.Err() != nil {
+	interrupted := err != nil && ctx.Err() != nil
+	if kind == apiclient.Missing || kind == apiclient.NotServed || kind == apiclient.NoRoute || interrupted {
 		return
 	}
 	v.mu.Lock()

@@ -55,7 +55,8 @@ func (v *View) KindsFor(ctx context.Context, link links.Link) (resources []*apic
 	best := links.FitsGroup
 	for _, resource := range kinds.Preferred() {
 		fit := link.Fit(resource.GroupKind())
-		if !resource.Can("get") || resource.Namespaced && link.Namespace == "" || fit < best {
+		lacksNamespace := resource.Namespaced && link.Namespace == ""
+		if !resource.Can("get") || lacksNamespace || fit < best {
 			continue
 		}
 		if fit > best {
@@ -71,8 +72,9 @@ func (v *View) KindsFor(ctx context.Context, link links.Link) (resources []*apic
 func (v *View) Referent(ctx context.Context, link links.Link) (*apiclient.Object, error) {
 	const mostKinds = 3
 	resources := v.KindsFor(ctx, link)
+	mayBeSecret := !link.Certain && slices.ContainsFunc(resources, func(r *apiclient.Resource) bool { return r.Is(apiclient.Secrets) })
 	// An uncertain name may be the secret itself, which must not go into a URL.
-	if len(resources) > mostKinds || !link.Certain && slices.ContainsFunc(resources, func(r *apiclient.Resource) bool { return r.Is(apiclient.Secrets) }) {
+	if len(resources) > mostKinds || mayBeSecret {
 		return nil, nil
 	}
 	for _, resource := range resources {
@@ -81,7 +83,8 @@ func (v *View) Referent(ctx context.Context, link links.Link) (*apiclient.Object
 			namespace = ""
 		}
 		referent, err := v.Metadata(ctx, resource, namespace, link.Name)
-		if !Absent(err) || link.Certain && len(resources) == 1 {
+		mustExist := link.Certain && len(resources) == 1
+		if !Absent(err) || mustExist {
 			return referent, err
 		}
 	}

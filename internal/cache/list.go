@@ -2,7 +2,6 @@ package cache
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/graph"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 )
 
@@ -52,7 +52,8 @@ func (v *View) Owner(ctx context.Context, object *apiclient.Object, reference me
 		return nil, err
 	}
 	resource := kinds.Find(refs.OwnerKind(reference))
-	if resource == nil || resource.Namespaced && object.Namespace == "" {
+	isOutOfScope := resource != nil && resource.Namespaced && object.Namespace == ""
+	if resource == nil || isOutOfScope {
 		// The garbage collector cannot resolve it either, and leaves the object be.
 		return nil, &apiclient.Failure{Kind: apiclient.NotServed, Err: errChanged.Err}
 	}
@@ -70,8 +71,10 @@ func (v *View) Owner(ctx context.Context, object *apiclient.Object, reference me
 // Deletable returns the kinds that can be listed and deleted. Events are left out:
 // they hold nothing up.
 func Deletable(kinds *apiclient.Kinds, namespacedOnly bool) []*apiclient.Resource {
-	return slices.DeleteFunc(kinds.Preferred(), func(r *apiclient.Resource) bool {
-		return !r.Can("list") || !r.Can("delete") || namespacedOnly && !r.Namespaced || r.Kind == "Event" && !r.Custom()
+	return lists.Where(kinds.Preferred(), func(r *apiclient.Resource) bool {
+		inScope := r.Namespaced || !namespacedOnly
+		isEvent := r.Kind == "Event" && !r.Custom()
+		return r.Can("list") && r.Can("delete") && inScope && !isEvent
 	})
 }
 

@@ -175,8 +175,8 @@ func (v *View) refreshContents(ctx context.Context, entries []*entry) {
 
 // watchable reports whether a watch can start from the entry's answer.
 func (e *entry) watchable() bool {
-	answered := e.answer != nil && (e.failed == apiclient.OK || e.failed == apiclient.Missing)
-	return answered && e.care.resource != nil && !e.unwatchable && e.unwatch == nil && !e.dirty
+	succeeded := e.failed == apiclient.OK || e.failed == apiclient.Missing
+	return e.answer != nil && succeeded && e.care.resource != nil && !e.unwatchable && e.unwatch == nil && !e.dirty
 }
 
 func (v *View) forgetUnused() {
@@ -225,7 +225,10 @@ func (v *View) watch(ctx context.Context, e *entry) {
 // Expire has what a deletion may just have changed read again: everything but
 // permissions and the kinds that were found to be empty.
 func (v *View) Expire() {
-	v.expire(func(e *entry) bool { return e.care.pace == lively || e.care.pace == bulk && e.size > 0 })
+	v.expire(func(e *entry) bool {
+		hadContents := e.care.pace == bulk && e.size > 0
+		return e.care.pace == lively || hadContents
+	})
 }
 
 // ExpireListings has every kind listed again, to find objects that are new.

@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -126,7 +127,7 @@ func (s *scan) scope(resource *apiclient.Resource, namespace string) *scannedSco
 }
 
 func (s *scan) covers(resource *apiclient.Resource, namespace string) bool {
-	return s != nil && resource.Namespaced == (namespace != "") && (s.namespace == "" || s.namespace == namespace)
+	return s != nil && resource.Namespaced == (namespace != "") && cmp.Or(s.namespace, namespace) == namespace
 }
 
 // list answers for a kind in one namespace, if the scan kept all that it saw there,

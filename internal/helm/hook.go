@@ -8,6 +8,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
 // Hook is an object that is created before or after a release's objects are deleted.
@@ -57,7 +59,7 @@ func preDeleteDone(hooks []storedHook, began time.Time) (done time.Time) {
 // hooks returns the hooks of an event by weight, then by name, then as stored,
 // which is by kind.
 func (p *parser) hooks(all []storedHook, when event) ([]Hook, error) {
-	chosen := slices.DeleteFunc(slices.Clone(all), func(h storedHook) bool { return !slices.Contains(h.Events, when) })
+	chosen := lists.Where(all, func(h storedHook) bool { return slices.Contains(h.Events, when) })
 	slices.SortStableFunc(chosen, func(a, b storedHook) int { return cmp.Or(cmp.Compare(a.Weight, b.Weight), cmp.Compare(a.Name, b.Name)) })
 	var hooks []Hook
 	for _, hook := range chosen {

@@ -77,8 +77,9 @@ func standInFor(byName map[string][]Absent, object *apiclient.Object, owner meta
 			selected := a.Selector == nil || a.Selector.Matches(labels.Set(object.Labels))
 			wasOwner := kind == refs.OwnerKind(owner) && cmp.Or(name, owner.Name) == owner.Name
 			wasWorkload := kind == workloadKind && cmp.Or(name, workload) == workload
+			hasSelector := a.Selector != nil && !a.Selector.Empty()
 			// An operator's workloads go at once, and leave only pods that have the instance's name.
-			isSpecific := name != "" || a.Selector != nil && !a.Selector.Empty()
+			isSpecific := name != "" || hasSelector
 			wasInstance := standIn.Resource.Custom() && kind != refs.OwnerKind(owner) && object.Terminating() && isSpecific
 			switch {
 			case !inPlace, !selected:

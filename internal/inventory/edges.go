@@ -62,7 +62,8 @@ func (inv *Inventory) follow(ctx context.Context, objects []*apiclient.Object) {
 // although it can no longer be read. A manager may go before what it has pruned does.
 func (inv *Inventory) outlastsItsSource(edge graph.Edge) bool {
 	source := inv.objects[edge.From]
-	begun := inv.gone.Has(edge.From) || source.Terminating() && inv.objects[edge.To].Terminating()
+	bothTerminating := source.Terminating() && inv.objects[edge.To].Terminating()
+	begun := inv.gone.Has(edge.From) || bothTerminating
 	return begun && !edge.Uncertain && edge.Type != graph.Binds
 }
 
@@ -88,7 +89,8 @@ func (inv *Inventory) addContents(ctx context.Context, containers []*apiclient.O
 		}
 	}
 	containers = lists.Where(containers, func(container *apiclient.Object) bool {
-		return !inv.gone.Has(container.ID) || container.IsNamespace() && isStandIn(container)
+		mayHaveBeenForced := container.IsNamespace() && isStandIn(container)
+		return !inv.gone.Has(container.ID) || mayHaveBeenForced
 	})
 	for i, listing := range parallel.Map(containers, func(container *apiclient.Object) (listing cache.Listing) {
 		if container.Is(apiclient.CRDs) {

@@ -137,7 +137,8 @@ func usualKinds(owner *apiclient.Resource) []*apiclient.Resource {
 func (s *kindSearch) needsClusterList() bool {
 	missing := s.wanted.Difference(s.done)
 	tried := s.occupied != nil || s.clusterErr != nil
-	return !tried && (missing.Has("") || missing.Len() >= manyNamespaces)
+	isWide := missing.Has("") || missing.Len() >= manyNamespaces
+	return !tried && isWide
 }
 
 // searchKind returns the objects of one kind that may matter to the owners.
@@ -153,7 +154,8 @@ func (inv *Inventory) searchKind(ctx context.Context, s *kindSearch) (f found) {
 	s.done = s.wanted.Clone()
 	for _, namespace := range sets.List(missing) {
 		err := s.clusterErr
-		worthAsking := s.occupied.Has(namespace) || s.occupied == nil && !apiclient.Inconclusive(err)
+		mayListOne := s.occupied == nil && !apiclient.Inconclusive(err)
+		worthAsking := s.occupied.Has(namespace) || mayListOne
 		if namespace != "" && worthAsking {
 			var objects []*apiclient.Object
 			objects, err = inv.view.ListWhere(ctx, s.resource, namespace, mayFollowAnother)

@@ -192,7 +192,8 @@ func (r *Runner) isLeftover(s Sequence, hook helm.Hook, existing *apiclient.Obje
 	case s.cleanup:
 		return isOurs && !isHook
 	}
-	return isHook && (isOurs || isJob || hook.DeleteBeforeCreation)
+	isReplaceable := isOurs || isJob || hook.DeleteBeforeCreation
+	return isHook && isReplaceable
 }
 
 // checkStandIn returns an error unless somebody else's object can stand in for a hook's.

@@ -106,23 +106,26 @@ const (
 
 // Fit returns how well a kind suits the link.
 func (l Link) Fit(kind schema.GroupKind) Fit {
-	inGroup := kind.Group == l.group || !l.exactGroup && SameProject(kind.Group, l.group)
+	inProject := !l.exactGroup && SameProject(kind.Group, l.group)
+	inGroup := kind.Group == l.group || inProject
 	if l.kind != "" {
 		// A typed reference that gives no group may mean a built-in kind.
 		builtin := !l.exactGroup && apiclient.BuiltinGroup(kind.Group)
-		if strings.EqualFold(l.kind, kind.Kind) && (inGroup || builtin) {
+		groupFits := inGroup || builtin
+		if strings.EqualFold(l.kind, kind.Kind) && groupFits {
 			return FitsExactly
 		}
 		return NoFit
 	}
 	const shortestStem = 4
 	name := strings.ToLower(kind.Kind)
+	overlaps := strings.HasSuffix(name, l.stem) || strings.HasSuffix(l.stem, name)
 	switch {
 	case !inGroup:
 		return NoFit
 	case name == l.stem:
 		return FitsExactly
-	case min(len(name), len(l.stem)) >= shortestStem && (strings.HasSuffix(name, l.stem) || strings.HasSuffix(l.stem, name)):
+	case min(len(name), len(l.stem)) >= shortestStem && overlaps:
 		return FitsPartly
 	case l.anyKind && kind.Group == l.group && !apiclient.BuiltinGroup(kind.Group):
 		return FitsGroup

@@ -116,9 +116,11 @@ func (s *shapes) typed(path string, reference map[string]any) bool {
 func (s *shapes) untyped(path, key string, reference map[string]any) {
 	name, namespace := stringAt(reference, "name"), stringAt(reference, "namespace")
 	link, suffixed := s.linkFor(path, key)
-	onlyAName := len(reference) == 1 || len(reference) == 2 && namespace != ""
+	withNamespace := len(reference) == 2 && namespace != ""
+	onlyAName := len(reference) == 1 || withNamespace
 	link.anyKind = suffixed || onlyAName
-	link.Certain = link.Certain && (suffixed || onlyAName || stringAt(reference, "key") != "") && reference["optional"] != true
+	isPlainlyReference := suffixed || onlyAName || stringAt(reference, "key") != ""
+	link.Certain = link.Certain && isPlainlyReference && reference["optional"] != true
 	s.add(link, name, namespace)
 }
 
@@ -145,7 +147,8 @@ func (s *shapes) linkFor(path, key string) (link Link, suffixed bool) {
 		stem = singular(stem)
 	}
 	for _, builtin := range builtinStems {
-		if strings.HasSuffix(stem, builtin.stem) && (builtin.certain || stem == builtin.stem) {
+		isUnambiguous := builtin.certain || stem == builtin.stem
+		if strings.HasSuffix(stem, builtin.stem) && isUnambiguous {
 			return Link{Field: path, kind: builtin.resource.Kind, group: builtin.resource.Group, exactGroup: true, Certain: builtin.certain}, suffixed
 		}
 	}

@@ -41,7 +41,7 @@ func condensed(findings []kubegone.Finding) []kubegone.Finding {
 		switch n := counts[gistOf(finding)]; {
 		case n == 0:
 			continue
-		case n > 1 && finding.Severity == kubegone.SeverityWarning || n > 3:
+		case n > 1 && finding.Severity == kubegone.SeverityWarning, n > 3:
 			counts[gistOf(finding)] = 0
 			finding.Message += " (and " + text.Count(n-1, "other") + " like it)"
 		}

@@ -36,7 +36,9 @@ func (p *Plan) waitingFor(link Link) []waiting {
 			above = above[:min(1, len(above))] // these concern its own DELETE alone
 		}
 		for _, id := range above {
-			if step := p.steps[id]; step != nil && (steps[step] == "" || id == then) {
+			step := p.steps[id]
+			isBestName := steps[step] == "" || id == then
+			if step != nil && isBestName {
 				steps[step] = then
 			}
 		}
@@ -98,7 +100,8 @@ func (p *Plan) precautions() (all []waiting) {
 	for _, step := range p.Steps {
 		n := p.family.nodes[step.ID]
 		for _, namespace := range []string{n.Namespace, anywhere} {
-			if needing[namespace] == nil || forFinalizers.Has(n.ID) && n.Rank == Ordinary {
+			goesFirst := forFinalizers.Has(n.ID) && n.Rank == Ordinary
+			if needing[namespace] == nil || goesFirst {
 				continue
 			}
 			supporting[namespace][step] = n.ID

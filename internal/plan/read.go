@@ -85,7 +85,8 @@ func Read(ctx context.Context, set *affected.Set, learned Learned) Facts {
 	r.readClaimUsers(ctx)
 	for _, id := range f.beforeOwner() {
 		item := set.Item(id)
-		f.nodes[id].Deletable = f.nodes[id].Deletable || mayDelete(item) && len(set.Pruners(item)) == 0
+		mayGoAhead := mayDelete(item) && len(set.Pruners(item)) == 0
+		f.nodes[id].Deletable = f.nodes[id].Deletable || mayGoAhead
 	}
 	return Facts{f.graph, nodes, r.links}
 }
@@ -98,8 +99,9 @@ func (r *reader) isNoOrder(edge graph.Edge) bool {
 	}
 	switch edge.Type {
 	case graph.Owns:
+		isSentAtOnce := r.Intent().Unordered && to.IsTarget()
 		// A target that everything is sent with at once waits for no owner.
-		return r.Intent().Propagation == kubegone.PropagationOrphan || r.Intent().Unordered && to.IsTarget()
+		return r.Intent().Propagation == kubegone.PropagationOrphan || isSentAtOnce
 	case graph.Reclaims:
 		return to.IsTarget() // its own DELETE follows the claim
 	}
@@ -108,8 +110,9 @@ func (r *reader) isNoOrder(edge graph.Edge) bool {
 
 // nodeOf returns what an item's metadata alone says.
 func (r *reader) nodeOf(item *affected.Item, mayDelete bool) Node {
+	mayGoAhead := !item.IsTarget() && mayDelete && r.isDeletableContent(item)
 	n := Node{
-		ID: item.ID, Target: item.IsTarget(), Deletable: item.IsTarget() || mayDelete && r.isDeletableContent(item), Namespace: namespaceOf(item.Object),
+		ID: item.ID, Target: item.IsTarget(), Deletable: item.IsTarget() || mayGoAhead, Namespace: namespaceOf(item.Object),
 		Container: item.IsContainer(), Replica: item.Is(apiclient.Pods, apiclient.ReplicaSets, apiclient.Jobs),
 	}
 	// A reclaimed volume's provisioner needs only the volume, so nothing else is held back for it.
@@ -170,7 +173,8 @@ func (r *reader) needs(item *affected.Item, namespaces ...string) {
 // would hold back only if it is linked to it.
 func (r *reader) needsOthers() bool {
 	return slices.ContainsFunc(r.withFinalizers, func(item *affected.Item) bool {
-		return r.namespaces.Len() > 1 || r.namespaces.Len() == 1 && !r.namespaces.Has(namespaceOf(item.Object))
+		isInAnother := r.namespaces.Len() == 1 && !r.namespaces.Has(namespaceOf(item.Object))
+		return r.namespaces.Len() > 1 || isInAnother
 	})
 }
 

@@ -67,7 +67,8 @@ func (r *reader) readAggregatedRoles(ctx context.Context) {
 	roles := r.ItemsOf(apiclient.ClusterRoles)
 	mayAggregate := func(role *affected.Item) bool {
 		setsRule := func(entry metav1.ManagedFieldsEntry) bool { return apiclient.ManagesKey(entry, "f:aggregationRule") }
-		return len(roles) > 1 && (len(role.ManagedFields) == 0 || slices.ContainsFunc(role.ManagedFields, setsRule))
+		mayHaveRule := len(role.ManagedFields) == 0 || slices.ContainsFunc(role.ManagedFields, setsRule)
+		return len(roles) > 1 && mayHaveRule
 	}
 	parallel.Each(parallel.Default, lists.Where(roles, mayAggregate), func(item *affected.Item) {
 		role, err := cache.Whole[rbacv1.ClusterRole](ctx, r.view, item.Object)

@@ -53,7 +53,8 @@ func (s typeArg) String() string {
 }
 
 func (s typeArg) inGroup(r *apiclient.Resource) bool {
-	return !s.qualified || r.Group == s.group || s.group == "extensions" && slices.Contains(movedTo, r.Group)
+	hasMovedThere := s.group == "extensions" && slices.Contains(movedTo, r.Group)
+	return !s.qualified || r.Group == s.group || hasMovedThere
 }
 
 func namesOf(r *apiclient.Resource) []string {
@@ -82,7 +83,8 @@ func (s typeArg) mapping(kinds *apiclient.Kinds) (mapping, error) {
 	matching := func(match func(*apiclient.Resource) bool) []*apiclient.Resource { return lists.Where(served, match) }
 	found := matching(func(r *apiclient.Resource) bool { return !s.exact && r.Name == s.word })
 	found = append(found, matching(func(r *apiclient.Resource) bool {
-		byKind := r.Kind == s.word || !s.exact && slices.Contains(namesOf(r), s.word)
+		byOtherName := !s.exact && slices.Contains(namesOf(r), s.word)
+		byKind := r.Kind == s.word || byOtherName
 		return byKind && r.Name != s.word && kinds.Find(r.GroupKind()).Name == r.Name
 	})...)
 	if len(found) == 0 && !s.exact { // as in kubectl, a full name beats a short name
@@ -149,8 +151,8 @@ func (s typeArg) wasOrWillBeBuiltin() bool {
 	if !s.exact || !apiclient.BuiltinGroup(s.group) {
 		return false
 	}
-	return slices.Contains(retired, s.word) || !strings.HasSuffix(s.word, "List") &&
-		len(scheme.Scheme.VersionsForGroupKind(schema.GroupKind{Group: s.group, Kind: s.word})) > 0
+	inScheme := !strings.HasSuffix(s.word, "List") && len(scheme.Scheme.VersionsForGroupKind(schema.GroupKind{Group: s.group, Kind: s.word})) > 0
+	return inScheme || slices.Contains(retired, s.word)
 }
 
 func (s typeArg) closest(resources []*apiclient.Resource) *apiclient.Resource {

@@ -144,13 +144,17 @@ func discover(ctx context.Context, c *operation.Call, targets []kubegone.Target)
 			if err != nil && bad == nil {
 				bad = invalid(target, err)
 			}
-			if mappings[s] = m; len(m.resources) != 1 {
-				doubtful[groupToAsk(s)], down = true, down || m.down != nil && s.qualified
+			mappings[s] = m
+			if len(m.resources) != 1 {
+				doubtful[groupToAsk(s)] = true
+			}
+			if m.down != nil && s.qualified {
+				down = true
 			}
 		}
 		groups := slices.Collect(maps.Keys(doubtful))
 		switch {
-		case !fresh && (len(groups) > 0 || !current(ctx, c.Reader, kinds, mappings)):
+		case !fresh && len(groups) > 0, !fresh && !current(ctx, c.Reader, kinds, mappings):
 			kinds, err = c.Reader.FreshKinds(ctx, groups...)
 		case bad != nil || !down || time.Since(began) > c.StepTimeout() || !apiclient.Sleep(ctx, 100*time.Millisecond+pauses.NextBackOff()):
 			return mappings, bad
@@ -170,7 +174,7 @@ func staticMappings(targets []kubegone.Target) map[typeArg]mapping {
 			continue
 		}
 		m, err := s.mapping(kinds)
-		if err != nil || len(m.resources) != 1 || s.version != "" && s.version != m.resources[0].Version {
+		if err != nil || len(m.resources) != 1 || cmp.Or(s.version, m.resources[0].Version) != m.resources[0].Version {
 			return nil
 		}
 		mappings[s] = m
@@ -194,7 +198,8 @@ func current(ctx context.Context, reader *apiclient.Reader, kinds *apiclient.Kin
 	}
 	return !slices.Contains(parallel.Map(slices.Collect(maps.Keys(mappings)), func(arg typeArg) bool {
 		resource := mappings[arg].resources[0]
-		pinned := arg.qualified || !resource.Custom() && slices.Contains(namesOf(resource), arg.word)
+		namesBuiltin := !resource.Custom() && slices.Contains(namesOf(resource), arg.word)
+		pinned := arg.qualified || namesBuiltin
 		return pinned && reader.StillServed(ctx, resource)
 	}), false)
 }

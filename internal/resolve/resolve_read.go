@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/parallel"
 )
@@ -118,7 +119,7 @@ func lookUp(ctx context.Context, c *operation.Call, matches []*Match, byDryRun b
 	if !byDryRun {
 		return
 	}
-	forbidden := slices.DeleteFunc(slices.Clone(matches), func(match *Match) bool { return apiclient.KindOf(match.Err) != apiclient.Forbidden })
+	forbidden := lists.Where(matches, func(match *Match) bool { return apiclient.KindOf(match.Err) == apiclient.Forbidden })
 	parallel.Each(parallel.Default, forbidden, func(match *Match) {
 		c.View.RecordUnseen(ctx, "get", match.Resource, namespace, match.Err)
 		result := c.Reader.GetByDryRun(ctx, match.Resource, namespace, match.Ref.Name, match.Target.UID)

@@ -42,10 +42,12 @@ func validateFilter(f *kubegone.Filter) error {
 func validateWide(t kubegone.Target) error {
 	namespaced := t.Namespace != "" || t.DefaultNamespace != ""
 	narrowed := t.Type+t.Group+t.Version+t.Kind+t.Name+t.FieldSelector != "" || t.All
+	unfitForRelease := narrowed || t.AllKinds || t.AllNamespaces || t.LabelSelector != ""
+	unfitForAllKinds := narrowed || strings.TrimSpace(t.LabelSelector) == ""
 	switch {
-	case t.HelmRelease != "" && (narrowed || t.AllKinds || t.AllNamespaces || t.LabelSelector != ""):
+	case t.HelmRelease != "" && unfitForRelease:
 		return errors.New("a Helm release takes a namespace, and no type, name or selector")
-	case t.AllKinds && (narrowed || strings.TrimSpace(t.LabelSelector) == ""):
+	case t.AllKinds && unfitForAllKinds:
 		return errors.New("all kinds take a label selector, and no type, name or field selector")
 	case !namespaced && !t.AllNamespaces:
 		return errors.New("no namespace was given")
@@ -62,6 +64,7 @@ func validate(t kubegone.Target) error {
 	if err == nil && isWide(t) {
 		err = validateWide(t)
 	}
+	selects := t.All || t.LabelSelector != "" || t.FieldSelector != ""
 	switch {
 	case err != nil:
 		return err
@@ -71,7 +74,7 @@ func validate(t kubegone.Target) error {
 		return errors.New("it has both a type and a kind; give one of them")
 	case t.Group != "" && len(content.IsDNS1123Subdomain(t.Group)) > 0:
 		return fmt.Errorf("%q cannot be an API group", t.Group)
-	case t.Name != "" && (t.All || t.LabelSelector != "" || t.FieldSelector != ""):
+	case t.Name != "" && selects:
 		return errors.New("it has both a name and a selector")
 	case t.Name != "" && t.AllNamespaces:
 		return errors.New("a name cannot be looked for in all namespaces")

@@ -116,7 +116,8 @@ func (g *group) cycle(ctx context.Context) (poked bool) {
 	stop()
 	watch.Wait()
 	g.unwatchable = apiclient.KindOf(watchErr).Refusal()
-	g.watched = g.watched || !g.unwatchable && apiclient.KindOf(watchErr) != apiclient.NoRoute
+	opened := !g.unwatchable && apiclient.KindOf(watchErr) != apiclient.NoRoute
+	g.watched = g.watched || opened
 	return poked
 }
 
@@ -196,7 +197,9 @@ func (g *group) lookUp(ctx context.Context, resource *apiclient.Resource, items 
 func (g *group) fail(ctx context.Context, items []Want, err error, asked time.Time) {
 	t := g.tracker
 	g.failed = true
-	if ctx.Err() != nil && apiclient.Unanswered(err) && time.Since(asked) < t.readTimeout || apiclient.KindOf(err) == apiclient.Unsent && g.seen {
+	interrupted := ctx.Err() != nil && apiclient.Unanswered(err) && time.Since(asked) < t.readTimeout
+	rateLimited := apiclient.KindOf(err) == apiclient.Unsent && g.seen
+	if interrupted || rateLimited {
 		return
 	}
 	for _, item := range items {

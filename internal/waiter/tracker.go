@@ -125,7 +125,8 @@ func (t *Tracker) Follow(ctx context.Context, id apiclient.ID, answer *apiclient
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	e := t.entries[id]
-	if e.fate != Open || e.followed && answer == nil {
+	nothingNew := e.followed && answer == nil
+	if e.fate != Open || nothingNew {
 		return
 	}
 	if answer != nil {
@@ -212,8 +213,9 @@ func (t *Tracker) see(e *entry, object *apiclient.Object) bool {
 	if order, err := resourceversion.CompareResourceVersion(object.ResourceVersion, e.Object.ResourceVersion); err == nil && order <= 0 {
 		return false
 	}
+	byController := e.deleted && slices.Equal(object.Finalizers, e.Object.Finalizers) && maps.Equal(object.Annotations, e.Object.Annotations)
 	// A change that leaves these alone is the controller's own, and no nudge.
-	e.touched = e.touched || e.deleted && slices.Equal(object.Finalizers, e.Object.Finalizers) && maps.Equal(object.Annotations, e.Object.Annotations)
+	e.touched = e.touched || byController
 	sameOwner := func(a, b metav1.OwnerReference) bool { return a.UID == b.UID }
 	t.ownersChanged = t.ownersChanged || !slices.EqualFunc(object.OwnerReferences, e.Object.OwnerReferences, sameOwner)
 	e.Object = object
@@ -271,7 +273,8 @@ func (t *Tracker) Survivors() []State {
 	t.mu.Lock()
 	var states []State
 	for _, e := range t.entries {
-		if e.followed && (e.fate == Open || e.fate == Lost) {
+		mayRemain := e.fate == Open || e.fate == Lost
+		if e.followed && mayRemain {
 			state := State{e.Object, e.err}
 			if e.err != nil && apiclient.Unanswered(e.err) && time.Since(e.seenAt) < t.staleAfter {
 				state.Err = nil // one slow read does not undo what was seen a moment ago

@@ -73,7 +73,8 @@ type Finalizer struct {
 // if there is none.
 func (c *Catalog) Finalizer(kind schema.GroupKind, name string) Finalizer {
 	entry := first(c.entries.Finalizers, func(entry *Finalizer) bool {
-		named := name == entry.Name || entry.Prefix && strings.HasPrefix(name, entry.Name)
+		hasPrefix := entry.Prefix && strings.HasPrefix(name, entry.Name)
+		named := name == entry.Name || hasPrefix
 		return named && entry.On.covers(kind)
 	})
 	if entry == nil {
@@ -122,7 +123,7 @@ func (f *Finalizer) validate() error {
 		return errors.New("name is missing")
 	case len(validation.IsQualifiedName(sample)) > 0:
 		return fmt.Errorf("%q is not a finalizer's name", f.Name)
-	case f.ControlPlane && (namesWorkload || f.Hosted):
+	case f.ControlPlane && namesWorkload, f.ControlPlane && f.Hosted:
 		return errors.New("controlPlane cannot go with workloads, container or hosted")
 	case f.AddedByOthers && !namesWorkload:
 		return errors.New("addedByOthers needs workloads or container")

@@ -136,7 +136,8 @@ const (
 func (i *Inventory) Fate(manager map[string]any, kind schema.GroupKind, object metav1.Object) Fate {
 	name, namespace := Path("metadata.name").First(manager), Path("metadata.namespace").First(manager)
 	differs := func(label, value string) bool { return label != "" && object.GetLabels()[label] != value }
-	needsMark := len(i.PrunesOnlyMarked) > 0 && (len(i.OnlyMarkedWhen) == 0 || i.OnlyMarkedWhen.anyHolds(manager))
+	marksDecide := len(i.OnlyMarkedWhen) == 0 || i.OnlyMarkedWhen.anyHolds(manager)
+	needsMark := len(i.PrunesOnlyMarked) > 0 && marksDecide
 	switch {
 	case slices.ContainsFunc(i.SparesKinds, func(spared Kind) bool { return spared.Is(kind) }),
 		firstMark(i.SparesMarked, object).Key != "",
@@ -296,7 +297,7 @@ func (c *condition) holds(object map[string]any) bool {
 }
 
 func (c *condition) validate() error {
-	if c == nil || c.Finalizer == "" && len(c.Fields) == 0 {
+	if c == nil || len(c.Finalizer)+len(c.Fields) == 0 {
 		return errors.New("a condition needs finalizer or fields")
 	}
 	paths := slices.Sorted(maps.Keys(c.Fields))

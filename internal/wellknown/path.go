@@ -76,7 +76,8 @@ func (p Path) isAny(object map[string]any, wanted []string) bool {
 	values := p.values(object)
 	if len(values) == 0 {
 		_, isList, _ := unstructured.NestedSlice(object, strings.Split(string(p), ".")...)
-		return slices.Contains(wanted, "") || isList && slices.Contains(wanted, "[]")
+		isWantedList := isList && slices.Contains(wanted, "[]")
+		return slices.Contains(wanted, "") || isWantedList
 	}
 	return slices.ContainsFunc(values, func(value any) bool { return slices.Contains(wanted, fmt.Sprint(value)) })
 }
