@@ -109,7 +109,7 @@ func planVerdict(rows []kubegone.Row, verb string) string {
 	case len(releases) > 0:
 		action = "uninstall " + names(releases, "") + " and " + action
 	case len(targets) > 0 && len(others) > 0 && verb == verbDelete:
-		action = verb + " " + summary(targets, "") + ", with " + text.Count(len(others), "more object")
+		action = verb + " " + summary(targets, "") + ", along with " + text.Count(len(others), "other object")
 	case len(targets) > 0:
 		action = verb + " " + summary(targets, "")
 	}
@@ -220,7 +220,7 @@ func clause(group []kubegone.Row, assumed string, dryRun bool) string {
 		predicate = "would be " + strings.SplitN(predicate, " ", 2)[1]
 	}
 	if others = lists.Without(others, unsearched); len(others) > 0 {
-		predicate += ", with " + counted(objectsOf(others), "more object")
+		predicate += ", along with " + counted(objectsOf(others), "other object")
 	}
 	return subject + " " + predicate
 }

@@ -20,11 +20,12 @@ fi
 
 # A line reads "- ./finalizer.Step.NotFound: removed". The changelog has to name its last word in code.
 echo "Incompatible with $base:"
+explained=$(grep -oE '`[^`]+`' CHANGELOG.md)
 status=0
 while read -r line; do
   symbol=${line%%: *}
   name=${symbol##*[. ]}
-  if grep -Eq "\`([^\`]*[^[:alnum:]\`])?$name([^[:alnum:]\`][^\`]*)?\`" CHANGELOG.md; then
+  if grep -qw -- "$name" <<<"$explained"; then
     echo "$line"
   else
     echo "$line (CHANGELOG.md does not explain this)"
