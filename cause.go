@@ -50,7 +50,8 @@ func rootCauses(rows []Row) []Cause {
 	// A leaf about a row's own object is one cause, in that row and in those that wait for it.
 	hasOwnLeaf := map[Ref]bool{}
 	for _, row := range rows {
-		hasOwnLeaf[row.Object] = hasOwnLeaf[row.Object] || slices.ContainsFunc(row.Blockers, func(b Blocker) bool { return b.Object == row.Object && len(b.Causes) == 0 })
+		isLeaf := slices.ContainsFunc(row.Blockers, func(b Blocker) bool { return b.Object == row.Object && len(b.Causes) == 0 })
+		hasOwnLeaf[row.Object] = hasOwnLeaf[row.Object] || isLeaf
 	}
 	// Capped is the nearest link above that has left out some of its causes, or nil.
 	var walk func(affected, held Ref, blockers []Blocker, capped *Blocker)

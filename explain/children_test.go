@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/delete"
 	"github.com/kubegone/kubegone/finalizer"
 	"github.com/kubegone/kubegone/internal/testing/expect"
@@ -44,4 +45,27 @@ func TestCleanupRecordThatNamesNoChildren(t *testing.T) {
 	s.Patch("configmap/parent", `{metadata: {annotations: {`+wellknown.CleanupKey(s.Group+"/cleanup")+`: '`+record+`'}}}`)
 
 	s.blameless(s.explains("configmap/parent", `FinalizerPending configmap/parent: not yet gone: configmap/child`))
+}
+
+func TestObjectThatACleanupNeeds(t *testing.T) {
+	s := newScene(t)
+	s.held("bucket", "fid-operator")
+	s.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: login}}`)
+	cleanup := finalizer.Cleanup{Client: s.client, Finalizer: s.Group + "/cleanup"}
+	s.must(cleanup.Reconcile(t.Context(), s.Get("configmap/bucket"), finalizer.Task{
+		Name: "bucket", Needs: []kubegone.Ref{{Kind: "Secret", Namespace: s.Namespace, Name: "login"}}, Run: func(context.Context) error { return nil },
+	}))
+	s.tick()
+	s.Delete("secret/login")
+	s.explains("secret/login", `
+		FinalizerPending secret/login
+		  InUse configmap/bucket: has not been deleted`)
+
+	s.Delete("configmap/bucket")
+	s.lastResort(s.explains("configmap/bucket", `
+		FinalizerPending configmap/bucket
+		  ControllerMissing (inferred)`))
+	s.AwaitGone("configmap/bucket")
+	s.fix(s.explains("secret/login", `FinalizerPending secret/login: have gone without letting go`))
+	s.AwaitGone("secret/login")
 }

@@ -187,7 +187,8 @@ func (s *scan) readNamespaces(ctx context.Context) {
 // keep reports whether an explanation may need the object. It samples the others.
 func (s *scan) keep(object *apiclient.Object) bool {
 	home := s.namespaces[object.Namespace]
-	if object.Terminating() || s.isHomeless(object) || home != nil && home.Terminating() {
+	homeIsGoing := home != nil && home.Terminating()
+	if object.Terminating() || s.isHomeless(object) || homeIsGoing {
 		return true
 	}
 	hints := controller.Hints(s.View.Catalog(), object)
@@ -268,7 +269,8 @@ func (s *scan) finishedNamespaces(ctx context.Context) sets.Set[string] {
 	now, finished := s.Reader.Quiet().Within(s.StepTimeout()).LookupAll(ctx, terminating), sets.New[string]()
 	for _, namespace := range terminating {
 		result := now[namespace.ID]
-		if result.Err == nil && (result.Object == nil || result.Object.ID != namespace.ID) {
+		gone := result.Object == nil || result.Object.ID != namespace.ID
+		if result.Err == nil && gone {
 			finished.Insert(namespace.Name)
 		}
 	}

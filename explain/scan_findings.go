@@ -54,10 +54,7 @@ func (s *scan) deadBackends(ctx context.Context) (blockers []kubegone.Blocker) {
 // deadControllers states each controller once, with the live objects that need it.
 func (s *scan) deadControllers(ctx context.Context) []kubegone.Blocker {
 	slices.SortFunc(s.samples, func(a, b *sample) int { return apiclient.Compare(a.Object, b.Object) })
-	objects := make([]*apiclient.Object, len(s.samples))
-	for i, sample := range s.samples {
-		objects[i] = sample.Object
-	}
+	objects := lists.Map(s.samples, func(sample *sample) *apiclient.Object { return sample.Object })
 	type cause struct {
 		reason    kubegone.Reason
 		workload  kubegone.Ref

@@ -26,8 +26,8 @@ import (
 // a need before it holds it, and has a second finalizer until it has let go of them all. So
 // whenever the program stops, the next reconcile finds all that is left to do.
 const (
-	inUseSuffix = "-in-use" // of the finalizer on a needed object
-	needsSuffix = "-needs"  // of a user's second finalizer
+	inUseSuffix = wellknown.InUseSuffix
+	needsSuffix = wellknown.NeedsSuffix
 )
 
 var errNeedMissing = errors.New("that does not exist, or is being deleted")

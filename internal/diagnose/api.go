@@ -26,22 +26,17 @@ import (
 func (e *Explainer) APIBlockers(ctx context.Context, listErrors []cache.ListError) []kubegone.Blocker {
 	var blockers []kubegone.Blocker
 	for _, failed := range listErrors {
-		var b kubegone.Blocker
-		var holds bool
 		switch apiclient.KindOf(failed.Err) {
 		case apiclient.Unavailable:
-			b, holds = e.unavailable(ctx, failed.Resource)
+			blockers = append(blockers, e.unavailable(ctx, failed.Resource)...)
 		case apiclient.Conversion:
-			b, holds = e.conversion(ctx, failed.Resource, failed.Err.Error()), true
+			blockers = append(blockers, e.conversion(ctx, failed.Resource, failed.Err.Error()))
 		case apiclient.Unreadable:
-			b, holds = Failure(refs.To(failed.Resource, "", ""), failed.Err, ""), true
+			blockers = append(blockers, Failure(refs.To(failed.Resource, "", ""), failed.Err, ""))
 		default:
 		}
-		if holds && !slices.ContainsFunc(blockers, func(known kubegone.Blocker) bool { return known.Object == b.Object }) {
-			blockers = append(blockers, b)
-		}
 	}
-	return blockers
+	return firstOfEach(blockers, nameOfObject)
 }
 
 // Unread explains a failure to read an object, down to the Service behind it.
@@ -54,7 +49,10 @@ func (e *Explainer) Unread(ctx context.Context, ref kubegone.Ref, resource *apic
 	return Failure(ref, err, e.view.Server())
 }
 
-func (e *Explainer) unavailable(ctx context.Context, resource *apiclient.Resource) (kubegone.Blocker, bool) {
+func (e *Explainer) unavailable(ctx context.Context, resource *apiclient.Resource) []kubegone.Blocker {
+	if !resource.Custom() {
+		return nil
+	}
 	ref := refs.To(apiclient.APIServices, "", resource.Version+"."+resource.Group)
 	b := kubegone.Blocker{
 		Reason: kubegone.ReasonAPIUnavailable, Object: ref, Outlook: kubegone.OutlookNeedsAction,
@@ -62,20 +60,20 @@ func (e *Explainer) unavailable(ctx context.Context, resource *apiclient.Resourc
 		Remedy:  remedy.Describe("Get the server behind that API running again.", ref),
 	}
 	b.Remedy.LastResort = unregister(ref, "Objects that the API stores are not cleaned up, and its clients fail.")
-	if !resource.Custom() {
-		return b, false
-	}
 	service, err := cache.Get[cache.APIService](ctx, e.view, apiclient.APIServices, "", ref.Name)
-	if err != nil {
-		return b, !cache.Absent(err)
+	switch {
+	case cache.Absent(err):
+		return nil
+	case err != nil:
+		return []kubegone.Blocker{b}
 	}
 	b.Object.UID = service.UID
 	for _, c := range service.Status.Conditions {
 		if c.Type == "Available" && c.Status != "True" {
-			return e.backend(ctx, b, service.Spec.Service, "the API "+ref.Name, text.Clip(join(c.Reason, c.Message))), true
+			return []kubegone.Blocker{e.backend(ctx, b, service.Spec.Service, "the API "+ref.Name, text.Clip(join(c.Reason, c.Message)))}
 		}
 	}
-	return b, false // it has come back since discovery was read
+	return nil // it has come back since discovery was read
 }
 
 func (e *Explainer) conversion(ctx context.Context, resource *apiclient.Resource, words string) kubegone.Blocker {

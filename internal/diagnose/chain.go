@@ -53,7 +53,8 @@ func Leaf(b kubegone.Blocker) kubegone.Blocker {
 // somebody acts.
 func NeedsAction(blockers []kubegone.Blocker) bool {
 	return slices.ContainsFunc(blockers, func(b kubegone.Blocker) bool {
-		return !b.Inferred && b.Outlook == kubegone.OutlookNeedsAction && (len(b.Causes) == 0 || NeedsAction(b.Causes))
+		certainBelow := len(b.Causes) == 0 || NeedsAction(b.Causes)
+		return certainBelow && !b.Inferred && b.Outlook == kubegone.OutlookNeedsAction
 	})
 }
 
@@ -82,16 +83,19 @@ type survivor struct {
 // secondary reports whether the survivor only waits for another, whose chain
 // says all there is to say.
 func (s survivor) secondary() bool {
-	return len(s.blockers) == 1 && len(s.blockers[0].Causes) > 0 &&
-		(s.blockers[0].Reason == kubegone.ReasonOwnerRemaining || s.blockers[0].Reason == kubegone.ReasonControlPlanePending)
+	waits := []kubegone.Reason{kubegone.ReasonOwnerRemaining, kubegone.ReasonControlPlanePending}
+	return len(s.blockers) == 1 && hasCauses(s.blockers[0]) && slices.Contains(waits, s.blockers[0].Reason)
 }
 
 // heldBy makes b a link to the chains of objects.
 func (e *Explainer) heldBy(ctx context.Context, b kubegone.Blocker, objects []*apiclient.Object, from trail) kubegone.Blocker {
-	objects = slices.SortedFunc(slices.Values(objects), apiclient.Compare)
-	return gather(b, parallel.Map(objects, func(object *apiclient.Object) survivor {
+	return gather(b, e.survivors(ctx, objects, from))
+}
+
+func (e *Explainer) survivors(ctx context.Context, objects []*apiclient.Object, from trail) []survivor {
+	return parallel.Map(slices.SortedFunc(slices.Values(objects), apiclient.Compare), func(object *apiclient.Object) survivor {
 		return survivor{refs.Of(object), e.explain(ctx, object, from)}
-	}))
+	})
 }
 
 // gather makes b a link to a sample of the survivors: the gravest first, and a
@@ -207,3 +211,10 @@ func mapLeaves(blockers []kubegone.Blocker, change func(*kubegone.Blocker)) []ku
 		return b
 	})
 }
+
+// firstOfEach leaves out each item whose key an earlier one has.
+func firstOfEach[T any, K comparable](items []T, key func(T) K) []T {
+	return lists.Map(lists.GroupBy(items, key), func(same []T) T { return same[0] })
+}
+
+func nameOfObject(b kubegone.Blocker) string { return Where(b.Object) }

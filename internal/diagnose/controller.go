@@ -16,6 +16,7 @@ import (
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/text"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // verdict is the state of a finalizer's controller. It is zero if the controller
@@ -152,6 +153,9 @@ func (e *Explainer) missingController(ctx context.Context, object *apiclient.Obj
 	}
 	b.Remedy = remedy.Look(advice, "kubectl", "get", "deployments,statefulsets,daemonsets", "--all-namespaces")
 	b.Remedy.LastResort = found.release
+	if follower := b.Finalizer + wellknown.NeedsSuffix; found.release != nil && followsAnother(object, follower) {
+		b.Remedy.LastResort = remedy.Release(e.view.Catalog(), refs.Of(object), b.Finalizer, "--finalizer="+follower)
+	}
 	otherIsLikelier := len(seen) > 0 && worst(seen) != kubegone.OutlookProgressing
 	if otherIsLikelier || found.verdict.hosted {
 		b.Outlook = kubegone.OutlookUnknown

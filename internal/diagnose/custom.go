@@ -12,6 +12,7 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/text"
 )
@@ -42,7 +43,7 @@ func (e *Explainer) withCustom(ctx context.Context, object *apiclient.Object, fi
 // customWarnings returns what the caller's explainer says would hold a finalizer up.
 func (e *Explainer) customWarnings(ctx context.Context, object *apiclient.Object, finalizer string) []kubegone.Blocker {
 	blockers, _ := e.custom(ctx, object, finalizer)
-	return slices.DeleteFunc(slices.Clone(blockers), func(b kubegone.Blocker) bool { return b.Outlook == kubegone.OutlookProgressing })
+	return lists.Without(blockers, func(b kubegone.Blocker) bool { return b.Outlook == kubegone.OutlookProgressing })
 }
 
 // custom asks the caller's explainer, if there is one, and no more often than the view

@@ -139,6 +139,7 @@ func (e *Explainer) terminating(ctx context.Context, s subject) []kubegone.Block
 		case stranded:
 			blockers = append(blockers, because(waitsFor(s.Object, finalizer, e.now), namespaceMissing(s.Namespace)))
 		case stopping && finalizer == wellknown.JobTrackingFinalizer: // it goes when the pod has stopped
+		case followsAnother(s.Object, finalizer):
 		case isMisplaced(s.Object, finalizer):
 			blockers = append(blockers, e.misplaced(s.Object, finalizer, "metadata"))
 		default:

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -8,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
@@ -16,6 +16,7 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // drain explains the pods that are left on the node which an object is, or stands for.
@@ -67,13 +68,11 @@ func (e *Explainer) nodeOf(ctx context.Context, object *apiclient.Object) string
 		return ""
 	}
 	// Many objects name a node that they merely run on. A machine has a provider's ID too.
-	inSpec, _, _ := unstructured.NestedString(whole.Fields, "spec", "providerID")
-	inStatus, _, _ := unstructured.NestedString(whole.Fields, "status", "providerID")
-	name, _, _ := unstructured.NestedString(whole.Fields, "status", "nodeRef", "name")
-	if name == "" && inSpec+inStatus != "" {
-		name, _, _ = unstructured.NestedString(whole.Fields, "status", "nodeName")
+	field := func(path wellknown.Path) string { return path.First(whole.Fields) }
+	if field("spec.providerID")+field("status.providerID") == "" {
+		return field("status.nodeRef.name")
 	}
-	return name
+	return cmp.Or(field("status.nodeRef.name"), field("status.nodeName"))
 }
 
 // isDrained reports whether a drain waits for the pod.
@@ -122,5 +121,6 @@ func (e *Explainer) refusingBudgets(ctx context.Context, pod *corev1.Pod, ref ku
 
 func mayEvictUnready(budget *policyv1.PodDisruptionBudget) bool {
 	always := ptr.Deref(budget.Spec.UnhealthyPodEvictionPolicy, policyv1.IfHealthyBudget) == policyv1.AlwaysAllow
-	return always || budget.Status.DesiredHealthy > 0 && budget.Status.CurrentHealthy >= budget.Status.DesiredHealthy
+	healthy := budget.Status.DesiredHealthy > 0 && budget.Status.CurrentHealthy >= budget.Status.DesiredHealthy
+	return always || healthy
 }

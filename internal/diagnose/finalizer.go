@@ -51,6 +51,13 @@ func (e *Explainer) pending(ctx context.Context, s subject, finalizer string) []
 	found := e.investigate(ctx, s, finalizer)
 	b := waitsFor(s.Object, finalizer, e.now)
 	b.Controller = found.verdict.controller()
+	if found.release != nil && strings.HasSuffix(finalizer, wellknown.InUseSuffix) && e.deep(s.Object) {
+		if _, usersAreGone := e.recordedObjects(ctx, s.Object, finalizer); usersAreGone {
+			b.Message, b.Outlook = b.Message+"; the objects whose cleanup needed it have gone without letting go of it", kubegone.OutlookNeedsAction
+			b.Remedy = withAdvice(*found.release, "Release the finalizer.")
+			return []kubegone.Blocker{b}
+		}
+	}
 	awaited := gather(kubegone.Blocker{Reason: kubegone.ReasonDependentsRemaining}, found.others)
 	halted := e.halted(ctx, s.Object, found)
 	named, unnamed := e.missingReferents(ctx, s, found)
@@ -142,7 +149,7 @@ func (e *Explainer) hintOf(ctx context.Context, object *apiclient.Object, finali
 // FinalizerBlockers returns what would keep an object's finalizers from being removed,
 // whether or not it has been deleted yet. It makes dry runs only if dryRun is set.
 func (e *Explainer) FinalizerBlockers(ctx context.Context, object *apiclient.Object, dryRun bool) (blockers []kubegone.Blocker) {
-	for _, finalizer := range object.Finalizers {
+	for _, finalizer := range lists.Without(object.Finalizers, func(name string) bool { return followsAnother(object, name) }) {
 		if isMisplaced(object, finalizer) {
 			blockers = append(blockers, e.misplaced(object, finalizer, "metadata"))
 			continue

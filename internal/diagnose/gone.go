@@ -31,7 +31,8 @@ func ReviseRemedies(result *kubegone.Result) {
 	}
 	for i, finding := range result.Findings {
 		instead, moot := afterwards[finding.Reason]
-		if gone[refs.ID(finding.Object)] && (moot || remedy.Names(finding.Remedy, finding.Object)) {
+		needsIt := moot || remedy.Names(finding.Remedy, finding.Object)
+		if gone[refs.ID(finding.Object)] && needsIt {
 			result.Findings[i].Remedy = kubegone.Remedy{Text: instead}
 		}
 	}

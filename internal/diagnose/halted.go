@@ -63,7 +63,7 @@ func (e *Explainer) Paused(ctx context.Context, object *apiclient.Object) []kube
 	for _, entry := range catalog.PauseFields(kind, object.Labels) {
 		subjects := []*apiclient.Object{object}
 		if !entry.Covers(kind) {
-			subjects = e.named(ctx, []wellknown.ObjectName{{GroupKind: entry.On.GroupKind(), Namespace: object.Namespace, Name: object.Labels[entry.NameLabel]}})
+			subjects, _ = e.named(ctx, wellknown.ObjectName{GroupKind: entry.On.GroupKind(), Namespace: object.Namespace, Name: object.Labels[entry.NameLabel]})
 		}
 		for _, subject := range subjects {
 			whole, err := cache.Whole[cache.Untyped](ctx, e.view, subject)

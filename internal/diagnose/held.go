@@ -10,6 +10,7 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
@@ -49,7 +50,7 @@ func HeldBack(catalog *wellknown.Catalog, rows []kubegone.Row, waitsFor WaitsFor
 		}
 		contents := inside[row.Object]
 		if refs.IsNamespace(catalog, row.Object) {
-			contents = slices.DeleteFunc(slices.Clone(holders), func(s survivor) bool { return s.ref.Namespace != row.Object.Name })
+			contents = lists.Where(holders, func(s survivor) bool { return s.ref.Namespace == row.Object.Name })
 		}
 		switch {
 		case len(holders) == 0:

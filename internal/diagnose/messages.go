@@ -39,7 +39,8 @@ func (r statusMessage) aboutCleanup() bool { return cleanupWords.MatchString(r.t
 
 // pertinent reports whether there is reason to connect the remark with the deletion.
 func (r statusMessage) pertinent() bool {
-	return !r.old && (r.fresh || r.aboutCleanup())
+	connected := r.fresh || r.aboutCleanup()
+	return !r.old && connected
 }
 
 // isCause reports whether the remark is a failure of the deletion.
@@ -121,8 +122,8 @@ func eventRemark(event cache.Event, object *apiclient.Object, hint controller.Hi
 	r.old = event.Last.Before(deleted) || unchanged
 	r.fresh = event.Last.After(deleted) && !r.old
 	own := object.Resource.Custom()
-	if hint.Named() {
-		own = hint.Answers(cmp.Or(event.Source, hint.Manager)) && (own || event.Source != "")
+	if hint.Named() && event.Source != "" {
+		own = hint.Answers(event.Source)
 	}
 	r.thirdParty = !own && !r.aboutCleanup()
 	if event.Warning {
@@ -148,7 +149,10 @@ func (e *Explainer) statusRemarks(ctx context.Context, object *apiclient.Object,
 	// change that this call saw shows which came first.
 	deleted := object.DeletedAt()
 	touched := e.live.Touched(object.ID)
-	after := func(t time.Time) bool { return t.After(deleted) || t.Equal(deleted) && touched }
+	after := func(t time.Time) bool {
+		seenToFollow := touched && t.Equal(deleted)
+		return seenToFollow || t.After(deleted)
+	}
 	written := hint.LastWrite(object)
 	said := readStatus(whole.Fields["status"])
 	// A controller that reports progress may have left an old error beside it.
@@ -163,7 +167,8 @@ func (e *Explainer) statusRemarks(ctx context.Context, object *apiclient.Object,
 		// Deleting raises the generation.
 		observed := r.generation > 0 && r.generation >= object.Generation
 		rewritten := observed || after(written)
-		said[i].fresh = after(r.at) || (rewritten && !unchanged)
+		changed := rewritten && !unchanged
+		said[i].fresh = after(r.at) || changed
 		neverRewritten := !written.IsZero() && written.Before(deleted)
 		said[i].old = !said[i].fresh && neverRewritten
 	}

@@ -2,9 +2,11 @@ package diagnose
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -39,47 +41,31 @@ type reference struct {
 	name     string
 }
 
-func referencesOf(spec *corev1.PodSpec) []reference {
-	var all []reference
-	need := func(resource *apiclient.Resource, name string, optional *bool) {
-		if r := (reference{resource, name}); (optional == nil || !*optional) && !slices.Contains(all, r) {
-			all = append(all, r)
-		}
+// referencesOf returns what a pod's variables and volumes name, and do not call optional.
+func referencesOf(spec *corev1.PodSpec) (all []reference) {
+	kinds := map[string]*apiclient.Resource{
+		"secret": apiclient.Secrets, "secretRef": apiclient.Secrets, "secretKeyRef": apiclient.Secrets,
+		"configMap": apiclient.ConfigMaps, "configMapRef": apiclient.ConfigMaps, "configMapKeyRef": apiclient.ConfigMaps,
 	}
-	for _, container := range containers(spec) {
-		for _, source := range container.EnvFrom {
-			if r := source.SecretRef; r != nil {
-				need(apiclient.Secrets, r.Name, r.Optional)
+	var read func(key string, value any)
+	read = func(key string, value any) {
+		switch value := value.(type) {
+		case []any:
+			for _, item := range value {
+				read(key, item)
 			}
-			if r := source.ConfigMapRef; r != nil {
-				need(apiclient.ConfigMaps, r.Name, r.Optional)
+		case map[string]any:
+			r := reference{kinds[key], section(value).text("name", "secretName")}
+			if r.resource != nil && value["optional"] != true && !slices.Contains(all, r) {
+				all = append(all, r)
 			}
-		}
-		for _, variable := range container.Env {
-			if from := variable.ValueFrom; from != nil && from.SecretKeyRef != nil {
-				need(apiclient.Secrets, from.SecretKeyRef.Name, from.SecretKeyRef.Optional)
-			} else if from != nil && from.ConfigMapKeyRef != nil {
-				need(apiclient.ConfigMaps, from.ConfigMapKeyRef.Name, from.ConfigMapKeyRef.Optional)
-			}
-		}
-	}
-	for _, volume := range spec.Volumes {
-		switch {
-		case volume.Secret != nil:
-			need(apiclient.Secrets, volume.Secret.SecretName, volume.Secret.Optional)
-		case volume.ConfigMap != nil:
-			need(apiclient.ConfigMaps, volume.ConfigMap.Name, volume.ConfigMap.Optional)
-		case volume.Projected != nil:
-			for _, source := range volume.Projected.Sources {
-				if r := source.Secret; r != nil {
-					need(apiclient.Secrets, r.Name, r.Optional)
-				}
-				if r := source.ConfigMap; r != nil {
-					need(apiclient.ConfigMaps, r.Name, r.Optional)
-				}
+			for _, inner := range slices.Sorted(maps.Keys(value)) {
+				read(inner, value[inner])
 			}
 		}
 	}
+	fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&corev1.PodSpec{Containers: containers(spec), Volumes: spec.Volumes})
+	read("", fields)
 	return all
 }
 

@@ -37,18 +37,9 @@ type referrer struct {
 func (e *Explainer) referrers(ctx context.Context, s subject, finalizer string, said statusMessage) []survivor {
 	var users []survivor
 	add := func(object *apiclient.Object, message string, guess bool) {
-		user := e.live.Latest(object)
-		if user == nil || slices.Contains(s.trail, user.ID) || slices.ContainsFunc(users, func(s survivor) bool { return s.ref == refs.Of(user) }) {
-			return
+		if user := e.live.Latest(object); user != nil && !slices.Contains(s.trail, user.ID) {
+			users = append(users, e.user(ctx, s, user, message, guess))
 		}
-		b := kubegone.Blocker{
-			Reason: kubegone.ReasonInUse, Object: refs.Of(user), Message: message, Outlook: kubegone.OutlookNeedsAction, Inferred: guess,
-			Remedy: remedy.Delete("End that use, or delete the object if it is meant to go too.", refs.Of(user), goneForGood),
-		}
-		if user.Terminating() {
-			b = because(b, e.explain(ctx, user, s.trail)...)
-		}
-		users = append(users, survivor{b.Object, []kubegone.Blocker{b}})
 	}
 	kind := strings.ToLower(s.Resource.Kind)
 	complaint := said.isCause() && awaitsUsers.MatchString(said.text)
@@ -72,10 +63,23 @@ func (e *Explainer) referrers(ctx context.Context, s subject, finalizer string, 
 	return users
 }
 
+// user explains an object that uses s.
+func (e *Explainer) user(ctx context.Context, s subject, user *apiclient.Object, message string, guess bool) survivor {
+	b := kubegone.Blocker{
+		Reason: kubegone.ReasonInUse, Object: refs.Of(user), Message: message, Outlook: kubegone.OutlookNeedsAction, Inferred: guess,
+		Remedy: remedy.Delete("End that use, or delete the object if it is meant to go too.", refs.Of(user), goneForGood),
+	}
+	if user.Terminating() {
+		b = because(b, e.explain(ctx, user, s.trail)...)
+	}
+	return survivor{b.Object, []kubegone.Blocker{b}}
+}
+
 // namedIn returns the other objects of a project whose kind and name are both in some words.
 func (e *Explainer) namedIn(ctx context.Context, s subject, finalizer, words string) []*apiclient.Object {
 	isNamed := func(r *apiclient.Resource) bool {
-		return !s.Is(r) && (text.ContainsWord(strings.ToLower(words), strings.ToLower(r.Kind)) || text.ContainsWord(strings.ToLower(words), r.Name))
+		mentioned := text.ContainsWord(strings.ToLower(words), strings.ToLower(r.Kind)) || text.ContainsWord(strings.ToLower(words), r.Name)
+		return mentioned && !s.Is(r)
 	}
 	// The object's own name is there in any case, and its namesakes are not meant by it.
 	words = strings.Replace(words, s.Name, "", 1)

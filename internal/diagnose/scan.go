@@ -51,13 +51,10 @@ func (s *Scanner) Explain(ctx context.Context, objects []*apiclient.Object) (cha
 		}
 		return s.shared.explain(ctx, object, nil)
 	})
-	var open []int
 	for i, object := range objects {
 		s.settled[object.ID] = lists.All(chains[i], controllerIsDown)
-		if !s.settled[object.ID] {
-			open = append(open, i)
-		}
 	}
+	open := lists.Without(indexesOf(objects), func(i int) bool { return s.settled[objects[i].ID] })
 	s.limit = s.close.view.Reads() + scanReads
 
 	var mu sync.Mutex
@@ -94,22 +91,20 @@ func controllerIsDown(finalizer kubegone.Blocker) bool {
 func (s *Scanner) ControllerTroubles(ctx context.Context, objects []*apiclient.Object, oneNamespace bool) [][]kubegone.Blocker {
 	s.limit = s.close.view.Reads() + scanReads/2
 	troubles := make([][]kubegone.Blocker, len(objects))
-	indexes := make([]int, len(objects))
-	for i := range indexes {
-		indexes[i] = i
-	}
-	parallel.Each(scanWorkers, inTurns(indexes, func(i int) string { return objects[i].Resource.String() }), func(i int) {
+	parallel.Each(scanWorkers, inTurns(indexesOf(objects), func(i int) string { return objects[i].Resource.String() }), func(i int) {
 		found := s.shared.FinalizerBlockers(ctx, objects[i], false)
 		// A controller that serves one namespace may have its permissions only there, and
 		// so may a caller who asks about one.
 		confirmable := !s.spent()
-		if (len(found) > 0 || oneNamespace) && confirmable {
+		suspect := len(found) > 0 || oneNamespace
+		if suspect && confirmable {
 			found = s.close.FinalizerBlockers(ctx, objects[i], false)
 		}
 		troubles[i] = slices.DeleteFunc(found, func(b kubegone.Blocker) bool {
 			unconfirmed := b.Reason == kubegone.ReasonControllerForbidden && !confirmable
-			worthAGuess := b.Reason == kubegone.ReasonControllerMissing || oneNamespace && b.Object.Namespace == objects[i].Namespace
-			return unconfirmed || b.Outlook != kubegone.OutlookNeedsAction || b.Inferred && !worthAGuess
+			nearby := oneNamespace && b.Object.Namespace == objects[i].Namespace
+			idleGuess := b.Inferred && !nearby && b.Reason != kubegone.ReasonControllerMissing
+			return unconfirmed || idleGuess || b.Outlook != kubegone.OutlookNeedsAction
 		})
 	})
 	return troubles
@@ -124,4 +119,12 @@ func inTurns[T comparable](items []T, classOf func(T) string) []T {
 		taken[class]++
 	}
 	return slices.SortedStableFunc(slices.Values(items), func(a, b T) int { return cmp.Compare(turn[a], turn[b]) })
+}
+
+func indexesOf(objects []*apiclient.Object) []int {
+	indexes := make([]int, len(objects))
+	for i := range indexes {
+		indexes[i] = i
+	}
+	return indexes
 }

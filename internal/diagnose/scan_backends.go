@@ -24,30 +24,19 @@ func (s *Scanner) DeadBackends(ctx context.Context, namespace string, listErrors
 		func() { conversions = e.deadConversions(ctx, namespace) },
 		func() { webhooks = e.deadWebhooks(ctx, namespace) },
 	)
-	conversions = slices.DeleteFunc(conversions, func(b kubegone.Blocker) bool {
-		return slices.ContainsFunc(apis, func(known kubegone.Blocker) bool { return known.Object == b.Object })
-	})
-	return slices.Concat(apis, failingAPIs(listErrors, apis), conversions, webhooks)
-}
-
-// failingAPIs returns the aggregated APIs that count as available, and whose lists fail
-// all the same. Known are those that are down.
-func failingAPIs(listErrors []cache.ListError, known []kubegone.Blocker) (failing []kubegone.Blocker) {
 	for _, failed := range listErrors {
 		kind := apiclient.KindOf(failed.Err)
-		ref := refs.To(apiclient.APIServices, "", failed.Resource.Version+"."+failed.Resource.Group)
-		stated := slices.ContainsFunc(slices.Concat(known, failing), func(b kubegone.Blocker) bool { return b.Object.Name == ref.Name })
 		serverFails := kind == apiclient.Unavailable || kind == apiclient.Transient
-		if stated || !serverFails || !failed.Resource.Namespaced || !failed.Resource.MayBeAggregated() {
-			continue
+		if serverFails && failed.Resource.Namespaced && failed.Resource.MayBeAggregated() { // though it may count as available
+			ref := refs.To(apiclient.APIServices, "", failed.Resource.Version+"."+failed.Resource.Group)
+			apis = append(apis, kubegone.Blocker{
+				Reason: kubegone.ReasonAPIUnavailable, Object: ref, Outlook: kubegone.OutlookNeedsAction,
+				Message: "fails to list " + failed.Resource.Name + ", and until that works no namespace can finish deleting: " + text.Clip(failed.Err.Error()),
+				Remedy:  remedy.Describe("Read the log of the server behind that API.", ref),
+			})
 		}
-		failing = append(failing, kubegone.Blocker{
-			Reason: kubegone.ReasonAPIUnavailable, Object: ref, Outlook: kubegone.OutlookNeedsAction,
-			Message: "fails to list " + failed.Resource.Name + ", and until that works no namespace can finish deleting: " + text.Clip(failed.Err.Error()),
-			Remedy:  remedy.Describe("Read the log of the server behind that API.", ref),
-		})
 	}
-	return failing
+	return append(firstOfEach(slices.Concat(apis, conversions), nameOfObject), webhooks...)
 }
 
 // unavailableAPIs asks the APIServices themselves, since discovery can lag behind them.
@@ -79,8 +68,12 @@ func (e *Explainer) deadConversions(ctx context.Context, namespace string) []kub
 	var suspects []*apiclient.Resource
 	for _, crd := range crds {
 		resource := resources[crd.Name]
-		inScope := resource != nil && (namespace == "" || resource.Namespaced)
-		if inScope && cache.MayBeConverted(crd) && (len(crd.ManagedFields) > 0 || len(kinds.Versions(resource)) > 1) {
+		if resource == nil || !cache.MayBeConverted(crd) {
+			continue
+		}
+		inScope := namespace == "" || resource.Namespaced
+		likely := len(crd.ManagedFields) > 0 || len(kinds.Versions(resource)) > 1
+		if inScope && likely {
 			suspects = append(suspects, resource)
 		}
 	}

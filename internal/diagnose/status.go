@@ -123,7 +123,8 @@ func (s section) statusMessage(path []string) (statusMessage, bool) {
 	}
 
 	phase := s.text("phase", "state", "status", "health")
-	r.failing = holdsError(path) || badState.MatchString(phase) || message != "" && badState.MatchString(kind)
+	ofBadType := message != "" && badState.MatchString(kind)
+	r.failing = holdsError(path) || badState.MatchString(phase) || ofBadType
 	if r.failing && message == "" {
 		// A phase of Failed is explained by the error beside it.
 		message = s.text(slices.DeleteFunc(slices.Sorted(maps.Keys(s)), func(key string) bool { return !errorKey.MatchString(key) })...)
@@ -131,7 +132,8 @@ func (s section) statusMessage(path []string) (statusMessage, bool) {
 	r.topic += "." + phase
 	r.text = join(cmp.Or(s.text("reason"), phase), message)
 	r.failing = r.failing || complains(r.text)
-	return r, r.text != "" && (r.failing || r.aboutCleanup())
+	matters := r.failing || r.aboutCleanup()
+	return r, r.text != "" && matters
 }
 
 func join(reason, message string) string {

@@ -3,73 +3,81 @@ package diagnose
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
-	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/inventory"
-	"github.com/kubegone/kubegone/internal/parallel"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // waitedFor returns the other objects that a controller waits for before it
 // removes its finalizer, each with what holds it.
 func (e *Explainer) waitedFor(ctx context.Context, s subject, finalizer string, verdict verdict, said statusMessage) []survivor {
-	children := e.awaited(ctx, s, finalizer)
-	if len(verdict.troubles) > 0 && !verdict.guess {
-		return e.going(ctx, s, children) // the rest takes many reads, and is not what to fix first
+	recorded, _ := e.recordedObjects(ctx, s.Object, finalizer)
+	children := slices.Concat(recorded, e.awaitedReferents(ctx, s, finalizer))
+	var others []survivor
+	for _, user := range lists.Without(recorded, (*apiclient.Object).Terminating) {
+		others = append(others, e.user(ctx, s, user, "has not been deleted, and the finalizer stays until it has gone or no longer needs the "+strings.ToLower(s.Resource.Kind), false))
 	}
-	children = append(children, inventory.Pruned(ctx, e.view, s.Object)...)
-	return slices.Concat(e.going(ctx, s, children), e.referrers(ctx, s, finalizer, said), e.drain(ctx, s))
+	// The rest takes many reads, and is not what to fix first while the controller is down.
+	if len(verdict.troubles) == 0 || verdict.guess {
+		children = append(children, inventory.Pruned(ctx, e.view, s.Object)...)
+		others = slices.Concat(others, e.referrers(ctx, s, finalizer, said), e.drain(ctx, s))
+	}
+	children = lists.Where(e.present(children), func(child *apiclient.Object) bool { return child.Terminating() && !slices.Contains(s.trail, child.ID) })
+	return firstOfEach(slices.Concat(e.survivors(ctx, children, s.trail), others), func(s survivor) kubegone.Ref { return s.ref })
 }
 
-// awaited returns what a cleanup of package finalizer says that it has deleted, and what
-// the catalog says that the finalizer waits for.
-func (e *Explainer) awaited(ctx context.Context, s subject, finalizer string) []*apiclient.Object {
-	record, _ := wellknown.ReadCleanup(s.Annotations, finalizer)
-	var names []wellknown.ObjectName
-	for _, child := range record.Awaits[:min(mostCauses, len(record.Awaits))] {
-		names = append(names, wellknown.ObjectName{GroupKind: schema.GroupKind{Group: child.Group, Kind: child.Kind}, Namespace: child.Namespace, Name: child.Name})
+// recordedObjects returns what package finalizer has recorded that a finalizer waits for.
+// AllGone says that there were some, and that none of them exists.
+func (e *Explainer) recordedObjects(ctx context.Context, object *apiclient.Object, finalizer string) (objects []*apiclient.Object, allGone bool) {
+	record, _ := wellknown.ReadCleanup(object.Annotations, finalizer)
+	allGone = len(record.Awaits) > 0 && len(record.Awaits) <= mostCauses
+	for _, name := range record.Awaits[:min(mostCauses, len(record.Awaits))] {
+		found, absent := e.named(ctx, wellknown.ObjectName{GroupKind: schema.GroupKind{Group: name.Group, Kind: name.Kind}, Namespace: name.Namespace, Name: name.Name})
+		objects, allGone = append(objects, found...), allGone && absent
 	}
+	return e.present(objects), allGone
+}
+
+// followsAnother reports whether a finalizer of package finalizer only stays as long as another does.
+func followsAnother(object *apiclient.Object, finalizer string) bool {
+	record, _ := wellknown.ReadCleanup(object.Annotations, finalizer)
+	return len(record.Needs) > 0 && slices.Contains(object.Finalizers, strings.TrimSuffix(finalizer, wellknown.NeedsSuffix))
+}
+
+// awaitedReferents returns the objects that the catalog says a finalizer waits for.
+func (e *Explainer) awaitedReferents(ctx context.Context, s subject, finalizer string) (objects []*apiclient.Object) {
 	for _, reference := range e.view.Catalog().References(s.Resource.GroupKind()) {
 		if reference.AwaitedBy != finalizer {
 			continue
 		}
-		if whole, err := cache.Whole[cache.Untyped](ctx, e.view, s.Object); err == nil {
-			names = append(names, reference.Objects(whole.Fields)...)
+		whole, err := cache.Whole[cache.Untyped](ctx, e.view, s.Object)
+		if err != nil {
+			return nil
 		}
-	}
-	return e.named(ctx, names)
-}
-
-// named returns those of the objects that exist and can be read.
-func (e *Explainer) named(ctx context.Context, names []wellknown.ObjectName) []*apiclient.Object {
-	var objects []*apiclient.Object
-	for _, name := range names {
-		resource := e.view.Find(ctx, name.GroupKind)
-		if resource == nil {
-			continue
-		}
-		if !resource.Namespaced {
-			name.Namespace = ""
-		}
-		object, err := e.view.Metadata(ctx, resource, name.Namespace, name.Name)
-		if err == nil {
-			objects = append(objects, object)
+		for _, name := range reference.Objects(whole.Fields) {
+			found, _ := e.named(ctx, name)
+			objects = append(objects, found...)
 		}
 	}
 	return objects
 }
 
-// going explains those of the objects that are terminating, unless they lead to s.
-func (e *Explainer) going(ctx context.Context, s subject, objects []*apiclient.Object) []survivor {
-	objects = slices.DeleteFunc(e.present(objects), func(object *apiclient.Object) bool {
-		return !object.Terminating() || slices.Contains(s.trail, object.ID)
-	})
-	slices.SortFunc(objects, apiclient.Compare)
-	return parallel.Map(objects, func(object *apiclient.Object) survivor {
-		return survivor{refs.Of(object), e.explain(ctx, object, s.trail)}
-	})
+// named returns the object of a name, if it exists and can be read.
+func (e *Explainer) named(ctx context.Context, name wellknown.ObjectName) (found []*apiclient.Object, absent bool) {
+	resource := e.view.Find(ctx, name.GroupKind)
+	if resource == nil {
+		return nil, false
+	}
+	object, err := e.view.Metadata(ctx, resource, apiclient.Named(resource, name.Namespace, name.Name).Namespace, name.Name)
+	if err != nil {
+		return nil, cache.Absent(err)
+	}
+	return []*apiclient.Object{object}, false
 }

@@ -63,7 +63,8 @@ func (e *Explainer) unfinishedWork(ctx context.Context, owner *apiclient.Object)
 			t.Blocker, unfinished = e.podTrouble(ctx, pod)
 			t.Inferred = t.early && pod.Status.Phase == corev1.PodFailed
 			// A pod that is meant to run for ever is seldom a cleanup, whenever it was made.
-			unfinished = unfinished && (pod.Spec.RestartPolicy != corev1.RestartPolicyAlways || cleanupWords.MatchString(t.purpose))
+			mayBeCleanup := pod.Spec.RestartPolicy != corev1.RestartPolicyAlways || cleanupWords.MatchString(t.purpose)
+			unfinished = unfinished && mayBeCleanup
 		}
 		if unfinished {
 			tasks = append(tasks, t)

@@ -131,7 +131,8 @@ func (ch *checker) refused(ctx context.Context, w *Workload, err error) {
 func (ch *checker) premature(err error) bool {
 	says := func(words string) bool { return strings.Contains(err.Error(), words) }
 	return says("error looking up service account") || slices.ContainsFunc(ch.all, func(other *Workload) bool {
-		return other.Ref.Group == schedulingv1.GroupName && says("no PriorityClass with name "+other.Ref.Name+" ") ||
-			other.Ref.Group == nodev1.GroupName && says(`RuntimeClass "`+other.Ref.Name+`" not found`)
+		priority := other.Ref.Group == schedulingv1.GroupName && says("no PriorityClass with name "+other.Ref.Name+" ")
+		runtime := other.Ref.Group == nodev1.GroupName && says(`RuntimeClass "`+other.Ref.Name+`" not found`)
+		return priority || runtime
 	})
 }

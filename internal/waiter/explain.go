@@ -49,7 +49,8 @@ func (w *Waiter) explainLoop(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		if len(w.explained) > 0 && (needsAction || w.Idle() > stalled) {
+		worthSaying := needsAction || w.Idle() > stalled
+		if len(w.explained) > 0 && worthSaying {
 			announcer.announce(w.call)
 		}
 		switch {

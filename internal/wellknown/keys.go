@@ -28,6 +28,10 @@ const (
 	// CleanupPrefix begins the annotations that hold a CleanupRecord, one for each
 	// finalizer. The rest of the key is not interpreted.
 	CleanupPrefix = "cleanup.kubegone/"
+	// InUseSuffix follows a cleanup's finalizer on an object that it needs, and NeedsSuffix
+	// in the second finalizer of the object that has such needs.
+	InUseSuffix = "-in-use"
+	NeedsSuffix = "-needs"
 )
 
 // CleanupState is how a finalizer's cleanup stands.

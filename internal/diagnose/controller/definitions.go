@@ -75,7 +75,8 @@ func (d *Definition) readSpec(kinds *apiclient.Kinds, key string, value any) {
 		if field("apiVersion") != "" && field("name") == "" {
 			group := schema.FromAPIVersionAndKind(field("apiVersion"), "").Group
 			d.Named = append(d.Named, lists.Where(kinds.Preferred(), func(r *apiclient.Resource) bool {
-				return r.Group == group && (r.Name == field("resource") || r.Kind == field("kind"))
+				named := r.Name == field("resource") || r.Kind == field("kind")
+				return r.Group == group && named
 			})...)
 		}
 		for inner, item := range value {
@@ -100,7 +101,9 @@ func (d Definition) Serves(catalog *wellknown.Catalog, object *apiclient.Object)
 		case ofItsProject && strings.HasSuffix(finalizer, "/"+d.Name):
 			return true
 		}
-		return object.Is(d.Labelled...) || ofItsProject && (object.Is(d.Named...) || object.HasLabelValue(string(d.UID)))
+		linked := object.Is(d.Named...) || object.HasLabelValue(string(d.UID))
+		servedByName := ofItsProject && linked
+		return object.Is(d.Labelled...) || servedByName
 	})
 }
 

@@ -21,8 +21,10 @@ func (c *candidate) eligible() bool {
 	case c.hint.guest():
 		// A project may use two domains, but Kubernetes' own kinds are everybody's.
 		ownOperator := c.specialist() && c.hint.Resource.Custom() && !within(c.hint.Resource.Group, "k8s.io") && !c.hint.Named()
-		ofProject := c.access.namesGroup && (c.namedForProject() || slices.ContainsFunc(c.access.groups, c.hint.inDomain))
-		return len(c.entry.Workloads) == 0 && (ownOperator || ofProject || c.wildcardFits())
+		related := c.namedForProject() || slices.ContainsFunc(c.access.groups, c.hint.inDomain)
+		ofProject := c.access.namesGroup && related
+		fits := ownOperator || ofProject || c.wildcardFits()
+		return len(c.entry.Workloads) == 0 && fits
 	}
 	return c.specialist() || c.wildcardFits()
 }
@@ -31,7 +33,9 @@ func (c *candidate) eligible() bool {
 // loose likeness needs RBAC's support.
 func (c *candidate) identified() bool {
 	loose := c.names.own.likeness(nameOf(c.hint.Manager)) == similar && c.manager == 1
-	return c.catalog > 0 || c.manager > 0 && (!loose || c.access.namesGroup)
+	supported := !loose || c.access.namesGroup
+	byManager := c.manager > 0 && supported
+	return c.catalog > 0 || byManager
 }
 
 // wildcardFits reports whether a workload that may update anything has more than
@@ -43,7 +47,10 @@ func (c *candidate) wildcardFits() bool {
 	}
 	forGroup := c.hint.Resource.Custom() && own.overlaps(labelsOf(c.hint.Resource.Group))
 	weaker := slices.ContainsFunc(c.names.all(), c.hint.namedFor) || c.labels > 0
-	return (c.namedForProject() || project == "") && (forGroup || weaker && !c.hint.Named())
+	inProject := c.namedForProject() || project == ""
+	weakerCounts := weaker && !c.hint.Named()
+	resembles := forGroup || weakerCounts
+	return inProject && resembles
 }
 
 // isHelper reports whether the workload is the webhook or the like of a controller
@@ -67,7 +74,8 @@ func (c *candidate) managerIsAnother() bool {
 	leftALease := slices.ContainsFunc(c.read.unheld, func(lease Lease) bool { return Creator(lease.Object) == c.hint.Manager })
 	// A name that is neither a controller's nor the project's may be a person's script.
 	aController := manager.hasRole() || manager.overlaps(labelsOf(c.hint.domain())) || manager.overlaps(labelsOf(c.hint.Resource.Group))
-	return leftALease || c.lacksManagersWord() || aController && c.unrelated() && !c.hint.isKind(c.hint.Manager)
+	anotherController := aController && c.unrelated() && !c.hint.isKind(c.hint.Manager)
+	return leftALease || c.lacksManagersWord() || anotherController
 }
 
 // unrelated reports whether only RBAC ties the workload to the finalizer.
@@ -90,17 +98,23 @@ func (c *candidate) lostItsRBAC() bool {
 	}
 	for _, other := range known {
 		runsIt := bestLikeness(slices.Concat(c.names.programs, c.names.containers), other) == same
-		if own.equals(other) || other.hasRole() && (runsIt || own.endsIn(other)) {
+		alike := runsIt || own.endsIn(other)
+		alikeInRole := other.hasRole() && alike
+		if own.equals(other) || alikeInRole {
 			return true
 		}
 	}
 	// One that writes other kinds has its RBAC, and other work.
 	a := c.access
-	otherWork := (len(a.groups) > 0 || a.writes && !a.reads) && !a.status && !a.finalizers
-	byManager := own.hasRole() && (c.manager > 0 || c.catalog > 0)
+	writesBlindly := a.writes && !a.reads
+	writesOthers := len(a.groups) > 0 || writesBlindly
+	otherWork := writesOthers && !a.status && !a.finalizers
+	isNamed := c.manager > 0 || c.catalog > 0
+	byManager := own.hasRole() && isNamed
 	if len(own.distinctive()) == 0 {
 		own = slices.Concat(nameOf(c.Namespace), own)
 	}
 	byDomain := !c.hint.Named() && !c.entry.Hosted && len(c.hint.usualNames()) == 0 && c.hint.namedFor(own)
-	return !otherWork && (byManager || byDomain)
+	namedLikeIt := byManager || byDomain
+	return !otherWork && namedLikeIt
 }

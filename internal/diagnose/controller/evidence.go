@@ -110,8 +110,9 @@ func (c *candidate) isSidecar() bool {
 
 func (c *candidate) managerPoints() int {
 	manager := nameOf(c.hint.Manager)
+	inProject := c.project > 0 || projectOf(c.hint.domain()) == ""
 	switch {
-	case c.manager > 0 && (c.project > 0 || projectOf(c.hint.domain()) == ""):
+	case c.manager > 0 && inProject:
 		return decisive + c.manager
 	case c.manager > 0:
 		// It has nothing to do with the finalizer's project, so it may only have
@@ -139,7 +140,9 @@ func (c *candidate) lacksManagersWord() bool {
 // isKind reports whether text is the kind's name, with or without a role.
 func (h Hint) isKind(text string) bool {
 	rest, begins := strings.CutPrefix(strings.Join(nameOf(text), ""), strings.ToLower(h.Resource.Kind))
-	return begins && (singular(rest) == "" || isRole(rest)) || text == h.Resource.Name
+	endsThere := singular(rest) == "" || isRole(rest)
+	byKind := begins && endsThere
+	return byKind || text == h.Resource.Name
 }
 
 // driverPoints weighs the signs that a sidecar serves the object's CSI driver.
@@ -168,13 +171,17 @@ func (c *candidate) accessPoints() int {
 // specialist reports whether RBAC singles the workload out: it may update the
 // kind by a rule that names the group, and a built-in kind is no sign by itself.
 func (c *candidate) specialist() bool {
-	return c.access.namesGroup && (c.hint.Resource.Custom() || c.hint.inProject(c.access.groups))
+	telling := c.hint.Resource.Custom() || c.hint.inProject(c.access.groups)
+	return c.access.namesGroup && telling
 }
 
 // inProject reports whether any of the API groups belongs to the finalizer's project.
 func (h Hint) inProject(groups []string) bool {
 	project := projectOf(h.domain())
-	return slices.ContainsFunc(groups, func(group string) bool { return h.inDomain(group) || project != "" && projectOf(group) == project })
+	return slices.ContainsFunc(groups, func(group string) bool {
+		sameProject := project != "" && projectOf(group) == project
+		return sameProject || h.inDomain(group)
+	})
 }
 
 func (h Hint) inDomain(group string) bool {

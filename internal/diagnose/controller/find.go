@@ -140,7 +140,8 @@ func shortlist(hint Hint, rules *Rules, workloads []*apiclient.Object) []*apicli
 			if len(n.distinctive()) == 0 {
 				n = slices.Concat(nameOf(object.Namespace), n) // as in shop-system/controller
 			}
-			return (able[object.Namespace] || n.hasRole() || slices.ContainsFunc(known, n.equals)) && suggestive(n)
+			mayControl := able[object.Namespace] || n.hasRole() || slices.ContainsFunc(known, n.equals)
+			return mayControl && suggestive(n)
 		})
 	})
 }
@@ -152,7 +153,8 @@ func specialists(hint Hint, rules *Rules) []Account {
 	enough := hint.Resource.Custom() || hint.Entry().Container != ""
 	return lists.Where(rules.accounts(hint.Resource), func(account Account) bool {
 		access := rules.access(account, hint.Resource)
-		return access.namesGroup && (enough || hint.inProject(access.groups))
+		telling := enough || hint.inProject(access.groups)
+		return access.namesGroup && telling
 	})
 }
 

@@ -81,7 +81,8 @@ func (h Hint) Named() bool {
 		return false
 	}
 	entry := h.Entry()
-	return slices.Contains(entry.Workloads, h.Manager) || !entry.AddedByOthers && h.telling(h.Manager)
+	telling := !entry.AddedByOthers && h.telling(h.Manager)
+	return slices.Contains(entry.Workloads, h.Manager) || telling
 }
 
 func (h Hint) telling(manager string) bool {
@@ -103,7 +104,8 @@ func (h Hint) domainLabels() name {
 // guest reports whether the finalizer comes from another project than the kind.
 func (h Hint) guest() bool {
 	project := projectOf(h.domain())
-	return !h.Resource.Custom() || project != "" && !nameOf(h.Resource.Group).has(project)
+	ofAnotherProject := project != "" && !nameOf(h.Resource.Group).has(project)
+	return !h.Resource.Custom() || ofAnotherProject
 }
 
 // usualNames returns what the catalog calls the controller.
@@ -126,7 +128,8 @@ func (h Hint) knownAs(n name) bool {
 func (h Hint) namedFor(n name) bool {
 	forDomain := slices.ContainsFunc(h.domainLabels(), func(label string) bool { return n.has(label) })
 	forKind := !h.guest() && n.has(nameOf(h.Resource.Kind).distinctive()...)
-	return n.hasRole() && (forDomain || forKind)
+	forEither := forDomain || forKind
+	return n.hasRole() && forEither
 }
 
 // resembles reports whether a name could be the controller's.

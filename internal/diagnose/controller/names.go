@@ -77,7 +77,10 @@ func (n name) endsIn(other name) bool {
 func (n name) overlaps(words name) bool {
 	const shortest = 4
 	return slices.ContainsFunc(n.distinctive(), func(own string) bool {
-		return slices.ContainsFunc(words, func(word string) bool { return n.has(word) || len(own) >= shortest && strings.Contains(word, own) })
+		return slices.ContainsFunc(words, func(word string) bool {
+			isPart := len(own) >= shortest && strings.Contains(word, own)
+			return isPart || n.has(word)
+		})
 	})
 }
 

@@ -142,10 +142,11 @@ func (r *Rules) access(account Account, resource *apiclient.Resource) access {
 	var a access
 	for _, g := range r.grantsOf(account) {
 		role := g.binding.RoleRef
-		forPeople := role.Kind == apiclient.ClusterRoles.Kind && (role.Name == "admin" || role.Name == "edit")
-		a.reads = a.reads || !forPeople && slices.ContainsFunc(g.rules, func(rule rbacv1.PolicyRule) bool {
+		forPeople := role.Kind == apiclient.ClusterRoles.Kind && slices.Contains([]string{"admin", "edit"}, role.Name)
+		reads := !forPeople && slices.ContainsFunc(g.rules, func(rule rbacv1.PolicyRule) bool {
 			return has(rule.Verbs, "watch") && slices.Contains(rule.APIGroups, resource.Group) && has(rule.Resources, resource.Name)
 		})
+		a.reads = a.reads || reads
 		for _, rule := range lists.Where(g.rules, writes) {
 			a.updates = a.updates || updates(rule, resource)
 			if forPeople {

@@ -53,7 +53,8 @@ func weigh(hint Hint, read facts) Search {
 	const clearLead = 2
 	leads := len(eligible) == 1 || best.score-eligible[1].score >= clearLead
 	// The manager settles less if it fits several, or if another is named for the kind.
-	rivalled := read.sharedProgram && len(eligible) > 1 || slices.ContainsFunc(eligible, (*candidate).namedForKind)
+	fitsSeveral := read.sharedProgram && len(eligible) > 1
+	rivalled := fitsSeveral || slices.ContainsFunc(eligible, (*candidate).namedForKind)
 	contested := rivalled && best.catalog == 0 && !best.namedForKind()
 	search.Certain, search.Evidence = leads && !contested && best.convincing(), best.evidence
 	return search
@@ -64,8 +65,9 @@ func (c *candidate) convincing() bool {
 	unknownDriver := c.isSidecar() && c.hint.Driver != "" && c.driver < decisive
 	ownNames := append([]name{c.names.own}, slices.Concat(c.names.programs, c.names.containers, c.leaseManagers())...)
 	known := c.identified() && slices.ContainsFunc(ownNames, c.hint.knownAs)
-	namedForIt := !c.hint.Named() && len(c.entry.Workloads) == 0 && c.specialist() && c.names.own.hasRole() && (c.subject > 0 || c.labels > 0)
-	return c.access.updates && !unknownDriver && (known || namedForIt)
+	namedForIt := !c.hint.Named() && len(c.entry.Workloads) == 0 && c.specialist() && c.names.own.hasRole() && c.subject+c.labels > 0
+	named := known || namedForIt
+	return c.access.updates && !unknownDriver && named
 }
 
 // isSiblingOf reports whether the workload may remove a finalizer that best has added. That

@@ -16,7 +16,10 @@ func Creator(object *apiclient.Object) string {
 	var first time.Time
 	var manager string
 	for _, entry := range object.ManagedFields {
-		if entry.Subresource == "" && entry.Time != nil && (manager == "" || entry.Time.Time.Before(first)) {
+		if entry.Subresource != "" || entry.Time == nil {
+			continue
+		}
+		if manager == "" || entry.Time.Time.Before(first) {
 			first, manager = entry.Time.Time, entry.Manager
 		}
 	}
@@ -26,7 +29,8 @@ func Creator(object *apiclient.Object) string {
 // Answers reports whether a field manager or an event's source has the name of
 // the hint's controller.
 func (h Hint) Answers(name string) bool {
-	return name != "" && (name == h.Manager || h.resembles(nameOf(name)))
+	alike := name == h.Manager || h.resembles(nameOf(name))
+	return name != "" && alike
 }
 
 // Rival reports whether name is the controller of another of the object's
@@ -58,7 +62,9 @@ func (h Hint) LastWrite(object *apiclient.Object) time.Time {
 		mayBe := !h.isTool(entry.Manager) && !slices.Contains(bystanders, entry.Manager) && !h.Rival(object, entry.Manager)
 		if h.Named() {
 			// A controller may write the status under another name than the rest.
-			mayBe = entry.Manager == h.Manager || mayBe && (entry.Subresource == "status" || h.Answers(entry.Manager))
+			otherName := entry.Subresource == "status" || h.Answers(entry.Manager)
+			underOtherName := mayBe && otherName
+			mayBe = entry.Manager == h.Manager || underOtherName
 		}
 		if mayBe && entry.Time != nil && entry.Time.After(last) {
 			last = entry.Time.Time

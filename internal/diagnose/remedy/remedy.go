@@ -96,8 +96,8 @@ func Retain(volume string) kubegone.Remedy {
 }
 
 // Release returns the remedy for a finalizer that nobody will remove.
-func Release(catalog *wellknown.Catalog, ref kubegone.Ref, finalizer string) *kubegone.Remedy {
-	risk, flags := catalog.Finalizer(schema.GroupKind{Group: ref.Group, Kind: ref.Kind}, finalizer).Risk(), []string{"--finalizer=" + finalizer}
+func Release(catalog *wellknown.Catalog, ref kubegone.Ref, finalizer string, flags ...string) *kubegone.Remedy {
+	risk, flags := catalog.Finalizer(schema.GroupKind{Group: ref.Group, Kind: ref.Kind}, finalizer).Risk(), append([]string{"--finalizer=" + finalizer}, flags...)
 	if refs.Is(ref, apiclient.Secrets) { // which is saved only in a folder that is named
 		risk, flags = risk+" The Secret is saved, with its data, in the folder released-secrets.", append(flags, "--backup=released-secrets")
 	}
