@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -69,7 +70,6 @@ func TestEventsAreReadBeforeTheNamespaceTakesThem(t *testing.T) {
 	s := newScene(t)
 	s.held("settings", "oakum-operator")
 	s.Event("configmap/settings", "Warning", "DeprovisionFailed", "record db-7731 not found")
-	s.tick()
 	eventsGone := func() bool {
 		events, err := s.Clientset.CoreV1().Events(s.Namespace).List(t.Context(), metav1.ListOptions{})
 		return err == nil && len(events.Items) == 0
@@ -78,11 +78,12 @@ func TestEventsAreReadBeforeTheNamespaceTakesThem(t *testing.T) {
 		return delete.Objects(ctx, s.client, s.targets("namespace/$NS"), delete.Options{Order: delete.OrderNone, Progress: progress})
 	})
 	s.Await("the events to go", eventsGone)
-	run.awaitBlocked("oakum-operator")
+	run.awaitBlocked("db-7731")
 
 	result, _ := run.stop()
 	expect.Chain(t, expect.Row(t, result, "configmap/settings").Blockers, `
-		FinalizerPending configmap/settings: said before the delete*record db-7731 not found
+		FinalizerPending configmap/settings
+		  CleanupFailing configmap/settings (inferred): record db-7731 not found
 		  ControllerMissing (inferred)`)
 }
 
@@ -254,6 +255,12 @@ func TestControllerManagerThatIsMissing(t *testing.T) {
 	// It has run, without leader election.
 	s.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: kube-root-ca.crt, namespace: kube-system}}`)
 	s.explains("pvc/data", `FinalizerPending persistentvolumeclaim/data (inferred): kube-controller-manager has not acted`)
+	s.Await("the namespace to be overdue, however often it is nudged", func() bool {
+		s.tick()
+		s.Patch("namespace/empty", `{metadata: {annotations: {kubegone/nudge: "`+time.Now().UTC().Format(time.RFC3339)+`"}}}`)
+		result, _ := s.why("namespace/empty")
+		return strings.Contains(result.Error, "kube-controller-manager has not acted")
+	})
 
 	s.Apply(`{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: kube-controller-manager, namespace: kube-system},
   spec: {holderIdentity: a, leaseDurationSeconds: 15, renewTime: "2020-01-01T00:00:00.000000Z"}}`)

@@ -134,11 +134,14 @@ func TestTheFixEndsTheDeletion(t *testing.T) {
 				s.Await("the controller to delete the pod", func() bool {
 					return s.Terminating("pod/queue") && s.Get("namespace/$NS").Object["status"].(map[string]any)["conditions"] != nil
 				})
+				// Its own write of the conditions brings it back once more, after 5s.
+				s.linger()
+				s.linger()
 				s.DeleteWith("pod/queue", *metav1.NewDeleteOptions(0))
 				s.Await("the namespace to be overdue", func() bool {
 					s.tick()
 					result, _ := s.why("namespace/$NS")
-					return result.RootCauses()[0].Outlook == kubegone.OutlookUnknown
+					return strings.Contains(result.Error, "it sleeps")
 				})
 			},
 			"namespace/$NS", "", // what is left in it depends on the version

@@ -80,7 +80,7 @@ func TestOwnErrorComesBeforeAGuessThatTheControllerIsMissing(t *testing.T) {
 	s := newScene(t)
 	s.CRD("Kiln", kubetest.Namespaced)
 	kiln := s.instance("Kiln", "main", "kiln-operator")
-	s.report(kiln, "kiln-operator", `{phase: Failed, message: cannot deprovision db-7730}`)
+	s.report(kiln, "kiln-operator", `{phase: Failed, message: cannot deprovision db-7730, lastUpdateTime: `+longAgo+`}`)
 	s.tick()
 	s.Delete(kiln)
 

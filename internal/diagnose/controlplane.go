@@ -14,6 +14,7 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/text"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
@@ -95,23 +96,30 @@ func checkControllerManager(advice string) kubegone.Remedy {
 func (e *Explainer) awaitsNamespaceController(ctx context.Context, namespace *apiclient.Object) kubegone.Blocker {
 	b := controlPlanePending(namespace, "waits for the namespace controller")
 	b.Finalizer = wellknown.NamespaceFinalizer
-	changed := namespace.DeletedAt()
-	for _, entry := range namespace.ManagedFields {
-		if entry.Time != nil && entry.Time.After(changed) {
-			changed = entry.Time.Time
-		}
-	}
-	b = e.awaitsControllerManager(ctx, b, namespace, changed)
-	if b.Outlook != kubegone.OutlookUnknown {
-		return b
-	}
 	// Its conditions show that the controller has been at work on the namespace.
+	var acted time.Time
 	if whole, err := cache.Whole[corev1.Namespace](ctx, e.view, namespace); err == nil && len(whole.Status.Conditions) > 0 {
-		b.Message = "waits for the namespace controller of " + controllerManager + ", which has not acted for " + text.Duration(e.now.Sub(changed)) +
+		acted = slices.MaxFunc(lists.Map(whole.Status.Conditions, func(c corev1.NamespaceCondition) time.Time { return c.LastTransitionTime.Time }), time.Time.Compare)
+	}
+	if acted.IsZero() {
+		return e.awaitsControllerManager(ctx, b, namespace, namespace.DeletedAt())
+	}
+	if nudgedAt(namespace).After(acted) {
+		return e.awaitsControllerManager(ctx, b, namespace, nudgedAt(namespace))
+	}
+	b = e.awaitsControllerManager(ctx, b, namespace, acted)
+	if b.Outlook == kubegone.OutlookUnknown {
+		b.Message = "waits for the namespace controller of " + controllerManager + ", which has not acted for " + text.Duration(e.now.Sub(acted)) +
 			"; after it has seen a pod, it sleeps for half that pod's grace period"
 		b.Remedy = remedy.Nudge("Wake it by changing the namespace.", b.Object, e.now)
 	}
 	return b
+}
+
+// nudgedAt returns when an object was last nudged, or the zero time.
+func nudgedAt(object *apiclient.Object) time.Time {
+	at, _ := time.Parse(time.RFC3339, object.Annotations[wellknown.NudgeAnnotation])
+	return at
 }
 
 func controlPlanePending(object *apiclient.Object, message string) kubegone.Blocker {

@@ -207,8 +207,7 @@ func (e *Explainer) unexplained(ctx context.Context, s subject, b kubegone.Block
 // nextStep returns the remedy for a controller that runs and shows no progress. Each step
 // is offered once the one before has shown nothing: its log, a nudge, and a release.
 func (e *Explainer) nextStep(object *apiclient.Object, found evidence) kubegone.Remedy {
-	ref := refs.Of(object)
-	nudged, _ := time.Parse(time.RFC3339, object.Annotations[wellknown.NudgeAnnotation])
+	ref, nudged := refs.Of(object), nudgedAt(object)
 	ignoresNudge := nudged.After(object.DeletedAt()) && min(found.quiet, e.now.Sub(nudged)) >= idleThreshold
 	switch {
 	case len(found.verdict.workloads) > 0 && !e.view.QuotesLogs:

@@ -15,6 +15,9 @@ import (
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
+// clockSkew is how far a controller's clock may be behind the server's.
+const clockSkew = 10 * time.Second
+
 // statusMessage is something that a controller said about an object.
 type statusMessage struct {
 	source, text string
@@ -119,7 +122,7 @@ func eventRemark(event cache.Event, object *apiclient.Object, hint controller.Hi
 	deleted := object.DeletedAt()
 	r = statusMessage{source: "a Warning event", text: join(event.Reason, event.Message), at: event.Last}
 	unchanged := event.First.Before(deleted) && !r.aboutCleanup()
-	r.old = event.Last.Before(deleted) || unchanged
+	r.old = event.Last.Before(deleted.Add(-clockSkew)) || unchanged
 	r.fresh = event.Last.After(deleted) && !r.old
 	own := object.Resource.Custom()
 	if hint.Named() && event.Source != "" {
@@ -170,7 +173,7 @@ func (e *Explainer) statusRemarks(ctx context.Context, object *apiclient.Object,
 		changed := rewritten && !unchanged
 		said[i].fresh = after(r.at) || changed
 		neverRewritten := !written.IsZero() && written.Before(deleted)
-		said[i].old = !said[i].fresh && neverRewritten
+		said[i].old = !said[i].fresh && neverRewritten && cmp.Or(r.at, written).Before(deleted.Add(-clockSkew))
 	}
 	return lists.Without(said, func(r statusMessage) bool { return r.routine && !r.fresh })
 }
