@@ -15,6 +15,7 @@ import (
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/helm"
+	"github.com/kubegone/kubegone/internal/links"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/resolve"
 	"github.com/kubegone/kubegone/internal/text"
@@ -84,7 +85,7 @@ func (d *deletion) reportLeftBehind(ctx context.Context) {
 		case match.Resource.Is(apiclient.StatefulSets) && hasGone:
 			all, _ := d.op.View.ListMetadata(ctx, apiclient.PVCs, apiclient.Query{Namespace: match.Ref.Namespace})
 			set := apiclient.Named(match.Resource, match.Ref.Namespace, match.Ref.Name)
-			claims = append(claims, lists.Where(all, func(claim *apiclient.Object) bool { return resolve.IsClaimOf(claim, set) })...)
+			claims = append(claims, lists.Where(all, func(claim *apiclient.Object) bool { return links.IsClaimOf(claim, set) })...)
 		case match.Object != nil && match.Object.Is(apiclient.PVCs, apiclient.CRDs) && d.first.Item(match.Object.ID) == nil:
 			named = append(named, match.Object)
 		}

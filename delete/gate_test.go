@@ -11,12 +11,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/delete"
 	"github.com/kubegone/kubegone/internal/testing/expect"
 	"github.com/kubegone/kubegone/internal/testing/kubetest"
+	"github.com/kubegone/kubegone/internal/testing/simulate"
 	"github.com/kubegone/kubegone/preflight"
 )
 
@@ -179,5 +181,103 @@ func TestRequestsUnderARateLimitCarryTheSearchOn(t *testing.T) {
 	gone(t, env, "configmap/settings")
 	if lists := requests().Verb("list").Resource("limitranges"); len(lists) > 2 {
 		t.Errorf("one kind was listed %d times", len(lists))
+	}
+}
+
+func TestAProtectedObjectIsSavedWhileItsOwnerIsOnlyTerminating(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply("{" + rbacV1 + ", kind: ClusterRole, metadata: {name: $NS, " + held + "}}")
+	env.Apply(configMap("ledger", keep, ownedBy(env, "clusterrole/$NS")))
+	env.Delete("clusterrole/$NS")
+	namespace := targets(t, env, "namespace/$NS")
+
+	result, err := runOn(t, env, delete.Options{}, append(listed(t, env, configMap("ledger")), namespace...))
+	expect.Status(t, result, err, kubegone.StatusRefused)
+
+	result, err = runOn(t, env, delete.Options{}, filtered(kubegone.Filter{Except: targets(t, env, "configmap/ledger")}, namespace...))
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "namespace/$NS")
+}
+
+func TestAnExceptionHoldsByItsNameWhereverAndWheneverItIsFound(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(configMap("data"), configMap("slow", held)))
+	existing := kubegone.Target{Kind: "Namespace", Name: "default"}
+	except := func(exception kubegone.Target) []kubegone.Target {
+		return filtered(kubegone.Filter{Except: []kubegone.Target{existing, exception}}, targets(t, env, "namespace/$NS")...)
+	}
+
+	result, err := runOn(t, env, delete.Options{}, except(kubegone.Target{Kind: "ConfigMap", Name: "data", DefaultNamespace: "default"}))
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "namespace/$NS")
+
+	lastBackup := once(kubegone.EventRequested, func() {
+		env.Apply(configMap("backup"))
+		env.RemoveFinalizers("configmap/slow")
+	})
+	result, err = runOn(t, env, delete.Options{Progress: lastBackup}, except(kubegone.Target{Kind: "ConfigMap", Name: "backup", Namespace: env.Namespace}))
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	untouched(t, env, "namespace/$NS", "configmap/backup")
+}
+
+func TestAManifestsMarkerHoldsThoughAFilterPassesOverItsObject(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("ledger"))
+	onlyNamespaces := kubegone.Filter{Match: func(object *metav1.PartialObjectMetadata) bool { return object.Kind == "Namespace" }}
+
+	result, err := runOn(t, env, delete.Options{}, filtered(onlyNamespaces, listed(t, env, namespace("$NS"), configMap("ledger", keep))...))
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+}
+
+func TestWhatKubernetesCollectsWithoutAnOwnerIsChecked(t *testing.T) {
+	env := kubetest.New(t)
+	node := env.Node("worker", false)
+	env.Apply(stream(
+		"{apiVersion: v1, kind: Service, metadata: {name: db}, spec: {clusterIP: None}}", "{apiVersion: v1, kind: Endpoints, metadata: {name: db, "+keep+"}}",
+		"{apiVersion: v1, kind: Pod, metadata: {name: db, "+keep+"}, spec: {nodeName: "+node+", tolerations: [{operator: Exists}], containers: [{name: main, image: db}]}}",
+		serviceAccount("db", ""),
+		"{apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token, metadata: {name: db, labels: {kubegone/keep: 'true'}, annotations: {kubernetes.io/service-account.name: db}}}"))
+
+	for _, target := range []string{"service/db", "node/" + node, "serviceaccount/db"} {
+		result, err := run(t, env, delete.Options{Propagation: kubegone.PropagationOrphan}, target)
+		expect.Status(t, result, err, kubegone.StatusRefused)
+		expect.Findings(t, result.Findings, "Blocking Protected */db")
+	}
+}
+
+func TestAReleaseWhoseRecordIsKeptIsRefusedWhole(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(configMap("settings")), "--labels=kubegone/keep=true")
+
+	result, err := runOn(t, env, delete.Options{}, cart(env))
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	untouched(t, env, "configmap/settings")
+}
+
+func TestASecondRunLeavesWhatTheFirstFoundDisowned(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(configMap("settings"), configMap("handed-over"), hookJob("notify", hook("post-delete", 0, ""), simulate.ExitCodeAnnotation+": '3'", "")))
+	env.Patch("configmap/handed-over", "{metadata: {annotations: null, labels: null}}")
+
+	result, err := runOn(t, env, delete.Options{}, cart(env))
+	expect.Status(t, result, err, kubegone.StatusJobFailed)
+	result, err = runOn(t, env, delete.Options{NoHooks: true}, cart(env))
+	expect.Status(t, result, err, kubegone.StatusDone)
+
+	untouched(t, env, "configmap/handed-over")
+}
+
+func TestAJobThatOwnsSomethingKeptLosesItsTTL(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("settings"))
+	save := once(kubegone.EventJob, func() { env.Apply(configMap("backup", keep, ownedBy(env, "job/dump"))) })
+
+	result, err := run(t, env, delete.Options{CleanupJobs: jobs(env, "dump"), Progress: save}, "configmap/settings")
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	if _, expires, _ := unstructured.NestedInt64(env.Get("job/dump").Object, "spec", "ttlSecondsAfterFinished"); expires {
+		t.Error("the Job's TTL is going to take the backup along")
 	}
 }

@@ -217,3 +217,17 @@ func TestCleanupJobDoesNotRunForATargetsSuccessor(t *testing.T) {
 		t.Errorf("the Job ran:\n%s", expect.Text(result))
 	}
 }
+
+func TestASettingThatTheCatalogKnowsExplainsAFailedJobWithoutItsLog(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(configMap("settings"), `{apiVersion: v1, kind: ConfigMap, metadata: {name: confirm}, data: {uninstall: "no"}}`))
+	client := withCatalog(t, env, `pauseFields: [{kind: ConfigMap, name: confirm, job: wipe, when: [{fields: {data.uninstall: ["no"]}}], says: says no}]`)
+	opts := delete.Options{Timeout: ample, CleanupJobs: jobs(env, "wipe", annotated(simulate.ExitCodeAnnotation, "1"))}
+
+	result, err := delete.Objects(t.Context(), client, targets(t, env, "configmap/settings"), opts)
+
+	expect.Status(t, result, err, kubegone.StatusJobFailed)
+	expect.Chain(t, expect.Row(t, result, "job/wipe").Blockers, `
+		JobFailed job/wipe
+		  JobFailed configmap/confirm: says no, so job/wipe refuses to run`)
+}

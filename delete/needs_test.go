@@ -113,3 +113,12 @@ func TestABadOrCircularAnnotationIsNamed(t *testing.T) {
 		Warning PolicyConflict configmap/c: argocd.argoproj.io/sync-wave
 		Warning PolicyConflict configmap/a: config.kubernetes.io/depends-on, which is part of a cycle`)
 }
+
+func TestAFinishedHookDoesNotHoldTheClaimThatItBackedUp(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(claim("data"), hookJob("backup", hook("pre-delete", 0, ""), "", "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]")))
+
+	result, err := runOn(t, env, delete.Options{}, cart(env))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+}

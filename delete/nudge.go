@@ -56,7 +56,8 @@ func (n nudger) isAsleep(namespace *apiclient.Object, now time.Time) bool {
 
 // nudge annotates the terminating objects whose controllers may be asleep.
 func (d *deletion) nudge(ctx context.Context) {
-	if !d.opts.Nudge && !(d.waits && slices.ContainsFunc(d.set.Items(), (*affected.Item).IsNamespace)) {
+	awaitsNamespace := d.waits && slices.ContainsFunc(d.set.Items(), (*affected.Item).IsNamespace)
+	if !d.opts.Nudge && !awaitsNamespace {
 		return
 	}
 	var terminating []*apiclient.Object

@@ -112,9 +112,10 @@ func TestAVolumeThatIsToBeReclaimedIsAwaitedByEveryRun(t *testing.T) {
 	env.Await("the claim to be bound", inPhase("Bound"))
 	env.Await("the claim to know", func() bool { return env.Get("pvc/data").GetAnnotations()["pv.kubernetes.io/bind-completed"] != "" })
 
-	for range 2 {
+	all := []kubegone.Target{{Type: "pvc", Namespace: env.Namespace, All: true}}
+	for _, set := range [][]kubegone.Target{targets(t, env, "pvc/data"), targets(t, env, "pvc/data"), all} {
 		ctx, cancel := context.WithCancel(t.Context())
-		result, err := delete.Objects(ctx, expect.Client(t, env.Config()), targets(t, env, "pvc/data"), delete.Options{Progress: once(kubegone.EventBlocked, cancel)})
+		result, err := delete.Objects(ctx, expect.Client(t, env.Config()), set, delete.Options{Progress: once(kubegone.EventBlocked, cancel)})
 		expect.Status(t, result, err, kubegone.StatusStillPresent)
 		expect.Outcomes(t, result, outcomes{"persistentvolume/*": kubegone.OutcomeStillPresent})
 		env.Await("the volume to be released", inPhase("Released"))

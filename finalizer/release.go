@@ -127,7 +127,7 @@ func (r *release) check(ctx context.Context) error {
 		frees[h.ID] = len(h.inMetadata) == len(h.Finalizers)
 	}
 	var refusals []kubegone.Finding
-	r.freed, refusals = r.Freed(slices.Sorted(maps.Keys(frees)), func(id apiclient.ID) bool { return frees[id] })
+	r.freed, refusals = r.Freed(ctx, slices.Sorted(maps.Keys(frees)), func(id apiclient.ID) bool { return frees[id] })
 	for i, refusal := range refusals {
 		if refusal.Reason == kubegone.ReasonProtected {
 			refusals[i].Remedy = remedy.Describe("To keep it, remove its owner reference or retain its volume first. If it is meant to go, remove the marker.", refusal.Object)

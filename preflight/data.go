@@ -14,7 +14,7 @@ import (
 )
 
 func data(ctx context.Context, set *affected.Set) []kubegone.Finding {
-	return each(set.Items(), ofKind(apiclient.PVs), func(volume *affected.Item) []kubegone.Finding {
+	return each(set.ItemsOf(apiclient.PVs), func(*affected.Item) bool { return true }, func(volume *affected.Item) []kubegone.Finding {
 		claims := set.Parents(volume, graph.Reclaims)
 		if len(claims) == 0 {
 			return nil

@@ -19,7 +19,7 @@ import (
 	"github.com/kubegone/kubegone/internal/text"
 )
 
-func hasFinalizers(m *affected.Item) bool { return len(m.Finalizers) > 0 }
+func hasFinalizers(m *affected.Item) bool { return m.Certain && len(m.Finalizers) > 0 }
 
 func finalizers(ctx context.Context, set *affected.Set) []kubegone.Finding {
 	return each(set.Items(), hasFinalizers, func(m *affected.Item) []kubegone.Finding {

@@ -21,7 +21,7 @@ import (
 )
 
 func ofKind(kinds ...*apiclient.Resource) func(*affected.Item) bool {
-	return func(m *affected.Item) bool { return m.Is(kinds...) }
+	return func(m *affected.Item) bool { return m.Certain && m.Is(kinds...) }
 }
 
 func apis(ctx context.Context, set *affected.Set) []kubegone.Finding {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -57,7 +58,7 @@ func (a *app) filtered(ctx context.Context, s *selectionFlags, namespace string,
 		return targets, nil
 	}
 	for i := range targets {
-		targets[i].Filter = &filter
+		targets[i].Filter = cmp.Or(targets[i].Filter, &filter)
 	}
 	return targets, nil
 }

@@ -3,9 +3,11 @@ package main
 import (
 	"context"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kubegone/kubegone"
@@ -142,9 +144,17 @@ func (a *app) manifestTargets(ctx context.Context, t *targetFlags, namespace str
 	if len(documents) == 0 && !t.preflighted {
 		a.progress.note("warning: the manifest is empty")
 	}
-	documents, err = documents.Select(selector)
+	selected, err := documents.Select(selector)
 	if err != nil {
 		return nil, err
 	}
-	return documents.Targets(), a.checkNamespaces(documents)
+	// A marker protects its object from what is selected, although the object itself is not.
+	targets, never := selected.Targets(), &kubegone.Filter{Match: func(*metav1.PartialObjectMetadata) bool { return false }}
+	for _, target := range documents.Targets() {
+		if target.KeepMarker != "" && !slices.Contains(targets, target) {
+			target.Filter = never
+			targets = append(targets, target)
+		}
+	}
+	return targets, a.checkNamespaces(selected)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/guard"
 	"github.com/kubegone/kubegone/internal/operation"
+	"github.com/kubegone/kubegone/internal/resolve"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
@@ -86,6 +87,8 @@ func (s *Set) approved() (sets.Set[apiclient.ID], error) {
 	case plan.PlanFor == "", plan.PlanFor == s.PlanFor():
 	case server != s.call.Reader.Server():
 		return nil, operation.Invalid("the plan is for the cluster at %s, and this one is at %s", text.Printable(server), s.call.Reader.Server())
+	case slices.ContainsFunc(s.selection.Matches, resolve.Match.Unserved):
+		// A target cannot be recognised once its kind has gone. The plan binds all the same.
 	default:
 		return nil, operation.Invalid("the plan is for other targets")
 	}

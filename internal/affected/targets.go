@@ -12,12 +12,14 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/guard"
 	"github.com/kubegone/kubegone/internal/helm"
 	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/links"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/resolve"
@@ -47,7 +49,9 @@ func choose(ctx context.Context, c *operation.Call, targets []kubegone.Target, i
 		return match.Ref.Namespace
 	}))
 	for _, exception := range selection.Exceptions {
-		s.query.Others = append(s.query.Others, exception.Object)
+		if !exception.Absent {
+			s.query.Others = append(s.query.Others, exception.Object)
+		}
 	}
 	for _, match := range lists.Where(selection.Matches, resolve.Match.ByLabel) {
 		s.query.Others = append(append(s.query.Others, match.Object), match.LabelFrom...)
@@ -82,10 +86,12 @@ func newPolicy(catalog *wellknown.Catalog, intent Intent, selection *resolve.Sel
 		Catalog: catalog, IgnoreKeep: intent.IgnoreKeep || intent.observes, DeleteInstances: intent.DeleteInstances, AcceptGaps: intent.AcceptGaps,
 		Named: sets.New[apiclient.ID](), Releases: sets.New[helm.ID](), Markers: map[apiclient.ID]string{},
 	}
-	for _, match := range selection.Matches {
+	for _, match := range slices.Concat(selection.Matches, selection.Unchosen) {
 		if match.Target.KeepMarker != "" {
 			policy.Markers[refs.ID(match.Ref)] = match.Target.KeepMarker
 		}
+	}
+	for _, match := range selection.Matches {
 		if match.Target.HelmRelease == "" {
 			policy.Named.Insert(refs.ID(match.Ref))
 		} else {
@@ -125,6 +131,8 @@ func (s *Set) addMatch(ctx context.Context, match resolve.Match) {
 		return // it can be called neither kept nor this call's to wait for
 	}
 	switch {
+	case match.IsRecord(): // a release cannot go without it, so the gate refuses if it has to stay
+		s.targets, s.query.Roots = append(s.targets, match), append(s.query.Roots, object)
 	case excepted, s.skipsForItsMarker(match):
 		s.kept, s.query.Others = append(s.kept, match), append(s.query.Others, object)
 	case match.Target.AllKinds && s.isControlled(object):
@@ -165,6 +173,12 @@ func (s *Set) addMissing(ctx context.Context, match resolve.Match) {
 				refusal.Check = "rights"
 			}
 			row.Outcome, s.forbidden = kubegone.OutcomeRefused, append(s.forbidden, refusal)
+		}
+	case match.Target.HelmRelease != "" && match.Release == nil:
+		// It may have contained its own namespace, and lost its records with that.
+		_, err := s.View().Metadata(ctx, apiclient.Namespaces, "", match.Ref.Namespace)
+		if cache.Absent(err) {
+			s.query.Absent = append(s.query.Absent, inventory.Absent{StandIn: apiclient.Named(apiclient.Namespaces, "", match.Ref.Namespace)})
 		}
 	case match.Resource != nil:
 		standIn := apiclient.NewObject(match.Resource, metav1.ObjectMeta{Namespace: match.Ref.Namespace, Name: match.Ref.Name, UID: match.Ref.UID})
@@ -210,15 +224,16 @@ func (s *Set) keepWhatTakesAnException() {
 		edges = edges[:1]
 	}
 	taken := map[apiclient.ID]resolve.Exception{}
-	for _, exception := range s.selection.Exceptions {
-		if cascade.Has(exception.ID) && !s.graph.IsLeaving(exception.ID) {
-			for _, id := range s.graph.Ancestors(exception.ID, edges...) {
+	for _, object := range cascade.Objects {
+		exception := resolve.Exception{Object: object, Why: s.policy.Exception(object)}
+		if exception.Why != "" && s.graph.CanBeSaved(object.ID) {
+			for _, id := range s.graph.Ancestors(object.ID, edges...) {
 				taken[id] = cmp.Or(taken[id], exception)
 			}
 		}
 	}
 	takes := func(match resolve.Match) bool {
-		return taken[match.Object.ID].Object != nil && !match.Object.Terminating()
+		return taken[match.Object.ID].Object != nil && !match.Object.Terminating() && !match.IsRecord()
 	}
 	s.call.Report(lists.Map(lists.Where(s.targets, takes), func(match resolve.Match) kubegone.Finding {
 		exception := taken[match.Object.ID]
@@ -270,8 +285,14 @@ func (s *Set) keepWhatInheritsItsLabel() {
 		}
 	}
 	s.keep(func(match resolve.Match) bool {
-		if !match.ByLabel() || match.Object.Terminating() {
+		isOfException := func(exception resolve.Exception) bool {
+			return !exception.Absent && links.IsClaimOf(match.Object, exception.Object)
+		}
+		switch {
+		case !match.ByLabel(), match.Object.Terminating():
 			return false
+		case slices.ContainsFunc(s.selection.Exceptions, isOfException): // even if StatefulSets cannot be listed
+			return true
 		}
 		sources := s.controllers(match.Object)
 		for _, source := range match.LabelFrom {

@@ -4,11 +4,15 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/helm"
+	"github.com/kubegone/kubegone/internal/links"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/resolve"
 	"github.com/kubegone/kubegone/internal/wellknown"
@@ -47,6 +51,10 @@ func (s *Set) chooseHooks() {
 			continue
 		}
 		u.PreDelete = s.withNamespace(u, "pre-delete", release.Revision.PreDelete, isGoing)
+		for i, hook := range u.PreDelete {
+			// Its pod would hold the claim for as long as it exists.
+			u.PreDelete[i].DeleteOnSuccess = hook.DeleteOnSuccess || s.mountsAnItem(u, hook)
+		}
 		u.PostDelete = s.withNamespace(u, "post-delete", release.Revision.PostDelete, func(namespace resolve.Match) bool {
 			return isGoing(namespace) || s.Item(refs.ID(namespace.Ref)) != nil
 		})
@@ -55,6 +63,15 @@ func (s *Set) chooseHooks() {
 			s.call.Emit(kubegone.EventJob, u.Ref(), "the pre-delete hooks of "+u.Ref().String()+" completed in an earlier run")
 		}
 	}
+}
+
+func (s *Set) mountsAnItem(u *Uninstall, hook helm.Hook) bool {
+	data, _ := hook.Object.MarshalJSON() // it came from JSON
+	spec, _ := controller.PodSpecOf(data)
+	_, claims := links.Volumes(&corev1.Pod{Spec: spec})
+	return slices.ContainsFunc(s.ItemsOf(apiclient.PVCs), func(claim *Item) bool {
+		return claim.Namespace == u.TargetOf(hook.Object).Namespace && slices.Contains(claims, claim.Name)
+	})
 }
 
 // preDeleteDone returns when the pre-delete hooks last completed, or zero. They may need the

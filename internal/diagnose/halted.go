@@ -45,7 +45,6 @@ func (e *Explainer) missingDefinition(ctx context.Context, object *apiclient.Obj
 
 // Paused explains what tells an object's controller to leave it alone, if anything does.
 func (e *Explainer) Paused(ctx context.Context, object *apiclient.Object) []kubegone.Blocker {
-	const risk = "The controller runs its cleanup, which the pause may have been meant to prevent."
 	b := kubegone.Blocker{Reason: kubegone.ReasonFinalizerPending, Object: refs.Of(object), Outlook: kubegone.OutlookNeedsAction}
 	catalog, kind := e.view.Catalog(), object.Resource.GroupKind()
 	if mark := catalog.PauseMarker(object); mark.Key != "" {
@@ -54,7 +53,7 @@ func (e *Explainer) Paused(ctx context.Context, object *apiclient.Object) []kube
 			noun, command = "label", "kubectl label"
 		}
 		b.Message, b.Inferred = "is paused by the "+noun+" "+mark.Key+", so its controller is not likely to clean up", true
-		b.Remedy = remedy.On("Remove that "+noun+".", risk, command, b.Object, mark.Key+"-")
+		b.Remedy = remedy.On("Remove that "+noun+".", resumeRisk, command, b.Object, mark.Key+"-")
 		return []kubegone.Blocker{b}
 	}
 	if !object.Resource.Custom() || !e.deep(object) {
@@ -65,18 +64,43 @@ func (e *Explainer) Paused(ctx context.Context, object *apiclient.Object) []kube
 		if !entry.Covers(kind) {
 			subjects, _ = e.named(ctx, wellknown.ObjectName{GroupKind: entry.On.GroupKind(), Namespace: object.Namespace, Name: object.Labels[entry.NameLabel]})
 		}
-		for _, subject := range subjects {
-			whole, err := cache.Whole[cache.Untyped](ctx, e.view, subject)
-			if err != nil || !entry.Holds(whole.Fields) {
-				continue
-			}
-			b.Object, b.Message = refs.Of(subject), entry.Says+", so its controller does not clean up"
-			b.Remedy = remedy.Describe("Change that.", b.Object)
-			if entry.Patch != "" {
-				b.Remedy = remedy.Patch(b.Remedy.Text, b.Object, risk, strings.ReplaceAll(entry.Patch, "{now}", e.now.UTC().Format(time.RFC3339)))
-			}
-			return []kubegone.Blocker{b}
+		if found := e.pausedBy(ctx, entry, subjects, "its controller does not clean up"); found != nil {
+			return found
 		}
+	}
+	return nil
+}
+
+const resumeRisk = "The cleanup runs, which the pause may have been meant to prevent."
+
+// jobPaused returns the setting that the catalog says makes a Job fail, if that holds.
+func (e *Explainer) jobPaused(ctx context.Context, job *apiclient.Object) (found []kubegone.Blocker) {
+	for _, entry := range e.view.Catalog().PausesOfJob(job.Name) {
+		subjects, _ := e.named(ctx, wellknown.ObjectName{GroupKind: entry.On.GroupKind(), Namespace: job.Namespace, Name: entry.Name})
+		found = append(found, e.pausedBy(ctx, entry, subjects, "job/"+job.Name+" refuses to run")...)
+	}
+	return found
+}
+
+// pausedBy returns the first of some objects that is in an entry's state.
+func (e *Explainer) pausedBy(ctx context.Context, entry *wellknown.PauseField, subjects []*apiclient.Object, effect string) []kubegone.Blocker {
+	for _, subject := range subjects {
+		whole, err := cache.Whole[cache.Untyped](ctx, e.view, subject)
+		if err != nil || !entry.Holds(whole.Fields) {
+			continue
+		}
+		ref := refs.Of(subject)
+		b := kubegone.Blocker{
+			Reason: kubegone.ReasonFinalizerPending, Object: ref, Outlook: kubegone.OutlookNeedsAction,
+			Message: entry.Says + ", so " + effect, Remedy: remedy.Describe("Change that.", ref),
+		}
+		if entry.Job != "" {
+			b.Reason = kubegone.ReasonJobFailed
+		}
+		if entry.Patch != "" {
+			b.Remedy = remedy.Patch(b.Remedy.Text, ref, resumeRisk, strings.ReplaceAll(entry.Patch, "{now}", e.now.UTC().Format(time.RFC3339)))
+		}
+		return []kubegone.Blocker{b}
 	}
 	return nil
 }

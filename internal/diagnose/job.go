@@ -67,6 +67,9 @@ func (e *Explainer) Job(ctx context.Context, job *batchv1.Job) kubegone.Blocker 
 			causes = []kubegone.Blocker{trouble}
 		}
 	}
+	if paused := e.jobPaused(ctx, object); len(paused) > 0 && job.Status.Failed > 0 {
+		causes = paused
+	}
 
 	switch {
 	case failed != nil:

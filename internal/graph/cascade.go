@@ -149,7 +149,8 @@ func (w *walk) destroys(edge Edge) bool {
 	if edge.Type == Owns {
 		return w.losesItsOwners(edge.To)
 	}
-	return edge.Type != Binds && !(edge.Uncertain && w.certainty == onlyCertain)
+	isFollowed := !edge.Uncertain || w.certainty == alsoPossible
+	return edge.Type != Binds && isFollowed
 }
 
 func (w *walk) losesItsOwners(id apiclient.ID) bool {

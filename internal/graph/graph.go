@@ -24,6 +24,8 @@ const (
 	Prunes
 	// Reclaims leads from a claim to the volume whose data is deleted with it.
 	Reclaims
+	// Collects leads to an object that Kubernetes deletes afterwards without an owner reference.
+	Collects
 	// Binds leads from a claim to a volume that it needs. It destroys nothing.
 	Binds
 )
@@ -123,6 +125,12 @@ func (g *Graph) IsLive(id apiclient.ID) bool {
 // IsLeaving reports whether an object goes even if nothing more is deleted.
 func (g *Graph) IsLeaving(id apiclient.ID) bool { return g.leaving.Has(id) }
 
+// CanBeSaved reports whether an object is live, and so is any namespace or CRD that it is in.
+// One that is only to follow a terminating owner, manager or claim can still be taken from it.
+func (g *Graph) CanBeSaved(id apiclient.ID) bool {
+	return g.IsLive(id) && lists.All(g.Parents(id, Contains), g.IsLive)
+}
+
 // Parents returns the objects from which an edge of one of the types leads to an object.
 func (g *Graph) Parents(id apiclient.ID, types ...EdgeType) (parents []apiclient.ID) {
 	for _, edge := range g.in[id] {
@@ -144,7 +152,7 @@ func (g *Graph) Children(id apiclient.ID, types ...EdgeType) (children []apiclie
 }
 
 // Destroying are the types of edge that take an object along.
-var Destroying = []EdgeType{Owns, Contains, Prunes, Reclaims}
+var Destroying = []EdgeType{Owns, Contains, Prunes, Reclaims, Collects}
 
 // Ancestors returns an object, and then all from which edges of some types lead to it.
 func (g *Graph) Ancestors(id apiclient.ID, types ...EdgeType) []apiclient.ID {

@@ -52,7 +52,7 @@ type Violation struct {
 }
 
 // Check returns what has to stay, and would go with some roots. It passes over what is
-// leaving whatever the call does, since a refusal would not save that.
+// leaving whatever the call does, unless that is protected and a refusal can still save it.
 func (p *Policy) Check(g *graph.Graph, roots []apiclient.ID, propagation kubegone.Propagation) (violations []Violation) {
 	c := &checker{Policy: p, graph: g, cascade: g.Cascade(lists.Where(roots, g.IsLive), propagation)}
 	c.withoutCRDs = sync.OnceValue(func() graph.Cascade {
@@ -65,7 +65,8 @@ func (p *Policy) Check(g *graph.Graph, roots []apiclient.ID, propagation kubegon
 	c.prunedReleases = sync.OnceValue(c.findPrunedReleases)
 	for _, object := range c.cascade.Objects {
 		root := g.Object(c.cascade.Root(object.ID))
-		if root != object && g.IsLeaving(object.ID) {
+		isSavedForItsOwnSake := p.Protects(object) && g.CanBeSaved(object.ID)
+		if root != object && g.IsLeaving(object.ID) && !isSavedForItsOwnSake {
 			continue
 		}
 		for _, rule := range rules {
@@ -143,7 +144,7 @@ func (c *checker) protected(object *apiclient.Object) *Violation {
 func (c *checker) keptClaim(volume *apiclient.Object) *Violation {
 	for _, id := range c.graph.Parents(volume.ID, graph.Binds) {
 		claim := c.graph.Object(id)
-		stays := !c.cascade.Has(id) && !c.graph.IsLeaving(id)
+		stays := !c.cascade.Has(id) && c.graph.CanBeSaved(id)
 		if stays && c.Protects(claim) {
 			return &Violation{Reason: KeptClaim, Through: claim}
 		}
@@ -222,8 +223,10 @@ func (c *checker) notInPlan(object *apiclient.Object) *Violation {
 func (c *checker) isApproved(object *apiclient.Object, depth int) bool {
 	const deepest = 3 // a CronJob's Job's pod, in a graph that may have cycles
 	switch {
-	case c.Approved.Has(object.ID), object.UID == "", object.MadeByKubernetes(), object.Is(apiclient.Leases, apiclient.Endpoints):
+	case c.Approved.Has(object.ID), object.UID == "", object.MadeByKubernetes():
 		return true
+	case object.Is(apiclient.Leases, apiclient.Endpoints): // workloads and Services make these without owning them
+		return !slices.Contains(c.Targets, object.ID)
 	case object.Is(apiclient.PVCs, apiclient.PVs), depth == deepest:
 		return false
 	case object.Annotations[wellknown.CleanupJobRunAnnotation] != "":
@@ -252,7 +255,7 @@ func (c *checker) unsearched() (violations []Violation) {
 
 // Refuses reports whether a gap is a broken kind inside a container or behind a claim.
 func (p *Policy) Refuses(g *graph.Graph, gap graph.Gap) bool {
-	belowAnOwner := gap.Type == graph.Owns || gap.Type == graph.Prunes
+	belowAnOwner := gap.Type == graph.Owns || gap.Type == graph.Prunes || gap.Type == graph.Collects
 	return gap.Cause() == graph.Broken && !belowAnOwner && !p.AcceptGaps && p.MayHide(g, gap)
 }
 

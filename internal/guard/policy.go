@@ -77,7 +77,8 @@ func (p *Policy) Exception(object *apiclient.Object) string {
 	if len(p.exceptions) == 0 {
 		return ""
 	}
-	return cmp.Or(p.exceptions[byUID(object)], p.exceptions[byName(object)])
+	inAnyNamespace := exceptionKey{kind: object.Resource.GroupKind(), name: object.Name}
+	return cmp.Or(p.exceptions[byUID(object)], p.exceptions[byName(object)], p.exceptions[inAnyNamespace])
 }
 
 // KeepMarker returns the marker that asks for an object to be kept, or "". It is too late

@@ -1,12 +1,8 @@
 package inventory
 
 import (
-	"cmp"
 	"context"
 	"slices"
-
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
@@ -33,6 +29,8 @@ var edgeReaders = []edgeReader{
 	(*Inventory).prunedByManager,
 	(*Inventory).applySetMembers,
 	(*Inventory).tokensOfAccount,
+	(*Inventory).endpointsOfService,
+	(*Inventory).podsOfNode,
 	(*Inventory).definedCRDs,
 }
 
@@ -40,7 +38,6 @@ var edgeReaders = []edgeReader{
 func (inv *Inventory) follow(ctx context.Context, objects []*apiclient.Object) {
 	inv.followed.Insert(apiclient.IDs(objects)...)
 	inv.addContents(ctx, lists.Where(objects, (*apiclient.Object).IsContainer))
-	inv.addReleasedVolumes(ctx, objects)
 	for i, findings := range parallel.Map(objects, func(object *apiclient.Object) []found {
 		if inv.gone.Has(object.ID) {
 			return nil
@@ -108,23 +105,6 @@ func (inv *Inventory) addContents(ctx context.Context, containers []*apiclient.O
 			inv.addGaps(graph.Gap{Type: graph.Contains, Of: container.ID, Resource: failed.Resource, Err: failed.Err})
 		}
 	}
-}
-
-// tokensOfAccount reads the Secrets that the token controller deletes with a ServiceAccount.
-func (inv *Inventory) tokensOfAccount(ctx context.Context, account *apiclient.Object) (f found) {
-	if !account.Is(apiclient.ServiceAccounts) || inv.emptied.Has(account.Namespace) {
-		return f
-	}
-	query := apiclient.Query{Namespace: account.Namespace, Fields: "type=" + string(corev1.SecretTypeServiceAccountToken)}
-	secrets, err := inv.view.ListMetadata(ctx, apiclient.Secrets, query)
-	f.gap(graph.Prunes, account, apiclient.Secrets, err)
-	for _, secret := range secrets {
-		uid := cmp.Or(types.UID(secret.Annotations[corev1.ServiceAccountUIDKey]), account.UID)
-		if secret.Annotations[corev1.ServiceAccountNameKey] == account.Name && uid == account.UID {
-			f.edge(graph.Edge{From: account.ID, Type: graph.Prunes}, secret)
-		}
-	}
-	return f
 }
 
 func (inv *Inventory) addEdge(edge graph.Edge) {

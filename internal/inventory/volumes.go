@@ -3,16 +3,16 @@ package inventory
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/graph"
+	"github.com/kubegone/kubegone/internal/links"
 	"github.com/kubegone/kubegone/internal/lists"
 )
 
@@ -64,36 +64,48 @@ func (inv *Inventory) claimOfVolume(ctx context.Context, object *apiclient.Objec
 }
 
 // addReleasedVolumes adds the volumes that have yet to follow claims which went before the
-// call. Those claims were in one of the objects, or one of the objects stands in for them.
-func (inv *Inventory) addReleasedVolumes(ctx context.Context, objects []*apiclient.Object) {
-	namespaces, claims := sets.New[string](), map[types.NamespacedName]*apiclient.Object{}
-	for _, object := range objects {
-		switch {
-		case object.IsNamespace():
-			namespaces.Insert(object.Name)
-		case object.Is(apiclient.PVCs) && isStandIn(object):
-			claims[types.NamespacedName{Namespace: object.Namespace, Name: object.Name}] = object
+// call, and which one of the objects would have taken along.
+func (inv *Inventory) addReleasedVolumes(ctx context.Context, objects []*apiclient.Object, absent []Absent) {
+	takers := lists.Where(objects, (*apiclient.Object).IsNamespace)
+	for _, a := range absent {
+		isNew := slices.Contains(apiclient.IDs(objects), a.StandIn.ID)
+		// A claim's labels have gone with it.
+		isKnowable := a.Selector == nil || a.Selector.Empty()
+		if isNew && isKnowable && a.StandIn.Is(apiclient.PVCs, apiclient.StatefulSets) {
+			takers = append(takers, a.StandIn)
 		}
 	}
-	if namespaces.Len()+len(claims) == 0 || inv.view.MayList(ctx, apiclient.PVs, "") != nil {
+	if len(takers) == 0 || inv.view.MayList(ctx, apiclient.PVs, "") != nil {
 		return
 	}
 	volumes, err := cache.List[corev1.PersistentVolume](ctx, inv.view, apiclient.PVs, apiclient.Query{})
 	if apiclient.Inconclusive(err) {
-		inv.addGaps(graph.Gap{Of: objects[0].ID, Resource: apiclient.PVs, Err: err})
+		inv.addGaps(graph.Gap{Of: takers[0].ID, Resource: apiclient.PVs, Err: err})
 	}
 	for _, volume := range lists.Where(volumes, awaitsDeletion) {
 		bound := volume.Spec.ClaimRef
-		standIn := claims[types.NamespacedName{Namespace: bound.Namespace, Name: bound.Name}]
-		if standIn == nil && !namespaces.Has(bound.Namespace) {
+		claim := apiclient.NewObject(apiclient.PVCs, metav1.ObjectMeta{Namespace: bound.Namespace, Name: bound.Name, UID: bound.UID})
+		i := slices.IndexFunc(takers, func(taker *apiclient.Object) bool { return wouldTake(taker, claim) })
+		if i < 0 {
 			continue
 		}
-		claim := cmp.Or(standIn, apiclient.NewObject(apiclient.PVCs, metav1.ObjectMeta{Namespace: bound.Namespace, Name: bound.Name, UID: bound.UID}))
 		object := apiclient.NewObject(apiclient.PVs, volume.ObjectMeta)
 		inv.addGone(claim)
 		inv.add(object)
+		inv.addEdge(graph.Edge{From: takers[i].ID, To: claim.ID, Type: graph.Contains})
 		inv.addEdge(graph.Edge{From: claim.ID, To: object.ID, Type: graph.Reclaims})
 	}
+}
+
+// wouldTake reports whether a namespace or a stand-in may have taken a claim along.
+func wouldTake(taker, claim *apiclient.Object) bool {
+	switch {
+	case taker.IsNamespace():
+		return taker.Name == claim.Namespace
+	case taker.Is(apiclient.StatefulSets):
+		return links.IsClaimOf(claim, taker)
+	}
+	return cmp.Or(taker.Namespace, claim.Namespace) == claim.Namespace && cmp.Or(taker.Name, claim.Name) == claim.Name && cmp.Or(taker.UID, claim.UID) == claim.UID
 }
 
 // awaitsDeletion reports whether a volume's claim has gone, and its data is to be deleted.

@@ -238,12 +238,12 @@ func (r *Runner) isInUse(ctx context.Context, s Sequence, leftover *apiclient.Ob
 	case run == r.run:
 		return false
 	case runs(refs.Of(leftover)):
-		return r.stateOf(ctx, leftover) == underWay
+		return r.stateOf(ctx, leftover, noticeTime) == underWay
 	case run != "" && r.call.Reader.Now().Sub(leftover.CreationTimestamp.Time) < startTime:
 		return true
 	}
 	return slices.ContainsFunc(s.existing(ctx, r.call), func(p placed) bool {
-		return runs(refs.Of(p.live)) && runOf(p.live) == run && r.stateOf(ctx, p.live) == underWay
+		return runs(refs.Of(p.live)) && runOf(p.live) == run && r.stateOf(ctx, p.live, noticeTime) == underWay
 	})
 }
 
@@ -258,14 +258,15 @@ const (
 	failed
 )
 
-func (r *Runner) stateOf(ctx context.Context, object *apiclient.Object) jobState {
+// stateOf takes a Job to be under way until some notice after its end.
+func (r *Runner) stateOf(ctx context.Context, object *apiclient.Object, notice time.Duration) jobState {
 	r.call.View.Expire()
 	explainer := diagnose.New(r.call.View, nil)
 	var trouble kubegone.Blocker
 	if object.Is(apiclient.Jobs) {
 		job, err := apiclient.Get[batchv1.Job](ctx, r.call.Reader, apiclient.Jobs, object.Namespace, object.Name)
 		switch {
-		case err != nil, r.call.Reader.Now().Sub(diagnose.JobEnd(job)) < noticeTime:
+		case err != nil, r.call.Reader.Now().Sub(diagnose.JobEnd(job)) < notice:
 			return underWay
 		case diagnose.JobComplete(job):
 			return succeeded

@@ -2,9 +2,11 @@ package jobs
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone"
@@ -35,6 +37,9 @@ func (r *Runner) removeOne(ctx context.Context, deleter *guard.Deleter, object *
 		}
 	})
 	if len(violations) > 0 {
+		if object.Is(apiclient.Jobs) && runOf(object) != "" { // or its TTL would do what the gate has refused
+			_, _ = r.writer.Patch(ctx, apiclient.At(object), types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"ttlSecondsAfterFinished":null}}`, object.UID))
+		}
 		refusal := guard.Findings(violations)[0]
 		return &obstacle{message: refusal.String(), advice: refusal.Remedy.Text}
 	}
@@ -82,7 +87,7 @@ func (r *Runner) failedLeftovers(ctx context.Context, s Sequence) (leftovers []*
 	for _, p := range s.existing(ctx, r.call) {
 		switch isJob := runs(refs.Of(p.live)); {
 		case !r.isLeftover(s, p.Hook, p.live):
-		case isJob && r.stateOf(ctx, p.live) == failed:
+		case isJob && r.stateOf(ctx, p.live, 0) == failed:
 			leftovers, anyFailed = append(leftovers, p.live), true
 		case !isJob && runOf(p.live) != "":
 			leftovers = append(leftovers, p.live)

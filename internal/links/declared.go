@@ -66,7 +66,8 @@ func (r *orderReader) badValue(object *apiclient.Object, key string) {
 
 func (r *orderReader) annotation(entry *wellknown.OrderAnnotation, object *apiclient.Object, key string) {
 	var before, after []*apiclient.Object
-	value, ok := object.Annotations[key], true
+	var ok bool
+	value := object.Annotations[key]
 	switch entry.Syntax {
 	case wellknown.Needs:
 		after, ok = r.needs(value)

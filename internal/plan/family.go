@@ -96,7 +96,7 @@ func (f *family) takenAlongBy(n, start *Node, below []apiclient.ID) []apiclient.
 		return nil
 	}
 	// What may not be deleted itself can only go with its manager or container.
-	others := lists.Without(slices.Concat(f.graph.Parents(n.ID, graph.Prunes, graph.Reclaims), slices.Sorted(slices.Values(f.graph.Parents(n.ID, graph.Contains)))), inCycle)
+	others := lists.Without(slices.Concat(f.graph.Parents(n.ID, graph.Prunes, graph.Reclaims, graph.Collects), slices.Sorted(slices.Values(f.graph.Parents(n.ID, graph.Contains)))), inCycle)
 	return others[:min(1, len(others))]
 }
 

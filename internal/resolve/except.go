@@ -17,6 +17,9 @@ type Exception struct {
 	*apiclient.Object
 	// Why continues a sentence about it.
 	Why string
+	// Absent says that no such object was found. One may yet appear or, if it has no namespace,
+	// be found in any.
+	Absent bool
 }
 
 // addExceptions reads what the targets' filters except. If one cannot be read, no match is
@@ -43,6 +46,8 @@ func (s *Selection) addExceptions(ctx context.Context, c *operation.Call) error 
 			objects = append(objects, e.Object)
 		case e.Err == nil:
 			// One that names no namespace, and is not in the default one, may mean any.
+			resource := cmp.Or(e.Resource, &apiclient.Resource{Group: e.Ref.Group, Kind: e.Ref.Kind, Namespaced: true})
+			s.Exceptions = append(s.Exceptions, Exception{apiclient.Named(resource, e.Target.Namespace, e.Ref.Name), "is excepted", true})
 			objects = append(objects, lists.Where(byName[e.Ref.Name], func(namesake *apiclient.Object) bool {
 				return e.Target.Namespace == "" && e.Resource != nil && namesake.Is(e.Resource)
 			})...)
@@ -59,7 +64,7 @@ func (s *Selection) addExceptions(ctx context.Context, c *operation.Call) error 
 		return operation.Invalid("nothing that is excepted exists, such as %s, so every target would go; to mean that, give no exceptions", diagnose.Where(found[0].Ref))
 	}
 	for _, object := range objects {
-		s.Exceptions = append(s.Exceptions, Exception{object, "is excepted"})
+		s.Exceptions = append(s.Exceptions, Exception{Object: object, Why: "is excepted"})
 	}
 	return nil
 }

@@ -2,22 +2,12 @@ package resolve
 
 import (
 	"context"
-	"regexp"
-	"strings"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/links"
 	"github.com/kubegone/kubegone/internal/lists"
 )
-
-// ordinal ends the name of a claim that a StatefulSet made.
-var ordinal = regexp.MustCompile(`-\d+$`)
-
-// IsClaimOf reports whether a claim is named as those that a StatefulSet makes.
-func IsClaimOf(claim, set *apiclient.Object) bool {
-	isNumbered := claim.Namespace == set.Namespace && ordinal.MatchString(claim.Name)
-	return isNumbered && strings.HasSuffix(ordinal.ReplaceAllString(claim.Name, ""), "-"+set.Name)
-}
 
 // ByLabel reports whether a label selector chose the match's object.
 func (match Match) ByLabel() bool { return match.Object != nil && match.Target.LabelSelector != "" }
@@ -32,8 +22,8 @@ func withLabelSources(ctx context.Context, view *cache.View, match Match) Match 
 		return match
 	case object.Is(apiclient.Endpoints):
 		resource, isSource = apiclient.Services, func(service *apiclient.Object) bool { return service.Name == object.Name }
-	case object.Is(apiclient.PVCs) && ordinal.MatchString(object.Name):
-		resource, isSource = apiclient.StatefulSets, func(set *apiclient.Object) bool { return IsClaimOf(object, set) }
+	case object.Is(apiclient.PVCs) && links.IsNumbered(object):
+		resource, isSource = apiclient.StatefulSets, func(set *apiclient.Object) bool { return links.IsClaimOf(object, set) }
 	default:
 		return match
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/text"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // Release is a Helm release. Its objects and its records are among the matches.
@@ -26,6 +27,8 @@ type Release struct {
 	// Records are oldest first, and Revision is what the last of them says.
 	Records  []*apiclient.Object
 	Revision *helm.Revision
+	// Annotates says that its objects name it, which old versions of Helm did not have them do.
+	Annotates bool
 }
 
 // Latest returns the newest record.
@@ -67,6 +70,8 @@ func (s *Selection) addRelease(ctx context.Context, c *operation.Call, target ku
 		return err
 	}
 	matches, err := release.readObjects(ctx, c, revisions, byDryRun)
+	release.Annotates = release.Latest().Annotations[wellknown.ObjectsAnnotatedAnnotation] == "true" ||
+		slices.ContainsFunc(matches, func(match Match) bool { return match.owner() == id })
 	for _, record := range records {
 		matches = append(matches, Match{Ref: refs.Of(record), Resource: record.Resource, Object: record})
 	}

@@ -39,7 +39,8 @@ func (s *Selection) addUnrecorded(ctx context.Context, c *operation.Call, whole 
 	}
 	// An uninstall leaves what is marked, and a controller copies annotations to what it owns.
 	left := lists.Where(listing.Objects, func(object *apiclient.Object) bool {
-		return helm.OwnerOf(&object.ObjectMeta) == id && len(object.OwnerReferences) == 0 && view.Catalog().KeepMarker(object).Key == ""
+		mayBeCopy := len(object.OwnerReferences) > 0 || object.Is(apiclient.ReplicaSets, apiclient.ControllerRevisions)
+		return helm.OwnerOf(&object.ObjectMeta) == id && !mayBeCopy && view.Catalog().KeepMarker(object).Key == ""
 	})
 	if len(left) == 0 || whole.Err != nil {
 		s.Matches = append(s.Matches, whole)
@@ -82,30 +83,22 @@ func recordsElsewhere(ctx context.Context, c *operation.Call, id helm.ID) []*api
 	return nil
 }
 
-// disowned returns a test for an object that has the name of one of its release's, and is
-// not the release's own. Old versions of Helm did not mark what they made.
-func (s *Selection) disowned() func(Match) bool {
-	marking := sets.New[*Release]()
-	for _, match := range s.Matches {
-		if match.Release != nil && match.owner() == match.Release.ID {
-			marking.Insert(match.Release)
-		}
+// disowned reports whether an object has the name of one of its release's, and is not the
+// release's own.
+func disowned(match Match) bool {
+	switch {
+	case match.Release == nil, match.Object == nil, match.IsRecord(), match.DeleteOnly:
+		return false
+	case match.owner() != helm.ID{}:
+		return match.owner() != match.Release.ID
 	}
-	return func(match Match) bool {
-		switch {
-		case match.Release == nil, match.Object == nil, match.IsRecord(), match.DeleteOnly:
-			return false
-		case match.owner() != helm.ID{}:
-			return match.owner() != match.Release.ID
-		}
-		return marking.Has(match.Release) || match.Object.CreationTimestamp.After(match.Release.Latest().CreationTimestamp.Add(time.Minute))
-	}
+	return match.Release.Annotates || match.Object.CreationTimestamp.After(match.Release.Latest().CreationTimestamp.Add(time.Minute))
 }
 
 // exceptWhatReleasesLost leaves, and warns of, the objects that a release lists and does not
 // own, unless the call is about them for another reason.
 func (s *Selection) exceptWhatReleasesLost(c *operation.Call) {
-	disowned, wanted := s.disowned(), sets.New[kubegone.Ref]()
+	wanted := sets.New[kubegone.Ref]()
 	for _, match := range lists.Without(s.Matches, disowned) {
 		wanted.Insert(match.Ref)
 	}
@@ -119,7 +112,7 @@ func (s *Selection) exceptWhatReleasesLost(c *operation.Call) {
 			why = "now belongs to the Helm release " + text.Clip(owner.Name) + " in namespace " + text.Clip(owner.Namespace)
 			advice = "It goes when that release is uninstalled."
 		}
-		s.Exceptions = append(s.Exceptions, Exception{match.Object, why})
+		s.Exceptions = append(s.Exceptions, Exception{Object: match.Object, Why: why})
 		findings = append(findings, kubegone.Finding{
 			Check: "release", Severity: kubegone.SeverityWarning, Reason: kubegone.ReasonProtected, Object: match.Ref,
 			Message: "is left alone, since it " + why, Remedy: remedy.Describe(advice, match.Ref),

@@ -448,6 +448,13 @@ pauseFields:
   when: [{fields: {"status.resources[].requiresDeletionConfirmation": ["true"], "metadata.annotations[argocd.argoproj.io/deletion-approved]": [""]}}]
   says: has resources whose deletion has to be approved, and no annotation argocd.argoproj.io/deletion-approved
   patch: '{"metadata":{"annotations":{"argocd.argoproj.io/deletion-approved":"{now}"}}}'
+- group: longhorn.io
+  kind: Setting
+  name: deleting-confirmation-flag
+  job: longhorn-uninstall
+  when: [{fields: {value: ["false"]}}]
+  says: is false
+  patch: '{"value":"true"}'
 
 orderAnnotations:
 - {annotation: config.kubernetes.io/depends-on, syntax: needs}

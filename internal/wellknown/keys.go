@@ -28,9 +28,9 @@ const (
 	// CleanupPrefix begins the annotations that hold a CleanupRecord, one for each
 	// finalizer. The rest of the key is not interpreted.
 	CleanupPrefix = "cleanup.kubegone/"
-	// InUseSuffix follows a cleanup's finalizer on an object that it needs, and NeedsSuffix
-	// in the second finalizer of the object that has such needs.
+	// InUseSuffix follows a cleanup's finalizer on an object that it needs.
 	InUseSuffix = "-in-use"
+	// NeedsSuffix follows it in the second finalizer of the object that has such needs.
 	NeedsSuffix = "-needs"
 )
 

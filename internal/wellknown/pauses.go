@@ -43,12 +43,24 @@ type PauseField struct {
 	Patch string `yaml:"patch"`
 	// NameLabel, if set, pauses the objects that have the paused one's name in that label too.
 	NameLabel string `yaml:"nameLabel"`
+	// Job, if set, is the Job that the pause makes fail, in place of pausing the object itself.
+	// Name is then that of the paused object, in the Job's namespace.
+	Job  string `yaml:"job"`
+	Name string `yaml:"name"`
 }
 
 // PauseFields returns the entries that may pause an object of a kind, by its own fields or
 // by those of the object that one of its labels names.
 func (c *Catalog) PauseFields(kind schema.GroupKind, labels map[string]string) []*PauseField {
-	return lists.Where(c.entries.PauseFields, func(entry *PauseField) bool { return entry.On.covers(kind) || labels[entry.NameLabel] != "" })
+	return lists.Where(c.entries.PauseFields, func(entry *PauseField) bool {
+		concerns := entry.On.covers(kind) || labels[entry.NameLabel] != ""
+		return concerns && entry.Job == ""
+	})
+}
+
+// PausesOfJob returns the entries that may make a Job fail.
+func (c *Catalog) PausesOfJob(name string) []*PauseField {
+	return lists.Where(c.entries.PauseFields, func(entry *PauseField) bool { return entry.Job == name })
 }
 
 // Covers reports whether the entry is about the fields of a kind.
@@ -65,8 +77,10 @@ func (p *PauseField) validate() error {
 		return errors.New("a pause needs when and says")
 	case p.Patch != "" && !json.Valid([]byte(p.Patch)):
 		return errors.New("patch is not JSON")
-	case p.NameLabel != "" && p.On.Kind == "":
-		return errors.New("nameLabel needs a kind")
+	case p.NameLabel+p.Job != "" && p.On.Kind == "":
+		return errors.New("nameLabel and job need a kind")
+	case (p.Job == "") != (p.Name == ""):
+		return errors.New("job and name go together")
 	}
 	return cmp.Or(p.On.validateSpelling(), validateAll(p.When))
 }

@@ -35,7 +35,7 @@ func (s *Server) delete(req *http.Request, r request) (*http.Response, error) {
 	object := s.objects[i]
 	switch {
 	case options.Preconditions != nil && *options.Preconditions.UID != object.UID:
-		return refuse(req, apierrors.NewConflict(r.resource.GroupResource(), r.name, errors.New("Precondition failed: UID in precondition")))
+		return refuse(req, apierrors.NewConflict(r.resource.GroupResource(), r.name, errors.New("the UID in the precondition differs")))
 	case len(options.DryRun) > 0 || req.URL.Query().Has("dryRun"):
 		return answer(req, http.StatusOK, partial(object))
 	}

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubegone/kubegone/internal/apiclient"
 )
 
 // pluginFolder matches the folder in which a CSI node plugin puts its socket. It is
@@ -53,4 +55,15 @@ func Volumes(pod *corev1.Pod) (drivers, claims []string) {
 		}
 	}
 	return drivers, claims
+}
+
+var ordinal = regexp.MustCompile(`-\d+$`)
+
+// IsNumbered reports whether a claim's name ends as those that a StatefulSet makes do.
+func IsNumbered(claim *apiclient.Object) bool { return ordinal.MatchString(claim.Name) }
+
+// IsClaimOf reports whether a claim is named as those that a StatefulSet makes.
+func IsClaimOf(claim, set *apiclient.Object) bool {
+	isNamedAfterIt := strings.HasSuffix(ordinal.ReplaceAllString(claim.Name, ""), "-"+set.Name)
+	return claim.Is(apiclient.PVCs) && set.Is(apiclient.StatefulSets) && claim.Namespace == set.Namespace && IsNumbered(claim) && isNamedAfterIt
 }

@@ -1,0 +1,28 @@
+package finalizer_test
+
+import (
+	"testing"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/finalizer"
+	"github.com/kubegone/kubegone/internal/testing/expect"
+	"github.com/kubegone/kubegone/internal/testing/kubetest"
+)
+
+func TestReleaseIsRefusedIfWhatItHoldsUpWouldTakeSomethingKept(t *testing.T) {
+	env := kubetest.New(t)
+	owner := env.Apply(`{apiVersion: v1, kind: Namespace, metadata: {name: $NS-old}}`)[0]
+	env.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: last, namespace: $NS-old, finalizers: [example.com/hold]}}`)
+	env.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: ledger, annotations: {kubegone/keep: "true"},
+  ownerReferences: [{apiVersion: v1, kind: Namespace, name: $NS-old, uid: ` + string(owner.GetUID()) + `}]}}`)
+	env.Delete("$NS-old/configmap/last")
+	env.Delete("namespace/$NS-old")
+
+	for _, target := range []string{"configmap/last", "namespace/" + owner.GetName()} {
+		targets := expect.Targets(t, owner.GetName(), target)
+		result, _, err := finalizer.Release(t.Context(), expect.Client(t, env.Config()), targets, finalizer.ReleaseOptions{Finalizers: []string{"example.com/hold"}})
+
+		expect.Status(t, result, err, kubegone.StatusRefused)
+		expect.Findings(t, result.Findings, "Warning CleanupSkipped configmap/last\nBlocking Protected secret/ledger")
+	}
+}
