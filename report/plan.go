@@ -35,7 +35,7 @@ func (p *page) plan(result *kubegone.Result, verb string) {
 
 	steps := lists.GroupBy(direct, position)
 	slices.SortFunc(steps, func(a, b []kubegone.Row) int { return position(a[0]) - position(b[0]) })
-	for i, step := range steps {
+	for i, step := range joinRecords(steps) {
 		action := verb
 		if step[0].Role == kubegone.RoleJob {
 			action = "run"
@@ -48,6 +48,19 @@ func (p *page) plan(result *kubegone.Result, verb string) {
 		p.list(" ", outside, len(outside) <= mostListed)
 	}
 	p.list("With them go", lists.Without(along, isOutside), oneByOne)
+}
+
+// joinRecords makes one step of consecutive ones that hold only Helm's records, of which the newest goes last.
+func joinRecords(steps [][]kubegone.Row) [][]kubegone.Row {
+	var joined [][]kubegone.Row
+	for _, step := range steps {
+		if last := len(joined) - 1; last >= 0 && lists.All(joined[last], isRecord) && lists.All(step, isRecord) {
+			joined[last] = slices.Concat(joined[last], step)
+			continue
+		}
+		joined = append(joined, step)
+	}
+	return joined
 }
 
 // goesAlong returns a test for the rows that have no step of their own.

@@ -157,6 +157,20 @@ func TestTextGivesOneCauseInEightLinesAndAPlanInFifteen(t *testing.T) {
 	}
 }
 
+func TestTextGivesHelmsRecordsOneStep(t *testing.T) {
+	record := func(revision int) kubegone.Row {
+		return kubegone.Row{
+			Object: kubegone.Ref{Kind: "Secret", Namespace: "shop", Name: fmt.Sprintf("sh.helm.release.v1.cart.v%d", revision)},
+			Target: &kubegone.Target{HelmRelease: "cart", Namespace: "shop"},
+			Role:   kubegone.RoleTarget, Outcome: kubegone.OutcomePlanned, Stage: revision,
+		}
+	}
+	plan := &kubegone.Result{Status: kubegone.StatusDone, DryRun: true, Objects: []kubegone.Row{record(1), record(2)}}
+	if got := text(t, plan, report.Options{}); !strings.HasSuffix(got, "\n1. delete Helm's records of release/cart\n") {
+		t.Errorf("the records are not the one step of:\n%s", got)
+	}
+}
+
 func TestTextCallsNoReleaseUninstalledWhileAnyOfItRemains(t *testing.T) {
 	for _, outcome := range []kubegone.Outcome{kubegone.OutcomeStillPresent, kubegone.OutcomeUnverified, kubegone.OutcomeReplaced} {
 		r := release(kubegone.OutcomeDeleted)
