@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -259,7 +260,9 @@ func TestAReleaseWhoseRecordIsKeptIsRefusedWhole(t *testing.T) {
 func TestASecondRunLeavesWhatTheFirstFoundDisowned(t *testing.T) {
 	env := kubetest.New(t)
 	env.Helm("install", "cart", env.Chart(configMap("settings"), configMap("handed-over"), hookJob("notify", hook("post-delete", 0, ""), simulate.ExitCodeAnnotation+": '3'", "")))
-	env.Patch("configmap/handed-over", "{metadata: {annotations: null, labels: null}}")
+	made := env.Patch("configmap/handed-over", "{metadata: {annotations: null, labels: null}}").GetCreationTimestamp()
+	// Timestamps are in seconds, so an object as young as the uninstall may have been put back.
+	env.Await("the next second", func() bool { return time.Since(made.Time) > time.Second })
 
 	result, err := runOn(t, env, delete.Options{}, cart(env))
 	expect.Status(t, result, err, kubegone.StatusJobFailed)
@@ -280,4 +283,55 @@ func TestAJobThatOwnsSomethingKeptLosesItsTTL(t *testing.T) {
 	if _, expires, _ := unstructured.NestedInt64(env.Get("job/dump").Object, "spec", "ttlSecondsAfterFinished"); expires {
 		t.Error("the Job's TTL is going to take the backup along")
 	}
+}
+
+func TestWhatIsCollectedIsCheckedWhenItsNamespaceTurnsOutToStay(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream("{apiVersion: v1, kind: Service, metadata: {name: db}, spec: {clusterIP: None}}", "{apiVersion: v1, kind: Endpoints, metadata: {name: db}}"))
+	prune := kubegone.Filter{Except: targets(t, env, "endpoints/db")}
+
+	result, err := runOn(t, env, delete.Options{}, filtered(prune, targets(t, env, "namespace/$NS service/db")...))
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	untouched(t, env, "service/db", "endpoints/db")
+}
+
+func TestAnExceptionWithoutANamespaceHoldsThoughTheDefaultOneCannotBeRead(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(configMap("data"), configMap("retired")))
+	tenant := expect.Client(t, env.Account("tenant", rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"*"}}))
+	prune := kubegone.Filter{Except: []kubegone.Target{{Kind: "ConfigMap", Name: "data", DefaultNamespace: "default"}}}
+
+	result, err := delete.Objects(t.Context(), tenant, filtered(prune, targets(t, env, "configmaps data retired")...), delete.Options{Timeout: ample})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Outcomes(t, result, outcomes{"configmap/data": kubegone.OutcomeKept, "configmap/retired": kubegone.OutcomeDeleted})
+}
+
+func TestThePodThatHoldsATerminatingClaimIsRefusedForAKeptVolume(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(
+		`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, `+keep+`}, spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi},
+  persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a}}}`,
+		`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, `+held+`}, spec: {volumeName: $NS, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`,
+		`{apiVersion: v1, kind: Pod, metadata: {name: db}, spec: {containers: [{name: main, image: db}], volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}}`))
+	env.Delete("pvc/data")
+
+	for _, target := range []string{"pod/db", "pod/db pvc/data"} {
+		result, err := run(t, env, delete.Options{}, target)
+		expect.Status(t, result, err, kubegone.StatusRefused)
+		untouched(t, env, "pod/db")
+	}
+}
+
+func TestWhatAnAbsentMarkedObjectLeftBehindIsNotAwaited(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(configMap("web"), configMap("db")))
+	env.Apply(configMap("child", held, ownedBy(env, "configmap/db")))
+	env.Delete("configmap/db")
+
+	result, err := runOn(t, env, delete.Options{}, listed(t, env, configMap("web"), configMap("db", keep)))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Outcomes(t, result, outcomes{"configmap/web": kubegone.OutcomeDeleted})
 }

@@ -26,3 +26,20 @@ func TestReleaseIsRefusedIfWhatItHoldsUpWouldTakeSomethingKept(t *testing.T) {
 		expect.Findings(t, result.Findings, "Warning CleanupSkipped configmap/last\nBlocking Protected secret/ledger")
 	}
 }
+
+func TestReleasingAPodIsRefusedIfItsNamespaceThenTakesAKeptVolume(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {kubegone/keep: "true"}}, spec: {accessModes: [ReadWriteOnce],
+  capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a}}}`)
+	env.Apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, finalizers: [example.com/backup]},
+  spec: {volumeName: $NS, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
+	env.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: web, finalizers: [example.com/hold]}, spec: {containers: [{name: main, image: web}]}}`)
+	env.Delete("pod/web")
+	env.Delete("namespace/$NS")
+
+	targets := expect.Targets(t, env.Namespace, "pod/web")
+	result, _, err := finalizer.Release(t.Context(), expect.Client(t, env.Config()), targets, finalizer.ReleaseOptions{Finalizers: []string{"example.com/hold"}})
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	expect.Findings(t, result.Findings, "Warning CleanupSkipped pod/web\nBlocking Protected persistentvolumeclaim/data")
+}

@@ -63,8 +63,12 @@ func (s *Set) read(ctx context.Context) {
 		s.View().Resume(s.query.RootIDs())
 	}
 	s.graph = s.inventory.Read(ctx, s.query)
+	targets := len(s.targets)
 	s.keepWhatTakesAnException()
 	s.keepWhatInheritsItsLabel()
+	if len(s.targets) < targets {
+		s.graph = s.inventory.Narrow(ctx, s.query)
+	}
 	s.policy.Targets = s.query.RootIDs()
 	s.collect()
 	s.addUnchosen()

@@ -67,8 +67,9 @@ func (s *Set) Freed(ctx context.Context, released []apiclient.ID, frees func(api
 	return cascade, guard.Findings(violations)
 }
 
-// heldUpBy returns the terminating objects that may be waiting only for an object to go: its
-// namespace, its CRD, the owners that are deleted in the foreground, and a pod's claims.
+// heldUpBy returns the objects that may be waiting only for an object to go: its terminating
+// namespace and CRD, the owners that are deleted in the foreground, and claims. A pod holds up its
+// own and, since pods go first, all those of a terminating namespace.
 func (s *Set) heldUpBy(ctx context.Context, object *apiclient.Object) (waiting []*apiclient.Object) {
 	view := s.View().Thorough()
 	add := func(other *apiclient.Object, err error) {
@@ -90,6 +91,12 @@ func (s *Set) heldUpBy(ctx context.Context, object *apiclient.Object) (waiting [
 	}
 	if !object.Is(apiclient.Pods) {
 		return waiting
+	}
+	if slices.ContainsFunc(waiting, func(other *apiclient.Object) bool { return other.IsNamespace() && other.Name == object.Namespace }) {
+		claims, err := view.ListMetadata(ctx, apiclient.PVCs, apiclient.Query{Namespace: object.Namespace})
+		if err == nil {
+			return append(waiting, claims...)
+		}
 	}
 	pod, err := cache.Whole[corev1.Pod](ctx, view, object)
 	if err == nil {

@@ -180,6 +180,7 @@ func (s *Set) addMissing(ctx context.Context, match resolve.Match) {
 		if cache.Absent(err) {
 			s.query.Absent = append(s.query.Absent, inventory.Absent{StandIn: apiclient.Named(apiclient.Namespaces, "", match.Ref.Namespace)})
 		}
+	case match.Target.KeepMarker != "" && !s.intent.IgnoreKeep: // it was not to go, and nor is what it left
 	case match.Resource != nil:
 		standIn := apiclient.NewObject(match.Resource, metav1.ObjectMeta{Namespace: match.Ref.Namespace, Name: match.Ref.Name, UID: match.Ref.UID})
 		if !match.Successor || !standIn.IsContainer() { // or it would seem to contain what its successor does

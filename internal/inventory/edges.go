@@ -26,6 +26,7 @@ type edgeReader func(*Inventory, context.Context, *apiclient.Object) found
 var edgeReaders = []edgeReader{
 	(*Inventory).volumeOfClaim,
 	(*Inventory).claimOfVolume,
+	(*Inventory).claimsHeldByPod,
 	(*Inventory).prunedByManager,
 	(*Inventory).applySetMembers,
 	(*Inventory).tokensOfAccount,

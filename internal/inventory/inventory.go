@@ -104,6 +104,14 @@ func (inv *Inventory) Read(ctx context.Context, q Query) *graph.Graph {
 	return g
 }
 
+// Narrow is [Inventory.Read] for a query that has lost roots. Less is read about what is inside a
+// namespace that goes whole, so every object is followed again.
+func (inv *Inventory) Narrow(ctx context.Context, q Query) *graph.Graph {
+	inv.followed.Clear()
+	inv.emptied.Clear()
+	return inv.Read(ctx, q)
+}
+
 // RootIDs returns the IDs to give to [graph.Graph.Cascade].
 func (q Query) RootIDs() []apiclient.ID {
 	return append(apiclient.IDs(q.Roots), lists.Map(q.Absent, func(absent Absent) apiclient.ID { return absent.StandIn.ID })...)

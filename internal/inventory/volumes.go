@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/graph"
@@ -40,6 +41,32 @@ func (inv *Inventory) volumeOfClaim(ctx context.Context, object *apiclient.Objec
 		// A recycled volume is emptied, and stays. One that is not bound yet may never be.
 		deleted := volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete && bound.UID == claim.UID
 		f.edge(graph.Edge{From: object.ID, Type: graph.Reclaims, Uncertain: !deleted}, apiclient.NewObject(apiclient.PVs, volume.ObjectMeta))
+	}
+	return f
+}
+
+// claimsHeldByPod reads the terminating claims that stay, and keep their volumes, only as long as
+// pods use them. Another pod may do so too.
+func (inv *Inventory) claimsHeldByPod(ctx context.Context, object *apiclient.Object) (f found) {
+	if !object.Is(apiclient.Pods) || inv.dependents == kubegone.DependentsNone || inv.emptied.Has(object.Namespace) {
+		return f
+	}
+	// If claims cannot be listed, the search for dependents says so.
+	claims, _ := inv.view.ListMetadata(ctx, apiclient.PVCs, apiclient.Query{Namespace: object.Namespace})
+	claims = lists.Where(claims, (*apiclient.Object).Terminating)
+	if len(claims) == 0 {
+		return f
+	}
+	pod, err := cache.Whole[corev1.Pod](ctx, inv.view, object)
+	f.gap(graph.Collects, object, apiclient.Pods, err)
+	if err != nil {
+		return f
+	}
+	_, used := links.Volumes(pod)
+	for _, claim := range claims {
+		if slices.Contains(used, claim.Name) {
+			f.edge(graph.Edge{From: object.ID, Type: graph.Collects, Uncertain: true}, claim)
+		}
 	}
 	return f
 }

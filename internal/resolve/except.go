@@ -41,19 +41,21 @@ func (s *Selection) addExceptions(ctx context.Context, c *operation.Call) error 
 	}
 	var objects []*apiclient.Object
 	for _, e := range found {
+		unreadable := apiclient.KindOf(e.Err) == apiclient.Forbidden && e.Ref.Name != "" && e.Resource != nil
+		if unreadable {
+			c.View.RecordUnseen(ctx, "get", e.Resource, e.Ref.Namespace, e.Err)
+			objects = append(objects, apiclient.Named(e.Resource, e.Ref.Namespace, e.Ref.Name))
+		}
 		switch {
 		case e.Object != nil:
 			objects = append(objects, e.Object)
-		case e.Err == nil:
-			// One that names no namespace, and is not in the default one, may mean any.
+		case e.Err == nil, unreadable:
+			// One that names no namespace, and was not seen in the default one, may mean any.
 			resource := cmp.Or(e.Resource, &apiclient.Resource{Group: e.Ref.Group, Kind: e.Ref.Kind, Namespaced: true})
 			s.Exceptions = append(s.Exceptions, Exception{apiclient.Named(resource, e.Target.Namespace, e.Ref.Name), "is excepted", true})
 			objects = append(objects, lists.Where(byName[e.Ref.Name], func(namesake *apiclient.Object) bool {
 				return e.Target.Namespace == "" && e.Resource != nil && namesake.Is(e.Resource)
 			})...)
-		case apiclient.KindOf(e.Err) == apiclient.Forbidden && e.Ref.Name != "" && e.Resource != nil:
-			c.View.RecordUnseen(ctx, "get", e.Resource, e.Ref.Namespace, e.Err)
-			objects = append(objects, apiclient.Named(e.Resource, e.Ref.Namespace, e.Ref.Name))
 		default:
 			e.Target = filtered[0] // its row must lead a caller back to the filter
 			s.fail(e)
