@@ -69,6 +69,10 @@ func TestSlowNamespaceIsNotBlamed(t *testing.T) {
 func TestEventsAreReadBeforeTheNamespaceTakesThem(t *testing.T) {
 	s := newScene(t)
 	s.held("settings", "oakum-operator")
+	s.Delete("configmap/settings")
+	// An event counts if it follows the deletion, and timestamps are in seconds.
+	deleted := s.Get("configmap/settings").GetDeletionTimestamp()
+	s.Await("the next second", func() bool { return time.Since(deleted.Time) > time.Second })
 	s.Event("configmap/settings", "Warning", "DeprovisionFailed", "record db-7731 not found")
 	eventsGone := func() bool {
 		events, err := s.Clientset.CoreV1().Events(s.Namespace).List(t.Context(), metav1.ListOptions{})
@@ -83,8 +87,7 @@ func TestEventsAreReadBeforeTheNamespaceTakesThem(t *testing.T) {
 	result, _ := run.stop()
 	expect.Chain(t, expect.Row(t, result, "configmap/settings").Blockers, `
 		FinalizerPending configmap/settings
-		  CleanupFailing configmap/settings (inferred): record db-7731 not found
-		  ControllerMissing (inferred)`)
+		  CleanupFailing configmap/settings: record db-7731 not found`)
 }
 
 func forceNamespaceAway(t *testing.T, env *kubetest.Env) {
