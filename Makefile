@@ -24,6 +24,10 @@ TESTS      ?= work
 MATRIX     ?= 1.29.4 1.34.3 1.37.2
 SOAK       ?= 10m
 TRIALS     ?= 1000
+SEED       ?= $(shell date +%s)
+
+# Property tests make the same choices in every run. Only the soak draws new ones.
+export RAPID_SEED ?= 1
 
 .PHONY: build programs test test-race test-newest test-matrix soak lint vet bench api-check dist package-check
 
@@ -51,8 +55,9 @@ test-matrix: ## Run the tests on each supported Kubernetes; needs micromamba
 	done
 
 soak: programs ## Compare TRIALS random dry runs with their deletions, then run random faults for SOAK
-	KUBEGONE_TRIALS=$(TRIALS) go test -count=1 -timeout 0 ./internal/e2e/cascade
-	KUBEGONE_SOAK=$(SOAK) go test -count=1 -timeout 0 -v -run TestRandomFaults ./internal/e2e/faults
+	RAPID_SEED=$(SEED) RAPID_CHECKS=$(TRIALS) go test -count=1 ./internal/graph ./internal/plan
+	KUBEGONE_SEED=$(SEED) KUBEGONE_TRIALS=$(TRIALS) go test -count=1 -timeout 0 ./internal/e2e/cascade
+	KUBEGONE_SEED=$(SEED) KUBEGONE_SOAK=$(SOAK) go test -count=1 -timeout 0 -v -run TestRandomFaults ./internal/e2e/faults
 
 lint: ## Run golangci-lint, which also enforces the dependency rule and the one DELETE
 	$(NEWEST) $(GOLANGCI_LINT) run --allow-parallel-runners $(MODULES:%=./%/...)

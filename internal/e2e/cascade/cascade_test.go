@@ -31,7 +31,7 @@ func setting(t *testing.T, name string, fallback uint64) uint64 {
 }
 
 func TestDryRunShowsWhatGoes(t *testing.T) {
-	seed := setting(t, "KUBEGONE_SEED", rand.Uint64())
+	seed := setting(t, "KUBEGONE_SEED", 1)
 	t.Logf("KUBEGONE_SEED=%d", seed)
 	for i := range setting(t, "KUBEGONE_TRIALS", 24) {
 		t.Run(fmt.Sprint("trial ", i), func(t *testing.T) {

@@ -22,7 +22,7 @@ const trialsPerRound = 12
 
 func TestRandomFaults(t *testing.T) {
 	t.Parallel()
-	seed := setting(t, "KUBEGONE_SEED", rand.Uint64(), func(text string) (uint64, error) { return strconv.ParseUint(text, 10, 64) })
+	seed := setting(t, "KUBEGONE_SEED", 1, func(text string) (uint64, error) { return strconv.ParseUint(text, 10, 64) })
 	soak := setting(t, "KUBEGONE_SOAK", 0, time.ParseDuration)
 	t.Logf("KUBEGONE_SEED=%d", seed)
 	// Each round waits for its parallel trials.
