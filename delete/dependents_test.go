@@ -62,6 +62,19 @@ func TestOrphanLeavesTheDependents(t *testing.T) {
 	}
 }
 
+func TestOrphanAppliesOnlyToTheTargets(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(serviceAccount("db", ""))
+	env.Apply(`{apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token, metadata: {name: db, annotations: {kubernetes.io/service-account.name: db}}}`)
+	env.Apply(configMap("login", ownedBy(env, "secret/db"), "finalizers: [example.com/hold]"))
+	release := once(kubegone.EventBlocked, func() { env.RemoveFinalizers("configmap/login") })
+
+	result, err := run(t, env, delete.Options{Propagation: kubegone.PropagationOrphan, Progress: release}, "serviceaccount/db")
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	gone(t, env, "serviceaccount/db", "secret/db", "configmap/login")
+}
+
 func TestJobTakesItsPodsAlong(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(`{apiVersion: batch/v1, kind: Job, metadata: {name: report}, spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: app}]}}}}`)

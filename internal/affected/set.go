@@ -144,6 +144,9 @@ func (s *Set) Awaits(item *Item) bool {
 	return item.Certain && isWanted
 }
 
+// Orphans reports whether an item goes without its dependents.
+func (s *Set) Orphans(item *Item) bool { return s.cascade.Orphans(item.ID) }
+
 // Parents returns the items from which an edge of one of the types leads to an item.
 func (s *Set) Parents(item *Item, types ...graph.EdgeType) []*Item {
 	return s.itemsWith(s.graph.Parents(item.ID, types...))

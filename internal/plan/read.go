@@ -7,7 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
@@ -99,9 +98,9 @@ func (r *reader) isNoOrder(edge graph.Edge) bool {
 	}
 	switch edge.Type {
 	case graph.Owns:
-		isSentAtOnce := r.Intent().Unordered && to.IsTarget()
 		// A target that everything is sent with at once waits for no owner.
-		return r.Intent().Propagation == kubegone.PropagationOrphan || isSentAtOnce
+		isSentAtOnce := r.Intent().Unordered && to.IsTarget()
+		return r.Orphans(from) || isSentAtOnce
 	case graph.Reclaims:
 		return to.IsTarget() // its own DELETE follows the claim
 	}
