@@ -22,6 +22,7 @@ import (
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/graph"
+	"github.com/kubegone/kubegone/internal/links"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/resolve"
@@ -156,7 +157,7 @@ func (s *scan) releasedVolumes(ctx context.Context) (released []*apiclient.Objec
 	}
 	s.releasedAt = map[apiclient.ID]time.Time{}
 	volumes, _ := cache.List[corev1.PersistentVolume](ctx, s.View, apiclient.PVs, apiclient.Query{})
-	for _, volume := range lists.Where(volumes, diagnose.AwaitsReclaim) {
+	for _, volume := range lists.Where(volumes, links.AwaitsReclaim) {
 		listed := volume.DeletionTimestamp != nil && s.namespace == ""
 		if !listed && cmp.Or(s.namespace, volume.Spec.ClaimRef.Namespace) == volume.Spec.ClaimRef.Namespace {
 			object := apiclient.NewObject(apiclient.PVs, volume.ObjectMeta)

@@ -33,7 +33,8 @@ func TestReleasingAPodIsRefusedIfItsNamespaceThenTakesAKeptVolume(t *testing.T) 
   capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a}}}`)
 	env.Apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, finalizers: [example.com/backup]},
   spec: {volumeName: $NS, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
-	env.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: web, finalizers: [example.com/hold]}, spec: {containers: [{name: main, image: web}]}}`)
+	env.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: web, finalizers: [example.com/hold]}, spec: {containers: [{name: main, image: web}],
+  volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}}`)
 	env.Delete("pod/web")
 	env.Delete("namespace/$NS")
 
@@ -42,4 +43,21 @@ func TestReleasingAPodIsRefusedIfItsNamespaceThenTakesAKeptVolume(t *testing.T) 
 
 	expect.Status(t, result, err, kubegone.StatusRefused)
 	expect.Findings(t, result.Findings, "Warning CleanupSkipped pod/web\nBlocking Protected persistentvolumeclaim/data")
+}
+
+func TestReleasingAPodIsRefusedIfAManagerInItsNamespaceThenPrunesSomethingKept(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: $NS, labels: {kubegone/keep: "true", applyset.kubernetes.io/part-of: $NS}}}`)
+	env.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: parent, finalizers: [example.com/prune], labels: {applyset.kubernetes.io/id: $NS},
+  annotations: {applyset.kubernetes.io/contains-group-kinds: ClusterRole.rbac.authorization.k8s.io}}}`)
+	env.DenyByPolicy("configmap", "DELETE", "not yet") // older Kubernetes does not wait for the pods
+	env.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: web, finalizers: [example.com/hold]}, spec: {containers: [{name: main, image: web}]}}`)
+	env.Delete("pod/web")
+	env.Delete("namespace/$NS")
+
+	targets := expect.Targets(t, env.Namespace, "pod/web")
+	result, _, err := finalizer.Release(t.Context(), expect.Client(t, env.Config()), targets, finalizer.ReleaseOptions{Finalizers: []string{"example.com/hold"}})
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	expect.Findings(t, result.Findings, "Warning CleanupSkipped pod/web\nBlocking Protected clusterrole/*")
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone"
@@ -14,7 +13,6 @@ import (
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/guard"
 	"github.com/kubegone/kubegone/internal/inventory"
-	"github.com/kubegone/kubegone/internal/links"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/parallel"
@@ -41,8 +39,8 @@ func ToRelease(ctx context.Context, c *operation.Call, targets []kubegone.Target
 func (s *Set) Freed(ctx context.Context, released []apiclient.ID, frees func(apiclient.ID) bool) (graph.Cascade, []kubegone.Finding) {
 	freed := lists.Map(lists.Where(released, frees), s.graph.Object)
 	heldUp := slices.Concat(parallel.Map(freed, func(object *apiclient.Object) []*apiclient.Object { return s.heldUpBy(ctx, object) })...)
-	roots := sets.New(released...).Insert(apiclient.IDs(heldUp)...)
-	holds := sets.New(lists.Without(released, frees)...)
+	skipsCleanup, holds := sets.New(released...), sets.New(lists.Without(released, frees)...)
+	roots := skipsCleanup.Clone().Insert(apiclient.IDs(heldUp)...)
 	// Until then, their finalizers keep their dependents as a live owner would.
 	g := s.inventory.Read(ctx, inventory.Query{Roots: slices.Concat(s.query.Roots, heldUp)}).With(func(object *apiclient.Object) *apiclient.Object {
 		if !roots.Has(object.ID) {
@@ -50,9 +48,9 @@ func (s *Set) Freed(ctx context.Context, released []apiclient.ID, frees func(api
 		}
 		return object.Undeleted()
 	}).Without(func(edge graph.Edge) bool {
-		follows := !holds.Has(edge.From) && edge.Type != graph.Contains && edge.Type != graph.Prunes
-		isCut := roots.Has(edge.From) && !follows
-		return roots.Has(edge.To) || isCut
+		isNotPruned := edge.Type == graph.Prunes && skipsCleanup.Has(edge.From)
+		isNotEmptied := edge.Type == graph.Contains && roots.Has(edge.From)
+		return roots.Has(edge.To) || holds.Has(edge.From) || isNotPruned || isNotEmptied
 	})
 	policy := s.policy.For(sets.List(roots))
 	policy.IgnoreKeep, policy.Unmarked = false, roots
@@ -63,46 +61,36 @@ func (s *Set) Freed(ctx context.Context, released []apiclient.ID, frees func(api
 	for _, object := range lists.Without(cascade.Objects, func(object *apiclient.Object) bool { return roots.Has(object.ID) }) {
 		s.call.Include(kubegone.Row{Object: refs.Of(object), Role: kubegone.RoleDependent})
 	}
-	violations := lists.Without(policy.Check(g, policy.Targets, ""), func(v guard.Violation) bool { return v.Reason == guard.Unsearched })
+	// A broken API is a usual reason to release, so only a read that may yet succeed stops it.
+	violations := lists.Without(policy.Check(g, policy.Targets, ""), func(v guard.Violation) bool {
+		return v.Reason == guard.Unsearched && v.Gap.Cause() != graph.Slow
+	})
 	return cascade, guard.Findings(violations)
 }
 
 // heldUpBy returns the objects that may be waiting only for an object to go: its terminating
-// namespace and CRD, the owners that are deleted in the foreground, and claims. A pod holds up its
-// own and, since pods go first, all those of a terminating namespace.
-func (s *Set) heldUpBy(ctx context.Context, object *apiclient.Object) (waiting []*apiclient.Object) {
+// namespace and CRD, the owners that are deleted in the foreground, and the terminating claims of
+// a pod. Pods go first from a namespace, so one also holds up all that is still live there.
+func (s *Set) heldUpBy(ctx context.Context, object *apiclient.Object) []*apiclient.Object {
 	view := s.View().Thorough()
-	add := func(other *apiclient.Object, err error) {
-		if err == nil && other.Terminating() {
-			waiting = append(waiting, other)
-		}
+	g := inventory.Above(ctx, view, object)
+	waiting := lists.Where(lists.Map(g.Parents(object.ID, graph.Contains, graph.Owns), g.Object), func(parent *apiclient.Object) bool {
+		waits := parent.IsContainer() || slices.Contains(parent.Finalizers, wellknown.ForegroundFinalizer)
+		return waits && parent.Terminating()
+	})
+	gaps := g.Gaps()
+	isItsNamespace := func(other *apiclient.Object) bool { return other.IsNamespace() && other.Name == object.Namespace }
+	if object.Is(apiclient.Pods) && slices.ContainsFunc(waiting, isItsNamespace) {
+		listing := view.ListAll(ctx, object.Namespace)
+		waiting = append(waiting, lists.Without(listing.Objects, (*apiclient.Object).Terminating)...)
+		gaps = append(gaps, lists.Map(listing.ListErrors, cache.ListError.Gap)...)
 	}
-	if object.Namespace != "" {
-		add(view.Metadata(ctx, apiclient.Namespaces, "", object.Namespace))
+	if object.Is(apiclient.Pods) {
+		waiting = append(waiting, lists.Map(s.graph.Children(object.ID, graph.Collects), s.graph.Object)...)
 	}
-	if object.Resource.Custom() {
-		add(view.Metadata(ctx, apiclient.CRDs, "", object.Resource.String()))
-	}
-	for _, reference := range object.OwnerReferences {
-		owner, err := view.Owner(ctx, object, reference)
-		if err == nil && slices.Contains(owner.Finalizers, wellknown.ForegroundFinalizer) {
-			add(owner, nil)
-		}
-	}
-	if !object.Is(apiclient.Pods) {
-		return waiting
-	}
-	if slices.ContainsFunc(waiting, func(other *apiclient.Object) bool { return other.IsNamespace() && other.Name == object.Namespace }) {
-		claims, err := view.ListMetadata(ctx, apiclient.PVCs, apiclient.Query{Namespace: object.Namespace})
-		if err == nil {
-			return append(waiting, claims...)
-		}
-	}
-	pod, err := cache.Whole[corev1.Pod](ctx, view, object)
-	if err == nil {
-		_, claims := links.Volumes(pod)
-		for _, name := range claims {
-			add(view.Metadata(ctx, apiclient.PVCs, object.Namespace, name))
+	for _, gap := range gaps {
+		if gap.Cause() == graph.Slow {
+			s.call.Doubt(refs.Of(object), gap.Err)
 		}
 	}
 	return waiting

@@ -13,36 +13,36 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/graph"
+	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
-// idle explains an object that is not terminating: either a controller is due
-// to delete it, or nobody has asked.
+// idle explains an object that is not terminating: either the graph says that it is to
+// follow another, or nobody has asked.
 func (e *Explainer) idle(ctx context.Context, s subject) []kubegone.Blocker {
 	if !e.deep(s.Object) {
 		return Bare(s.Object, e.now)
 	}
-	if s.Namespace != "" {
-		namespace, err := e.view.Metadata(ctx, apiclient.Namespaces, "", s.Namespace)
-		switch {
-		case cache.Absent(err):
+	g := inventory.Above(ctx, e.view, s.Object).With(e.live.Latest)
+	containers := lists.Map(lists.Without(g.Parents(s.ID, graph.Contains), g.IsLive), g.Object)
+	if i := slices.IndexFunc(containers, (*apiclient.Object).IsNamespace); i >= 0 {
+		if g.IsGone(containers[i].ID) {
 			return []kubegone.Blocker{namespaceMissing(s.Namespace)}
-		case err == nil && namespace.Terminating():
-			return e.inTerminatingNamespace(ctx, s, namespace)
 		}
+		return e.inTerminatingNamespace(ctx, s, containers[i])
 	}
-	if blockers := e.awaitingOwners(ctx, s); blockers != nil {
+	if blockers := e.awaitingOwners(ctx, s, g); blockers != nil {
 		return blockers
 	}
 	if blockers := e.awaitingReclaim(ctx, s); blockers != nil {
 		return blockers
 	}
-	if s.Resource.Custom() {
-		if crd, err := e.view.Metadata(ctx, apiclient.CRDs, "", s.Resource.String()); err == nil && crd.Terminating() {
-			b := controlPlanePending(s.Object, "has yet to be deleted along with its CRD")
-			b.Outlook, b.Remedy = kubegone.OutlookProgressing, remedy.Wait("Wait for the API server to delete it.", b.Object)
-			return []kubegone.Blocker{b}
-		}
+	if len(containers) > 0 {
+		b := controlPlanePending(s.Object, "has yet to be deleted along with its CRD")
+		b.Outlook, b.Remedy = kubegone.OutlookProgressing, remedy.Wait("Wait for the API server to delete it.", b.Object)
+		return []kubegone.Blocker{b}
 	}
 	return e.notRequested(ctx, s)
 }
@@ -63,32 +63,27 @@ func (e *Explainer) inTerminatingNamespace(ctx context.Context, s subject, names
 	return []kubegone.Blocker{because(b, Leaf(controller))}
 }
 
-// awaitingOwners explains a dependent whose owners are all going or gone. It
-// returns nil for any other object.
-func (e *Explainer) awaitingOwners(ctx context.Context, s subject) []kubegone.Blocker {
-	var (
-		holding    []*apiclient.Object
-		unresolved []kubegone.Blocker
-		since      time.Time
-	)
-	for _, reference := range s.OwnerReferences {
-		owner, err := e.view.Owner(ctx, s.Object, reference)
-		if err == nil {
-			owner = e.live.Latest(owner)
-		}
-		unresolved = append(unresolved, e.unresolvedOwner(ctx, s.Object, reference)...)
-		switch {
-		case apiclient.KindOf(err) == apiclient.NotServed && len(unresolved) > 0:
-		case err != nil && !cache.Absent(err):
-			return nil
-		case owner == nil:
-		case owner.Terminating() && slices.Contains(owner.Finalizers, wellknown.ForegroundFinalizer):
+// awaitingOwners explains a dependent that is to go with its owners. It returns nil for any
+// other object.
+func (e *Explainer) awaitingOwners(ctx context.Context, s subject, g *graph.Graph) []kubegone.Blocker {
+	if len(s.OwnerReferences) == 0 {
+		return nil
+	}
+	owners := g.Parents(s.ID, graph.Owns)
+	unresolved := slices.Concat(lists.Map(s.OwnerReferences, func(reference metav1.OwnerReference) []kubegone.Blocker {
+		return e.unresolvedOwner(ctx, s.Object, reference)
+	})...)
+	onlyByOwners := g.Without(func(edge graph.Edge) bool { return edge.To == s.ID && edge.Type != graph.Owns })
+	wouldGo := len(unresolved) > 0 && lists.All(owners, g.IsLeaving)
+	if !onlyByOwners.IsLeaving(s.ID) && !wouldGo {
+		return nil
+	}
+	var holding []*apiclient.Object
+	var since time.Time
+	for _, owner := range lists.Map(lists.Without(owners, g.IsGone), g.Object) {
+		if owner.Terminating() && slices.Contains(owner.Finalizers, wellknown.ForegroundFinalizer) {
 			since = owner.DeletedAt()
-		case slices.Contains(owner.Finalizers, wellknown.OrphanFinalizer), slices.Contains(s.trail, owner.ID) && !owner.Terminating():
-			return nil
-		case !owner.Terminating() && e.explain(ctx, owner, s.trail)[0].Reason == kubegone.ReasonNotRequested:
-			return nil
-		default:
+		} else {
 			holding = append(holding, owner)
 		}
 	}
@@ -96,7 +91,7 @@ func (e *Explainer) awaitingOwners(ctx context.Context, s subject) []kubegone.Bl
 	case len(holding) > 0:
 		b := kubegone.Blocker{Reason: kubegone.ReasonOwnerRemaining, Object: refs.Of(s.Object), Message: "is not deleted until its owner is gone"}
 		return []kubegone.Blocker{e.heldBy(ctx, b, holding, s.trail)}
-	case len(unresolved) > 0, len(s.OwnerReferences) == 0:
+	case len(unresolved) > 0:
 		return unresolved
 	}
 	if refusal := e.DeletionRefused(ctx, s.Object); refusal != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/links"
 	"github.com/kubegone/kubegone/internal/text"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
@@ -26,22 +27,16 @@ const keepTheVolume = " Keep the volume until its disk has been deleted, since i
 // ProvisionedBy is the annotation in which a volume names its provisioner.
 const ProvisionedBy = "pv.kubernetes.io/provisioned-by"
 
-// AwaitsReclaim reports whether a volume has lost its claim, and its disk is to be deleted.
-func AwaitsReclaim(volume corev1.PersistentVolume) bool {
-	released := volume.Status.Phase == corev1.VolumeReleased || volume.Status.Phase == corev1.VolumeFailed
-	return released && volume.Spec.ClaimRef != nil && volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete
-}
-
 // awaitingReclaim explains such a volume, and returns nil for any other object.
 func (e *Explainer) awaitingReclaim(ctx context.Context, s subject) []kubegone.Blocker {
 	if !s.Is(apiclient.PVs) {
 		return nil
 	}
 	volume, err := cache.Whole[corev1.PersistentVolume](ctx, e.view, s.Object)
-	if err != nil || volume.Spec.ClaimRef == nil || volume.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimDelete {
+	if err != nil || !links.IsDeletedWithClaim(*volume) {
 		return nil
 	}
-	if AwaitsReclaim(*volume) {
+	if links.AwaitsReclaim(*volume) {
 		return []kubegone.Blocker{e.released(ctx, s, volume)}
 	}
 	claims, _ := e.Users(ctx, s.Object, wellknown.PVProtectionFinalizer)

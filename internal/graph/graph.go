@@ -114,6 +114,9 @@ func edgesInMetadata(objects []*apiclient.Object) (edges []Edge) {
 // Object returns an object, even if it is gone, or nil if the graph does not have it.
 func (g *Graph) Object(id apiclient.ID) *apiclient.Object { return g.objects[id] }
 
+// Gaps returns all that could not be read.
+func (g *Graph) Gaps() []Gap { return g.facts.Gaps }
+
 // IsGone reports whether an object is known not to exist.
 func (g *Graph) IsGone(id apiclient.ID) bool { return g.facts.Gone.Has(id) }
 

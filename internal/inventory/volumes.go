@@ -51,8 +51,8 @@ func (inv *Inventory) claimsHeldByPod(ctx context.Context, object *apiclient.Obj
 	if !object.Is(apiclient.Pods) || inv.dependents == kubegone.DependentsNone || inv.emptied.Has(object.Namespace) {
 		return f
 	}
-	// If claims cannot be listed, the search for dependents says so.
-	claims, _ := inv.view.ListMetadata(ctx, apiclient.PVCs, apiclient.Query{Namespace: object.Namespace})
+	claims, err := inv.view.ListMetadata(ctx, apiclient.PVCs, apiclient.Query{Namespace: object.Namespace})
+	f.gap(graph.Collects, object, apiclient.PVCs, err)
 	claims = lists.Where(claims, (*apiclient.Object).Terminating)
 	if len(claims) == 0 {
 		return f
@@ -109,9 +109,8 @@ func (inv *Inventory) addReleasedVolumes(ctx context.Context, objects []*apiclie
 	if apiclient.Inconclusive(err) {
 		inv.addGaps(graph.Gap{Of: takers[0].ID, Resource: apiclient.PVs, Err: err})
 	}
-	for _, volume := range lists.Where(volumes, awaitsDeletion) {
-		bound := volume.Spec.ClaimRef
-		claim := apiclient.NewObject(apiclient.PVCs, metav1.ObjectMeta{Namespace: bound.Namespace, Name: bound.Name, UID: bound.UID})
+	for _, volume := range lists.Where(volumes, links.AwaitsReclaim) {
+		claim := claimOf(volume)
 		i := slices.IndexFunc(takers, func(taker *apiclient.Object) bool { return wouldTake(taker, claim) })
 		if i < 0 {
 			continue
@@ -135,8 +134,8 @@ func wouldTake(taker, claim *apiclient.Object) bool {
 	return cmp.Or(taker.Namespace, claim.Namespace) == claim.Namespace && cmp.Or(taker.Name, claim.Name) == claim.Name && cmp.Or(taker.UID, claim.UID) == claim.UID
 }
 
-// awaitsDeletion reports whether a volume's claim has gone, and its data is to be deleted.
-func awaitsDeletion(volume corev1.PersistentVolume) bool {
-	released := volume.Status.Phase == corev1.VolumeReleased || volume.Status.Phase == corev1.VolumeFailed
-	return released && volume.Spec.ClaimRef != nil && volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete
+// claimOf returns as much of its claim as a volume tells.
+func claimOf(volume corev1.PersistentVolume) *apiclient.Object {
+	bound := volume.Spec.ClaimRef
+	return apiclient.NewObject(apiclient.PVCs, metav1.ObjectMeta{Namespace: bound.Namespace, Name: bound.Name, UID: bound.UID})
 }

@@ -67,3 +67,15 @@ func IsClaimOf(claim, set *apiclient.Object) bool {
 	isNamedAfterIt := strings.HasSuffix(ordinal.ReplaceAllString(claim.Name, ""), "-"+set.Name)
 	return claim.Is(apiclient.PVCs) && set.Is(apiclient.StatefulSets) && claim.Namespace == set.Namespace && IsNumbered(claim) && isNamedAfterIt
 }
+
+// IsDeletedWithClaim reports whether a volume has or had a claim, without which its disk is deleted.
+func IsDeletedWithClaim(volume corev1.PersistentVolume) bool {
+	wasBound := volume.Spec.ClaimRef != nil && volume.Spec.ClaimRef.UID != ""
+	return wasBound && volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete
+}
+
+// AwaitsReclaim reports whether such a volume has lost its claim.
+func AwaitsReclaim(volume corev1.PersistentVolume) bool {
+	released := volume.Status.Phase == corev1.VolumeReleased || volume.Status.Phase == corev1.VolumeFailed
+	return released && IsDeletedWithClaim(volume)
+}
