@@ -94,9 +94,9 @@ func (l *lab) deadlineSection(ctx context.Context) error {
 				timeout := l.deadline + time.Second*time.Duration(i)/time.Duration(l.runs)
 				s, err := l.timeLibrary(via, "deadline", size, func(client *kubegone.Client) error {
 					_, err := kdelete.Objects(ctx, client, targets, kdelete.Options{Timeout: timeout})
-					return wantStillPresent(err)
+					return err
 				})
-				if err != nil {
+				if err := wantStillPresent(err); err != nil {
 					return err
 				}
 				late[i] = s.elapsed - timeout

@@ -8,9 +8,9 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/affected"
-	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
+	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/resolve"
 )
 
@@ -46,10 +46,9 @@ func Why(ctx context.Context, client *kubegone.Client, targets []kubegone.Target
 		if err != nil {
 			return err
 		}
-		objects := affected.Objects(lists.Where(set.Items(), set.Awaits))
-		for i, blockers := range diagnose.New(c.View, nil).Explain(ctx, objects) {
-			c.Stop(objects[i].ID, kubegone.OutcomeStillPresent, nil, blockers...)
-		}
+		parallel.Each(parallel.Default, lists.Where(set.Items(), set.Awaits), func(item *affected.Item) {
+			c.Stop(item.ID, kubegone.OutcomeStillPresent, nil, set.Explainer().Explain(ctx, item.Object)...)
+		})
 		return nil
 	})
 }

@@ -66,9 +66,9 @@ func New(v *cache.View, live Live) *Explainer {
 // Finder returns the explainer's memory of controllers.
 func (e *Explainer) Finder() *controller.Finder { return e.finder }
 
-// Explain returns the blockers of each object, in order. There is always one.
-func (e *Explainer) Explain(ctx context.Context, objects []*apiclient.Object) [][]kubegone.Blocker {
-	return parallel.Map(objects, func(object *apiclient.Object) []kubegone.Blocker { return e.explain(ctx, object, nil) })
+// Explain returns an object's blockers. There is always one.
+func (e *Explainer) Explain(ctx context.Context, object *apiclient.Object) []kubegone.Blocker {
+	return e.explain(ctx, object, nil)
 }
 
 // trail is the objects whose chains lead to the one being explained.

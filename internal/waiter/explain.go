@@ -12,6 +12,7 @@ import (
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
+	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
@@ -74,11 +75,13 @@ func (w *Waiter) explainLoop(ctx context.Context) {
 // someone to act.
 func (w *Waiter) explainOnce(ctx context.Context) (needsAction bool) {
 	states := w.Survivors()
-	objects := make([]*apiclient.Object, len(states))
-	for i, state := range states {
-		objects[i] = state.Object
-	}
-	chains := diagnose.New(w.call.View, w).Explain(ctx, objects)
+	objects, explainer := lists.Map(states, func(state State) *apiclient.Object { return state.Object }), diagnose.New(w.call.View, w)
+	chains := parallel.Map(objects, func(object *apiclient.Object) []kubegone.Blocker {
+		if ctx.Err() != nil && w.explained != nil {
+			return nil
+		}
+		return explainer.Explain(ctx, object)
+	})
 	if ctx.Err() != nil && w.explained != nil {
 		return false // cut short, so the last whole answer is the better one
 	}
