@@ -23,6 +23,9 @@ import (
 	"github.com/kubegone/kubegone/internal/parallel"
 )
 
+// memorySize is how many things a client remembers between calls.
+const memorySize = 4096
+
 // Client holds what outlasts a call: connections, the rate limiter, and the
 // last discovery. Its fields stay unexported, since kubegone.Client shares them.
 type Client struct {
@@ -89,7 +92,7 @@ func newClient(config *rest.Config) (*Client, error) {
 	}
 	server.User = nil // net/http would send it in place of the config's credentials
 	client := &Client{
-		server: server, http: &http.Client{}, memory: newMemory(), limiter: config.RateLimiter, timeout: config.Timeout,
+		server: server, http: &http.Client{}, memory: utilcache.NewLRUExpireCache(memorySize), limiter: config.RateLimiter, timeout: config.Timeout,
 		warnings: config.WarningHandler, warningsWithContext: config.WarningHandlerWithContext,
 	}
 	if client.limiter == nil && config.QPS > 0 {
@@ -128,8 +131,6 @@ type Reader struct {
 	retryBudget time.Duration
 	// awaitsSlow keeps requests that go unanswered from using up the budget.
 	awaitsSlow bool
-	// See [Reader.Prompt] and [Reader.ForEvidence].
-	prompt, remembersForbidden bool
 }
 
 // Open begins a call.
@@ -138,7 +139,7 @@ func (c *Client) Open(hooks Hooks) *Reader { return c.OpenLimited(hooks, paralle
 // OpenLimited begins a call that has at most so many requests in flight.
 func (c *Client) OpenLimited(hooks Hooks, inFlight int) *Reader {
 	return &Reader{
-		client: c.connections(), opener: c, hooks: hooks, retryAfters: &retryAfters{}, throttle: newThrottle(inFlight),
+		client: c.connections(), opener: c, hooks: hooks, throttle: newThrottle(inFlight), retryAfters: &retryAfters{byRoute: map[route]retryAfter{}},
 		discovery: &discovery{turn: newLock()}, dryRuns: &dryRunSupport{turn: newLock(), local: map[string]bool{}},
 	}
 }
@@ -160,6 +161,15 @@ func (c *Reader) UnlessBroken(retryBudget time.Duration) *Reader {
 	return limited
 }
 
+// Prompt returns a Reader for a caller who will be called again, such as a reconciler.
+// Its requests give up on a server that answers with errors after a few quick tries.
+func (c *Reader) Prompt() *Reader { return c.UnlessBroken(250 * time.Millisecond) }
+
+// ForEvidence is like Within, but a prompt Reader keeps its own budget.
+func (c *Reader) ForEvidence(retryBudget time.Duration) *Reader {
+	return c.Within(cmp.Or(c.retryBudget, retryBudget))
+}
+
 // Quiet returns a Reader that keeps warnings from its hook. It is for reads of
 // kinds that the caller never mentioned, whose deprecation is not their concern.
 func (c *Reader) Quiet() *Reader {
@@ -167,6 +177,10 @@ func (c *Reader) Quiet() *Reader {
 	quiet.hooks.Warning = nil
 	return &quiet
 }
+
+// Memory returns what the client keeps between calls, to spare a reconciler the same
+// requests each time. Nothing in it may decide that something is deleted.
+func (c *Reader) Memory() *utilcache.LRUExpireCache { return c.client.memory }
 
 // Server returns the server's host and port, without any credentials.
 func (c *Reader) Server() string { return c.client.server.Host }

@@ -78,10 +78,8 @@ func (c *Reader) deleteAt(ctx context.Context, object *Object, how Deletion) (De
 			}
 		}
 		err := c.fetch(ctx, r, idleTimeout, func(data []byte) error { return result.read(object, data) })
-		var failure *Failure
-		failed := errors.As(err, &failure)
-		switch {
-		case !failed:
+		switch failure := failureOf(err); {
+		case err == nil:
 			result.Sent = true
 		case failure.Kind == Missing || failure.Kind == Replaced:
 			result.Gone, result.Successor = true, failure.Kind == Replaced

@@ -75,26 +75,20 @@ type Failure struct {
 func (f *Failure) Error() string { return f.Err.Error() }
 func (f *Failure) Unwrap() error { return f.Err }
 
-// KindOf returns what err means; OK for nil.
-func KindOf(err error) FailureKind {
-	if err == nil {
-		return OK
+// failureOf returns the failure in err. Any other error is a context's.
+func failureOf(err error) *Failure {
+	failure := &Failure{Err: err}
+	if err != nil && !errors.As(err, &failure) {
+		failure.Kind = Unsent
 	}
-	var failure *Failure
-	if errors.As(err, &failure) {
-		return failure.Kind
-	}
-	return Unsent
+	return failure
 }
 
+// KindOf returns what err means; OK for nil.
+func KindOf(err error) FailureKind { return failureOf(err).Kind }
+
 // Culprit returns the name of the webhook or policy behind err, if any.
-func Culprit(err error) string {
-	var failure *Failure
-	if errors.As(err, &failure) {
-		return failure.Culprit
-	}
-	return ""
-}
+func Culprit(err error) string { return failureOf(err).Culprit }
 
 // DenyingPolicy returns the kind of admission policy that err is a denial by, or
 // nil if it is a webhook's or no denial.

@@ -36,16 +36,17 @@ func ByName(namespace, name string) Query {
 // A few objects among very many are not found by listing them all.
 func (c *Reader) Lookup(ctx context.Context, resource *Resource, namespace string, names []string) []LookupResult {
 	found := map[string]*Object{}
-	if len(names) > fewNames {
-		complete, err := c.listFor(ctx, resource, namespace, len(names), found)
+	// A list without a namespace would find the namesakes in every one.
+	isOneScope := !resource.Namespaced || CheckName(namespace) == nil
+	if len(names) > fewNames && isOneScope {
+		page, err := c.ListMetadata(ctx, resource, Query{Namespace: namespace, Limit: len(names) * (1 + rowsPerGet)})
+		for _, object := range page.Items {
+			found[object.Name] = object
+		}
 		// An aggregated API may list an object under another name than it answers to.
-		trusted := complete && !resource.MayBeAggregated()
+		trusted := err == nil && !page.Partial && !resource.MayBeAggregated()
 		if trusted || Inconclusive(err) {
-			results := make([]LookupResult, len(names))
-			for i, name := range names {
-				results[i] = LookupResult{Object: found[name], Err: err}
-			}
-			return results
+			return lists.Map(names, func(name string) LookupResult { return LookupResult{Object: found[name], Err: err} })
 		}
 	}
 	return parallel.Map(names, func(name string) LookupResult {
@@ -54,19 +55,6 @@ func (c *Reader) Lookup(ctx context.Context, resource *Resource, namespace strin
 		}
 		return c.lookupOne(ctx, resource, namespace, name)
 	})
-}
-
-// listFor lists into found unless that is dearer than n GETs, and reports
-// whether it has seen everything.
-func (c *Reader) listFor(ctx context.Context, resource *Resource, namespace string, n int, found map[string]*Object) (bool, error) {
-	page, err := c.ListMetadata(ctx, resource, Query{Namespace: namespace, Limit: n + min(n*rowsPerGet, 1000)})
-	if err == nil && page.Partial && page.Rest > 0 && page.Rest < n*rowsPerGet {
-		page, err = c.ListMetadata(ctx, resource, Query{Namespace: namespace})
-	}
-	for _, object := range page.Items {
-		found[object.Name] = object
-	}
-	return err == nil && !page.Partial, err
 }
 
 func (c *Reader) lookupOne(ctx context.Context, resource *Resource, namespace, name string) LookupResult {

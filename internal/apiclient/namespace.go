@@ -2,6 +2,7 @@ package apiclient
 
 import (
 	"context"
+	"net/http"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -30,7 +31,7 @@ func (c *Writer) Finalize(ctx context.Context, namespace *Object, names ...strin
 			"finalizers": lists.Without(SpecFinalizers(whole), func(name string) bool { return slices.Contains(names, name) }),
 		}
 		body, _ := whole.MarshalJSON() // it was decoded from JSON
-		_, err = c.Put(ctx, Write{Resource: Namespaces, Name: namespace.Name, Subresource: "finalize"}, body)
+		_, err = c.change(ctx, http.MethodPut, Write{Resource: Namespaces, Name: namespace.Name}, "finalize", jsonType, body)
 		if kind := KindOf(err); kind != Conflict && kind != Missing {
 			return err
 		}

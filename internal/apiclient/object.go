@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone/internal/lists"
 )
@@ -89,10 +90,7 @@ func (o *Object) DeletedAt() time.Time {
 
 // Grace returns the grace period that the object was deleted with.
 func (o *Object) Grace() time.Duration {
-	if o.DeletionGracePeriodSeconds == nil {
-		return 0
-	}
-	return time.Duration(*o.DeletionGracePeriodSeconds) * time.Second
+	return time.Duration(ptr.Deref(o.DeletionGracePeriodSeconds, 0)) * time.Second
 }
 
 // Compare orders objects by kind, namespace and name.

@@ -1,6 +1,7 @@
 package apiclient
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -87,7 +88,7 @@ func decodeAs[T any](data []byte) (*T, error) {
 type Query struct {
 	Namespace      string
 	Labels, Fields string
-	// Limit, if set, asks for one page of at most so many objects.
+	// Limit, if set, ends a list with the page that reaches so many objects.
 	Limit int
 }
 
@@ -107,10 +108,8 @@ type Page[T any] struct {
 	Items []T
 	// Version is the resourceVersion that a watch can start from.
 	Version string
-	// Partial says that the query's Limit cut the list short; Rest is how many
-	// more objects there are, or 0 if the server did not say.
+	// Partial says that the query's Limit cut the list short.
 	Partial bool
-	Rest    int
 }
 
 // List reads whole objects as Ts.
@@ -123,6 +122,20 @@ func (c *Reader) ListMetadata(ctx context.Context, resource *Resource, query Que
 	return list(ctx, c, resource, query, acceptMetadataList, func(data []byte) ([]*Object, metav1.ListMeta, bool) {
 		return decodeMetadataList(resource, data)
 	})
+}
+
+// EachMetadata passes the metadata of a kind's objects to visit, a page at a time,
+// so that a long list is never in memory at once. If the list has to begin again,
+// objects are visited again.
+func (c *Reader) EachMetadata(ctx context.Context, resource *Resource, namespace string, visit func(*Object)) error {
+	_, err := list(ctx, c, resource, Query{Namespace: namespace}, acceptMetadataList, func(data []byte) ([]struct{}, metav1.ListMeta, bool) {
+		objects, metadata, ok := decodeMetadataList(resource, data)
+		for _, object := range objects {
+			visit(object)
+		}
+		return nil, metadata, ok
+	})
+	return err
 }
 
 func decodeMetadataList(resource *Resource, data []byte) ([]*Object, metav1.ListMeta, bool) {
@@ -152,16 +165,16 @@ func decodeList[T any](resource *Resource, data []byte) ([]T, metav1.ListMeta, b
 	err := json.Unmarshal(data, &page)
 	looksLikeOne := page.Items != nil && page.Metadata.ResourceVersion != ""
 	isList := page.Kind == metadataListKind || page.Kind == resource.Kind+"List" || looksLikeOne
-	return page.Items, page.Metadata, err == nil && isList
+	if err != nil || !isList {
+		return nil, metav1.ListMeta{}, false
+	}
+	return page.Items, page.Metadata, true
 }
 
 func list[T any](ctx context.Context, c *Reader, resource *Resource, query Query, accept string, decode func([]byte) ([]T, metav1.ListMeta, bool)) (Page[T], error) {
 	r := query.request(resource)
 	r.accept = accept
-	r.query.Set("limit", strconv.Itoa(pageSize))
-	if query.Limit > 0 {
-		r.query.Set("limit", strconv.Itoa(query.Limit))
-	}
+	r.query.Set("limit", strconv.Itoa(min(cmp.Or(query.Limit, pageSize), pageSize)))
 	var all Page[T]
 	for {
 		var next metav1.ListMeta
@@ -181,11 +194,8 @@ func list[T any](ctx context.Context, c *Reader, resource *Resource, query Query
 			r.query.Del("limit")
 		case err != nil:
 			return Page[T]{}, err
-		case next.Continue == "" || query.Limit > 0:
+		case next.Continue == "", query.Limit > 0 && len(all.Items) >= query.Limit:
 			all.Version, all.Partial = next.ResourceVersion, next.Continue != ""
-			if next.RemainingItemCount != nil {
-				all.Rest = int(*next.RemainingItemCount)
-			}
 			return all, nil
 		default:
 			r.query.Set("continue", next.Continue)

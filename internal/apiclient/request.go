@@ -38,11 +38,8 @@ func (c *Reader) attempt(ctx context.Context, r request, idleTimeout time.Durati
 	x := &exchange{reader: c, asked: r, idleTimeout: idleTimeout, release: release}
 	err = x.run(ctx, send)
 	release(err)
-	var failure *Failure
-	if errors.As(err, &failure) {
-		failure.queued = queued
-		c.retryAfters.note(r, failure)
-	}
+	failureOf(err).queued = queued
+	c.retryAfters.note(r, failureOf(err))
 	return err
 }
 
@@ -72,7 +69,5 @@ func (c *Reader) fetch(ctx context.Context, r request, idleTimeout time.Duration
 
 // do sends r until it succeeds or fails for good. It must be safe to repeat.
 func (c *Reader) do(ctx context.Context, r request, decode func([]byte) error) error {
-	return c.unlessForbidden(r, func() error {
-		return c.retry(ctx, func(idleTimeout time.Duration) error { return c.fetch(ctx, r, idleTimeout, decode) })
-	})
+	return c.retry(ctx, func(idleTimeout time.Duration) error { return c.fetch(ctx, r, idleTimeout, decode) })
 }

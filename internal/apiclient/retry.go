@@ -46,21 +46,12 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// RetryAfter returns how long the server asked to be left alone.
-func RetryAfter(err error) time.Duration {
-	var failure *Failure
-	if errors.As(err, &failure) {
-		return failure.retryAfter
-	}
-	return 0
-}
-
 // retry repeats attempt while its failure may pass. It returns the last real
 // error, not the context's: that is why it drives the backoff itself rather
 // than through backoff.Retry.
 func (c *Reader) retry(ctx context.Context, attempt func(idleTimeout time.Duration) error) error {
 	began, idleTimeout := time.Now(), firstIdleTimeout(ctx)
-	var pauses backoff.BackOff
+	pauses := Backoff()
 	var last error
 	var rejectedSince time.Time
 	for {
@@ -85,15 +76,12 @@ func (c *Reader) retry(ctx context.Context, attempt func(idleTimeout time.Durati
 		if errors.Is(err, errNoAnswer) {
 			idleTimeout = min(2*idleTimeout, maxIdleTimeout)
 		}
-		if pauses == nil {
-			pauses = Backoff()
-		}
-		asked := RetryAfter(err)
+		asked := failureOf(err).retryAfter
 		if deadline, ok := ctx.Deadline(); ok && asked > 0 && asked > time.Until(deadline) {
 			return tooLate{err, fmt.Sprintf("the server asks for a pause of %s, which is past the deadline", max(asked.Round(time.Second), time.Second))}
 		}
 		pause := max(nextPause(ctx, pauses), asked)
-		began = began.Add(queuedFor(err))
+		began = began.Add(failureOf(err).queued)
 		worthAwaiting := c.awaitsSlow && Slow(err)
 		counts := c.retryBudget > 0 && kind != Throttled && !worthAwaiting
 		if counts && time.Since(began)+pause > c.retryBudget {
@@ -109,14 +97,6 @@ func (c *Reader) retry(ctx context.Context, attempt func(idleTimeout time.Durati
 			began = time.Now()
 		}
 	}
-}
-
-func queuedFor(err error) time.Duration {
-	var failure *Failure
-	if errors.As(err, &failure) {
-		return failure.queued
-	}
-	return 0
 }
 
 // Slow reports whether err says only that the server was too busy or too slow.

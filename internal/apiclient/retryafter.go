@@ -29,15 +29,10 @@ func routeOf(r request) route { return route{r.method, r.path, r.query.Has("watc
 
 // note starts a pause for requests like r, if its failure asks for one.
 func (e *retryAfters) note(r request, failure *Failure) {
-	if failure.retryAfter <= 0 {
-		return
-	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.byRoute == nil {
-		e.byRoute = map[route]retryAfter{}
-	}
-	if until := time.Now().Add(failure.retryAfter); until.After(e.byRoute[routeOf(r)].until) {
+	until := time.Now().Add(failure.retryAfter)
+	if failure.retryAfter > 0 && until.After(e.byRoute[routeOf(r)].until) {
 		e.byRoute[routeOf(r)] = retryAfter{until, failure}
 	}
 }
@@ -47,9 +42,9 @@ func (e *retryAfters) note(r request, failure *Failure) {
 func (e *retryAfters) check(r request) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	held, found := e.byRoute[routeOf(r)]
+	held := e.byRoute[routeOf(r)]
 	left := time.Until(held.until)
-	if !found || left <= 0 {
+	if left <= 0 {
 		return nil
 	}
 	return &Failure{Kind: held.cause.Kind, Culprit: held.cause.Culprit, Err: held.cause.Err, retryAfter: left}

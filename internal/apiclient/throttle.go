@@ -2,9 +2,7 @@ package apiclient
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 )
@@ -19,82 +17,79 @@ const throttleStep = time.Second
 // Resending a whole burst would make things worse: API Priority and Fairness
 // raises its Retry-After for as long as it has to reject many requests.
 type throttle struct {
+	// queue is held by the next request, which waits on freed for one in flight to end.
+	queue lock
+	freed chan struct{}
+
 	mu                    sync.Mutex
 	most, limit, inFlight int
-	waiting               []chan int
-	changedAt, pausedTill time.Time
+	changedAt             time.Time
 	// rejection is the latest 429.
 	rejection *Failure
 }
 
-func newThrottle(most int) *throttle { return &throttle{most: most, limit: most} }
+func newThrottle(most int) *throttle {
+	return &throttle{queue: newLock(), freed: make(chan struct{}, 1), most: most, limit: most}
+}
 
 // acquire waits for a request's turn. The request must then call release with its
 // outcome; further calls of release do nothing.
 func (t *throttle) acquire(ctx context.Context) (release func(error), err error) {
-	turn := make(chan int, 1)
-	t.mu.Lock()
-	t.waiting = append(t.waiting, turn)
-	t.admit()
-	t.mu.Unlock()
-
-	select {
-	case position := <-turn:
-		var once sync.Once
-		release = func(outcome error) { once.Do(func() { t.release(position, outcome) }) }
-		if pause := t.pause(); pause > 0 && !Sleep(ctx, pause) {
-			release(nil)
-			return nil, t.unsent(ctx)
-		}
-		return release, nil
-	case <-ctx.Done():
-		t.leave(turn)
+	if t.queue.lock(ctx) != nil {
 		return nil, t.unsent(ctx)
 	}
+	defer t.queue.unlock()
+	for ctx.Err() == nil {
+		position, admitted := t.admit()
+		if admitted {
+			var once sync.Once
+			return func(outcome error) { once.Do(func() { t.release(position, outcome) }) }, nil
+		}
+		select {
+		case <-t.freed:
+		case <-ctx.Done():
+		}
+	}
+	return nil, t.unsent(ctx)
 }
 
-// admit tells the next requests in the queue how many are in flight with them.
-func (t *throttle) admit() {
-	for len(t.waiting) > 0 && t.inFlight < t.limit {
-		t.inFlight++
-		t.waiting[0] <- t.inFlight
-		t.waiting = t.waiting[1:]
+// admit counts a request in if there is room, and says how many are then in flight.
+func (t *throttle) admit() (position int, admitted bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.inFlight >= t.limit {
+		return 0, false
 	}
+	t.inFlight++
+	return t.inFlight, true
 }
 
 func (t *throttle) release(position int, outcome error) {
+	failure := failureOf(outcome)
 	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.inFlight--
-	var failure *Failure
 	switch {
-	case errors.As(outcome, &failure) && failure.Kind == Throttled:
+	case failure.Kind == Throttled:
 		t.limit, t.changedAt, t.rejection = max(1, min(t.limit, position-1)), time.Now(), failure
-		if position == 1 {
-			t.pausedTill = time.Now().Add(min(failure.retryAfter, throttleStep))
-		}
 	case outcome == nil && t.limit < t.most && time.Since(t.changedAt) >= throttleStep:
 		t.limit, t.changedAt = min(t.most, t.limit+max(1, t.limit/2)), time.Now()
 	}
-	t.admit()
-}
-
-func (t *throttle) pause() time.Duration {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return time.Until(t.pausedTill)
-}
-
-// leave gives up a place in the queue, or the turn that it has just been given.
-func (t *throttle) leave(turn chan int) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if i := slices.Index(t.waiting, turn); i >= 0 {
-		t.waiting = slices.Delete(t.waiting, i, i+1)
+	t.mu.Unlock()
+	if failure.Kind == Throttled && position == 1 {
+		// The limit is now one, so keeping this place pauses the whole call.
+		time.AfterFunc(min(failure.retryAfter, throttleStep), t.free)
 		return
 	}
+	t.free()
+}
+
+func (t *throttle) free() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	t.inFlight--
-	t.admit()
+	select {
+	case t.freed <- struct{}{}:
+	default:
+	}
 }
 
 // unsent is the failure of a request whose turn never came.

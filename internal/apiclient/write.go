@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/url"
+	"path"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -30,7 +31,6 @@ func (c *Reader) DryRun() *Writer { return &Writer{reader: c, dryRun: true} }
 type Write struct {
 	Resource        *Resource
 	Namespace, Name string
-	Subresource     string
 	// Manager is recorded in managedFields; empty leaves it to the user agent.
 	Manager string
 	// Strict has the server refuse a field that it does not know, and not drop it.
@@ -58,15 +58,10 @@ func (w Write) query(dryRun bool) url.Values {
 
 // Patch applies a patch, and returns the whole object that results.
 func (c *Writer) Patch(ctx context.Context, w Write, kind types.PatchType, patch []byte) (json.RawMessage, error) {
-	return c.change(ctx, http.MethodPatch, w, string(kind), patch)
+	return c.change(ctx, http.MethodPatch, w, "", string(kind), patch)
 }
 
-// Put replaces an object, and returns the whole object that results.
-func (c *Writer) Put(ctx context.Context, w Write, object []byte) (json.RawMessage, error) {
-	return c.change(ctx, http.MethodPut, w, jsonType, object)
-}
-
-func (c *Writer) change(ctx context.Context, method string, w Write, contentType string, body []byte) (json.RawMessage, error) {
+func (c *Writer) change(ctx context.Context, method string, w Write, subresource, contentType string, body []byte) (json.RawMessage, error) {
 	if err := c.reader.checkDryRun(ctx, w.Resource, c.dryRun); err != nil {
 		return nil, err
 	}
@@ -74,9 +69,7 @@ func (c *Writer) change(ctx context.Context, method string, w Write, contentType
 	if err != nil {
 		return nil, err
 	}
-	if w.Subresource != "" {
-		r.path += "/" + w.Subresource
-	}
+	r.path = path.Join(r.path, subresource)
 	r.query, r.contentType, r.body = w.query(c.dryRun), contentType, body
 	var result json.RawMessage
 	err = c.reader.do(ctx, r, func(data []byte) error {
@@ -127,15 +120,9 @@ func post[T any](ctx context.Context, c *Reader, w Write, dryRun bool, object *T
 // Annotate sets an annotation of this very object, or removes it if value is nil.
 // It returns the whole object that results.
 func (c *Writer) Annotate(ctx context.Context, object *Object, manager, key string, value *string) (json.RawMessage, error) {
-	var patch struct {
-		Metadata struct {
-			// A UID cannot be changed, so naming it keeps the patch off a successor.
-			UID         types.UID          `json:"uid"`
-			Annotations map[string]*string `json:"annotations"`
-		} `json:"metadata"`
-	}
-	patch.Metadata.UID, patch.Metadata.Annotations = object.UID, map[string]*string{key: value}
-	body, _ := json.Marshal(patch) // strings always encode
+	// A UID cannot be changed, so naming it keeps the patch off a successor.
+	metadata := map[string]any{"uid": object.UID, "annotations": map[string]*string{key: value}}
+	body, _ := json.Marshal(map[string]any{"metadata": metadata}) // strings always encode
 	write := At(object)
 	write.Manager = manager
 	return c.Patch(ctx, write, types.MergePatchType, body)
