@@ -51,8 +51,8 @@ type Match struct {
 	Namespaces, Objects *metav1.LabelSelector
 }
 
-// MatchOf returns what a policy or a binding applies to. With no rules, that is every resource.
-func MatchOf(resources *admissionv1.MatchResources) Match {
+// matchOf returns what a policy or a binding applies to. With no rules, that is every resource.
+func matchOf(resources *admissionv1.MatchResources) Match {
 	resources = cmp.Or(resources, &admissionv1.MatchResources{})
 	rules := lists.Map(resources.ResourceRules, func(rule admissionv1.NamedRuleWithOperations) admissionv1.RuleWithOperations {
 		return rule.RuleWithOperations
@@ -79,9 +79,9 @@ func (v *View) Applies(ctx context.Context, match Match, object *apiclient.Objec
 	return err != nil || Selects(match.Namespaces, namespace)
 }
 
-// ListAdmission lists policies or their bindings. It asks discovery only if there is no v1:
+// listAdmission lists policies or their bindings. It asks discovery only if there is no v1:
 // before Kubernetes 1.30 there is a beta, or nothing.
-func ListAdmission[T any](ctx context.Context, v *View, resource *apiclient.Resource) ([]T, error) {
+func listAdmission[T any](ctx context.Context, v *View, resource *apiclient.Resource) ([]T, error) {
 	items, err := List[T](ctx, v, resource, apiclient.Query{})
 	if apiclient.KindOf(err) != apiclient.NoRoute {
 		return items, err
@@ -97,15 +97,17 @@ func ListAdmission[T any](ctx context.Context, v *View, resource *apiclient.Reso
 // may be more.
 func (v *View) Admitters(ctx context.Context) (matches []Match, err error) {
 	var (
-		validating, mutating []Webhooks
+		validating, mutating []Registration
 		policies             []admissionv1.ValidatingAdmissionPolicy
 		errs                 [3]error
 	)
 	parallel.Do(
-		func() { validating, errs[0] = List[Webhooks](ctx, v, apiclient.ValidatingWebhooks, apiclient.Query{}) },
-		func() { mutating, errs[1] = List[Webhooks](ctx, v, apiclient.MutatingWebhooks, apiclient.Query{}) },
 		func() {
-			policies, errs[2] = ListAdmission[admissionv1.ValidatingAdmissionPolicy](ctx, v, apiclient.Policies)
+			validating, errs[0] = List[Registration](ctx, v, apiclient.ValidatingWebhooks, apiclient.Query{})
+		},
+		func() { mutating, errs[1] = List[Registration](ctx, v, apiclient.MutatingWebhooks, apiclient.Query{}) },
+		func() {
+			policies, errs[2] = listAdmission[admissionv1.ValidatingAdmissionPolicy](ctx, v, apiclient.Policies)
 		},
 	)
 	for _, configuration := range slices.Concat(validating, mutating) {
@@ -114,7 +116,7 @@ func (v *View) Admitters(ctx context.Context) (matches []Match, err error) {
 		}
 	}
 	for _, policy := range policies {
-		matches = append(matches, MatchOf(policy.Spec.MatchConstraints))
+		matches = append(matches, matchOf(policy.Spec.MatchConstraints))
 	}
 	return matches, errors.Join(errs[:]...)
 }
@@ -136,20 +138,20 @@ type Parameterized struct {
 
 // ParameterizedBindings returns the cluster's, as far as they can be read.
 func (v *View) ParameterizedBindings(ctx context.Context) (found []Parameterized) {
-	bindings, _ := ListAdmission[admissionv1.ValidatingAdmissionPolicyBinding](ctx, v, apiclient.PolicyBindings)
+	bindings, _ := listAdmission[admissionv1.ValidatingAdmissionPolicyBinding](ctx, v, apiclient.PolicyBindings)
 	for _, binding := range bindings {
 		reference := binding.Spec.ParamRef
 		if reference == nil || ptr.Deref(reference.ParameterNotFoundAction, admissionv1.DenyAction) != admissionv1.DenyAction {
 			continue
 		}
-		policies, _ := ListAdmission[admissionv1.ValidatingAdmissionPolicy](ctx, v, apiclient.Policies)
+		policies, _ := listAdmission[admissionv1.ValidatingAdmissionPolicy](ctx, v, apiclient.Policies)
 		for _, policy := range policies {
 			kind := policy.Spec.ParamKind
 			if policy.Name == binding.Spec.PolicyName && kind != nil {
 				found = append(found, Parameterized{
 					Binding: apiclient.NewObject(apiclient.PolicyBindings, binding.ObjectMeta), Policy: policy.Name,
 					Kind: schema.FromAPIVersionAndKind(kind.APIVersion, kind.Kind).GroupKind(), Reference: *reference,
-					matches: []Match{MatchOf(policy.Spec.MatchConstraints), MatchOf(binding.Spec.MatchResources)},
+					matches: []Match{matchOf(policy.Spec.MatchConstraints), matchOf(binding.Spec.MatchResources)},
 				})
 			}
 		}

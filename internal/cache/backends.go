@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -41,71 +42,52 @@ func (b Backend) Serves(resource *apiclient.Resource) bool {
 	return b.Registration.Name == resource.Version+"."+resource.Group
 }
 
-func backend(resource *apiclient.Resource, registration metav1.ObjectMeta, service *admissionv1.ServiceReference, webhook *admissionv1.ValidatingWebhook) []Backend {
-	if service == nil {
-		return nil
+func (r *Registration) backends(resource *apiclient.Resource) (backends []Backend) {
+	add := func(service *admissionv1.ServiceReference, webhook *admissionv1.ValidatingWebhook) {
+		if service != nil {
+			name := types.NamespacedName{Namespace: service.Namespace, Name: service.Name}
+			backends = append(backends, Backend{apiclient.NewObject(resource, r.ObjectMeta), name, webhook})
+		}
 	}
-	return []Backend{{apiclient.NewObject(resource, registration), types.NamespacedName{Namespace: service.Namespace, Name: service.Name}, webhook}}
-}
-
-func (w *Webhooks) backends(resource *apiclient.Resource) (backends []Backend) {
-	for i, webhook := range w.Webhooks {
-		backends = append(backends, backend(resource, w.ObjectMeta, webhook.ClientConfig.Service, &w.Webhooks[i])...)
+	add(cmp.Or(r.Spec.Service, r.Converter()), nil)
+	for _, webhook := range r.Webhooks {
+		add(webhook.ClientConfig.Service, &webhook)
 	}
 	return backends
 }
 
 // BackendsOf returns the backends that one object registers.
 func (v *View) BackendsOf(ctx context.Context, object *apiclient.Object) []Backend {
-	switch {
-	case object.Is(apiclient.CRDs):
-		if crd, err := Whole[CRD](ctx, v, object); err == nil {
-			return backend(object.Resource, crd.ObjectMeta, crd.Converter(), nil)
-		}
-	case object.Is(apiclient.APIServices):
-		if api, err := Whole[APIService](ctx, v, object); err == nil {
-			return backend(object.Resource, api.ObjectMeta, api.Spec.Service, nil)
-		}
-	case object.Is(apiclient.ValidatingWebhooks, apiclient.MutatingWebhooks):
-		if configuration, err := Whole[Webhooks](ctx, v, object); err == nil {
-			return configuration.backends(object.Resource)
-		}
+	if !object.Is(apiclient.CRDs, apiclient.APIServices, apiclient.ValidatingWebhooks, apiclient.MutatingWebhooks) {
+		return nil
 	}
-	return nil
+	registration, err := Whole[Registration](ctx, v, object)
+	if err != nil {
+		return nil
+	}
+	return registration.backends(object.Resource)
 }
 
 // Backends returns those that some kinds register. With an error, there may be more.
-func (v *View) Backends(ctx context.Context, resources ...*apiclient.Resource) (all []Backend, err error) {
-	type answer struct {
-		backends []Backend
-		err      error
-	}
-	for _, a := range parallel.Map(resources, func(resource *apiclient.Resource) (a answer) {
-		a.backends, a.err = v.listBackends(ctx, resource)
-		return a
-	}) {
-		all, err = append(all, a.backends...), errors.Join(err, a.err)
-	}
-	return all, err
+func (v *View) Backends(ctx context.Context, resources ...*apiclient.Resource) ([]Backend, error) {
+	errs := make([]error, len(resources))
+	backends := parallel.Map(resources, func(resource *apiclient.Resource) (backends []Backend) {
+		backends, errs[slices.Index(resources, resource)] = v.listBackends(ctx, resource)
+		return backends
+	})
+	return slices.Concat(backends...), errors.Join(errs...)
 }
 
 func (v *View) listBackends(ctx context.Context, resource *apiclient.Resource) (backends []Backend, err error) {
-	switch resource {
-	case apiclient.CRDs:
+	if resource.Is(apiclient.CRDs) {
 		// Whole CRDs are large, and their managed fields show which have a webhook.
 		crds, err := v.ListMetadata(ctx, resource, apiclient.Query{})
 		converted := lists.Where(crds, MayBeConverted)
 		return slices.Concat(parallel.Map(converted, func(crd *apiclient.Object) []Backend { return v.BackendsOf(ctx, crd) })...), err
-	case apiclient.APIServices:
-		apis, err := List[APIService](ctx, v, resource, apiclient.Query{})
-		for _, api := range apis {
-			backends = append(backends, backend(resource, api.ObjectMeta, api.Spec.Service, nil)...)
-		}
-		return backends, err
 	}
-	configurations, err := List[Webhooks](ctx, v, resource, apiclient.Query{})
-	for i := range configurations {
-		backends = append(backends, configurations[i].backends(resource)...)
+	registrations, err := List[Registration](ctx, v, resource, apiclient.Query{})
+	for _, registration := range registrations {
+		backends = append(backends, registration.backends(resource)...)
 	}
 	return backends, err
 }

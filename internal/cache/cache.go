@@ -21,6 +21,7 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // evidenceRetryBudget is how long a read that only adds evidence may keep failing.
@@ -73,6 +74,15 @@ func (v *View) Reader() *apiclient.Reader { return v.reader }
 
 // Server returns the server's host and port.
 func (v *View) Server() string { return v.reader.Server() }
+
+// Catalog returns what the call knows about other projects.
+func (v *View) Catalog() *wellknown.Catalog { return v.reader.Catalog() }
+
+// Explainer returns the caller's explainer for a finalizer, or nil.
+func (v *View) Explainer(finalizer string) kubegone.Explainer {
+	explain, _ := v.reader.Explainer(finalizer).(kubegone.Explainer)
+	return explain
+}
 
 // key identifies a read.
 type key struct {
@@ -151,9 +161,9 @@ func load[T any](ctx context.Context, v *View, k key, care upkeep, read func() (
 	return a.value.(T), a.err
 }
 
-// note records a failed request as unseen, unless its failure is itself the
+// RecordUnseen records a failed request as unseen, unless its failure is itself the
 // answer, and takes that back when the same request succeeds.
-func (v *View) note(ctx context.Context, verb string, resource *apiclient.Resource, namespace string, err error) {
+func (v *View) RecordUnseen(ctx context.Context, verb string, resource *apiclient.Resource, namespace string, err error) {
 	kind := apiclient.KindOf(err)
 	interrupted := err != nil && ctx.Err() != nil
 	if kind == apiclient.Missing || kind == apiclient.NotServed || kind == apiclient.NoRoute || interrupted {
@@ -170,11 +180,6 @@ func (v *View) note(ctx context.Context, verb string, resource *apiclient.Resour
 	}
 	unseen.Reason = refs.Reason(err)
 	v.unseen[unseen] = true
-}
-
-// RecordUnseen records a request, made outside the view, that failed.
-func (v *View) RecordUnseen(ctx context.Context, verb string, resource *apiclient.Resource, namespace string, err error) {
-	v.note(ctx, verb, resource, namespace, err)
 }
 
 // AddUnseen records what an earlier call could not read, for a call that repeats its result.

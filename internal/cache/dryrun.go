@@ -3,7 +3,6 @@ package cache
 import (
 	"context"
 	"encoding/json"
-	"slices"
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -13,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
 // The requests here look like writes and change nothing: dry runs, which are
@@ -41,36 +41,26 @@ func Deletion() DryRun {
 
 // Removal is the dry run that removes a finalizer.
 func Removal(finalizer string) DryRun {
-	return patch(finalizer, func(object *apiclient.Object) metadataPatch {
-		rest := slices.DeleteFunc(append([]string{}, object.Finalizers...), func(name string) bool { return name == finalizer })
-		return metadataPatch{Finalizers: &rest}
+	return patch(finalizer, "finalizers", func(object *apiclient.Object) any {
+		return lists.Without(object.Finalizers, func(name string) bool { return name == finalizer })
 	})
 }
 
 // Disowning is the dry run that removes a reference to an owner.
 func Disowning(owner types.UID) DryRun {
-	return patch(string(owner), func(object *apiclient.Object) metadataPatch {
-		rest := slices.DeleteFunc(append([]metav1.OwnerReference{}, object.OwnerReferences...), func(r metav1.OwnerReference) bool { return r.UID == owner })
-		return metadataPatch{OwnerReferences: &rest}
+	return patch(string(owner), "ownerReferences", func(object *apiclient.Object) any {
+		return lists.Without(object.OwnerReferences, func(r metav1.OwnerReference) bool { return r.UID == owner })
 	})
 }
 
-type metadataPatch struct {
-	// ResourceVersion makes a stale copy fail as a conflict, not as invalid.
-	ResourceVersion string                   `json:"resourceVersion"`
-	Finalizers      *[]string                `json:"finalizers,omitempty"`
-	OwnerReferences *[]metav1.OwnerReference `json:"ownerReferences,omitempty"`
-}
-
-func patch(what string, change func(*apiclient.Object) metadataPatch) DryRun {
+// patch is the dry run that gives a field of the metadata a new value.
+func patch(what, field string, value func(*apiclient.Object) any) DryRun {
 	return DryRun{verb: "patch", what: what, send: func(ctx context.Context, reader *apiclient.Reader, object *apiclient.Object) error {
 		for attempt := 0; ; attempt++ {
-			metadata := change(object)
-			metadata.ResourceVersion = object.ResourceVersion
-			body, err := json.Marshal(map[string]metadataPatch{"metadata": metadata})
-			if err == nil {
-				_, err = reader.DryRun().Patch(ctx, apiclient.At(object), types.MergePatchType, body)
-			}
+			// The resourceVersion makes a stale copy fail as a conflict, not as invalid.
+			metadata := map[string]any{"resourceVersion": object.ResourceVersion, field: value(object)}
+			body, _ := json.Marshal(map[string]any{"metadata": metadata}) // it was decoded from the server's answer
+			_, err := reader.DryRun().Patch(ctx, apiclient.At(object), types.MergePatchType, body)
 			if apiclient.KindOf(err) != apiclient.Conflict || attempt == 2 {
 				return err
 			}
@@ -112,7 +102,7 @@ func (v *View) DryRun(ctx context.Context, dryRun DryRun, object *apiclient.Obje
 		case Permanent(err):
 			return reading[bool]{}, err
 		case kind == apiclient.Forbidden || kind.Retriable() || kind == apiclient.OK:
-			v.note(ctx, dryRun.verb, object.Resource, object.Namespace, err)
+			v.RecordUnseen(ctx, dryRun.verb, object.Resource, object.Namespace, err)
 		case kind.Refusal():
 			return reading[bool]{}, err
 		}
@@ -144,7 +134,7 @@ func (v *View) CallerMay(ctx context.Context, access Access) (bool, error) {
 	return load(ctx, v, access.key(""), upkeep{pace: slow}, func() (reading[bool], error) {
 		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: access.attributes()}}
 		review, err := apiclient.Review(ctx, v.brief, apiclient.SelfAccessReviews, "", review)
-		v.note(ctx, "create", apiclient.SelfAccessReviews, "", err)
+		v.RecordUnseen(ctx, "create", apiclient.SelfAccessReviews, "", err)
 		return reading[bool]{value: err == nil && review.Status.Allowed}, err
 	})
 }
@@ -161,7 +151,7 @@ func (v *View) UserMay(ctx context.Context, user authenticationv1.UserInfo, acce
 			ObjectMeta: metav1.ObjectMeta{Namespace: access.Namespace},
 			Spec:       authorizationv1.SubjectAccessReviewSpec{User: user.Username, Groups: user.Groups, ResourceAttributes: access.attributes()},
 		})
-		v.note(ctx, "create", reviews, access.Namespace, err)
+		v.RecordUnseen(ctx, "create", reviews, access.Namespace, err)
 		return reading[bool]{value: err == nil && review.Status.Allowed}, err
 	})
 }
@@ -170,7 +160,7 @@ func (v *View) UserMay(ctx context.Context, user authenticationv1.UserInfo, acce
 func (v *View) Caller(ctx context.Context) (authenticationv1.UserInfo, error) {
 	return load(ctx, v, key{verb: "whoami"}, upkeep{pace: fixed}, func() (reading[authenticationv1.UserInfo], error) {
 		review, err := apiclient.Review(ctx, v.brief, apiclient.SelfReviews, "", &authenticationv1.SelfSubjectReview{})
-		v.note(ctx, "create", apiclient.SelfReviews, "", err)
+		v.RecordUnseen(ctx, "create", apiclient.SelfReviews, "", err)
 		if err != nil {
 			return reading[authenticationv1.UserInfo]{}, err
 		}

@@ -60,7 +60,7 @@ func (v *View) readEvents(ctx context.Context, namespace, fields string) {
 	query := apiclient.Query{Namespace: cmp.Or(namespace, metav1.NamespaceDefault), Fields: fields}
 	_, _ = load(ctx, v, keyOf("list", apiclient.Events, query, "", ""), watched(apiclient.Events, query), func() (reading[struct{}], error) {
 		page, err := apiclient.List[corev1.Event](ctx, v.brief, apiclient.Events, query)
-		v.note(ctx, "list", apiclient.Events, query.Namespace, err)
+		v.RecordUnseen(ctx, "list", apiclient.Events, query.Namespace, err)
 		v.mu.Lock()
 		defer v.mu.Unlock()
 		for i := range page.Items {
@@ -79,13 +79,8 @@ func (v *View) readEvents(ctx context.Context, namespace, fields string) {
 }
 
 func lastSeen(event *corev1.Event) time.Time {
-	switch {
-	case event.Series != nil:
+	if event.Series != nil {
 		return event.Series.LastObservedTime.Time
-	case !event.LastTimestamp.IsZero():
-		return event.LastTimestamp.Time
-	case !event.EventTime.IsZero():
-		return event.EventTime.Time
 	}
-	return event.CreationTimestamp.Time
+	return cmp.Or(event.LastTimestamp.Time, event.EventTime.Time, event.CreationTimestamp.Time)
 }

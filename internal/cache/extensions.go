@@ -1,17 +1,11 @@
 package cache
 
 import (
-	"errors"
 	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
-
-// These are the few fields that are read of kinds whose Go types live outside
-// k8s.io/api, or that come in two near-identical kinds.
-
-var errNoVersion = errors.New("the CRD serves no version, so its instances cannot be listed")
 
 // Condition is a status condition of any kind.
 type Condition struct {
@@ -21,13 +15,18 @@ type Condition struct {
 	Message string `json:"message"`
 }
 
-// CRD is a CustomResourceDefinition.
-type CRD struct {
+// Registration is the few fields that are read of an object which extends the API server:
+// a CRD, an APIService, or a webhook configuration of either kind.
+type Registration struct {
 	metav1.ObjectMeta `json:"metadata"`
+	Webhooks          []admissionv1.ValidatingWebhook `json:"webhooks"`
 	Spec              struct {
-		Versions []struct {
-			Served bool `json:"served"`
-		} `json:"versions"`
+		Group string `json:"group"`
+		// Version and Service are an APIService's.
+		Version string                        `json:"version"`
+		Service *admissionv1.ServiceReference `json:"service"`
+		// Versions and Conversion are a CRD's.
+		Versions   []crdVersion `json:"versions"`
 		Conversion struct {
 			Webhook struct {
 				ClientConfig admissionv1.WebhookClientConfig `json:"clientConfig"`
@@ -39,40 +38,16 @@ type CRD struct {
 	} `json:"status"`
 }
 
-// Established reports whether the server has ever served the CRD's kind.
-func (c *CRD) Established() bool {
-	return slices.ContainsFunc(c.Status.Conditions, func(c Condition) bool { return c.Type == "Established" && c.Status == "True" })
+type crdVersion struct {
+	Served bool `json:"served"`
 }
 
-func (c *CRD) servesAVersion() bool {
-	for _, version := range c.Spec.Versions {
-		if version.Served {
-			return true
-		}
-	}
-	return false
+// established reports whether the server has ever served a CRD's kind.
+func (r *Registration) established() bool {
+	return slices.ContainsFunc(r.Status.Conditions, func(c Condition) bool { return c.Type == "Established" && c.Status == "True" })
 }
 
-// Converter returns the Service behind the conversion webhook, or nil.
-func (c *CRD) Converter() *admissionv1.ServiceReference {
-	return c.Spec.Conversion.Webhook.ClientConfig.Service
-}
-
-// APIService is the registration of an aggregated API.
-type APIService struct {
-	metav1.ObjectMeta `json:"metadata"`
-	Spec              struct {
-		Group   string                        `json:"group"`
-		Version string                        `json:"version"`
-		Service *admissionv1.ServiceReference `json:"service"`
-	} `json:"spec"`
-	Status struct {
-		Conditions []Condition `json:"conditions"`
-	} `json:"status"`
-}
-
-// Webhooks is a validating or a mutating webhook configuration.
-type Webhooks struct {
-	metav1.ObjectMeta `json:"metadata"`
-	Webhooks          []admissionv1.ValidatingWebhook `json:"webhooks"`
+// Converter returns the Service behind a CRD's conversion webhook, or nil.
+func (r *Registration) Converter() *admissionv1.ServiceReference {
+	return r.Spec.Conversion.Webhook.ClientConfig.Service
 }

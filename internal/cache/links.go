@@ -78,11 +78,7 @@ func (v *View) Referent(ctx context.Context, link links.Link) (*apiclient.Object
 		return nil, nil
 	}
 	for _, resource := range resources {
-		namespace := link.Namespace
-		if !resource.Namespaced {
-			namespace = ""
-		}
-		referent, err := v.Metadata(ctx, resource, namespace, link.Name)
+		referent, err := v.Metadata(ctx, resource, link.Namespace, link.Name)
 		mustExist := link.Certain && len(resources) == 1
 		if !Absent(err) || mustExist {
 			return referent, err

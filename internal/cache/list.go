@@ -2,6 +2,8 @@ package cache
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -57,11 +59,7 @@ func (v *View) Owner(ctx context.Context, object *apiclient.Object, reference me
 		// The garbage collector cannot resolve it either, and leaves the object be.
 		return nil, &apiclient.Failure{Kind: apiclient.NotServed, Err: errChanged.Err}
 	}
-	namespace := object.Namespace
-	if !resource.Namespaced {
-		namespace = ""
-	}
-	owner, err := v.Metadata(ctx, resource, namespace, reference.Name)
+	owner, err := v.Metadata(ctx, resource, object.Namespace, reference.Name)
 	if err == nil && owner.UID != reference.UID {
 		return nil, errChanged
 	}
@@ -94,7 +92,7 @@ func (v *View) ListAll(ctx context.Context, namespace string) Listing {
 func (v *View) DownAPIs(ctx context.Context, kinds *apiclient.Kinds, namespace string) (down []ListError) {
 	for _, version := range kinds.DownVersions() {
 		failed := ListError{&apiclient.Resource{Group: version.Group, Version: version.Version, Name: "*"}, kinds.Down(version.Group)}
-		v.note(ctx, "list", failed.Resource, namespace, failed.Err)
+		v.RecordUnseen(ctx, "list", failed.Resource, namespace, failed.Err)
 		down = append(down, failed)
 	}
 	return down
@@ -147,6 +145,8 @@ func (v *View) ListKinds(ctx context.Context, namespace string, resources ...*ap
 	return listing
 }
 
+var errNoVersion = errors.New("the CRD serves no version, so its instances cannot be listed")
+
 // Instances lists the instances of a CRD, in every namespace.
 func (v *View) Instances(ctx context.Context, crd *apiclient.Object) Listing {
 	plural, group, _ := strings.Cut(crd.Name, ".")
@@ -158,13 +158,13 @@ func (v *View) Instances(ctx context.Context, crd *apiclient.Object) Listing {
 		if resource != nil {
 			return v.ListKinds(ctx, "", resource)
 		}
-		definition, err := apiclient.Get[CRD](ctx, v.ReaderFor(apiclient.CRDs), apiclient.CRDs, "", crd.Name)
+		definition, err := apiclient.Get[Registration](ctx, v.ReaderFor(apiclient.CRDs), apiclient.CRDs, "", crd.Name)
 		switch {
-		case Absent(err), err == nil && !definition.Established():
+		case Absent(err), err == nil && !definition.established():
 			return Listing{} // it has never been able to have any
 		case err != nil:
 			return Listing{ListErrors: []ListError{{unserved, err}}}
-		case !definition.servesAVersion(), time.Since(began) > evidenceRetryBudget:
+		case !slices.Contains(definition.Spec.Versions, crdVersion{Served: true}), time.Since(began) > evidenceRetryBudget:
 			return Listing{ListErrors: []ListError{{unserved, &apiclient.Failure{Kind: apiclient.NotServed, Err: errNoVersion}}}}
 		}
 		apiclient.Sleep(ctx, pauses.NextBackOff()) // if ctx ends, the next request says so

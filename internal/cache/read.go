@@ -21,8 +21,11 @@ type Typed[T any] interface {
 
 func formOf[T any]() string { return reflect.TypeFor[T]().String() }
 
-// Metadata reads one object's metadata.
+// Metadata reads one object's metadata. For a cluster-scoped kind, namespace is ignored.
 func (v *View) Metadata(ctx context.Context, resource *apiclient.Resource, namespace, name string) (*apiclient.Object, error) {
+	if !resource.Namespaced {
+		namespace = ""
+	}
 	query := apiclient.ByName(namespace, name)
 	return load(ctx, v, keyOf("get", resource, query, name, ""), watched(resource, query), func() (reading[*apiclient.Object], error) {
 		var object *apiclient.Object
@@ -31,7 +34,7 @@ func (v *View) Metadata(ctx context.Context, resource *apiclient.Resource, names
 			object, err = reader.Metadata(ctx, resource, namespace, name)
 			return err
 		})
-		v.note(ctx, "get", resource, namespace, err)
+		v.RecordUnseen(ctx, "get", resource, namespace, err)
 		if err != nil {
 			return reading[*apiclient.Object]{}, err
 		}
@@ -44,7 +47,7 @@ func Get[T any, P Typed[T]](ctx context.Context, v *View, resource *apiclient.Re
 	query := apiclient.ByName(namespace, name)
 	return load(ctx, v, keyOf("get", resource, query, name, formOf[T]()), watched(resource, query), func() (reading[*T], error) {
 		object, err := apiclient.Get[T](ctx, v.ReaderFor(resource), resource, namespace, name)
-		v.note(ctx, "get", resource, namespace, err)
+		v.RecordUnseen(ctx, "get", resource, namespace, err)
 		if err != nil {
 			return reading[*T]{}, err
 		}
@@ -72,7 +75,7 @@ func (v *View) listMetadata(ctx context.Context, reader *apiclient.Reader, resou
 			page, err = reader.ListMetadata(ctx, resource, query)
 			return err
 		})
-		v.note(ctx, "list", resource, query.Namespace, err)
+		v.RecordUnseen(ctx, "list", resource, query.Namespace, err)
 		return reading[[]*apiclient.Object]{page.Items, page.Version, len(page.Items)}, err
 	})
 }
@@ -85,7 +88,7 @@ func List[T any](ctx context.Context, v *View, resource *apiclient.Resource, que
 	}
 	return load(ctx, v, keyOf("list", resource, query, "", formOf[T]()), watched(resource, query), func() (reading[[]T], error) {
 		page, err := apiclient.List[T](ctx, v.ReaderFor(resource), resource, query)
-		v.note(ctx, "list", resource, query.Namespace, err)
+		v.RecordUnseen(ctx, "list", resource, query.Namespace, err)
 		return reading[[]T]{page.Items, page.Version, len(page.Items)}, err
 	})
 }
@@ -102,7 +105,7 @@ func Whole[T any, P Typed[T]](ctx context.Context, v *View, object *apiclient.Ob
 		k := keyOf("get", resource, query, object.Name, form+" "+object.ResourceVersion)
 		return load(ctx, v, k, upkeep{pace: fixed}, func() (reading[*T], error) {
 			whole, err := apiclient.Get[T](ctx, v.ReaderFor(resource), resource, object.Namespace, object.Name)
-			v.note(ctx, "get", resource, object.Namespace, err)
+			v.RecordUnseen(ctx, "get", resource, object.Namespace, err)
 			if err == nil && P(whole).GetUID() != object.UID {
 				return reading[*T]{}, errChanged
 			}
@@ -112,7 +115,7 @@ func Whole[T any, P Typed[T]](ctx context.Context, v *View, object *apiclient.Ob
 	k := keyOf("list", resource, query, "", "index of "+form)
 	index, err := load(ctx, v, k, watched(resource, query), func() (reading[map[apiclient.ID]*T], error) {
 		page, err := apiclient.List[T](ctx, v.ReaderFor(resource), resource, query)
-		v.note(ctx, "list", resource, object.Namespace, err)
+		v.RecordUnseen(ctx, "list", resource, object.Namespace, err)
 		index := make(map[apiclient.ID]*T, len(page.Items))
 		for i := range page.Items {
 			item := P(&page.Items[i])

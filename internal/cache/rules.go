@@ -52,7 +52,7 @@ func (v *View) mayQuery(ctx context.Context, resource *apiclient.Resource, query
 	}
 	err := v.MayList(ctx, resource, query.Namespace)
 	if err != nil {
-		v.note(ctx, "list", resource, query.Namespace, err)
+		v.RecordUnseen(ctx, "list", resource, query.Namespace, err)
 	}
 	return err
 }

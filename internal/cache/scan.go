@@ -56,7 +56,7 @@ func (v *View) Scan(ctx context.Context, namespace string, keep func(*apiclient.
 			found.add(object, keep(object))
 			return HasClusterScopedOwner(kinds, object)
 		})
-		v.note(ctx, "list", resource, namespace, err)
+		v.RecordUnseen(ctx, "list", resource, namespace, err)
 		mu.Lock()
 		defer mu.Unlock()
 		s.ownedByClusterScoped = append(s.ownedByClusterScoped, owned...)

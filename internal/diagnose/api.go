@@ -60,7 +60,7 @@ func (e *Explainer) unavailable(ctx context.Context, resource *apiclient.Resourc
 		Remedy:  remedy.Describe("Get the server behind that API running again.", ref),
 	}
 	b.Remedy.LastResort = unregister(ref, "Objects that the API stores are not cleaned up, and its clients fail.")
-	service, err := cache.Get[cache.APIService](ctx, e.view, apiclient.APIServices, "", ref.Name)
+	service, err := cache.Get[cache.Registration](ctx, e.view, apiclient.APIServices, "", ref.Name)
 	switch {
 	case cache.Absent(err):
 		return nil
@@ -86,7 +86,7 @@ func (e *Explainer) conversion(ctx context.Context, resource *apiclient.Resource
 	b.Remedy.LastResort = ptr.To(remedy.Patch("If its server was uninstalled for good, turn conversion off.", ref,
 		"Instances in every namespace are served unconverted, and lose fields if they are written.", `{"spec":{"conversion":{"strategy":"None","webhook":null}}}`))
 	var service *admissionv1.ServiceReference
-	if crd, err := cache.Get[cache.CRD](ctx, e.view, apiclient.CRDs, "", ref.Name); err == nil {
+	if crd, err := cache.Get[cache.Registration](ctx, e.view, apiclient.CRDs, "", ref.Name); err == nil {
 		b.Object.UID, service = crd.UID, crd.Converter()
 	}
 	return e.backend(ctx, b, service, "the conversion webhook of "+ref.Name, text.Clip(words))

@@ -41,7 +41,7 @@ func (s *Scanner) DeadBackends(ctx context.Context, namespace string, listErrors
 
 // unavailableAPIs asks the APIServices themselves, since discovery can lag behind them.
 func (e *Explainer) unavailableAPIs(ctx context.Context) []cache.ListError {
-	services, _ := cache.List[cache.APIService](ctx, e.view, apiclient.APIServices, apiclient.Query{})
+	services, _ := cache.List[cache.Registration](ctx, e.view, apiclient.APIServices, apiclient.Query{})
 	var down []cache.ListError
 	for _, service := range services {
 		if slices.ContainsFunc(service.Status.Conditions, func(c cache.Condition) bool { return c.Type == "Available" && c.Status == "False" }) {

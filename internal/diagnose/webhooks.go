@@ -30,7 +30,7 @@ func (w webhook) failsClosed() bool {
 // webhooks returns those of the cluster's that keep accepts.
 func (e *Explainer) webhooks(ctx context.Context, keep func(webhook) bool) (found []webhook) {
 	for _, kind := range []*apiclient.Resource{apiclient.ValidatingWebhooks, apiclient.MutatingWebhooks} {
-		configurations, _ := cache.List[cache.Webhooks](ctx, e.view, kind, apiclient.Query{})
+		configurations, _ := cache.List[cache.Registration](ctx, e.view, kind, apiclient.Query{})
 		for _, configuration := range configurations {
 			for _, w := range configuration.Webhooks {
 				found = append(found, webhook{w, refs.Of(apiclient.NewObject(kind, configuration.ObjectMeta))})
