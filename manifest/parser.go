@@ -16,8 +16,8 @@ import (
 type parser struct {
 	namespace string
 	documents Manifest
-	// read and aliased count bytes against limits.Bytes and limits.AliasBytes.
-	read, aliased int
+	read      int // bytes, against limits.Bytes
+	aliases   limits.Aliases
 
 	// name is that of the input being parsed, and offset the number of its lines
 	// above the current section.
@@ -79,8 +79,11 @@ func (p *parser) parseSection(text string) (int, *fault) {
 	added := 0
 	for root, f := range trees(text) {
 		if f == nil {
+			f = p.checkLimits(root)
+		}
+		if f == nil {
 			p.repeated, p.overwritten = map[*yaml.Node]*yaml.Node{}, nil
-			f = p.resolve(root, 0)
+			f = p.resolve(root)
 		}
 		if f == nil {
 			f = p.add(root, typeMeta{})

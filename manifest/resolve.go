@@ -10,46 +10,31 @@ import (
 	"github.com/kubegone/kubegone/internal/limits"
 )
 
-// resolve rewrites the tree under node so that it has no alias, no merge key and
-// no key twice, and is within the limits. Nothing after it has to check.
-func (p *parser) resolve(node *yaml.Node, depth int) *fault {
-	if depth > limits.Depth {
+// checkLimits has to pass before a tree is walked through its aliases.
+func (p *parser) checkLimits(root *yaml.Node) *fault {
+	switch node := p.aliases.Add(root); {
+	case node == nil:
+		return nil
+	case p.aliases > limits.AliasBytes:
+		return faultAt(node.Line, "has aliases that expand past the limit of %d MiB", limits.AliasBytes>>20)
+	default:
 		return tooDeep(node.Line)
 	}
+}
+
+// resolve rewrites the tree under node so that it has no alias, no merge key and
+// no key twice. Nothing after it has to check.
+func (p *parser) resolve(node *yaml.Node) *fault {
 	for i, child := range node.Content {
-		var f *fault
 		if child.Kind == yaml.AliasNode {
 			// An anchor precedes its aliases, so it has been resolved already.
 			node.Content[i] = child.Alias
-			f = p.charge(child.Alias, depth+1, child.Line)
-		} else {
-			f = p.resolve(child, depth+1)
-		}
-		if f != nil {
+		} else if f := p.resolve(child); f != nil {
 			return f
 		}
 	}
 	if node.Kind == yaml.MappingNode {
 		return p.flatten(node)
-	}
-	return nil
-}
-
-// charge counts what the alias on the given line will add when it is written
-// out. An alias inside its own anchor runs into the limit on depth.
-func (p *parser) charge(node *yaml.Node, depth, line int) *fault {
-	const perValue = 16
-	if depth > limits.Depth {
-		return tooDeep(line)
-	}
-	p.aliased += perValue + len(node.Value)
-	if p.aliased > limits.AliasBytes {
-		return faultAt(line, "has aliases that expand past the limit of %d MiB", limits.AliasBytes>>20)
-	}
-	for _, child := range node.Content {
-		if f := p.charge(child, depth+1, line); f != nil {
-			return f
-		}
 	}
 	return nil
 }

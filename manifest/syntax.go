@@ -11,9 +11,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/kubegone/kubegone/internal/text"
-
 	"github.com/kubegone/kubegone/internal/limits"
+	"github.com/kubegone/kubegone/internal/text"
 )
 
 const (
@@ -66,21 +65,10 @@ func parseYAML(text string) (*yaml.Node, *fault) {
 	return document.Content[0], nil
 }
 
-var (
-	yamlError     = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
-	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
-	// The library counts lines from 0 in these errors, and from 1 in the others.
-	countedFromZero = regexp.MustCompile(`^did not find expected (key|node content|'-' indicator|',' or|<document start>)`)
-)
+var unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
 
 func yamlFault(err error, source string) *fault {
-	match := yamlError.FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(match[1])
-	problem := match[2]
-	if countedFromZero.MatchString(problem) {
-		line++
-	}
-	line = max(line, 1)
+	line, problem := text.YAMLProblem(err, source)
 	// This is the one error that quotes the input, and a password may start with *.
 	if anchor := unknownAnchor.FindStringSubmatch(problem); anchor != nil {
 		above, _, _ := strings.Cut(source, "*"+anchor[1])
@@ -89,7 +77,7 @@ func yamlFault(err error, source string) *fault {
 	if strings.HasPrefix(problem, "exceeded max depth") {
 		return tooDeep(line)
 	}
-	return faultAt(line, "is not valid YAML at or below this line: %s%s", problem, text.YAMLSlip(source, line))
+	return faultAt(line, "is not valid YAML at or below this line: %s", problem)
 }
 
 // jsonStream reads JSON values into the same trees as YAML's.

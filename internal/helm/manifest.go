@@ -17,8 +17,8 @@ import (
 // Helm has installed, such as one with a key written twice, and nobody can correct
 // a record.
 type parser struct {
-	// entries and expanded count against limits.Entries and limits.AliasBytes.
-	entries, expanded int
+	entries int // counts against limits.Entries
+	aliases limits.Aliases
 }
 
 var errNoObject = errors.New("is not a Kubernetes object")
@@ -44,7 +44,7 @@ func (p *parser) parseDocument(document string) ([]*unstructured.Unstructured, e
 	if mayHaveAliases {
 		var root yamlnode.Node
 		_ = yamlnode.Unmarshal([]byte(document), &root) // a fault is reported below
-		if !p.fits(&root, 0) {
+		if p.aliases.Add(&root) != nil {
 			return nil, errors.New("has aliases that expand past the limit")
 		}
 	}
@@ -57,24 +57,6 @@ func (p *parser) parseDocument(document string) ([]*unstructured.Unstructured, e
 		return nil, nil
 	}
 	return flatten(object)
-}
-
-// fits reports whether a tree stays within the limits when its aliases are written out.
-func (p *parser) fits(node *yamlnode.Node, depth int) bool {
-	const perValue = 16
-	p.expanded += perValue + len(node.Value)
-	if p.expanded > limits.AliasBytes || depth > limits.Depth {
-		return false
-	}
-	if node.Alias != nil {
-		return p.fits(node.Alias, depth+1)
-	}
-	for _, child := range node.Content {
-		if !p.fits(child, depth+1) {
-			return false
-		}
-	}
-	return true
 }
 
 // flatten returns an object, or the items of a list.

@@ -2,7 +2,12 @@
 // kustomizations share.
 package limits
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
 
 const (
 	// Bytes is the most that one call reads.
@@ -23,4 +28,31 @@ func CountEntries(document string) int {
 		entries += strings.Count(document, separator)
 	}
 	return entries
+}
+
+// Aliases counts the bytes that YAML aliases add to an input when they are written out.
+type Aliases int
+
+// Add counts the aliases in a tree. If that passes AliasBytes, or the tree nests deeper than
+// Depth, it stops and returns the node at fault. An alias inside its own anchor is too deep.
+func (a *Aliases) Add(root *yaml.Node) *yaml.Node { return a.add(root, nil, 0) }
+
+// add is given the outermost alias that has led to node, if any has.
+func (a *Aliases) add(node, alias *yaml.Node, depth int) *yaml.Node {
+	const perValue = 16
+	if node.Alias != nil {
+		node, alias = node.Alias, cmp.Or(alias, node)
+	}
+	if alias != nil {
+		*a += Aliases(perValue + len(node.Value))
+	}
+	if depth > Depth || *a > AliasBytes {
+		return cmp.Or(alias, node)
+	}
+	for _, child := range node.Content {
+		if fault := a.add(child, alias, depth+1); fault != nil {
+			return fault
+		}
+	}
+	return nil
 }

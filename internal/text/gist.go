@@ -18,19 +18,16 @@ func Gist(message string, names ...string) string {
 	return message
 }
 
-var longWord = regexp.MustCompile(`[A-Za-z0-9-]{8,}`)
+var (
+	longWord   = regexp.MustCompile(`[A-Za-z0-9-]{8,}`)
+	fourDigits = regexp.MustCompile(`(\d.*){4}`)
+)
 
 // WithoutIDs returns a message without what looks like the ID of a request or of
 // an outside resource.
 func WithoutIDs(message string) string {
 	return longWord.ReplaceAllStringFunc(message, func(word string) string {
-		digits := 0
-		for _, r := range word {
-			if r >= '0' && r <= '9' {
-				digits++
-			}
-		}
-		if digits >= 4 {
+		if fourDigits.MatchString(word) {
 			return "…"
 		}
 		return word

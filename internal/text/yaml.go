@@ -1,10 +1,31 @@
 package text
 
-import "strings"
+import (
+	"regexp"
+	"strconv"
+	"strings"
+)
 
-// YAMLSlip returns a clause on a slip that is hard to see, or that the parser's
+var (
+	yamlError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+	// The library counts lines from 0 in these errors, and from 1 in the others.
+	countedFromZero = regexp.MustCompile(`^did not find expected (key|node content|'-' indicator|',' or|<document start>)`)
+)
+
+// YAMLProblem returns the line of source at which the YAML library's parser gave up, and why.
+func YAMLProblem(err error, source string) (line int, problem string) {
+	match := yamlError.FindStringSubmatch(err.Error())
+	line, _ = strconv.Atoi(match[1])
+	if countedFromZero.MatchString(match[2]) {
+		line++
+	}
+	line = max(line, 1)
+	return line, match[2] + slipNear(source, line)
+}
+
+// slipNear returns a clause on a slip that is hard to see, or that the parser's
 // words obscure, if there is one on the given line or next to it.
-func YAMLSlip(text string, line int) string {
+func slipNear(text string, line int) string {
 	number := 0
 	for content := range strings.Lines(text) {
 		number++

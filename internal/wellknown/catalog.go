@@ -55,24 +55,24 @@ func (c *Catalog) With(file []byte) (*Catalog, error) {
 		return nil, err
 	}
 	slices.SortStableFunc(added.Finalizers, narrowerFirst)
-	return &Catalog{added.followedBy(c.entries)}, nil
+	added.add(c.entries)
+	return &Catalog{added}, nil
 }
 
-func (s sections) followedBy(next sections) sections {
-	return sections{
-		Finalizers:       slices.Concat(s.Finalizers, next.Finalizers),
-		FieldManagers:    slices.Concat(s.FieldManagers, next.FieldManagers),
-		KeepMarkers:      slices.Concat(s.KeepMarkers, next.KeepMarkers),
-		PauseMarkers:     slices.Concat(s.PauseMarkers, next.PauseMarkers),
-		PauseFields:      slices.Concat(s.PauseFields, next.PauseFields),
-		GitOpsMarkers:    slices.Concat(s.GitOpsMarkers, next.GitOpsMarkers),
-		NamespaceKinds:   slices.Concat(s.NamespaceKinds, next.NamespaceKinds),
-		ComputedGroups:   slices.Concat(s.ComputedGroups, next.ComputedGroups),
-		Inventories:      slices.Concat(s.Inventories, next.Inventories),
-		References:       slices.Concat(s.References, next.References),
-		Order:            slices.Concat(s.Order, next.Order),
-		OrderAnnotations: slices.Concat(s.OrderAnnotations, next.OrderAnnotations),
-	}
+// add puts the entries of next after those of s.
+func (s *sections) add(next sections) {
+	s.Finalizers = append(s.Finalizers, next.Finalizers...)
+	s.FieldManagers = append(s.FieldManagers, next.FieldManagers...)
+	s.KeepMarkers = append(s.KeepMarkers, next.KeepMarkers...)
+	s.PauseMarkers = append(s.PauseMarkers, next.PauseMarkers...)
+	s.PauseFields = append(s.PauseFields, next.PauseFields...)
+	s.GitOpsMarkers = append(s.GitOpsMarkers, next.GitOpsMarkers...)
+	s.NamespaceKinds = append(s.NamespaceKinds, next.NamespaceKinds...)
+	s.ComputedGroups = append(s.ComputedGroups, next.ComputedGroups...)
+	s.Inventories = append(s.Inventories, next.Inventories...)
+	s.References = append(s.References, next.References...)
+	s.Order = append(s.Order, next.Order...)
+	s.OrderAnnotations = append(s.OrderAnnotations, next.OrderAnnotations...)
 }
 
 // IsNamespace reports whether deleting an object of this kind deletes the

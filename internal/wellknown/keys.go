@@ -25,6 +25,12 @@ const (
 	// CleanupJobRunAnnotation holds a random name for the run that created a cleanup Job,
 	// an object of one, or a hook. What follows a dot tells that run's objects apart.
 	CleanupJobRunAnnotation = "kubegone/cleanup-job-run"
+	// PreDeleteDoneAnnotation is set on the latest record of a Helm release once its
+	// pre-delete hooks have completed.
+	PreDeleteDoneAnnotation = "kubegone/pre-delete-hooks-done"
+	// ObjectsAnnotatedAnnotation is set on that record when an uninstall begins. It says whether
+	// the release's objects name it, since those that show this may have gone by the next run.
+	ObjectsAnnotatedAnnotation = "kubegone/objects-annotated"
 	// CleanupPrefix begins the annotations that hold a CleanupRecord, one for each
 	// finalizer. The rest of the key is not interpreted.
 	CleanupPrefix = "cleanup.kubegone/"

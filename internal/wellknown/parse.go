@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -27,7 +26,7 @@ func parse(file []byte) (sections, error) {
 	// Only a decoder refuses unknown fields, and only nodes know their lines.
 	values, nodes := yaml.NewDecoder(bytes.NewReader(file)), yaml.NewDecoder(bytes.NewReader(file))
 	values.KnownFields(true)
-	var documents []sections
+	var all sections
 	for {
 		var (
 			document sections
@@ -35,7 +34,7 @@ func parse(file []byte) (sections, error) {
 		)
 		err := cmp.Or(values.Decode(&document), nodes.Decode(&lines))
 		if errors.Is(err, io.EOF) {
-			return join(documents), nil
+			return all, nil
 		}
 		if err != nil {
 			return sections{}, reword(err, file)
@@ -44,25 +43,11 @@ func parse(file []byte) (sections, error) {
 		if err != nil {
 			return sections{}, err
 		}
-		if len(lines) > 0 {
-			documents = append(documents, document)
-		}
+		all.add(document)
 	}
 }
 
-// join halves its work, so that many small documents do not take quadratic time.
-func join(documents []sections) sections {
-	switch len(documents) {
-	case 0:
-		return sections{}
-	case 1:
-		return documents[0]
-	}
-	half := len(documents) / 2
-	return join(documents[:half]).followedBy(join(documents[half:]))
-}
-
-func (s sections) validate(lines map[string][]yaml.Node) error {
+func (s *sections) validate(lines map[string][]yaml.Node) error {
 	return cmp.Or(
 		validateSection(s.Finalizers, lines["finalizers"]),
 		validateSection(s.FieldManagers, lines["fieldManagers"]),
@@ -119,7 +104,7 @@ var (
 func reword(err error, file []byte) error {
 	var mismatch *yaml.TypeError
 	if !errors.As(err, &mismatch) {
-		return syntaxError(strings.TrimPrefix(err.Error(), "yaml: "), file)
+		return syntaxError(err, file)
 	}
 	problem := mismatch.Errors[0]
 	unknown, repeated, wrong := unknownField.FindStringSubmatch(problem), repeatedField.FindStringSubmatch(problem), wrongType.FindStringSubmatch(problem)
@@ -134,19 +119,12 @@ func reword(err error, file []byte) error {
 	return errors.New(problem)
 }
 
-var numbered = regexp.MustCompile(`(?s)^line (\d+): (.*)`)
-
-func syntaxError(problem string, file []byte) error {
+func syntaxError(err error, file []byte) error {
+	line, problem := text.YAMLProblem(err, string(file))
 	if strings.Contains(problem, "UTF-") || strings.Contains(problem, "control characters") {
 		return errors.New("it is not plain text; save it as UTF-8")
 	}
-	line := 1 // for which the library gives no number
-	match := numbered.FindStringSubmatch(problem)
-	if match != nil {
-		line, _ = strconv.Atoi(match[1])
-		problem = match[2]
-	}
-	return fmt.Errorf("line %d: not valid YAML at or below this line: %s%s", line, problem, text.YAMLSlip(string(file), line))
+	return fmt.Errorf("line %d: not valid YAML at or below this line: %s", line, problem)
 }
 
 func describeType(goType string) string {
