@@ -24,18 +24,20 @@ import (
 type Manifest []Document
 
 // Targets returns a target for each object. One that is listed twice, even under
-// two versions, appears once, with its first Source.
+// two versions, appears once, with its first Source and its first keep marker.
 func (m Manifest) Targets() []kubegone.Target {
 	type identity struct{ group, kind, namespace, name string }
-	seen := make(map[identity]bool, len(m))
+	index := make(map[identity]int, len(m))
 	targets := make([]kubegone.Target, 0, len(m))
 	for _, document := range m {
 		target := document.Target()
 		id := identity{target.Group, target.Kind, cmp.Or(target.Namespace, target.DefaultNamespace), target.Name}
-		if !seen[id] {
-			seen[id] = true
-			targets = append(targets, target)
+		i, seen := index[id]
+		if seen {
+			targets[i].KeepMarker = cmp.Or(targets[i].KeepMarker, target.KeepMarker)
+			continue
 		}
+		index[id], targets = len(targets), append(targets, target)
 	}
 	return targets
 }

@@ -35,6 +35,16 @@ func TestATargetIsNotPinnedToTheUIDInAManifest(t *testing.T) {
 	}
 }
 
+func TestAnObjectListedTwiceIsKeptIfEitherCopyIsMarked(t *testing.T) {
+	const marked = a + "  annotations: {kubegone/keep: 'true'}\n"
+	for _, text := range []string{a + "---\n" + marked, marked + "---\n" + a} {
+		targets := mustRead(t, text).Targets()
+		if len(targets) != 1 || targets[0].KeepMarker != "kubegone/keep: true" {
+			t.Errorf("got %#v", targets)
+		}
+	}
+}
+
 func TestValuesAreReadAsKubernetesReadsThem(t *testing.T) {
 	const text = a + `spec:
   numbers: [1, -2, 0644, 0x1F, 1_000, 1.5, 1e3, 9007199254740993]
