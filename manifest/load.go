@@ -24,6 +24,9 @@ type Options struct {
 	// Recursive makes [Load] read the folders within a folder, though not through
 	// symbolic links.
 	Recursive bool
+	// Client, if set, adds the keep markers of its [kubegone.Client.WithCatalog] to the
+	// built-in ones that are looked for in each document. It is sent no request.
+	Client *kubegone.Client
 }
 
 // Load reads files and folders, in the order given. From a folder it takes the
@@ -33,7 +36,7 @@ func Load(paths []string, opts Options) (Manifest, error) {
 	if len(paths) == 0 {
 		return nil, fmt.Errorf("%w: no file or folder was given", kubegone.ErrInvalidInput)
 	}
-	p := &parser{namespace: opts.Namespace}
+	p := &parser{Options: opts}
 	for _, path := range paths {
 		files, err := filesAt(path, opts.Recursive)
 		if err != nil {
@@ -51,7 +54,7 @@ func Load(paths []string, opts Options) (Manifest, error) {
 // Read reads r to its end. The name stands for it in errors and in each target's
 // Source. Input with no documents is an empty manifest.
 func Read(r io.Reader, name string, opts Options) (Manifest, error) {
-	p := &parser{namespace: opts.Namespace}
+	p := &parser{Options: opts}
 	if err := p.parse(r, cmp.Or(name, "input")); err != nil {
 		return nil, err
 	}

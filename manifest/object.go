@@ -14,8 +14,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/text"
-	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 var validKind = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
@@ -78,12 +78,12 @@ func (p *parser) addMapping(node *yaml.Node, implied typeMeta) *fault {
 		return faultAt(key.Line, "has a namespace that is misspelt or not indented under metadata")
 	}
 	labelSet, annotations := scalarsOf(node, "labels"), scalarsOf(node, "annotations")
-	marker := wellknown.Builtin().KeepMarker(&metav1.ObjectMeta{Labels: labelSet.values, Annotations: annotations.values})
+	marker := (*apiclient.Client)(p.Client).Catalog().KeepMarker(&metav1.ObjectMeta{Labels: labelSet.values, Annotations: annotations.values})
 	p.documents = append(p.documents, Document{
 		body: ptr.To(toJSON(node, id)), labels: &labelSet, overwritten: p.overwrittenKey(),
 		target: kubegone.Target{
 			Group: kind.Group, Version: kind.Version, Kind: kind.Kind,
-			Namespace: id.namespace, DefaultNamespace: p.namespace, Name: id.name,
+			Namespace: id.namespace, DefaultNamespace: p.Namespace, Name: id.name,
 			Source: p.place(node.Line), FromManifest: true, KeepMarker: marker.String(),
 		},
 	})

@@ -14,7 +14,7 @@ import (
 
 // parser gathers the documents of one call, and keeps it within the limits.
 type parser struct {
-	namespace string
+	Options
 	documents Manifest
 	read      int // bytes, against limits.Bytes
 	aliases   limits.Aliases

@@ -144,6 +144,11 @@ func TestKeepMarkerFromACatalog(t *testing.T) {
 	s.untouched("cm/a")
 	s.run(0, "delete cm a --catalog theirs.yaml")
 	s.gone("cm/a")
+
+	s.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: b}}`)
+	s.write("marked.yaml", `{apiVersion: v1, kind: ConfigMap, metadata: {name: b, labels: {retain: "true"}}}`)
+	s.run(0, "delete -f marked.yaml --catalog ours.yaml")
+	s.untouched("cm/b")
 }
 
 func TestDeleteInstances(t *testing.T) {

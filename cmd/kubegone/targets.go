@@ -103,7 +103,7 @@ func (a *app) resolve(ctx context.Context, t *targetFlags, args []string) (*clus
 	}
 	switch {
 	case t.fromManifest():
-		targets, err = a.manifestTargets(ctx, t, cluster.namespace)
+		targets, err = a.manifestTargets(ctx, t, cluster)
 	case t.allKinds:
 		targets = append(targets, base)
 	case len(args) > 0:
@@ -126,12 +126,12 @@ func (a *app) resolve(ctx context.Context, t *targetFlags, args []string) (*clus
 	return cluster, targets, err
 }
 
-func (a *app) manifestTargets(ctx context.Context, t *targetFlags, namespace string) ([]kubegone.Target, error) {
+func (a *app) manifestTargets(ctx context.Context, t *targetFlags, cluster *cluster) ([]kubegone.Target, error) {
 	selector, err := labels.Parse(t.labels)
 	if err != nil {
 		return nil, invalid("--selector: %w", err)
 	}
-	options := manifest.Options{Namespace: namespace, Recursive: t.recursive}
+	options := manifest.Options{Namespace: cluster.namespace, Recursive: t.recursive, Client: cluster.client}
 	var documents manifest.Manifest
 	if t.kustomization != "" {
 		documents, err = readKustomization(ctx, t.kustomization, options)

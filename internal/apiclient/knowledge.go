@@ -26,7 +26,7 @@ func (c *Client) connections() *Client { return cmp.Or(c.base, c) }
 
 // WithCatalog returns a client that has the entries of a file ahead of c's.
 func (c *Client) WithCatalog(file []byte) (*Client, error) {
-	catalog, err := cmp.Or(c.catalog, wellknown.Builtin()).With(file)
+	catalog, err := c.Catalog().With(file)
 	if err != nil {
 		return nil, err
 	}
@@ -35,8 +35,16 @@ func (c *Client) WithCatalog(file []byte) (*Client, error) {
 	return derived, nil
 }
 
+// Catalog returns what the client knows about other projects; the built-in catalog if it is nil.
+func (c *Client) Catalog() *wellknown.Catalog {
+	if c == nil || c.catalog == nil {
+		return wellknown.Builtin()
+	}
+	return c.catalog
+}
+
 // Catalog returns what the call knows about other projects.
-func (c *Reader) Catalog() *wellknown.Catalog { return cmp.Or(c.opener.catalog, wellknown.Builtin()) }
+func (c *Reader) Catalog() *wellknown.Catalog { return c.opener.Catalog() }
 
 // WithExplainer returns a client that has an explainer for a finalizer.
 func (c *Client) WithExplainer(finalizer string, explainer any) *Client {
