@@ -104,6 +104,15 @@ func TestOnlyTheAPIsOwnAnswersAreProof(t *testing.T) {
 	}
 }
 
+func TestNamesWithoutANamespaceAreNotLookedForInEveryOne(t *testing.T) {
+	namesake := document(`{"kind":"ConfigMapList","items":[{"metadata":{"namespace":"bank","name":"a","uid":"uid-1"}}]}`)
+	for _, result := range namesake.open(t).Lookup(t.Context(), ConfigMaps, "", []string{"a", "b", "c", "d"}) {
+		if KindOf(result.Err) != Invalid {
+			t.Errorf("got %+v", result)
+		}
+	}
+}
+
 func FuzzAnswers(f *testing.F) {
 	for _, body := range append([]string{removed, terminating, emptyList, deletedEvent, `{"type":"ERROR","object":{"code":410}}`}, impostors...) {
 		f.Add(body)
