@@ -89,6 +89,7 @@ func (a *app) delete(ctx context.Context, f *deleteFlags, args []string) (*kubeg
 		}
 		options.Confirm = a.confirm
 	}
+	f.targets.heedsMarkers = !options.IgnoreKeep
 	cluster, targets, err := a.resolve(ctx, &f.targets, args)
 	if err != nil {
 		return nil, err

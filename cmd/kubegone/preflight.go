@@ -109,6 +109,7 @@ func (a *app) preflightDeletion(ctx context.Context, f *preflightFlags, args []s
 	if err != nil {
 		return nil, err
 	}
+	f.targets.heedsMarkers = !f.policy.IgnoreKeep
 	cluster, targets, err := a.resolve(ctx, &f.targets, args)
 	if err != nil {
 		return nil, err

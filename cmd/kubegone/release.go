@@ -35,7 +35,7 @@ misspelling, and is bad input.`,
   kubegone release widget/main --finalizer example.com/cleanup --yes`,
 	}
 	var (
-		chosen  targetFlags
+		chosen  = targetFlags{heedsMarkers: true}
 		options finalizer.ReleaseOptions
 		folder  string
 		yes     bool

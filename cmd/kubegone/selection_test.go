@@ -42,3 +42,39 @@ func TestPruningAndUninstalling(t *testing.T) {
 	s.run(0, "delete --helm-release cart").prints("release/cart in namespace " + s.Namespace + " is uninstalled")
 	s.run(0, "wait --helm-release cart").prints("release/cart in namespace " + s.Namespace + " was not there")
 }
+
+func TestASelectorDoesNotHideAMarkerThatOnlyTheManifestHas(t *testing.T) {
+	s := online(t)
+	s.family()
+	s.Apply(configMaps("a", "b"))
+	s.write("all.yaml", configMaps("parent", "a", "b")+`---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: child, annotations: {kubegone/keep: "true"}}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: never-created, annotations: {kubegone/keep: "true"}}}
+`)
+
+	s.run(3, "delete -f all.yaml -l name=parent").prints("Nothing was changed", "configmap/child", "kubegone/keep")
+	s.run(3, "preflight -f all.yaml -l name=parent").prints("configmap/child")
+	s.untouched("cm/parent", "cm/child")
+
+	// What the selector does not choose is neither deleted nor awaited.
+	s.run(3, "delete -f all.yaml -l name=misspelt --strict").prints("a selector left nothing")
+	s.run(0, "delete -f all.yaml -l name=a --strict").prints("configmap/a in namespace " + s.Namespace + " is gone")
+	lacks(t, s.run(0, "wait -f all.yaml -l name=a").stdout.String(), "child", "never-created")
+	s.run(0, "delete -f all.yaml -l name=b --ignore-keep")
+	s.gone("cm/a", "cm/b")
+	s.untouched("cm/parent", "cm/child")
+
+	s.run(0, "delete -f all.yaml -l name=parent --ignore-keep")
+	s.gone("cm/parent", "cm/child")
+}
+
+func TestASelectorChoosesOneJobBesideAMarkedObject(t *testing.T) {
+	s := online(t)
+	s.write("all.yaml", `
+{apiVersion: batch/v1, kind: Job, metadata: {name: wipe, labels: {name: wipe}}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: a, annotations: {kubegone/keep: "true"}}}
+`)
+	s.run(6, "wait -f all.yaml -l name=wipe --for=complete").prints("job/wipe", "does not exist")
+}

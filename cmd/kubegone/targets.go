@@ -26,7 +26,9 @@ type targetFlags struct {
 	selectionFlags
 	// preflighted says that preflight runs, which warns of an empty manifest itself.
 	preflighted bool
-	catalogs    []string
+	// heedsMarkers says that the call destroys things, and stops at a keep marker.
+	heedsMarkers bool
+	catalogs     []string
 }
 
 func (a *app) bindTargets(cmd *cobra.Command, t *targetFlags) {
@@ -148,13 +150,22 @@ func (a *app) manifestTargets(ctx context.Context, t *targetFlags, cluster *clus
 	if err != nil {
 		return nil, err
 	}
-	// A marker protects its object from what is selected, although the object itself is not.
-	targets, never := selected.Targets(), &kubegone.Filter{Match: func(*metav1.PartialObjectMetadata) bool { return false }}
-	for _, target := range documents.Targets() {
-		if target.KeepMarker != "" && !slices.Contains(targets, target) {
-			target.Filter = never
-			targets = append(targets, target)
-		}
+	targets := selected.Targets()
+	if t.heedsMarkers && len(targets)+len(t.releases) > 0 {
+		targets = append(targets, markersBeside(targets, documents)...)
 	}
 	return targets, a.checkNamespaces(selected)
+}
+
+// markersBeside returns a target that chooses nothing for each marked document that is not
+// selected. Its marker then protects the object from going with one that is.
+func markersBeside(selected []kubegone.Target, documents manifest.Manifest) (marked []kubegone.Target) {
+	never := &kubegone.Filter{Match: func(*metav1.PartialObjectMetadata) bool { return false }}
+	for _, target := range documents.Targets() {
+		if target.KeepMarker != "" && !slices.Contains(selected, target) {
+			target.Filter = never
+			marked = append(marked, target)
+		}
+	}
+	return marked
 }
