@@ -108,11 +108,7 @@ func (l *Log) blocked(event kubegone.Event) {
 }
 
 func describe(cause kubegone.Cause) string {
-	text := cause.String() + doubt(cause.Blocker)
-	if n := len(cause.Affected); n > 1 {
-		text += fmt.Sprintf("; this holds %d objects", n)
-	}
-	return text
+	return cause.String() + doubt(cause.Blocker) + extent(cause.Affected)
 }
 
 func (l *Log) sayUnlessFlooded(kind kubegone.EventType, text string) {

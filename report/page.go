@@ -70,7 +70,7 @@ func (p *page) wrap(message string, first, rest int) []string {
 		switch {
 		case line == "":
 			line = word
-		case columns(line)+1+columns(word) <= room:
+		case utf8.RuneCountInString(line+word) < room:
 			line += " " + word
 		default:
 			lines = append(lines, line)
@@ -79,5 +79,3 @@ func (p *page) wrap(message string, first, rest int) []string {
 	}
 	return append(lines, line)
 }
-
-func columns(text string) int { return utf8.RuneCountInString(text) }

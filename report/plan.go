@@ -20,7 +20,7 @@ const (
 var (
 	// generatedKinds are what controllers make for a workload or a Service. A plan counts them.
 	generatedKinds = []string{"Pod", "ReplicaSet", "ControllerRevision", "Endpoints", "EndpointSlice", "Event"}
-	// supportingKinds are rest too in a large plan, so that workloads and data stand out.
+	// supportingKinds are counted too in a large plan, so that workloads and data stand out.
 	supportingKinds = slices.Concat(generatedKinds, []string{
 		"ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding", "ConfigMap", "Secret", "Service", "Lease",
 		"NetworkPolicy", "PodDisruptionBudget", "HorizontalPodAutoscaler", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration",

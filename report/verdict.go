@@ -40,8 +40,10 @@ func verdictOn(result *kubegone.Result, opts Options, refused, strict bool) (ver
 		return "Refused: a strict run allows no warnings. Nothing was changed.", nil
 	case refused:
 		return "Refused. Nothing was changed.", nil
+	case succeeded(result) && opts.Verb == verbCheck && len(result.Findings) > 0:
+		return "Preflight passed, with warnings.", nil
 	case succeeded(result) && opts.Verb == verbCheck:
-		return checkVerdict(result), nil
+		return "Preflight found nothing wrong.", nil
 	case succeeded(result) && slices.ContainsFunc(result.Objects, hasOutcome(kubegone.OutcomePlanned)):
 		return planVerdict(result.Objects, opts.verb()), groups
 	case len(groups) == 0 && left.Len() > 0:
@@ -90,13 +92,6 @@ func scanVerdict(result *kubegone.Result) string {
 		return "Nothing that could be seen is stuck."
 	}
 	return "Nothing is stuck."
-}
-
-func checkVerdict(result *kubegone.Result) string {
-	if len(result.Findings) > 0 {
-		return "Preflight passed, with warnings."
-	}
-	return "Preflight found nothing wrong."
 }
 
 func planVerdict(rows []kubegone.Row, verb string) string {
