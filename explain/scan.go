@@ -98,8 +98,7 @@ type scan struct {
 	// namespaces is nil if they could not be read.
 	namespaces map[string]*apiclient.Object
 	// samples has one live object with a controller's finalizer for all that are alike.
-	samples []*sample
-	sampled map[sampleKey]*sample
+	samples map[sampleKey]*sample
 	// terminating includes the volumes that are due to follow their claims.
 	terminating []*apiclient.Object
 	releasedAt  map[apiclient.ID]time.Time
@@ -126,7 +125,7 @@ func (s *scan) list(ctx context.Context) bool {
 	// A kind that never answers must leave time to explain the others.
 	ctx, cancel := context.WithTimeout(ctx, time.Until(s.Deadline)*2/3)
 	defer cancel()
-	s.sampled, s.homeless = map[sampleKey]*sample{}, map[string][]*apiclient.Object{}
+	s.samples, s.homeless = map[sampleKey]*sample{}, map[string][]*apiclient.Object{}
 	s.readNamespaces(ctx)
 	listing, listed := s.View.Scan(ctx, s.namespace, s.keep)
 	s.listErrors = listing.ListErrors
@@ -195,11 +194,8 @@ func (s *scan) keep(object *apiclient.Object) bool {
 	hints := controller.Hints(s.View.Catalog(), object)
 	if len(hints) > 0 {
 		key := sampleKey{strings.Join(object.Finalizers, " "), hints[0], object.Annotations[diagnose.ProvisionedBy]}
-		if s.sampled[key] == nil {
-			s.sampled[key] = &sample{Object: object}
-			s.samples = append(s.samples, s.sampled[key])
-		}
-		s.sampled[key].count++
+		s.samples[key] = cmp.Or(s.samples[key], &sample{Object: object})
+		s.samples[key].count++
 	}
 	return object.Is(apiclient.CRDs)
 }

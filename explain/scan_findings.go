@@ -53,8 +53,8 @@ func (s *scan) deadBackends(ctx context.Context) (blockers []kubegone.Blocker) {
 
 // deadControllers states each controller once, with the live objects that need it.
 func (s *scan) deadControllers(ctx context.Context) []kubegone.Blocker {
-	slices.SortFunc(s.samples, func(a, b *sample) int { return apiclient.Compare(a.Object, b.Object) })
-	objects := lists.Map(s.samples, func(sample *sample) *apiclient.Object { return sample.Object })
+	samples := slices.SortedFunc(maps.Values(s.samples), func(a, b *sample) int { return apiclient.Compare(a.Object, b.Object) })
+	objects := lists.Map(samples, func(sample *sample) *apiclient.Object { return sample.Object })
 	type cause struct {
 		reason    kubegone.Reason
 		workload  kubegone.Ref
@@ -68,18 +68,16 @@ func (s *scan) deadControllers(ctx context.Context) []kubegone.Blocker {
 			if counts[key] == 0 {
 				causes, first[key] = append(causes, key), diagnose.About(refs.Of(objects[i]), "would get stuck if it were deleted", b)
 			}
-			counts[key] += s.samples[i].count
+			counts[key] += samples[i].count
 		}
 	}
-	var blockers []kubegone.Blocker
-	for _, key := range causes {
+	return lists.Map(causes, func(key cause) kubegone.Blocker {
 		b := first[key]
 		if counts[key] > 1 {
 			b.Message += " (" + text.Count(counts[key], "live object") + " have that finalizer)"
 		}
-		blockers = append(blockers, b)
-	}
-	return blockers
+		return b
+	})
 }
 
 // missingNamespaces asks for each namespace again, since it may be newer than the scan.

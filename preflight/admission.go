@@ -2,13 +2,13 @@ package preflight
 
 import (
 	"context"
-	"slices"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/text"
 )
@@ -54,17 +54,8 @@ func admittedInside(ctx context.Context, set *affected.Set) []kubegone.Finding {
 	findings := each(others, func(m *affected.Item) bool {
 		return !m.Terminating() && set.View().MayJudgeDeletion(ctx, admitters, m.Object)
 	}, func(m *affected.Item) []kubegone.Finding {
-		var findings []kubegone.Finding
-		for _, b := range set.Explainer().DeletionRefused(ctx, m.Object) {
-			findings = append(findings, warning(b))
-		}
-		return findings
+		return lists.Map(set.Explainer().DeletionRefused(ctx, m.Object), warning)
 	})
 	// A finding names the webhook or policy and the kind, so many objects give the same.
-	seen := map[string]bool{}
-	return slices.DeleteFunc(findings, func(f kubegone.Finding) bool {
-		known := seen[f.String()]
-		seen[f.String()] = true
-		return known
-	})
+	return lists.Map(lists.GroupBy(findings, kubegone.Finding.String), func(same []kubegone.Finding) kubegone.Finding { return same[0] })
 }

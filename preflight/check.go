@@ -45,7 +45,7 @@ func Builtin() []Check {
 		deciding("scope", "No namespace is given for a selector on cluster-scoped kinds.", scope),
 		deciding("release", "A Helm release has its records, its hooks could start, and no manifest leaves those out.", releases),
 		deciding("backends", "No webhook, aggregated API or conversion outside the set is served from inside it.", backends),
-		{Name: "manifest", Doc: "A manifest is not empty, and is given the namespace that its objects are in.", Run: manifestMismatch},
+		deciding("manifest", "A manifest is not empty, and is given the namespace that its objects are in.", manifestMismatch),
 		predicting("finalizers", "Each finalizer has a healthy controller, and could be removed.", finalizers),
 		predicting("controllers", "No controller or definition goes that objects outside the set still need.", controllersInUse),
 		predicting("apis", "No aggregated API or conversion webhook holds up a namespace or CRD.", apis),
@@ -62,7 +62,7 @@ func Builtin() []Check {
 // A rule is a built-in check. What it may not read ends up in the result's Unseen.
 type rule func(ctx context.Context, set *affected.Set) []kubegone.Finding
 
-// deciding makes a check that can refuse.
+// deciding makes a check that always runs to its end.
 func deciding(name, doc string, run rule) Check {
 	return Check{Name: name, Doc: doc, Run: func(ctx context.Context, set *Set) ([]kubegone.Finding, error) {
 		return run(ctx, set.open()), nil

@@ -11,6 +11,7 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/resolve"
 	"github.com/kubegone/kubegone/internal/text"
@@ -26,35 +27,26 @@ const (
 
 // manifestMismatch finds a manifest whose deletion would succeed without deleting
 // what was meant: an empty one, or one that is given the wrong namespace.
-func manifestMismatch(ctx context.Context, set *Set) ([]kubegone.Finding, error) {
-	s := set.open()
-	if len(s.Selection().Given) == 0 {
+func manifestMismatch(ctx context.Context, set *affected.Set) []kubegone.Finding {
+	if len(set.Selection().Given) == 0 {
 		return []kubegone.Finding{{
 			Reason: kubegone.ReasonManifestMismatch, Message: "there are no targets: the manifest is empty, or a selector left nothing of it",
 			Remedy: kubegone.Remedy{Text: "If it should have objects, check the selector and the command that produced it."},
-		}}, nil
+		}}
 	}
-	byDefault := map[string][]resolve.Match{}
-	for _, match := range s.Selection().Matches {
-		if match.Target.FromManifest && match.Target.HelmRelease == "" {
-			byDefault[match.Target.DefaultNamespace] = append(byDefault[match.Target.DefaultNamespace], match)
-		}
-	}
+	listed := lists.Where(set.Selection().Matches, func(match resolve.Match) bool { return match.Target.FromManifest && match.Target.HelmRelease == "" })
 	var findings []kubegone.Finding
-	for _, namespace := range slices.Sorted(maps.Keys(byDefault)) {
-		findings = append(findings, wrongNamespace(ctx, s, namespace, byDefault[namespace])...)
+	for _, matches := range lists.GroupBy(listed, func(match resolve.Match) string { return match.Target.DefaultNamespace }) {
+		findings = append(findings, wrongNamespace(ctx, set, matches[0].Target.DefaultNamespace, matches)...)
 	}
-	return findings, nil
+	return findings
 }
 
 // wrongNamespace judges the objects of manifests that were given one namespace.
 func wrongNamespace(ctx context.Context, set *affected.Set, namespace string, matches []resolve.Match) []kubegone.Finding {
-	var defaulted []resolve.Match
-	for _, match := range matches {
-		if match.Resource != nil && match.Resource.Namespaced && match.Target.Namespace == "" {
-			defaulted = append(defaulted, match)
-		}
-	}
+	defaulted := lists.Where(matches, func(match resolve.Match) bool {
+		return match.Resource != nil && match.Resource.Namespaced && match.Target.Namespace == ""
+	})
 	if len(defaulted) == 0 {
 		return nil
 	}

@@ -24,13 +24,9 @@ import (
 func releases(ctx context.Context, set *affected.Set) []kubegone.Finding {
 	findings := slices.Concat(unrecorded(set), releasesLeftBehind(ctx, set))
 	for _, u := range set.Uninstalls() {
-		var before, after []kubegone.Finding
 		// What a pre-delete hook leaves in place is there for the post-delete ones.
 		left := lists.Without(u.PreDelete, func(hook helm.Hook) bool { return hook.DeleteOnSuccess })
-		parallel.Do(
-			func() { before = hooksCanStart(ctx, set, u, u.PreDelete, nil) },
-			func() { after = hooksCanStart(ctx, set, u, u.PostDelete, left) },
-		)
+		before, after := hooksCanStart(ctx, set, u, u.PreDelete, nil), hooksCanStart(ctx, set, u, u.PostDelete, left)
 		findings = slices.Concat(findings, before, after, needsWhatGoes(set, u), cameBack(set, u))
 	}
 	return findings

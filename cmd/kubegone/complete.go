@@ -91,21 +91,12 @@ func (a *app) typeNames(ctx context.Context) []string {
 	if err != nil {
 		return nil
 	}
-	var names []string
-	for _, resource := range kinds.Preferred() {
-		if resource.Can("delete") {
-			names = append(names, resource.String())
-		}
-	}
-	return names
+	deletable := lists.Where(kinds.Preferred(), func(resource *apiclient.Resource) bool { return resource.Can("delete") })
+	return lists.Map(deletable, (*apiclient.Resource).String)
 }
 
 func (a *app) objectNames(ctx context.Context, kind, prefix string) []string {
-	var names []string
-	for _, object := range a.objects(ctx, kubegone.Target{Type: kind, All: true}) {
-		names = append(names, prefix+object.Name)
-	}
-	return names
+	return lists.Map(a.objects(ctx, kubegone.Target{Type: kind, All: true}), func(object *apiclient.Object) string { return prefix + object.Name })
 }
 
 // objects returns what the targets would mean to a deletion, as far as that can be read.

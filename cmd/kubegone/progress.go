@@ -6,7 +6,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/kubegone/kubegone"
@@ -30,7 +29,6 @@ type progress struct {
 	// reads the text report too. Either way, warnings are held until the end.
 	isLive, besideReport bool
 
-	mu   sync.Mutex
 	held []string
 	// confirmed are the findings that the terminal showed with a question.
 	confirmed []kubegone.Finding
@@ -59,8 +57,6 @@ func (p *progress) event(ctx context.Context, event kubegone.Event) {
 	if p.isLive || !isHeld {
 		p.show(ctx, event)
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	if isHeld && len(p.held) < mostHeld && !slices.Contains(p.held, event.Message) {
 		p.held = append(p.held, event.Message)
 	}
