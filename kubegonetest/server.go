@@ -114,10 +114,6 @@ func (a address) kind() schema.GroupVersionKind {
 	return a.resource.GroupKind().WithVersion(a.resource.Version)
 }
 
-func (a address) groupResource() schema.GroupResource {
-	return schema.GroupResource{Group: a.resource.Group, Resource: a.resource.Name}
-}
-
 // locate reads /apis/GROUP/VERSION[/namespaces/NAMESPACE]/RESOURCE[/NAME[/…]].
 // The documents of single groups are not found, which adds nothing to, and takes
 // nothing from, the aggregated ones.

@@ -93,7 +93,7 @@ func (s *server) delete(ctx context.Context, at address, body []byte) (any, erro
 		return nil, err
 	}
 	if pin := options.Preconditions; pin != nil && pin.UID != nil && *pin.UID != object.GetUID() {
-		return nil, apierrors.NewConflict(at.groupResource(), at.name,
+		return nil, apierrors.NewConflict(at.resource.GroupResource(), at.name,
 			fmt.Errorf("the UID in the precondition (%s) does not match the UID in record (%s)", *pin.UID, object.GetUID()))
 	}
 	// The fake would move the deletionTimestamp of an object that has one.

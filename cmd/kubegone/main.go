@@ -3,7 +3,7 @@
 //
 // Usage:
 //
-//	kubegone delete | wait | why | preflight | release | version | completion
+//	kubegone delete | wait | why | scan | preflight | release | version | completion
 //
 // Named kubectl-gone, it is a kubectl plugin. The command is flags and rendering
 // only: whatever it does, a Go caller can do with the library.

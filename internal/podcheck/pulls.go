@@ -5,11 +5,13 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/diagnose/pullsecret"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/text"
@@ -45,21 +47,13 @@ func (ch *checker) pulls(ctx context.Context, w *Workload, spec *corev1.PodSpec,
 }
 
 func imagesOf(spec *corev1.PodSpec) []string {
-	var images []string
-	add := func(image string) {
-		if image != "" && !slices.Contains(images, image) {
-			images = append(images, image)
-		}
-	}
-	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
-		add(container.Image)
-	}
+	images := sets.New(lists.Map(slices.Concat(spec.InitContainers, spec.Containers), func(c corev1.Container) string { return c.Image })...)
 	for _, volume := range spec.Volumes {
 		if volume.Image != nil {
-			add(volume.Image.Reference)
+			images.Insert(volume.Image.Reference)
 		}
 	}
-	return images
+	return sets.List(images.Delete(""))
 }
 
 // A question is put to a registry once, however many workloads raise it: a wrong
