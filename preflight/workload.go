@@ -37,9 +37,10 @@ type WorkloadOptions struct {
 // Objects are built-in typed ones, or carry their kind.
 //
 // Trouble with a pull secret is a warning, since nodes may have credentials of
-// their own. Anything else fails with [*kubegone.RefusedError], as does a
-// registry that rejects the pod's login or does not have the image. A registry
-// that gives no answer refuses nothing, even if the call is strict.
+// their own. So is an empty list. Anything else fails with
+// [*kubegone.RefusedError], as does a registry that rejects the pod's login or does
+// not have the image. A registry that gives no answer refuses nothing, even if the
+// call is strict.
 func Workload(ctx context.Context, client *kubegone.Client, objects []runtime.Object, opts WorkloadOptions) (*kubegone.Result, error) {
 	frame := operation.Options{Timeout: opts.Timeout, DryRun: true, Progress: opts.Progress}
 	return operation.Run(ctx, client, frame, func(ctx context.Context, c *operation.Call) error {
@@ -49,6 +50,12 @@ func Workload(ctx context.Context, client *kubegone.Client, objects []runtime.Ob
 		workloads, err := podcheck.Check(ctx, c, objects, opts.Namespace, opts.CheckImage)
 		if err != nil {
 			return err
+		}
+		if len(workloads) == 0 {
+			c.Report(kubegone.Finding{
+				Check: "manifest", Severity: kubegone.SeverityWarning, Reason: kubegone.ReasonManifestMismatch, Message: "there are no workloads, so nothing was checked",
+				Remedy: kubegone.Remedy{Text: "If the manifest should have some, check the command that produced it."},
+			})
 		}
 		for _, w := range workloads {
 			row := kubegone.Row{Object: w.Ref, Role: kubegone.RoleTarget, Outcome: kubegone.OutcomePlanned, Err: w.Err}

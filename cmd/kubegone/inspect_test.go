@@ -111,3 +111,10 @@ func TestAPullSecretGivenInPlaceOfItsPathIsNotPrinted(t *testing.T) {
 	contains(t, p.stdout.String()+p.stderr.String(), "the path of a file")
 	lacks(t, p.stdout.String()+p.stderr.String(), "hunter2")
 }
+
+func TestPreflightDoesNotVouchForAnEmptyWorkloadFile(t *testing.T) {
+	s := online(t)
+	s.write("empty.yaml", "# nothing was rendered\n")
+	s.run(0, "preflight --workload empty.yaml").prints("nothing was checked")
+	s.run(3, "preflight --workload empty.yaml --strict").prints("nothing was checked")
+}
