@@ -128,6 +128,9 @@ func (a *app) readFile(ctx context.Context, flag, path string, largest int) ([]b
 	if path == "" {
 		return nil, nil
 	}
+	if strings.Contains(path, "://") { // it is not repeated, since it may hold a login or a signature
+		return nil, invalid("%s takes the path of a file, and URLs are not fetched", flag)
+	}
 	open := func() (*os.File, error) { return os.Open(path) }
 	if path == stdinPath {
 		if err := a.takeStdin(); err != nil {

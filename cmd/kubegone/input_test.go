@@ -44,3 +44,14 @@ func TestNotWaitingHasTheWholeTimeout(t *testing.T) {
 		t.Errorf("gave up after %s", took)
 	}
 }
+
+func TestAURLGivenInPlaceOfAFileIsNotPrinted(t *testing.T) {
+	s := online(t)
+	for _, line := range []string{
+		"delete cm a --plan", "delete cm a --catalog", "delete cm a --except", "delete cm a --cleanup-job", "delete -f",
+		"preflight --workload", "preflight --image 127.0.0.1:1/app --registry-ca",
+	} {
+		p := s.run(2, line+" https://ci:hunter2@127.0.0.1:1/file?signature=hunter2 --junit junit.xml").logs("URLs are not fetched")
+		lacks(t, p.stdout.String()+p.stderr.String()+s.read("junit.xml"), "hunter2")
+	}
+}
