@@ -188,6 +188,18 @@ func TestKeepGoingPlansNothingInARefusedNamespace(t *testing.T) {
 	}
 }
 
+func TestKeepGoingPlansNothingThatWaitsForARefusedObject(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(configMap("ledger", keep, "finalizers: [example.com/backup]"), configMap("login"), namespace("$NS-preview"), configMap("far", "namespace: $NS-preview")))
+	set := append(targets(t, env, "configmap ledger login"), expect.Targets(t, env.Expand("$NS-preview"), "configmap/far")...)
+
+	plan, _ := runOn(t, env, delete.Options{KeepGoing: true, DryRun: delete.DryRunServer}, set)
+	result, _ := runOn(t, env, delete.Options{KeepGoing: true}, set)
+
+	expect.Outcomes(t, plan, outcomes{"configmap/login": kubegone.OutcomeHeldBack, "configmap/far": kubegone.OutcomePlanned})
+	expect.Outcomes(t, result, outcomes{"configmap/login": kubegone.OutcomeHeldBack, "configmap/far": kubegone.OutcomeDeleted})
+}
+
 func TestKeepGoingLeavesWhatAppearsInARefusedNamespace(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(stream(configMap("ledger", "annotations: {helm.sh/resource-policy: keep}"), namespace("$NS-preview")))

@@ -13,7 +13,9 @@ import (
 	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/lists"
+	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/plan"
 	"github.com/kubegone/kubegone/internal/waiter"
 )
@@ -90,6 +92,34 @@ func (s *schedule) noteGates(step *plan.Step) {
 		if _, known := s.passed[wait.Gate]; !known {
 			s.passed[wait.Gate] = 0
 			s.gated.Insert(wait.First...)
+		}
+	}
+}
+
+// holdBackBehindRefusals takes out of a dry run what would wait for an object that is set aside.
+func (d *deletion) holdBackBehindRefusals() {
+	if d.setAside.Len() == 0 {
+		return
+	}
+	g := d.set.Graph()
+	var sent graph.Cascade
+	goes := func(id apiclient.ID) bool { return sent.Has(id) || g.IsLeaving(id) }
+	var opens parallel.Memo[*plan.Gate, bool]
+	isOver := func(wait plan.Wait) bool {
+		return opens.Get(wait.Gate, func() bool { return lists.All(wait.First, goes) })
+	}
+	for _, steps := range lists.GroupBy(d.schedule.ahead, func(step *plan.Step) int { return step.Level }) {
+		ready := lists.Where(steps, func(step *plan.Step) bool { return lists.All(step.Waits, isOver) })
+		sent = g.Cascade(append(sent.Roots, lists.Map(ready, func(step *plan.Step) apiclient.ID { return step.ID })...), d.opts.Propagation)
+	}
+	for _, item := range d.set.Items() {
+		switch {
+		case goes(item.ID), d.setAside.Has(item.ID):
+		case item.IsTarget():
+			d.attempts[item.ID] = failed
+			d.op.HoldBack(item.ID, kubegone.OutcomeHeldBack, nil)
+		default:
+			d.op.Drop(item.ID)
 		}
 	}
 }

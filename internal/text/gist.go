@@ -26,12 +26,25 @@ var (
 // WithoutIDs returns a message without what looks like the ID of a request or of
 // an outside resource.
 func WithoutIDs(message string) string {
+	if !hasDigitsOfID(message) {
+		return message // as most do, and the pattern is slow for thousands of them
+	}
 	return longWord.ReplaceAllStringFunc(message, func(word string) string {
-		if fourDigits.MatchString(word) {
+		if hasDigitsOfID(word) {
 			return "…"
 		}
 		return word
 	})
+}
+
+func hasDigitsOfID(text string) bool {
+	digits := 0
+	for _, r := range text {
+		if r >= '0' && r <= '9' {
+			digits++
+		}
+	}
+	return digits >= 4
 }
 
 func withoutWord(message, word string) string {
