@@ -17,6 +17,7 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/delete"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/testing/expect"
 	"github.com/kubegone/kubegone/internal/testing/kubetest"
 	"github.com/kubegone/kubegone/internal/testing/simulate"
@@ -322,6 +323,46 @@ func TestThePodThatHoldsATerminatingClaimIsRefusedForAKeptVolume(t *testing.T) {
 		expect.Status(t, result, err, kubegone.StatusRefused)
 		untouched(t, env, "pod/db")
 	}
+
+	env.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: stopping}, spec: {nodeName: ` + env.Node("off", false) + `, tolerations: [{operator: Exists}],
+  containers: [{name: main, image: db}], volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}}`)
+	env.Delete("pod/stopping")
+	for _, dryRun := range []delete.DryRun{delete.DryRunClient, delete.DryRunNone} {
+		result, err := run(t, env, delete.Options{GracePeriod: new(time.Duration), DryRun: dryRun}, "pod/stopping")
+		expect.Status(t, result, err, kubegone.StatusRefused)
+		env.Get("pod/stopping")
+	}
+}
+
+func TestTheVolumeOfAClaimThatIsLeftOutStays(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(
+		`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db, `+keep+`}, spec: {replicas: 0, selector: {matchLabels: {app: $NS}},
+  template: {metadata: {labels: {app: $NS}}, spec: {containers: [{name: main, image: db}]}}}}`,
+		`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, labels: {app: $NS}}, spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi},
+  csi: {driver: disk.example.com, volumeHandle: a}, claimRef: {namespace: $NS, name: data-db-0}}}`,
+		`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data-db-0, labels: {app: $NS}},
+  spec: {volumeName: $NS, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`))
+	selectors := lists.Map([]string{"pvc", "pv"}, func(resource string) kubegone.Target {
+		return kubegone.Target{Type: resource, DefaultNamespace: env.Namespace, LabelSelector: "app=" + env.Namespace}
+	})
+
+	result, err := runOn(t, env, delete.Options{}, selectors)
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	untouched(t, env, "pv/$NS", "pvc/data-db-0")
+}
+
+func TestAMarkedObjectOfAManifestNeedNotBeReadable(t *testing.T) {
+	env := kubetest.New(t)
+	documents := []string{configMap("settings"), "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: $NS, " + keep + "}}"}
+	env.Apply(stream(documents...))
+	tenant := expect.Client(t, env.Account("tenant", kubetest.Allow("get,list,watch,delete", "configmaps")))
+
+	result, err := delete.Objects(t.Context(), tenant, listed(t, env, documents...), delete.Options{Timeout: ample})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Outcomes(t, result, outcomes{"configmap/settings": kubegone.OutcomeDeleted, env.Expand("clusterrole/$NS"): kubegone.OutcomeKept})
 }
 
 func TestWhatAnAbsentMarkedObjectLeftBehindIsNotAwaited(t *testing.T) {

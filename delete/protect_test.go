@@ -351,7 +351,7 @@ func TestAKeptVolumeIsNotReclaimedWithItsClaim(t *testing.T) {
 	}
 	defer proxy.Close()
 	proxy.Inject(faultproxy.Status(http.StatusInternalServerError), faultproxy.Resource("persistentvolumes"))
-	result, err = delete.Objects(t.Context(), expect.Client(t, proxy.Config()), targets(t, env, "pvc/data"), delete.Options{Timeout: ample})
+	result, err = delete.Objects(t.Context(), expect.Client(t, proxy.Config()), targets(t, env, "pvc/data"), delete.Options{Timeout: brief / 2})
 	expect.Status(t, result, err, kubegone.StatusUnverified)
 	untouched(t, env, "pvc/data")
 

@@ -21,21 +21,71 @@ const held = "finalizers: [example.com/hold]"
 func TestWhatAnAbsentTargetLeftStuckFailsEveryRun(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(configMap("owner", "labels: {app: shop}"))
-	env.Apply(configMap("child", held, "labels: {app: shop}", ownedBy(env, "configmap/owner")))
+	env.Apply(configMap("child", held, ownedBy(env, "configmap/owner")))
 	env.Delete("configmap/owner")
 	env.Await("the garbage collector", func() bool { return env.Terminating("configmap/child") })
 
 	for _, set := range [][]kubegone.Target{targets(t, env, "configmap/owner"), listed(t, env, configMap("owner"))} {
-		result, err := runOn(t, env, delete.Options{Timeout: brief, FailFast: true}, set)
-		expect.Status(t, result, err, kubegone.StatusStillPresent)
-		result, _ = delete.Request(t.Context(), expect.Client(t, env.Config()), set, delete.Options{Timeout: ample})
-		if result.Done() {
-			t.Error("a request is done while the child remains")
-		}
+		stillAwaits(t, env, set, "configmap/child")
 	}
+	env.Apply("{apiVersion: v1, kind: Secret, metadata: {name: owner}}")
+	for _, labels := range []string{"name: a", "name: b, labels: {app: shop}"} {
+		env.Apply(fmt.Sprintf("{apiVersion: v1, kind: ServiceAccount, metadata: {%s, %s, %s}}", labels, held, ownedBy(env, "secret/owner")))
+	}
+	env.Delete("secret/owner")
+	stillAwaits(t, env, []kubegone.Target{{Type: "secrets", Namespace: env.Namespace, LabelSelector: "app=shop"}}, "serviceaccount/b")
 
 	result, err := run(t, env, delete.Options{}, "configmap/never-was")
 	expect.Status(t, result, err, kubegone.StatusDone)
+}
+
+// stillAwaits fails the test unless a deletion, and a request, stay unfinished for an object.
+func stillAwaits(t *testing.T, env *kubetest.Env, set []kubegone.Target, object string) {
+	t.Helper()
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	client := expect.Client(t, env.Config())
+	result, err := delete.Objects(ctx, client, set, delete.Options{Timeout: ample, Progress: once(kubegone.EventBlocked, stop)})
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	expect.Outcomes(t, result, outcomes{object: kubegone.OutcomeStillPresent})
+	result, _ = delete.Request(t.Context(), client, set, delete.Options{Timeout: ample})
+	if result.Done() {
+		t.Errorf("a request is done while %s remains", object)
+	}
+}
+
+func TestWhatAnInstanceLeftStuckCountsAfterItsCRDHasGone(t *testing.T) {
+	env := kubetest.New(t)
+	crd := "crd/" + env.CRD("Widget", kubetest.Namespaced).GetName()
+	instance := "{apiVersion: $GROUP/v1, kind: Widget, metadata: {name: main}}"
+	env.Apply(instance)
+	env.Apply(configMap("child", held, ownedBy(env, "widget/main")))
+	env.Delete("configmap/child")
+	env.Delete(crd)
+	env.AwaitGone(crd)
+
+	all := []kubegone.Target{{Type: env.Expand("widgets.$GROUP"), Namespace: env.Namespace, All: true}}
+	for _, set := range [][]kubegone.Target{listed(t, env, instance), targets(t, env, "widgets.$GROUP/main"), targets(t, env, crd), all} {
+		stillAwaits(t, env, set, "configmap/child")
+	}
+
+	result, err := run(t, env, delete.Options{}, "widgets.$GROUP/other")
+	expect.Status(t, result, err, kubegone.StatusDone)
+}
+
+func TestWhatAnOlderRevisionLeftStuckKeepsTheRecords(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(configMap("old")))
+	env.Apply(configMap("child", held, ownedBy(env, "configmap/old")))
+	output, err := env.TryHelm("upgrade", "cart", env.Chart(configMap("new"), "{apiVersion: v1, kind: ConfigMap, metadata: {name: INVALID, "+hook("pre-upgrade", 0, "")+"}}"))
+	if err == nil {
+		t.Fatal(output)
+	}
+	env.Delete("configmap/old")
+
+	stillAwaits(t, env, cart(env), "configmap/child")
+
+	untouched(t, env, firstRecord)
 }
 
 func TestAMisspeltKindIsBadInputWhileTheObjectThatWasMeantExists(t *testing.T) {

@@ -3,7 +3,6 @@ package finalizer
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/graph"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/text"
@@ -122,12 +122,8 @@ func (r *release) check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	frees := map[apiclient.ID]bool{}
-	for _, h := range r.holds {
-		frees[h.ID] = len(h.inMetadata) == len(h.Finalizers)
-	}
 	var refusals []kubegone.Finding
-	r.freed, refusals = r.Freed(ctx, slices.Sorted(maps.Keys(frees)), func(id apiclient.ID) bool { return frees[id] })
+	r.freed, refusals = r.Freed(ctx, lists.Map(r.holds, func(h *hold) *apiclient.Object { return h.Object }), r.names)
 	for i, refusal := range refusals {
 		if refusal.Reason == kubegone.ReasonProtected {
 			refusals[i].Remedy = remedy.Describe("To keep it, remove its owner reference or retain its volume first. If it is meant to go, remove the marker.", refusal.Object)

@@ -1,7 +1,12 @@
 package finalizer_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/finalizer"
@@ -60,4 +65,48 @@ func TestReleasingAPodIsRefusedIfAManagerInItsNamespaceThenPrunesSomethingKept(t
 
 	expect.Status(t, result, err, kubegone.StatusRefused)
 	expect.Findings(t, result.Findings, "Warning CleanupSkipped pod/web\nBlocking Protected clusterrole/*")
+}
+
+func TestReleasingAPodWithItsClaimOrByItsNamespaceIsRefusedForAKeptVolume(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {kubegone/keep: "true"}}, spec: {accessModes: [ReadWriteOnce],
+  capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a}}}`)
+	env.Apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, finalizers: [example.com/backup]},
+  spec: {volumeName: $NS, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
+	env.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: web, finalizers: [example.com/hold]}, spec: {nodeName: ` + env.Node("off", false) + `,
+  containers: [{name: main, image: web}], volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}}`)
+	env.Delete("pod/web")
+	env.Delete("pvc/data")
+	refused := func(finalizers []string, args ...string) {
+		t.Helper()
+		result, _, err := finalizer.Release(t.Context(), expect.Client(t, env.Config()), expect.Targets(t, env.Namespace, args...), finalizer.ReleaseOptions{Finalizers: finalizers})
+		expect.Status(t, result, err, kubegone.StatusRefused)
+		if !strings.Contains(err.Error(), "kubegone/keep") {
+			t.Errorf("it was refused for another reason: %v", err)
+		}
+	}
+
+	refused([]string{"example.com/hold", "example.com/backup"}, "pod/web", "pvc/data")
+	env.Delete("namespace/$NS")
+	refused([]string{"example.com/hold"}, "namespace/"+env.Namespace)
+}
+
+func TestReleaseFollowsAChainOfObjectsThatWaitForEachOther(t *testing.T) {
+	env := kubetest.New(t)
+	ownedBy := func(owner string) string {
+		return fmt.Sprintf("ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: %s, uid: %s, blockOwnerDeletion: true}]", owner, env.Get("configmap/"+owner).GetUID())
+	}
+	env.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: top}}`)
+	env.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: middle, ` + ownedBy("top") + `}}`)
+	env.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: last, finalizers: [example.com/hold], ` + ownedBy("middle") + `}}`)
+	env.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: ledger, annotations: {kubegone/keep: "true"}, ` + ownedBy("top") + `}}`)
+	env.DenyByPolicy("secret", "DELETE", "this keeps the garbage collector from taking it at once")
+	env.DeleteWith("configmap/top", metav1.DeleteOptions{PropagationPolicy: ptr.To(metav1.DeletePropagationForeground)})
+	env.Await("the garbage collector", func() bool { return env.Terminating("configmap/last") })
+
+	targets := expect.Targets(t, env.Namespace, "configmap/last")
+	result, _, err := finalizer.Release(t.Context(), expect.Client(t, env.Config()), targets, finalizer.ReleaseOptions{Finalizers: []string{"example.com/hold"}})
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	expect.Findings(t, result.Findings, "Warning CleanupSkipped configmap/last\nBlocking Protected secret/ledger")
 }

@@ -20,7 +20,7 @@ import (
 
 // Violations returns the refusals that no choice of checks turns off.
 func (s *Set) Violations(ctx context.Context) []kubegone.Finding {
-	violations := s.policy.Check(s.graph, s.query.RootIDs(), s.intent.Propagation)
+	violations := s.Deleter(nil, 0).Check(ctx, s.graph, s.intent.Batch(s.query.Roots...))
 	// A search that may yet succeed leaves its target unverified, and refuses nothing.
 	violations = lists.Without(violations, func(v guard.Violation) bool { return v.Reason == guard.Unsearched && v.Gap.Cause() == graph.Slow })
 	for i, v := range violations {

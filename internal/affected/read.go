@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
@@ -25,10 +27,6 @@ func ToDelete(ctx context.Context, c *operation.Call, targets []kubegone.Target,
 	}
 	if intent.Dependents == kubegone.DependentsNone {
 		s.inventory = inventory.New(c.View, kubegone.DependentsAll) // not to wait for them does not spare them
-	}
-	s.policy.Approved, err = s.approved()
-	if err != nil {
-		return nil, err
 	}
 	s.read(ctx)
 	s.chooseHooks()
@@ -69,7 +67,10 @@ func (s *Set) read(ctx context.Context) {
 	if len(s.targets) < targets {
 		s.graph = s.inventory.Narrow(ctx, s.query)
 	}
-	s.policy.Targets = s.query.RootIDs()
+	s.policy.Targets, s.policy.LeftOut = s.query.RootIDs(), sets.New[apiclient.ID]()
+	for _, match := range slices.Concat(s.kept, s.selection.Unchosen) {
+		s.policy.LeftOut.Insert(match.Object.ID)
+	}
 	s.collect()
 	s.addUnchosen()
 }
@@ -139,8 +140,11 @@ func (s *Set) targetOf(id apiclient.ID) kubegone.Ref {
 	if root.Name != "" || len(path) == 0 {
 		return refs.Of(root)
 	}
-	owner := refs.Of(s.graph.Object(path[len(path)-1].To))
 	i := slices.IndexFunc(s.selection.Selectors, func(selector resolve.Match) bool { return selector.Ref == refs.Of(root) })
+	if i < 0 {
+		return refs.Of(root) // its kind is not served, and it has a row of its own
+	}
+	owner := refs.Of(s.graph.Object(path[len(path)-1].To))
 	s.call.Add(rowOf(resolve.Match{Target: s.selection.Selectors[i].Target, Ref: owner, Object: root}, kubegone.OutcomeAbsent))
 	return owner
 }

@@ -42,6 +42,10 @@ func choose(ctx context.Context, c *operation.Call, targets []kubegone.Target, i
 		call: c, intent: intent, selection: selection, policy: newPolicy(c.View.Catalog(), intent, selection),
 		inventory: inventory.New(c.View, intent.Dependents), query: inventory.Query{Policy: intent.Propagation},
 	}}
+	s.policy.Approved, err = s.approved()
+	if err != nil {
+		return nil, err
+	}
 	c.View.Focus(lists.Map(selection.Matches, func(match resolve.Match) string {
 		if refs.IsNamespace(c.View.Catalog(), match.Ref) {
 			return match.Ref.Name
@@ -61,11 +65,7 @@ func choose(ctx context.Context, c *operation.Call, targets []kubegone.Target, i
 		s.addMatch(ctx, slices.MaxFunc(mentions, func(a, b resolve.Match) int { return directness(a) - directness(b) }))
 	}
 	for _, selector := range selection.Selectors {
-		byLabel, _ := labels.Parse(selector.Target.LabelSelector) // it has been validated
-		// Nothing shows whether an owner that has gone would have passed a field selector.
-		if selector.Target.FieldSelector == "" {
-			s.query.Absent = append(s.query.Absent, inventory.Absent{StandIn: apiclient.Named(selector.Resource, selector.Ref.Namespace, ""), Selector: byLabel})
-		}
+		s.addStandIn(selector)
 	}
 	return s, nil
 }
@@ -162,6 +162,8 @@ func (s *Set) addMissing(ctx context.Context, match resolve.Match) {
 		row.Outcome = kubegone.OutcomeReplaced
 	}
 	switch kind := apiclient.KindOf(match.Err); {
+	case kind == apiclient.Forbidden && match.IsMarkedInManifest() && !s.policy.IgnoreKeep:
+		row.Outcome, row.Err = kubegone.OutcomeKept, nil
 	case match.Err != nil:
 		row.Outcome = kubegone.OutcomeUnverified
 		row.Blockers = []kubegone.Blocker{diagnose.New(s.View(), nil).Unread(ctx, match.Ref, s.resourceOf(ctx, match), match.Err)}
@@ -181,13 +183,27 @@ func (s *Set) addMissing(ctx context.Context, match resolve.Match) {
 			s.query.Absent = append(s.query.Absent, inventory.Absent{StandIn: apiclient.Named(apiclient.Namespaces, "", match.Ref.Namespace)})
 		}
 	case match.Target.KeepMarker != "" && !s.intent.IgnoreKeep: // it was not to go, and nor is what it left
-	case match.Resource != nil:
-		standIn := apiclient.NewObject(match.Resource, metav1.ObjectMeta{Namespace: match.Ref.Namespace, Name: match.Ref.Name, UID: match.Ref.UID})
-		if !match.Successor || !standIn.IsContainer() { // or it would seem to contain what its successor does
-			s.query.Absent = append(s.query.Absent, inventory.Absent{StandIn: standIn})
-		}
+	default:
+		s.addStandIn(match)
 	}
 	s.call.Add(row)
+}
+
+// addStandIn has the graph show what a selector, or a target that is not there, may have left behind.
+func (s *Set) addStandIn(match resolve.Match) {
+	ref := match.Ref
+	unserved := &apiclient.Resource{Group: ref.Group, Version: ref.Version, Kind: ref.Kind, Namespaced: true}
+	absent := inventory.Absent{StandIn: apiclient.NewObject(cmp.Or(match.Resource, unserved), metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name, UID: ref.UID})}
+	if ref.Name == "" {
+		absent.Selector, _ = labels.Parse(match.Target.LabelSelector) // it has been validated
+	}
+	switch {
+	case match.Unserved() && !unserved.Custom():
+	case match.Target.FieldSelector != "": // nothing shows whether an owner that has gone would have passed it
+	case match.Successor && absent.StandIn.IsContainer(): // it would seem to contain what its successor does
+	default:
+		s.query.Absent = append(s.query.Absent, absent)
+	}
 }
 
 // resourceOf returns a match's resource or, if its API is down, that API.

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"sync"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/helm"
+	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
@@ -81,6 +83,22 @@ func (p *Policy) Check(g *graph.Graph, roots []apiclient.ID, propagation kubegon
 	return append(violations, c.unsearched()...)
 }
 
+// CheckHurried returns what goes once some terminating objects lose finalizers or their grace
+// period, and what of it has to stay; see [inventory.Inventory.Hurried]. It is too late for the
+// markers of those objects, and of what waits for them.
+func (p *Policy) CheckHurried(ctx context.Context, inv *inventory.Inventory, objects []*apiclient.Object, isFreed func(*apiclient.Object) bool) (graph.Cascade, []Violation) {
+	g, roots := inv.Hurried(ctx, objects, isFreed)
+	policy := p.For(roots)
+	policy.Unmarked = sets.New(roots...)
+	if p.Approved != nil {
+		policy.Approved = p.Approved.Union(sets.New(roots...).Delete(apiclient.IDs(objects)...))
+	}
+	// A broken API is a usual reason to hurry, so only a read that may yet succeed stops it.
+	return g.Cascade(roots, ""), lists.Without(policy.Check(g, roots, ""), func(v Violation) bool {
+		return v.Reason == Unsearched && v.Gap.Cause() != graph.Slow
+	})
+}
+
 // A checker judges one cascade.
 type checker struct {
 	*Policy
@@ -145,7 +163,8 @@ func (c *checker) keptClaim(volume *apiclient.Object) *Violation {
 	for _, id := range c.graph.Parents(volume.ID, graph.Binds) {
 		claim := c.graph.Object(id)
 		stays := !c.cascade.Has(id) && c.graph.CanBeSaved(id)
-		if stays && c.Protects(claim) {
+		isKept := c.Protects(claim) || c.LeftOut.Has(id)
+		if stays && isKept {
 			return &Violation{Reason: KeptClaim, Through: claim}
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
@@ -48,21 +49,14 @@ type Result struct {
 // each object's result to done, several at a time.
 func (d *Deleter) Delete(ctx context.Context, batch Batch, done func(Result)) []Violation {
 	g := d.Inventory.Read(ctx, inventory.Query{Roots: batch.Objects, Policy: batch.Propagation})
-	violations := d.Policy.Check(g, apiclient.IDs(batch.Objects), batch.Propagation)
+	violations := d.Check(ctx, g, batch)
 	if len(violations) > 0 {
 		return violations
 	}
-	hurried := sets.New[apiclient.ID]()
-	if batch.GracePeriod != nil {
-		hurried.Insert(d.Policy.Targets...)
-	}
+	deletionOf := d.deletions(batch)
 	results := lists.Map(batch.Objects, func(object *apiclient.Object) *Result { return &Result{Of: g.Object(object.ID)} })
 	parallel.Each(cmp.Or(d.Concurrency, parallel.Default), results, func(r *Result) {
-		how := batch.Deletion()
-		if !hurried.Has(r.Of.ID) {
-			how.Grace = nil
-		}
-		how, needed := deletionFor(r.Of, how)
+		how, needed := deletionOf(r.Of)
 		if needed && !g.IsGone(r.Of.ID) {
 			r.DeleteResult, r.Err = d.Writer.Delete(ctx, r.Of, how) //nolint:forbidigo // this is the one place
 		}
@@ -74,6 +68,40 @@ func (d *Deleter) Delete(ctx context.Context, batch Batch, done func(Result)) []
 		}
 	}
 	return nil
+}
+
+// Check returns what has to stay, and would go with a batch. That includes what waits for a
+// terminating object whose grace period is to be cut short.
+func (d *Deleter) Check(ctx context.Context, g *graph.Graph, batch Batch) []Violation {
+	ids, deletionOf := apiclient.IDs(batch.Objects), d.deletions(batch)
+	violations := d.Policy.Check(g, ids, batch.Propagation)
+	hurried := lists.Where(lists.Map(lists.Without(ids, g.IsGone), g.Object), func(object *apiclient.Object) bool {
+		_, needed := deletionOf(object)
+		return needed && object.Terminating()
+	})
+	if len(hurried) == 0 {
+		return violations
+	}
+	// All of that has been deleted already, so a plan has nothing to say about it.
+	unplanned := *d.Policy
+	unplanned.Approved = nil
+	_, more := unplanned.CheckHurried(ctx, d.Inventory, hurried, func(*apiclient.Object) bool { return true })
+	return append(violations, more...)
+}
+
+// deletions returns a function that gives the DELETE which an object of a batch needs, if it needs one.
+func (d *Deleter) deletions(batch Batch) func(*apiclient.Object) (apiclient.Deletion, bool) {
+	hurried := sets.New[apiclient.ID]()
+	if batch.GracePeriod != nil {
+		hurried.Insert(d.Policy.Targets...)
+	}
+	return func(object *apiclient.Object) (apiclient.Deletion, bool) {
+		how := batch.Deletion()
+		if !hurried.Has(object.ID) {
+			how.Grace = nil
+		}
+		return deletionFor(object, how)
+	}
 }
 
 // Deletion returns the options of the batch's DELETEs.

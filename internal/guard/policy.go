@@ -29,6 +29,8 @@ type Policy struct {
 	Named   sets.Set[apiclient.ID]
 	// Releases are the Helm releases that it was asked to uninstall.
 	Releases sets.Set[helm.ID]
+	// LeftOut are the objects that its targets stood for, and that are to stay after all.
+	LeftOut sets.Set[apiclient.ID]
 	// Approved, unless it is nil, is all that it was shown to destroy.
 	Approved sets.Set[apiclient.ID]
 

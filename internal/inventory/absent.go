@@ -43,18 +43,16 @@ func (inv *Inventory) addLeftBehind(ctx context.Context, absent []Absent) (owner
 		byName[a.StandIn.Name] = append(byName[a.StandIn.Name], a)
 	}
 	for key, dependents := range inv.byOwner {
-		object := dependents[0]
-		reference := object.OwnerReferences[slices.IndexFunc(object.OwnerReferences, func(r metav1.OwnerReference) bool { return apiclient.OwnerKeyOf(r) == key })]
-		standIn := standInFor(byName, object, reference)
-		if standIn == nil {
-			continue
-		}
-		_, err := inv.view.Owner(ctx, object, reference)
-		if cache.Absent(err) {
-			owner := inv.formerOwner(ctx, object, reference)
-			inv.addGone(owner)
-			inv.addEdge(graph.Edge{From: standIn.ID, To: owner.ID, Type: graph.Contains})
-			owners = append(owners, owner)
+		for _, object := range dependents {
+			reference := object.OwnerReferences[slices.IndexFunc(object.OwnerReferences, func(r metav1.OwnerReference) bool { return apiclient.OwnerKeyOf(r) == key })]
+			standIn := standInFor(byName, object, reference)
+			if standIn != nil && inv.hasLostOwner(ctx, object, reference) {
+				owner := inv.formerOwner(ctx, object, reference)
+				inv.addGone(owner)
+				inv.addEdge(graph.Edge{From: standIn.ID, To: owner.ID, Type: graph.Contains})
+				owners = append(owners, owner)
+				break
+			}
 		}
 	}
 	for _, a := range lists.Where(absent, func(a Absent) bool { return a.StandIn.Resource.Custom() }) {
@@ -66,21 +64,47 @@ func (inv *Inventory) addLeftBehind(ctx context.Context, absent []Absent) (owner
 	return owners
 }
 
-// standInFor returns the stand-in that may have been an object's owner, or that owner's own.
+// hasLostOwner reports whether an owner has gone, or its whole kind has.
+func (inv *Inventory) hasLostOwner(ctx context.Context, object *apiclient.Object, reference metav1.OwnerReference) bool {
+	kinds, err := inv.view.Kinds(ctx)
+	kind := refs.OwnerKind(reference)
+	if err == nil && kinds.Find(kind) == nil {
+		return kinds.Down(kind.Group) == nil
+	}
+	_, err = inv.view.Owner(ctx, object, reference)
+	return cache.Absent(err)
+}
+
+// spellings returns what a kind is likely to be called, for when it is no longer served.
+func spellings(kind string) []string {
+	word := strings.ToLower(kind)
+	return []string{kind, word, word + "s", word + "es", strings.TrimSuffix(word, "y") + "ies"}
+}
+
+// standInFor returns the stand-in that may have been an object's owner, or that owner's own, or its CRD.
 func standInFor(byName map[string][]Absent, object *apiclient.Object, owner metav1.OwnerReference) *apiclient.Object {
-	workloadKind, workload := ownerByName(object, refs.OwnerKind(owner), owner.Name)
+	ownerKind, words := refs.OwnerKind(owner), spellings(owner.Kind)
+	for _, word := range words {
+		for _, a := range byName[word+"."+ownerKind.Group] {
+			if a.StandIn.Is(apiclient.CRDs) {
+				return a.StandIn
+			}
+		}
+	}
+	workloadKind, workload := ownerByName(object, ownerKind, owner.Name)
 	names := slices.AppendSeq([]string{owner.Name, workload, ""}, maps.Values(object.Labels))
 	for _, name := range names {
 		for _, a := range byName[name] {
 			standIn, kind := a.StandIn, a.StandIn.Resource.GroupKind()
 			inPlace := standIn.Namespace == "" || standIn.Namespace == object.Namespace
 			selected := a.Selector == nil || a.Selector.Matches(labels.Set(object.Labels))
-			wasOwner := kind == refs.OwnerKind(owner) && cmp.Or(name, owner.Name) == owner.Name
+			isOwnersKind := kind.Group == ownerKind.Group && slices.Contains(words, kind.Kind)
+			wasOwner := isOwnersKind && cmp.Or(name, owner.Name) == owner.Name
 			wasWorkload := kind == workloadKind && cmp.Or(name, workload) == workload
 			hasSelector := a.Selector != nil && !a.Selector.Empty()
 			// An operator's workloads go at once, and leave only pods that have the instance's name.
 			isSpecific := name != "" || hasSelector
-			wasInstance := standIn.Resource.Custom() && kind != refs.OwnerKind(owner) && object.Terminating() && isSpecific
+			wasInstance := standIn.Resource.Custom() && !isOwnersKind && object.Terminating() && isSpecific
 			switch {
 			case !inPlace, !selected:
 			case wasOwner && standIn.UID == "", wasWorkload, wasInstance: // one with a UID is the owner itself

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -249,7 +250,9 @@ func (inv *Inventory) readOwners(ctx context.Context, objects []*apiclient.Objec
 
 // formerOwner returns as much of an owner as a reference tells.
 func (inv *Inventory) formerOwner(ctx context.Context, object *apiclient.Object, reference metav1.OwnerReference) *apiclient.Object {
-	owner := apiclient.Named(inv.view.Find(ctx, refs.OwnerKind(reference)), object.Namespace, reference.Name)
+	kind := refs.OwnerKind(reference)
+	unserved := &apiclient.Resource{Group: kind.Group, Kind: kind.Kind, Namespaced: true}
+	owner := apiclient.Named(cmp.Or(inv.view.Find(ctx, kind), unserved), object.Namespace, reference.Name)
 	owner.UID = reference.UID
 	return apiclient.NewObject(owner.Resource, owner.ObjectMeta)
 }

@@ -47,8 +47,15 @@ func (inv *Inventory) volumeOfClaim(ctx context.Context, object *apiclient.Objec
 
 // claimsHeldByPod reads the terminating claims that stay, and keep their volumes, only as long as
 // pods use them. Another pod may do so too.
-func (inv *Inventory) claimsHeldByPod(ctx context.Context, object *apiclient.Object) (f found) {
-	if !object.Is(apiclient.Pods) || inv.dependents == kubegone.DependentsNone || inv.emptied.Has(object.Namespace) {
+func (inv *Inventory) claimsHeldByPod(ctx context.Context, object *apiclient.Object) found {
+	if inv.dependents == kubegone.DependentsNone || inv.emptied.Has(object.Namespace) {
+		return found{}
+	}
+	return inv.terminatingClaims(ctx, object)
+}
+
+func (inv *Inventory) terminatingClaims(ctx context.Context, object *apiclient.Object) (f found) {
+	if !object.Is(apiclient.Pods) {
 		return f
 	}
 	claims, err := inv.view.ListMetadata(ctx, apiclient.PVCs, apiclient.Query{Namespace: object.Namespace})

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -131,22 +130,20 @@ func findRecords(ctx context.Context, c *operation.Call, id helm.ID) ([]*apiclie
 }
 
 // readObjects reads the objects of some revisions, each once. One that only an older
-// revision has is the release's only if the live object says so.
+// revision has is the release's only if the live object says so, or if it has gone.
 func (r *Release) readObjects(ctx context.Context, c *operation.Call, revisions []*helm.Revision, byDryRun bool) ([]Match, error) {
 	var targets []kubegone.Target
-	known, installed := sets.New[kubegone.Target](), sets.New[kubegone.Target]()
+	// listedBy holds the latest revision that has each target, and markers what any copy there says.
+	listedBy, markers := map[kubegone.Target]*helm.Revision{}, map[kubegone.Target]string{}
 	for _, revision := range revisions {
 		for _, object := range revision.Objects {
 			target := r.TargetOf(object)
 			// A release may have failed for a name that no object can have.
-			if known.Has(target) || validate(target) != nil {
-				continue
+			if listedBy[target] == nil && validate(target) == nil {
+				targets, listedBy[target] = append(targets, target), revision
 			}
-			known.Insert(target)
-			target.KeepMarker = c.View.Catalog().KeepMarker(object).String()
-			targets = append(targets, target)
-			if revision == r.Revision && revision.Status != helm.Uninstalled {
-				installed.Insert(target)
+			if listedBy[target] == revision {
+				markers[target] = cmp.Or(markers[target], c.View.Catalog().KeepMarker(object).String())
 			}
 		}
 	}
@@ -155,9 +152,14 @@ func (r *Release) readObjects(ctx context.Context, c *operation.Call, revisions 
 		return nil, err
 	}
 	found, err := readMatches(ctx, c, asked, byDryRun)
-	return lists.Where(found, func(match Match) bool {
-		return installed.Has(match.Target) || match.Err != nil || match.owner() == r.ID
-	}), err
+	found = lists.Where(found, func(match Match) bool {
+		isInstalled := listedBy[match.Target] == r.Revision && r.Revision.Status != helm.Uninstalled
+		return isInstalled || match.Object == nil || match.owner() == r.ID
+	})
+	for i, match := range found {
+		found[i].Target.KeepMarker = markers[match.Target]
+	}
+	return found, err
 }
 
 // TargetOf returns the target for an object of one of the release's manifests.

@@ -49,6 +49,11 @@ type Match struct {
 // Unserved reports whether the cluster is known not to have the item's kind.
 func (match Match) Unserved() bool { return match.Resource == nil && match.Err == nil }
 
+// IsMarkedInManifest reports whether the manifest that lists the match's object says that it is to be kept.
+func (match Match) IsMarkedInManifest() bool {
+	return match.Target.FromManifest && match.Target.KeepMarker != ""
+}
+
 // NotServed returns the finding for an unserved item.
 func (match Match) NotServed(severity kubegone.Severity) kubegone.Finding {
 	return kubegone.Finding{
@@ -80,7 +85,7 @@ func readAsked(ctx context.Context, c *operation.Call, asked []Match, byDryRun b
 	kindOf := func(match Match) schema.GroupKind {
 		return schema.GroupKind{Group: match.Ref.Group, Kind: match.Ref.Kind}
 	}
-	for _, ofKind := range lists.GroupBy(lists.Where(matches, Match.Unserved), kindOf) {
+	for _, ofKind := range lists.GroupBy(lists.Without(lists.Where(matches, Match.Unserved), Match.IsMarkedInManifest), kindOf) {
 		c.Report(ofKind[0].NotServed(kubegone.SeverityWarning))
 	}
 	return matches, nil
