@@ -53,7 +53,8 @@ func (c *Client) Targets(objects ...any) (targets []Target) {
 
 func isNil(object runtime.Object) bool {
 	value := reflect.ValueOf(object)
-	return object == nil || (value.Kind() == reflect.Pointer && value.IsNil())
+	isNilPointer := value.Kind() == reflect.Pointer && value.IsNil()
+	return object == nil || isNilPointer
 }
 
 // isList tells a list from an object that happens to have a field named items.

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"k8s.io/utils/ptr"
+
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
 // SchemaVersion is the version of a [Result]'s JSON form.
@@ -31,7 +33,7 @@ type Result struct {
 
 // Done reports whether the call succeeded and left nothing to wait for.
 func (r *Result) Done() bool {
-	return r.Status == StatusDone && !slices.ContainsFunc(r.Objects, func(row Row) bool { return !row.Outcome.Succeeded() })
+	return r.Status == StatusDone && lists.All(r.Objects, func(row Row) bool { return row.Outcome.Succeeded() })
 }
 
 // Remaining returns the targets that are not known to be gone with all that they took

@@ -43,7 +43,7 @@ func (d *deletion) check(ctx context.Context, checks preflight.Checks) []kubegon
 func (d *deletion) checkAgain(ctx context.Context) {
 	d.halted = d.halted || d.set.Unsearched() != nil
 	isDue := func(item *affected.Item) bool { return d.attempts[item.ID] == notYet }
-	if d.halted || !slices.ContainsFunc(d.set.Targets(), isDue) {
+	if d.halted || lists.None(d.set.Targets(), isDue) {
 		return
 	}
 	checks := d.opts.Checks

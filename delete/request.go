@@ -103,7 +103,7 @@ func (c call) key() (requestKey, bool) {
 
 func (d *deletion) rememberStandstill(result *kubegone.Result, remaining []*apiclient.Object) {
 	key, repeatable := d.key()
-	if !repeatable || !slices.ContainsFunc(remaining, (*apiclient.Object).Terminating) {
+	if !repeatable || lists.None(remaining, (*apiclient.Object).Terminating) {
 		return
 	}
 	still, matched := standstill{result: result}, sets.New[apiclient.ID]()

@@ -126,7 +126,7 @@ func (c controllers) finalize(ctx context.Context, item *affected.Item) error {
 		case wellknown.PVCProtectionFinalizer, wellknown.PVProtectionFinalizer, wellknown.VACProtectionFinalizer:
 			return isUnused(finalizer)
 		case wellknown.ForegroundFinalizer:
-			return !slices.ContainsFunc(c.Graph().Children(item.ID, graph.Owns), func(id apiclient.ID) bool { return c.Item(id) != nil })
+			return lists.None(c.Graph().Children(item.ID, graph.Owns), func(id apiclient.ID) bool { return c.Item(id) != nil })
 		case wellknown.OrphanFinalizer:
 			return c.orphan(ctx, item)
 		}

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
 // server answers the API's requests in memory.
@@ -133,7 +134,7 @@ func (s *server) locate(path string) (address, error) {
 	isAddressed := func(r *apiclient.Resource) bool {
 		return r.Group == group && r.Version == version && r.Name == parts[0]
 	}
-	if !slices.ContainsFunc(s.kinds, isAddressed) {
+	if lists.None(s.kinds, isAddressed) {
 		s.kinds = s.catalog.kinds()
 	}
 	i := slices.IndexFunc(s.kinds, isAddressed)

@@ -126,7 +126,8 @@ func isList(kind schema.GroupVersionKind, name string, node *yaml.Node) bool {
 
 func (p *parser) addItems(list *yaml.Node, of typeMeta) *fault {
 	items := field(list, "items")
-	if items == nil || (items.Kind != yaml.SequenceNode && items.Tag != tagNull) {
+	isSequence := func(node *yaml.Node) bool { return node.Kind == yaml.SequenceNode || node.Tag == tagNull }
+	if items == nil || !isSequence(items) {
 		return faultAt(list.Line, "is a list without a sequence of items")
 	}
 	of.kind = strings.TrimSuffix(of.kind, "List")

@@ -24,7 +24,7 @@ func backends(ctx context.Context, set *affected.Set) (findings []kubegone.Findi
 	mayServe := func(item *affected.Item) bool {
 		return !item.Terminating() && item.Is(apiclient.Services, apiclient.Deployments, apiclient.StatefulSets, apiclient.DaemonSets)
 	}
-	if !slices.ContainsFunc(set.Items(), mayServe) {
+	if lists.None(set.Items(), mayServe) {
 		return nil
 	}
 	registrations := []*apiclient.Resource{apiclient.APIServices}
@@ -71,7 +71,7 @@ func losesItsServer(ctx context.Context, set *affected.Set, name types.Namespace
 		w, err := controller.ReadWorkload(ctx, set.View(), item.Object)
 		return err == nil && selector.Matches(labels.Set(w.Template.Labels))
 	}
-	if !slices.ContainsFunc(live, serves) {
+	if lists.None(live, serves) {
 		return false
 	}
 	pods, _ := set.View().ListMetadata(ctx, apiclient.Pods, apiclient.Query{Namespace: name.Namespace, Labels: selector.String()})

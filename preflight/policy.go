@@ -16,27 +16,27 @@ import (
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
-func policy(_ context.Context, set *affected.Set) []kubegone.Finding {
-	var findings []kubegone.Finding
+func policy(_ context.Context, set *affected.Set) (findings []kubegone.Finding) {
 	for _, target := range set.Targets() {
-		b := kubegone.Blocker{
-			Reason: kubegone.ReasonPolicyConflict, Object: target.Ref(),
-			Remedy: remedy.Describe("Leave it out, or do not ask for orphaning.", target.Ref()),
+		conflict := func(message string) kubegone.Blocker {
+			return kubegone.Blocker{
+				Reason: kubegone.ReasonPolicyConflict, Object: target.Ref(), Message: message,
+				Remedy: remedy.Describe("Leave it out, or do not ask for orphaning.", target.Ref()),
+			}
 		}
 		orphaning := target.Terminating() && slices.Contains(target.Finalizers, wellknown.OrphanFinalizer)
 		switch wanted := set.Intent().Propagation == kubegone.PropagationOrphan; {
 		case wanted && target.IsContainer():
-			b.Message = "always takes its contents along, so they cannot be orphaned"
-			findings = append(findings, blocking(b))
+			findings = append(findings, blocking(conflict("always takes its contents along, so they cannot be orphaned")))
 		case wanted && !target.Terminating() && len(set.Graph().Children(target.ID, graph.Prunes)) > 0:
-			b.Message = "prunes what it installed whatever the propagation policy, so that cannot be orphaned"
+			b := conflict("prunes what it installed whatever the propagation policy, so that cannot be orphaned")
 			b.Remedy = stopPruning(set.View().Catalog(), target, "Turn its pruning off first.")
 			findings = append(findings, blocking(b))
 		case wanted && target.Terminating() && !orphaning && stillOwns(set, target):
-			b.Message = "is already being deleted along with its dependents, so they cannot be orphaned"
-			findings = append(findings, blocking(b))
+			findings = append(findings, blocking(conflict("is already being deleted along with its dependents, so they cannot be orphaned")))
 		case !wanted && orphaning:
-			b.Message, b.Remedy.Text = "is already being deleted with its dependents orphaned, so they will stay", "Delete the dependents by name."
+			b := conflict("is already being deleted with its dependents orphaned, so they will stay")
+			b.Remedy.Text = "Delete the dependents by name."
 			findings = append(findings, warning(b))
 		}
 	}

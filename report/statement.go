@@ -1,7 +1,6 @@
 package report
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/kubegone/kubegone"
@@ -53,7 +52,7 @@ func (p *page) statements(s style, label string, all []statement) {
 		}
 		p.remedy(good, advice, first.Remedy)
 		// A last resort that causes share comes after all their safer fixes.
-		if resort := first.Remedy.LastResort; resort != nil && !slices.ContainsFunc(shown[i+1:], hasLastResort(*resort)) {
+		if resort := first.Remedy.LastResort; resort != nil && lists.None(shown[i+1:], hasLastResort(*resort)) {
 			p.remedy(caution, "last resort:", *resort)
 		}
 	}

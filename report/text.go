@@ -22,7 +22,7 @@ func Text(w io.Writer, result *kubegone.Result, opts Options) error {
 func (p *page) report(result *kubegone.Result, opts Options) {
 	refusals, warnings := lists.Where(result.Findings, isBlocking), lists.Without(result.Findings, isBlocking)
 	failures := lists.Where(result.Objects, failed)
-	refused := result.Status == kubegone.StatusRefused && !slices.ContainsFunc(result.Objects, changed)
+	refused := result.Status == kubegone.StatusRefused && lists.None(result.Objects, changed)
 	if refused {
 		// Nothing was sent, so the other objects need no explanation.
 		failures = lists.Where(failures, hasOutcome(kubegone.OutcomeRefused))

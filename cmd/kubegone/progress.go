@@ -80,7 +80,7 @@ func (p *progress) stop(result *kubegone.Result) {
 		defer close(stopped)
 		p.end()
 		for _, warning := range p.held {
-			if !slices.ContainsFunc(shown, func(f kubegone.Finding) bool { return strings.Contains(warning, f.String()) }) {
+			if lists.None(shown, func(f kubegone.Finding) bool { return strings.Contains(warning, f.String()) }) {
 				fmt.Fprintln(os.Stderr, "warning:", warning)
 			}
 		}

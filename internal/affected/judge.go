@@ -42,7 +42,7 @@ var clearedByHooks = []kubegone.Reason{
 // BeforeHooks returns findings with only a warning for what pre-delete hooks may clear. The
 // deletion looks again once they have run.
 func (s *Set) BeforeHooks(findings []kubegone.Finding) []kubegone.Finding {
-	if !slices.ContainsFunc(s.uninstalls, func(u *Uninstall) bool { return len(u.PreDelete) > 0 }) {
+	if lists.None(s.uninstalls, func(u *Uninstall) bool { return len(u.PreDelete) > 0 }) {
 		return findings
 	}
 	return lists.Map(findings, func(f kubegone.Finding) kubegone.Finding {

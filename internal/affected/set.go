@@ -177,6 +177,6 @@ func (s *Set) InDeletedNamespace(item *Item) bool {
 // Workloads returns the items that run pods, and are not part of another that does.
 func (s *Set) Workloads() []*Item {
 	return lists.Where(s.items, func(item *Item) bool {
-		return item.IsWorkload() && !slices.ContainsFunc(s.Parents(item, graph.Owns), (*Item).IsWorkload)
+		return item.IsWorkload() && lists.None(s.Parents(item, graph.Owns), (*Item).IsWorkload)
 	})
 }

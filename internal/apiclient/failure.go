@@ -85,7 +85,12 @@ func failureOf(err error) *Failure {
 }
 
 // KindOf returns what err means; OK for nil.
-func KindOf(err error) FailureKind { return failureOf(err).Kind }
+func KindOf(err error) FailureKind {
+	if err == nil {
+		return OK
+	}
+	return failureOf(err).Kind
+}
 
 // Culprit returns the name of the webhook or policy behind err, if any.
 func Culprit(err error) string { return failureOf(err).Culprit }

@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"context"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -30,7 +29,7 @@ func (e *Explainer) driverMissing(ctx context.Context, pod *corev1.Pod) (kubegon
 				"kubectl", "get", "daemonsets", "--all-namespaces"),
 		}
 		node, err := cache.Get[storagev1.CSINode](ctx, e.view, apiclient.CSINodes, "", pod.Spec.NodeName)
-		if err == nil && !slices.ContainsFunc(node.Spec.Drivers, func(d storagev1.CSINodeDriver) bool { return d.Name == driver }) {
+		if err == nil && lists.None(node.Spec.Drivers, func(d storagev1.CSINodeDriver) bool { return d.Name == driver }) {
 			return b, true
 		}
 		if err == nil || !overdue {

@@ -22,7 +22,7 @@ type WaitsFor func(apiclient.ID) [][]apiclient.ID
 // that it waits for.
 func HeldBack(catalog *wellknown.Catalog, rows []kubegone.Row, waitsFor WaitsFor) {
 	isHeld := func(row kubegone.Row) bool { return row.Outcome == kubegone.OutcomeHeldBack && len(row.Blockers) == 0 }
-	if !slices.ContainsFunc(rows, isHeld) {
+	if lists.None(rows, isHeld) {
 		return
 	}
 	var holders []survivor
@@ -74,7 +74,7 @@ func outOfTime(ref kubegone.Ref) kubegone.Blocker {
 
 // Recreated explains an object that has the name of one that this call deleted.
 func Recreated(catalog *wellknown.Catalog, object *apiclient.Object) kubegone.Blocker {
-	return PutBack(refs.Of(object), cmp.Or(Manager(catalog, object), controller.Creator(object)))
+	return PutBack(refs.Of(object), cmp.Or(managerOf(catalog, object), controller.Creator(object)))
 }
 
 // PutBack is the blocker for a successor, whose manager may be unknown.
@@ -89,8 +89,8 @@ func PutBack(successor kubegone.Ref, manager string) kubegone.Blocker {
 	return b
 }
 
-// Manager returns the owner or GitOps tool that wants an object to exist, or "".
-func Manager(catalog *wellknown.Catalog, object *apiclient.Object) string {
+// managerOf returns the owner or GitOps tool that wants an object to exist, or "".
+func managerOf(catalog *wellknown.Catalog, object *apiclient.Object) string {
 	for _, owner := range object.OwnerReferences {
 		if owner.Controller != nil && *owner.Controller {
 			return "its owner " + strings.ToLower(owner.Kind) + "/" + owner.Name

@@ -94,7 +94,7 @@ func (e *Explainer) means(ctx context.Context, link links.Link, object *apiclien
 		return false
 	}
 	fit := link.Fit(object.Resource.GroupKind())
-	return !slices.ContainsFunc(e.view.KindsFor(ctx, link), func(r *apiclient.Resource) bool { return link.Fit(r.GroupKind()) > fit })
+	return lists.None(e.view.KindsFor(ctx, link), func(r *apiclient.Resource) bool { return link.Fit(r.GroupKind()) > fit })
 }
 
 // referringKinds returns the likeliest kinds to refer to an object: those that the

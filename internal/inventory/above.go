@@ -18,7 +18,7 @@ import (
 func Above(ctx context.Context, view *cache.View, object *apiclient.Object) *graph.Graph {
 	inv := New(view, kubegone.DependentsNone)
 	inv.view = view
-	inv.See(object)
+	inv.see(object)
 	for read := 0; read < len(inv.order); {
 		objects := lists.Map(lists.Without(inv.order[read:], inv.gone.Has), func(id apiclient.ID) *apiclient.Object { return inv.objects[id] })
 		read = len(inv.order)

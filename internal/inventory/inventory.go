@@ -88,7 +88,7 @@ func New(view *cache.View, dependents kubegone.Dependents) *Inventory {
 // Read returns the graph. What it could not read is among the graph's gaps.
 func (inv *Inventory) Read(ctx context.Context, q Query) *graph.Graph {
 	inv.lingering.Insert(lists.Without(apiclient.IDs(q.Roots), func(id apiclient.ID) bool { return inv.objects[id] != nil })...)
-	inv.See(slices.Concat(q.Roots, q.Others)...)
+	inv.see(slices.Concat(q.Roots, q.Others)...)
 	for _, absent := range q.Absent {
 		inv.addGone(absent.StandIn)
 	}
@@ -117,8 +117,8 @@ func (q Query) RootIDs() []apiclient.ID {
 	return append(apiclient.IDs(q.Roots), lists.Map(q.Absent, func(absent Absent) apiclient.ID { return absent.StandIn.ID })...)
 }
 
-// See records objects, unless a later state of them is known.
-func (inv *Inventory) See(objects ...*apiclient.Object) {
+// see records objects, unless a later state of them is known.
+func (inv *Inventory) see(objects ...*apiclient.Object) {
 	for _, object := range objects {
 		known := inv.objects[object.ID]
 		if known == nil {
@@ -143,18 +143,18 @@ func (inv *Inventory) SeeDeleted(id apiclient.ID, answer apiclient.DeleteResult)
 	case answer.Gone:
 		inv.SeeGone(id)
 	case answer.Object != nil:
-		inv.See(answer.Object)
+		inv.see(answer.Object)
 	}
 }
 
 func (inv *Inventory) addGone(object *apiclient.Object) {
-	inv.See(object)
+	inv.see(object)
 	inv.SeeGone(object.ID)
 }
 
 // add records objects that have just been read.
 func (inv *Inventory) add(objects ...*apiclient.Object) {
-	inv.See(objects...)
+	inv.see(objects...)
 	inv.unconfirmed.Delete(apiclient.IDs(objects)...)
 }
 
@@ -244,7 +244,7 @@ func (inv *Inventory) confirm(ctx context.Context, chosen func(*apiclient.Object
 		case result.Object == nil || result.Object.ID != object.ID:
 			inv.SeeGone(object.ID)
 		default:
-			inv.See(result.Object)
+			inv.see(result.Object)
 		}
 	}
 }

@@ -1,6 +1,8 @@
 // Package lists has the functions on slices that the standard library lacks.
 package lists
 
+import "slices"
+
 // Where returns a new slice of the items that keep accepts, or nil if there are none.
 func Where[S ~[]T, T any](items S, keep func(T) bool) S {
 	var kept S
@@ -42,6 +44,9 @@ func All[T any](items []T, test func(T) bool) bool {
 	}
 	return true
 }
+
+// None reports whether no item passes a test.
+func None[T any](items []T, test func(T) bool) bool { return !slices.ContainsFunc(items, test) }
 
 // Map returns the result of convert for each item.
 func Map[T, R any](items []T, convert func(T) R) []R {

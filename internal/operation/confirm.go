@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
 // Attempt is one of the two calls of an operation that is confirmed.
@@ -46,7 +47,7 @@ func withoutWarnings(progress kubegone.Progress, known []kubegone.Finding) kubeg
 		return nil
 	}
 	return func(ctx context.Context, event kubegone.Event) {
-		if !slices.ContainsFunc(known, func(f kubegone.Finding) bool { return f.String() == event.Message }) {
+		if lists.None(known, func(f kubegone.Finding) bool { return f.String() == event.Message }) {
 			progress(ctx, event)
 		}
 	}

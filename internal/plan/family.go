@@ -86,7 +86,7 @@ func (f *family) takenAlongBy(n, start *Node, below []apiclient.ID) []apiclient.
 	inCycle := func(parent apiclient.ID) bool { return slices.Contains(below, parent) }
 	harmful := func(owner apiclient.ID) bool { return f.nodes[owner].Container || f.strands(owner, n, start) }
 	owners := f.owners(n.ID)
-	ownersServe := len(owners) > 0 && !slices.ContainsFunc(owners, inCycle)
+	ownersServe := len(owners) > 0 && lists.None(owners, inCycle)
 	switch {
 	case n.Deletable && slices.ContainsFunc(owners, harmful):
 		return nil

@@ -179,7 +179,7 @@ func (r *reader) needsOthers() bool {
 
 // isOneDelete reports whether there is only one DELETE to send, which has no order.
 func (r *reader) isOneDelete() bool {
-	return len(r.Targets()) <= 1 && !slices.ContainsFunc(r.items, (*affected.Item).IsContainer)
+	return len(r.Targets()) <= 1 && lists.None(r.items, (*affected.Item).IsContainer)
 }
 
 func namespaceOf(object *apiclient.Object) string {

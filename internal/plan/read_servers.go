@@ -71,7 +71,7 @@ func (r *reader) readParameters(ctx context.Context) {
 	mayMatter := func(item *affected.Item) bool {
 		return len(item.Finalizers) > 0 || item.IsNamespace() || item.Is(apiclient.PolicyBindings)
 	}
-	if r.isOneDelete() || !slices.ContainsFunc(r.items, mayMatter) {
+	if r.isOneDelete() || lists.None(r.items, mayMatter) {
 		return
 	}
 	for _, binding := range r.view.ParameterizedBindings(ctx) {

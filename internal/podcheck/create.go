@@ -17,6 +17,7 @@ import (
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
@@ -26,7 +27,7 @@ func (ch *checker) accepted(ctx context.Context, w *Workload) bool {
 		return true
 	}
 	if w.Resource.Version != w.Target.Version {
-		if !slices.ContainsFunc(ch.all, w.definedBy) {
+		if lists.None(ch.all, w.definedBy) {
 			finding := w.NotServed(kubegone.SeverityBlocking)
 			finding.Message = "is of version " + w.Target.Version + ", which this cluster does not serve; it has " + w.Resource.Version
 			w.Findings = append(w.Findings, finding)

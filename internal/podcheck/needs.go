@@ -3,7 +3,6 @@ package podcheck
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -12,6 +11,7 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
 // needs checks what a pod refers to.
@@ -25,7 +25,7 @@ func (ch *checker) needs(ctx context.Context, w *Workload, spec *corev1.PodSpec)
 		w.report("references", kubegone.SeverityBlocking, diagnose.ReferenceMissing(apiclient.ServiceAccounts, namespace, name))
 	}
 	for _, missing := range ch.explainer.MissingReferences(ctx, namespace, spec) {
-		if !slices.ContainsFunc(ch.all, func(other *Workload) bool { return other.Ref == missing.Object }) {
+		if lists.None(ch.all, func(other *Workload) bool { return other.Ref == missing.Object }) {
 			w.report("references", kubegone.SeverityBlocking, missing)
 		}
 	}

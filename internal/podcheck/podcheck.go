@@ -5,7 +5,6 @@ package podcheck
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -17,6 +16,7 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/resolve"
@@ -104,13 +104,13 @@ func (ch *checker) coming(resource *apiclient.Resource, namespace, name string) 
 func (w *Workload) report(check string, severity kubegone.Severity, b kubegone.Blocker) {
 	finding := operation.Finding(severity, b)
 	finding.Check = check
-	if !slices.ContainsFunc(w.Findings, func(f kubegone.Finding) bool { return f.String() == finding.String() }) {
+	if lists.None(w.Findings, func(f kubegone.Finding) bool { return f.String() == finding.String() }) {
 		w.Findings = append(w.Findings, finding)
 	}
 }
 
 func (ch *checker) check(ctx context.Context, w *Workload) {
-	if w.Unserved() && !slices.ContainsFunc(ch.all, w.definedBy) {
+	if w.Unserved() && lists.None(ch.all, w.definedBy) {
 		w.Findings = append(w.Findings, w.NotServed(kubegone.SeverityBlocking))
 		return
 	}

@@ -18,10 +18,7 @@ func Gist(message string, names ...string) string {
 	return message
 }
 
-var (
-	longWord   = regexp.MustCompile(`[A-Za-z0-9-]{8,}`)
-	fourDigits = regexp.MustCompile(`(\d.*){4}`)
-)
+var longWord = regexp.MustCompile(`[A-Za-z0-9-]{8,}`)
 
 // WithoutIDs returns a message without what looks like the ID of a request or of
 // an outside resource.

@@ -74,7 +74,7 @@ func (w *Waiter) explainLoop(ctx context.Context) {
 // explainOnce writes every survivor's blockers, and reports whether they all need
 // someone to act.
 func (w *Waiter) explainOnce(ctx context.Context) (needsAction bool) {
-	states := w.Survivors()
+	states := w.survivors()
 	objects, explainer := lists.Map(states, func(state State) *apiclient.Object { return state.Object }), diagnose.New(w.call.View, w)
 	chains := parallel.Map(objects, func(object *apiclient.Object) []kubegone.Blocker {
 		if ctx.Err() != nil && w.explained != nil {

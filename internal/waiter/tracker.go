@@ -268,8 +268,8 @@ func (t *Tracker) Touched(id apiclient.ID) bool {
 	return e != nil && e.touched
 }
 
-// Survivors returns the followed objects that are not gone, in a stable order.
-func (t *Tracker) Survivors() []State {
+// survivors returns the followed objects that are not gone, in a stable order.
+func (t *Tracker) survivors() []State {
 	t.mu.Lock()
 	var states []State
 	for _, e := range t.entries {

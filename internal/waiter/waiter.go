@@ -5,7 +5,6 @@ package waiter
 import (
 	"cmp"
 	"context"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -193,7 +192,7 @@ func (w *Waiter) Pause(ctx context.Context, changed <-chan struct{}) bool {
 // is for after [Waiter.Close].
 func (w *Waiter) IsUnexplained(id apiclient.ID) bool {
 	last, explained := w.explained[id]
-	return explained && w.Fate(id) == Open && !slices.ContainsFunc(last.blockers, func(b kubegone.Blocker) bool { return b.Outlook == kubegone.OutlookNeedsAction })
+	return explained && w.Fate(id) == Open && lists.None(last.blockers, func(b kubegone.Blocker) bool { return b.Outlook == kubegone.OutlookNeedsAction })
 }
 
 // Close ends all requests, and gives each survivor its latest explanation.
@@ -201,7 +200,7 @@ func (w *Waiter) Close() {
 	w.stop()
 	w.workers.Wait()
 	w.explaining.Wait()
-	for _, state := range w.Survivors() {
+	for _, state := range w.survivors() {
 		object := state.Object
 		last, explained := w.explained[object.ID]
 		explained = explained && last.stillHolds(object)

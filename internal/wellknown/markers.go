@@ -10,8 +10,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
-
-	"github.com/kubegone/kubegone/internal/lists"
 )
 
 // Marker is an annotation or a label that means something to a tool. In its key,
@@ -129,9 +127,13 @@ func (c *Catalog) KeepMarker(object metav1.Object) Mark {
 }
 
 // KeepMarkers returns every such mark.
-func (c *Catalog) KeepMarkers(object metav1.Object) []Mark {
-	marks := lists.Map(c.entries.KeepMarkers, func(marker *Marker) Mark { return marker.on(object) })
-	return lists.Where(marks, func(mark Mark) bool { return mark.Key != "" })
+func (c *Catalog) KeepMarkers(object metav1.Object) (marks []Mark) {
+	for _, marker := range c.entries.KeepMarkers {
+		if mark := marker.on(object); mark.Key != "" {
+			marks = append(marks, mark)
+		}
+	}
+	return marks
 }
 
 // trackingMarker is a marker whose value is the name of what applies the object.

@@ -43,7 +43,7 @@ func NewFinder(v *cache.View) *Finder { return &Finder{view: v} }
 
 // Rules returns the RBAC rules that apply in a namespace.
 func (f *Finder) Rules(ctx context.Context, namespace string) *Rules {
-	return f.rules.Get(namespace, func() *Rules { return Read(ctx, f.view, namespace) })
+	return f.rules.Get(namespace, func() *Rules { return readRules(ctx, f.view, namespace) })
 }
 
 // HintOf is like the function, and also reads the object's CSI driver where that

@@ -79,7 +79,7 @@ func (l Lease) heldBy(workload *apiclient.Object) bool {
 }
 
 func unheld(leases []Lease, workloads []*apiclient.Object) []Lease {
-	return lists.Where(leases, func(lease Lease) bool { return !slices.ContainsFunc(workloads, lease.heldBy) })
+	return lists.Where(leases, func(lease Lease) bool { return lists.None(workloads, lease.heldBy) })
 }
 
 // preferLive returns a live one of the Leases, or else any, or nil.

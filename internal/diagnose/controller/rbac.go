@@ -66,8 +66,8 @@ type grant struct {
 	rules   []rbacv1.PolicyRule
 }
 
-// Read returns the rules that apply in namespace, as far as they can be read.
-func Read(ctx context.Context, v *cache.View, namespace string) *Rules {
+// readRules returns the rules that apply in namespace, as far as they can be read.
+func readRules(ctx context.Context, v *cache.View, namespace string) *Rules {
 	var (
 		clusterRoles, roles       []rbacv1.Role
 		clusterBindings, bindings []Binding
@@ -184,7 +184,7 @@ func (r *Rules) grantsOf(account Account) []grant {
 func (r *Rules) accounts(resource *apiclient.Resource) []Account {
 	var accounts []Account
 	for _, g := range r.grants {
-		if !slices.ContainsFunc(g.rules, func(rule rbacv1.PolicyRule) bool { return updates(rule, resource) }) {
+		if lists.None(g.rules, func(rule rbacv1.PolicyRule) bool { return updates(rule, resource) }) {
 			continue
 		}
 		for _, subject := range g.binding.Subjects {

@@ -11,11 +11,12 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
 // Build builds a kustomization as kubectl does: with no plugins, and no files
@@ -61,7 +62,7 @@ func isChart(folder string) bool {
 		_, err := os.Stat(filepath.Join(folder, name))
 		return err == nil
 	}
-	return has("Chart.yaml") && !slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), has)
+	return has("Chart.yaml") && lists.None(konfig.RecognizedKustomizationFileNames(), has)
 }
 
 type limitedFiles struct {
