@@ -95,6 +95,7 @@ func (c call) run(ctx context.Context) (*kubegone.Result, error) {
 			return cmp.Or(err, d.outcome(ctx))
 		}
 		d.plan(ctx)
+		d.holdBackBehindRefusals()
 		if c.frame().DryRun {
 			d.showPlan(ctx)
 			return nil

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/client-go/rest"
+
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -375,4 +377,19 @@ func TestWhatAnAbsentMarkedObjectLeftBehindIsNotAwaited(t *testing.T) {
 
 	expect.Status(t, result, err, kubegone.StatusDone)
 	expect.Outcomes(t, result, outcomes{"configmap/web": kubegone.OutcomeDeleted})
+}
+
+func TestAMarkerOfTheManifestProtectsWhatCannotBeListed(t *testing.T) {
+	env := kubetest.New(t)
+	documents := []string{namespace("$NS-old"), "{apiVersion: v1, kind: Secret, metadata: {name: key, namespace: $NS-old, " + keep + "}}"}
+	env.Apply(stream(documents...))
+	namespaces := kubetest.Allow("get,list,watch,delete", "namespaces")
+	unreadable, unlistable := env.ClusterAccount("blind", namespaces), env.ClusterAccount("getter", namespaces, kubetest.Allow("get", "secrets"))
+	onlyTheNamespace := kubegone.Filter{Match: func(object *metav1.PartialObjectMetadata) bool { return object.Namespace == "" }}
+
+	for config, set := range map[*rest.Config][]kubegone.Target{unreadable: listed(t, env, documents...), unlistable: filtered(onlyTheNamespace, listed(t, env, documents...)...)} {
+		result, err := delete.Objects(t.Context(), expect.Client(t, config), set, delete.Options{Timeout: ample})
+		expect.Status(t, result, err, kubegone.StatusRefused)
+		untouched(t, env, "namespace/$NS-old")
+	}
 }

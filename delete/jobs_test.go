@@ -10,6 +10,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/delete"
@@ -37,6 +38,22 @@ func noJobLeft(t *testing.T, env *kubetest.Env, name string) {
 	t.Helper()
 	gone(t, env, "job/"+name)
 	env.Await("the Job's pods to go", func() bool { return len(env.Pods("job-name="+name)) == 0 })
+}
+
+func TestTwoCleanupObjectsOfOneNameHaveToBeEqual(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("settings"))
+	script := func(text string) runtime.Object {
+		return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "script"}, Data: map[string]string{"run": text}}
+	}
+
+	for _, c := range []struct {
+		second string
+		want   kubegone.Status
+	}{{"deregister", kubegone.StatusInvalid}, {"backup", kubegone.StatusDone}} {
+		result, err := run(t, env, delete.Options{CleanupJobs: jobs(env, "wipe"), CleanupObjects: []runtime.Object{script("backup"), script(c.second)}}, "configmap/settings")
+		expect.Status(t, result, err, c.want)
+	}
 }
 
 func TestCleanupJobsRunBeforeAnythingIsDeleted(t *testing.T) {

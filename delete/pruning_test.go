@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/delete"
+	"github.com/kubegone/kubegone/finalizer"
 	"github.com/kubegone/kubegone/internal/testing/expect"
 	"github.com/kubegone/kubegone/internal/testing/kubetest"
 	"github.com/kubegone/kubegone/internal/testing/simulate"
@@ -42,6 +43,35 @@ func TestWhatAManagerPrunesIsShownAndWaitedFor(t *testing.T) {
 	result, err = delete.Objects(t.Context(), client, set, delete.Options{Timeout: 2 * brief})
 	expect.Status(t, result, err, kubegone.StatusStillPresent)
 	expect.Outcomes(t, result, outcomes{"widget/shop": kubegone.OutcomeDeleted, "configmap/settings": kubegone.OutcomeStillPresent})
+}
+
+func TestWhatAnAbsentManagerTrackedCountsInAnyNamespace(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	env.Apply(stream(namespace("$NS-app"), configMap("stuck", "namespace: $NS-app", held, "labels: {$GROUP/instance: shop}")))
+	env.Delete("$NS-app/configmap/stuck")
+	client := withCatalog(t, env, widgetsPrune+"\n  trackedBy: [{label: $GROUP/instance}]")
+
+	for name, want := range map[string]bool{"shop": false, "other": true} {
+		result, err := delete.Request(t.Context(), client, targets(t, env, "widgets.$GROUP/"+name), delete.Options{Timeout: ample})
+		if err != nil || result.Done() != want {
+			t.Errorf("widget/%s: %v\n%s", name, err, expect.Text(result))
+		}
+	}
+}
+
+func TestReleaseIsRefusedIfAManagerThenPrunesSomethingKept(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	env.Apply(stream(configMap("stuck", held), configMap("ledger", keep)))
+	manage(env, "/stuck//ConfigMap", "/ledger//ConfigMap")
+	env.Delete("widget/shop")
+	env.Delete("configmap/stuck")
+
+	result, _, err := finalizer.Release(t.Context(), withCatalog(t, env, widgetsPrune), targets(t, env, "configmap/stuck"), finalizer.ReleaseOptions{Finalizers: []string{"example.com/hold"}})
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	expect.Findings(t, result.Findings, "Warning CleanupSkipped configmap/stuck\nBlocking Protected configmap/ledger")
 }
 
 func TestManagerIsRefusedWhileItWouldPruneSomethingKept(t *testing.T) {

@@ -38,7 +38,6 @@ func hooksOf(u *affected.Uninstall, hooks ...[]helm.Hook) jobs.Sequence {
 
 // showPlan completes the rows of a dry run. A post-delete hook has the stage that it comes before.
 func (d *deletion) showPlan(ctx context.Context) {
-	d.holdBackBehindRefusals()
 	d.runner.Plan(ctx, d.cleanup, 0)
 	for _, u := range d.uninstalls() {
 		d.runner.Plan(ctx, hooksOf(u, u.PreDelete), 0)

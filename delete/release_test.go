@@ -261,6 +261,18 @@ func TestHooksBringTheirRBACUnderANamespacedRole(t *testing.T) {
 	gone(t, env, "configmap/settings", "role/drain", "rolebinding/drain", "job/drain", firstRecord)
 }
 
+func TestKeepGoingRunsNoHookOfAReleaseThatWaitsForARefusedObject(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(configMap("settings"), hookJob("wipe", hook("pre-delete", 0, ""), "", "")))
+	env.Apply(configMap("db", keep, held))
+
+	result, err := runOn(t, env, delete.Options{KeepGoing: true}, append(cart(env), targets(t, env, "configmap/db")...))
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	expect.Outcomes(t, result, outcomes{"configmap/settings": kubegone.OutcomeHeldBack, firstRecord: kubegone.OutcomeHeldBack})
+	gone(t, env, "job/wipe")
+}
+
 func TestKeepGoingRefusesAReleaseAsAWhole(t *testing.T) {
 	env := kubetest.New(t)
 	env.Helm("install", "cart", env.Chart(configMap("settings"), serviceAccount("app", ""), hookJob("drain", hook("pre-delete", 0, ""), "", "")))

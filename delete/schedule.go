@@ -96,32 +96,43 @@ func (s *schedule) noteGates(step *plan.Step) {
 	}
 }
 
-// holdBackBehindRefusals takes out of a dry run what would wait for an object that is set aside.
+// holdBackBehindRefusals sets aside the targets that would wait for an object that is set aside,
+// with all that is linked to them. So no plan shows them, and no release is half uninstalled.
 func (d *deletion) holdBackBehindRefusals() {
-	if d.setAside.Len() == 0 {
-		return
+	for d.setAside.Len() > 0 && !d.halted {
+		goes := d.forecast()
+		held := lists.Where(affected.IDs(d.set.Targets()), func(id apiclient.ID) bool { return !goes(id) && !d.setAside.Has(id) })
+		if len(held) == 0 {
+			return
+		}
+		linked := lists.Without(d.set.LinkedTo(sets.New(held...)), func(item *affected.Item) bool { return d.setAside.Has(item.ID) })
+		for _, item := range linked {
+			if item.IsTarget() {
+				d.op.HoldBack(item.ID, kubegone.OutcomeHeldBack, nil)
+			} else {
+				d.op.Drop(item.ID)
+			}
+		}
+		d.leaveAlone(linked)
 	}
+}
+
+// forecast returns a test of whether an object goes, if all does that is deleted.
+func (d *deletion) forecast() func(apiclient.ID) bool {
 	g := d.set.Graph()
 	var sent graph.Cascade
 	goes := func(id apiclient.ID) bool { return sent.Has(id) || g.IsLeaving(id) }
 	var opens parallel.Memo[*plan.Gate, bool]
-	isOver := func(wait plan.Wait) bool {
-		return opens.Get(wait.Gate, func() bool { return lists.All(wait.First, goes) })
+	isReady := func(step *plan.Step) bool {
+		return d.unsent(step.ID) && lists.All(step.Waits, func(wait plan.Wait) bool {
+			return opens.Get(wait.Gate, func() bool { return lists.All(wait.First, goes) })
+		})
 	}
 	for _, steps := range lists.GroupBy(d.schedule.ahead, func(step *plan.Step) int { return step.Level }) {
-		ready := lists.Where(steps, func(step *plan.Step) bool { return lists.All(step.Waits, isOver) })
-		sent = g.Cascade(append(sent.Roots, lists.Map(ready, func(step *plan.Step) apiclient.ID { return step.ID })...), d.opts.Propagation)
+		ready := lists.Map(lists.Where(steps, isReady), func(step *plan.Step) apiclient.ID { return step.ID })
+		sent = g.Cascade(append(sent.Roots, ready...), d.opts.Propagation)
 	}
-	for _, item := range d.set.Items() {
-		switch {
-		case goes(item.ID), d.setAside.Has(item.ID):
-		case item.IsTarget():
-			d.attempts[item.ID] = failed
-			d.op.HoldBack(item.ID, kubegone.OutcomeHeldBack, nil)
-		default:
-			d.op.Drop(item.ID)
-		}
-	}
+	return goes
 }
 
 // unsent reports whether an object is still there, and has not had its turn.

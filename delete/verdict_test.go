@@ -73,6 +73,15 @@ func TestWhatAnInstanceLeftStuckCountsAfterItsCRDHasGone(t *testing.T) {
 	expect.Status(t, result, err, kubegone.StatusDone)
 }
 
+func TestWhatHasLostItsOwnersKindCountsForTheAbsentCRD(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("owner"))
+	env.Apply(configMap("bystander", ownedBy(env, "configmap/owner")))
+	env.Apply(configMap("left", "ownerReferences: [{apiVersion: $GROUP/v1, kind: Policy, name: main, uid: 11111111-1111-1111-1111-111111111111}]"))
+
+	stillAwaits(t, env, targets(t, env, "crd/policies.$GROUP"), "configmap/left")
+}
+
 func TestWhatAnOlderRevisionLeftStuckKeepsTheRecords(t *testing.T) {
 	env := kubetest.New(t)
 	env.Helm("install", "cart", env.Chart(configMap("old")))

@@ -7,10 +7,12 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/graph"
@@ -123,7 +125,7 @@ func (r *release) check(ctx context.Context) error {
 		return err
 	}
 	var refusals []kubegone.Finding
-	r.freed, refusals = r.Freed(ctx, lists.Map(r.holds, func(h *hold) *apiclient.Object { return h.Object }), r.names)
+	r.freed, refusals = r.Freed(ctx, lists.Map(r.holds, func(h *hold) *apiclient.Object { return h.Object }))
 	for i, refusal := range refusals {
 		if refusal.Reason == kubegone.ReasonProtected {
 			refusals[i].Remedy = remedy.Describe("To keep it, remove its owner reference or retain its volume first. If it is meant to go, remove the marker.", refusal.Object)
@@ -205,8 +207,19 @@ func (r *release) apply(ctx context.Context) {
 			r.Call().Settle(target.ID, kubegone.OutcomeReleased)
 		}
 	}
-	for _, id := range awaited {
+	for _, id := range slices.Concat(awaited, r.dependentsOf(sets.New(awaited...))) {
 		w.Follow(id, nil)
 	}
 	w.Wait(ctx)
+}
+
+// dependentsOf returns what is certain to follow some objects that are now free to go, and what the
+// targets that have gone already have left behind.
+func (r *release) dependentsOf(freed sets.Set[apiclient.ID]) []apiclient.ID {
+	return affected.IDs(lists.Where(r.Items(), func(item *affected.Item) bool {
+		follows := r.freed.IsCertain(item.ID) && freed.Has(r.freed.Root(item.ID))
+		isLeftBehind := r.Item(refs.ID(item.Parent)) == nil
+		isDue := follows || isLeftBehind
+		return item.Role == kubegone.RoleDependent && item.Certain && isDue
+	}))
 }

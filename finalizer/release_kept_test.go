@@ -110,3 +110,16 @@ func TestReleaseFollowsAChainOfObjectsThatWaitForEachOther(t *testing.T) {
 	expect.Status(t, result, err, kubegone.StatusRefused)
 	expect.Findings(t, result.Findings, "Warning CleanupSkipped configmap/last\nBlocking Protected secret/ledger")
 }
+
+func TestReleaseOfOneFinalizerDoesNotRelyOnTheOthers(t *testing.T) {
+	env := kubetest.New(t)
+	owner := env.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: site, finalizers: [example.com/first, example.com/second]}}`)[0]
+	env.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: ledger, annotations: {kubegone/keep: "true"},
+  ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: site, uid: ` + string(owner.GetUID()) + `}]}}`)
+	env.Delete("configmap/site")
+
+	targets := expect.Targets(t, env.Namespace, "configmap/site")
+	result, _, err := finalizer.Release(t.Context(), expect.Client(t, env.Config()), targets, finalizer.ReleaseOptions{Finalizers: []string{"example.com/first"}})
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+}

@@ -201,3 +201,26 @@ func TestReleaseThatIsRefusedAfterItsDryRunSaysThatNothingChanged(t *testing.T) 
 	expect.Status(t, result, err, kubegone.StatusRefused)
 	expect.Chain(t, result.Objects[0].Blockers, `AdmissionDenied validatingadmissionpolicy/*: frozen`)
 }
+
+func TestEveryReleaseWaitsForTheDependentsOfWhatWasFreed(t *testing.T) {
+	env := kubetest.New(t)
+	owner := env.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: site, finalizers: [example.com/first]}}`)[0]
+	env.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: child, finalizers: [example.com/other],
+  ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: site, uid: ` + string(owner.GetUID()) + `}]}}`)
+	env.Delete("configmap/site")
+
+	for range 2 {
+		ctx, stop := context.WithCancel(t.Context())
+		untilBlocked := func(_ context.Context, event kubegone.Event) {
+			if event.Type == kubegone.EventBlocked && !env.Exists("configmap/site") {
+				stop()
+			}
+		}
+		targets := expect.Targets(t, env.Namespace, "configmap/site")
+		result, _, err := finalizer.Release(ctx, expect.Client(t, env.Config()), targets, finalizer.ReleaseOptions{Finalizers: []string{"example.com/first"}, Progress: untilBlocked})
+		stop()
+
+		expect.Status(t, result, err, kubegone.StatusStillPresent)
+		expect.Outcomes(t, result, map[string]kubegone.Outcome{"secret/child": kubegone.OutcomeStillPresent})
+	}
+}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -110,22 +109,14 @@ func stateOf(err error, isGone func(error) bool) State {
 	return StateFailed
 }
 
-// listedErrors returns the members of the errors.Join or the aggregate that err
-// is or wraps.
+// listedErrors returns the members of the list of errors that err is or wraps.
 func listedErrors(err error) []error {
 	for ; err != nil; err = errors.Unwrap(err) {
 		switch list := err.(type) { //nolint:errorlint // the loop unwraps
 		case interface{ Errors() []error }:
 			return list.Errors()
 		case interface{ Unwrap() []error }:
-			parts := list.Unwrap()
-			if joined := errors.Join(parts...); joined != nil && joined.Error() == err.Error() {
-				return parts
-			}
-			// It is a sentence with several %w: one error, unless a part is a list.
-			if slices.ContainsFunc(parts, func(part error) bool { return len(listedErrors(part)) > 0 }) {
-				return parts
-			}
+			return list.Unwrap()
 		}
 	}
 	return nil

@@ -17,7 +17,8 @@ func TestWhatATasksErrorMeans(t *testing.T) {
 		want State
 	}{
 		"Permanent(nil)":          {Permanent(nil), ""},
-		"gone, with its cause":    {fmt.Errorf("%w: %w", ErrGone, broken), ""},
+		"gone, with its words":    {fmt.Errorf("%w: %s", ErrGone, broken.Error()), ""},
+		"a failure in a sentence": {fmt.Errorf("a: %w; b: %w", ErrGone, broken), StateFailed},
 		"a list of not-founds":    {errors.Join(notFound, ErrGone), ""},
 		"a failure in a list":     {fmt.Errorf("deleting: %w", errors.Join(notFound, broken)), StateFailed},
 		"a list in a sentence":    {fmt.Errorf("%w: %w", errors.New("deleting"), errors.Join(notFound, broken)), StateFailed},

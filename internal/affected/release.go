@@ -3,12 +3,9 @@ package affected
 import (
 	"context"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
-	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/guard"
 	"github.com/kubegone/kubegone/internal/operation"
@@ -21,19 +18,15 @@ func ToRelease(ctx context.Context, c *operation.Call, targets []kubegone.Target
 	if err != nil {
 		return nil, err
 	}
-	s.query.Absent = nil
 	s.read(ctx)
 	return s, nil
 }
 
-// Freed returns what goes once some terminating items lose the named finalizers, and what of it
-// has to stay. Kubernetes' own finalizers keep nothing for good, so only others can still hold an item.
-func (s *Set) Freed(ctx context.Context, released []*apiclient.Object, finalizers []string) (graph.Cascade, []kubegone.Finding) {
+// Freed returns what goes once some terminating items lose finalizers, and what of it has to stay.
+func (s *Set) Freed(ctx context.Context, released []*apiclient.Object) (graph.Cascade, []kubegone.Finding) {
 	policy := *s.policy
 	policy.IgnoreKeep = false
-	cascade, violations := policy.CheckHurried(ctx, s.inventory, released, func(object *apiclient.Object) bool {
-		return sets.New(finalizers...).HasAll(controller.Foreign(s.View().Catalog(), object)...)
-	})
+	cascade, violations := policy.CheckHurried(ctx, s.inventory, released)
 	for _, object := range cascade.Objects {
 		if cascade.Root(object.ID) != object.ID {
 			s.call.Include(kubegone.Row{Object: refs.Of(object), Role: kubegone.RoleDependent})

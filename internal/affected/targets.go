@@ -57,6 +57,15 @@ func choose(ctx context.Context, c *operation.Call, targets []kubegone.Target, i
 			s.query.Others = append(s.query.Others, exception.Object)
 		}
 	}
+	// What a manifest marks is protected as an exception is, even where it cannot be listed or read.
+	for _, match := range slices.Concat(selection.Matches, selection.Unchosen) {
+		mayExist := match.Object != nil || apiclient.KindOf(match.Err) == apiclient.Forbidden
+		if match.Target.KeepMarker != "" && match.Resource != nil && mayExist {
+			object := cmp.Or(match.Object, apiclient.Named(match.Resource, match.Ref.Namespace, match.Ref.Name))
+			s.policy.Mark(object, match.Target.KeepMarker)
+			s.query.Others = append(s.query.Others, object)
+		}
+	}
 	for _, match := range lists.Where(selection.Matches, resolve.Match.ByLabel) {
 		s.query.Others = append(append(s.query.Others, match.Object), match.LabelFrom...)
 	}
@@ -84,12 +93,7 @@ func directness(match resolve.Match) int {
 func newPolicy(catalog *wellknown.Catalog, intent Intent, selection *resolve.Selection) *guard.Policy {
 	policy := &guard.Policy{
 		Catalog: catalog, IgnoreKeep: intent.IgnoreKeep || intent.observes, DeleteInstances: intent.DeleteInstances, AcceptGaps: intent.AcceptGaps,
-		Named: sets.New[apiclient.ID](), Releases: sets.New[helm.ID](), Markers: map[apiclient.ID]string{},
-	}
-	for _, match := range slices.Concat(selection.Matches, selection.Unchosen) {
-		if match.Target.KeepMarker != "" {
-			policy.Markers[refs.ID(match.Ref)] = match.Target.KeepMarker
-		}
+		Named: sets.New[apiclient.ID](), Releases: sets.New[helm.ID](),
 	}
 	for _, match := range selection.Matches {
 		if match.Target.HelmRelease == "" {

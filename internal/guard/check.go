@@ -86,8 +86,8 @@ func (p *Policy) Check(g *graph.Graph, roots []apiclient.ID, propagation kubegon
 // CheckHurried returns what goes once some terminating objects lose finalizers or their grace
 // period, and what of it has to stay; see [inventory.Inventory.Hurried]. It is too late for the
 // markers of those objects, and of what waits for them.
-func (p *Policy) CheckHurried(ctx context.Context, inv *inventory.Inventory, objects []*apiclient.Object, isFreed func(*apiclient.Object) bool) (graph.Cascade, []Violation) {
-	g, roots := inv.Hurried(ctx, objects, isFreed)
+func (p *Policy) CheckHurried(ctx context.Context, inv *inventory.Inventory, objects []*apiclient.Object) (graph.Cascade, []Violation) {
+	g, roots := inv.Hurried(ctx, objects)
 	policy := p.For(roots)
 	policy.Unmarked = sets.New(roots...)
 	if p.Approved != nil {

@@ -85,7 +85,7 @@ func (d *Deleter) Check(ctx context.Context, g *graph.Graph, batch Batch) []Viol
 	// All of that has been deleted already, so a plan has nothing to say about it.
 	unplanned := *d.Policy
 	unplanned.Approved = nil
-	_, more := unplanned.CheckHurried(ctx, d.Inventory, hurried, func(*apiclient.Object) bool { return true })
+	_, more := unplanned.CheckHurried(ctx, d.Inventory, hurried)
 	return append(violations, more...)
 }
 

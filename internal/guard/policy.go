@@ -34,37 +34,44 @@ type Policy struct {
 	// Approved, unless it is nil, is all that it was shown to destroy.
 	Approved sets.Set[apiclient.ID]
 
-	// Markers are the keep markers that manifests give objects. Those of Unmarked do not count.
-	Markers  map[apiclient.ID]string
+	// Unmarked are the objects whose keep markers do not count.
 	Unmarked sets.Set[apiclient.ID]
-	// exceptions say why objects stay. An object may be served under several kinds, and one
-	// that may not be read is known only by name.
-	exceptions map[exceptionKey]string
+	// exceptions say why objects stay, and markers are those that manifests give them. An object
+	// may be served under several kinds, and one that may not be read is known only by name.
+	exceptions, markers map[objectKey]string
 }
 
-type exceptionKey struct {
+type objectKey struct {
 	kind            schema.GroupKind
 	namespace, name string
 	uid             types.UID
 }
 
-func byUID(object *apiclient.Object) exceptionKey {
-	return exceptionKey{name: object.Name, uid: object.UID}
+func byUID(object *apiclient.Object) objectKey {
+	return objectKey{name: object.Name, uid: object.UID}
 }
 
-func byName(object *apiclient.Object) exceptionKey {
-	return exceptionKey{kind: object.Resource.GroupKind(), namespace: object.Namespace, name: object.Name}
+func byName(object *apiclient.Object) objectKey {
+	return objectKey{kind: object.Resource.GroupKind(), namespace: object.Namespace, name: object.Name}
 }
 
 // Except makes an object stay, whatever the options. Why continues a sentence about it.
 func (p *Policy) Except(object *apiclient.Object, why string) {
 	if p.exceptions == nil {
-		p.exceptions = map[exceptionKey]string{}
+		p.exceptions = map[objectKey]string{}
 	}
 	p.exceptions[byName(object)] = why
 	if object.UID != "" {
 		p.exceptions[byUID(object)] = why
 	}
+}
+
+// Mark gives an object the keep marker that its manifest has.
+func (p *Policy) Mark(object *apiclient.Object, marker string) {
+	if p.markers == nil {
+		p.markers = map[objectKey]string{}
+	}
+	p.markers[byName(object)] = marker
 }
 
 // For returns the same protections for a deletion of other targets.
@@ -79,7 +86,7 @@ func (p *Policy) Exception(object *apiclient.Object) string {
 	if len(p.exceptions) == 0 {
 		return ""
 	}
-	inAnyNamespace := exceptionKey{kind: object.Resource.GroupKind(), name: object.Name}
+	inAnyNamespace := objectKey{kind: object.Resource.GroupKind(), name: object.Name}
 	return cmp.Or(p.exceptions[byUID(object)], p.exceptions[byName(object)], p.exceptions[inAnyNamespace])
 }
 
@@ -94,7 +101,7 @@ func (p *Policy) KeepMarker(object *apiclient.Object) string {
 			return mark.String()
 		}
 	}
-	return p.Markers[object.ID]
+	return p.markers[byName(object)]
 }
 
 // Protects reports whether an object has to stay for its own sake.

@@ -32,20 +32,33 @@ type Absent struct {
 
 func isStandIn(object *apiclient.Object) bool { return object.UID == "" && object.Name != "" }
 
+// standIns are the absent targets, by name.
+type standIns map[string][]Absent
+
+func standInsOf(absent []Absent) standIns {
+	byName := standIns{}
+	for _, a := range absent {
+		byName[a.StandIn.Name] = append(byName[a.StandIn.Name], a)
+	}
+	return byName
+}
+
+// mayHaveLeft reports whether an object may be what any of them left behind.
+func (s standIns) mayHaveLeft(object *apiclient.Object) bool {
+	return len(s) > 0 && slices.ContainsFunc(object.OwnerReferences, func(owner metav1.OwnerReference) bool { return s.find(object, owner) != nil })
+}
+
 // addLeftBehind links each stand-in to the owners that it may have been, which it returns,
 // and to what it pruned.
 func (inv *Inventory) addLeftBehind(ctx context.Context, absent []Absent) (owners []*apiclient.Object) {
 	if len(absent) == 0 {
 		return nil
 	}
-	byName := map[string][]Absent{}
-	for _, a := range absent {
-		byName[a.StandIn.Name] = append(byName[a.StandIn.Name], a)
-	}
+	byName := standInsOf(absent)
 	for key, dependents := range inv.byOwner {
 		for _, object := range dependents {
 			reference := object.OwnerReferences[slices.IndexFunc(object.OwnerReferences, func(r metav1.OwnerReference) bool { return apiclient.OwnerKeyOf(r) == key })]
-			standIn := standInFor(byName, object, reference)
+			standIn := byName.find(object, reference)
 			if standIn != nil && inv.hasLostOwner(ctx, object, reference) {
 				owner := inv.formerOwner(ctx, object, reference)
 				inv.addGone(owner)
@@ -56,7 +69,12 @@ func (inv *Inventory) addLeftBehind(ctx context.Context, absent []Absent) (owner
 		}
 	}
 	for _, a := range lists.Where(absent, func(a Absent) bool { return a.StandIn.Resource.Custom() }) {
-		for _, object := range lists.Where(inv.terminating, func(object *apiclient.Object) bool { return namesManager(object, a.StandIn) }) {
+		entry := inv.view.Catalog().Inventory(a.StandIn.Resource.GroupKind(), nil)
+		wasManaged := func(object *apiclient.Object) bool {
+			isTracked := entry != nil && entry.Tracks(a.StandIn, object)
+			return isTracked || namesManager(object, a.StandIn)
+		}
+		for _, object := range lists.Where(inv.terminating, wasManaged) {
 			inv.add(object)
 			inv.addEdge(graph.Edge{From: a.StandIn.ID, To: object.ID, Type: graph.Prunes})
 		}
@@ -81,11 +99,11 @@ func spellings(kind string) []string {
 	return []string{kind, word, word + "s", word + "es", strings.TrimSuffix(word, "y") + "ies"}
 }
 
-// standInFor returns the stand-in that may have been an object's owner, or that owner's own, or its CRD.
-func standInFor(byName map[string][]Absent, object *apiclient.Object, owner metav1.OwnerReference) *apiclient.Object {
+// find returns the stand-in that may have been an object's owner, or that owner's own, or its CRD.
+func (s standIns) find(object *apiclient.Object, owner metav1.OwnerReference) *apiclient.Object {
 	ownerKind, words := refs.OwnerKind(owner), spellings(owner.Kind)
 	for _, word := range words {
-		for _, a := range byName[word+"."+ownerKind.Group] {
+		for _, a := range s[word+"."+ownerKind.Group] {
 			if a.StandIn.Is(apiclient.CRDs) {
 				return a.StandIn
 			}
@@ -94,7 +112,7 @@ func standInFor(byName map[string][]Absent, object *apiclient.Object, owner meta
 	workloadKind, workload := ownerByName(object, ownerKind, owner.Name)
 	names := slices.AppendSeq([]string{owner.Name, workload, ""}, maps.Values(object.Labels))
 	for _, name := range names {
-		for _, a := range byName[name] {
+		for _, a := range s[name] {
 			standIn, kind := a.StandIn, a.StandIn.Resource.GroupKind()
 			inPlace := standIn.Namespace == "" || standIn.Namespace == object.Namespace
 			selected := a.Selector == nil || a.Selector.Matches(labels.Set(object.Labels))

@@ -14,37 +14,36 @@ import (
 )
 
 // Hurried returns the graph for terminating objects that are to lose finalizers or their grace
-// period, and the roots of what then goes: those objects, and all that waits for the ones that
-// are freed. The roots are live in it, since until then they keep their dependents as a live owner
-// would. What the objects would have pruned or emptied stays.
-func (inv *Inventory) Hurried(ctx context.Context, objects []*apiclient.Object, isFreed func(*apiclient.Object) bool) (*graph.Graph, []apiclient.ID) {
-	hurried, going := sets.New(apiclient.IDs(objects)...), sets.New[apiclient.ID]()
-	var all []*apiclient.Object
+// period, and the roots of what then goes: those objects, and all that waits for them. A finalizer
+// that one keeps may only have waited for the one that it loses, so it is not relied on. The roots
+// are live in the graph, since until then they keep their dependents as a live owner would. What
+// the objects would have pruned or emptied stays.
+func (inv *Inventory) Hurried(ctx context.Context, objects []*apiclient.Object) (*graph.Graph, []apiclient.ID) {
+	hurried := sets.New(apiclient.IDs(objects)...)
+	roots, all, pruning := hurried.Clone(), slices.Clone(objects), inv.pruningUnderWay(ctx)
 	var gaps []graph.Gap
-	for next := lists.Where(objects, isFreed); len(next) > 0; {
-		going.Insert(apiclient.IDs(next)...)
-		all = append(all, next...)
-		findings := parallel.Map(next, func(object *apiclient.Object) found { return inv.heldUpBy(ctx, object) })
-		next = nil
-		for _, f := range findings {
-			next, gaps = append(next, lists.Without(f.objects, func(object *apiclient.Object) bool { return going.Has(object.ID) })...), append(gaps, f.gaps...)
-			going.Insert(apiclient.IDs(f.objects)...)
+	for read := 0; read < len(all); {
+		next := all[read:]
+		read = len(all)
+		for _, f := range parallel.Map(next, func(object *apiclient.Object) found { return inv.heldUpBy(ctx, object, pruning[object.ID]) }) {
+			all = append(all, lists.Without(f.objects, func(object *apiclient.Object) bool { return roots.Has(object.ID) })...)
+			roots.Insert(apiclient.IDs(f.objects)...)
+			gaps = append(gaps, f.gaps...)
 		}
 	}
-	inv.Read(ctx, Query{Roots: slices.Concat(objects, all)})
+	inv.Read(ctx, Query{Roots: all})
 	inv.addGaps(gaps...)
 	g := inv.graph()
 
 	// Pods go first from a namespace, so one holds up all that is still live there.
 	namespaces := sets.New[apiclient.ID]()
 	for _, pod := range lists.Where(all, func(object *apiclient.Object) bool { return object.Is(apiclient.Pods) }) {
-		namespaces.Insert(lists.Where(g.Parents(pod.ID, graph.Contains), going.Has)...)
+		namespaces.Insert(lists.Where(g.Parents(pod.ID, graph.Contains), roots.Has)...)
 	}
 	for namespace := range namespaces {
-		going.Insert(lists.Where(g.Children(namespace, graph.Contains), g.IsLive)...)
+		roots.Insert(lists.Where(g.Children(namespace, graph.Contains), g.IsLive)...)
 	}
 
-	roots := hurried.Union(going)
 	return g.With(func(object *apiclient.Object) *apiclient.Object {
 		if roots.Has(object.ID) {
 			return object.Undeleted()
@@ -52,16 +51,34 @@ func (inv *Inventory) Hurried(ctx context.Context, objects []*apiclient.Object, 
 		return object
 	}).Without(func(edge graph.Edge) bool {
 		isNotPruned := edge.Type == graph.Prunes && hurried.Has(edge.From)
-		isCut := isNotPruned || edge.Type == graph.Contains || !going.Has(edge.From)
-		isCutFromRoot := isCut && roots.Has(edge.From)
-		return isCutFromRoot || roots.Has(edge.To)
+		isNotEmptied := edge.Type == graph.Contains && roots.Has(edge.From)
+		return isNotPruned || isNotEmptied || roots.Has(edge.To)
 	}), sets.List(roots)
 }
 
+// pruningUnderWay returns, for each object that terminating managers prune, those managers.
+func (inv *Inventory) pruningUnderWay(ctx context.Context) map[apiclient.ID][]*apiclient.Object {
+	kinds, err := inv.view.Kinds(ctx)
+	if err != nil {
+		return nil // the search for dependents fails for that too
+	}
+	listing := inv.view.ListKinds(ctx, "", lists.Where(kinds.Preferred(), func(r *apiclient.Resource) bool {
+		return inv.view.Catalog().IsManager(r.GroupKind(), r.Categories)
+	})...)
+	managers, pruning := lists.Where(listing.Objects, (*apiclient.Object).Terminating), map[apiclient.ID][]*apiclient.Object{}
+	for i, f := range parallel.Map(managers, func(manager *apiclient.Object) found { return inv.prunedByManager(ctx, manager) }) {
+		for _, object := range f.objects {
+			pruning[object.ID] = append(pruning[object.ID], managers[i])
+		}
+	}
+	return pruning
+}
+
 // heldUpBy reads the terminating objects that may be waiting only for an object to go: its
-// namespace and CRD, the owners that are deleted in the foreground, and a pod's claims.
-func (inv *Inventory) heldUpBy(ctx context.Context, object *apiclient.Object) found {
+// namespace and CRD, the owners that are deleted in the foreground, a pod's claims, and the managers.
+func (inv *Inventory) heldUpBy(ctx context.Context, object *apiclient.Object, managers []*apiclient.Object) found {
 	f, g := inv.terminatingClaims(ctx, object), Above(ctx, inv.view, object)
+	f.objects = append(f.objects, managers...)
 	for _, parent := range lists.Map(g.Parents(object.ID, graph.Contains, graph.Owns), g.Object) {
 		waits := parent.IsContainer() || slices.Contains(parent.Finalizers, wellknown.ForegroundFinalizer)
 		if waits && parent.Terminating() {

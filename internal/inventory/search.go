@@ -74,8 +74,9 @@ func (inv *Inventory) search(ctx context.Context, owners []*apiclient.Object, ab
 		atOnce = listsAcrossCluster
 	}
 	var mu sync.Mutex
+	byName := standInsOf(absent)
 	parallel.Each(atOnce, due, func(s *kindSearch) {
-		f := inv.searchKind(ctx, s)
+		f := inv.searchKind(ctx, s, byName)
 		mu.Lock()
 		defer mu.Unlock()
 		inv.addGaps(f.gaps...)
@@ -143,10 +144,10 @@ func (s *kindSearch) needsClusterList() bool {
 }
 
 // searchKind returns the objects of one kind that may matter to the owners.
-func (inv *Inventory) searchKind(ctx context.Context, s *kindSearch) (f found) {
+func (inv *Inventory) searchKind(ctx context.Context, s *kindSearch, absent standIns) (f found) {
 	missing := s.wanted.Difference(s.done)
 	if s.needsClusterList() {
-		f.objects, s.clusterErr = inv.listAcrossCluster(ctx, s)
+		f.objects, s.clusterErr = inv.listAcrossCluster(ctx, s, absent)
 		if s.clusterErr == nil {
 			s.occupied = sets.New(lists.Map(f.objects, (*apiclient.Object).GetNamespace)...)
 			missing = nil
@@ -172,7 +173,7 @@ func (inv *Inventory) searchKind(ctx context.Context, s *kindSearch) (f found) {
 
 // listAcrossCluster keeps what the owners that are known so far can take along. Of each
 // other namespace it keeps one object, which shows that a later search has to look there.
-func (inv *Inventory) listAcrossCluster(ctx context.Context, s *kindSearch) ([]*apiclient.Object, error) {
+func (inv *Inventory) listAcrossCluster(ctx context.Context, s *kindSearch, absent standIns) ([]*apiclient.Object, error) {
 	kinds, err := inv.view.Kinds(ctx)
 	if err != nil {
 		return nil, err
@@ -184,7 +185,7 @@ func (inv *Inventory) listAcrossCluster(ctx context.Context, s *kindSearch) ([]*
 		}
 		isFirst := !sampled.Has(object.Namespace)
 		sampled.Insert(object.Namespace)
-		return isFirst || s.wanted.Has(object.Namespace) || object.Terminating() || cache.HasClusterScopedOwner(kinds, object)
+		return isFirst || s.wanted.Has(object.Namespace) || object.Terminating() || cache.HasClusterScopedOwner(kinds, object) || absent.mayHaveLeft(object)
 	})
 }
 

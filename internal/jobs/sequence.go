@@ -9,6 +9,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -21,6 +22,7 @@ import (
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/podcheck"
+	"github.com/kubegone/kubegone/internal/text"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
@@ -60,7 +62,15 @@ func Cleanup(c *operation.Call, jobs []*batchv1.Job, needed []runtime.Object) (S
 		if err != nil {
 			return s, err
 		}
-		s.Hooks = append(s.Hooks, helm.Hook{Object: whole, DeleteBeforeCreation: true, DeleteOnSuccess: true, DeleteOnFailure: true})
+		hook := helm.Hook{Object: whole, DeleteBeforeCreation: true, DeleteOnSuccess: true, DeleteOnFailure: true}
+		// All that the Jobs need exists while each of them runs, so a name can mean only one thing.
+		i := slices.IndexFunc(s.Hooks, func(other helm.Hook) bool { return s.Ref(other) == s.Ref(hook) })
+		switch {
+		case i < 0, runs(s.Ref(hook)), whole.GetName() == "":
+			s.Hooks = append(s.Hooks, hook)
+		case !equality.Semantic.DeepEqual(s.Hooks[i].Object, whole):
+			return s, operation.Invalid("the cleanup Jobs come with two different objects named %s; rename one", text.Printable(s.Ref(hook).String()))
+		}
 	}
 	return s, nil
 }

@@ -148,18 +148,36 @@ func (i *Inventory) Fate(manager map[string]any, kind schema.GroupKind, object m
 	case len(i.TrackedBy) == 0:
 		return Pruned
 	}
-	for _, marker := range i.TrackedBy {
-		switch tracker := marker.nameOn(object); {
-		case tracker == name, tracker == namespace+"_"+name:
-			return Pruned
-		case tracker != "" && !marker.Shared:
-			return Spared
-		}
-	}
-	if i.IsLocal(manager) {
+	marker, isOurs := i.tracking(namespace, name, object)
+	switch {
+	case isOurs && marker.Shared && !i.IsLocal(manager): // it may be a namesake of one in another cluster
+		return PerhapsPruned
+	case isOurs:
+		return Pruned
+	case marker == nil && i.IsLocal(manager):
 		return PerhapsPruned
 	}
 	return Spared
+}
+
+// Tracks reports whether an object's marks name a manager.
+func (i *Inventory) Tracks(manager, object metav1.Object) bool {
+	_, isOurs := i.tracking(manager.GetNamespace(), manager.GetName(), object)
+	return isOurs
+}
+
+// tracking returns the marker that says whose an object is, or nil, and whether it names a manager.
+func (i *Inventory) tracking(namespace, name string, object metav1.Object) (_ *trackingMarker, isOurs bool) {
+	for _, marker := range i.TrackedBy {
+		switch tracker := marker.nameOn(object); {
+		case tracker == "":
+		case tracker == name, tracker == namespace+"_"+name:
+			return marker, true
+		case !marker.Shared:
+			return marker, false
+		}
+	}
+	return nil, false
 }
 
 // helmRelease holds the paths to a release's name, and to the namespace of its records.

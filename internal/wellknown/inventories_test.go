@@ -116,6 +116,18 @@ func TestWhatAManagerSpares(t *testing.T) {
 	}
 }
 
+func TestASharedLabelAloneDoesNotProveThatAnotherClustersManagerPrunes(t *testing.T) {
+	manager := decode(t, `{metadata: {name: certs}, spec: {destination: {server: "https://other.example.com"}}}`)
+	for metadata, want := range map[string]wellknown.Fate{
+		`labels: {app.kubernetes.io/instance: certs}`:                        wellknown.PerhapsPruned,
+		`annotations: {argocd.argoproj.io/tracking-id: "certs:/Secret:a/b"}`: wellknown.Pruned,
+	} {
+		if got := inventoryOf(application).Fate(manager.Object, schema.GroupKind{Kind: "Secret"}, decode(t, `{metadata: {`+metadata+`}}`)); got != want {
+			t.Errorf("{%s}: got %v, want %v", metadata, got, want)
+		}
+	}
+}
+
 func TestReferences(t *testing.T) {
 	catalog := with(t, `
 references:
