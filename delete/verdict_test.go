@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -177,6 +178,9 @@ func TestAVolumeThatIsToBeReclaimedIsAwaitedByEveryRun(t *testing.T) {
 		result, err := delete.Objects(ctx, expect.Client(t, env.Config()), set, delete.Options{Progress: once(kubegone.EventBlocked, cancel)})
 		expect.Status(t, result, err, kubegone.StatusStillPresent)
 		expect.Outcomes(t, result, outcomes{"persistentvolume/*": kubegone.OutcomeStillPresent})
+		if strings.Contains(expect.Text(result), "It is gone.") {
+			t.Errorf("the data is said to be lost while its volume remains:\n%s", expect.Text(result))
+		}
 		env.Await("the volume to be released", inPhase("Released"))
 		cancel()
 	}

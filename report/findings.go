@@ -70,24 +70,26 @@ var stallReasons = []kubegone.Reason{
 }
 
 // isOutdated returns a test for the warnings that events have overtaken: a cause says the same
-// with better evidence, or the object that was expected to stall has gone.
+// with better evidence, or the object that was expected to stall has gone or has a known cause.
 func isOutdated(result *kubegone.Result, causes []kubegone.Cause) func(kubegone.Finding) bool {
 	type prediction struct {
 		reason kubegone.Reason
 		object kubegone.Ref
 	}
-	cameTrue, gone := map[prediction]bool{}, map[kubegone.Ref]bool{}
+	cameTrue, settled := map[prediction]bool{}, map[kubegone.Ref]bool{}
 	for _, cause := range causes {
 		for _, object := range append(slices.Clip(cause.Affected), cause.Object) {
 			cameTrue[prediction{cause.Reason, identity(object)}] = true
+			isKnown := cause.Outlook == kubegone.OutlookNeedsAction && !cause.Inferred
+			settled[identity(object)] = settled[identity(object)] || isKnown
 		}
 	}
 	for _, row := range result.Objects {
-		gone[identity(row.Object)] = row.Outcome == kubegone.OutcomeDeleted
+		settled[identity(row.Object)] = settled[identity(row.Object)] || row.Outcome == kubegone.OutcomeDeleted
 	}
 	return func(f kubegone.Finding) bool {
-		didNotStall := gone[identity(f.Object)] && slices.Contains(stallReasons, f.Reason)
-		return didNotStall || cameTrue[prediction{f.Reason, identity(f.Object)}]
+		isMoot := settled[identity(f.Object)] && slices.Contains(stallReasons, f.Reason)
+		return isMoot || cameTrue[prediction{f.Reason, identity(f.Object)}]
 	}
 }
 

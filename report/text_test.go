@@ -134,10 +134,11 @@ func TestTextGivesASharedLastResortOnceAndLast(t *testing.T) {
 	}
 }
 
-func TestTextDropsAWarningThatCameTrue(t *testing.T) {
+func TestTextDropsAPredictionOnceTheCauseIsKnown(t *testing.T) {
 	r := deadOperator(1)
 	r.Findings = []kubegone.Finding{
 		{Severity: kubegone.SeverityWarning, Reason: kubegone.ReasonControllerNotReady, Object: r.Objects[0].Object, Message: "is likely to get stuck"},
+		{Severity: kubegone.SeverityWarning, Reason: kubegone.ReasonControllerMissing, Object: r.Objects[0].Object, Message: "is likely to get stuck otherwise"},
 		{Severity: kubegone.SeverityWarning, Reason: kubegone.ReasonRecreated, Object: r.Objects[0].Object, Message: "will be put back"},
 	}
 	if got := text(t, r, report.Options{}); strings.Contains(got, "likely to get stuck") || !strings.Contains(got, "will be put back") {

@@ -209,7 +209,7 @@ func clause(group []kubegone.Row, assumed string, dryRun bool) string {
 	case first.Role == kubegone.RoleContent && oneParent:
 		subject = summary(objectsOf(subjects), within(first.Parent, assumed)) + ", part of " + first.Parent.String() + ","
 	case first.Role == kubegone.RoleDependent && oneParent:
-		subject += ", owned by " + name(first.Parent, first.Object.Namespace) + ","
+		subject += ", which goes with " + name(first.Parent, first.Object.Namespace) + ","
 	}
 	if dryRun && first.Outcome == kubegone.OutcomeKept {
 		predicate = "would be " + strings.SplitN(predicate, " ", 2)[1]

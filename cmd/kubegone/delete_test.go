@@ -62,7 +62,7 @@ func TestADependentThatRemainsIsNoSuccess(t *testing.T) {
 	s.family()
 	s.AddFinalizer("cm/child", hold, "absent-controller")
 	s.run(4, "delete cm parent --timeout 8s --junit junit.xml").
-		prints("Not gone", "owned by configmap/parent, is still present", "also: configmap/parent is gone")
+		prints("Not gone", "which goes with configmap/parent, is still present", "also: configmap/parent is gone")
 	contains(t, s.junit("junit.xml")["configmap/parent"], "configmap/child")
 }
 

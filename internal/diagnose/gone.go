@@ -1,6 +1,10 @@
 package diagnose
 
 import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
@@ -19,7 +23,7 @@ var afterwards = map[kubegone.Reason]string{
 // ReviseRemedies replaces each remedy of a result that needs an object which the
 // call has removed. It changes the result's own slices, and nothing that they share.
 func ReviseRemedies(result *kubegone.Result) {
-	gone := map[apiclient.ID]bool{}
+	gone, volumes := map[apiclient.ID]bool{}, sets.New[string]()
 	for i, row := range result.Objects {
 		switch {
 		case row.Role == kubegone.RoleJob && row.DeleteSent:
@@ -27,12 +31,18 @@ func ReviseRemedies(result *kubegone.Result) {
 		case len(result.Findings) == 0:
 		case row.Outcome == kubegone.OutcomeDeleted, row.Outcome == kubegone.OutcomeReplaced:
 			gone[refs.ID(row.Object)] = true
+		case refs.Is(row.Object, apiclient.PVs):
+			volumes.Insert(row.Object.Name)
 		}
 	}
 	for i, finding := range result.Findings {
 		instead, moot := afterwards[finding.Reason]
 		needsIt := moot || remedy.Names(finding.Remedy, finding.Object)
-		if gone[refs.ID(finding.Object)] && needsIt {
+		// A volume that has outlived its claim can still be retained.
+		canBeRetained := finding.Remedy.Action != nil && slices.ContainsFunc(finding.Remedy.Action.Objects, func(ref kubegone.Ref) bool {
+			return refs.Is(ref, apiclient.PVs) && volumes.Has(ref.Name)
+		})
+		if gone[refs.ID(finding.Object)] && needsIt && !canBeRetained {
 			result.Findings[i].Remedy = kubegone.Remedy{Text: instead}
 		}
 	}
