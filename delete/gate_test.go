@@ -8,14 +8,13 @@ import (
 	"testing"
 	"time"
 
-	"k8s.io/client-go/rest"
-
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/delete"
@@ -353,6 +352,27 @@ func TestTheVolumeOfAClaimThatIsLeftOutStays(t *testing.T) {
 
 	expect.Status(t, result, err, kubegone.StatusRefused)
 	untouched(t, env, "pv/$NS", "pvc/data-db-0")
+}
+
+func TestAListsMarkerHoldsForItsItems(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(configMap("ledger"), configMap("settings")))
+
+	result, err := runOn(t, env, delete.Options{}, listed(t, env, "{apiVersion: v1, kind: List, metadata: {"+keep+"}, items: ["+configMap("ledger")+"]}", configMap("settings")))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Outcomes(t, result, outcomes{"configmap/ledger": kubegone.OutcomeKept, "configmap/settings": kubegone.OutcomeDeleted})
+}
+
+func TestAPlanThatOrphansDoesNotApproveACascade(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(deployment("web"))
+	plan, _ := run(t, env, delete.Options{DryRun: delete.DryRunClient, Propagation: kubegone.PropagationOrphan}, "deployment/web")
+
+	result, err := run(t, env, delete.Options{Plan: plan}, "deployment/web")
+
+	expect.Status(t, result, err, kubegone.StatusInvalid)
+	untouched(t, env, "deployment/web")
 }
 
 func TestAMarkedObjectOfAManifestNeedNotBeReadable(t *testing.T) {

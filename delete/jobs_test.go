@@ -40,6 +40,22 @@ func noJobLeft(t *testing.T, env *kubetest.Env, name string) {
 	env.Await("the Job's pods to go", func() bool { return len(env.Pods("job-name="+name)) == 0 })
 }
 
+func TestACleanupObjectStaysIfItIsMarkedByTheEnd(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("settings"))
+	objects := []runtime.Object{
+		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "labelled", Labels: map[string]string{"kubegone/keep": "true"}}},
+		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "later"}}, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "plain"}},
+	}
+	mark := once(kubegone.EventJob, func() { env.Patch("secret/later", "{metadata: {"+keep+"}}") })
+
+	result, err := run(t, env, delete.Options{CleanupJobs: jobs(env, "backup"), CleanupObjects: objects, Progress: mark}, "configmap/settings")
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "secret/labelled", "secret/later")
+	gone(t, env, "secret/plain")
+}
+
 func TestTwoCleanupObjectsOfOneNameHaveToBeEqual(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(configMap("settings"))

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/delete"
 	"github.com/kubegone/kubegone/internal/testing/expect"
@@ -71,6 +73,21 @@ func TestWhatAnInstanceLeftStuckCountsAfterItsCRDHasGone(t *testing.T) {
 	}
 
 	result, err := run(t, env, delete.Options{}, "widgets.$GROUP/other")
+	expect.Status(t, result, err, kubegone.StatusDone)
+}
+
+func TestATargetThatGoesWhileItIsBeingReadIsNoFailure(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(configMap("owner", cartLabel), serviceAccount("other", "")))
+	env.Apply(fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: child, %s, %s}}", cartLabel, ownedBy(env, "configmap/owner", "serviceaccount/other")))
+	env.DenyByPolicy("secret", "UPDATE", "this keeps the garbage collector from dropping the reference")
+	vanish := kubegone.Filter{Match: func(*metav1.PartialObjectMetadata) bool {
+		env.Delete("configmap/owner")
+		return true
+	}}
+
+	result, err := runOn(t, env, delete.Options{}, filtered(vanish, kubegone.Target{Type: "configmaps", Namespace: env.Namespace, LabelSelector: "app=cart"}))
+
 	expect.Status(t, result, err, kubegone.StatusDone)
 }
 

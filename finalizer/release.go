@@ -207,7 +207,7 @@ func (r *release) apply(ctx context.Context) {
 			r.Call().Settle(target.ID, kubegone.OutcomeReleased)
 		}
 	}
-	for _, id := range slices.Concat(awaited, r.dependentsOf(sets.New(awaited...))) {
+	for _, id := range slices.Concat(awaited, r.dependentsOf(awaited)) {
 		w.Follow(id, nil)
 	}
 	w.Wait(ctx)
@@ -215,11 +215,12 @@ func (r *release) apply(ctx context.Context) {
 
 // dependentsOf returns what is certain to follow some objects that are now free to go, and what the
 // targets that have gone already have left behind.
-func (r *release) dependentsOf(freed sets.Set[apiclient.ID]) []apiclient.ID {
+func (r *release) dependentsOf(freed []apiclient.ID) []apiclient.ID {
+	skipsCleanup := sets.New(lists.Map(r.holds, func(h *hold) apiclient.ID { return h.ID })...)
+	cascade := r.Graph().Without(func(edge graph.Edge) bool { return edge.Type == graph.Prunes && skipsCleanup.Has(edge.From) }).Cascade(freed, "")
 	return affected.IDs(lists.Where(r.Items(), func(item *affected.Item) bool {
-		follows := r.freed.IsCertain(item.ID) && freed.Has(r.freed.Root(item.ID))
 		isLeftBehind := r.Item(refs.ID(item.Parent)) == nil
-		isDue := follows || isLeftBehind
+		isDue := cascade.IsCertain(item.ID) || isLeftBehind
 		return item.Role == kubegone.RoleDependent && item.Certain && isDue
 	}))
 }

@@ -224,3 +224,26 @@ func TestEveryReleaseWaitsForTheDependentsOfWhatWasFreed(t *testing.T) {
 		expect.Outcomes(t, result, map[string]kubegone.Outcome{"secret/child": kubegone.OutcomeStillPresent})
 	}
 }
+
+func TestReleaseOfANamespaceWaitsForItsVolumes(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: stuck, finalizers: [example.com/hold]}}`)
+	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: disk.example.com}},
+  spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a},
+  claimRef: {namespace: $NS, name: data, uid: 11111111-1111-1111-1111-111111111111}}}`)
+	env.Delete("namespace/$NS")
+	env.Await("the volume and the ConfigMap", func() bool {
+		return env.Terminating("configmap/stuck") && env.Get("pv/$NS").Object["status"].(map[string]any)["phase"] == "Released"
+	})
+	provision := func(_ context.Context, event kubegone.Event) {
+		if event.Type == kubegone.EventGone && event.Object.Kind == "Namespace" {
+			env.Delete("pv/$NS")
+		}
+	}
+
+	targets := expect.Targets(t, "", "namespace/"+env.Namespace)
+	result, _, err := finalizer.Release(t.Context(), expect.Client(t, env.Config()), targets, finalizer.ReleaseOptions{Finalizers: []string{"example.com/hold"}, Progress: provision})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Outcomes(t, result, map[string]kubegone.Outcome{"persistentvolume/*": kubegone.OutcomeDeleted})
+}

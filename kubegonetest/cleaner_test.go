@@ -112,6 +112,21 @@ func TestEnvtest(t *testing.T) {
 		expectGone(t, env, "namespace/shop", "shop/widget/main", "shop/pvc/data", "shop/pod/writer", "shop/sa/default", "shop/event/started")
 	})
 
+	t.Run("collects a token, and a marked object of a namespace that is terminating", func(t *testing.T) {
+		objects := env.Apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot}}
+---
+{apiVersion: v1, kind: Namespace, metadata: {name: old}}
+---
+{apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token, metadata: {name: token, annotations: {kubernetes.io/service-account.name: robot}}}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: marked, namespace: old, annotations: {kubegone/keep: "true"}}}`)
+		env.Delete("namespace/old")
+
+		cleaner.Delete(t, objects[0], objects[1])
+
+		expectGone(t, env, "secret/token", "namespace/old", "old/secret/marked")
+	})
+
 	t.Run("leaves a claim in use and another's finalizer", func(t *testing.T) {
 		env.Apply(shop)
 		env.AddFinalizer("shop/widget/main", "example.com/bucket", "operator")

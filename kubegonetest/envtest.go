@@ -10,6 +10,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/delete"
@@ -83,6 +84,7 @@ func (c controllers) pass(ctx context.Context) error {
 	}
 	deleter := c.Deleter(c.writer, 0)
 	deleter.Policy = deleter.Policy.For(apiclient.IDs(due)) // which gives them the grace period
+	deleter.Policy.Unmarked = sets.New(lists.Without(apiclient.IDs(due), c.Graph().CanBeSaved)...)
 	failures := make(chan error, len(due))
 	violations := deleter.Delete(ctx, guard.Batch{Objects: due, GracePeriod: new(time.Duration)}, func(result guard.Result) { failures <- result.Err })
 	if len(violations) > 0 {
@@ -104,7 +106,7 @@ func (c controllers) isDue(item *affected.Item) bool {
 	case !lists.All(c.Graph().Parents(item.ID, graph.Contains), c.Graph().IsLive):
 		return true
 	}
-	owners := c.Graph().Parents(item.ID, graph.Owns, graph.Reclaims)
+	owners := c.Graph().Parents(item.ID, graph.Owns, graph.Reclaims, graph.Collects)
 	return len(owners) > 0 && c.Graph().IsLeaving(item.ID) && lists.All(owners, func(id apiclient.ID) bool {
 		return c.Graph().IsGone(id) || slices.Contains(c.Graph().Object(id).Finalizers, wellknown.ForegroundFinalizer)
 	})

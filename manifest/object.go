@@ -77,17 +77,20 @@ func (p *parser) addMapping(node *yaml.Node, implied typeMeta) *fault {
 	if key := strayNamespace(node); key != nil && id.namespace == "" {
 		return faultAt(key.Line, "has a namespace that is misspelt or not indented under metadata")
 	}
-	labelSet, annotations := scalarsOf(node, "labels"), scalarsOf(node, "annotations")
-	marker := (*apiclient.Client)(p.Client).Catalog().KeepMarker(&metav1.ObjectMeta{Labels: labelSet.values, Annotations: annotations.values})
 	p.documents = append(p.documents, Document{
-		body: ptr.To(toJSON(node, id)), labels: &labelSet, overwritten: p.overwrittenKey(),
+		body: ptr.To(toJSON(node, id)), labels: ptr.To(scalarsOf(node, "labels")), overwritten: p.overwrittenKey(),
 		target: kubegone.Target{
 			Group: kind.Group, Version: kind.Version, Kind: kind.Kind,
 			Namespace: id.namespace, DefaultNamespace: p.Namespace, Name: id.name,
-			Source: p.place(node.Line), FromManifest: true, KeepMarker: marker.String(),
+			Source: p.place(node.Line), FromManifest: true, KeepMarker: p.keepMarker(node),
 		},
 	})
 	return nil
+}
+
+func (p *parser) keepMarker(node *yaml.Node) string {
+	metadata := &metav1.ObjectMeta{Labels: scalarsOf(node, "labels").values, Annotations: scalarsOf(node, "annotations").values}
+	return (*apiclient.Client)(p.Client).Catalog().KeepMarker(metadata).String()
 }
 
 // overwrittenKey names the first key that the current document has twice, if any.
@@ -134,7 +137,13 @@ func (p *parser) addItems(list *yaml.Node, of typeMeta) *fault {
 	if of.kind == "" {
 		of = typeMeta{}
 	}
-	return p.add(items, of)
+	first, marker := len(p.documents), p.keepMarker(list)
+	f := p.add(items, of)
+	// A list's marker holds for its items, as it does for Helm.
+	for i := first; i < len(p.documents); i++ {
+		p.documents[i].target.KeepMarker = cmp.Or(p.documents[i].target.KeepMarker, marker)
+	}
+	return f
 }
 
 func (p *parser) inKustomization(node *yaml.Node) bool {

@@ -136,6 +136,7 @@ func TestTextGivesASharedLastResortOnceAndLast(t *testing.T) {
 
 func TestTextDropsAPredictionOnceTheCauseIsKnown(t *testing.T) {
 	r := deadOperator(1)
+	r.Objects[0].Blockers[0].Causes[0].Inferred = false
 	r.Findings = []kubegone.Finding{
 		{Severity: kubegone.SeverityWarning, Reason: kubegone.ReasonControllerNotReady, Object: r.Objects[0].Object, Message: "is likely to get stuck"},
 		{Severity: kubegone.SeverityWarning, Reason: kubegone.ReasonControllerMissing, Object: r.Objects[0].Object, Message: "is likely to get stuck otherwise"},

@@ -68,8 +68,14 @@ func (i Intent) validate() error {
 	return nil
 }
 
-// PlanFor identifies the server and the targets, for [kubegone.Result.PlanFor].
-func (s *Set) PlanFor() string { return s.call.Reader.Server() + "/" + s.selection.Digest() }
+// PlanFor identifies the server, the targets and whether they orphan, for [kubegone.Result.PlanFor].
+func (s *Set) PlanFor() string {
+	planFor := s.call.Reader.Server() + "/" + s.selection.Digest()
+	if s.intent.Propagation == kubegone.PropagationOrphan {
+		planFor += "/orphan"
+	}
+	return planFor
+}
 
 // approved returns the objects that the approved plan lets the call destroy, or nil if
 // there is no plan.
@@ -87,6 +93,8 @@ func (s *Set) approved() (sets.Set[apiclient.ID], error) {
 	case plan.PlanFor == "", plan.PlanFor == s.PlanFor():
 	case server != s.call.Reader.Server():
 		return nil, operation.Invalid("the plan is for the cluster at %s, and this one is at %s", text.Printable(server), s.call.Reader.Server())
+	case strings.HasSuffix(plan.PlanFor, "/orphan") && s.intent.Propagation != kubegone.PropagationOrphan:
+		return nil, operation.Invalid("the plan orphans the dependents, and this deletion does not")
 	case slices.ContainsFunc(s.selection.Matches, resolve.Match.Unserved):
 		// A target cannot be recognised once its kind has gone. The plan binds all the same.
 	default:

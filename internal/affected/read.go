@@ -52,6 +52,7 @@ func ToExplain(ctx context.Context, c *operation.Call, targets []kubegone.Target
 	s.query.Others, s.query.Roots = append(s.query.Others, s.query.Roots...), nil
 	s.graph = s.inventory.Read(ctx, s.query)
 	s.collect()
+	s.settleVanished()
 	return s, nil
 }
 
@@ -72,7 +73,18 @@ func (s *Set) read(ctx context.Context) {
 		s.policy.LeftOut.Insert(match.Object.ID)
 	}
 	s.collect()
+	s.settleVanished()
 	s.addUnchosen()
+}
+
+// settleVanished ends the rows of the targets that went while the graph was first read. They
+// never become items, so nothing else would.
+func (s *Set) settleVanished() {
+	for _, match := range s.targets {
+		if s.graph.IsGone(match.Object.ID) {
+			s.call.Settle(match.Object.ID, kubegone.OutcomeAbsent)
+		}
+	}
 }
 
 // Outdated reports whether the call has waited since the set was read.

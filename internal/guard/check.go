@@ -252,7 +252,7 @@ func (c *checker) isApproved(object *apiclient.Object, depth int) bool {
 		return true
 	}
 	reference := metav1.GetControllerOfNoCopy(object)
-	return reference != nil && slices.ContainsFunc(c.graph.Parents(object.ID, graph.Owns), func(id apiclient.ID) bool {
+	return reference != nil && !object.Is(apiclient.Secrets, apiclient.ConfigMaps) && slices.ContainsFunc(c.graph.Parents(object.ID, graph.Owns), func(id apiclient.ID) bool {
 		owner := c.graph.Object(id)
 		makesItsOwn := owner.IsWorkload() || owner.Is(apiclient.Services)
 		return owner.UID == reference.UID && makesItsOwn && c.isApproved(owner, depth+1)

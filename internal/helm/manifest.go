@@ -7,6 +7,7 @@ import (
 
 	yamlnode "go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
@@ -19,7 +20,11 @@ import (
 type parser struct {
 	entries int // counts against limits.Entries
 	aliases limits.Aliases
+	// left are the objects that an uninstall leaves.
+	left []*unstructured.Unstructured
 }
+
+const resourcePolicy = "helm.sh/resource-policy"
 
 var errNoObject = errors.New("is not a Kubernetes object")
 
@@ -56,7 +61,14 @@ func (p *parser) parseDocument(document string) ([]*unstructured.Unstructured, e
 	if len(object.Object) == 0 {
 		return nil, nil
 	}
-	return flatten(object)
+	objects, err := flatten(object)
+	// Helm goes by the document's policy, of whatever value, and not by that of a list's items.
+	policy, isLeft := object.GetAnnotations()[resourcePolicy]
+	for i := 0; isLeft && i < len(objects); i++ {
+		objects[i].SetAnnotations(labels.Merge(objects[i].GetAnnotations(), labels.Set{resourcePolicy: policy}))
+		p.left = append(p.left, objects[i])
+	}
+	return objects, err
 }
 
 // flatten returns an object, or the items of a list.

@@ -75,13 +75,6 @@ func ReleaseOf(record *metav1.ObjectMeta) ID {
 	return id
 }
 
-// HasResourcePolicy reports whether an object of a manifest has a policy of any value, for
-// which an uninstall leaves it.
-func HasResourcePolicy(object metav1.Object) bool {
-	_, has := object.GetAnnotations()["helm.sh/resource-policy"]
-	return has
-}
-
 // OwnerOf returns the release that a live object belongs to, or the zero ID.
 func OwnerOf(object *metav1.ObjectMeta) ID {
 	id := ID{object.Annotations[wellknown.ReleaseNamespaceAnnotation], object.Annotations[wellknown.ReleaseNameAnnotation]}
@@ -98,6 +91,8 @@ type Revision struct {
 	Namespace string
 	// Objects leave out the hooks, and the chart's crds folder.
 	Objects []*unstructured.Unstructured
+	// Left are those of them that Helm's own uninstall leaves.
+	Left []*unstructured.Unstructured
 	// PreDelete and PostDelete are in the order in which they run.
 	PreDelete, PostDelete []Hook
 	// Unmanaged are the hooks of every event, and the chart's crds folder. An uninstall
@@ -145,6 +140,7 @@ func (id ID) Decode(record string) (*Revision, error) {
 	revision := &Revision{Status: release.Info.Status, Namespace: cmp.Or(release.Namespace, id.Namespace)}
 	var p parser
 	revision.Objects, err = p.parse(release.Manifest)
+	revision.Left = p.left
 	if err != nil {
 		return nil, fmt.Errorf("is damaged: in its manifest, %w", err)
 	}

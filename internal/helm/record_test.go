@@ -71,6 +71,20 @@ items:
 	}
 }
 
+func TestAListsPolicyHoldsForItsItemsAndTheirsDoesNotForHelm(t *testing.T) {
+	const manifest = `{apiVersion: v1, kind: List, metadata: {annotations: {helm.sh/resource-policy: keep}}, items: [{apiVersion: v1, kind: Secret, metadata: {name: left}}]}
+---
+{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: Secret, metadata: {name: deleted, annotations: {helm.sh/resource-policy: keep}}}]}
+`
+	revision, err := cart.Decode(plain(release("deployed", manifest)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if left := revision.Left; len(left) != 1 || left[0].GetName() != "left" || left[0].GetAnnotations()["helm.sh/resource-policy"] != "keep" {
+		t.Errorf("an uninstall leaves %v", left)
+	}
+}
+
 func TestHooksAreOrderedAndHaveHelmsDefaultPolicy(t *testing.T) {
 	revision, err := cart.Decode(packed(release(Uninstalling, "",
 		hook("b", 0, preDelete), hook("a", 0, preDelete, "hook-failed"), hook("z", -1, preDelete, "hook-succeeded", "before-hook-creation"),

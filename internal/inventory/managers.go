@@ -62,7 +62,7 @@ func (inv *Inventory) prunedByUninstall(ctx context.Context, f *found, edge grap
 	}
 	var names []wellknown.ObjectName
 	for _, object := range revision.Objects {
-		if !helm.HasResourcePolicy(object) {
+		if !slices.Contains(revision.Left, object) {
 			names = append(names, wellknown.ObjectName{GroupKind: object.GroupVersionKind().GroupKind(), Namespace: cmp.Or(object.GetNamespace(), revision.Namespace), Name: object.GetName()})
 		}
 	}

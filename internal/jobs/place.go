@@ -12,7 +12,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	utilrand "k8s.io/apimachinery/pkg/util/rand"
@@ -145,7 +145,7 @@ func (r *Runner) create(ctx context.Context, s Sequence, resource *apiclient.Res
 		created, err := apiclient.Create(ctx, r.writer, apiclient.Write{Resource: resource, Namespace: namespace, Strict: s.cleanup}, hook.Object)
 		switch {
 		case err == nil:
-			existing = apiclient.NewObject(resource, metav1.ObjectMeta{Namespace: namespace, Name: name, UID: created.GetUID(), Annotations: created.GetAnnotations()})
+			existing = apiclient.NewObject(resource, meta.AsPartialObjectMetadata(created).ObjectMeta)
 		case apiclient.KindOf(err) == apiclient.Exists:
 			existing, err = r.call.Reader.Metadata(ctx, resource, namespace, name)
 		}

@@ -60,6 +60,7 @@ func (r *Runner) remove(ctx context.Context, objects []*apiclient.Object) {
 		dependents = kubegone.DependentsUsual
 	}
 	deleter := r.deleter(objects, dependents)
+	deleter.Inventory.Read(removing, inventory.Query{Others: objects}) // as they are now, if the call has waited
 	for _, object := range lists.Where(objects, holdsData) {
 		deleter.Policy.Except(object, "may hold what a Job has saved")
 	}

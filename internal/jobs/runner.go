@@ -47,7 +47,6 @@ func (r *Runner) Run(ctx context.Context, s Sequence) (completed bool) {
 	}
 	working, cancel := context.WithDeadline(ctx, r.call.Deadline.Add(-r.reserve()))
 	defer cancel()
-	defer r.call.View.Waited()
 	var all, spent []placed
 	for _, hook := range s.Hooks {
 		var p placed
@@ -63,7 +62,10 @@ func (r *Runner) Run(ctx context.Context, s Sequence) (completed bool) {
 			break
 		}
 	}
+	// Anything may have been marked or filled while the Jobs ran, and may go with their objects.
+	r.call.View.Waited()
 	r.remove(ctx, lists.Map(spent, placed.object))
+	r.call.View.Waited()
 	return completed
 }
 
