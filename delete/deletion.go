@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
@@ -153,19 +154,33 @@ func (d *deletion) reread(ctx context.Context) {
 	if len(finalized) > 0 && !apiclient.Sleep(ctx, comebackTime) {
 		return
 	}
+	cameBack := d.successors(ctx, finalized)
+	for _, successor := range cameBack {
+		d.learned.Undeletable.Insert(successor.ID) // deleting it would never end
+	}
 	d.set, d.planOutdated, d.sentSinceRead = d.set.Reread(ctx, d.waiter.IsGone), false, false
 	d.waiter.Expect(d.set)
-	// Going on would strand what has come back with a finalizer, and deleting it would never end.
-	for item, successor := range d.successors(ctx, finalized) {
-		d.op.Include(kubegone.Row{Object: refs.Of(successor), Role: item.Role, Parent: item.Parent, Target: ptr.To(item.Ref().Target())})
-		d.op.Stop(successor.ID, kubegone.OutcomeStillPresent, nil, diagnose.Recreated(d.op.View.Catalog(), successor))
-		d.halted = true
-	}
 	d.checkAgain(ctx)
 	if !d.halted {
 		d.plan(ctx)
 	}
+	for item, successor := range cameBack {
+		if !d.canBeLeftToNamespace(item, successor) {
+			d.op.Include(kubegone.Row{Object: refs.Of(successor), Role: item.Role, Parent: item.Parent, Target: ptr.To(item.Ref().Target())})
+			d.op.Stop(successor.ID, kubegone.OutcomeStillPresent, nil, diagnose.Recreated(d.op.View.Catalog(), successor))
+			d.halted = true
+		}
+	}
 	d.followCascade()
+}
+
+// canBeLeftToNamespace reports whether an object that its owner has put back can go with its namespace,
+// in which nothing can then be created. That would strand one that needs anything else that goes, and
+// a manager may put the namespace back too.
+func (d *deletion) canBeLeftToNamespace(before *affected.Item, successor *apiclient.Object) bool {
+	now := d.set.Item(successor.ID)
+	isOwnedContent := now != nil && !before.IsTarget() && d.set.InDeletedNamespace(now) && metav1.GetControllerOfNoCopy(now) != nil
+	return isOwnedContent && !d.schedule.needy.Has(now.ID)
 }
 
 // successors returns the objects that have the names of items that are gone, and marks those

@@ -56,6 +56,39 @@ func TestACleanupObjectStaysIfItIsMarkedByTheEnd(t *testing.T) {
 	gone(t, env, "secret/plain")
 }
 
+func TestAnAbortedCallChecksEveryKindBeforeItRemovesItsJob(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("settings"))
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	saveAndAbort := once(kubegone.EventBlocked, func() {
+		env.Apply(serviceAccount("snapshot", keep+", "+ownedBy(env, "job/backup")))
+		cancel()
+	})
+	opts := delete.Options{CleanupJobs: jobs(env, "backup", annotated(simulate.RunTimeAnnotation, "1h")), Progress: saveAndAbort}
+
+	result, err := delete.Objects(ctx, expect.Client(t, env.Config()), targets(t, env, "configmap/settings"), opts)
+
+	expect.Status(t, result, err, kubegone.StatusJobFailed)
+	untouched(t, env, "job/backup", "serviceaccount/snapshot")
+}
+
+func TestAPlanLetsWhatACleanupObjectHasMadeGoWithIt(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("settings"))
+	opts := delete.Options{CleanupJobs: jobs(env, "wipe"), CleanupObjects: []runtime.Object{&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "login"}}}}
+	opts.Confirm = func(context.Context, *kubegone.Result) error { return nil }
+	opts.Progress = once(kubegone.EventJob, func() {
+		env.Apply("{apiVersion: v1, kind: Secret, metadata: {name: fetched, " + ownedBy(env, "configmap/login") + "}}")
+	})
+
+	result, err := run(t, env, opts, "configmap/settings")
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	gone(t, env, "configmap/login")
+	env.AwaitGone("secret/fetched")
+}
+
 func TestTwoCleanupObjectsOfOneNameHaveToBeEqual(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(configMap("settings"))

@@ -187,6 +187,31 @@ func TestObjectThatComesBackHoldsTheRestBack(t *testing.T) {
 	untouched(t, env, "namespace/$NS", "widget/main")
 }
 
+func TestObjectThatItsOwnerPutsBackGoesWithItsNamespace(t *testing.T) {
+	env := kubetest.New(t)
+	env.Operator(simulate.Operator{})
+	owner := env.Apply("{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: $NS-tenant}}")[0]
+	owned := widget("main", fmt.Sprintf("ownerReferences: [{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, name: $NS-tenant, uid: %s, controller: true}]", owner.GetUID()))
+	env.Apply(owned)
+
+	result, err := run(t, env, delete.Options{Progress: once(kubegone.EventGone, func() { env.Apply(owned) })}, "namespace/$NS")
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+}
+
+func TestContentThatAdmissionDeniesIsTheCauseOfTheRefusal(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("ledger", held))
+	env.DenyByPolicy("configmap", "DELETE", "there is a change freeze")
+
+	result, err := run(t, env, delete.Options{}, "namespace/$NS")
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	if text := expect.Text(result); strings.Contains(text, "strict") || !strings.Contains(text, "change freeze") {
+		t.Errorf("the report is:\n%s", text)
+	}
+}
+
 func TestInstanceThatAppearsMeanwhile(t *testing.T) {
 	for _, wanted := range []bool{true, false} {
 		t.Run(fmt.Sprint("DeleteInstances=", wanted), func(t *testing.T) {

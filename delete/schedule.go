@@ -28,9 +28,10 @@ type schedule struct {
 	// passed holds how many of each gate's objects are known to be out of the way.
 	passed map[*plan.Gate]int
 	// withFinalizers are the nodes that had one when the plan was made, and controllers those that
-	// probably remove them. Gated are all that a step waits for.
-	withFinalizers     []apiclient.ID
-	controllers, gated sets.Set[apiclient.ID]
+	// probably remove them. Gated are all that a step waits for, and needy those that are linked to
+	// something which has to outlive them.
+	withFinalizers            []apiclient.ID
+	controllers, gated, needy sets.Set[apiclient.ID]
 
 	// stages are those of the result, and stageOfStep gives each step's number. Begun is the
 	// highest that has started; a later plan numbers its stages from there.
@@ -53,7 +54,7 @@ func (d *deletion) plan(ctx context.Context) {
 	s := schedule{
 		plan: plan.Make(ctx, facts), passed: map[*plan.Gate]int{}, controllers: sets.New[apiclient.ID](), gated: sets.New[apiclient.ID](),
 		stages: slices.Clone(d.schedule.stages[:d.schedule.begun]), stageOfStep: map[apiclient.ID]int{}, begun: d.schedule.begun,
-		after: map[apiclient.ID]string{}, why: map[apiclient.ID]string{},
+		after: map[apiclient.ID]string{}, why: map[apiclient.ID]string{}, needy: sets.New[apiclient.ID](),
 	}
 	if s.plan == nil {
 		d.halted = true
@@ -63,6 +64,11 @@ func (d *deletion) plan(ctx context.Context) {
 		if node.HasFinalizer && !d.waiter.IsGone(node.ID) {
 			s.withFinalizers = append(s.withFinalizers, node.ID)
 			s.controllers.Insert(node.Controllers...)
+		}
+	}
+	for _, link := range facts.Links {
+		if link.Type != plan.Recorded {
+			s.needy.Insert(link.First...)
 		}
 	}
 	for _, step := range d.schedule.ahead {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -89,6 +90,35 @@ func TestATargetThatGoesWhileItIsBeingReadIsNoFailure(t *testing.T) {
 	result, err := runOn(t, env, delete.Options{}, filtered(vanish, kubegone.Target{Type: "configmaps", Namespace: env.Namespace, LabelSelector: "app=cart"}))
 
 	expect.Status(t, result, err, kubegone.StatusDone)
+}
+
+func TestWhatALateChildLeftIsAwaitedByTheFirstRun(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	env.Apply(widget("db"))
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	finish := sync.OnceFunc(func() {
+		env.Apply(configMap("backup", ownedBy(env, "widget/db")))
+		env.Apply(serviceAccount("writer", held+", labels: {instance: db}, "+ownedBy(env, "configmap/backup")))
+		env.Delete("serviceaccount/writer")
+		env.Delete("configmap/backup")
+		env.RemoveFinalizers("widget/db")
+	})
+	progress := func(_ context.Context, event kubegone.Event) {
+		if event.Type != kubegone.EventBlocked {
+			return
+		}
+		finish()
+		if slices.ContainsFunc(event.Result.Objects, func(row kubegone.Row) bool { return row.Object.Name == "writer" }) {
+			stop()
+		}
+	}
+
+	result, err := delete.Objects(ctx, expect.Client(t, env.Config()), targets(t, env, "widgets.$GROUP/db"), delete.Options{Timeout: 3 * brief, Progress: progress})
+
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	expect.Outcomes(t, result, outcomes{"widget/db": kubegone.OutcomeDeleted, "serviceaccount/writer": kubegone.OutcomeStillPresent})
 }
 
 func TestWhatHasLostItsOwnersKindCountsForTheAbsentCRD(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kubegone/kubegone"
+	kdelete "github.com/kubegone/kubegone/delete"
 	"github.com/kubegone/kubegone/explain"
 	"github.com/kubegone/kubegone/finalizer"
 	"github.com/kubegone/kubegone/internal/lists"
@@ -91,6 +92,26 @@ func TestANeedOutlivesItsUsersInADeletedNamespace(t *testing.T) {
 	u.reconcile("b")
 	if u.Exists("cm/b") || u.Exists(login) {
 		t.Error("the second user or the Secret remains")
+	}
+}
+
+func TestADeletionTakesAUserBeforeTheOwnerThatItNeeds(t *testing.T) {
+	for _, args := range [][]string{{login, "configmap/a"}, {"namespace/$NS"}} {
+		t.Run(args[0], func(t *testing.T) {
+			u := newUsers(t, "a")
+			u.Patch("configmap/a", fmt.Sprintf("{metadata: {ownerReferences: [{apiVersion: v1, kind: Secret, name: login, uid: %s}]}}", u.Get(login).GetUID()))
+			u.reconcile("a")
+			operator := func(_ context.Context, event kubegone.Event) {
+				if event.Type == kubegone.EventRequested && event.Object.Name == "a" {
+					u.reconcile("a")
+				}
+			}
+
+			targets := expect.Targets(t, u.Namespace, lists.Map(args, u.Expand)...)
+			result, err := kdelete.Objects(t.Context(), expect.Client(t, u.Config()), targets, kdelete.Options{Timeout: 2 * time.Minute, Progress: operator})
+
+			expect.Status(t, result, err, kubegone.StatusDone)
+		})
 	}
 }
 

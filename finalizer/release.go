@@ -142,9 +142,13 @@ func (r *release) stage() (objects []*unstructured.Unstructured) {
 		r.Call().Schedule(hold.ID, 1, "")
 		objects = append(objects, hold.whole)
 	}
-	for _, item := range r.Items()[len(r.Targets()):] {
-		if !r.freed.Has(item.ID) {
+	for _, item := range r.Items() {
+		switch {
+		case r.freed.Has(item.ID):
+		case !item.IsTarget():
 			r.Call().Drop(item.ID)
+		case !item.Terminating(): // it does not have the finalizers, which is all that was asked
+			r.Call().Settle(item.ID, kubegone.OutcomeReleased)
 		}
 	}
 	return objects
@@ -219,8 +223,9 @@ func (r *release) dependentsOf(freed []apiclient.ID) []apiclient.ID {
 	skipsCleanup := sets.New(lists.Map(r.holds, func(h *hold) apiclient.ID { return h.ID })...)
 	cascade := r.Graph().Without(func(edge graph.Edge) bool { return edge.Type == graph.Prunes && skipsCleanup.Has(edge.From) }).Cascade(freed, "")
 	return affected.IDs(lists.Where(r.Items(), func(item *affected.Item) bool {
-		isLeftBehind := r.Item(refs.ID(item.Parent)) == nil
-		isDue := cascade.IsCertain(item.ID) || isLeftBehind
-		return item.Role == kubegone.RoleDependent && item.Certain && isDue
+		isLeftBehind := item.Role == kubegone.RoleDependent && r.Item(refs.ID(item.Parent)) == nil
+		follows := cascade.IsCertain(item.ID) && cascade.Via[item.ID].Type != graph.Contains // its container waits for that
+		isDue := follows || isLeftBehind
+		return item.Certain && isDue
 	}))
 }

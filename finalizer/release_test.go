@@ -209,14 +209,14 @@ func TestEveryReleaseWaitsForTheDependentsOfWhatWasFreed(t *testing.T) {
   ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: site, uid: ` + string(owner.GetUID()) + `}]}}`)
 	env.Delete("configmap/site")
 
-	for range 2 {
+	for _, target := range []string{"namespace/" + env.Namespace, "configmap/site"} {
 		ctx, stop := context.WithCancel(t.Context())
 		untilBlocked := func(_ context.Context, event kubegone.Event) {
 			if event.Type == kubegone.EventBlocked && !env.Exists("configmap/site") {
 				stop()
 			}
 		}
-		targets := expect.Targets(t, env.Namespace, "configmap/site")
+		targets := expect.Targets(t, env.Namespace, target)
 		result, _, err := finalizer.Release(ctx, expect.Client(t, env.Config()), targets, finalizer.ReleaseOptions{Finalizers: []string{"example.com/first"}, Progress: untilBlocked})
 		stop()
 

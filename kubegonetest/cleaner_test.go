@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/kubegone/kubegone/delete"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/testing/expect"
 	"github.com/kubegone/kubegone/internal/testing/kubetest"
@@ -125,6 +126,18 @@ func TestEnvtest(t *testing.T) {
 		cleaner.Delete(t, objects[0], objects[1])
 
 		expectGone(t, env, "secret/token", "namespace/old", "old/secret/marked")
+	})
+
+	t.Run("waits for a volume that has yet to learn of its claim's going", func(t *testing.T) {
+		env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: lagging}, spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi},
+  persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a}, claimRef: {namespace: $NS, name: gone, uid: "1"}}}`)
+		env.PatchStatus("pv/lagging", "{status: {phase: Bound}}")
+
+		result, err := delete.Request(t.Context(), cleaner.Client, expect.Targets(t, env.Namespace, "pvc/gone"), delete.Options{Timeout: time.Minute})
+
+		if err != nil || result.Done() {
+			t.Errorf("got %v:\n%s", err, expect.Text(result))
+		}
 	})
 
 	t.Run("leaves a claim in use and another's finalizer", func(t *testing.T) {

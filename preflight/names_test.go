@@ -20,7 +20,7 @@ func TestOnlyANameThatCannotExistIsBadInput(t *testing.T) {
 	c := admin(t)
 	c.CRD("Widget", kubetest.Namespaced)
 	lists, _ := c.Clientset.Discovery().ServerPreferredResources() // another test's API may be down
-	refused := map[string]bool{}
+	refused, served := map[string]bool{}, map[string]bool{}
 	for _, list := range lists {
 		version, _ := schema.ParseGroupVersion(list.GroupVersion)
 		for _, resource := range list.APIResources {
@@ -28,6 +28,7 @@ func TestOnlyANameThatCannotExistIsBadInput(t *testing.T) {
 			if !ours || !slices.Contains(resource.Verbs, "delete") {
 				continue
 			}
+			served[resource.Kind] = true
 			for _, name := range []string{"c,d", "Upper", "a:b", "a.b", "2001:db8::1"} {
 				target := kubegone.Target{Group: version.Group, Kind: resource.Kind, DefaultNamespace: c.Namespace, Name: name}
 				_, err := wait.Gone(t.Context(), c.client, []kubegone.Target{target}, wait.Options{Dependents: kubegone.DependentsNone})
@@ -50,7 +51,7 @@ func TestOnlyANameThatCannotExistIsBadInput(t *testing.T) {
 		}
 	}
 	for name, want := range map[string]bool{
-		"ConfigMap c,d": true, "Widget a:b": true, "Service a.b": true, "IPAddress a.b": true,
+		"ConfigMap c,d": true, "Widget a:b": true, "Service a.b": true, "IPAddress a.b": served["IPAddress"],
 		"ConfigMap a.b": false, "Role a:b": false, "IPAddress 2001:db8::1": false,
 	} {
 		if refused[name] != want {

@@ -39,8 +39,8 @@ func fromFindings(findings []kubegone.Finding, namespace string) []statement {
 	return lists.Map(groups, func(alike []kubegone.Finding) statement {
 		first := alike[0]
 		line := sentence(first.Object, first.Message, namespace)
-		if left := leftBehind(first); len(left) > 0 {
-			line = summary(left, namespace) + text.Agree(len(left), " stays", " stay")
+		if left := leftBehind(first); len(left) > 1 {
+			line = summary(left, namespace) + " stay"
 		}
 		others := distinct(lists.Map(alike, func(f kubegone.Finding) kubegone.Ref { return f.Object }))[1:]
 		if len(others) > 0 {

@@ -27,7 +27,10 @@ func (p *page) report(result *kubegone.Result, opts Options) {
 		// Nothing was sent, so the other objects need no explanation.
 		failures = lists.Where(failures, hasOutcome(kubegone.OutcomeRefused))
 	}
-	causes := rootCauses(lists.Without(failures, restates(result.Findings)))
+	isFinding := restates(result.Findings)
+	// Only a strict call refuses a target for a warning. What else is refused met the server's own refusal.
+	isRestated := func(row kubegone.Row) bool { return row.Role == kubegone.RoleTarget && isFinding(row) }
+	causes := rootCauses(lists.Without(failures, isRestated))
 	strict := refused && len(refusals)+len(causes) == 0
 	switch {
 	case strict:

@@ -248,7 +248,7 @@ func (c *checker) isApproved(object *apiclient.Object, depth int) bool {
 		return !slices.Contains(c.Targets, object.ID)
 	case object.Is(apiclient.PVCs, apiclient.PVs), depth == deepest:
 		return false
-	case object.Annotations[wellknown.CleanupJobRunAnnotation] != "":
+	case slices.ContainsFunc(c.graph.Ancestors(object.ID, graph.Owns), c.wasMadeForAJob):
 		return true
 	}
 	reference := metav1.GetControllerOfNoCopy(object)
@@ -257,6 +257,10 @@ func (c *checker) isApproved(object *apiclient.Object, depth int) bool {
 		makesItsOwn := owner.IsWorkload() || owner.Is(apiclient.Services)
 		return owner.UID == reference.UID && makesItsOwn && c.isApproved(owner, depth+1)
 	})
+}
+
+func (c *checker) wasMadeForAJob(id apiclient.ID) bool {
+	return c.graph.Object(id).Annotations[wellknown.CleanupJobRunAnnotation] != ""
 }
 
 // unsearched returns the gaps that may hide something which has to stay, and that either may

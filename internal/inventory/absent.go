@@ -16,6 +16,7 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/lists"
 )
@@ -159,4 +160,16 @@ func namesManager(object, manager *apiclient.Object) bool {
 		}
 	}
 	return false
+}
+
+// goneAfterLingering returns the roots that have gone during the call, after their controllers had
+// time to add children. Those may have gone at once too, and left dependents as an absent target does.
+func (inv *Inventory) goneAfterLingering(roots []*apiclient.Object) []Absent {
+	gone := lists.Where(roots, func(root *apiclient.Object) bool { return inv.gone.Has(root.ID) && inv.hasLingered(root) })
+	return lists.Map(gone, func(root *apiclient.Object) Absent { return Absent{StandIn: root} })
+}
+
+// hasLingered reports whether an object gave its controller time to add children of any kind.
+func (inv *Inventory) hasLingered(object *apiclient.Object) bool {
+	return inv.lingering.Has(object.ID) || len(controller.Foreign(inv.view.Catalog(), object)) > 0
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/cache"
-	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
@@ -94,8 +93,7 @@ func (inv *Inventory) whereToSearch(owners []*apiclient.Object, absent []Absent)
 	standIns := sets.New(Query{Absent: absent}.RootIDs()...)
 	searched := sets.New[apiclient.Scope]()
 	for _, owner := range owners {
-		// Only an owner that lingered gave its controller time to add children of any kind.
-		lingered := standIns.Has(owner.ID) || inv.lingering.Has(owner.ID) || len(controller.Foreign(inv.view.Catalog(), owner)) > 0
+		lingered := standIns.Has(owner.ID) || inv.hasLingered(owner)
 		wentAtOnce := inv.gone.Has(owner.ID) && !lingered
 		kinds := cache.ChildKinds(owner.Resource.GroupKind())
 		switch {

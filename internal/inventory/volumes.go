@@ -116,10 +116,10 @@ func (inv *Inventory) addReleasedVolumes(ctx context.Context, objects []*apiclie
 	if apiclient.Inconclusive(err) {
 		inv.addGaps(graph.Gap{Of: takers[0].ID, Resource: apiclient.PVs, Err: err})
 	}
-	for _, volume := range lists.Where(volumes, links.AwaitsReclaim) {
+	for _, volume := range lists.Where(volumes, links.IsDeletedWithClaim) {
 		claim := claimOf(volume)
 		i := slices.IndexFunc(takers, func(taker *apiclient.Object) bool { return wouldTake(taker, claim) })
-		if i < 0 {
+		if i < 0 || !inv.hasLostClaim(ctx, volume) {
 			continue
 		}
 		object := apiclient.NewObject(apiclient.PVs, volume.ObjectMeta)
@@ -145,4 +145,18 @@ func wouldTake(taker, claim *apiclient.Object) bool {
 func claimOf(volume corev1.PersistentVolume) *apiclient.Object {
 	bound := volume.Spec.ClaimRef
 	return apiclient.NewObject(apiclient.PVCs, metav1.ObjectMeta{Namespace: bound.Namespace, Name: bound.Name, UID: bound.UID})
+}
+
+// hasLostClaim reports whether a volume's claim has gone, which its phase says only after a while.
+func (inv *Inventory) hasLostClaim(ctx context.Context, volume corev1.PersistentVolume) bool {
+	claim := claimOf(volume)
+	switch {
+	case links.AwaitsReclaim(volume), inv.gone.Has(claim.ID):
+		return true
+	case inv.objects[claim.ID] != nil:
+		return false
+	}
+	found, err := inv.view.Metadata(ctx, apiclient.PVCs, claim.Namespace, claim.Name)
+	isReplaced := err == nil && found.ID != claim.ID
+	return cache.Absent(err) || isReplaced
 }

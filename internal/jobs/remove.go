@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -23,10 +22,10 @@ import (
 
 // deleter returns a gate for some objects, which has read nothing. A marker on a Job or a pod
 // does not keep it from being run again.
-func (r *Runner) deleter(objects []*apiclient.Object, dependents kubegone.Dependents) *guard.Deleter {
+func (r *Runner) deleter(objects []*apiclient.Object) *guard.Deleter {
 	policy := r.policy.For(apiclient.IDs(objects))
 	policy.Unmarked = sets.New(apiclient.IDs(lists.Where(objects, func(object *apiclient.Object) bool { return runs(refs.Of(object)) }))...)
-	return &guard.Deleter{Writer: r.writer, Inventory: inventory.New(r.call.View, dependents), Policy: policy}
+	return &guard.Deleter{Writer: r.writer, Inventory: inventory.New(r.call.View, kubegone.DependentsAll), Policy: policy}
 }
 
 func (r *Runner) removeOne(ctx context.Context, deleter *guard.Deleter, object *apiclient.Object) (err error) {
@@ -47,7 +46,7 @@ func (r *Runner) removeOne(ctx context.Context, deleter *guard.Deleter, object *
 }
 
 // remove deletes objects, the last one first. An aborted call does so too, and still returns
-// by its deadline, for which it looks for dependents only among the usual kinds.
+// by its deadline. What there is no time to check stays.
 func (r *Runner) remove(ctx context.Context, objects []*apiclient.Object) {
 	removing, cancel := context.WithDeadline(context.WithoutCancel(ctx), r.call.Deadline)
 	defer cancel()
@@ -55,11 +54,7 @@ func (r *Runner) remove(ctx context.Context, objects []*apiclient.Object) {
 		apiclient.Sleep(removing, removalTime)
 		cancel()
 	})()
-	dependents := kubegone.DependentsAll
-	if ctx.Err() != nil || time.Until(r.call.Deadline) < 2*removalTime {
-		dependents = kubegone.DependentsUsual
-	}
-	deleter := r.deleter(objects, dependents)
+	deleter := r.deleter(objects)
 	deleter.Inventory.Read(removing, inventory.Query{Others: objects}) // as they are now, if the call has waited
 	for _, object := range lists.Where(objects, holdsData) {
 		deleter.Policy.Except(object, "may hold what a Job has saved")

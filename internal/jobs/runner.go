@@ -17,7 +17,7 @@ import (
 )
 
 // removalTime is the most time that is kept back for removing what a sequence has created.
-const removalTime = time.Second
+const removalTime = 3 * time.Second
 
 // Runner runs the sequences of one call. It is not safe for concurrent use.
 type Runner struct {

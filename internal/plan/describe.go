@@ -23,6 +23,7 @@ var wording = [...]struct{ clause, stage string }{
 	RunsBeside:        {"which may need %s on its node", "node agents go after other pods"},
 	Declared:          {"which an annotation puts before %s", "annotations put them after others"},
 	Ordered:           {"which the catalog puts before %s", "the catalog puts them after others"},
+	Holds:             {"whose cleanup holds %s", "what a cleanup holds goes after it"},
 	Owns:              {"which owns %s", "children go after their owners"},
 	Inside:            {"whose finalizer has to run while %s is still there", "containers go after the contents that have finalizers"},
 	Denies:            {"until which admission refuses to delete %s", "admission refuses them until others have gone"},

@@ -37,7 +37,7 @@ type Node struct {
 	// comes back if it is deleted alone.
 	Container, Replica bool
 	Rank               Rank
-	// Controllers are the workloads that probably remove its finalizers.
+	// Controllers are the workloads that probably remove its finalizers, and what their cleanup holds.
 	Controllers []apiclient.ID
 
 	// Namespace is the one that it is in, or is. It is empty for what is cluster-scoped.
@@ -63,6 +63,7 @@ type LinkType int
 const (
 	Recorded     LinkType = iota // part of the Helm release that Then is a record of
 	Ordered                      // the catalog puts it first
+	Holds                        // its cleanup holds Then with a finalizer until it has ended
 	Owns                         // its owner
 	Inside                       // a content with a finalizer
 	Denies                       // admission denies Then's DELETE while it exists

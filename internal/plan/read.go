@@ -37,6 +37,7 @@ var rules = []func(*reader, context.Context){
 	(*reader).readControllers,
 	(*reader).readDefinitions,
 	(*reader).readReferences,
+	(*reader).readHolds,
 	(*reader).readBackends,
 	(*reader).readParameters,
 	(*reader).readVolumes,

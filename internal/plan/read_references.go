@@ -153,3 +153,20 @@ func (s *references) heldBy(ctx context.Context, item *affected.Item) {
 	s.link(Manages, []apiclient.ID{item.ID}, managed...)
 	s.link(KeepsInUse, []apiclient.ID{item.ID}, inUse...)
 }
+
+// readHolds puts an object before those that package finalizer holds for its cleanup. They cannot
+// go before it does, so it is left to no owner that is among them.
+func (r *reader) readHolds(context.Context) {
+	byName := map[wellknown.AwaitedObject]apiclient.ID{}
+	for _, item := range r.withFinalizers {
+		byName[wellknown.AwaitedObject{Group: item.Resource.Group, Kind: item.Resource.Kind, Namespace: item.Namespace, Name: item.Name}] = item.ID
+	}
+	for _, item := range r.withFinalizers {
+		for _, finalizer := range item.Finalizers {
+			record, _ := wellknown.ReadCleanup(item.Annotations, finalizer)
+			held := lists.Where(lists.Map(record.Needs, func(need wellknown.AwaitedObject) apiclient.ID { return byName[need] }), r.hasFinalizer)
+			r.link(Holds, []apiclient.ID{item.ID}, held...)
+			r.edit(item.ID, func(n *Node) { n.Controllers = append(n.Controllers, held...) })
+		}
+	}
+}
