@@ -73,10 +73,14 @@ func (d *deletion) staysGone(ctx context.Context, matches []resolve.Match) bool 
 	return staysGone
 }
 
-// reportLeftBehind names the claims, CRDs and hook objects that outlive a release or a manifest.
+// reportLeftBehind names the claims, CRDs, hook objects and others that outlive a release or a manifest.
 func (d *deletion) reportLeftBehind(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, min(3*time.Second, time.Until(d.op.Deadline)/2))
+	limit := min(6*time.Second, time.Until(d.op.Deadline)/2)
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
+	// A slow search must leave time to look up the rest.
+	searching, stop := context.WithTimeout(ctx, limit/2)
+	defer stop()
 	var named, claims []*apiclient.Object
 	for _, match := range d.set.Selection().Matches {
 		hasGone := match.Object == nil || d.waiter.IsGone(match.Object.ID)
@@ -91,6 +95,8 @@ func (d *deletion) reportLeftBehind(ctx context.Context) {
 		}
 	}
 	for u := range d.finished {
+		// No record may have these: their revision has been forgotten, or their names were generated.
+		named = append(named, resolve.NamingRelease(d.op.View.Catalog(), d.op.View.ListAll(searching, u.Namespace).Objects, u.ID)...)
 		for _, object := range u.Revision.Unmanaged {
 			if resource := d.op.View.Find(ctx, object.GroupVersionKind().GroupKind()); resource != nil && object.GetName() != "" {
 				named = append(named, apiclient.Named(resource, u.TargetOf(object).Namespace, object.GetName()))

@@ -354,6 +354,17 @@ func TestTheVolumeOfAClaimThatIsLeftOutStays(t *testing.T) {
 	untouched(t, env, "pv/$NS", "pvc/data-db-0")
 }
 
+func TestAnExceptionForTheWrongNamespaceIsBadInput(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(configMap("ledger"), configMap("settings")))
+	except := kubegone.Filter{Except: listed(t, env, configMap("settings"), configMap("ledger", "namespace: default"))}
+
+	result, err := runOn(t, env, delete.Options{}, filtered(except, listed(t, env, configMap("settings"), configMap("ledger"))...))
+
+	expect.Status(t, result, err, kubegone.StatusInvalid)
+	untouched(t, env, "configmap/ledger")
+}
+
 func TestAListsMarkerHoldsForItsItems(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(stream(configMap("ledger"), configMap("settings")))

@@ -261,6 +261,37 @@ func TestHooksBringTheirRBACUnderANamespacedRole(t *testing.T) {
 	gone(t, env, "configmap/settings", "role/drain", "rolebinding/drain", "job/drain", firstRecord)
 }
 
+func TestWhatAFailedRollbackLeftRunningGoesAndWhatNoRecordHasIsNamed(t *testing.T) {
+	env := kubetest.New(t)
+	settings := "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, immutable: %t, data: {version: %q} }"
+	env.Helm("install", "cart", env.Chart(fmt.Sprintf(settings, false, "1")))
+	env.Helm("upgrade", "cart", env.Chart(fmt.Sprintf(settings, true, "2"), configMap("added")))
+	output, err := env.TryHelm("rollback", "cart", "1")
+	if err == nil {
+		t.Fatal(output)
+	}
+	env.Apply(configMap("forgotten", "annotations: {meta.helm.sh/release-name: cart, meta.helm.sh/release-namespace: $NS}"))
+
+	result, err := runOn(t, env, delete.Options{}, cart(env))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	gone(t, env, "configmap/settings", "configmap/added")
+	expect.Findings(t, result.Findings, "Warning LeftBehind configmap/forgotten")
+}
+
+func TestAHooksNamespaceStaysForItsClaim(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(configMap("settings"),
+		"{apiVersion: v1, kind: Namespace, metadata: {name: $NS-backup, "+hook("pre-delete", -1, "hook-succeeded")+" } }",
+		"{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: backup, namespace: $NS-backup, "+hook("pre-delete", 0, "")+
+			" }, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi} } } }"))
+
+	result, err := runOn(t, env, delete.Options{}, cart(env))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "namespace/$NS-backup", "$NS-backup/pvc/backup")
+}
+
 func TestKeepGoingRunsNoHookOfAReleaseThatWaitsForARefusedObject(t *testing.T) {
 	env := kubetest.New(t)
 	env.Helm("install", "cart", env.Chart(configMap("settings"), hookJob("wipe", hook("pre-delete", 0, ""), "", "")))

@@ -1,6 +1,8 @@
 package guard
 
 import (
+	"cmp"
+
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
@@ -73,7 +75,7 @@ func finding(alike []Violation) kubegone.Finding {
 			leaf := diagnose.Leaf(v.Causes[0])
 			why, repair = diagnose.Sentence(leaf), leaf.Remedy
 		}
-		f.Message = goesWith + "may take along something that has to stay, since " + v.Gap.Resource.String() + " cannot be listed: " + why
+		f.Message = goesWith + "may take along something that has to stay, since " + cmp.Or(v.Gap.Resource.String(), "the cluster's kinds") + " cannot be listed: " + why
 		f.Remedy = remedy.SkipCheck("To go ahead unchecked", "keep").With(repair)
 	}
 	return f

@@ -20,11 +20,18 @@ import (
 
 // This file removes what sequences have created.
 
+const mayHoldData = "may hold what a Job has saved"
+
 // deleter returns a gate for some objects, which has read nothing. A marker on a Job or a pod
-// does not keep it from being run again.
-func (r *Runner) deleter(objects []*apiclient.Object) *guard.Deleter {
+// does not keep it from being run again, and a sequence's claims stay whatever contains them.
+func (r *Runner) deleter(s Sequence, objects []*apiclient.Object) *guard.Deleter {
 	policy := r.policy.For(apiclient.IDs(objects))
 	policy.Unmarked = sets.New(apiclient.IDs(lists.Where(objects, func(object *apiclient.Object) bool { return runs(refs.Of(object)) }))...)
+	for _, ref := range lists.Map(s.Hooks, s.Ref) {
+		if refs.Is(ref, apiclient.PVCs) {
+			policy.Except(apiclient.Named(apiclient.PVCs, ref.Namespace, ref.Name), mayHoldData)
+		}
+	}
 	return &guard.Deleter{Writer: r.writer, Inventory: inventory.New(r.call.View, kubegone.DependentsAll), Policy: policy}
 }
 
@@ -47,23 +54,23 @@ func (r *Runner) removeOne(ctx context.Context, deleter *guard.Deleter, object *
 
 // remove deletes objects, the last one first. An aborted call does so too, and still returns
 // by its deadline. What there is no time to check stays.
-func (r *Runner) remove(ctx context.Context, objects []*apiclient.Object) {
+func (r *Runner) remove(ctx context.Context, s Sequence, objects []*apiclient.Object) {
 	removing, cancel := context.WithDeadline(context.WithoutCancel(ctx), r.call.Deadline)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() {
-		apiclient.Sleep(removing, removalTime)
+		apiclient.Sleep(removing, removalTime+2*r.searchTime)
 		cancel()
 	})()
-	deleter := r.deleter(objects)
+	deleter := r.deleter(s, objects)
 	deleter.Inventory.Read(removing, inventory.Query{Others: objects}) // as they are now, if the call has waited
 	for _, object := range lists.Where(objects, holdsData) {
-		deleter.Policy.Except(object, "may hold what a Job has saved")
+		deleter.Policy.Except(object, mayHoldData)
 	}
 	for _, object := range slices.Backward(objects) {
 		ref := refs.Of(object)
 		stays := kubegone.Finding{
 			Check: "cleanup", Severity: kubegone.SeverityWarning, Reason: kubegone.ReasonLeftBehind, Object: ref,
-			Message: "stays, since it may hold what a Job has saved", Remedy: remedy.Delete("Delete it once that is no longer needed.", ref, "It is gone for good, with all that it holds."),
+			Message: "stays, since it " + mayHoldData, Remedy: remedy.Delete("Delete it once that is no longer needed.", ref, "It is gone for good, with all that it holds."),
 		}
 		if !holdsData(object) {
 			err := r.removeOne(removing, deleter, object)
@@ -97,7 +104,7 @@ func (r *Runner) failedLeftovers(ctx context.Context, s Sequence) (leftovers []*
 
 // RemoveFailed removes what is left of a sequence that failed, and is now passed over.
 func (r *Runner) RemoveFailed(ctx context.Context, s Sequence) {
-	r.remove(ctx, r.failedLeftovers(ctx, s))
+	r.remove(ctx, s, r.failedLeftovers(ctx, s))
 }
 
 // PlanRemoveFailed gives a row to all that [Runner.RemoveFailed] would destroy.

@@ -16,14 +16,16 @@ import (
 	"github.com/kubegone/kubegone/internal/waiter"
 )
 
-// removalTime is the most time that is kept back for removing what a sequence has created.
+// removalTime is what it takes to remove what a sequence has created, beside the search.
 const removalTime = 3 * time.Second
 
 // Runner runs the sequences of one call. It is not safe for concurrent use.
 type Runner struct {
-	call   *operation.Call
-	writer *apiclient.Writer
-	policy *guard.Policy
+	// searchTime is how long the call took to find what its targets take along.
+	searchTime time.Duration
+	call       *operation.Call
+	writer     *apiclient.Writer
+	policy     *guard.Policy
 	// run and a count of the objects created so far make the mark that each of them gets.
 	run     string
 	created int
@@ -31,10 +33,13 @@ type Runner struct {
 
 // NewRunner returns a runner that replaces and removes only what a policy lets it.
 func NewRunner(c *operation.Call, writer *apiclient.Writer, policy *guard.Policy) *Runner {
-	return &Runner{call: c, writer: writer, policy: policy, run: utilrand.String(16)}
+	return &Runner{searchTime: c.Limit - time.Until(c.Deadline), call: c, writer: writer, policy: policy, run: utilrand.String(16)}
 }
 
-func (r *Runner) reserve() time.Duration { return min(removalTime, r.call.Limit/10) }
+// reserve is the time that is kept back for removing what a sequence has created, which takes another search.
+func (r *Runner) reserve() time.Duration {
+	return min(min(removalTime, r.call.Limit/10)+2*r.searchTime, r.call.Limit/3)
+}
 
 // OutOfTime reports whether nothing is left but the time that was kept back.
 func (r *Runner) OutOfTime() bool { return r.created > 0 && time.Until(r.call.Deadline) <= r.reserve() }
@@ -64,7 +69,7 @@ func (r *Runner) Run(ctx context.Context, s Sequence) (completed bool) {
 	}
 	// Anything may have been marked or filled while the Jobs ran, and may go with their objects.
 	r.call.View.Waited()
-	r.remove(ctx, lists.Map(spent, placed.object))
+	r.remove(ctx, s, lists.Map(spent, placed.object))
 	r.call.View.Waited()
 	return completed
 }

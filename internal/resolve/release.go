@@ -89,8 +89,7 @@ func (s *Selection) addRelease(ctx context.Context, c *operation.Call, target ku
 func readRecords(ctx context.Context, c *operation.Call, id helm.ID) (records []*apiclient.Object, revisions []*helm.Revision, err error) {
 	records, err = findRecords(ctx, c, id)
 	for i, record := range slices.Backward(records) {
-		status := helm.StatusOf(&record.ObjectMeta)
-		if i < len(records)-1 && slices.Contains([]helm.Status{helm.Superseded, helm.Uninstalled}, status) {
+		if i < len(records)-1 && isOver(record, records[len(records)-1]) {
 			continue
 		}
 		revision, err := inventory.ReadRevision(ctx, c.Reader, record)
@@ -103,6 +102,14 @@ func readRecords(ctx context.Context, c *operation.Call, id helm.ID) (records []
 		revisions = append(revisions, revision)
 	}
 	return records, revisions, err
+}
+
+// isOver reports whether an older revision has no objects of its own any more. A rollback supersedes
+// the revision that is running even if it then fails.
+func isOver(record, latest *apiclient.Object) bool {
+	status := helm.StatusOf(&record.ObjectMeta)
+	isReplaced := status == helm.Superseded && helm.StatusOf(&latest.ObjectMeta) != helm.Failed
+	return isReplaced || status == helm.Uninstalled
 }
 
 // findRecords returns a release's records, oldest first. Helm uses Secrets unless it

@@ -19,6 +19,7 @@ import (
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/text"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // This file deals with releases whose records and live objects disagree.
@@ -37,11 +38,7 @@ func (s *Selection) addUnrecorded(ctx context.Context, c *operation.Call, whole 
 			whole.Err = failed.Err
 		}
 	}
-	// An uninstall leaves what is marked, and a controller copies annotations to what it owns.
-	left := lists.Where(listing.Objects, func(object *apiclient.Object) bool {
-		mayBeCopy := len(object.OwnerReferences) > 0 || object.Is(apiclient.ReplicaSets, apiclient.ControllerRevisions)
-		return helm.OwnerOf(&object.ObjectMeta) == id && !mayBeCopy && view.Catalog().KeepMarker(object).Key == ""
-	})
+	left := NamingRelease(view.Catalog(), listing.Objects, id)
 	if len(left) == 0 || whole.Err != nil {
 		s.Matches = append(s.Matches, whole)
 		return nil
@@ -54,6 +51,15 @@ func (s *Selection) addUnrecorded(ctx context.Context, c *operation.Call, whole 
 		}
 	}
 	return nil
+}
+
+// NamingRelease returns the objects which say that they belong to a release. An uninstall leaves what
+// is marked, and a controller copies annotations to what it owns, so those are left out.
+func NamingRelease(catalog *wellknown.Catalog, objects []*apiclient.Object, id helm.ID) []*apiclient.Object {
+	return lists.Where(objects, func(object *apiclient.Object) bool {
+		mayBeCopy := len(object.OwnerReferences) > 0 || object.Is(apiclient.ReplicaSets, apiclient.ControllerRevisions)
+		return helm.OwnerOf(&object.ObjectMeta) == id && !mayBeCopy && catalog.KeepMarker(object).Key == ""
+	})
 }
 
 // recordsElsewhere returns the records that a release has in another namespace than its own,
