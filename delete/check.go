@@ -8,6 +8,7 @@ import (
 	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/jobs"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
@@ -26,6 +27,9 @@ func (d *deletion) preflight(ctx context.Context) error {
 	if ctx.Err() != nil && d.op.Unverified() {
 		d.halted = true // checks that have no time would only hide what took it
 		return nil
+	}
+	for _, u := range d.set.Uninstalls() {
+		ofJobs = append(ofJobs, d.lostClaims(hooksOf(u, u.PreDelete), remedy.NoHooks)...)
 	}
 	d.predictions = d.set.BeforeHooks(d.check(ctx, d.opts.Checks))
 	d.learned.Denials = d.set.LapsingDenials(ctx)
@@ -118,8 +122,12 @@ func (d *deletion) checkCleanup(ctx context.Context) ([]kubegone.Finding, error)
 		return findings[i : i+1], nil
 	}
 	d.cleanup = cleanup
-	for _, hook := range cleanup.Hooks {
-		claim := cleanup.Ref(hook)
+	return append(findings, d.lostClaims(cleanup, remedy.Option{})...), err
+}
+
+// lostClaims refuses the claims that come with some Jobs, and would go with the targets.
+func (d *deletion) lostClaims(s jobs.Sequence, wayPast remedy.Option) (findings []kubegone.Finding) {
+	for _, claim := range lists.Map(s.Hooks, s.Ref) {
 		takesIt := func(item *affected.Item) bool {
 			isIt := item.Is(apiclient.PVCs) && item.Namespace == claim.Namespace && item.Name == claim.Name
 			isItsNamespace := item.IsNamespace() && item.Name == claim.Namespace
@@ -128,10 +136,10 @@ func (d *deletion) checkCleanup(ctx context.Context) ([]kubegone.Finding, error)
 		if refs.Is(claim, apiclient.PVCs) && slices.ContainsFunc(d.set.Items(), takesIt) {
 			findings = append(findings, kubegone.Finding{
 				Check: "cleanup", Severity: kubegone.SeverityBlocking, Reason: kubegone.ReasonDataLoss, Object: claim,
-				Message: "comes with the cleanup Job, and would go with the targets, along with what the Job saves there",
-				Remedy:  kubegone.Remedy{Text: "Put the Job and its claim in a namespace that stays."},
+				Message: "comes with a Job that runs first, and would go with the targets, along with what the Job saves there",
+				Remedy:  wayPast.With(remedy.Look("Put the Job and its claim in a namespace that stays, or except this one.", "kubectl", "get", "pvc", "-n", claim.Namespace)),
 			})
 		}
 	}
-	return findings, err
+	return findings
 }

@@ -354,15 +354,17 @@ func TestTheVolumeOfAClaimThatIsLeftOutStays(t *testing.T) {
 	untouched(t, env, "pv/$NS", "pvc/data-db-0")
 }
 
-func TestAnExceptionForTheWrongNamespaceIsBadInput(t *testing.T) {
+func TestAnExceptionForTheWrongNamespaceProtectsItsNamesake(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(stream(configMap("ledger"), configMap("settings")))
 	except := kubegone.Filter{Except: listed(t, env, configMap("settings"), configMap("ledger", "namespace: default"))}
+	tenant := env.Account("tenant", kubetest.Allow("get,list,watch,delete", "configmaps"))
 
-	result, err := runOn(t, env, delete.Options{}, filtered(except, listed(t, env, configMap("settings"), configMap("ledger"))...))
-
-	expect.Status(t, result, err, kubegone.StatusInvalid)
-	untouched(t, env, "configmap/ledger")
+	for _, config := range []*rest.Config{env.Config(), tenant} {
+		result, err := delete.Objects(t.Context(), expect.Client(t, config), filtered(except, listed(t, env, configMap("ledger"))...), delete.Options{Timeout: ample})
+		expect.Status(t, result, err, kubegone.StatusDone)
+		expect.Outcomes(t, result, outcomes{"configmap/ledger": kubegone.OutcomeKept})
+	}
 }
 
 func TestAListsMarkerHoldsForItsItems(t *testing.T) {

@@ -88,8 +88,8 @@ func (d *deletion) lock(ctx context.Context, u *affected.Uninstall) bool {
 		}
 		write := apiclient.At(record)
 		write.Manager = wellknown.FieldManager
-		_, err = d.writer.Patch(ctx, write, types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"uid":%q,"labels":{"status":%q},"annotations":{%q:"%t"}},%q:{%q:%q}}`,
-			record.UID, helm.Uninstalling, wellknown.ObjectsAnnotatedAnnotation, u.Annotates, field, helm.DataKey, data))
+		_, err = d.writer.Patch(ctx, write, types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"uid":%q,"labels":{"status":%q},"annotations":{%q:"%t",%q:%q}},%q:{%q:%q}}`,
+			record.UID, helm.Uninstalling, wellknown.ObjectsAnnotatedAnnotation, u.Annotates, wellknown.EarlierStatusAnnotation, u.Revision.Status, field, helm.DataKey, data))
 	}
 	switch kind := apiclient.KindOf(err); {
 	case err == nil:

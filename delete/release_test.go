@@ -271,6 +271,10 @@ func TestWhatAFailedRollbackLeftRunningGoesAndWhatNoRecordHasIsNamed(t *testing.
 		t.Fatal(output)
 	}
 	env.Apply(configMap("forgotten", "annotations: {meta.helm.sh/release-name: cart, meta.helm.sh/release-namespace: $NS}"))
+	// The first run gets no further than the lock, which replaces the status that tells of the failure.
+	ctx, kill := context.WithCancel(t.Context())
+	defer kill()
+	_, _ = delete.Objects(ctx, expect.Client(t, env.Config()), cart(env), delete.Options{Progress: once(kubegone.EventStage, kill)})
 
 	result, err := runOn(t, env, delete.Options{}, cart(env))
 
@@ -290,6 +294,35 @@ func TestAHooksNamespaceStaysForItsClaim(t *testing.T) {
 
 	expect.Status(t, result, err, kubegone.StatusDone)
 	untouched(t, env, "namespace/$NS-backup", "$NS-backup/pvc/backup")
+}
+
+func TestAReleaseIsRefusedIfItsNamespaceWouldTakeAHooksClaim(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(namespace("$NS-app"),
+		"{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: backup, namespace: $NS-app, "+hook("pre-delete", 0, "")+
+			" }, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi} } } }"))
+
+	result, err := runOn(t, env, delete.Options{}, cart(env))
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	expect.Findings(t, result.Findings, "Blocking DataLoss persistentvolumeclaim/backup")
+}
+
+func TestAFailedUpgradeLeavesWhatOnlyASupersededRevisionHad(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(configMap("settings"), configMap("ledger")))
+	env.Patch("configmap/ledger", "{metadata: {annotations: {helm.sh/resource-policy: keep}}}")
+	env.Helm("upgrade", "cart", env.Chart(configMap("settings")))
+	env.Patch("configmap/ledger", "{metadata: {annotations: {helm.sh/resource-policy: null}}}")
+	output, err := env.TryHelm("upgrade", "cart", env.Chart(configMap("settings"), "{apiVersion: v1, kind: ConfigMap, metadata: {name: INVALID, "+hook("pre-upgrade", 0, "")+"}}"))
+	if err == nil {
+		t.Fatal(output)
+	}
+
+	result, err := runOn(t, env, delete.Options{}, cart(env))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "configmap/ledger")
 }
 
 func TestKeepGoingRunsNoHookOfAReleaseThatWaitsForARefusedObject(t *testing.T) {

@@ -40,13 +40,16 @@ func (i interruption) Error() string { return "stopped by a signal (" + i.signal
 // exitCode is the shell's convention: 130 for SIGINT, 143 for SIGTERM.
 func (i interruption) exitCode() int { return 128 + int(i.signal) }
 
-// untilSignal returns a context that SIGINT or SIGTERM cancels, with an
+// untilSignal returns a context that SIGINT, SIGTERM or SIGHUP cancels, with an
 // interruption as its cause. A second SIGINT ends the process at once. A second
 // SIGTERM does not, since CI systems send one to a process and to its group.
 func untilSignal() context.Context {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
 	go func() {
 		received, _ := (<-signals).(syscall.Signal)
 		cancel(interruption{received})

@@ -4,6 +4,7 @@ package main_test
 
 import (
 	"os"
+	"os/signal"
 	"strings"
 	"syscall"
 	"testing"
@@ -21,11 +22,13 @@ func (s *shell) stalled(flags string) *process {
 }
 
 func TestASignalStillGetsTheReport(t *testing.T) {
-	for signal, code := range map[syscall.Signal]int{syscall.SIGINT: 130, syscall.SIGTERM: 143} {
-		t.Run(signal.String(), func(t *testing.T) {
+	// Under nohup, the command would inherit the ignoring of SIGHUP.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	for sent, code := range map[syscall.Signal]int{syscall.SIGHUP: 129, syscall.SIGINT: 130, syscall.SIGTERM: 143} {
+		t.Run(sent.String(), func(t *testing.T) {
 			s := online(t)
 			p := s.stalled("-o json --junit junit.xml")
-			s.check(p.Process.Signal(signal))
+			s.check(p.Process.Signal(sent))
 			if result := p.exits(code).result(); result.Status != kubegone.StatusStillPresent || len(result.RootCauses()) == 0 {
 				t.Errorf("got %s: %s", result.Status, result.Error)
 			}

@@ -3,7 +3,6 @@ package resolve
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/kubegone/kubegone"
@@ -51,12 +50,13 @@ func (s *Selection) addExceptions(ctx context.Context, c *operation.Call) error 
 		case e.Object != nil:
 			objects = append(objects, e.Object)
 		case e.Err == nil, unreadable:
-			if namesake := misplaced(e, byName[e.Ref.Name]); namesake != nil && !unreadable {
-				return invalid(e.Target, fmt.Errorf("it is excepted in namespace %s, where it does not exist, and would be deleted from namespace %s; correct its namespace", e.Ref.Namespace, namesake.Namespace))
-			}
 			// One that names no namespace, and was not seen in the default one, may mean any.
 			resource := cmp.Or(e.Resource, &apiclient.Resource{Group: e.Ref.Group, Kind: e.Ref.Kind, Namespaced: true})
 			s.Exceptions = append(s.Exceptions, Exception{apiclient.Named(resource, e.Target.Namespace, e.Ref.Name), "is excepted", true})
+			// One that names another may come from a manifest that was rendered for the wrong namespace.
+			if e.Target.Namespace != "" && e.Target.DefaultNamespace != "" {
+				s.Exceptions = append(s.Exceptions, Exception{apiclient.Named(resource, e.Target.DefaultNamespace, e.Ref.Name), "is excepted by its name", true})
+			}
 			objects = append(objects, lists.Where(byName[e.Ref.Name], func(namesake *apiclient.Object) bool {
 				return e.Target.Namespace == "" && e.Resource != nil && namesake.Is(e.Resource)
 			})...)
@@ -71,18 +71,6 @@ func (s *Selection) addExceptions(ctx context.Context, c *operation.Call) error 
 	}
 	for _, object := range objects {
 		s.Exceptions = append(s.Exceptions, Exception{Object: object, Why: "is excepted"})
-	}
-	return nil
-}
-
-// misplaced returns the target that an absent exception probably means, if its manifest was made for
-// another namespace than the one that was given.
-func misplaced(exception Match, namesakes []*apiclient.Object) *apiclient.Object {
-	for _, namesake := range namesakes {
-		isElsewhere := exception.Target.Namespace != "" && namesake.Namespace == exception.Target.DefaultNamespace && namesake.Namespace != exception.Ref.Namespace
-		if isElsewhere && exception.Resource != nil && namesake.Is(exception.Resource) {
-			return namesake
-		}
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -89,7 +90,7 @@ func (s *Selection) addRelease(ctx context.Context, c *operation.Call, target ku
 func readRecords(ctx context.Context, c *operation.Call, id helm.ID) (records []*apiclient.Object, revisions []*helm.Revision, err error) {
 	records, err = findRecords(ctx, c, id)
 	for i, record := range slices.Backward(records) {
-		if i < len(records)-1 && isOver(record, records[len(records)-1]) {
+		if i < len(records)-1 && isOver(records, i) {
 			continue
 		}
 		revision, err := inventory.ReadRevision(ctx, c.Reader, record)
@@ -105,11 +106,17 @@ func readRecords(ctx context.Context, c *operation.Call, id helm.ID) (records []
 }
 
 // isOver reports whether an older revision has no objects of its own any more. A rollback supersedes
-// the revision that is running even if it then fails.
-func isOver(record, latest *apiclient.Object) bool {
-	status := helm.StatusOf(&record.ObjectMeta)
-	isReplaced := status == helm.Superseded && helm.StatusOf(&latest.ObjectMeta) != helm.Failed
-	return isReplaced || status == helm.Uninstalled
+// the revision that is running even if it then fails, which leaves none that is deployed.
+func isOver(records []*apiclient.Object, i int) bool {
+	statuses := lists.Map(records[i:], func(record *apiclient.Object) helm.Status { return helm.StatusOf(&record.ObjectMeta) })
+	if statuses[0] != helm.Superseded {
+		return statuses[0] == helm.Uninstalled
+	}
+	later, last := statuses[1:], len(statuses)-2
+	if later[last] == helm.Uninstalling {
+		later[last] = cmp.Or(helm.Status(records[len(records)-1].Annotations[wellknown.EarlierStatusAnnotation]), helm.Deployed)
+	}
+	return sets.New(later...).HasAny(helm.Deployed, helm.Superseded, helm.Uninstalled)
 }
 
 // findRecords returns a release's records, oldest first. Helm uses Secrets unless it

@@ -31,6 +31,8 @@ const (
 	// ObjectsAnnotatedAnnotation is set on that record when an uninstall begins. It says whether
 	// the release's objects name it, since those that show this may have gone by the next run.
 	ObjectsAnnotatedAnnotation = "kubegone/objects-annotated"
+	// EarlierStatusAnnotation holds, on a Helm record, the status that it had before its uninstall began.
+	EarlierStatusAnnotation = "kubegone/earlier-status"
 	// CleanupPrefix begins the annotations that hold a CleanupRecord, one for each
 	// finalizer. The rest of the key is not interpreted.
 	CleanupPrefix = "cleanup.kubegone/"
