@@ -32,14 +32,12 @@ func Above(ctx context.Context, view *cache.View, object *apiclient.Object) *gra
 }
 
 func (inv *Inventory) readContainers(ctx context.Context, object *apiclient.Object) {
-	if object.Namespace != "" {
-		_, err := inv.readAbove(ctx, object, apiclient.Named(apiclient.Namespaces, "", object.Namespace))
-		if cache.Absent(err) {
-			inv.addGone(apiclient.Named(apiclient.Namespaces, "", object.Namespace))
-		}
+	namespace := apiclient.Named(apiclient.Namespaces, "", object.Namespace)
+	if object.Namespace != "" && inv.readAbove(ctx, object, namespace) {
+		inv.addGone(namespace)
 	}
 	if object.Resource.Custom() {
-		_, _ = inv.readAbove(ctx, object, apiclient.Named(apiclient.CRDs, "", object.Resource.String())) // an aggregated kind has none
+		inv.readAbove(ctx, object, apiclient.Named(apiclient.CRDs, "", object.Resource.String())) // an aggregated kind has none
 	}
 }
 
@@ -53,16 +51,15 @@ func (inv *Inventory) readReclaimingClaim(ctx context.Context, object *apiclient
 		return
 	}
 	claim := claimOf(*volume)
-	found, err := inv.readAbove(ctx, object, claim)
-	isReplaced := err == nil && found.ID != claim.ID
-	if cache.Absent(err) || isReplaced {
+	inv.readAbove(ctx, object, claim)
+	if inv.hasLostClaim(ctx, *volume) {
 		inv.addGone(claim)
 	}
 	inv.addEdge(graph.Edge{From: claim.ID, To: object.ID, Type: graph.Reclaims})
 }
 
-// readAbove adds the object that has the name of another's parent.
-func (inv *Inventory) readAbove(ctx context.Context, child, parent *apiclient.Object) (*apiclient.Object, error) {
+// readAbove adds the object that has the name of another's parent, and reports whether there is none.
+func (inv *Inventory) readAbove(ctx context.Context, child, parent *apiclient.Object) (absent bool) {
 	found, err := inv.view.Metadata(ctx, parent.Resource, parent.Namespace, parent.Name)
 	switch {
 	case err == nil:
@@ -70,5 +67,5 @@ func (inv *Inventory) readAbove(ctx context.Context, child, parent *apiclient.Ob
 	case apiclient.Inconclusive(err):
 		inv.addGaps(graph.Gap{Of: child.ID, Resource: parent.Resource, Err: err})
 	}
-	return found, err
+	return cache.Absent(err)
 }
