@@ -51,22 +51,31 @@ func (d *deletion) withdrawDisproved() {
 	})
 }
 
-// staysGone reports whether no object has taken the name of a target that has gone, where that
+// staysGone reports whether no object has taken the name of a target that has gone or was absent, where that
 // is a failure: in a strict call, and for a manifest or release unless a controller owns it.
 func (d *deletion) staysGone(ctx context.Context, matches []resolve.Match) bool {
+	matches = lists.Where(matches, func(match resolve.Match) bool { return match.Target.FromManifest || d.opts.Strict })
 	var gone []*affected.Item
-	for _, match := range matches {
+	for _, match := range lists.Without(matches, resolve.Match.IsRecord) {
 		item := d.first.Item(refs.ID(match.Ref))
-		mustStayGone := match.Target.FromManifest || d.opts.Strict
-		if item != nil && d.waiter.IsGone(item.ID) && !match.IsRecord() && mustStayGone {
+		if item != nil && d.waiter.IsGone(item.ID) {
 			gone = append(gone, item)
 		}
 	}
+	fails := func(object *apiclient.Object) bool {
+		isExpected := metav1.GetControllerOfNoCopy(object) != nil || object.MadeByKubernetes() || helm.IsHook(&object.ObjectMeta)
+		return d.opts.Strict || !isExpected
+	}
 	staysGone := true
 	for item, successor := range d.successors(ctx, gone) {
-		isExpected := metav1.GetControllerOfNoCopy(successor) != nil || successor.MadeByKubernetes() || helm.IsHook(&successor.ObjectMeta)
-		if d.opts.Strict || !isExpected {
+		if fails(successor) {
 			d.op.Settle(item.ID, kubegone.OutcomeReplaced, diagnose.Recreated(d.op.View.Catalog(), successor))
+			staysGone = false
+		}
+	}
+	for _, match := range d.first.Appeared(ctx, matches) {
+		if fails(match.Object) {
+			d.first.Fail(match, diagnose.Appeared(d.op.View.Catalog(), match.Object))
 			staysGone = false
 		}
 	}
@@ -96,7 +105,8 @@ func (d *deletion) reportLeftBehind(ctx context.Context) {
 	}
 	for u := range d.finished {
 		// No record may have these: their revision has been forgotten, or their names were generated.
-		named = append(named, resolve.NamingRelease(d.op.View.Catalog(), d.op.View.ListAll(searching, u.Namespace).Objects, u.ID)...)
+		unrecorded, _ := resolve.NamingRelease(searching, d.op.View, u.ID)
+		named = append(named, unrecorded...)
 		for _, object := range u.Revision.Unmanaged {
 			if resource := d.op.View.Find(ctx, object.GroupVersionKind().GroupKind()); resource != nil && object.GetName() != "" {
 				named = append(named, apiclient.Named(resource, u.TargetOf(object).Namespace, object.GetName()))

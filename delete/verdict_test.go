@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -180,6 +179,58 @@ func TestAReleaseIsNotAbsentWhileLiveObjectsNameIt(t *testing.T) {
 	untouched(t, env, "configmap/settings")
 }
 
+func TestWhatHelmLeftOfAnUninstalledReleaseCounts(t *testing.T) {
+	const lost = "ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: db, uid: 0b5e3c1a-0000-4000-8000-000000000000}]"
+	const role = "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: $NS, annotations: {meta.helm.sh/release-name: cart, meta.helm.sh/release-namespace: $NS}}}"
+	for name, c := range map[string]struct {
+		left string
+		want kubegone.Status
+	}{
+		"a dependent with its label":   {configMap("db-0", held, lost, "labels: {app.kubernetes.io/instance: cart}"), kubegone.StatusStillPresent},
+		"another release's dependent":  {configMap("db-0", held, lost, "labels: {app.kubernetes.io/instance: other}"), kubegone.StatusDone},
+		"a live cluster-scoped object": {role, kubegone.StatusRefused},
+	} {
+		t.Run(name, func(t *testing.T) {
+			env := kubetest.New(t)
+			env.Apply(c.left)
+
+			ctx, stop := context.WithCancel(t.Context())
+			defer stop()
+			result, err := delete.Objects(ctx, expect.Client(t, env.Config()), cart(env), delete.Options{Timeout: ample, Progress: once(kubegone.EventBlocked, stop)})
+
+			expect.Status(t, result, err, c.want)
+		})
+	}
+}
+
+func TestAnObjectThatAppearsDuringTheUninstallKeepsTheRecords(t *testing.T) {
+	for name, c := range map[string]struct {
+		annotations string
+		want        kubegone.Status
+	}{
+		"the release's":     {"meta.helm.sh/release-name: cart", kubegone.StatusStillPresent},
+		"a kept one":        {"meta.helm.sh/release-name: cart, helm.sh/resource-policy: keep", kubegone.StatusDone},
+		"another release's": {"meta.helm.sh/release-name: other", kubegone.StatusDone},
+	} {
+		t.Run(name, func(t *testing.T) {
+			env := kubetest.New(t)
+			env.Helm("install", "cart", env.Chart(configMap("settings"), configMap("late")))
+			env.Delete("configmap/late")
+			create := once(kubegone.EventStage, func() {
+				env.ApplyAs("helm", configMap("late", "annotations: {meta.helm.sh/release-namespace: $NS, "+c.annotations+"}"))
+			})
+
+			result, err := runOn(t, env, delete.Options{Progress: create}, cart(env))
+
+			expect.Status(t, result, err, c.want)
+			untouched(t, env, "configmap/late")
+			if got, want := env.Exists(firstRecord), c.want != kubegone.StatusDone; got != want {
+				t.Errorf("the record exists: %t, want %t", got, want)
+			}
+		})
+	}
+}
+
 func TestAReleaseThatGetsANewRevisionMeanwhileFailsTheCall(t *testing.T) {
 	env := kubetest.New(t)
 	env.Helm("install", "cart", env.Chart(configMap("settings")))
@@ -206,30 +257,6 @@ func TestAnOldSuccessOfAHookDoesNotCount(t *testing.T) {
 		if slices.ContainsFunc(result.Objects, func(row kubegone.Row) bool { return row.Role == kubegone.RoleJob }) != runs {
 			t.Errorf("%s after the hook's success, the plan is:\n%s", age, expect.Text(result))
 		}
-	}
-}
-
-func TestAVolumeThatIsToBeReclaimedIsAwaitedByEveryRun(t *testing.T) {
-	env := kubetest.New(t)
-	env.Apply(stream(claim("data"), `{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: disk.example.com}},
-  spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a}, claimRef: {namespace: $NS, name: data}}}`))
-	inPhase := func(phase string) func() bool {
-		return func() bool { return env.Get("pv/$NS").Object["status"].(map[string]any)["phase"] == phase }
-	}
-	env.Await("the claim to be bound", inPhase("Bound"))
-	env.Await("the claim to know", func() bool { return env.Get("pvc/data").GetAnnotations()["pv.kubernetes.io/bind-completed"] != "" })
-
-	all := []kubegone.Target{{Type: "pvc", Namespace: env.Namespace, All: true}}
-	for _, set := range [][]kubegone.Target{targets(t, env, "pvc/data"), targets(t, env, "pvc/data"), all} {
-		ctx, cancel := context.WithCancel(t.Context())
-		result, err := delete.Objects(ctx, expect.Client(t, env.Config()), set, delete.Options{Progress: once(kubegone.EventBlocked, cancel)})
-		expect.Status(t, result, err, kubegone.StatusStillPresent)
-		expect.Outcomes(t, result, outcomes{"persistentvolume/*": kubegone.OutcomeStillPresent})
-		if strings.Contains(expect.Text(result), "It is gone.") {
-			t.Errorf("the data is said to be lost while its volume remains:\n%s", expect.Text(result))
-		}
-		env.Await("the volume to be released", inPhase("Released"))
-		cancel()
 	}
 }
 

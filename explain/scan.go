@@ -193,7 +193,7 @@ func (s *scan) keep(object *apiclient.Object) bool {
 	}
 	hints := controller.Hints(s.View.Catalog(), object)
 	if len(hints) > 0 {
-		key := sampleKey{strings.Join(object.Finalizers, " "), hints[0], object.Annotations[diagnose.ProvisionedBy]}
+		key := sampleKey{strings.Join(object.Finalizers, " "), hints[0], object.Annotations[links.ProvisionedBy]}
 		s.samples[key] = cmp.Or(s.samples[key], &sample{Object: object})
 		s.samples[key].count++
 	}

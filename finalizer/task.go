@@ -115,6 +115,8 @@ func listedErrors(err error) []error {
 		switch list := err.(type) { //nolint:errorlint // the loop unwraps
 		case interface{ Errors() []error }:
 			return list.Errors()
+		case interface{ WrappedErrors() []error }:
+			return list.WrappedErrors()
 		case interface{ Unwrap() []error }:
 			return list.Unwrap()
 		}

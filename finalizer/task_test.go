@@ -23,6 +23,7 @@ func TestWhatATasksErrorMeans(t *testing.T) {
 		"a failure in a list":     {fmt.Errorf("deleting: %w", errors.Join(notFound, broken)), StateFailed},
 		"a list in a sentence":    {fmt.Errorf("%w: %w", errors.New("deleting"), errors.Join(notFound, broken)), StateFailed},
 		"a failure in aggregate":  {utilerrors.NewAggregate([]error{ErrGone, broken}), StateFailed},
+		"a failure in a chain":    {chainedErrors{ErrGone, broken}, StateFailed},
 		"a wait in a list":        {errors.Join(notFound, ErrNotYet), StateWaiting},
 		"a failure beside a wait": {errors.Join(ErrNotYet, broken), StateFailed},
 		"a permanent not-found":   {Permanent(notFound), StatePermanent},
@@ -32,3 +33,11 @@ func TestWhatATasksErrorMeans(t *testing.T) {
 		}
 	}
 }
+
+// chainedErrors is a list in the style of libraries older than errors.Join, for which errors.Is
+// holds if it does for any member.
+type chainedErrors []error
+
+func (e chainedErrors) Error() string          { return errors.Join(e...).Error() }
+func (e chainedErrors) Is(target error) bool   { return errors.Is(errors.Join(e...), target) }
+func (e chainedErrors) WrappedErrors() []error { return e }

@@ -27,7 +27,7 @@ func releases(ctx context.Context, set *affected.Set) []kubegone.Finding {
 		// What a pre-delete hook leaves in place is there for the post-delete ones.
 		left := lists.Without(u.PreDelete, func(hook helm.Hook) bool { return hook.DeleteOnSuccess })
 		before, after := hooksCanStart(ctx, set, u, u.PreDelete, nil), hooksCanStart(ctx, set, u, u.PostDelete, left)
-		findings = slices.Concat(findings, before, after, needsWhatGoes(set, u), cameBack(set, u))
+		findings = slices.Concat(findings, before, after, needsWhatGoes(set, u), cameBack(set, u), pending(u))
 	}
 	return findings
 }
@@ -58,6 +58,18 @@ func cameBack(set *affected.Set, u *affected.Uninstall) []kubegone.Finding {
 		b.Remedy = remedy.Delete("Stop whatever puts it back, delete it, and then run this again.", match.Ref, "It is gone for good, although it no longer says that it is the release's.")
 		return blocking(b)
 	})
+}
+
+// pending warns of a Helm that may still be running. Its lock stops only one that has yet to start.
+func pending(u *affected.Uninstall) []kubegone.Finding {
+	if !u.Revision.Status.IsPending() {
+		return nil
+	}
+	return []kubegone.Finding{warning(kubegone.Blocker{
+		Reason: kubegone.ReasonRecreated, Object: u.Ref(),
+		Message: "is " + text.Clip(string(u.Revision.Status)) + "; if Helm is still running, it can create objects after they were deleted",
+		Remedy:  remedy.Look("Stop whatever deploys it first.", "helm", "history", u.Name, "-n", u.Latest().Namespace),
+	})}
 }
 
 func hooksCanStart(ctx context.Context, set *affected.Set, u *affected.Uninstall, hooks, earlier []helm.Hook) []kubegone.Finding {

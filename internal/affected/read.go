@@ -205,3 +205,21 @@ func (s *Set) reportLostKept(before *Set) {
 		}
 	}
 }
+
+// Appeared returns the matches that named no object when the set was read, and now name one that
+// another call would delete.
+func (s *Set) Appeared(ctx context.Context, matches []resolve.Match) []resolve.Match {
+	if len(s.items) == 0 {
+		return nil // nothing has taken any time
+	}
+	return lists.Without(resolve.Appeared(ctx, s.call, matches), func(match resolve.Match) bool {
+		return match.Target.KeepMarker != "" || s.policy.Protects(match.Object)
+	})
+}
+
+// Fail gives a match's object a row that fails the call.
+func (s *Set) Fail(match resolve.Match, blocker kubegone.Blocker) {
+	row := rowOf(match, kubegone.OutcomeStillPresent)
+	row.Blockers = []kubegone.Blocker{blocker}
+	s.call.Add(row)
+}

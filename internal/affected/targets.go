@@ -181,6 +181,7 @@ func (s *Set) addMissing(ctx context.Context, match resolve.Match) {
 			row.Outcome, s.forbidden = kubegone.OutcomeRefused, append(s.forbidden, refusal)
 		}
 	case match.Target.HelmRelease != "" && match.Release == nil:
+		s.addStandIn(match)
 		// It may have contained its own namespace, and lost its records with that.
 		_, err := s.View().Metadata(ctx, apiclient.Namespaces, "", match.Ref.Namespace)
 		if cache.Absent(err) {

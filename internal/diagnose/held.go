@@ -77,10 +77,19 @@ func Recreated(catalog *wellknown.Catalog, object *apiclient.Object) kubegone.Bl
 	return PutBack(refs.Of(object), cmp.Or(managerOf(catalog, object), controller.Creator(object)))
 }
 
+// Appeared is the blocker for an object that was not there when its deletion began.
+func Appeared(catalog *wellknown.Catalog, object *apiclient.Object) kubegone.Blocker {
+	b := Recreated(catalog, object)
+	b.Message = "was absent at first, and has been created" + strings.TrimPrefix(b.Message, putBack)
+	return b
+}
+
+const putBack = "was deleted and has been put back"
+
 // PutBack is the blocker for a successor, whose manager may be unknown.
 func PutBack(successor kubegone.Ref, manager string) kubegone.Blocker {
 	b := kubegone.Blocker{
-		Reason: kubegone.ReasonRecreated, Object: successor, Message: "was deleted and has been put back", Outlook: kubegone.OutlookNeedsAction,
+		Reason: kubegone.ReasonRecreated, Object: successor, Message: putBack, Outlook: kubegone.OutlookNeedsAction,
 		Remedy: remedy.Describe("Delete or suspend whatever manages it, then run this again.", successor),
 	}
 	if manager != "" {

@@ -57,7 +57,13 @@ func (d *Deleter) Delete(ctx context.Context, batch Batch, done func(Result)) []
 	results := lists.Map(batch.Objects, func(object *apiclient.Object) *Result { return &Result{Of: g.Object(object.ID)} })
 	parallel.Each(cmp.Or(d.Concurrency, parallel.Default), results, func(r *Result) {
 		how, needed := deletionOf(r.Of)
-		if needed && !g.IsGone(r.Of.ID) {
+		needed = needed && !g.IsGone(r.Of.ID)
+		if needed {
+			var isLeft bool
+			isLeft, r.Err = d.Inventory.IsLeftToProvisioner(ctx, r.Of)
+			needed = !isLeft && r.Err == nil
+		}
+		if needed {
 			r.DeleteResult, r.Err = d.Writer.Delete(ctx, r.Of, how) //nolint:forbidigo // this is the one place
 		}
 		done(*r)

@@ -38,6 +38,9 @@ const (
 	Uninstalled  Status = "uninstalled"
 )
 
+// IsPending reports whether Helm is installing, upgrading or rolling back, or was killed while it did.
+func (s Status) IsPending() bool { return strings.HasPrefix(string(s), "pending-") }
+
 // ID identifies a release.
 type ID struct{ Namespace, Name string }
 

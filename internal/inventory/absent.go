@@ -121,9 +121,10 @@ func (s standIns) find(object *apiclient.Object, owner metav1.OwnerReference) *a
 			wasOwner := isOwnersKind && cmp.Or(name, owner.Name) == owner.Name
 			wasWorkload := kind == workloadKind && cmp.Or(name, workload) == workload
 			hasSelector := a.Selector != nil && !a.Selector.Empty()
-			// An operator's workloads go at once, and leave only pods that have the instance's name.
+			// The workloads of an instance or a release go at once, and leave only pods that have its name.
 			isSpecific := name != "" || hasSelector
-			wasInstance := standIn.Resource.Custom() && !isOwnersKind && object.Terminating() && isSpecific
+			isCollected := object.Terminating() || apiclient.BuiltinGroup(ownerKind.Group)
+			wasInstance := standIn.Resource.Custom() && !isOwnersKind && isCollected && isSpecific
 			switch {
 			case !inPlace, !selected:
 			case wasOwner && standIn.UID == "", wasWorkload, wasInstance: // one with a UID is the owner itself

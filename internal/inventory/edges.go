@@ -79,7 +79,7 @@ func (f *found) gap(edgeType graph.EdgeType, of *apiclient.Object, resource *api
 }
 
 // addContents lists the containers that exist. A namespace that never was seen is listed
-// too, since one that was forced away leaves its contents in storage.
+// too, since one that was forced away leaves its contents in storage. After a wait its name may be another's.
 func (inv *Inventory) addContents(ctx context.Context, containers []*apiclient.Object) {
 	for _, container := range containers {
 		if container.IsNamespace() && container.Name != "" {
@@ -87,7 +87,7 @@ func (inv *Inventory) addContents(ctx context.Context, containers []*apiclient.O
 		}
 	}
 	containers = lists.Where(containers, func(container *apiclient.Object) bool {
-		mayHaveBeenForced := container.IsNamespace() && isStandIn(container)
+		mayHaveBeenForced := container.IsNamespace() && isStandIn(container) && inv.view.Waits() == 0
 		return !inv.gone.Has(container.ID) || mayHaveBeenForced
 	})
 	for i, listing := range parallel.Map(containers, func(container *apiclient.Object) (listing cache.Listing) {

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
@@ -15,6 +16,7 @@ import (
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/links"
 	"github.com/kubegone/kubegone/internal/lists"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // volumeOfClaim reads the volume that loses its data when a claim goes.
@@ -97,6 +99,11 @@ func (inv *Inventory) claimOfVolume(ctx context.Context, object *apiclient.Objec
 	return f
 }
 
+// ownClaims are claims, and the kinds whose names show in those of the claims that go with them.
+var ownClaims = []*apiclient.Resource{
+	apiclient.PVCs, apiclient.Pods, apiclient.StatefulSets, apiclient.Deployments, apiclient.ReplicaSets, apiclient.DaemonSets, apiclient.Jobs, apiclient.CronJobs,
+}
+
 // addReleasedVolumes adds the volumes that have yet to follow claims which went before the
 // call, and which one of the objects would have taken along.
 func (inv *Inventory) addReleasedVolumes(ctx context.Context, objects []*apiclient.Object, absent []Absent) {
@@ -105,7 +112,7 @@ func (inv *Inventory) addReleasedVolumes(ctx context.Context, objects []*apiclie
 		isNew := slices.Contains(apiclient.IDs(objects), a.StandIn.ID)
 		// A claim's labels have gone with it.
 		isKnowable := a.Selector == nil || a.Selector.Empty()
-		if isNew && isKnowable && a.StandIn.Is(apiclient.PVCs, apiclient.StatefulSets) {
+		if isNew && isKnowable && a.StandIn.Is(ownClaims...) {
 			takers = append(takers, a.StandIn)
 		}
 	}
@@ -130,13 +137,28 @@ func (inv *Inventory) addReleasedVolumes(ctx context.Context, objects []*apiclie
 	}
 }
 
+// IsLeftToProvisioner reports whether a DELETE would make a volume go without its disk. A
+// provisioner deletes the disk and then the volume, and passes over one that is terminating
+// unless it holds that with a finalizer.
+func (inv *Inventory) IsLeftToProvisioner(ctx context.Context, object *apiclient.Object) (bool, error) {
+	isProvisioned := object.Is(apiclient.PVs) && object.Annotations[links.ProvisionedBy] != ""
+	if !isProvisioned || sets.New(object.Finalizers...).HasAny(wellknown.ProvisionerFinalizer, wellknown.PVControllerFinalizer) {
+		return false, nil
+	}
+	volume, err := cache.Whole[corev1.PersistentVolume](ctx, inv.view, object)
+	if cache.Absent(err) {
+		return false, nil
+	}
+	return err == nil && links.IsDeletedWithClaim(*volume), err
+}
+
 // wouldTake reports whether a namespace or a stand-in may have taken a claim along.
 func wouldTake(taker, claim *apiclient.Object) bool {
 	switch {
 	case taker.IsNamespace():
 		return taker.Name == claim.Namespace
-	case taker.Is(apiclient.StatefulSets):
-		return links.IsClaimOf(claim, taker)
+	case !taker.Is(apiclient.PVCs):
+		return links.MayHaveOwned(taker, claim)
 	}
 	return cmp.Or(taker.Namespace, claim.Namespace) == claim.Namespace && cmp.Or(taker.Name, claim.Name) == claim.Name && cmp.Or(taker.UID, claim.UID) == claim.UID
 }

@@ -1,6 +1,7 @@
 package links
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -67,6 +68,28 @@ func IsClaimOf(claim, set *apiclient.Object) bool {
 	isNamedAfterIt := strings.HasSuffix(ordinal.ReplaceAllString(claim.Name, ""), "-"+set.Name)
 	return claim.Is(apiclient.PVCs) && set.Is(apiclient.StatefulSets) && claim.Namespace == set.Namespace && IsNumbered(claim) && isNamedAfterIt
 }
+
+// MayHaveOwned reports whether a claim is named as those that a workload or its pods own. A pod
+// names its own after itself. A workload without a name is any of its kind.
+func MayHaveOwned(workload, claim *apiclient.Object) bool {
+	if cmp.Or(workload.Namespace, claim.Namespace) != claim.Namespace || !strings.Contains(claim.Name, workload.Name) {
+		return false
+	}
+	const generated = `-[b-df-hj-np-tv-z2-9]{5}` // the random part of a name has no vowels
+	name := cmp.Or(regexp.QuoteMeta(workload.Name), ".+")
+	pattern := name + "(-.+)?" + generated + "-.+"
+	switch {
+	case workload.Is(apiclient.StatefulSets):
+		pattern = ".+-" + name + `-\d+|` + name + `-\d+-.+`
+	case workload.Is(apiclient.Pods) && workload.Name != "":
+		pattern = name + "-.+"
+	}
+	matches, _ := regexp.MatchString("^(?:"+pattern+")$", claim.Name)
+	return matches
+}
+
+// ProvisionedBy is the annotation in which a volume names its provisioner.
+const ProvisionedBy = "pv.kubernetes.io/provisioned-by"
 
 // IsDeletedWithClaim reports whether a volume has or had a claim, without which its disk is deleted.
 func IsDeletedWithClaim(volume corev1.PersistentVolume) bool {

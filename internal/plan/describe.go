@@ -30,6 +30,7 @@ var wording = [...]struct{ clause, stage string }{
 	ServedBy:          {"whose server may need %s", "servers go after what they serve"},
 	Uses:              {"which uses %s", "storage goes after what uses it"},
 	ControlledBy:      {"whose finalizer %s removes", "controllers go after the objects whose finalizers they remove"},
+	ProvisionedBy:     {"whose disk %s may be the one to delete", "provisioners go after their volumes"},
 	MayBeControlledBy: {"whose finalizer %s may be the one to remove", "controllers go after the objects whose finalizers they remove"},
 	RefersTo:          {"which refers to %s", "objects go after those that refer to them"},
 	Manages:           {"which would put %s back", "managed objects go after their managers"},

@@ -71,18 +71,19 @@ const (
 	Uses                         // a pod that mounts a claim, or a claim that is bound to a volume
 	ControlledBy                 // an object whose finalizer Then removes
 	MayBeControlledBy
-	DefinedBy   // an object whose finalizer is removed only while Then exists
-	Governed    // a policy would deny its deletion without Then, its parameter
-	Aggregates  // a ClusterRole that would be put back when Then, which feeds it, goes
-	RunsAs      // a pod that has its identity or its permissions from Then
-	RunsBeside  // a pod that may need Then, an agent on its node
-	Declared    // an annotation puts it first
-	RefersTo    // an object with a finalizer, whose cleanup may need Then
-	Manages     // it would put Then back
-	KeepsInUse  // it refers to Then, whose finalizer may wait for that to end
-	Precedes    // it has a finalizer, and is more likely to need Then than the reverse
-	MayNeed     // it has a finalizer, and Then is where its cleanup may look
-	NeedsCaller // the caller needs Then to delete it and see it go
+	ProvisionedBy // a volume, or its claim, whose disk Then may have to delete
+	DefinedBy     // an object whose finalizer is removed only while Then exists
+	Governed      // a policy would deny its deletion without Then, its parameter
+	Aggregates    // a ClusterRole that would be put back when Then, which feeds it, goes
+	RunsAs        // a pod that has its identity or its permissions from Then
+	RunsBeside    // a pod that may need Then, an agent on its node
+	Declared      // an annotation puts it first
+	RefersTo      // an object with a finalizer, whose cleanup may need Then
+	Manages       // it would put Then back
+	KeepsInUse    // it refers to Then, whose finalizer may wait for that to end
+	Precedes      // it has a finalizer, and is more likely to need Then than the reverse
+	MayNeed       // it has a finalizer, and Then is where its cleanup may look
+	NeedsCaller   // the caller needs Then to delete it and see it go
 )
 
 // Facts are what is known about a set.

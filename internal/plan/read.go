@@ -178,9 +178,15 @@ func (r *reader) needsOthers() bool {
 	})
 }
 
-// isOneDelete reports whether there is only one DELETE to send, which has no order.
+// isOneDelete reports whether there is at most one DELETE to send, and so no order. What is left
+// of a target that has gone may still need the one that has not.
 func (r *reader) isOneDelete() bool {
-	return len(r.Targets()) <= 1 && lists.None(r.items, (*affected.Item).IsContainer)
+	targets := r.Targets()
+	isOfTheTarget := func(item *affected.Item) bool { return item.IsTarget() || item.Parent == targets[0].Ref() }
+	if len(targets) > 1 || slices.ContainsFunc(r.items, (*affected.Item).IsContainer) {
+		return false
+	}
+	return len(targets) == 0 || lists.All(r.items, isOfTheTarget)
 }
 
 func namespaceOf(object *apiclient.Object) string {

@@ -30,16 +30,29 @@ func (r *reader) readVolumes(ctx context.Context) {
 			if len(claims) == 1 {
 				r.edit(volume.ID, func(n *Node) { n.Namespace = claims[0].Namespace })
 			}
-			return
 		}
-		for _, finalizer := range controller.Foreign(r.view.Catalog(), volume.Object) {
-			if hasWorkloads && !r.isOneDelete() {
-				finder := r.Explainer().Finder()
-				provisioners := finder.Find(ctx, finder.HintOf(ctx, volume.Object, finalizer)).Found
-				r.link(ControlledBy, append(affected.IDs(claims), volume.ID), lists.Map(provisioners, func(w *controller.Workload) apiclient.ID { return w.ID })...)
-			}
+		if hasWorkloads && !r.isOneDelete() {
+			r.link(ProvisionedBy, append(affected.IDs(claims), volume.ID), r.provisionersOf(ctx, volume)...)
 		}
 	})
+}
+
+// provisionersOf returns the workloads that remove a volume's finalizers. Many provisioners add none,
+// and all that shows them is that they may delete volumes.
+func (r *reader) provisionersOf(ctx context.Context, volume *affected.Item) (ids []apiclient.ID) {
+	finder := r.Explainer().Finder()
+	for _, finalizer := range controller.Foreign(r.view.Catalog(), volume.Object) {
+		for _, w := range finder.Find(ctx, finder.HintOf(ctx, volume.Object, finalizer)).Found {
+			ids = append(ids, w.ID)
+		}
+	}
+	if len(ids) > 0 || volume.Annotations[links.ProvisionedBy] == "" {
+		return ids
+	}
+	return affected.IDs(lists.Where(r.Workloads(), func(item *affected.Item) bool {
+		w, err := controller.ReadWorkload(ctx, r.view, item.Object)
+		return err == nil && finder.Rules(ctx, "").Allow(w.Account(), apiclient.PVs, "delete")
+	}))
 }
 
 // readClaimUsers puts the pods that mount a claim before it, if anything waits for the claim.

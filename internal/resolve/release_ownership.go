@@ -11,6 +11,7 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/helm"
@@ -19,7 +20,6 @@ import (
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/text"
-	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // This file deals with releases whose records and live objects disagree.
@@ -27,20 +27,10 @@ import (
 // addUnrecorded adds what still names a release for which no record was found. Its
 // records may be out of sight, or in no object at all.
 func (s *Selection) addUnrecorded(ctx context.Context, c *operation.Call, whole Match, id helm.ID) error {
-	view := c.View.Thorough()
-	listing := view.ListAll(ctx, id.Namespace)
-	home, err := view.Metadata(ctx, apiclient.Namespaces, "", id.Namespace)
-	if err == nil {
-		listing.Objects = append(listing.Objects, home)
-	}
-	for _, failed := range listing.ListErrors {
-		if failed.Gap().Cause() == graph.Slow {
-			whole.Err = failed.Err
-		}
-	}
-	left := NamingRelease(view.Catalog(), listing.Objects, id)
-	if len(left) == 0 || whole.Err != nil {
-		s.Matches = append(s.Matches, whole)
+	left, err := NamingRelease(ctx, c.View.Thorough(), id)
+	whole.Err = err
+	s.Matches = append(s.Matches, whole)
+	if err != nil {
 		return nil
 	}
 	whole.Target.FromManifest = true
@@ -53,13 +43,30 @@ func (s *Selection) addUnrecorded(ctx context.Context, c *operation.Call, whole 
 	return nil
 }
 
-// NamingRelease returns the objects which say that they belong to a release. An uninstall leaves what
-// is marked, and a controller copies annotations to what it owns, so those are left out.
-func NamingRelease(catalog *wellknown.Catalog, objects []*apiclient.Object, id helm.ID) []*apiclient.Object {
-	return lists.Where(objects, func(object *apiclient.Object) bool {
+// NamingRelease returns the objects, in a release's namespace or in none, which say that they belong
+// to it. An uninstall leaves what is marked, and a controller copies annotations to what it owns, so
+// those are left out. The error says that a list was too slow, and so that there may be more.
+func NamingRelease(ctx context.Context, view *cache.View, id helm.ID) ([]*apiclient.Object, error) {
+	kinds, err := view.Kinds(ctx)
+	if err != nil {
+		return nil, err
+	}
+	clusterScoped := lists.Where(cache.Deletable(kinds, false), func(r *apiclient.Resource) bool { return !r.Namespaced })
+	inside, outside := view.ListAll(ctx, id.Namespace), view.ListKinds(ctx, "", clusterScoped...)
+	// A caller may well be allowed to get its own namespace, and not to list any.
+	home, homeErr := view.Metadata(ctx, apiclient.Namespaces, "", id.Namespace)
+	if homeErr == nil && !slices.Contains(apiclient.IDs(outside.Objects), home.ID) {
+		outside.Objects = append(outside.Objects, home)
+	}
+	for _, failed := range slices.Concat(inside.ListErrors, outside.ListErrors) {
+		if failed.Gap().Cause() == graph.Slow {
+			err = failed.Err
+		}
+	}
+	return lists.Where(slices.Concat(inside.Objects, outside.Objects), func(object *apiclient.Object) bool {
 		mayBeCopy := len(object.OwnerReferences) > 0 || object.Is(apiclient.ReplicaSets, apiclient.ControllerRevisions)
-		return helm.OwnerOf(&object.ObjectMeta) == id && !mayBeCopy && catalog.KeepMarker(object).Key == ""
-	})
+		return helm.OwnerOf(&object.ObjectMeta) == id && !mayBeCopy && view.Catalog().KeepMarker(object).Key == ""
+	}), err
 }
 
 // recordsElsewhere returns the records that a release has in another namespace than its own,

@@ -98,6 +98,33 @@ func chooses(c *operation.Call, filter *kubegone.Filter, object *apiclient.Objec
 	return chosen, nil
 }
 
+// Appeared reads the names again under which some matches found nothing, and returns the matches
+// that would now choose an object.
+func Appeared(ctx context.Context, c *operation.Call, matches []Match) (appeared []Match) {
+	absent := lists.Where(matches, func(match Match) bool {
+		return match.Resource != nil && match.Object == nil && match.Err == nil && match.Ref.Name != "" && match.Target.UID == ""
+	})
+	names := lists.Map(absent, func(match Match) *apiclient.Object {
+		return apiclient.Named(match.Resource, match.Ref.Namespace, match.Ref.Name)
+	})
+	now := c.Reader.LookupAll(ctx, names)
+	for i, match := range absent {
+		match.Object = now[names[i].ID].Object
+		if match.Object == nil || disowned(match) {
+			continue
+		}
+		match.Ref = refs.Of(match.Object)
+		chosen := match.Release != nil // its filter is about the record
+		if !chosen {
+			chosen, _ = chooses(c, match.Target.Filter, match.Object)
+		}
+		if chosen {
+			appeared = append(appeared, match)
+		}
+	}
+	return appeared
+}
+
 // Misscoped returns the selectors that name a namespace for a cluster-scoped kind.
 func (s *Selection) Misscoped() []Match {
 	return lists.Where(s.Selectors, func(match Match) bool { return match.Target.Namespace != "" && !match.Resource.Namespaced })

@@ -1,0 +1,122 @@
+package delete_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/delete"
+	"github.com/kubegone/kubegone/internal/testing/expect"
+	"github.com/kubegone/kubegone/internal/testing/kubetest"
+)
+
+// provisioned makes a claim, and binds it to the volume $NS, whose provisioner adds no finalizer
+// and never deletes a disk.
+func provisioned(env *kubetest.Env, name string) {
+	env.Apply(stream(claim(name), `{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: disk.example.com}},
+  spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a}, claimRef: {namespace: $NS, name: `+name+`}}}`))
+	awaitPhase(env, "Bound")
+	env.Await("the claim to know", func() bool { return env.Get("pvc/" + name).GetAnnotations()["pv.kubernetes.io/bind-completed"] != "" })
+}
+
+func awaitPhase(env *kubetest.Env, phase string) {
+	env.Await("the volume to be "+phase, func() bool { return env.Get("pv/$NS").Object["status"].(map[string]any)["phase"] == phase })
+}
+
+// failsForTheVolume runs a deletion until the volume is known to hold it up.
+func failsForTheVolume(t *testing.T, env *kubetest.Env, set []kubegone.Target) {
+	t.Helper()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	progress := func(_ context.Context, event kubegone.Event) {
+		if event.Type == kubegone.EventBlocked && event.Object.Kind == "PersistentVolume" {
+			cancel()
+		}
+	}
+	result, err := delete.Objects(ctx, expect.Client(t, env.Config()), set, delete.Options{Timeout: ample, Progress: progress})
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	expect.Outcomes(t, result, outcomes{"persistentvolume/*": kubegone.OutcomeStillPresent})
+	if strings.Contains(expect.Text(result), "It is gone.") {
+		t.Errorf("the data is said to be lost while its volume remains:\n%s", expect.Text(result))
+	}
+	untouched(t, env, "pv/$NS")
+}
+
+func TestAVolumeThatIsToBeReclaimedIsAwaitedByEveryRun(t *testing.T) {
+	env := kubetest.New(t)
+	provisioned(env, "data")
+
+	failsForTheVolume(t, env, targets(t, env, "pvc/data"))
+	awaitPhase(env, "Released")
+	failsForTheVolume(t, env, targets(t, env, "pvc/data"))
+	failsForTheVolume(t, env, []kubegone.Target{{Type: "pvc", Namespace: env.Namespace, All: true}})
+}
+
+func TestAVolumeThatIsATargetIsLeftToItsProvisioner(t *testing.T) {
+	env := kubetest.New(t)
+	provisioned(env, "data")
+
+	failsForTheVolume(t, env, targets(t, env, "pvc/data pv/$NS"))
+	awaitPhase(env, "Released")
+	failsForTheVolume(t, env, targets(t, env, "pv/$NS"))
+
+	env.Patch("pv/$NS", `{spec: {persistentVolumeReclaimPolicy: Retain}}`)
+	result, err := run(t, env, delete.Options{}, "pv/$NS")
+	expect.Status(t, result, err, kubegone.StatusDone)
+}
+
+func TestAVolumeCountsForTheAbsentWorkloadThatItsClaimWasNamedAfter(t *testing.T) {
+	for name, c := range map[string]struct {
+		claim  string
+		target kubegone.Target
+	}{
+		"all StatefulSets": {"data-db-0", kubegone.Target{Type: "sts", All: true}},
+		"a pod":            {"build-scratch", kubegone.Target{Type: "pod", Name: "build"}},
+		"a Deployment":     {"web-6d4b75cb6d-x7k2p-scratch", kubegone.Target{Type: "deploy", Name: "web"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			env := kubetest.New(t)
+			provisioned(env, c.claim)
+			env.Delete("pvc/" + c.claim)
+			awaitPhase(env, "Released")
+			c.target.Namespace = env.Namespace
+
+			failsForTheVolume(t, env, []kubegone.Target{c.target})
+
+			result, err := run(t, env, delete.Options{}, "deploy/build sts/other pod/scratch")
+			expect.Status(t, result, err, kubegone.StatusDone)
+		})
+	}
+}
+
+func TestAProvisionerOutlivesItsVolumeInEveryRun(t *testing.T) {
+	env := kubetest.New(t)
+	provisioned(env, "data")
+	env.Apply(stream(serviceAccount("disks", ""), deployment("disks", "serviceAccountName: disks"), deployment("bystander"),
+		`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: $NS}, subjects: [{kind: ServiceAccount, namespace: $NS, name: disks}],
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:persistent-volume-provisioner"}}`))
+
+	failsForTheVolume(t, env, targets(t, env, "pvc/data deploy/disks deploy/bystander"))
+	awaitPhase(env, "Released")
+	gone(t, env, "deploy/bystander")
+	failsForTheVolume(t, env, targets(t, env, "pvc/data deploy/disks"))
+
+	untouched(t, env, "deploy/disks")
+}
+
+func TestANamespaceThatIsMadeAgainIsNotWhatTheOldOneLeft(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: disk.example.com}},
+  spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a},
+  claimRef: {namespace: $NS-old, name: data, uid: 0b5e3c1a-0000-4000-8000-000000000000}}}`)
+	awaitPhase(env, "Released")
+	deployAgain := once(kubegone.EventBlocked, func() {
+		env.Apply(stream("{apiVersion: v1, kind: Namespace, metadata: {name: $NS-old}}", configMap("settings", "namespace: $NS-old")))
+		env.Delete("pv/$NS")
+	})
+
+	result, err := run(t, env, delete.Options{Progress: deployAgain}, "namespace/$NS-old")
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+}
