@@ -44,6 +44,8 @@ type app struct {
 	// command is the name of the subcommand, and verb what the report says that it does to its targets.
 	command, verb string
 	progress      *progress
+	// catalogs are the files of --catalog, which suggested commands need too.
+	catalogs []string
 	// stdinTaken says that standard input has been read.
 	stdinTaken bool
 	exitCode   int

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,6 +22,10 @@ func (a *app) addCatalogs(ctx context.Context, cluster *cluster, paths []string)
 		if err != nil {
 			return err
 		}
+		if full, err := filepath.Abs(path); err == nil && path != stdinPath {
+			path = full
+		}
+		a.catalogs = append(a.catalogs, path)
 		cluster.client, err = cluster.client.WithCatalog(file)
 		if err != nil {
 			return invalid("--catalog: %s: %s", path, strings.TrimPrefix(err.Error(), kubegone.ErrInvalidInput.Error()+": the catalog: "))

@@ -3,6 +3,7 @@
 package main_test
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -142,6 +143,8 @@ func TestKeepMarkerFromACatalog(t *testing.T) {
 	s.write("theirs.yaml", "pauseMarkers:\n- label: frozen")
 	s.run(3, "delete cm a --catalog ours.yaml --catalog theirs.yaml").prints("retain: true")
 	s.untouched("cm/a")
+	s.run(4, "why cm a --catalog ours.yaml").prints("--catalog=" + filepath.Join(s.home, "ours.yaml") + " delete configmap/a")
+	s.run(3, "--catalog=ours.yaml delete configmap/a")
 	s.run(0, "delete cm a --catalog theirs.yaml")
 	s.gone("cm/a")
 

@@ -83,6 +83,23 @@ func (l list) Set(value string) error {
 	return l.Value.Set(value)
 }
 
+// A single is a flag whose second value would silently take the place of its first.
+type single struct{ pflag.Value }
+
+func allowOnce(flags *pflag.FlagSet, names ...string) {
+	for _, name := range names {
+		flag := flags.Lookup(name)
+		flag.Value = single{flag.Value}
+	}
+}
+
+func (s single) Set(value string) error {
+	if s.String() != "" && s.String() != value {
+		return errors.New("it can be given only once")
+	}
+	return s.Value.Set(value)
+}
+
 // checkValues refuses a flag that was given an empty value. That is nearly
 // always an unset shell variable, and would widen or redirect a deletion.
 func checkValues(flags *pflag.FlagSet) error {

@@ -17,11 +17,14 @@ var helmFlags = map[string]string{
 }
 
 // withPinnedRemedies returns a result whose advice names flags, and whose commands
-// reach the same cluster as this run did and call this program by the name that the
-// user knows it by.
+// reach the same cluster as this run did, heed the same markers, and call this program
+// by the name that the user knows it by.
 func (a *app) withPinnedRemedies(result *kubegone.Result) *kubegone.Result {
 	flags := a.connection.Address()
 	p := programs{programName: append(strings.Fields(a.name), flags...), "kubectl": append([]string{"kubectl"}, flags...), "helm": {"helm"}}
+	for _, path := range a.catalogs {
+		p[programName] = append(p[programName], "--catalog="+path)
+	}
 	for _, flag := range flags {
 		name, value, _ := strings.Cut(flag, "=")
 		if helmFlags[name] != "" {

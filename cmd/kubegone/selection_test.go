@@ -78,3 +78,14 @@ func TestASelectorChoosesOneJobBesideAMarkedObject(t *testing.T) {
 `)
 	s.run(6, "wait -f all.yaml -l name=wipe --for=complete").prints("job/wipe", "does not exist")
 }
+
+func TestANamesakeInTheDefaultNamespaceDoesNotTakeAnExceptionFromARelease(t *testing.T) {
+	s := online(t)
+	s.Helm("install", "cart", s.Chart("{apiVersion: v1, kind: Secret, metadata: {name: $NS} }"))
+	s.Apply("{apiVersion: v1, kind: Secret, metadata: {name: $NS, namespace: default}}")
+	s.write("new.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: $NS}}")
+
+	s.run(0, "delete --helm-release $NS/cart -n default --except new.yaml")
+
+	s.untouched("secret/$NS")
+}

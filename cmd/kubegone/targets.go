@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/manifest"
 )
 
@@ -40,6 +42,7 @@ func (a *app) bindTargets(cmd *cobra.Command, t *targetFlags) {
 	flags.StringVar(&t.fields, "field-selector", "", "field selector, such as status.phase=Failed")
 	flags.BoolVar(&t.all, "all", false, "every object of the type")
 	flags.BoolVarP(&t.allNamespaces, "all-namespaces", "A", false, "look in every namespace")
+	allowOnce(flags, "kustomize", "selector", "field-selector")
 	complete(cmd, "filename", cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt))
 	complete(cmd, "kustomize", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
 	bindCatalogs(cmd, &t.catalogs)
@@ -56,7 +59,10 @@ func (t *targetFlags) check(args []string, namespace string) error {
 	widened := t.labels != "" || t.allNamespaces
 	needsType := t.fields != "" || t.all || t.allNamespaces
 	selects := t.labels != "" || t.fields != ""
+	files := lists.Where(args, t.isStrayFile)
 	switch {
+	case len(files) > 0:
+		return invalid("%q is a file; put -f or --except before each file, or give their folder", files[0])
 	case onlyReleases && widened:
 		return invalid("--helm-release takes no selector or -A; for another namespace, write NAMESPACE/NAME")
 	case t.allKinds && t.labels == "":
@@ -79,6 +85,15 @@ func (t *targetFlags) check(args []string, namespace string) error {
 		return invalid("-A and -n cannot go together")
 	}
 	return nil
+}
+
+// isStrayFile reports whether an argument is a manifest that lacks its flag, as all but the first
+// do that a shell expands a pattern to. It would be taken for an object, whose absence is no error.
+func (t *targetFlags) isStrayFile(arg string) bool {
+	isManifest := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(arg)))
+	mayBeName := filepath.Base(arg) == arg && len(t.exceptions) == 0 // of a ConfigMap that was made from it
+	_, err := os.Stat(arg)
+	return isManifest && !mayBeName && err == nil
 }
 
 // resolve turns a command line into a cluster and targets. It reads all input,

@@ -18,6 +18,7 @@ func TestBadInputIsOneDocumentAndExit2(t *testing.T) {
 	s.export("KUBECONFIG", s.Kubeconfig(config))
 	s.Apply(configMaps("a"))
 	s.write("a.yaml", configMaps("a"))
+	s.write("deploy/a.yaml", configMaps("a"))
 	s.write("placed.yaml", `{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: $NS}}`)
 	s.write("unset.yaml", configMaps("a$NAME"))
 	s.write("misspelt.yaml", strings.Replace(job("wipe", 0), "image: app", "image: app, comand: [wipe]", 1))
@@ -43,6 +44,10 @@ func TestBadInputIsOneDocumentAndExit2(t *testing.T) {
 		"delete --filename=":                           "--filename\" flag: it is empty",
 		"delete cm a --context=other":                  "other",
 		"delete cm a --kubeconfig=missing":             "missing",
+		"delete cm -l a=b -l c=d":                      "only once",
+		"delete -k a -k b":                             "only once",
+		"delete deploy/a.yaml":                         "is a file",
+		"delete cm a --except placed.yaml a.yaml":      "is a file",
 		"delete cm c,d":                                "no ConfigMap can have",
 		"delete cm a *":                                "no ConfigMap can have",
 		"delete -f unset.yaml":                         "unset.yaml:2",

@@ -44,16 +44,20 @@ var (
 	// Kustomize quotes all the literals of a generator if one is bad, and a bad line of its file.
 	literals = regexp.MustCompile(`(?s)literal sources.*`)
 	badLine  = regexp.MustCompile(`(?s)(invalid utf8 bytes).*`)
+	// It quotes a patch that it cannot use, and the configuration that has it.
+	patch  = regexp.MustCompile(`(?s)\[patch: .*`)
+	config = regexp.MustCompile("(?s) with config: `.*`")
 	// It also tries a URL as a path, in which one slash follows the scheme.
 	login = regexp.MustCompile(`(://?)[^/\s]*@`)
 	query = regexp.MustCompile(`(:/[^\s?]*)\?[^\s'"]*`)
 )
 
-// withoutSecrets takes a generator's values, and the login and query of each URL, out of
-// kustomize's complaint.
+// withoutSecrets takes a generator's values, a patch's text, and the login and query of each URL, out
+// of kustomize's complaint.
 func withoutSecrets(message string) string {
 	message = literals.ReplaceAllString(message, "a generator's literal is not of the form key=value")
 	message = badLine.ReplaceAllString(message, "$1")
+	message = config.ReplaceAllString(patch.ReplaceAllString(message, "an inline patch"), "")
 	return query.ReplaceAllString(login.ReplaceAllString(message, "$1"), "$1")
 }
 

@@ -89,6 +89,7 @@ func TestAnErrorQuotesNoSecret(t *testing.T) {
 	for want, contents := range map[string]files{
 		"key=value": {kustomization: "secretGenerator: [{name: s, literals: [password=hunter2, oops]}]"},
 		"utf8":      {kustomization: "secretGenerator: [{name: s, envs: [s.env]}]", "s.env": "password=hunter2\xff"},
+		"patch":     {kustomization: "patches: [{patch: '{apiVersion: v1, kind: Secret, stringData: {password: hunter2, more: \"`]hunter2\"}}'}]"},
 		"/a.yaml":   {kustomization: "resources: ['" + address + "']"},
 	} {
 		_, err := build(t, contents)
