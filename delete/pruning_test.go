@@ -138,3 +138,19 @@ func TestWhatAManagerNoLongerPrunesIsNotWaitedFor(t *testing.T) {
 	expect.Status(t, result, err, kubegone.StatusDone)
 	untouched(t, env, "$NS-data/configmap/settings")
 }
+
+func TestManagerThatPrunesInAnotherClusterHasToBeNamed(t *testing.T) {
+	env := kubetest.New(t)
+	env.Operator(simulate.Operator{})
+	manage(env, "prod/data//PersistentVolumeClaim")
+	env.Patch("widget/shop", "{spec: {cluster: edge}}")
+	client := withCatalog(t, env, widgetsPrune+"\n  localWhen: [{fields: {spec.cluster: ['']}}]")
+
+	result, err := delete.Objects(t.Context(), client, targets(t, env, "namespace/$NS"), delete.Options{Timeout: ample})
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	untouched(t, env, "widget/shop")
+
+	result, err = delete.Objects(t.Context(), client, targets(t, env, "widgets.$GROUP/shop"), delete.Options{Timeout: ample})
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Findings(t, result.Findings, "Warning Protected widget/shop: 1 object in another cluster")
+}

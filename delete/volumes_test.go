@@ -57,12 +57,15 @@ func TestAVolumeThatIsATargetIsLeftToItsProvisioner(t *testing.T) {
 	env := kubetest.New(t)
 	provisioned(env, "data")
 
+	result, err := run(t, env, delete.Options{}, "pv/$NS")
+	expect.Status(t, result, err, kubegone.StatusRefused)
+
 	failsForTheVolume(t, env, targets(t, env, "pvc/data pv/$NS"))
 	awaitPhase(env, "Released")
 	failsForTheVolume(t, env, targets(t, env, "pv/$NS"))
 
 	env.Patch("pv/$NS", `{spec: {persistentVolumeReclaimPolicy: Retain}}`)
-	result, err := run(t, env, delete.Options{}, "pv/$NS")
+	result, err = run(t, env, delete.Options{}, "pv/$NS")
 	expect.Status(t, result, err, kubegone.StatusDone)
 }
 
@@ -72,6 +75,7 @@ func TestAVolumeCountsForTheAbsentWorkloadThatItsClaimWasNamedAfter(t *testing.T
 		target kubegone.Target
 	}{
 		"all StatefulSets": {"data-db-0", kubegone.Target{Type: "sts", All: true}},
+		"an instance":      {"data-orders-1", kubegone.Target{Group: "absent.example.com", Version: "v1", Kind: "Database", Name: "orders"}},
 		"a pod":            {"build-scratch", kubegone.Target{Type: "pod", Name: "build"}},
 		"a Deployment":     {"web-6d4b75cb6d-x7k2p-scratch", kubegone.Target{Type: "deploy", Name: "web"}},
 	} {
@@ -93,16 +97,27 @@ func TestAVolumeCountsForTheAbsentWorkloadThatItsClaimWasNamedAfter(t *testing.T
 func TestAProvisionerOutlivesItsVolumeInEveryRun(t *testing.T) {
 	env := kubetest.New(t)
 	provisioned(env, "data")
-	env.Apply(stream(serviceAccount("disks", ""), deployment("disks", "serviceAccountName: disks"), deployment("bystander"),
+	env.Apply(stream(serviceAccount("disks", ""), deployment("disks", "serviceAccountName: disks"), configMap("teardown"),
 		`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: $NS}, subjects: [{kind: ServiceAccount, namespace: $NS, name: disks}],
   roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:persistent-volume-provisioner"}}`))
 
-	failsForTheVolume(t, env, targets(t, env, "pvc/data deploy/disks deploy/bystander"))
+	failsForTheVolume(t, env, targets(t, env, "pvc/data deploy/disks sa/disks configmap/teardown clusterrolebinding/$NS"))
 	awaitPhase(env, "Released")
-	gone(t, env, "deploy/bystander")
 	failsForTheVolume(t, env, targets(t, env, "pvc/data deploy/disks"))
 
-	untouched(t, env, "deploy/disks")
+	untouched(t, env, "deploy/disks", "sa/disks", "configmap/teardown", "clusterrolebinding/$NS")
+}
+
+func TestTheSecretThatDeletesADiskOutlivesItsVolume(t *testing.T) {
+	env := kubetest.New(t)
+	provisioned(env, "data")
+	env.Apply("{apiVersion: v1, kind: Secret, metadata: {name: login}}")
+	env.Patch("pv/$NS", "{metadata: {annotations: {volume.kubernetes.io/provisioner-deletion-secret-namespace: $NS, volume.kubernetes.io/provisioner-deletion-secret-name: login}}}")
+
+	failsForTheVolume(t, env, targets(t, env, "namespace/$NS"))
+
+	gone(t, env, "pvc/data")
+	untouched(t, env, "secret/login")
 }
 
 func TestANamespaceThatIsMadeAgainIsNotWhatTheOldOneLeft(t *testing.T) {

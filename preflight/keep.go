@@ -8,6 +8,7 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/guard"
@@ -21,10 +22,18 @@ import (
 // keep warns of kinds whose objects could be destroyed unchecked. One that the caller may not
 // list counts only in a container or behind a claim, where most is lost.
 func keep(_ context.Context, set *affected.Set) []kubegone.Finding {
+	isElsewhere := func(gap graph.Gap) bool { return gap.Cause() == graph.Elsewhere }
+	findings := lists.Map(lists.Where(set.GapsOfLive(), isElsewhere), func(gap graph.Gap) kubegone.Finding {
+		manager := refs.Of(set.Graph().Object(gap.Of))
+		return warning(kubegone.Blocker{
+			Reason: kubegone.ReasonProtected, Object: manager, Message: "prunes " + gap.Err.Error() + ", where nothing is checked or awaited",
+			Remedy: remedy.Describe("If that is not meant, turn its pruning off first.", manager),
+		})
+	})
 	if set.Intent().IgnoreKeep || set.Unsearched() != nil {
-		return nil
+		return findings
 	}
-	gaps := lists.Where(set.GapsOfLive(), func(gap graph.Gap) bool {
+	gaps := lists.Where(lists.Without(set.GapsOfLive(), isElsewhere), func(gap graph.Gap) bool {
 		if gap.Cause() == graph.Forbidden {
 			inNamespace := gap.Type == graph.Contains && set.Graph().Object(gap.Of).IsNamespace()
 			acceptedInCRD := gap.Type == graph.Contains && set.Intent().DeleteInstances // or else it is refused
@@ -32,7 +41,7 @@ func keep(_ context.Context, set *affected.Set) []kubegone.Finding {
 		}
 		return set.Policy().MayHide(set.Graph(), gap) && !set.Policy().Refuses(set.Graph(), gap)
 	})
-	return lists.Map(lists.GroupBy(gaps, graph.Gap.Cause), func(alike []graph.Gap) kubegone.Finding {
+	for _, alike := range lists.GroupBy(gaps, graph.Gap.Cause) {
 		kinds := sets.New(lists.Map(alike, func(gap graph.Gap) string { return gap.Resource.String() })...)
 		b := kubegone.Blocker{
 			Reason:  guard.GapReason(alike[0]),
@@ -43,8 +52,9 @@ func keep(_ context.Context, set *affected.Set) []kubegone.Finding {
 			b.Message = "this deletion may take along objects that were not checked, since the caller may not read " + text.Some(sets.List(kinds))
 			b.Remedy = remedy.CanI("A keep marker binds only a caller who may read it, so ask for that permission.", "")
 		}
-		return warning(b)
-	})
+		findings = append(findings, warning(b))
+	}
+	return findings
 }
 
 // instances refuses a CRD whose instances the caller may not list.

@@ -140,6 +140,7 @@ var (
 	EndpointSlices    = namespaced("discovery.k8s.io", "EndpointSlice", "endpointslices")
 	Leases            = namespaced("coordination.k8s.io", "Lease", "leases")
 	VolumeAttachments = clusterScoped("storage.k8s.io", "VolumeAttachment", "volumeattachments")
+	StorageClasses    = clusterScoped("storage.k8s.io", "StorageClass", "storageclasses")
 
 	AccessReviews      = clusterScoped("authorization.k8s.io", "SubjectAccessReview", "subjectaccessreviews")
 	LocalAccessReviews = namespaced("authorization.k8s.io", "LocalSubjectAccessReview", "localsubjectaccessreviews")

@@ -1,6 +1,10 @@
 package graph
 
-import "github.com/kubegone/kubegone/internal/apiclient"
+import (
+	"errors"
+
+	"github.com/kubegone/kubegone/internal/apiclient"
+)
 
 // Gap is a kind that could not be read, so that edges may be missing.
 type Gap struct {
@@ -26,12 +30,19 @@ const (
 	Broken
 	// Forbidden is a kind that the caller may not read.
 	Forbidden
+	// Elsewhere is what a manager has installed in another cluster.
+	Elsewhere
 )
+
+// ErrElsewhere is the error of a gap whose cause is Elsewhere.
+var ErrElsewhere = errors.New("in another cluster")
 
 // Cause returns why the kind could not be read.
 func (g Gap) Cause() GapCause {
 	aggregatedAPIFails := g.Resource.MayBeAggregated() && !apiclient.Slow(g.Err)
 	switch {
+	case errors.Is(g.Err, ErrElsewhere):
+		return Elsewhere
 	case apiclient.KindOf(g.Err) == apiclient.Forbidden:
 		return Forbidden
 	case apiclient.Inconclusive(g.Err) && !aggregatedAPIFails:

@@ -28,6 +28,8 @@ const (
 	Excepted
 	// KeptClaim is a volume whose claim has to stay.
 	KeptClaim
+	// BoundClaim is a volume that would go without its disk, since its claim is not deleted first.
+	BoundClaim
 	// ForeignInstance would go for no other reason than that its CRD does.
 	ForeignInstance
 	// OutsideTargets would be pruned by a manager that is no target.
@@ -264,14 +266,18 @@ func (c *checker) wasMadeForAJob(id apiclient.ID) bool {
 }
 
 // unsearched returns the gaps that may hide something which has to stay, and that either may
-// pass or are where most is lost.
+// pass, or are where most is lost, or are behind a manager that is no target.
 func (c *checker) unsearched() (violations []Violation) {
 	for _, gap := range c.cascade.Gaps {
-		if gap.Cause() != graph.Slow && !c.Refuses(c.graph, gap) {
-			continue
+		id := c.cascade.Of(gap)
+		v := Violation{Reason: Unsearched, Object: c.graph.Object(id), Root: c.graph.Object(c.cascade.Root(id)), Gap: gap}
+		switch {
+		case gap.Cause() == graph.Slow, c.Refuses(c.graph, gap):
+			violations = append(violations, v)
+		case gap.Cause() == graph.Elsewhere && !slices.Contains(c.Targets, id) && !c.graph.IsLeaving(id):
+			v.Reason, v.Detail = OutsideTargets, gap.Err.Error()
+			violations = append(violations, v)
 		}
-		object := c.cascade.Of(gap)
-		violations = append(violations, Violation{Reason: Unsearched, Object: c.graph.Object(object), Root: c.graph.Object(c.cascade.Root(object)), Gap: gap})
 	}
 	return violations
 }

@@ -25,7 +25,7 @@ func Findings(violations []Violation) []kubegone.Finding {
 
 // subject returns the object that a violation's finding is about.
 func (v Violation) subject() *apiclient.Object {
-	if v.Through == nil || v.Reason == KeptClaim {
+	if v.Through == nil || v.Reason == KeptClaim || v.Reason == BoundClaim {
 		return v.Object
 	}
 	return v.Through
@@ -55,12 +55,15 @@ func finding(alike []Violation) kubegone.Finding {
 	case KeptClaim:
 		f.Message = goesWith + "is the volume of " + diagnose.Where(refs.Of(v.Through)) + ", which has to stay"
 		f.Remedy = remedy.Describe("Leave the volume out, since it cannot be brought back once it is terminating.", refs.Of(v.Through))
+	case BoundClaim:
+		f.Reason, f.Message = kubegone.ReasonVolumeBound, "is the volume of "+diagnose.Where(refs.Of(v.Through))+", and its disk would never be deleted if it went first"
+		f.Remedy = remedy.Describe("Delete the claim in its place, and the volume follows. To keep the disk, set the reclaim policy to Retain.", refs.Of(v.Through))
 	case ForeignInstance:
 		f.Check, f.Reason = "instances", kubegone.ReasonInstancesRemaining
 		f.Message = goesWith + "would take along " + text.Count(len(alike), "instance") + " outside this deletion: " + objects
 		f.Remedy = remedy.DeleteInstances.With(remedy.Look("Delete them first.", "kubectl", "get", subject.Name, "--all-namespaces"))
 	case OutsideTargets:
-		f.Message = goesWith + "would prune what is outside this deletion: " + objects
+		f.Message = goesWith + "would prune what is outside this deletion: " + cmp.Or(v.Detail, objects)
 		f.Remedy = remedy.Describe("If that is meant, name it as a target too. Otherwise turn its pruning off first.", subject)
 	case OtherRelease:
 		f.Message = goesWith + "holds another Helm release, " + text.Clip(v.Detail) + ": " + objects

@@ -3,6 +3,7 @@ package inventory
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/helm"
+	"github.com/kubegone/kubegone/internal/text"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
@@ -34,16 +36,28 @@ func (inv *Inventory) prunedByManager(ctx context.Context, manager *apiclient.Ob
 		return f
 	}
 	edge := graph.Edge{From: manager.ID, Type: graph.Prunes, Orphans: entry.Orphans(whole.Fields)}
-	namespace, name := entry.Release(whole.Fields)
-	if name != "" && inv.prunedByUninstall(ctx, &f, edge, manager, helm.ID{Namespace: cmp.Or(namespace, manager.Namespace), Name: name}) {
+	namespace, release := entry.Release(whole.Fields)
+	installed, isLocal := entry.Objects(whole.Fields), entry.IsLocal(whole.Fields)
+	if isLocal && release != "" && inv.prunedByUninstall(ctx, &f, edge, manager, helm.ID{Namespace: cmp.Or(namespace, manager.Namespace), Name: release}) {
 		return f
 	}
-	for _, object := range inv.lookUp(ctx, &f, manager, entry.Objects(whole.Fields)) {
-		fate := entry.Fate(whole.Fields, object.Resource.GroupKind(), object)
-		if fate != wellknown.Spared {
-			edge.Uncertain = fate == wellknown.PerhapsPruned
-			f.edge(edge, object)
+	// Where objects name their manager, they show that it knows this cluster by another name.
+	if isLocal || len(entry.TrackedBy) > 0 {
+		for _, object := range inv.lookUp(ctx, &f, manager, installed) {
+			isLocal = isLocal || entry.Tracks(manager, object)
+			fate := entry.Fate(whole.Fields, object.Resource.GroupKind(), object)
+			if fate != wellknown.Spared {
+				edge.Uncertain = fate == wellknown.PerhapsPruned
+				f.edge(edge, object)
+			}
 		}
+	}
+	switch {
+	case isLocal:
+	case len(installed) > 0:
+		f.gap(graph.Prunes, manager, manager.Resource, fmt.Errorf("%s %w", text.Count(len(installed), "object"), graph.ErrElsewhere))
+	case release != "":
+		f.gap(graph.Prunes, manager, manager.Resource, fmt.Errorf("a Helm release %w", graph.ErrElsewhere))
 	}
 	return f
 }

@@ -112,7 +112,9 @@ func (inv *Inventory) addReleasedVolumes(ctx context.Context, objects []*apiclie
 		isNew := slices.Contains(apiclient.IDs(objects), a.StandIn.ID)
 		// A claim's labels have gone with it.
 		isKnowable := a.Selector == nil || a.Selector.Empty()
-		if isNew && isKnowable && a.StandIn.Is(ownClaims...) {
+		isInstance := a.StandIn.Resource.Custom() && a.StandIn.Namespace != "" && a.StandIn.Name != ""
+		mayHaveClaims := isInstance || a.StandIn.Is(ownClaims...)
+		if isNew && isKnowable && mayHaveClaims {
 			takers = append(takers, a.StandIn)
 		}
 	}

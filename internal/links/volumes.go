@@ -69,8 +69,8 @@ func IsClaimOf(claim, set *apiclient.Object) bool {
 	return claim.Is(apiclient.PVCs) && set.Is(apiclient.StatefulSets) && claim.Namespace == set.Namespace && IsNumbered(claim) && isNamedAfterIt
 }
 
-// MayHaveOwned reports whether a claim is named as those that a workload or its pods own. A pod
-// names its own after itself. A workload without a name is any of its kind.
+// MayHaveOwned reports whether a claim is named as those that a workload, its pods or an operator's
+// instance own. A workload without a name is any of its kind.
 func MayHaveOwned(workload, claim *apiclient.Object) bool {
 	if cmp.Or(workload.Namespace, claim.Namespace) != claim.Namespace || !strings.Contains(claim.Name, workload.Name) {
 		return false
@@ -79,6 +79,8 @@ func MayHaveOwned(workload, claim *apiclient.Object) bool {
 	name := cmp.Or(regexp.QuoteMeta(workload.Name), ".+")
 	pattern := name + "(-.+)?" + generated + "-.+"
 	switch {
+	case workload.Resource.Custom():
+		pattern = "(.+-)?" + name + "(-.+)?"
 	case workload.Is(apiclient.StatefulSets):
 		pattern = ".+-" + name + `-\d+|` + name + `-\d+-.+`
 	case workload.Is(apiclient.Pods) && workload.Name != "":

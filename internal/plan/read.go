@@ -115,7 +115,7 @@ func (r *reader) nodeOf(item *affected.Item, mayDelete bool) Node {
 		ID: item.ID, Target: item.IsTarget(), Deletable: item.IsTarget() || mayGoAhead, Namespace: namespaceOf(item.Object),
 		Container: item.IsContainer(), Replica: item.Is(apiclient.Pods, apiclient.ReplicaSets, apiclient.Jobs),
 	}
-	// A reclaimed volume's provisioner needs only the volume, so nothing else is held back for it.
+	// What a reclaimed volume needs is known, so nothing else is held back for it.
 	n.HasFinalizer = !r.Intent().Unordered && !r.isReclaimed(item) && len(controller.Foreign(r.view.Catalog(), item.Object)) > 0
 	if item.IsContainer() || item.Is(supportKinds...) {
 		n.Rank = Support

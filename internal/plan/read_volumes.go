@@ -3,23 +3,27 @@ package plan
 import (
 	"context"
 	"slices"
+	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/links"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // readVolumes puts each PersistentVolumeClaim before its volume, which otherwise can go
-// without its disk being deleted, and a reclaimed volume before its provisioner.
+// without its disk being deleted, and a reclaimed volume before its provisioner and what that needs.
 func (r *reader) readVolumes(ctx context.Context) {
-	hasWorkloads := len(r.Workloads()) > 0
+	grants := sync.OnceValue(func() grants { return r.readGrants(ctx, apiclient.RoleBindings, apiclient.ClusterRoleBindings) })
 	parallel.Each(parallel.Default, r.ItemsOf(apiclient.PVs), func(volume *affected.Item) {
 		claims := r.Parents(volume, graph.Binds, graph.Reclaims)
 		if !r.isReclaimed(volume) {
@@ -31,28 +35,60 @@ func (r *reader) readVolumes(ctx context.Context) {
 				r.edit(volume.ID, func(n *Node) { n.Namespace = claims[0].Namespace })
 			}
 		}
-		if hasWorkloads && !r.isOneDelete() {
-			r.link(ProvisionedBy, append(affected.IDs(claims), volume.ID), r.provisionersOf(ctx, volume)...)
+		if r.isOneDelete() {
+			return
+		}
+		first := append(affected.IDs(claims), volume.ID)
+		r.link(Precedes, first, r.neededToReclaim(ctx, volume)...)
+		for _, w := range r.provisionersOf(ctx, volume) {
+			r.link(ProvisionedBy, first, w.ID)
+			// Some start a pod for each disk, with a script from a ConfigMap.
+			scripts := lists.Where(r.ItemsOf(apiclient.ConfigMaps), func(item *affected.Item) bool { return item.IsTarget() && item.Namespace == w.Namespace })
+			r.link(MayNeed, first, slices.Concat(r.partsOf(w.Namespace), affected.IDs(scripts), grants().to(w))...)
 		}
 	})
 }
 
+// neededToReclaim returns a volume's StorageClass, and the Secret with which its disk is deleted.
+func (r *reader) neededToReclaim(ctx context.Context, item *affected.Item) []apiclient.ID {
+	const secret = "volume.kubernetes.io/provisioner-deletion-secret-"
+	volume, err := cache.Whole[corev1.PersistentVolume](ctx, r.view, item.Object)
+	if err != nil || !links.IsDeletedWithClaim(*volume) {
+		return nil
+	}
+	return affected.IDs(lists.Where(r.ItemsOf(apiclient.StorageClasses, apiclient.Secrets), func(needed *affected.Item) bool {
+		if needed.Is(apiclient.Secrets) {
+			return needed.Namespace == volume.Annotations[secret+"namespace"] && needed.Name == volume.Annotations[secret+"name"]
+		}
+		return needed.Name == volume.Spec.StorageClassName
+	}))
+}
+
 // provisionersOf returns the workloads that remove a volume's finalizers. Many provisioners add none,
 // and all that shows them is that they may delete volumes.
-func (r *reader) provisionersOf(ctx context.Context, volume *affected.Item) (ids []apiclient.ID) {
-	finder := r.Explainer().Finder()
+func (r *reader) provisionersOf(ctx context.Context, volume *affected.Item) (found []*controller.Workload) {
+	workloads, finder := r.Workloads(), r.Explainer().Finder()
+	if len(workloads) == 0 {
+		return nil
+	}
+	isUnknown := volume.Annotations[links.ProvisionedBy] != ""
 	for _, finalizer := range controller.Foreign(r.view.Catalog(), volume.Object) {
-		for _, w := range finder.Find(ctx, finder.HintOf(ctx, volume.Object, finalizer)).Found {
-			ids = append(ids, w.ID)
+		search := finder.Find(ctx, finder.HintOf(ctx, volume.Object, finalizer))
+		found = append(found, search.Found...)
+		if finalizer == wellknown.ProvisionerFinalizer && search.Certain {
+			isUnknown = false
 		}
 	}
-	if len(ids) > 0 || volume.Annotations[links.ProvisionedBy] == "" {
-		return ids
+	if !isUnknown {
+		return found
 	}
-	return affected.IDs(lists.Where(r.Workloads(), func(item *affected.Item) bool {
+	for _, item := range workloads {
 		w, err := controller.ReadWorkload(ctx, r.view, item.Object)
-		return err == nil && finder.Rules(ctx, "").Allow(w.Account(), apiclient.PVs, "delete")
-	}))
+		if err == nil && finder.Rules(ctx, "").Allow(w.Account(), apiclient.PVs, "delete") {
+			found = append(found, w)
+		}
+	}
+	return found
 }
 
 // readClaimUsers puts the pods that mount a claim before it, if anything waits for the claim.

@@ -46,11 +46,13 @@ func (s *Selection) addExceptions(ctx context.Context, c *operation.Call) error 
 			c.View.RecordUnseen(ctx, "get", e.Resource, e.Ref.Namespace, e.Err)
 			objects = append(objects, apiclient.Named(e.Resource, e.Ref.Namespace, e.Ref.Name))
 		}
-		switch {
-		case e.Object != nil:
+		if e.Object != nil {
 			objects = append(objects, e.Object)
+		}
+		switch {
+		case e.Object != nil && s.isWhereItWasMeant(e):
 		case e.Err == nil, unreadable:
-			// One that names no namespace, and was not seen in the default one, may mean any.
+			// One that names no namespace, and was not seen in the targets' default one, may mean any.
 			resource := cmp.Or(e.Resource, &apiclient.Resource{Group: e.Ref.Group, Kind: e.Ref.Kind, Namespaced: true})
 			s.Exceptions = append(s.Exceptions, Exception{apiclient.Named(resource, e.Target.Namespace, e.Ref.Name), "is excepted", true})
 			// One that names another may come from a manifest that was rendered for the wrong namespace.
@@ -73,6 +75,17 @@ func (s *Selection) addExceptions(ctx context.Context, c *operation.Call) error 
 		s.Exceptions = append(s.Exceptions, Exception{Object: object, Why: "is excepted"})
 	}
 	return nil
+}
+
+// isWhereItWasMeant reports whether an exception names its namespace, or takes one that the targets
+// take too. A release's objects take that of the release.
+func (s *Selection) isWhereItWasMeant(exception Match) bool {
+	namespace := exception.Ref.Namespace
+	if exception.Target.Namespace != "" || exception.Target.Name == "" || namespace == "" {
+		return true
+	}
+	isShared := slices.ContainsFunc(s.Matches, func(match Match) bool { return match.Ref.Namespace == namespace })
+	return isShared && lists.All(s.Releases, func(release *Release) bool { return release.Namespace == namespace })
 }
 
 func readExceptions(ctx context.Context, c *operation.Call, targets []kubegone.Target) ([]Match, error) {

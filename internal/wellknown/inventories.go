@@ -113,10 +113,9 @@ func (i *Inventory) Objects(manager map[string]any) []ObjectName {
 	return objects
 }
 
-// Prunes reports whether deleting a manager may delete any of its Objects in its own cluster.
+// Prunes reports whether deleting a manager may delete any of its Objects, in whichever cluster.
 func (i *Inventory) Prunes(manager map[string]any) bool {
-	mayBeLocal := i.IsLocal(manager) || len(i.TrackedBy) > 0
-	return mayBeLocal && i.PrunesWhen.anyHolds(manager) && !i.PrunesUnless.anyHolds(manager)
+	return i.PrunesWhen.anyHolds(manager) && !i.PrunesUnless.anyHolds(manager)
 }
 
 // Orphans reports whether a manager leaves the dependents of what it prunes.
