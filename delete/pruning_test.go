@@ -150,7 +150,16 @@ func TestManagerThatPrunesInAnotherClusterHasToBeNamed(t *testing.T) {
 	expect.Status(t, result, err, kubegone.StatusRefused)
 	untouched(t, env, "widget/shop")
 
-	result, err = delete.Objects(t.Context(), client, targets(t, env, "widgets.$GROUP/shop"), delete.Options{Timeout: ample})
+	named := targets(t, env, "widgets.$GROUP/shop")
+	plan, err := delete.Objects(t.Context(), client, named, delete.Options{Timeout: ample, DryRun: delete.DryRunServer})
+	expect.Status(t, plan, err, kubegone.StatusDone)
+	expect.Findings(t, plan.Findings, "Warning Protected widget/shop: 1 object in what seems to be another cluster")
+
+	env.Patch("widget/shop", "{spec: {applied: [prod/data//PersistentVolumeClaim, prod/more//PersistentVolumeClaim]}}")
+	result, err = delete.Objects(t.Context(), client, named, delete.Options{Timeout: ample, Plan: plan})
+	expect.Status(t, result, err, kubegone.StatusRefused)
+
+	env.Patch("widget/shop", "{spec: {applied: [prod/data//PersistentVolumeClaim]}}")
+	result, err = delete.Objects(t.Context(), client, named, delete.Options{Timeout: ample, Plan: plan})
 	expect.Status(t, result, err, kubegone.StatusDone)
-	expect.Findings(t, result.Findings, "Warning Protected widget/shop: 1 object in another cluster")
 }

@@ -75,7 +75,7 @@ func TestAVolumeCountsForTheAbsentWorkloadThatItsClaimWasNamedAfter(t *testing.T
 		target kubegone.Target
 	}{
 		"all StatefulSets": {"data-db-0", kubegone.Target{Type: "sts", All: true}},
-		"an instance":      {"data-orders-1", kubegone.Target{Group: "absent.example.com", Version: "v1", Kind: "Database", Name: "orders"}},
+		"an instance":      {"data-orders-1", kubegone.Target{Type: "widgets.$GROUP", Name: "orders"}},
 		"a pod":            {"build-scratch", kubegone.Target{Type: "pod", Name: "build"}},
 		"a Deployment":     {"web-6d4b75cb6d-x7k2p-scratch", kubegone.Target{Type: "deploy", Name: "web"}},
 	} {
@@ -84,11 +84,13 @@ func TestAVolumeCountsForTheAbsentWorkloadThatItsClaimWasNamedAfter(t *testing.T
 			provisioned(env, c.claim)
 			env.Delete("pvc/" + c.claim)
 			awaitPhase(env, "Released")
-			c.target.Namespace = env.Namespace
+			env.CRD("Widget", kubetest.Namespaced)
+			c.target.Type, c.target.Namespace = env.Expand(c.target.Type), env.Namespace
 
 			failsForTheVolume(t, env, []kubegone.Target{c.target})
 
-			result, err := run(t, env, delete.Options{}, "deploy/build sts/other pod/scratch")
+			unserved := kubegone.Target{Group: "absent.example.com", Version: "v1", Kind: "Monitor", Namespace: env.Namespace, Name: "orders"}
+			result, err := runOn(t, env, delete.Options{}, append(targets(t, env, "deploy/build sts/other pod/scratch"), unserved))
 			expect.Status(t, result, err, kubegone.StatusDone)
 		})
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -12,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/manifest"
 )
 
@@ -59,10 +59,7 @@ func (t *targetFlags) check(args []string, namespace string) error {
 	widened := t.labels != "" || t.allNamespaces
 	needsType := t.fields != "" || t.all || t.allNamespaces
 	selects := t.labels != "" || t.fields != ""
-	files := lists.Where(args, t.isStrayFile)
 	switch {
-	case len(files) > 0:
-		return invalid("%q is a file; put -f or --except before each file, or give their folder", files[0])
 	case onlyReleases && widened:
 		return invalid("--helm-release takes no selector or -A; for another namespace, write NAMESPACE/NAME")
 	case t.allKinds && t.labels == "":
@@ -87,13 +84,24 @@ func (t *targetFlags) check(args []string, namespace string) error {
 	return nil
 }
 
-// isStrayFile reports whether an argument is a manifest that lacks its flag, as all but the first
-// do that a shell expands a pattern to. It would be taken for an object, whose absence is no error.
-func (t *targetFlags) isStrayFile(arg string) bool {
-	isManifest := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(arg)))
-	mayBeName := filepath.Base(arg) == arg && len(t.exceptions) == 0 // of a ConfigMap that was made from it
-	_, err := os.Stat(arg)
-	return isManifest && !mayBeName && err == nil
+// checkStrayFiles refuses a file that lacks its flag, as all but the first do that a shell expands a
+// pattern to. It would be taken for an object, whose absence is no error. A ConfigMap may well have
+// the name of the file that it was made from.
+func checkStrayFiles(line, args []string) error {
+	isYAML := func(word string) bool {
+		return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(word)))
+	}
+	for i, word := range line {
+		followsAnother := i > 0 && isYAML(line[i-1])
+		isPath := followsAnother || filepath.Base(word) != word
+		if !isPath || !isYAML(word) || !slices.Contains(args, word) {
+			continue
+		}
+		if _, err := os.Stat(word); err == nil {
+			return invalid("%q is a file; put a flag, such as -f or --except, before each file", word)
+		}
+	}
+	return nil
 }
 
 // resolve turns a command line into a cluster and targets. It reads all input,
@@ -102,7 +110,7 @@ func (a *app) resolve(ctx context.Context, t *targetFlags, args []string) (*clus
 	if len(t.releases) > 0 {
 		a.connection.Default(os.Getenv("HELM_KUBECONTEXT"), os.Getenv("HELM_NAMESPACE"))
 	}
-	if err := t.check(args, a.connection.Namespace()); err != nil {
+	if err := cmp.Or(checkStrayFiles(a.line, args), t.check(args, a.connection.Namespace())); err != nil {
 		return nil, nil, err
 	}
 	cluster, err := a.connect(ctx)

@@ -48,6 +48,7 @@ func TestBadInputIsOneDocumentAndExit2(t *testing.T) {
 		"delete -k a -k b":                             "only once",
 		"delete deploy/a.yaml":                         "is a file",
 		"delete cm a --except placed.yaml a.yaml":      "is a file",
+		"delete cm a --catalog catalog.yaml a.yaml":    "is a file",
 		"delete cm c,d":                                "no ConfigMap can have",
 		"delete cm a *":                                "no ConfigMap can have",
 		"delete -f unset.yaml":                         "unset.yaml:2",

@@ -46,6 +46,9 @@ func choose(ctx context.Context, c *operation.Call, targets []kubegone.Target, i
 	if err != nil {
 		return nil, err
 	}
+	if intent.Approved != nil {
+		s.policy.Warned = intent.Approved.Findings
+	}
 	c.View.Focus(lists.Map(selection.Matches, func(match resolve.Match) string {
 		if refs.IsNamespace(c.View.Catalog(), match.Ref) {
 			return match.Ref.Name

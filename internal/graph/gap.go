@@ -35,7 +35,7 @@ const (
 )
 
 // ErrElsewhere is the error of a gap whose cause is Elsewhere.
-var ErrElsewhere = errors.New("in another cluster")
+var ErrElsewhere = errors.New("in what seems to be another cluster")
 
 // Cause returns why the kind could not be read.
 func (g Gap) Cause() GapCause {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/helm"
 	"github.com/kubegone/kubegone/internal/inventory"
@@ -274,12 +276,22 @@ func (c *checker) unsearched() (violations []Violation) {
 		switch {
 		case gap.Cause() == graph.Slow, c.Refuses(c.graph, gap):
 			violations = append(violations, v)
-		case gap.Cause() == graph.Elsewhere && !slices.Contains(c.Targets, id) && !c.graph.IsLeaving(id):
+		case gap.Cause() != graph.Elsewhere, c.graph.IsLeaving(id):
+		case !slices.Contains(c.Targets, id):
 			v.Reason, v.Detail = OutsideTargets, gap.Err.Error()
+			violations = append(violations, v)
+		case c.Approved != nil && !c.AcceptGaps && !c.wasWarnedOf(gap):
+			v.Reason, v.Detail = NotInPlan, "would prune "+gap.Err.Error()+", which "
 			violations = append(violations, v)
 		}
 	}
 	return violations
+}
+
+func (c *checker) wasWarnedOf(gap graph.Gap) bool {
+	return slices.ContainsFunc(c.Warned, func(f kubegone.Finding) bool {
+		return refs.ID(f.Object) == gap.Of && strings.Contains(f.Message, " "+gap.Err.Error())
+	})
 }
 
 // Refuses reports whether a gap is a broken kind inside a container or behind a claim.

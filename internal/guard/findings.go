@@ -69,7 +69,7 @@ func finding(alike []Violation) kubegone.Finding {
 		f.Message = goesWith + "holds another Helm release, " + text.Clip(v.Detail) + ": " + objects
 		f.Remedy = remedy.Look("If all of it is meant to go, name the namespace as a target too. Otherwise except it.", "helm", "list", "-n", subject.Name)
 	case NotInPlan:
-		f.Check, f.Reason, f.Message = "plan", kubegone.ReasonNotInPlan, goesWith+"is not in the plan that was approved"
+		f.Check, f.Reason, f.Message = "plan", kubegone.ReasonNotInPlan, goesWith+v.Detail+"is not in the plan that was approved"
 		f.Remedy = remedy.Describe("Make a new plan, and have that approved.", subject)
 	case Unsearched:
 		f.Reason = GapReason(v.Gap)

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/helm"
 	"github.com/kubegone/kubegone/internal/wellknown"
@@ -33,6 +34,8 @@ type Policy struct {
 	LeftOut sets.Set[apiclient.ID]
 	// Approved, unless it is nil, is all that it was shown to destroy.
 	Approved sets.Set[apiclient.ID]
+	// Warned are the findings that came with it. They are all that shows what goes in another cluster.
+	Warned []kubegone.Finding
 
 	// Unmarked are the objects whose keep markers do not count.
 	Unmarked sets.Set[apiclient.ID]

@@ -44,7 +44,7 @@ func (inv *Inventory) prunedByManager(ctx context.Context, manager *apiclient.Ob
 	// Where objects name their manager, they show that it knows this cluster by another name.
 	if isLocal || len(entry.TrackedBy) > 0 {
 		for _, object := range inv.lookUp(ctx, &f, manager, installed) {
-			isLocal = isLocal || entry.Tracks(manager, object)
+			isLocal = isLocal || entry.ProvesLocal(manager, object)
 			fate := entry.Fate(whole.Fields, object.Resource.GroupKind(), object)
 			if fate != wellknown.Spared {
 				edge.Uncertain = fate == wellknown.PerhapsPruned

@@ -112,7 +112,7 @@ func (inv *Inventory) addReleasedVolumes(ctx context.Context, objects []*apiclie
 		isNew := slices.Contains(apiclient.IDs(objects), a.StandIn.ID)
 		// A claim's labels have gone with it.
 		isKnowable := a.Selector == nil || a.Selector.Empty()
-		isInstance := a.StandIn.Resource.Custom() && a.StandIn.Namespace != "" && a.StandIn.Name != ""
+		isInstance := a.StandIn.Resource.Custom() && a.StandIn.Resource.Can("delete") && a.StandIn.Name != "" // of a kind that is served
 		mayHaveClaims := isInstance || a.StandIn.Is(ownClaims...)
 		if isNew && isKnowable && mayHaveClaims {
 			takers = append(takers, a.StandIn)
@@ -127,7 +127,13 @@ func (inv *Inventory) addReleasedVolumes(ctx context.Context, objects []*apiclie
 	}
 	for _, volume := range lists.Where(volumes, links.IsDeletedWithClaim) {
 		claim := claimOf(volume)
-		i := slices.IndexFunc(takers, func(taker *apiclient.Object) bool { return wouldTake(taker, claim) })
+		isMarked := inv.view.Catalog().KeepMarker(&volume).Key != ""
+		i := slices.IndexFunc(takers, func(taker *apiclient.Object) bool {
+			if taker.IsNamespace() || taker.Is(apiclient.PVCs) {
+				return wouldTake(taker, claim)
+			}
+			return !isMarked && links.MayHaveOwned(taker, claim) // only the name says so
+		})
 		if i < 0 || !inv.hasLostClaim(ctx, volume) {
 			continue
 		}
@@ -154,13 +160,10 @@ func (inv *Inventory) IsLeftToProvisioner(ctx context.Context, object *apiclient
 	return err == nil && links.IsDeletedWithClaim(*volume), err
 }
 
-// wouldTake reports whether a namespace or a stand-in may have taken a claim along.
+// wouldTake reports whether a claim was in a namespace, or is one that a stand-in stands for.
 func wouldTake(taker, claim *apiclient.Object) bool {
-	switch {
-	case taker.IsNamespace():
+	if taker.IsNamespace() {
 		return taker.Name == claim.Namespace
-	case !taker.Is(apiclient.PVCs):
-		return links.MayHaveOwned(taker, claim)
 	}
 	return cmp.Or(taker.Namespace, claim.Namespace) == claim.Namespace && cmp.Or(taker.Name, claim.Name) == claim.Name && cmp.Or(taker.UID, claim.UID) == claim.UID
 }

@@ -165,6 +165,13 @@ func (i *Inventory) Tracks(manager, object metav1.Object) bool {
 	return isOurs
 }
 
+// ProvesLocal reports whether an object's marks show that a manager installs in this cluster. A mark
+// that other tools set too may be on a namesake.
+func (i *Inventory) ProvesLocal(manager, object metav1.Object) bool {
+	marker, isOurs := i.tracking(manager.GetNamespace(), manager.GetName(), object)
+	return isOurs && !marker.Shared
+}
+
 // tracking returns the marker that says whose an object is, or nil, and whether it names a manager.
 func (i *Inventory) tracking(namespace, name string, object metav1.Object) (_ *trackingMarker, isOurs bool) {
 	for _, marker := range i.TrackedBy {

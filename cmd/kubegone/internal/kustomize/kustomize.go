@@ -47,6 +47,8 @@ var (
 	// It quotes a patch that it cannot use, and the configuration that has it.
 	patch  = regexp.MustCompile(`(?s)\[patch: .*`)
 	config = regexp.MustCompile("(?s) with config: `.*`")
+	// Other text of a manifest begins on a line of its own, or with a brace.
+	quoted = regexp.MustCompile(`(?s)[\n{].*`)
 	// It also tries a URL as a path, in which one slash follows the scheme.
 	login = regexp.MustCompile(`(://?)[^/\s]*@`)
 	query = regexp.MustCompile(`(:/[^\s?]*)\?[^\s'"]*`)
@@ -58,6 +60,7 @@ func withoutSecrets(message string) string {
 	message = literals.ReplaceAllString(message, "a generator's literal is not of the form key=value")
 	message = badLine.ReplaceAllString(message, "$1")
 	message = config.ReplaceAllString(patch.ReplaceAllString(message, "an inline patch"), "")
+	message = quoted.ReplaceAllString(message, ` ... ("kubectl kustomize" prints the rest, which may hold secrets)`)
 	return query.ReplaceAllString(login.ReplaceAllString(message, "$1"), "$1")
 }
 
