@@ -2,7 +2,11 @@ package delete
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"slices"
+
+	batchv1 "k8s.io/api/batch/v1"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/affected"
@@ -101,10 +105,20 @@ func (d *deletion) leaveAlone(items []*affected.Item) {
 	}
 }
 
+// cleanupKey is that under which a client remembers that the cleanup Jobs have completed for a
+// target, so that a repeated request does not run them again.
+func (d *deletion) cleanupKey(target *affected.Item) requestKey {
+	names := lists.Map(d.opts.CleanupJobs, func(job *batchv1.Job) string { return job.Namespace + "/" + job.Name + job.GenerateName })
+	return requestKey{d.client, sha256.Sum256(fmt.Append(nil, target.ID, names))}
+}
+
 // checkCleanup preflights the cleanup Jobs, and keeps them if they are to run.
 func (d *deletion) checkCleanup(ctx context.Context) ([]kubegone.Finding, error) {
 	allGoing := lists.All(d.set.Targets(), (*affected.Item).Terminating)
-	ranEarlier := allGoing && !d.waits
+	ranEarlier := allGoing && !d.waits && lists.All(d.set.Targets(), func(target *affected.Item) bool {
+		_, ran := d.op.Reader.Memory().Get(d.cleanupKey(target))
+		return ran
+	})
 	if len(d.opts.CleanupJobs) == 0 || len(d.set.Targets()) == 0 || ranEarlier {
 		return nil, nil
 	}

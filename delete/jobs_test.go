@@ -105,6 +105,22 @@ func TestTwoCleanupObjectsOfOneNameHaveToBeEqual(t *testing.T) {
 	}
 }
 
+func TestARequestRunsTheCleanupOnceForWhatSomebodyElseHasDeleted(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("settings", held))
+	env.Delete("configmap/settings")
+	client := expect.Client(t, env.Config())
+
+	for _, want := range []bool{true, false} {
+		result, err := delete.Request(t.Context(), client, targets(t, env, "configmap/settings"), delete.Options{Timeout: ample, CleanupJobs: jobs(env, "wipe")})
+
+		expect.Status(t, result, err, kubegone.StatusPending)
+		if ran := slices.ContainsFunc(result.Objects, func(row kubegone.Row) bool { return row.Outcome == kubegone.OutcomeCompleted }); ran != want {
+			t.Errorf("the Job ran: %t, want %t", ran, want)
+		}
+	}
+}
+
 func TestCleanupJobsRunBeforeAnythingIsDeleted(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(configMap("settings"))

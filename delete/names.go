@@ -38,13 +38,15 @@ func FreeNames(ctx context.Context, client *kubegone.Client, targets []kubegone.
 		return deleted, err
 	}
 
-	for i := range targets {
-		targets[i].UID, targets[i].Filter = "", nil
+	names, asked := slices.Clone(targets), map[kubegone.Target]kubegone.Target{}
+	for i := range names {
+		names[i].UID, names[i].Filter = "", nil
+		asked[names[i]] = targets[i]
 	}
 	taken, err := operation.Run(ctx, client, operation.Options{}, func(ctx context.Context, op *operation.Call) error {
-		matches, err := resolve.Objects(ctx, op, targets, true)
+		matches, err := resolve.Objects(ctx, op, names, true)
 		for _, match := range matches {
-			addIfTaken(op, match)
+			addIfTaken(op, match, asked[match.Target])
 		}
 		return err
 	})
@@ -55,8 +57,8 @@ func FreeNames(ctx context.Context, client *kubegone.Client, targets []kubegone.
 }
 
 // addIfTaken records a row that fails the call, unless the match's name is known to be free.
-func addIfTaken(op *operation.Call, match resolve.Match) {
-	row := kubegone.Row{Object: match.Ref, Role: kubegone.RoleTarget, Outcome: kubegone.OutcomeStillPresent, Err: match.Err}
+func addIfTaken(op *operation.Call, match resolve.Match, asked kubegone.Target) {
+	row := kubegone.Row{Object: match.Ref, Target: &asked, Role: kubegone.RoleTarget, Outcome: kubegone.OutcomeStillPresent, Err: match.Err}
 	switch {
 	case match.Err != nil:
 		row.Outcome, row.Blockers = kubegone.OutcomeUnverified, []kubegone.Blocker{diagnose.Failure(match.Ref, match.Err, op.Reader.Server())}

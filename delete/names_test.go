@@ -65,6 +65,9 @@ func TestFreeNamesSucceedsOnlyIfTheNamesAreFree(t *testing.T) {
 	} {
 		result, err := delete.FreeNames(t.Context(), client, []kubegone.Target{c.target}, delete.Options{})
 		expect.Status(t, result, err, c.want)
+		if again := result.Remaining(); c.want == kubegone.StatusStillPresent && (again[0].UID != c.target.UID || again[0].Filter != c.target.Filter) {
+			t.Errorf("%+v remains as %+v", c.target, again[0])
+		}
 	}
 
 	for _, want := range []kubegone.Outcome{kubegone.OutcomeDeleted, kubegone.OutcomeAbsent} {

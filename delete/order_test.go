@@ -248,7 +248,8 @@ func TestChildThatTheOperatorAddsIsWaitedFor(t *testing.T) {
 	env.Apply(widget("main"))
 	var released atomic.Bool
 	progress := func(_ context.Context, event kubegone.Event) {
-		if event.Type == kubegone.EventBlocked && !env.Exists("widget/main") && env.Terminating("configmap/late") && !released.Swap(true) {
+		isFound := event.Type == kubegone.EventBlocked && strings.Contains(expect.Text(event.Result), "configmap/late")
+		if isFound && env.Terminating("configmap/late") && !released.Swap(true) {
 			env.RemoveFinalizers("configmap/late")
 		}
 	}

@@ -53,6 +53,11 @@ func (d *deletion) showPlan(ctx context.Context) {
 // any of that fails.
 func (d *deletion) cleanUp(ctx context.Context) {
 	d.halted = d.halted || !d.runner.Run(ctx, d.cleanup)
+	if !d.halted && len(d.cleanup.Hooks) > 0 {
+		for _, target := range d.set.Targets() {
+			d.op.Reader.Memory().Add(d.cleanupKey(target), nil, time.Hour)
+		}
+	}
 	ranHooks := false
 	for _, u := range d.uninstalls() {
 		d.halted = d.halted || !d.lock(ctx, u) || !d.runner.Run(ctx, hooksOf(u, u.PreDelete))

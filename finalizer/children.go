@@ -86,7 +86,8 @@ func (l *childLog) children() *children {
 
 // UntilGone turns what delete.Request returns into what a [Task] returns: nil once every
 // object is gone with its dependents, and [ErrNotYet], naming them, while some remain.
-// A child with a keep marker counts as done, and is in [Step.Kept].
+// A child with a keep marker counts as done, and is in [Step.Kept], if a selector or a manifest
+// reached it. One that is named refuses the request, and so fails the task.
 func UntilGone(result *kubegone.Result, err error) error {
 	switch {
 	case errors.Is(err, kubegone.ErrInvalidInput):

@@ -69,7 +69,8 @@ func (l Leak) String() string {
 // need nothing, a copy that shows the finalizer already costs no request. For an object that
 // is being deleted it runs the tasks, in order, until one is not done. If all are, it removes
 // the finalizer and lets go of what they needed. Otherwise it records why on the object, for
-// `kubegone why` to quote, and asks for a requeue.
+// `kubegone why` to quote, and asks for a requeue. Tasks never see an outdated copy: that
+// only gets a requeue, so read the object again for each call.
 //
 // A failure that is recorded is in the step and is not returned, since
 // controller-runtime answers an error with a backoff of its own that grows to a
@@ -120,14 +121,16 @@ func (c Cleanup) check(tasks []Task) error {
 func (c Cleanup) advance(ctx context.Context, s *subject, object Object, tasks []Task) (step Step, err error) {
 	err = s.within(ctx, s.read)
 	holdNeeds := func(ctx context.Context) error { return s.holdNeeds(ctx, needsOf(tasks)) }
-	switch {
-	case err != nil:
+	if err != nil {
 		return step, err
+	}
+	isOutdated := object.GetResourceVersion() != "" && !s.isCurrent()
+	switch {
 	case !s.live.Terminating():
 		// The needs come first, so that an object whose needs never existed has nothing to clean up.
 		return step, s.within(ctx, holdNeeds, s.add)
-	case object.GetDeletionTimestamp() == nil:
-		// The copy is from before the deletion, and tasks should see a later one.
+	case object.GetDeletionTimestamp() == nil, isOutdated && s.has(c.Finalizer):
+		// The copy may lack the record of something that the tasks have to remove.
 		return Step{Stop: true, RequeueAfter: leastRequeue}, nil
 	}
 

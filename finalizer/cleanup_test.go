@@ -95,6 +95,19 @@ func TestReconcileHandlesTheWholeLife(t *testing.T) {
 	}
 }
 
+func TestNoTaskSeesACopyThatLacksWhatWasRecordedLast(t *testing.T) {
+	env, cleanup := deletedSettings(t, ours)
+	outdated := env.Get(settings)
+	env.Patch(settings, "{data: {bucket: b-17}}")
+
+	step, err := cleanup.Reconcile(t.Context(), outdated, forbiddenTask(t, "bucket"))
+
+	if err != nil || !step.Stop || step.RequeueAfter == 0 {
+		t.Errorf("got %+v, %v", step, err)
+	}
+	expectFinalizers(t, env.Get(settings), ours)
+}
+
 func TestOnlyARemovalsOwnAnswerMeansGone(t *testing.T) {
 	env, cleanup := deletedSettings(t, ours)
 	_, notFound := env.Clientset.CoreV1().Secrets(env.Namespace).Get(t.Context(), "login", metav1.GetOptions{})

@@ -21,6 +21,7 @@ import (
 	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/text"
 	"github.com/kubegone/kubegone/internal/waiter"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // ReleaseOptions are the choices of [Release].
@@ -211,7 +212,14 @@ func (r *release) apply(ctx context.Context) {
 			r.Call().Settle(target.ID, kubegone.OutcomeReleased)
 		}
 	}
-	for _, id := range slices.Concat(awaited, r.dependentsOf(awaited)) {
+	for _, id := range awaited {
+		w.Follow(id, nil)
+	}
+	if slices.Contains(r.names, wellknown.OrphanFinalizer) { // its dependents were to stay, and so are no items yet
+		r.Set = r.Reread(ctx, w.IsGone)
+		w.Expect(r.Set)
+	}
+	for _, id := range r.dependentsOf(awaited) {
 		w.Follow(id, nil)
 	}
 	w.Wait(ctx)

@@ -1,6 +1,7 @@
 package finalizer_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -30,6 +31,32 @@ func TestReleaseIsRefusedIfWhatItHoldsUpWouldTakeSomethingKept(t *testing.T) {
 		expect.Status(t, result, err, kubegone.StatusRefused)
 		expect.Findings(t, result.Findings, "Warning CleanupSkipped configmap/last\nBlocking Protected secret/ledger")
 	}
+}
+
+func TestReleasingTheOrphanFinalizerTakesTheDependents(t *testing.T) {
+	env := kubetest.New(t)
+	owner := env.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: owner}}`)[0]
+	owned := "ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: owner, uid: " + string(owner.GetUID()) + "}]"
+	env.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: ledger, annotations: {kubegone/keep: "true"}, ` + owned + `}}`)
+	env.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: slow, finalizers: [example.com/hold], ` + owned + `}}`)
+	env.DenyByPolicy("secret", "UPDATE", "frozen")
+	env.DeleteWith("configmap/owner", metav1.DeleteOptions{PropagationPolicy: ptr.To(metav1.DeletePropagationOrphan)})
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	opts := finalizer.ReleaseOptions{Finalizers: []string{metav1.FinalizerOrphanDependents}, Progress: func(_ context.Context, event kubegone.Event) {
+		if event.Type == kubegone.EventBlocked && strings.Contains(expect.Text(event.Result), "secret/slow") {
+			stop()
+		}
+	}}
+	client, targets := expect.Client(t, env.Config()), expect.Targets(t, env.Namespace, "configmap/owner")
+
+	result, _, err := finalizer.Release(ctx, client, targets, opts)
+	expect.Status(t, result, err, kubegone.StatusRefused)
+
+	env.Delete("secret/ledger")
+	result, _, err = finalizer.Release(ctx, client, targets, opts)
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	expect.Outcomes(t, result, map[string]kubegone.Outcome{"secret/slow": kubegone.OutcomeStillPresent})
 }
 
 func TestReleasingAPodIsRefusedIfItsNamespaceThenTakesAKeptVolume(t *testing.T) {

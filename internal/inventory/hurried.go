@@ -31,7 +31,7 @@ func (inv *Inventory) Hurried(ctx context.Context, objects []*apiclient.Object) 
 			gaps = append(gaps, f.gaps...)
 		}
 	}
-	inv.Read(ctx, Query{Roots: all})
+	inv.Read(ctx, Query{Roots: all, asIfLive: true})
 	inv.addGaps(gaps...)
 	g := inv.graph()
 
@@ -44,16 +44,21 @@ func (inv *Inventory) Hurried(ctx context.Context, objects []*apiclient.Object) 
 		roots.Insert(lists.Where(g.Children(namespace, graph.Contains), g.IsLive)...)
 	}
 
-	return g.With(func(object *apiclient.Object) *apiclient.Object {
-		if roots.Has(object.ID) {
-			return object.Undeleted()
-		}
-		return object
-	}).Without(func(edge graph.Edge) bool {
+	return g.With(undeleted(roots)).Without(func(edge graph.Edge) bool {
 		isNotPruned := edge.Type == graph.Prunes && hurried.Has(edge.From)
 		isNotEmptied := edge.Type == graph.Contains && roots.Has(edge.From)
 		return isNotPruned || isNotEmptied || roots.Has(edge.To)
 	}), sets.List(roots)
+}
+
+// undeleted returns a function that gives some objects as they were before they were deleted.
+func undeleted(ids sets.Set[apiclient.ID]) func(*apiclient.Object) *apiclient.Object {
+	return func(object *apiclient.Object) *apiclient.Object {
+		if ids.Has(object.ID) {
+			return object.Undeleted()
+		}
+		return object
+	}
 }
 
 // pruningUnderWay returns, for each object that terminating managers prune, those managers.

@@ -27,6 +27,8 @@ type Query struct {
 	Absent []Absent
 	// Others are followed up to their owners.
 	Others []*apiclient.Object
+	// asIfLive follows the roots as if nobody had deleted them, and so below one that is orphaning.
+	asIfLive bool
 }
 
 // Inventory remembers what one call has read, so that asking twice costs nothing. Once
@@ -180,6 +182,9 @@ func (inv *Inventory) graph() *graph.Graph {
 func (inv *Inventory) expand(ctx context.Context, q Query) *graph.Graph {
 	for {
 		g := inv.graph()
+		if q.asIfLive {
+			g = g.With(undeleted(sets.New(q.RootIDs()...)))
+		}
 		cascade := g.Cascade(q.RootIDs(), q.Policy)
 		members := lists.Map(lists.Where(inv.order, cascade.Has), g.Object)
 		unfollowed := lists.Without(members, func(object *apiclient.Object) bool { return inv.followed.Has(object.ID) })
