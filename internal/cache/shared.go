@@ -30,11 +30,33 @@ func (v *View) Focus(namespaces []string) {
 	v.focus = focus
 }
 
-type byNamespace map[string][]*apiclient.Object
+// ListIn is like [List] for all of a namespace, and may answer from a list across the cluster. It
+// is for kinds whose objects are small.
+func ListIn[T any, P Typed[T]](ctx context.Context, v *View, resource *apiclient.Resource, namespace string) ([]T, error) {
+	objects, shared := share(ctx, v, resource, namespace, upkeep{pace: slow}, func(object *T) string { return P(object).GetNamespace() },
+		func(query apiclient.Query) (apiclient.Page[T], error) {
+			return apiclient.List[T](ctx, v.ReaderFor(resource), resource, query)
+		})
+	if shared {
+		return objects, nil
+	}
+	return List[T](ctx, v, resource, apiclient.Query{Namespace: namespace})
+}
 
-// listShared answers for a namespace from a list across the cluster, and reports
-// whether it could. A kind for which it once could not is not tried again.
+// listShared is [share] for metadata.
 func (v *View) listShared(ctx context.Context, reader *apiclient.Reader, resource *apiclient.Resource, namespace string) ([]*apiclient.Object, bool) {
+	return share(ctx, v, resource, namespace, upkeep{pace: bulk, resource: resource}, func(object **apiclient.Object) string { return (*object).Namespace },
+		func(query apiclient.Query) (apiclient.Page[*apiclient.Object], error) {
+			return reader.ListMetadata(ctx, resource, query)
+		})
+}
+
+// share answers for a namespace from a list across the cluster, and reports
+// whether it could. A kind for which it once could not is not tried again.
+func share[T any](ctx context.Context, v *View, resource *apiclient.Resource, namespace string, care upkeep,
+	namespaceOf func(*T) string, list func(apiclient.Query) (apiclient.Page[T], error),
+) ([]T, bool) {
+	type byNamespace = map[string][]T
 	v.mu.Lock()
 	focus, unshared := v.focus, v.unshared[resource.GroupResource()]
 	v.mu.Unlock()
@@ -42,8 +64,8 @@ func (v *View) listShared(ctx context.Context, reader *apiclient.Reader, resourc
 		return nil, false
 	}
 	query := apiclient.Query{Limit: focus.Len() * rowsPerList}
-	index, _ := load(ctx, v, keyOf("list", resource, query, "", "by namespace"), upkeep{pace: bulk, resource: resource}, func() (reading[byNamespace], error) {
-		page, err := reader.ListMetadata(ctx, resource, query)
+	index, _ := load(ctx, v, keyOf("list", resource, query, "", "by namespace "+formOf[T]()), care, func() (reading[byNamespace], error) {
+		page, err := list(query)
 		if err != nil || page.Partial {
 			v.mu.Lock()
 			defer v.mu.Unlock()
@@ -52,8 +74,8 @@ func (v *View) listShared(ctx context.Context, reader *apiclient.Reader, resourc
 		}
 		index := byNamespace{}
 		for _, object := range page.Items {
-			if focus.Has(object.Namespace) {
-				index[object.Namespace] = append(index[object.Namespace], object)
+			if in := namespaceOf(&object); focus.Has(in) {
+				index[in] = append(index[in], object)
 			}
 		}
 		size := len(page.Items)

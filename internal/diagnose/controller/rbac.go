@@ -81,10 +81,10 @@ func readRules(ctx context.Context, v *cache.View, namespace string) *Rules {
 			clusterBindings, errs[1] = cache.List[Binding](ctx, v, apiclient.ClusterRoleBindings, apiclient.Query{})
 		},
 	}
-	if query := (apiclient.Query{Namespace: namespace}); namespace != "" {
+	if namespace != "" {
 		tasks = append(tasks,
-			func() { roles, errs[2] = cache.List[rbacv1.Role](ctx, v, apiclient.Roles, query) },
-			func() { bindings, errs[3] = cache.List[Binding](ctx, v, apiclient.RoleBindings, query) })
+			func() { roles, errs[2] = cache.ListIn[rbacv1.Role](ctx, v, apiclient.Roles, namespace) },
+			func() { bindings, errs[3] = cache.ListIn[Binding](ctx, v, apiclient.RoleBindings, namespace) })
 	}
 	parallel.Do(tasks...)
 
