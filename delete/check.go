@@ -16,6 +16,7 @@ import (
 	"github.com/kubegone/kubegone/internal/jobs"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
+	"github.com/kubegone/kubegone/internal/resolve"
 	"github.com/kubegone/kubegone/preflight"
 )
 
@@ -114,8 +115,7 @@ func (d *deletion) cleanupKey(target *affected.Item) requestKey {
 
 // checkCleanup preflights the cleanup Jobs, and keeps them if they are to run.
 func (d *deletion) checkCleanup(ctx context.Context) ([]kubegone.Finding, error) {
-	allGoing := lists.All(d.set.Targets(), (*affected.Item).Terminating)
-	ranEarlier := allGoing && !d.waits && lists.All(d.set.Targets(), func(target *affected.Item) bool {
+	ranEarlier := !d.waits && lists.All(d.set.Targets(), func(target *affected.Item) bool {
 		_, ran := d.op.Reader.Memory().Get(d.cleanupKey(target))
 		return ran
 	})
@@ -128,9 +128,12 @@ func (d *deletion) checkCleanup(ctx context.Context) ([]kubegone.Finding, error)
 	}
 	findings, err := jobs.Check(ctx, d.op, cleanup, nil)
 	i := slices.IndexFunc(findings, func(f kubegone.Finding) bool {
-		return f.Reason == kubegone.ReasonNamespaceTerminating || f.Reason == kubegone.ReasonNamespaceMissing
+		isGoing := f.Reason == kubegone.ReasonNamespaceTerminating || f.Reason == kubegone.ReasonNamespaceMissing
+		return isGoing && slices.ContainsFunc(d.set.Selection().Matches, func(match resolve.Match) bool {
+			return refs.IsNamespace(d.op.View.Catalog(), match.Ref) && match.Ref.Name == f.Object.Name
+		})
 	})
-	if allGoing && i >= 0 { // an earlier run got as far as deleting the Job's own namespace
+	if i >= 0 && lists.All(d.set.Targets(), (*affected.Item).Terminating) { // an earlier run got as far as deleting the Job's own namespace
 		findings[i].Severity = kubegone.SeverityWarning
 		findings[i].Message += ", so the cleanup is skipped; the targets are already being deleted"
 		return findings[i : i+1], nil

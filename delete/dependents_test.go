@@ -141,3 +141,23 @@ func TestDependentsOptionWidensOrEndsTheSearch(t *testing.T) {
 		expect.Status(t, result, err, want)
 	}
 }
+
+func TestPodsCountForACallerWhoMayNotListReplicaSets(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(deployment("web"))
+	pod := "pod/" + env.AwaitRunning("app=web", 2)[0].Name
+	const verbs = "get,list,watch,delete"
+	client := expect.Client(t, env.Account("ci", kubetest.Allow(verbs, "deployments.apps"), kubetest.Allow(verbs, "pods")))
+	web := targets(t, env, "deploy/web")
+
+	env.Patch(pod, `{metadata: {finalizers: [example.com/hold], annotations: {kubegone/keep: "true"}}}`)
+	result, err := delete.Objects(t.Context(), client, web, delete.Options{Timeout: ample})
+	expect.Status(t, result, err, kubegone.StatusRefused)
+
+	env.Patch(pod, `{metadata: {annotations: {kubegone/keep: null}}}`)
+	for range 2 {
+		result, err = delete.Request(t.Context(), client, web, delete.Options{Timeout: ample})
+		expect.Status(t, result, err, kubegone.StatusPending)
+		env.Await("the garbage collector", func() bool { return env.Terminating(pod) })
+	}
+}

@@ -121,6 +121,38 @@ func TestARequestRunsTheCleanupOnceForWhatSomebodyElseHasDeleted(t *testing.T) {
 	}
 }
 
+func TestARepeatedRequestDoesNotRunTheCleanupForWhatIsHeldBack(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(configMap("first", held), configMap("second")))
+	client, set := expect.Client(t, env.Config()), targets(t, env, "configmap/first configmap/second")
+	opts := delete.Options{Timeout: ample, CleanupJobs: jobs(env, "wipe")}
+	result, err := delete.Request(t.Context(), client, set, opts)
+	expect.Outcomes(t, result, outcomes{"job/wipe": kubegone.OutcomeCompleted, "configmap/second": kubegone.OutcomeHeldBack})
+	if err != nil {
+		t.Fatal(err)
+	}
+	env.RemoveFinalizers("configmap/first")
+
+	result, err = delete.Request(t.Context(), client, set, opts)
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	if len(result.Objects) != len(set) {
+		t.Errorf("the Job ran again:\n%s", expect.Text(result))
+	}
+}
+
+func TestACleanupInAMissingNamespaceIsNotSkippedForATerminatingTarget(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("settings", held))
+	env.Delete("configmap/settings")
+	misplaced := jobs(env, "wipe")
+	misplaced[0].Namespace += "-misspelt"
+
+	result, err := run(t, env, delete.Options{CleanupJobs: misplaced}, "configmap/settings")
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+}
+
 func TestCleanupJobsRunBeforeAnythingIsDeleted(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(configMap("settings"))

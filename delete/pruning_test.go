@@ -163,3 +163,18 @@ func TestManagerThatPrunesInAnotherClusterHasToBeNamed(t *testing.T) {
 	result, err = delete.Objects(t.Context(), client, named, delete.Options{Timeout: ample, Plan: plan})
 	expect.Status(t, result, err, kubegone.StatusDone)
 }
+
+func TestManagerOfAnotherClusterCanBeReleased(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	manage(env, "prod/data//PersistentVolumeClaim")
+	env.Patch("widget/shop", "{spec: {cluster: edge}}")
+	env.Delete("widget/shop")
+	client := withCatalog(t, env, widgetsPrune+"\n  localWhen: [{fields: {spec.cluster: ['']}}]")
+
+	result, _, err := finalizer.Release(t.Context(), client, targets(t, env, "widgets.$GROUP/shop"), finalizer.ReleaseOptions{
+		Finalizers: env.Get("widget/shop").GetFinalizers(), Confirm: func(context.Context, *kubegone.Result) error { return nil },
+	})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+}

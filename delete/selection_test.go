@@ -232,3 +232,17 @@ func TestExceptionWithoutANamespaceProtectsItsNamesake(t *testing.T) {
 	expect.Status(t, result, err, kubegone.StatusDone)
 	expect.Outcomes(t, result, outcomes{"configmap/settings": kubegone.OutcomeKept, "configmap/retired": kubegone.OutcomeDeleted})
 }
+
+func TestWhatHasItsLabelFromAKeptOwnerStaysWhetherOrNotThatControlsIt(t *testing.T) {
+	env := kubetest.New(t)
+	const label = "labels: {app: cart}"
+	env.Apply(configMap("cluster", label, `annotations: {kubegone/keep: "true"}`))
+	env.Apply(stream(configMap("authority", label, ownedBy(env, "configmap/cluster")), configMap("other", label),
+		configMap("stale", label, "ownerReferences: [{apiVersion: removed.example.com/v1, kind: Gadget, name: a, uid: 0b5e3c1a-0000-4000-8000-000000000000, controller: true}]")))
+
+	result, err := runOn(t, env, delete.Options{}, []kubegone.Target{{AllKinds: true, Namespace: env.Namespace, LabelSelector: "app=cart"}})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "configmap/cluster", "configmap/authority")
+	gone(t, env, "configmap/other", "configmap/stale")
+}

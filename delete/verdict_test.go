@@ -37,8 +37,10 @@ func TestWhatAnAbsentTargetLeftStuckFailsEveryRun(t *testing.T) {
 	}
 	env.Delete("secret/owner")
 	stillAwaits(t, env, []kubegone.Target{{Type: "secrets", Namespace: env.Namespace, LabelSelector: "app=shop"}}, "serviceaccount/b")
+	stillAwaits(t, env, []kubegone.Target{{Type: "secrets", Namespace: env.Namespace, FieldSelector: "type=Opaque,metadata.name=owner"}}, "serviceaccount/a")
 
-	result, err := run(t, env, delete.Options{}, "configmap/never-was")
+	others := kubegone.Target{Type: "secrets", Namespace: env.Namespace, FieldSelector: "metadata.name!=owner"}
+	result, err := runOn(t, env, delete.Options{}, append(targets(t, env, "configmap/never-was"), others))
 	expect.Status(t, result, err, kubegone.StatusDone)
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -142,7 +143,7 @@ func (s *Set) addMatch(ctx context.Context, match resolve.Match) {
 		s.targets, s.query.Roots = append(s.targets, match), append(s.query.Roots, object)
 	case excepted, s.skipsForItsMarker(match):
 		s.kept, s.query.Others = append(s.kept, match), append(s.query.Others, object)
-	case match.Target.AllKinds && s.isControlled(object):
+	case match.Target.AllKinds && s.isControlled(ctx, object):
 		s.selection.Unchosen = append(s.selection.Unchosen, match)
 		return
 	default:
@@ -203,11 +204,11 @@ func (s *Set) addStandIn(match resolve.Match) {
 	unserved := &apiclient.Resource{Group: ref.Group, Version: ref.Version, Kind: ref.Kind, Namespaced: true}
 	absent := inventory.Absent{StandIn: apiclient.NewObject(cmp.Or(match.Resource, unserved), metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name, UID: ref.UID})}
 	if ref.Name == "" {
-		absent.Selector, _ = labels.Parse(match.Target.LabelSelector) // it has been validated
+		absent.Selector, _ = labels.Parse(match.Target.LabelSelector) // both have been validated
+		absent.Fields, _ = fields.ParseSelector(match.Target.FieldSelector)
 	}
 	switch {
 	case match.Unserved() && !unserved.Custom():
-	case match.Target.FieldSelector != "": // nothing shows whether an owner that has gone would have passed it
 	case match.Successor && absent.StandIn.IsContainer(): // it would seem to contain what its successor does
 	default:
 		s.query.Absent = append(s.query.Absent, absent)
@@ -287,14 +288,15 @@ func (s *Set) controllers(object *apiclient.Object) (chain []*apiclient.Object) 
 }
 
 // isControlled reports whether a live object goes or stays with its controlling owner.
-func (s *Set) isControlled(object *apiclient.Object) bool {
-	if metav1.GetControllerOfNoCopy(object) == nil || object.Terminating() {
+func (s *Set) isControlled(ctx context.Context, object *apiclient.Object) bool {
+	reference := metav1.GetControllerOfNoCopy(object)
+	if reference == nil || object.Terminating() {
 		return false
 	}
 	chain := s.controllers(object)
 	controlsItself := slices.Contains(apiclient.IDs(chain), object.ID)
 	if len(chain) == 0 {
-		return true // its owner could not be read
+		return !s.inventory.HasLostOwner(ctx, object, *reference) // its owner could not be read
 	}
 	return !s.graph.IsGone(chain[0].ID) && !controlsItself
 }
@@ -309,6 +311,7 @@ func (s *Set) keepWhatInheritsItsLabel() {
 			leftOut.Insert(match.Object.ID)
 		}
 	}
+	isSpared := func(object *apiclient.Object) bool { return leftOut.Has(object.ID) || s.policy.Protects(object) }
 	s.keep(func(match resolve.Match) bool {
 		isOfException := func(exception resolve.Exception) bool {
 			return !exception.Absent && links.IsClaimOf(match.Object, exception.Object)
@@ -317,6 +320,15 @@ func (s *Set) keepWhatInheritsItsLabel() {
 		case !match.ByLabel(), match.Object.Terminating():
 			return false
 		case slices.ContainsFunc(s.selection.Exceptions, isOfException): // even if StatefulSets cannot be listed
+			return true
+		}
+		// Many operators own what they make without controlling it.
+		selector, _ := labels.Parse(match.Target.LabelSelector) // it has been validated
+		if slices.ContainsFunc(s.graph.Ancestors(match.Object.ID, graph.Owns)[1:], func(id apiclient.ID) bool {
+			owner := s.graph.Object(id)
+			stays := !cascade.Has(id) && !s.graph.IsLeaving(id)
+			return stays && selector.Matches(labels.Set(owner.Labels)) && isSpared(owner)
+		}) {
 			return true
 		}
 		sources := s.controllers(match.Object)
@@ -329,7 +341,7 @@ func (s *Set) keepWhatInheritsItsLabel() {
 				return slices.Contains(apiclient.IDs(staying), source.ID)
 			})
 		}
-		return slices.ContainsFunc(staying, func(source *apiclient.Object) bool { return leftOut.Has(source.ID) || s.policy.Protects(source) })
+		return slices.ContainsFunc(staying, isSpared)
 	})
 }
 

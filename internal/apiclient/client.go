@@ -179,7 +179,7 @@ func (c *Reader) Quiet() *Reader {
 }
 
 // Memory returns what the client keeps between calls, to spare a reconciler the same
-// requests each time. Nothing in it may decide that something is deleted.
+// requests each time. Nothing in it may decide which objects are deleted.
 func (c *Reader) Memory() *utilcache.LRUExpireCache { return c.client.memory }
 
 // Server returns the server's host and port, without any credentials.

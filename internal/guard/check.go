@@ -3,6 +3,7 @@ package guard
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -99,7 +100,9 @@ func (p *Policy) CheckHurried(ctx context.Context, inv *inventory.Inventory, obj
 	}
 	// A broken API is a usual reason to hurry, so only a read that may yet succeed stops it.
 	return g.Cascade(roots, ""), lists.Without(policy.Check(g, roots, ""), func(v Violation) bool {
-		return v.Reason == Unsearched && v.Gap.Cause() != graph.Slow
+		prunesNoMore := errors.Is(v.Gap.Err, graph.ErrElsewhere) && slices.Contains(roots, v.Gap.Of)
+		isBroken := v.Reason == Unsearched && v.Gap.Cause() != graph.Slow
+		return prunesNoMore || isBroken
 	})
 }
 

@@ -10,8 +10,11 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
@@ -29,6 +32,18 @@ type Absent struct {
 	StandIn *apiclient.Object
 	// Selector has to match what is left behind, if the stand-in has no name.
 	Selector labels.Selector
+	// Fields is its field selector, if it has one.
+	Fields fields.Selector
+}
+
+// admits reports whether the field selector may have chosen an object. Of one that has gone, only
+// the name and the namespace are known.
+func (a Absent) admits(namespace, name string) bool {
+	known := fields.Set{"metadata.namespace": namespace, "metadata.name": name}
+	return a.Fields == nil || lists.All(a.Fields.Requirements(), func(r fields.Requirement) bool {
+		isEqual := known[r.Field] == r.Value
+		return known[r.Field] == "" || isEqual == (r.Operator != selection.NotEquals)
+	})
 }
 
 func isStandIn(object *apiclient.Object) bool { return object.UID == "" && object.Name != "" }
@@ -60,7 +75,7 @@ func (inv *Inventory) addLeftBehind(ctx context.Context, absent []Absent) (owner
 		for _, object := range dependents {
 			reference := object.OwnerReferences[slices.IndexFunc(object.OwnerReferences, func(r metav1.OwnerReference) bool { return apiclient.OwnerKeyOf(r) == key })]
 			standIn := byName.find(object, reference)
-			if standIn != nil && inv.hasLostOwner(ctx, object, reference) {
+			if standIn != nil && inv.HasLostOwner(ctx, object, reference) {
 				owner := inv.formerOwner(ctx, object, reference)
 				inv.addGone(owner)
 				inv.addEdge(graph.Edge{From: standIn.ID, To: owner.ID, Type: graph.Contains})
@@ -83,8 +98,8 @@ func (inv *Inventory) addLeftBehind(ctx context.Context, absent []Absent) (owner
 	return owners
 }
 
-// hasLostOwner reports whether an owner has gone, or its whole kind has.
-func (inv *Inventory) hasLostOwner(ctx context.Context, object *apiclient.Object, reference metav1.OwnerReference) bool {
+// HasLostOwner reports whether an owner has gone, or its whole kind has.
+func (inv *Inventory) HasLostOwner(ctx context.Context, object *apiclient.Object, reference metav1.OwnerReference) bool {
 	kinds, err := inv.view.Kinds(ctx)
 	kind := refs.OwnerKind(reference)
 	if err == nil && kinds.Find(kind) == nil {
@@ -118,13 +133,13 @@ func (s standIns) find(object *apiclient.Object, owner metav1.OwnerReference) *a
 			inPlace := standIn.Namespace == "" || standIn.Namespace == object.Namespace
 			selected := a.Selector == nil || a.Selector.Matches(labels.Set(object.Labels))
 			isOwnersKind := kind.Group == ownerKind.Group && slices.Contains(words, kind.Kind)
-			wasOwner := isOwnersKind && cmp.Or(name, owner.Name) == owner.Name
-			wasWorkload := kind == workloadKind && cmp.Or(name, workload) == workload
+			wasOwner := isOwnersKind && cmp.Or(name, owner.Name) == owner.Name && a.admits(object.Namespace, owner.Name)
+			wasWorkload := kind == workloadKind && cmp.Or(name, workload) == workload && a.admits(object.Namespace, workload)
 			hasSelector := a.Selector != nil && !a.Selector.Empty()
 			// The workloads of an instance or a release go at once, and leave only pods that have its name.
 			isSpecific := name != "" || hasSelector
 			isCollected := object.Terminating() || apiclient.BuiltinGroup(ownerKind.Group)
-			wasInstance := standIn.Resource.Custom() && !isOwnersKind && isCollected && isSpecific
+			wasInstance := standIn.Resource.Custom() && !isOwnersKind && isCollected && isSpecific && a.admits(object.Namespace, "")
 			switch {
 			case !inPlace, !selected:
 			case wasOwner && standIn.UID == "", wasWorkload, wasInstance: // one with a UID is the owner itself
@@ -133,6 +148,43 @@ func (s standIns) find(object *apiclient.Object, owner metav1.OwnerReference) *a
 		}
 	}
 	return nil
+}
+
+// addBelowUnlistedOwners links workloads to their pods by name, for a caller who may list the pods and
+// not the ReplicaSets or Jobs between them. Of a workload that is absent, only terminating pods count.
+func (inv *Inventory) addBelowUnlistedOwners(owners []*apiclient.Object, absent []Absent) {
+	unlisted := sets.New[schema.GroupKind]()
+	for _, gap := range inv.gaps {
+		if gap.Type == graph.Owns && gap.Resource.Is(apiclient.ReplicaSets, apiclient.Jobs) && gap.Cause() == graph.Forbidden {
+			unlisted.Insert(gap.Resource.GroupKind())
+		}
+	}
+	if unlisted.Len() == 0 {
+		return
+	}
+	byName := standInsOf(absent)
+	workloads := lists.Where(owners, func(owner *apiclient.Object) bool {
+		return owner.UID != "" && owner.Is(apiclient.Deployments, apiclient.CronJobs)
+	})
+	for _, dependents := range inv.byOwner {
+		for _, pod := range dependents {
+			reference := metav1.GetControllerOfNoCopy(pod)
+			if reference == nil || !unlisted.Has(refs.OwnerKind(*reference)) {
+				continue
+			}
+			kind, name := ownerByName(pod, refs.OwnerKind(*reference), reference.Name)
+			from := lists.Where(workloads, func(w *apiclient.Object) bool {
+				return w.Name == name && w.Namespace == pod.Namespace && w.Resource.GroupKind() == kind
+			})
+			if standIn := byName.find(pod, *reference); standIn != nil && pod.Terminating() {
+				from = append(from, standIn)
+			}
+			for _, workload := range from {
+				inv.add(pod)
+				inv.addEdge(graph.Edge{From: workload.ID, To: pod.ID, Type: graph.Collects})
+			}
+		}
+	}
 }
 
 var cronJobSuffix = regexp.MustCompile(`-\d{8,}$`)

@@ -110,8 +110,9 @@ func (inv *Inventory) addReleasedVolumes(ctx context.Context, objects []*apiclie
 	takers := lists.Where(objects, (*apiclient.Object).IsNamespace)
 	for _, a := range absent {
 		isNew := slices.Contains(apiclient.IDs(objects), a.StandIn.ID)
-		// A claim's labels have gone with it.
-		isKnowable := a.Selector == nil || a.Selector.Empty()
+		// A claim's labels and fields have gone with it.
+		isOfAll := a.Selector != nil && a.Selector.Empty() && a.Fields.Empty()
+		isKnowable := a.Selector == nil || isOfAll
 		isInstance := a.StandIn.Resource.Custom() && a.StandIn.Resource.Can("delete") && a.StandIn.Name != "" // of a kind that is served
 		mayHaveClaims := isInstance || a.StandIn.Is(ownClaims...)
 		if isNew && isKnowable && mayHaveClaims {
