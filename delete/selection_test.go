@@ -237,7 +237,8 @@ func TestWhatHasItsLabelFromAKeptOwnerStaysWhetherOrNotThatControlsIt(t *testing
 	env := kubetest.New(t)
 	const label = "labels: {app: cart}"
 	env.Apply(configMap("cluster", label, `annotations: {kubegone/keep: "true"}`))
-	env.Apply(stream(configMap("authority", label, ownedBy(env, "configmap/cluster")), configMap("other", label),
+	env.ApplyAs("operator", configMap("authority", label, ownedBy(env, "configmap/cluster")))
+	env.Apply(stream(configMap("other", label, ownedBy(env, "configmap/cluster")),
 		configMap("stale", label, "ownerReferences: [{apiVersion: removed.example.com/v1, kind: Gadget, name: a, uid: 0b5e3c1a-0000-4000-8000-000000000000, controller: true}]")))
 
 	result, err := runOn(t, env, delete.Options{}, []kubegone.Target{{AllKinds: true, Namespace: env.Namespace, LabelSelector: "app=cart"}})

@@ -323,11 +323,10 @@ func (s *Set) keepWhatInheritsItsLabel() {
 			return true
 		}
 		// Many operators own what they make without controlling it.
-		selector, _ := labels.Parse(match.Target.LabelSelector) // it has been validated
 		if slices.ContainsFunc(s.graph.Ancestors(match.Object.ID, graph.Owns)[1:], func(id apiclient.ID) bool {
 			owner := s.graph.Object(id)
 			stays := !cascade.Has(id) && !s.graph.IsLeaving(id)
-			return stays && selector.Matches(labels.Set(owner.Labels)) && isSpared(owner)
+			return stays && isSpared(owner) && match.MayHaveLabelFrom(owner)
 		}) {
 			return true
 		}

@@ -2,6 +2,10 @@ package resolve
 
 import (
 	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
@@ -11,6 +15,23 @@ import (
 
 // ByLabel reports whether a label selector chose the match's object.
 func (match Match) ByLabel() bool { return match.Object != nil && match.Target.LabelSelector != "" }
+
+// MayHaveLabelFrom reports whether the labels by which the match was chosen may be copies of an owner's.
+// They are not if the client that set them on the owner has set them here too.
+func (match Match) MayHaveLabelFrom(owner *apiclient.Object) bool {
+	selector, _ := labels.Parse(match.Target.LabelSelector) // it has been validated
+	requirements, _ := selector.Requirements()
+	settersOn := func(object *apiclient.Object) sets.Set[string] {
+		setters := sets.New[string]()
+		for _, entry := range object.ManagedFields {
+			if slices.ContainsFunc(requirements, func(r labels.Requirement) bool { return apiclient.ManagesKey(entry, "f:"+r.Key()) }) {
+				setters.Insert(entry.Manager)
+			}
+		}
+		return setters
+	}
+	return selector.Matches(labels.Set(owner.Labels)) && settersOn(owner).Intersection(settersOn(match.Object)).Len() == 0
+}
 
 // withLabelSources finds where a match may have its label from: the Service of Endpoints,
 // and the StatefulSet of a PersistentVolumeClaim.
