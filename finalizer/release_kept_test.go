@@ -59,14 +59,16 @@ func TestReleasingTheOrphanFinalizerTakesTheDependents(t *testing.T) {
 	expect.Outcomes(t, result, map[string]kubegone.Outcome{"secret/slow": kubegone.OutcomeStillPresent})
 }
 
-func TestReleasingAPodIsRefusedIfItsNamespaceThenTakesAKeptVolume(t *testing.T) {
-	env := kubetest.New(t)
+func claimOnAKeptVolume(env *kubetest.Env) {
 	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {kubegone/keep: "true"}}, spec: {accessModes: [ReadWriteOnce],
   capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a}}}`)
 	env.Apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, finalizers: [example.com/backup]},
   spec: {volumeName: $NS, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
-	env.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: web, finalizers: [example.com/hold]}, spec: {containers: [{name: main, image: web}],
-  volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}}`)
+}
+
+// refusesToReleaseThePod deletes pod/web and its namespace, and expects a refusal for an object.
+func refusesToReleaseThePod(t *testing.T, env *kubetest.Env, object string) {
+	t.Helper()
 	env.Delete("pod/web")
 	env.Delete("namespace/$NS")
 
@@ -74,7 +76,16 @@ func TestReleasingAPodIsRefusedIfItsNamespaceThenTakesAKeptVolume(t *testing.T) 
 	result, _, err := finalizer.Release(t.Context(), expect.Client(t, env.Config()), targets, finalizer.ReleaseOptions{Finalizers: []string{"example.com/hold"}})
 
 	expect.Status(t, result, err, kubegone.StatusRefused)
-	expect.Findings(t, result.Findings, "Warning CleanupSkipped pod/web\nBlocking Protected persistentvolumeclaim/data")
+	expect.Findings(t, result.Findings, "Warning CleanupSkipped pod/web\nBlocking Protected "+object)
+}
+
+func TestReleasingAPodIsRefusedIfItsNamespaceThenTakesAKeptVolume(t *testing.T) {
+	env := kubetest.New(t)
+	claimOnAKeptVolume(env)
+	env.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: web, finalizers: [example.com/hold]}, spec: {containers: [{name: main, image: web}],
+  volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}}`)
+
+	refusesToReleaseThePod(t, env, "persistentvolumeclaim/data")
 }
 
 func TestReleasingAPodIsRefusedIfAManagerInItsNamespaceThenPrunesSomethingKept(t *testing.T) {
@@ -84,22 +95,13 @@ func TestReleasingAPodIsRefusedIfAManagerInItsNamespaceThenPrunesSomethingKept(t
   annotations: {applyset.kubernetes.io/contains-group-kinds: ClusterRole.rbac.authorization.k8s.io}}}`)
 	env.DenyByPolicy("configmap", "DELETE", "not yet") // older Kubernetes does not wait for the pods
 	env.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: web, finalizers: [example.com/hold]}, spec: {containers: [{name: main, image: web}]}}`)
-	env.Delete("pod/web")
-	env.Delete("namespace/$NS")
 
-	targets := expect.Targets(t, env.Namespace, "pod/web")
-	result, _, err := finalizer.Release(t.Context(), expect.Client(t, env.Config()), targets, finalizer.ReleaseOptions{Finalizers: []string{"example.com/hold"}})
-
-	expect.Status(t, result, err, kubegone.StatusRefused)
-	expect.Findings(t, result.Findings, "Warning CleanupSkipped pod/web\nBlocking Protected clusterrole/*")
+	refusesToReleaseThePod(t, env, "clusterrole/*")
 }
 
 func TestReleasingAPodWithItsClaimOrByItsNamespaceIsRefusedForAKeptVolume(t *testing.T) {
 	env := kubetest.New(t)
-	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {kubegone/keep: "true"}}, spec: {accessModes: [ReadWriteOnce],
-  capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a}}}`)
-	env.Apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, finalizers: [example.com/backup]},
-  spec: {volumeName: $NS, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
+	claimOnAKeptVolume(env)
 	env.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: web, finalizers: [example.com/hold]}, spec: {nodeName: ` + env.Node("off", false) + `,
   containers: [{name: main, image: web}], volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}}`)
 	env.Delete("pod/web")
