@@ -1,6 +1,7 @@
 package delete_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/kubegone/kubegone"
@@ -142,22 +143,59 @@ func TestDependentsOptionWidensOrEndsTheSearch(t *testing.T) {
 	}
 }
 
-func TestPodsCountForACallerWhoMayNotListReplicaSets(t *testing.T) {
+// withoutReplicaSets returns the client of a caller who sees Deployments and pods, and nothing between them.
+func withoutReplicaSets(t *testing.T, env *kubetest.Env) *kubegone.Client {
+	t.Helper()
+	const verbs = "get,list,watch,delete"
+	return expect.Client(t, env.Account("ci", kubetest.Allow(verbs, "deployments.apps"), kubetest.Allow(verbs, "pods")))
+}
+
+func TestPodsAreAwaitedByEveryRunOfACallerWhoMayNotListReplicaSets(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(deployment("web"), deployment("live")))
+	stuck, rolling := "pod/"+env.AwaitRunning("app=web", 2)[0].Name, "pod/"+env.AwaitRunning("app=live", 2)[0].Name
+	env.AddFinalizer(stuck, "example.com/hold", "kubetest")
+	env.AddFinalizer(rolling, "example.com/hold", "kubetest")
+	env.Delete(rolling)
+	client, web := withoutReplicaSets(t, env), targets(t, env, "deploy/web")
+	others := []kubegone.Target{{Type: "deploy", Namespace: env.Namespace, All: true, Filter: &kubegone.Filter{Except: targets(t, env, "deploy/live")}}}
+
+	for _, set := range [][]kubegone.Target{others, web, others} {
+		result, err := delete.Request(t.Context(), client, set, delete.Options{Timeout: ample})
+		expect.Status(t, result, err, kubegone.StatusPending)
+		env.Await("the garbage collector", func() bool { return env.Terminating(stuck) })
+	}
+
+	env.RemoveFinalizers(stuck)
+	result, err := delete.Objects(t.Context(), client, others, delete.Options{Timeout: ample})
+	expect.Status(t, result, err, kubegone.StatusDone)
+}
+
+func TestMarkersAndPlansHoldForACallerWhoMayNotListReplicaSets(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(deployment("web"))
 	pod := "pod/" + env.AwaitRunning("app=web", 2)[0].Name
-	const verbs = "get,list,watch,delete"
-	client := expect.Client(t, env.Account("ci", kubetest.Allow(verbs, "deployments.apps"), kubetest.Allow(verbs, "pods")))
-	web := targets(t, env, "deploy/web")
+	client, web := withoutReplicaSets(t, env), targets(t, env, "deploy/web")
+	const marker = `{metadata: {annotations: {kubegone/keep: %s}}}`
 
-	env.Patch(pod, `{metadata: {finalizers: [example.com/hold], annotations: {kubegone/keep: "true"}}}`)
-	result, err := delete.Objects(t.Context(), client, web, delete.Options{Timeout: ample})
+	env.Patch("deploy/web", fmt.Sprintf(marker, `"true"`))
+	result, err := delete.Objects(t.Context(), client, []kubegone.Target{{Type: "pods", Namespace: env.Namespace, LabelSelector: "app=web"}}, delete.Options{Timeout: ample})
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, pod)
+	env.Patch("deploy/web", fmt.Sprintf(marker, "null"))
+
+	plan, err := delete.Objects(t.Context(), client, web, delete.Options{Timeout: ample, DryRun: delete.DryRunClient})
+	expect.Status(t, plan, err, kubegone.StatusDone)
+	env.Patch(pod, fmt.Sprintf(marker, `"true"`))
+	result, err = delete.Objects(t.Context(), client, web, delete.Options{Timeout: ample})
 	expect.Status(t, result, err, kubegone.StatusRefused)
 
-	env.Patch(pod, `{metadata: {annotations: {kubegone/keep: null}}}`)
-	for range 2 {
-		result, err = delete.Request(t.Context(), client, web, delete.Options{Timeout: ample})
-		expect.Status(t, result, err, kubegone.StatusPending)
-		env.Await("the garbage collector", func() bool { return env.Terminating(pod) })
+	env.Delete(pod)
+	env.AwaitGone(pod)
+	env.AwaitRunning("app=web", 2)
+	result, err = delete.Objects(t.Context(), client, web, delete.Options{Timeout: ample, Plan: plan})
+	expect.Status(t, result, err, kubegone.StatusDone)
+	if pods := env.Pods("app=web"); len(pods) > 0 {
+		t.Errorf("%d pods remain", len(pods))
 	}
 }

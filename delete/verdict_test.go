@@ -37,10 +37,11 @@ func TestWhatAnAbsentTargetLeftStuckFailsEveryRun(t *testing.T) {
 	}
 	env.Delete("secret/owner")
 	stillAwaits(t, env, []kubegone.Target{{Type: "secrets", Namespace: env.Namespace, LabelSelector: "app=shop"}}, "serviceaccount/b")
-	stillAwaits(t, env, []kubegone.Target{{Type: "secrets", Namespace: env.Namespace, FieldSelector: "type=Opaque,metadata.name=owner"}}, "serviceaccount/a")
+	stillAwaits(t, env, []kubegone.Target{{Type: "secrets", Namespace: env.Namespace, FieldSelector: "metadata.name=owner"}}, "serviceaccount/a")
 
 	others := kubegone.Target{Type: "secrets", Namespace: env.Namespace, FieldSelector: "metadata.name!=owner"}
-	result, err := runOn(t, env, delete.Options{}, append(targets(t, env, "configmap/never-was"), others))
+	unknowable := kubegone.Target{Type: "secrets", Namespace: env.Namespace, FieldSelector: "type=kubernetes.io/tls"}
+	result, err := runOn(t, env, delete.Options{}, append(targets(t, env, "configmap/never-was"), others, unknowable))
 	expect.Status(t, result, err, kubegone.StatusDone)
 }
 

@@ -65,13 +65,11 @@ func (s *Set) keepWhatTakesAnException() {
 // could be read.
 func (s *Set) controllers(object *apiclient.Object) (chain []*apiclient.Object) {
 	for {
-		reference := metav1.GetControllerOfNoCopy(object)
-		owners := lists.Map(s.graph.Parents(object.ID, graph.Owns), s.graph.Object)
-		i := slices.IndexFunc(owners, func(owner *apiclient.Object) bool { return reference != nil && owner.UID == reference.UID })
-		if i < 0 || slices.Contains(chain, owners[i]) {
+		object = s.graph.Controller(object.ID)
+		if object == nil || slices.Contains(chain, object) {
 			return chain
 		}
-		object, chain = owners[i], append(chain, owners[i])
+		chain = append(chain, object)
 	}
 }
 

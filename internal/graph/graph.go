@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -142,6 +143,18 @@ func (g *Graph) Parents(id apiclient.ID, types ...EdgeType) (parents []apiclient
 		}
 	}
 	return parents
+}
+
+// Controller returns an object's controlling owner, or nil. Where that could not be read, it is the
+// owner that an edge among the facts puts in its place.
+func (g *Graph) Controller(id apiclient.ID) *apiclient.Object {
+	for _, owner := range lists.Map(g.Parents(id, Owns), g.Object) {
+		isReferred := slices.ContainsFunc(g.objects[id].OwnerReferences, func(r metav1.OwnerReference) bool { return r.UID == owner.UID })
+		if metav1.IsControlledBy(g.objects[id], owner) || !isReferred {
+			return owner
+		}
+	}
+	return nil
 }
 
 // Children returns the objects to which an edge of one of the types leads from an object.

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone"
@@ -258,12 +257,12 @@ func (c *checker) isApproved(object *apiclient.Object, depth int) bool {
 	case slices.ContainsFunc(c.graph.Ancestors(object.ID, graph.Owns), c.wasMadeForAJob):
 		return true
 	}
-	reference := metav1.GetControllerOfNoCopy(object)
-	return reference != nil && !object.Is(apiclient.Secrets, apiclient.ConfigMaps) && slices.ContainsFunc(c.graph.Parents(object.ID, graph.Owns), func(id apiclient.ID) bool {
-		owner := c.graph.Object(id)
-		makesItsOwn := owner.IsWorkload() || owner.Is(apiclient.Services)
-		return owner.UID == reference.UID && makesItsOwn && c.isApproved(owner, depth+1)
-	})
+	owner := c.graph.Controller(object.ID)
+	if owner == nil || object.Is(apiclient.Secrets, apiclient.ConfigMaps) {
+		return false
+	}
+	makesItsOwn := owner.IsWorkload() || owner.Is(apiclient.Services)
+	return makesItsOwn && c.isApproved(owner, depth+1)
 }
 
 func (c *checker) wasMadeForAJob(id apiclient.ID) bool {

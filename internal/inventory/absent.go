@@ -4,17 +4,13 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/selection"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
@@ -36,13 +32,12 @@ type Absent struct {
 	Fields fields.Selector
 }
 
-// admits reports whether the field selector may have chosen an object. Of one that has gone, only
+// admits reports whether the field selector would have chosen an object. Of one that has gone, only
 // the name and the namespace are known.
 func (a Absent) admits(namespace, name string) bool {
 	known := fields.Set{"metadata.namespace": namespace, "metadata.name": name}
 	return a.Fields == nil || lists.All(a.Fields.Requirements(), func(r fields.Requirement) bool {
-		isEqual := known[r.Field] == r.Value
-		return known[r.Field] == "" || isEqual == (r.Operator != selection.NotEquals)
+		return known.Has(r.Field) && (known[r.Field] == r.Value) == (r.Operator != selection.NotEquals)
 	})
 }
 
@@ -106,6 +101,9 @@ func (inv *Inventory) HasLostOwner(ctx context.Context, object *apiclient.Object
 		return kinds.Down(kind.Group) == nil
 	}
 	_, err = inv.view.Owner(ctx, object, reference)
+	if apiclient.KindOf(err) == apiclient.Forbidden && object.Terminating() {
+		_, err = inv.readOwnerByName(ctx, object, reference)
+	}
 	return cache.Absent(err)
 }
 
@@ -125,7 +123,7 @@ func (s standIns) find(object *apiclient.Object, owner metav1.OwnerReference) *a
 			}
 		}
 	}
-	workloadKind, workload := ownerByName(object, ownerKind, owner.Name)
+	workloadResource, workload := ownerByName(object, owner)
 	names := slices.AppendSeq([]string{owner.Name, workload, ""}, maps.Values(object.Labels))
 	for _, name := range names {
 		for _, a := range s[name] {
@@ -134,12 +132,12 @@ func (s standIns) find(object *apiclient.Object, owner metav1.OwnerReference) *a
 			selected := a.Selector == nil || a.Selector.Matches(labels.Set(object.Labels))
 			isOwnersKind := kind.Group == ownerKind.Group && slices.Contains(words, kind.Kind)
 			wasOwner := isOwnersKind && cmp.Or(name, owner.Name) == owner.Name && a.admits(object.Namespace, owner.Name)
-			wasWorkload := kind == workloadKind && cmp.Or(name, workload) == workload && a.admits(object.Namespace, workload)
+			wasWorkload := workloadResource != nil && kind == workloadResource.GroupKind() && cmp.Or(name, workload) == workload && a.admits(object.Namespace, workload)
 			hasSelector := a.Selector != nil && !a.Selector.Empty()
 			// The workloads of an instance or a release go at once, and leave only pods that have its name.
 			isSpecific := name != "" || hasSelector
 			isCollected := object.Terminating() || apiclient.BuiltinGroup(ownerKind.Group)
-			wasInstance := standIn.Resource.Custom() && !isOwnersKind && isCollected && isSpecific && a.admits(object.Namespace, "")
+			wasInstance := standIn.Resource.Custom() && !isOwnersKind && isCollected && isSpecific && a.admits(object.Namespace, name)
 			switch {
 			case !inPlace, !selected:
 			case wasOwner && standIn.UID == "", wasWorkload, wasInstance: // one with a UID is the owner itself
@@ -148,58 +146,6 @@ func (s standIns) find(object *apiclient.Object, owner metav1.OwnerReference) *a
 		}
 	}
 	return nil
-}
-
-// addBelowUnlistedOwners links workloads to their pods by name, for a caller who may list the pods and
-// not the ReplicaSets or Jobs between them. Of a workload that is absent, only terminating pods count.
-func (inv *Inventory) addBelowUnlistedOwners(owners []*apiclient.Object, absent []Absent) {
-	unlisted := sets.New[schema.GroupKind]()
-	for _, gap := range inv.gaps {
-		if gap.Type == graph.Owns && gap.Resource.Is(apiclient.ReplicaSets, apiclient.Jobs) && gap.Cause() == graph.Forbidden {
-			unlisted.Insert(gap.Resource.GroupKind())
-		}
-	}
-	if unlisted.Len() == 0 {
-		return
-	}
-	byName := standInsOf(absent)
-	workloads := lists.Where(owners, func(owner *apiclient.Object) bool {
-		return owner.UID != "" && owner.Is(apiclient.Deployments, apiclient.CronJobs)
-	})
-	for _, dependents := range inv.byOwner {
-		for _, pod := range dependents {
-			reference := metav1.GetControllerOfNoCopy(pod)
-			if reference == nil || !unlisted.Has(refs.OwnerKind(*reference)) {
-				continue
-			}
-			kind, name := ownerByName(pod, refs.OwnerKind(*reference), reference.Name)
-			from := lists.Where(workloads, func(w *apiclient.Object) bool {
-				return w.Name == name && w.Namespace == pod.Namespace && w.Resource.GroupKind() == kind
-			})
-			if standIn := byName.find(pod, *reference); standIn != nil && pod.Terminating() {
-				from = append(from, standIn)
-			}
-			for _, workload := range from {
-				inv.add(pod)
-				inv.addEdge(graph.Edge{From: workload.ID, To: pod.ID, Type: graph.Collects})
-			}
-		}
-	}
-}
-
-var cronJobSuffix = regexp.MustCompile(`-\d{8,}$`)
-
-// ownerByName returns the owner of an object's owner, where Kubernetes derives the one's
-// name from the other's. Both owners go at once, and leave only the pod.
-func ownerByName(object *apiclient.Object, kind schema.GroupKind, name string) (schema.GroupKind, string) {
-	deployment, isHashed := strings.CutSuffix(name, "-"+object.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
-	switch {
-	case kind == apiclient.ReplicaSets.GroupKind() && isHashed:
-		return apiclient.Deployments.GroupKind(), deployment
-	case kind == apiclient.Jobs.GroupKind() && cronJobSuffix.MatchString(name):
-		return apiclient.CronJobs.GroupKind(), cronJobSuffix.ReplaceAllString(name, "")
-	}
-	return schema.GroupKind{}, ""
 }
 
 // namesManager reports whether an object has a pair of labels, such as example.com/name and

@@ -200,7 +200,7 @@ func (inv *Inventory) expand(ctx context.Context, q Query) *graph.Graph {
 		owners := lists.Without(members, func(object *apiclient.Object) bool { return cascade.Orphans(object.ID) })
 		inv.search(ctx, owners, q.Absent)
 		inv.addDependents(ctx, slices.Concat(owners, inv.addLeftBehind(ctx, slices.Concat(q.Absent, inv.goneAfterLingering(q.Roots)))))
-		inv.addBelowUnlistedOwners(owners, q.Absent)
+		inv.addPodsByName(owners)
 		if inv.size() == before {
 			return g
 		}

@@ -231,13 +231,21 @@ func (inv *Inventory) readOwners(ctx context.Context, objects []*apiclient.Objec
 			}
 			inv.ownersRead.Insert(object.ID)
 		}
-		parallel.Each(parallel.Default, answers, func(a *answer) { a.owner, a.err = inv.view.Owner(ctx, a.of, a.reference) })
+		parallel.Each(parallel.Default, answers, func(a *answer) {
+			a.owner, a.err = inv.view.Owner(ctx, a.of, a.reference)
+			if apiclient.KindOf(a.err) == apiclient.Forbidden {
+				a.owner, _ = inv.readOwnerByName(ctx, a.of, a.reference)
+			}
+		})
 		objects = nil
 		for _, a := range answers {
 			switch {
-			case a.err == nil:
+			case a.owner != nil:
 				inv.add(a.owner)
 				objects = append(objects, a.owner)
+				if a.err != nil {
+					inv.addEdge(graph.Edge{From: a.owner.ID, To: a.of.ID, Type: graph.Owns})
+				}
 			case cache.Absent(a.err):
 				inv.addGone(inv.formerOwner(ctx, a.of, a.reference))
 			case apiclient.Inconclusive(a.err):
