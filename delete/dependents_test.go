@@ -199,3 +199,26 @@ func TestMarkersAndPlansHoldForACallerWhoMayNotListReplicaSets(t *testing.T) {
 		t.Errorf("%d pods remain", len(pods))
 	}
 }
+
+func TestWhatAnOwnerLeftCountsForACallerWhoMayNotGetItsKind(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(deployment("web"))
+	stuck := "pod/" + env.AwaitRunning("app=web", 2)[0].Name
+	env.AddFinalizer(stuck, "example.com/hold", "kubetest")
+	env.Delete("deploy/web")
+	env.Await("the garbage collector", func() bool { return env.Terminating(stuck) })
+	all := []kubegone.Target{{Type: "deploy", Namespace: env.Namespace, All: true}}
+
+	for name, c := range map[string]struct {
+		verbs, kind string
+		set         []kubegone.Target
+	}{
+		"lists-deployments": {"list,delete", "deployments.apps", all},
+		"lists-replicasets": {"list,delete", "replicasets.apps", []kubegone.Target{{Type: "replicasets", Namespace: env.Namespace, All: true}}},
+		"only-deletes":      {"delete", "deployments.apps", targets(t, env, "deploy/web")},
+	} {
+		client := expect.Client(t, env.Account(name, kubetest.Allow(c.verbs, c.kind), kubetest.Allow("get,list,watch", "pods")))
+		result, err := delete.Request(t.Context(), client, c.set, delete.Options{Timeout: ample})
+		expect.Status(t, result, err, kubegone.StatusPending)
+	}
+}

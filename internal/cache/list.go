@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -59,11 +60,27 @@ func (v *View) Owner(ctx context.Context, object *apiclient.Object, reference me
 		// The garbage collector cannot resolve it either, and leaves the object be.
 		return nil, &apiclient.Failure{Kind: apiclient.NotServed, Err: errChanged.Err}
 	}
-	owner, err := v.Metadata(ctx, resource, object.Namespace, reference.Name)
+	owner, err := v.MetadataOrListed(ctx, resource, object.Namespace, reference.Name)
 	if err == nil && owner.UID != reference.UID {
 		return nil, errChanged
 	}
 	return owner, err
+}
+
+// MetadataOrListed is like [View.Metadata], and answers too for a caller who may only list the kind.
+func (v *View) MetadataOrListed(ctx context.Context, resource *apiclient.Resource, namespace, name string) (*apiclient.Object, error) {
+	if !resource.Namespaced {
+		namespace = ""
+	}
+	object, err := v.Metadata(ctx, resource, namespace, name)
+	if apiclient.KindOf(err) != apiclient.Forbidden || v.MayList(ctx, resource, namespace) != nil {
+		return object, err
+	}
+	listed, err := v.ListMetadata(ctx, resource, apiclient.ByName(namespace, name))
+	if len(listed) == 0 {
+		return nil, cmp.Or(err, error(errChanged))
+	}
+	return listed[0], nil
 }
 
 // Deletable returns the kinds that can be listed and deleted. Events are left out:

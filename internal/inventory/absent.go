@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -70,7 +71,7 @@ func (inv *Inventory) addLeftBehind(ctx context.Context, absent []Absent) (owner
 		for _, object := range dependents {
 			reference := object.OwnerReferences[slices.IndexFunc(object.OwnerReferences, func(r metav1.OwnerReference) bool { return apiclient.OwnerKeyOf(r) == key })]
 			standIn := byName.find(object, reference)
-			if standIn != nil && inv.HasLostOwner(ctx, object, reference) {
+			if standIn != nil && inv.HasLostOwner(ctx, object, reference, standIn) {
 				owner := inv.formerOwner(ctx, object, reference)
 				inv.addGone(owner)
 				inv.addEdge(graph.Edge{From: standIn.ID, To: owner.ID, Type: graph.Contains})
@@ -93,17 +94,33 @@ func (inv *Inventory) addLeftBehind(ctx context.Context, absent []Absent) (owner
 	return owners
 }
 
-// HasLostOwner reports whether an owner has gone, or its whole kind has.
-func (inv *Inventory) HasLostOwner(ctx context.Context, object *apiclient.Object, reference metav1.OwnerReference) bool {
+// HasLostOwner reports whether an owner has gone, or its whole kind has. For one that may not be read,
+// it goes by the workload that its name shows, and by any objects that are known to be absent.
+func (inv *Inventory) HasLostOwner(ctx context.Context, object *apiclient.Object, reference metav1.OwnerReference, absent ...*apiclient.Object) bool {
 	kinds, err := inv.view.Kinds(ctx)
 	kind := refs.OwnerKind(reference)
 	if err == nil && kinds.Find(kind) == nil {
 		return kinds.Down(kind.Group) == nil
 	}
 	_, err = inv.view.Owner(ctx, object, reference)
-	if apiclient.KindOf(err) == apiclient.Forbidden && object.Terminating() {
-		_, err = inv.readOwnerByName(ctx, object, reference)
+	if apiclient.KindOf(err) != apiclient.Forbidden {
+		return cache.Absent(err)
 	}
+	isAbsent := func(kind schema.GroupKind, name string) bool {
+		return slices.ContainsFunc(absent, func(a *apiclient.Object) bool {
+			return isStandIn(a) && a.Name == name && a.Resource.GroupKind() == kind
+		})
+	}
+	workloads, workload := ownerByName(object, reference)
+	switch {
+	case isAbsent(kind, reference.Name):
+		return true
+	case workloads == nil, !object.Terminating(): // the owner may have been orphaned
+		return false
+	case isAbsent(workloads.GroupKind(), workload):
+		return true
+	}
+	_, err = inv.readOwnerByName(ctx, object, reference)
 	return cache.Absent(err)
 }
 

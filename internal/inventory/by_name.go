@@ -42,7 +42,7 @@ func (inv *Inventory) readOwnerByName(ctx context.Context, object *apiclient.Obj
 	if resource == nil {
 		return nil, errNameShowsNoOwner
 	}
-	return inv.view.Metadata(ctx, resource, object.Namespace, name)
+	return inv.view.MetadataOrListed(ctx, resource, object.Namespace, name)
 }
 
 // addPodsByName has some workloads own their pods directly, if the kind between may not be listed.
