@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/selection"
 
+	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/cache"
@@ -62,7 +63,7 @@ func (s standIns) mayHaveLeft(object *apiclient.Object) bool {
 
 // addLeftBehind links each stand-in to the owners that it may have been, which it returns,
 // and to what it pruned.
-func (inv *Inventory) addLeftBehind(ctx context.Context, absent []Absent) (owners []*apiclient.Object) {
+func (inv *Inventory) addLeftBehind(ctx context.Context, absent []Absent, policy kubegone.Propagation) (owners []*apiclient.Object) {
 	if len(absent) == 0 {
 		return nil
 	}
@@ -71,13 +72,23 @@ func (inv *Inventory) addLeftBehind(ctx context.Context, absent []Absent) (owner
 		for _, object := range dependents {
 			reference := object.OwnerReferences[slices.IndexFunc(object.OwnerReferences, func(r metav1.OwnerReference) bool { return apiclient.OwnerKeyOf(r) == key })]
 			standIn := byName.find(object, reference)
-			if standIn != nil && inv.HasLostOwner(ctx, object, reference, standIn) {
-				owner := inv.formerOwner(ctx, object, reference)
-				inv.addGone(owner)
-				inv.addEdge(graph.Edge{From: standIn.ID, To: owner.ID, Type: graph.Contains})
+			if standIn == nil {
+				continue
+			}
+			owner := inv.lostOwner(ctx, object, reference, standIn)
+			isByName := owner != nil && owner.Name != reference.Name
+			mayBeOrphaned := isByName && policy == kubegone.PropagationOrphan && !object.Terminating()
+			if owner == nil || mayBeOrphaned {
+				continue
+			}
+			inv.addGone(owner)
+			inv.addEdge(graph.Edge{From: standIn.ID, To: owner.ID, Type: graph.Contains})
+			if !isByName {
 				owners = append(owners, owner)
 				break
 			}
+			inv.add(object)
+			inv.addEdge(graph.Edge{From: owner.ID, To: object.ID, Type: graph.Owns})
 		}
 	}
 	for _, a := range lists.Where(absent, func(a Absent) bool { return a.StandIn.Resource.Custom() }) {
@@ -94,34 +105,42 @@ func (inv *Inventory) addLeftBehind(ctx context.Context, absent []Absent) (owner
 	return owners
 }
 
-// HasLostOwner reports whether an owner has gone, or its whole kind has. For one that may not be read,
-// it goes by the workload that its name shows, and by any objects that are known to be absent.
-func (inv *Inventory) HasLostOwner(ctx context.Context, object *apiclient.Object, reference metav1.OwnerReference, absent ...*apiclient.Object) bool {
+// HasLostOwner reports whether an owner has gone, or its whole kind has.
+func (inv *Inventory) HasLostOwner(ctx context.Context, object *apiclient.Object, reference metav1.OwnerReference) bool {
 	kinds, err := inv.view.Kinds(ctx)
 	kind := refs.OwnerKind(reference)
 	if err == nil && kinds.Find(kind) == nil {
 		return kinds.Down(kind.Group) == nil
 	}
 	_, err = inv.view.Owner(ctx, object, reference)
-	if apiclient.KindOf(err) != apiclient.Forbidden {
-		return cache.Absent(err)
+	return cache.Absent(err)
+}
+
+// lostOwner returns the owner that an object has lost, or nil. If its own may not be read, that is one
+// which the stand-in shows to be absent, or the absent workload that its name shows.
+func (inv *Inventory) lostOwner(ctx context.Context, object *apiclient.Object, reference metav1.OwnerReference, standIn *apiclient.Object) *apiclient.Object {
+	if inv.HasLostOwner(ctx, object, reference) {
+		return inv.formerOwner(ctx, object, reference)
 	}
+	_, err := inv.view.Owner(ctx, object, reference)
 	isAbsent := func(kind schema.GroupKind, name string) bool {
-		return slices.ContainsFunc(absent, func(a *apiclient.Object) bool {
-			return isStandIn(a) && a.Name == name && a.Resource.GroupKind() == kind
-		})
+		return isStandIn(standIn) && standIn.Name == name && standIn.Resource.GroupKind() == kind
 	}
-	workloads, workload := ownerByName(object, reference)
+	workloads, name := ownerByName(object, reference)
 	switch {
-	case isAbsent(kind, reference.Name):
-		return true
-	case workloads == nil, !object.Terminating(): // the owner may have been orphaned
-		return false
-	case isAbsent(workloads.GroupKind(), workload):
-		return true
+	case apiclient.KindOf(err) != apiclient.Forbidden:
+		return nil
+	case isAbsent(refs.OwnerKind(reference), reference.Name):
+		return inv.formerOwner(ctx, object, reference)
+	case workloads == nil:
+		return nil
 	}
 	_, err = inv.readOwnerByName(ctx, object, reference)
-	return cache.Absent(err)
+	if !cache.Absent(err) && !isAbsent(workloads.GroupKind(), name) {
+		return nil
+	}
+	// Its own UID has gone with it, and the graph needs one.
+	return apiclient.NewObject(workloads, metav1.ObjectMeta{Namespace: object.Namespace, Name: name, UID: reference.UID})
 }
 
 // spellings returns what a kind is likely to be called, for when it is no longer served.

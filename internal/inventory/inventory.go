@@ -199,7 +199,7 @@ func (inv *Inventory) expand(ctx context.Context, q Query) *graph.Graph {
 		before := inv.size()
 		owners := lists.Without(members, func(object *apiclient.Object) bool { return cascade.Orphans(object.ID) })
 		inv.search(ctx, owners, q.Absent)
-		inv.addDependents(ctx, slices.Concat(owners, inv.addLeftBehind(ctx, slices.Concat(q.Absent, inv.goneAfterLingering(q.Roots)))))
+		inv.addDependents(ctx, slices.Concat(owners, inv.addLeftBehind(ctx, slices.Concat(q.Absent, inv.goneAfterLingering(q.Roots)), q.Policy)))
 		inv.addPodsByName(owners)
 		if inv.size() == before {
 			return g
