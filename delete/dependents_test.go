@@ -4,9 +4,6 @@ import (
 	"fmt"
 	"testing"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
-
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/delete"
 	"github.com/kubegone/kubegone/internal/testing/expect"
@@ -230,12 +227,12 @@ func TestALivePodOfAnAbsentDeploymentCountsIfItsReplicaSetMayNotBeRead(t *testin
 	env := kubetest.New(t)
 	env.Apply(deployment("web"))
 	env.AwaitRunning("app=web", 2)
-	// To this caller, that looks the same as a garbage collector that is behind.
-	env.DeleteWith("deploy/web", metav1.DeleteOptions{PropagationPolicy: ptr.To(metav1.DeletePropagationOrphan)})
-	env.AwaitGone("deploy/web")
 	narrow, web := withoutReplicaSets(t, env), targets(t, env, "deploy/web")
+	result, err := delete.Objects(t.Context(), narrow, web, delete.Options{Timeout: ample, Propagation: kubegone.PropagationOrphan})
+	expect.Status(t, result, err, kubegone.StatusDone)
 
-	result, err := delete.Request(t.Context(), narrow, web, delete.Options{Timeout: ample})
+	// To this caller, that looks the same as a garbage collector that is behind.
+	result, err = delete.Request(t.Context(), narrow, web, delete.Options{Timeout: ample})
 	expect.Status(t, result, err, kubegone.StatusPending)
 
 	result, err = delete.Request(t.Context(), narrow, web, delete.Options{Timeout: ample, Propagation: kubegone.PropagationOrphan})

@@ -3,7 +3,9 @@ package delete_test
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -302,4 +304,48 @@ func TestAReleaseOfTheNameInAnotherNamespaceIsOnlyAHint(t *testing.T) {
 	expect.Status(t, result, err, kubegone.StatusDone)
 	expect.Findings(t, result.Findings, "Warning ManifestMismatch release/*: is in "+env.Namespace)
 	untouched(t, env, "configmap/settings")
+}
+
+func TestAPodsOwnClaimCountsForTheAbsentWorkload(t *testing.T) {
+	env := kubetest.New(t)
+	const pod = "web-77bd494b87-frk28"
+	env.Apply(claim(pod + "-data"))
+	env.Patch("pvc/"+pod+"-data", "{metadata: {"+held+", ownerReferences: [{apiVersion: v1, kind: Pod, name: "+pod+", uid: 0b5e3c1a-0000-4000-8000-000000000000}]}}")
+
+	stillAwaits(t, env, targets(t, env, "deploy/web"), "persistentvolumeclaim/"+pod+"-data")
+
+	result, err := run(t, env, delete.Options{}, "deploy/we deploy/other")
+	expect.Status(t, result, err, kubegone.StatusDone)
+}
+
+func TestALeftoverWhoseOwnerCannotBeReadIsUnverified(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("db-0", held, "labels: {pod-template-hash: 77bd494b87}",
+		"ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-77bd494b87, uid: 0b5e3c1a-0000-4000-8000-000000000000}]"))
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	config := env.Config()
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return endsAt{"/replicasets/web-77bd494b87", stop, next}
+	})
+
+	result, err := delete.Objects(ctx, expect.Client(t, config), targets(t, env, "deploy/web"), delete.Options{Timeout: ample})
+
+	expect.Status(t, result, err, kubegone.StatusUnverified)
+}
+
+// endsAt is a transport that lets a call's time run out during one request.
+type endsAt struct {
+	path string
+	stop func()
+	next http.RoundTripper
+}
+
+func (e endsAt) RoundTrip(request *http.Request) (*http.Response, error) {
+	if !strings.HasSuffix(request.URL.Path, e.path) {
+		return e.next.RoundTrip(request)
+	}
+	e.stop()
+	<-request.Context().Done()
+	return nil, request.Context().Err()
 }

@@ -82,7 +82,8 @@ func (s *Set) isControlled(ctx context.Context, object *apiclient.Object) bool {
 	chain := s.controllers(object)
 	controlsItself := slices.Contains(apiclient.IDs(chain), object.ID)
 	if len(chain) == 0 {
-		return !s.inventory.HasLostOwner(ctx, object, *reference) // its owner could not be read
+		isLost, _ := s.inventory.HasLostOwner(ctx, object, *reference)
+		return !isLost // its owner could not be read
 	}
 	return !s.graph.IsGone(chain[0].ID) && !controlsItself
 }

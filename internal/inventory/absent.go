@@ -19,6 +19,7 @@ import (
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/graph"
+	"github.com/kubegone/kubegone/internal/links"
 	"github.com/kubegone/kubegone/internal/lists"
 )
 
@@ -75,7 +76,11 @@ func (inv *Inventory) addLeftBehind(ctx context.Context, absent []Absent, policy
 			if standIn == nil {
 				continue
 			}
-			owner := inv.lostOwner(ctx, object, reference, standIn)
+			owner, err := inv.lostOwner(ctx, object, reference, standIn)
+			if apiclient.Inconclusive(err) {
+				inv.addGaps(graph.Gap{Of: standIn.ID, Resource: inv.formerOwner(ctx, object, reference).Resource, Err: err})
+				break
+			}
 			isByName := owner != nil && owner.Name != reference.Name
 			mayBeOrphaned := isByName && policy == kubegone.PropagationOrphan && !object.Terminating()
 			if owner == nil || mayBeOrphaned {
@@ -105,42 +110,42 @@ func (inv *Inventory) addLeftBehind(ctx context.Context, absent []Absent, policy
 	return owners
 }
 
-// HasLostOwner reports whether an owner has gone, or its whole kind has.
-func (inv *Inventory) HasLostOwner(ctx context.Context, object *apiclient.Object, reference metav1.OwnerReference) bool {
+// HasLostOwner reports whether an owner has gone, or its whole kind has. The error is why that is not known.
+func (inv *Inventory) HasLostOwner(ctx context.Context, object *apiclient.Object, reference metav1.OwnerReference) (bool, error) {
 	kinds, err := inv.view.Kinds(ctx)
 	kind := refs.OwnerKind(reference)
 	if err == nil && kinds.Find(kind) == nil {
-		return kinds.Down(kind.Group) == nil
+		down := kinds.Down(kind.Group)
+		return down == nil, down
 	}
 	_, err = inv.view.Owner(ctx, object, reference)
-	return cache.Absent(err)
+	if cache.Absent(err) {
+		return true, nil
+	}
+	return false, err
 }
 
 // lostOwner returns the owner that an object has lost, or nil. If its own may not be read, that is one
 // which the stand-in shows to be absent, or the absent workload that its name shows.
-func (inv *Inventory) lostOwner(ctx context.Context, object *apiclient.Object, reference metav1.OwnerReference, standIn *apiclient.Object) *apiclient.Object {
-	if inv.HasLostOwner(ctx, object, reference) {
-		return inv.formerOwner(ctx, object, reference)
-	}
-	_, err := inv.view.Owner(ctx, object, reference)
+func (inv *Inventory) lostOwner(ctx context.Context, object *apiclient.Object, reference metav1.OwnerReference, standIn *apiclient.Object) (*apiclient.Object, error) {
+	isLost, err := inv.HasLostOwner(ctx, object, reference)
+	isHidden := apiclient.KindOf(err) == apiclient.Forbidden
 	isAbsent := func(kind schema.GroupKind, name string) bool {
-		return isStandIn(standIn) && standIn.Name == name && standIn.Resource.GroupKind() == kind
+		return isHidden && isStandIn(standIn) && standIn.Name == name && standIn.Resource.GroupKind() == kind
 	}
 	workloads, name := ownerByName(object, reference)
 	switch {
-	case apiclient.KindOf(err) != apiclient.Forbidden:
-		return nil
-	case isAbsent(refs.OwnerKind(reference), reference.Name):
-		return inv.formerOwner(ctx, object, reference)
-	case workloads == nil:
-		return nil
+	case isLost, isAbsent(refs.OwnerKind(reference), reference.Name):
+		return inv.formerOwner(ctx, object, reference), nil
+	case !isHidden, workloads == nil:
+		return nil, err
 	}
 	_, err = inv.readOwnerByName(ctx, object, reference)
 	if !cache.Absent(err) && !isAbsent(workloads.GroupKind(), name) {
-		return nil
+		return nil, err
 	}
 	// Its own UID has gone with it, and the graph needs one.
-	return apiclient.NewObject(workloads, metav1.ObjectMeta{Namespace: object.Namespace, Name: name, UID: reference.UID})
+	return apiclient.NewObject(workloads, metav1.ObjectMeta{Namespace: object.Namespace, Name: name, UID: reference.UID}), nil
 }
 
 // spellings returns what a kind is likely to be called, for when it is no longer served.
@@ -161,6 +166,13 @@ func (s standIns) find(object *apiclient.Object, owner metav1.OwnerReference) *a
 	}
 	workloadResource, workload := ownerByName(object, owner)
 	names := slices.AppendSeq([]string{owner.Name, workload, ""}, maps.Values(object.Labels))
+	// A pod's own claim outlasts it, and has a name that begins with that of the pod's workload.
+	isPodsClaim := object.Is(apiclient.PVCs) && ownerKind == apiclient.Pods.GroupKind()
+	for i, letter := range owner.Name {
+		if isPodsClaim && letter == '-' {
+			names = append(names, owner.Name[:i])
+		}
+	}
 	for _, name := range names {
 		for _, a := range s[name] {
 			standIn, kind := a.StandIn, a.StandIn.Resource.GroupKind()
@@ -174,9 +186,10 @@ func (s standIns) find(object *apiclient.Object, owner metav1.OwnerReference) *a
 			isSpecific := name != "" || hasSelector
 			isCollected := object.Terminating() || apiclient.BuiltinGroup(ownerKind.Group)
 			wasInstance := standIn.Resource.Custom() && !isOwnersKind && isCollected && isSpecific && a.admits(object.Namespace, name)
+			hadThePod := isPodsClaim && standIn.IsWorkload() && links.MayHaveOwned(standIn, object) && a.admits(object.Namespace, name)
 			switch {
 			case !inPlace, !selected:
-			case wasOwner && standIn.UID == "", wasWorkload, wasInstance: // one with a UID is the owner itself
+			case wasOwner && standIn.UID == "", wasWorkload, wasInstance, hadThePod: // one with a UID is the owner itself
 				return standIn
 			}
 		}

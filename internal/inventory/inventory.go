@@ -200,6 +200,9 @@ func (inv *Inventory) expand(ctx context.Context, q Query) *graph.Graph {
 		owners := lists.Without(members, func(object *apiclient.Object) bool { return cascade.Orphans(object.ID) })
 		inv.search(ctx, owners, q.Absent)
 		inv.addDependents(ctx, slices.Concat(owners, inv.addLeftBehind(ctx, slices.Concat(q.Absent, inv.goneAfterLingering(q.Roots)), q.Policy)))
+		if q.Policy == kubegone.PropagationOrphan { // the cascade forgets that of a root which has gone
+			owners = lists.Where(owners, func(owner *apiclient.Object) bool { return cascade.Root(owner.ID) != owner.ID })
+		}
 		inv.addPodsByName(owners)
 		if inv.size() == before {
 			return g
