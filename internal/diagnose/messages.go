@@ -16,7 +16,7 @@ import (
 )
 
 // clockSkew is how far a controller's clock may be behind the server's.
-const clockSkew = 10 * time.Second
+const clockSkew = 30 * time.Second
 
 // statusMessage is something that a controller said about an object.
 type statusMessage struct {
