@@ -349,3 +349,20 @@ func (e endsAt) RoundTrip(request *http.Request) (*http.Response, error) {
 	<-request.Context().Done()
 	return nil, request.Context().Err()
 }
+
+func TestAPodCountsForTheAbsentTargetThatItsOwnerWasNamedAfter(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	const pod = `{apiVersion: v1, kind: Pod, metadata: {name: %[1]s-v7qtt, %[4]s, ownerReferences: [{apiVersion: %[2]s, kind: %[3]s, name: %[1]s, uid: %[1]s}]},
+  spec: {containers: [{name: main, image: app}]}}`
+	env.Apply(stream(fmt.Sprintf(pod, "backup-manual", "batch/v1", "Job", held), fmt.Sprintf(pod, "shop-api-6c9f7d8b54", "apps/v1", "ReplicaSet", held)))
+	env.Await("the garbage collector", func() bool {
+		return env.Terminating("pod/backup-manual-v7qtt") && env.Terminating("pod/shop-api-6c9f7d8b54-v7qtt")
+	})
+
+	stillAwaits(t, env, targets(t, env, "cronjob/backup"), "pod/backup-manual-v7qtt")
+	stillAwaits(t, env, targets(t, env, "widgets.$GROUP/shop-api"), "pod/shop-api-6c9f7d8b54-v7qtt")
+
+	result, err := run(t, env, delete.Options{}, "cronjob/shop deploy/shop widgets.$GROUP/back")
+	expect.Status(t, result, err, kubegone.StatusDone)
+}

@@ -70,12 +70,14 @@ func TestAVolumeThatIsATargetIsLeftToItsProvisioner(t *testing.T) {
 }
 
 func TestAVolumeCountsForTheAbsentWorkloadThatItsClaimWasNamedAfter(t *testing.T) {
+	const long = "payments-staging-eu-west-transaction-import-worker"
 	for name, c := range map[string]struct {
 		claim  string
 		target kubegone.Target
 	}{
 		"all StatefulSets": {"data-db-0", kubegone.Target{Type: "sts", All: true}},
 		"an instance":      {"data-orders-1", kubegone.Target{Type: "widgets.$GROUP", Name: "orders"}},
+		"a long name":      {long + "-54f7fd7ds65k-scratch", kubegone.Target{Type: "deploy", Name: long}},
 		"a pod":            {"build-scratch", kubegone.Target{Type: "pod", Name: "build"}},
 		"a Deployment":     {"web-6d4b75cb6d-x7k2p-scratch", kubegone.Target{Type: "deploy", Name: "web"}},
 	} {

@@ -166,10 +166,12 @@ func (s standIns) find(object *apiclient.Object, owner metav1.OwnerReference) *a
 	}
 	workloadResource, workload := ownerByName(object, owner)
 	names := slices.AppendSeq([]string{owner.Name, workload, ""}, maps.Values(object.Labels))
-	// A pod's own claim outlasts it, and has a name that begins with that of the pod's workload.
+	// The name of what a workload or an instance makes mostly begins with its own.
 	isPodsClaim := object.Is(apiclient.PVCs) && ownerKind == apiclient.Pods.GroupKind()
+	isStoppingPod := object.Is(apiclient.Pods) && object.Terminating()
+	mayBeNamedAfterIt := isPodsClaim || isStoppingPod
 	for i, letter := range owner.Name {
-		if isPodsClaim && letter == '-' {
+		if mayBeNamedAfterIt && letter == '-' {
 			names = append(names, owner.Name[:i])
 		}
 	}
@@ -187,9 +189,10 @@ func (s standIns) find(object *apiclient.Object, owner metav1.OwnerReference) *a
 			isCollected := object.Terminating() || apiclient.BuiltinGroup(ownerKind.Group)
 			wasInstance := standIn.Resource.Custom() && !isOwnersKind && isCollected && isSpecific && a.admits(object.Namespace, name)
 			hadThePod := isPodsClaim && standIn.IsWorkload() && links.MayHaveOwned(standIn, object) && a.admits(object.Namespace, name)
+			wasRunByHand := isStoppingPod && standIn.Is(apiclient.CronJobs) && ownerKind == apiclient.Jobs.GroupKind() && strings.HasPrefix(owner.Name, name+"-")
 			switch {
 			case !inPlace, !selected:
-			case wasOwner && standIn.UID == "", wasWorkload, wasInstance, hadThePod: // one with a UID is the owner itself
+			case wasOwner && standIn.UID == "", wasWorkload, wasInstance, hadThePod, wasRunByHand: // one with a UID is the owner itself
 				return standIn
 			}
 		}

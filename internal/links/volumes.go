@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -75,9 +76,13 @@ func MayHaveOwned(workload, claim *apiclient.Object) bool {
 	if cmp.Or(workload.Namespace, claim.Namespace) != claim.Namespace || !strings.Contains(claim.Name, workload.Name) {
 		return false
 	}
-	const generated = `-[b-df-hj-np-tv-z2-9]{5}` // the random part of a name has no vowels
+	// The random part of a name has no vowels. It follows a hyphen, unless the name had to be cut for it.
+	const generated, longestPrefix = `[b-df-hj-np-tv-z2-9]{5}-.+`, 58
 	name := cmp.Or(regexp.QuoteMeta(workload.Name), ".+")
-	pattern := name + "(-.+)?" + generated + "-.+"
+	pattern := name + "(-.+)?-" + generated
+	if room := longestPrefix - len(workload.Name) - 1; workload.Name != "" && room >= 0 {
+		pattern += "|" + name + "-.{" + strconv.Itoa(room) + "}" + generated
+	}
 	switch {
 	case workload.Resource.Custom():
 		pattern = "(.+-)?" + name + "(-.+)?"
