@@ -363,6 +363,7 @@ func TestAPodCountsForTheAbsentTargetThatItsOwnerWasNamedAfter(t *testing.T) {
 	stillAwaits(t, env, targets(t, env, "cronjob/backup"), "pod/backup-manual-v7qtt")
 	stillAwaits(t, env, targets(t, env, "widgets.$GROUP/shop-api"), "pod/shop-api-6c9f7d8b54-v7qtt")
 
-	result, err := run(t, env, delete.Options{}, "cronjob/shop deploy/shop widgets.$GROUP/back")
+	release := kubegone.Target{HelmRelease: "shop", Namespace: env.Namespace}
+	result, err := runOn(t, env, delete.Options{}, append(targets(t, env, "cronjob/shop deploy/shop widgets.$GROUP/back"), release))
 	expect.Status(t, result, err, kubegone.StatusDone)
 }

@@ -139,3 +139,27 @@ func TestANamespaceThatIsMadeAgainIsNotWhatTheOldOneLeft(t *testing.T) {
 
 	expect.Status(t, result, err, kubegone.StatusDone)
 }
+
+func TestAVolumeThatIsBoundDuringTheCallIsAwaited(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(claim("late"))
+	env.AddFinalizer("pvc/late", "example.com/hold", "kubetest")
+	bind := once(kubegone.EventBlocked, func() {
+		env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: disk.example.com}},
+  spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a},
+  claimRef: {namespace: $NS, name: late, uid: ` + string(env.Get("pvc/late").GetUID()) + `}}}`)
+		env.RemoveFinalizers("pvc/late")
+	})
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+
+	result, err := delete.Objects(ctx, expect.Client(t, env.Config()), targets(t, env, "pvc/late"), delete.Options{Timeout: ample, Progress: func(ctx context.Context, event kubegone.Event) {
+		bind(ctx, event)
+		if event.Type == kubegone.EventBlocked && event.Object.Kind == "PersistentVolume" {
+			cancel()
+		}
+	}})
+
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	expect.Outcomes(t, result, outcomes{"persistentvolume/*": kubegone.OutcomeStillPresent})
+}

@@ -88,12 +88,17 @@ func (inv *Inventory) addLeftBehind(ctx context.Context, absent []Absent, policy
 			}
 			inv.addGone(owner)
 			inv.addEdge(graph.Edge{From: standIn.ID, To: owner.ID, Type: graph.Contains})
-			if !isByName {
+			// Where only a name suggests the link, it says nothing of the owner's other dependents.
+			isByPrefix := standIn.Resource.Custom() && strings.HasPrefix(reference.Name, standIn.Name+"-")
+			if !isByName && !isByPrefix {
 				owners = append(owners, owner)
 				break
 			}
 			inv.add(object)
-			inv.addEdge(graph.Edge{From: owner.ID, To: object.ID, Type: graph.Owns})
+			owners = append(owners, object)
+			if isByName {
+				inv.addEdge(graph.Edge{From: owner.ID, To: object.ID, Type: graph.Owns})
+			}
 		}
 	}
 	for _, a := range lists.Where(absent, func(a Absent) bool { return a.StandIn.Resource.Custom() }) {
@@ -169,13 +174,13 @@ func (s standIns) find(object *apiclient.Object, owner metav1.OwnerReference) *a
 	// The name of what a workload or an instance makes mostly begins with its own.
 	isPodsClaim := object.Is(apiclient.PVCs) && ownerKind == apiclient.Pods.GroupKind()
 	isStoppingPod := object.Is(apiclient.Pods) && object.Terminating()
-	mayBeNamedAfterIt := isPodsClaim || isStoppingPod
+	mayBeNamedAfterIt, whole := isPodsClaim || isStoppingPod, len(names)
 	for i, letter := range owner.Name {
 		if mayBeNamedAfterIt && letter == '-' {
 			names = append(names, owner.Name[:i])
 		}
 	}
-	for _, name := range names {
+	for i, name := range names {
 		for _, a := range s[name] {
 			standIn, kind := a.StandIn, a.StandIn.Resource.GroupKind()
 			inPlace := standIn.Namespace == "" || standIn.Namespace == object.Namespace
@@ -192,6 +197,7 @@ func (s standIns) find(object *apiclient.Object, owner metav1.OwnerReference) *a
 			wasRunByHand := isStoppingPod && standIn.Is(apiclient.CronJobs) && ownerKind == apiclient.Jobs.GroupKind() && strings.HasPrefix(owner.Name, name+"-")
 			switch {
 			case !inPlace, !selected:
+			case i >= whole && !standIn.Resource.Can("delete") && standIn.Resource.Custom(): // a prefix is too little for a kind that is not served
 			case wasOwner && standIn.UID == "", wasWorkload, wasInstance, hadThePod, wasRunByHand: // one with a UID is the owner itself
 				return standIn
 			}

@@ -190,7 +190,7 @@ func (inv *Inventory) expand(ctx context.Context, q Query) *graph.Graph {
 		unfollowed := lists.Without(members, func(object *apiclient.Object) bool { return inv.followed.Has(object.ID) })
 		if len(unfollowed) > 0 {
 			inv.follow(ctx, unfollowed)
-			inv.addReleasedVolumes(ctx, unfollowed, q.Absent)
+			inv.addReleasedVolumes(ctx, unfollowed, slices.Concat(q.Absent, inv.goneAfterLingering(q.Roots)))
 			continue
 		}
 		if inv.dependents == kubegone.DependentsNone {

@@ -104,12 +104,16 @@ var ownClaims = []*apiclient.Resource{
 	apiclient.PVCs, apiclient.Pods, apiclient.StatefulSets, apiclient.Deployments, apiclient.ReplicaSets, apiclient.DaemonSets, apiclient.Jobs, apiclient.CronJobs,
 }
 
-// addReleasedVolumes adds the volumes that have yet to follow claims which went before the
-// call, and which one of the objects would have taken along.
+// addReleasedVolumes adds the volumes that have yet to follow claims which went unseen,
+// and which one of the objects would have taken along.
 func (inv *Inventory) addReleasedVolumes(ctx context.Context, objects []*apiclient.Object, absent []Absent) {
-	takers := lists.Where(objects, (*apiclient.Object).IsNamespace)
+	takers := lists.Where(objects, func(object *apiclient.Object) bool {
+		mayHaveBeenBoundSince := object.Is(apiclient.PVCs) && object.UID != "" && inv.gone.Has(object.ID) && len(inv.edges[object.ID]) == 0
+		return object.IsNamespace() || mayHaveBeenBoundSince
+	})
+	ids := sets.New(apiclient.IDs(objects)...)
 	for _, a := range absent {
-		isNew := slices.Contains(apiclient.IDs(objects), a.StandIn.ID)
+		isNew := ids.Has(a.StandIn.ID)
 		// A claim's labels and fields have gone with it.
 		isOfAll := a.Selector != nil && a.Selector.Empty() && a.Fields.Empty()
 		isKnowable := a.Selector == nil || isOfAll
@@ -141,7 +145,9 @@ func (inv *Inventory) addReleasedVolumes(ctx context.Context, objects []*apiclie
 		object := apiclient.NewObject(apiclient.PVs, volume.ObjectMeta)
 		inv.addGone(claim)
 		inv.add(object)
-		inv.addEdge(graph.Edge{From: takers[i].ID, To: claim.ID, Type: graph.Contains})
+		if takers[i].ID != claim.ID {
+			inv.addEdge(graph.Edge{From: takers[i].ID, To: claim.ID, Type: graph.Contains})
+		}
 		inv.addEdge(graph.Edge{From: claim.ID, To: object.ID, Type: graph.Reclaims})
 	}
 }
