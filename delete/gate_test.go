@@ -313,9 +313,9 @@ func TestAnExceptionWithoutANamespaceHoldsThoughTheDefaultOneCannotBeRead(t *tes
 func TestThePodThatHoldsATerminatingClaimIsRefusedForAKeptVolume(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(stream(
-		`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, `+keep+`}, spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi},
+		`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, `+keep+`}, spec: {storageClassName: $NS, accessModes: [ReadWriteOnce], capacity: {storage: 1Gi},
   persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a}}}`,
-		`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, `+held+`}, spec: {volumeName: $NS, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`,
+		`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, `+held+`}, spec: {storageClassName: $NS, volumeName: $NS, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`,
 		`{apiVersion: v1, kind: Pod, metadata: {name: db}, spec: {containers: [{name: main, image: db}], volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}}`))
 	env.Delete("pvc/data")
 

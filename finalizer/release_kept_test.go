@@ -60,10 +60,10 @@ func TestReleasingTheOrphanFinalizerTakesTheDependents(t *testing.T) {
 }
 
 func claimOnAKeptVolume(env *kubetest.Env) {
-	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {kubegone/keep: "true"}}, spec: {accessModes: [ReadWriteOnce],
+	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {kubegone/keep: "true"}}, spec: {storageClassName: $NS, accessModes: [ReadWriteOnce],
   capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a}}}`)
 	env.Apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, finalizers: [example.com/backup]},
-  spec: {volumeName: $NS, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
+  spec: {storageClassName: $NS, volumeName: $NS, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
 }
 
 // refusesToReleaseThePod deletes pod/web and its namespace, and expects a refusal for an object.

@@ -147,9 +147,9 @@ func TestReleaseOfANamespace(t *testing.T) {
 
 func TestReleaseRefusesProtectionWhileTheThingIsInUse(t *testing.T) {
 	env := kubetest.New(t)
-	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS}, spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /srv/example}}}
+	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS}, spec: {storageClassName: $NS, capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /srv/example}}}
 ---
-{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {volumeName: $NS, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {storageClassName: $NS, volumeName: $NS, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
 ---
 {apiVersion: v1, kind: Pod, metadata: {name: writer}, spec: {containers: [{name: main, image: app}], volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}}`)
 	env.AwaitRunning("", 1)
