@@ -3,10 +3,9 @@ package delete
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"slices"
-
-	batchv1 "k8s.io/api/batch/v1"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/affected"
@@ -106,20 +105,30 @@ func (d *deletion) leaveAlone(items []*affected.Item) {
 	}
 }
 
-// cleanupKey is that under which a client remembers that the cleanup Jobs have completed for a
-// target, so that a repeated request does not run them again.
-func (d *deletion) cleanupKey(target *affected.Item) requestKey {
-	names := lists.Map(d.opts.CleanupJobs, func(job *batchv1.Job) string { return job.Namespace + "/" + job.Name + job.GenerateName })
-	return requestKey{d.client, sha256.Sum256(fmt.Append(nil, target.ID, names))}
+// cleanupKeys are those under which a client remembers, for each target, that these very Jobs
+// have completed with these very objects. A repeated request then does not run them again.
+func (d *deletion) cleanupKeys() []requestKey {
+	cleanup := sha256.New()
+	_ = json.NewEncoder(cleanup).Encode(d.opts.CleanupJobs)
+	for _, object := range d.opts.CleanupObjects {
+		data, _ := json.Marshal(object) // one that has no JSON is bad input, so nothing is remembered
+		_, _ = fmt.Fprintf(cleanup, "%T%s", object, data)
+	}
+	return lists.Map(d.set.Targets(), func(target *affected.Item) requestKey {
+		return requestKey{d.client, sha256.Sum256(fmt.Append(nil, target.ID, cleanup.Sum(nil)))}
+	})
 }
 
 // checkCleanup preflights the cleanup Jobs, and keeps them if they are to run.
 func (d *deletion) checkCleanup(ctx context.Context) ([]kubegone.Finding, error) {
-	ranEarlier := !d.waits && lists.All(d.set.Targets(), func(target *affected.Item) bool {
-		_, ran := d.op.Reader.Memory().Get(d.cleanupKey(target))
-		return ran
-	})
-	if len(d.opts.CleanupJobs) == 0 || len(d.set.Targets()) == 0 || ranEarlier {
+	if len(d.opts.CleanupJobs) == 0 || len(d.set.Targets()) == 0 {
+		return nil, nil
+	}
+	hasRun := func(key requestKey) bool {
+		_, found := d.op.Reader.Memory().Get(key)
+		return found
+	}
+	if !d.waits && lists.All(d.cleanupKeys(), hasRun) {
 		return nil, nil
 	}
 	cleanup, err := jobs.Cleanup(d.op, d.opts.CleanupJobs, d.opts.CleanupObjects)

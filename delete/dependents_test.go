@@ -2,11 +2,13 @@ package delete_test
 
 import (
 	"fmt"
+	"net/http"
 	"testing"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/delete"
 	"github.com/kubegone/kubegone/internal/testing/expect"
+	"github.com/kubegone/kubegone/internal/testing/faultproxy"
 	"github.com/kubegone/kubegone/internal/testing/kubetest"
 )
 
@@ -198,6 +200,25 @@ func TestMarkersAndPlansHoldForACallerWhoMayNotListReplicaSets(t *testing.T) {
 	if pods := env.Pods("app=web"); len(pods) > 0 {
 		t.Errorf("%d pods remain", len(pods))
 	}
+}
+
+func TestAPodStaysWhileItsDeploymentCannotBeRead(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(deployment("web"))
+	env.Patch("deploy/web", `{metadata: {annotations: {kubegone/keep: "true"}}}`)
+	pod := "pod/" + env.AwaitRunning("app=web", 2)[0].Name
+	const verbs = "get,list,watch,delete"
+	proxy, err := faultproxy.Start(env.Account("ci", kubetest.Allow(verbs, "deployments.apps"), kubetest.Allow(verbs, "pods")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer proxy.Close()
+	proxy.Inject(faultproxy.Status(http.StatusInternalServerError), faultproxy.Resource("deployments"), faultproxy.Verb("get"))
+
+	result, err := delete.Request(t.Context(), expect.Client(t, proxy.Config()), []kubegone.Target{{Type: "pods", Namespace: env.Namespace, LabelSelector: "app=web"}}, delete.Options{})
+
+	expect.Status(t, result, err, kubegone.StatusUnverified)
+	untouched(t, env, pod)
 }
 
 func TestWhatAnOwnerLeftCountsForACallerWhoMayNotGetItsKind(t *testing.T) {

@@ -121,6 +121,27 @@ func TestARequestRunsTheCleanupOnceForWhatSomebodyElseHasDeleted(t *testing.T) {
 	}
 }
 
+func TestARepeatedRequestRunsACleanupThatHasChanged(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("settings", held))
+	client := expect.Client(t, env.Config())
+
+	for _, step := range []struct {
+		script, image string
+		runs          bool
+	}{{"a", "one", true}, {"a", "one", false}, {"b", "one", true}, {"b", "two", true}, {"b", "two", false}} {
+		script := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "script"}, Data: map[string]string{"run": step.script}}
+		wipe := jobs(env, "wipe", func(pod *corev1.PodTemplateSpec) { pod.Spec.Containers[0].Image += ":" + step.image })
+
+		result, err := delete.Request(t.Context(), client, targets(t, env, "configmap/settings"), delete.Options{Timeout: ample, CleanupJobs: wipe, CleanupObjects: []runtime.Object{script}})
+
+		expect.Status(t, result, err, kubegone.StatusPending)
+		if ran := slices.ContainsFunc(result.Objects, func(row kubegone.Row) bool { return row.Outcome == kubegone.OutcomeCompleted }); ran != step.runs {
+			t.Errorf("%+v: the Job ran: %t", step, ran)
+		}
+	}
+}
+
 func TestARepeatedRequestDoesNotRunTheCleanupForWhatIsHeldBack(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(stream(configMap("first", held), configMap("second")))
@@ -284,6 +305,7 @@ func TestCallerWhoMayNotCreateACleanupJobIsRefusedBeforeAnyRuns(t *testing.T) {
 }
 
 func TestCleanupJobDoesNotRunForARefusedTarget(t *testing.T) {
+	t.Parallel()
 	const marker = `{metadata: {annotations: {kubegone/keep: "true"}}}`
 	for name, opts := range map[string]func(*kubetest.Env) delete.Options{
 		"when the call keeps going": func(env *kubetest.Env) delete.Options {

@@ -87,6 +87,7 @@ func TestInstancesGoBeforeTheDefinitionThatServesThem(t *testing.T) {
 }
 
 func TestOrderThatAnnotationsDeclare(t *testing.T) {
+	t.Parallel()
 	for name, annotations := range map[string]struct{ first, then string }{
 		"depends-on": {first: "config.kubernetes.io/depends-on: /namespaces/$NS/ConfigMap/then"},
 		"kapp":       {first: "kapp.k14s.io/change-group: app", then: "kapp.k14s.io/change-rule.a: delete after deleting app"},

@@ -213,6 +213,7 @@ func TestContentThatAdmissionDeniesIsTheCauseOfTheRefusal(t *testing.T) {
 }
 
 func TestInstanceThatAppearsMeanwhile(t *testing.T) {
+	t.Parallel()
 	for _, wanted := range []bool{true, false} {
 		t.Run(fmt.Sprint("DeleteInstances=", wanted), func(t *testing.T) {
 			env := kubetest.New(t)
@@ -338,6 +339,7 @@ func TestPairsGoInOrderAndTheCallersOwnRightsLast(t *testing.T) {
 }
 
 func TestClaimDoesNotHoldUpTheWebhookServerThatMountsIt(t *testing.T) {
+	t.Parallel()
 	install := func(t *testing.T) (*kubetest.Env, []kubegone.Target) {
 		env := kubetest.New(t)
 		documents := append([]string{deployment("guard", `volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]`)}, pairs...)
@@ -374,6 +376,7 @@ func TestOrderNoneSendsEverythingAtOnce(t *testing.T) {
 }
 
 func TestTeardownKilledAtAnyPointIsFinishedByTheNextRun(t *testing.T) {
+	t.Parallel()
 	// The set has four stages, of one, eight, one and one DELETEs.
 	for _, allowed := range []int32{0, 1, 4, 7, 9, 10} {
 		t.Run(fmt.Sprint("after ", allowed, " DELETEs"), func(t *testing.T) {

@@ -54,8 +54,8 @@ func (d *deletion) showPlan(ctx context.Context) {
 func (d *deletion) cleanUp(ctx context.Context) {
 	d.halted = d.halted || !d.runner.Run(ctx, d.cleanup)
 	if !d.halted && len(d.cleanup.Hooks) > 0 {
-		for _, target := range d.set.Targets() {
-			d.op.Reader.Memory().Add(d.cleanupKey(target), nil, time.Hour)
+		for _, key := range d.cleanupKeys() {
+			d.op.Reader.Memory().Add(key, nil, time.Hour)
 		}
 	}
 	ranHooks := false

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -146,6 +147,7 @@ func TestHookThatCannotStartRefuses(t *testing.T) {
 }
 
 func TestHalfUninstalledReleaseIsFinished(t *testing.T) {
+	t.Parallel()
 	for name, begin := range map[string]func(*testing.T, *kubetest.Env){
 		"by kubegone": func(t *testing.T, env *kubetest.Env) {
 			result, err := runOn(t, env, delete.Options{Order: delete.OrderNone, Timeout: 3 * brief, FailFast: true}, cart(env))
@@ -281,6 +283,21 @@ func TestWhatAFailedRollbackLeftRunningGoesAndWhatNoRecordHasIsNamed(t *testing.
 	expect.Status(t, result, err, kubegone.StatusDone)
 	gone(t, env, "configmap/settings", "configmap/added")
 	expect.Findings(t, result.Findings, "Warning LeftBehind configmap/forgotten")
+}
+
+func TestAReleaseThatHelmIsStillInstallingGetsAWarning(t *testing.T) {
+	env := kubetest.New(t)
+	chart := env.Chart(configMap("settings"), hookJob("seed", hook("pre-install", 0, ""), simulate.RunTimeAnnotation+": 1h", ""))
+	var installing sync.WaitGroup
+	defer installing.Wait()
+	installing.Go(func() { _, _ = env.TryHelm("install", "cart", chart) })
+	env.AwaitRunning("job-name=seed", 1)
+	defer finishJob(env, "seed")
+
+	result, err := runOn(t, env, delete.Options{DryRun: delete.DryRunClient}, cart(env))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Findings(t, result.Findings, "Warning Recreated release/cart: is pending-install")
 }
 
 func TestAHooksNamespaceStaysForItsClaim(t *testing.T) {

@@ -185,6 +185,7 @@ func TestAReleaseIsNotAbsentWhileLiveObjectsNameIt(t *testing.T) {
 }
 
 func TestWhatHelmLeftOfAnUninstalledReleaseCounts(t *testing.T) {
+	t.Parallel()
 	const lost = "ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: db, uid: 0b5e3c1a-0000-4000-8000-000000000000}]"
 	const role = "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: $NS, annotations: {meta.helm.sh/release-name: cart, meta.helm.sh/release-namespace: $NS}}}"
 	for name, c := range map[string]struct {
@@ -209,6 +210,7 @@ func TestWhatHelmLeftOfAnUninstalledReleaseCounts(t *testing.T) {
 }
 
 func TestAnObjectThatAppearsDuringTheUninstallKeepsTheRecords(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		annotations string
 		want        kubegone.Status

@@ -70,6 +70,7 @@ func TestAVolumeThatIsATargetIsLeftToItsProvisioner(t *testing.T) {
 }
 
 func TestAVolumeCountsForTheAbsentWorkloadThatItsClaimWasNamedAfter(t *testing.T) {
+	t.Parallel()
 	const long = "payments-staging-eu-west-transaction-import-worker"
 	for name, c := range map[string]struct {
 		claim  string

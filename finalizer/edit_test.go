@@ -160,6 +160,7 @@ func TestAddLosesTheRaceWithADeletion(t *testing.T) {
 }
 
 func TestAnUpdateAfterAddConflictsOnlyIfSomebodyElseWrote(t *testing.T) {
+	t.Parallel()
 	for _, when := range []string{"never", "before the call", "during the call"} {
 		t.Run(when, func(t *testing.T) {
 			env := kubetest.New(t)
@@ -190,6 +191,7 @@ func TestAnUpdateAfterAddConflictsOnlyIfSomebodyElseWrote(t *testing.T) {
 }
 
 func TestARefusalIsNotTakenForARace(t *testing.T) {
+	t.Parallel()
 	for name, refuse := range map[string]func(*kubetest.Env){
 		"a policy's 422": func(env *kubetest.Env) { env.DenyByPolicy("configmap", "UPDATE", "frozen") },
 		"a webhook": func(env *kubetest.Env) {

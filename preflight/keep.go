@@ -23,7 +23,8 @@ import (
 // list counts only in a container or behind a claim, where most is lost.
 func keep(_ context.Context, set *affected.Set) []kubegone.Finding {
 	isElsewhere := func(gap graph.Gap) bool { return gap.Cause() == graph.Elsewhere }
-	findings := lists.Map(lists.Where(set.GapsOfLive(), isElsewhere), func(gap graph.Gap) kubegone.Finding {
+	gaps := set.GapsOfLive()
+	findings := lists.Map(lists.Where(gaps, isElsewhere), func(gap graph.Gap) kubegone.Finding {
 		manager := refs.Of(set.Graph().Object(gap.Of))
 		return warning(kubegone.Blocker{
 			Reason: kubegone.ReasonProtected, Object: manager, Message: "prunes " + gap.Err.Error() + ", where nothing is checked or awaited",
@@ -33,7 +34,7 @@ func keep(_ context.Context, set *affected.Set) []kubegone.Finding {
 	if set.Intent().IgnoreKeep || set.Unsearched() != nil {
 		return findings
 	}
-	gaps := lists.Where(lists.Without(set.GapsOfLive(), isElsewhere), func(gap graph.Gap) bool {
+	gaps = lists.Where(lists.Without(gaps, isElsewhere), func(gap graph.Gap) bool {
 		if gap.Cause() == graph.Forbidden {
 			inNamespace := gap.Type == graph.Contains && set.Graph().Object(gap.Of).IsNamespace()
 			acceptedInCRD := gap.Type == graph.Contains && set.Intent().DeleteInstances // or else it is refused

@@ -85,6 +85,7 @@ spec:
 }
 
 func TestAPIsThatHoldUpANamespace(t *testing.T) {
+	t.Parallel()
 	c := adminOf(t, kubetest.Dedicated(t)).with(only("apis"))
 	apiService := "apiservice/" + c.DeadAPIService()
 	c.Await("discovery to notice", func() bool {

@@ -175,6 +175,7 @@ func TestDependentsThatAreOrphanedMeanwhileAreNotWaitedFor(t *testing.T) {
 }
 
 func TestJob(t *testing.T) {
+	t.Parallel()
 	const job = `{apiVersion: batch/v1, kind: Job, metadata: {name: wipe}, spec: {backoffLimit: 0, template: {
   metadata: {annotations: {%s}}, spec: {restartPolicy: Never, %s containers: [{name: main, image: %s}]}}}}`
 	for name, c := range map[string]struct{ annotation, field, image, chain string }{

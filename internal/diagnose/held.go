@@ -74,22 +74,22 @@ func outOfTime(ref kubegone.Ref) kubegone.Blocker {
 
 // Recreated explains an object that has the name of one that this call deleted.
 func Recreated(catalog *wellknown.Catalog, object *apiclient.Object) kubegone.Blocker {
-	return PutBack(refs.Of(object), cmp.Or(managerOf(catalog, object), controller.Creator(object)))
+	return created(refs.Of(object), putBack, cmp.Or(managerOf(catalog, object), controller.Creator(object)))
 }
 
 // Appeared is the blocker for an object that was not there when its deletion began.
 func Appeared(catalog *wellknown.Catalog, object *apiclient.Object) kubegone.Blocker {
-	b := Recreated(catalog, object)
-	b.Message = "was absent at first, and has been created" + strings.TrimPrefix(b.Message, putBack)
-	return b
+	return created(refs.Of(object), "was absent at first, and has been created", cmp.Or(managerOf(catalog, object), controller.Creator(object)))
 }
 
 const putBack = "was deleted and has been put back"
 
-// PutBack is the blocker for a successor, whose manager may be unknown.
-func PutBack(successor kubegone.Ref, manager string) kubegone.Blocker {
+// PutBack is the blocker for a successor that has not been read.
+func PutBack(successor kubegone.Ref) kubegone.Blocker { return created(successor, putBack, "") }
+
+func created(successor kubegone.Ref, message, manager string) kubegone.Blocker {
 	b := kubegone.Blocker{
-		Reason: kubegone.ReasonRecreated, Object: successor, Message: putBack, Outlook: kubegone.OutlookNeedsAction,
+		Reason: kubegone.ReasonRecreated, Object: successor, Message: message, Outlook: kubegone.OutlookNeedsAction,
 		Remedy: remedy.Describe("Delete or suspend whatever manages it, then run this again.", successor),
 	}
 	if manager != "" {

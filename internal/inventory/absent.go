@@ -3,7 +3,6 @@ package inventory
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
@@ -19,7 +18,6 @@ import (
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/graph"
-	"github.com/kubegone/kubegone/internal/links"
 	"github.com/kubegone/kubegone/internal/lists"
 )
 
@@ -44,23 +42,12 @@ func (a Absent) admits(namespace, name string) bool {
 	})
 }
 
+// standsFor reports whether it is, or would have chosen, the object that had a name.
+func (a Absent) standsFor(namespace, name string) bool {
+	return cmp.Or(a.StandIn.Name, name) == name && a.admits(namespace, name)
+}
+
 func isStandIn(object *apiclient.Object) bool { return object.UID == "" && object.Name != "" }
-
-// standIns are the absent targets, by name.
-type standIns map[string][]Absent
-
-func standInsOf(absent []Absent) standIns {
-	byName := standIns{}
-	for _, a := range absent {
-		byName[a.StandIn.Name] = append(byName[a.StandIn.Name], a)
-	}
-	return byName
-}
-
-// mayHaveLeft reports whether an object may be what any of them left behind.
-func (s standIns) mayHaveLeft(object *apiclient.Object) bool {
-	return len(s) > 0 && slices.ContainsFunc(object.OwnerReferences, func(owner metav1.OwnerReference) bool { return s.find(object, owner) != nil })
-}
 
 // addLeftBehind links each stand-in to the owners that it may have been, which it returns,
 // and to what it pruned.
@@ -145,65 +132,12 @@ func (inv *Inventory) lostOwner(ctx context.Context, object *apiclient.Object, r
 	case !isHidden, workloads == nil:
 		return nil, err
 	}
-	_, err = inv.readOwnerByName(ctx, object, reference)
+	_, err = inv.view.MetadataOrListed(ctx, workloads, object.Namespace, name)
 	if !cache.Absent(err) && !isAbsent(workloads.GroupKind(), name) {
 		return nil, err
 	}
 	// Its own UID has gone with it, and the graph needs one.
 	return apiclient.NewObject(workloads, metav1.ObjectMeta{Namespace: object.Namespace, Name: name, UID: reference.UID}), nil
-}
-
-// spellings returns what a kind is likely to be called, for when it is no longer served.
-func spellings(kind string) []string {
-	word := strings.ToLower(kind)
-	return []string{kind, word, word + "s", word + "es", strings.TrimSuffix(word, "y") + "ies"}
-}
-
-// find returns the stand-in that may have been an object's owner, or that owner's own, or its CRD.
-func (s standIns) find(object *apiclient.Object, owner metav1.OwnerReference) *apiclient.Object {
-	ownerKind, words := refs.OwnerKind(owner), spellings(owner.Kind)
-	for _, word := range words {
-		for _, a := range s[word+"."+ownerKind.Group] {
-			if a.StandIn.Is(apiclient.CRDs) {
-				return a.StandIn
-			}
-		}
-	}
-	workloadResource, workload := ownerByName(object, owner)
-	names := slices.AppendSeq([]string{owner.Name, workload, ""}, maps.Values(object.Labels))
-	// The name of what a workload or an instance makes mostly begins with its own.
-	isPodsClaim := object.Is(apiclient.PVCs) && ownerKind == apiclient.Pods.GroupKind()
-	isStoppingPod := object.Is(apiclient.Pods) && object.Terminating()
-	mayBeNamedAfterIt, whole := isPodsClaim || isStoppingPod, len(names)
-	for i, letter := range owner.Name {
-		if mayBeNamedAfterIt && letter == '-' {
-			names = append(names, owner.Name[:i])
-		}
-	}
-	for i, name := range names {
-		for _, a := range s[name] {
-			standIn, kind := a.StandIn, a.StandIn.Resource.GroupKind()
-			inPlace := standIn.Namespace == "" || standIn.Namespace == object.Namespace
-			selected := a.Selector == nil || a.Selector.Matches(labels.Set(object.Labels))
-			isOwnersKind := kind.Group == ownerKind.Group && slices.Contains(words, kind.Kind)
-			wasOwner := isOwnersKind && cmp.Or(name, owner.Name) == owner.Name && a.admits(object.Namespace, owner.Name)
-			wasWorkload := workloadResource != nil && kind == workloadResource.GroupKind() && cmp.Or(name, workload) == workload && a.admits(object.Namespace, workload)
-			hasSelector := a.Selector != nil && !a.Selector.Empty()
-			// The workloads of an instance or a release go at once, and leave only pods that have its name.
-			isSpecific := name != "" || hasSelector
-			isCollected := object.Terminating() || apiclient.BuiltinGroup(ownerKind.Group)
-			wasInstance := standIn.Resource.Custom() && !isOwnersKind && isCollected && isSpecific && a.admits(object.Namespace, name)
-			hadThePod := isPodsClaim && standIn.IsWorkload() && links.MayHaveOwned(standIn, object) && a.admits(object.Namespace, name)
-			wasRunByHand := isStoppingPod && standIn.Is(apiclient.CronJobs) && ownerKind == apiclient.Jobs.GroupKind() && strings.HasPrefix(owner.Name, name+"-")
-			switch {
-			case !inPlace, !selected:
-			case i >= whole && !standIn.Resource.Can("delete") && standIn.Resource.Custom(): // a prefix is too little for a kind that is not served
-			case wasOwner && standIn.UID == "", wasWorkload, wasInstance, hadThePod, wasRunByHand: // one with a UID is the owner itself
-				return standIn
-			}
-		}
-	}
-	return nil
 }
 
 // namesManager reports whether an object has a pair of labels, such as example.com/name and

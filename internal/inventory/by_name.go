@@ -1,8 +1,6 @@
 package inventory
 
 import (
-	"context"
-	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -33,16 +31,6 @@ func ownerByName(object *apiclient.Object, owner metav1.OwnerReference) (*apicli
 		return apiclient.CronJobs, cronJobSuffix.ReplaceAllString(owner.Name, "")
 	}
 	return nil, ""
-}
-
-var errNameShowsNoOwner = errors.New("the owner's name shows no owner of its own")
-
-func (inv *Inventory) readOwnerByName(ctx context.Context, object *apiclient.Object, owner metav1.OwnerReference) (*apiclient.Object, error) {
-	resource, name := ownerByName(object, owner)
-	if resource == nil {
-		return nil, errNameShowsNoOwner
-	}
-	return inv.view.MetadataOrListed(ctx, resource, object.Namespace, name)
 }
 
 // addPodsByName has some workloads own their pods directly, if the kind between may not be listed.

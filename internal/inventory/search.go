@@ -216,6 +216,8 @@ func (inv *Inventory) readOwners(ctx context.Context, objects []*apiclient.Objec
 		reference metav1.OwnerReference
 		owner     *apiclient.Object
 		err       error
+		// isByName says that the owner may not be read, and the answer is about its own.
+		isByName bool
 	}
 	for len(objects) > 0 {
 		known := sets.New[apiclient.OwnerKey]()
@@ -233,8 +235,10 @@ func (inv *Inventory) readOwners(ctx context.Context, objects []*apiclient.Objec
 		}
 		parallel.Each(parallel.Default, answers, func(a *answer) {
 			a.owner, a.err = inv.view.Owner(ctx, a.of, a.reference)
-			if apiclient.KindOf(a.err) == apiclient.Forbidden {
-				a.owner, _ = inv.readOwnerByName(ctx, a.of, a.reference)
+			resource, name := ownerByName(a.of, a.reference)
+			if apiclient.KindOf(a.err) == apiclient.Forbidden && resource != nil {
+				a.owner, a.err = inv.view.MetadataOrListed(ctx, resource, a.of.Namespace, name)
+				a.isByName = true
 			}
 		})
 		objects = nil
@@ -243,10 +247,10 @@ func (inv *Inventory) readOwners(ctx context.Context, objects []*apiclient.Objec
 			case a.owner != nil:
 				inv.add(a.owner)
 				objects = append(objects, a.owner)
-				if a.err != nil {
+				if a.isByName {
 					inv.addEdge(graph.Edge{From: a.owner.ID, To: a.of.ID, Type: graph.Owns})
 				}
-			case cache.Absent(a.err):
+			case cache.Absent(a.err) && !a.isByName:
 				inv.addGone(inv.formerOwner(ctx, a.of, a.reference))
 			case apiclient.Inconclusive(a.err):
 				inv.addGaps(graph.Gap{Of: a.of.ID, Resource: a.of.Resource, Err: a.err})

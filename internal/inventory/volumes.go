@@ -99,11 +99,6 @@ func (inv *Inventory) claimOfVolume(ctx context.Context, object *apiclient.Objec
 	return f
 }
 
-// ownClaims are claims, and the kinds whose names show in those of the claims that go with them.
-var ownClaims = []*apiclient.Resource{
-	apiclient.PVCs, apiclient.Pods, apiclient.StatefulSets, apiclient.Deployments, apiclient.ReplicaSets, apiclient.DaemonSets, apiclient.Jobs, apiclient.CronJobs,
-}
-
 // addReleasedVolumes adds the volumes that have yet to follow claims which went unseen,
 // and which one of the objects would have taken along.
 func (inv *Inventory) addReleasedVolumes(ctx context.Context, objects []*apiclient.Object, absent []Absent) {
@@ -118,7 +113,7 @@ func (inv *Inventory) addReleasedVolumes(ctx context.Context, objects []*apiclie
 		isOfAll := a.Selector != nil && a.Selector.Empty() && a.Fields.Empty()
 		isKnowable := a.Selector == nil || isOfAll
 		isInstance := a.StandIn.Resource.Custom() && a.StandIn.Resource.Can("delete") && a.StandIn.Name != "" // of a kind that is served
-		mayHaveClaims := isInstance || a.StandIn.Is(ownClaims...)
+		mayHaveClaims := isInstance || a.StandIn.IsWorkload() || a.StandIn.Is(apiclient.PVCs)
 		if isNew && isKnowable && mayHaveClaims {
 			takers = append(takers, a.StandIn)
 		}

@@ -68,7 +68,7 @@ func blameSuccessors(rows []kubegone.Row) {
 		if row.Outcome == kubegone.OutcomeReplaced && len(row.Blockers) == 0 {
 			successor := row.Object
 			successor.UID = ""
-			rows[i].Blockers = []kubegone.Blocker{diagnose.PutBack(successor, "")}
+			rows[i].Blockers = []kubegone.Blocker{diagnose.PutBack(successor)}
 		}
 	}
 }

@@ -24,6 +24,7 @@ import (
 // without its disk being deleted, and a reclaimed volume before its provisioner and what that needs.
 func (r *reader) readVolumes(ctx context.Context) {
 	grants := sync.OnceValue(func() grants { return r.readGrants(ctx, apiclient.RoleBindings, apiclient.ClusterRoleBindings) })
+	isOneDelete := sync.OnceValue(r.isOneDelete)
 	parallel.Each(parallel.Default, r.ItemsOf(apiclient.PVs), func(volume *affected.Item) {
 		claims := r.Parents(volume, graph.Binds, graph.Reclaims)
 		if !r.isReclaimed(volume) {
@@ -35,7 +36,7 @@ func (r *reader) readVolumes(ctx context.Context) {
 				r.edit(volume.ID, func(n *Node) { n.Namespace = claims[0].Namespace })
 			}
 		}
-		if r.isOneDelete() {
+		if isOneDelete() {
 			return
 		}
 		first := append(affected.IDs(claims), volume.ID)

@@ -100,6 +100,7 @@ func TestAuditTellsWritesFromDryRuns(t *testing.T) {
 }
 
 func TestAdmissionRefusesInOneNamespaceOnly(t *testing.T) {
+	t.Parallel()
 	for want, arrange := range map[string]func(*kubetest.Env){
 		"kept by policy": func(env *kubetest.Env) { env.DenyByPolicy("configmaps", "DELETE", "kept by policy") },
 		"no endpoints":   func(env *kubetest.Env) { env.DeadWebhook("configmaps", "DELETE") },

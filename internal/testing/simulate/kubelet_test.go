@@ -44,6 +44,7 @@ func awaitEvent(t *testing.T, env *kubetest.Env, reason string) {
 }
 
 func TestPodReachesItsStateAndCanBeDeleted(t *testing.T) {
+	t.Parallel()
 	const fails = simulate.ExitCodeAnnotation + `: "3"`
 	for _, test := range []struct{ state, event, annotations, spec string }{
 		{state: "Running", spec: container},
