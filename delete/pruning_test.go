@@ -2,6 +2,8 @@ package delete_test
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/base64"
 	"strings"
 	"testing"
 
@@ -58,6 +60,42 @@ func TestWhatAnAbsentManagerTrackedCountsInAnyNamespace(t *testing.T) {
 			t.Errorf("widget/%s: %v\n%s", name, err, expect.Text(result))
 		}
 	}
+}
+
+func TestWhatAnAbsentManagerLeftStuckCountsForASelector(t *testing.T) {
+	t.Parallel()
+	for name, marks := range map[string]string{"tracked": "$GROUP/instance: shop", "a pair of labels": "$GROUP/name: shop, $GROUP/namespace: $NS"} {
+		t.Run(name, func(t *testing.T) {
+			env := kubetest.New(t)
+			env.CRD("Widget", kubetest.Namespaced)
+			env.Apply(stream(configMap("stuck", held, "labels: {"+marks+"}"), configMap("foreign", held, "labels: {example.org/name: cart, example.org/namespace: $NS}")))
+			env.Delete("configmap/stuck")
+			env.Delete("configmap/foreign")
+			client := withCatalog(t, env, widgetsPrune+"\n  trackedBy: [{label: $GROUP/instance}]")
+			all := kubegone.Target{Type: env.Expand("widgets.$GROUP"), Namespace: env.Namespace, All: true}
+
+			result, err := delete.Request(t.Context(), client, []kubegone.Target{all}, delete.Options{Timeout: ample})
+			expect.Status(t, result, err, kubegone.StatusPending)
+
+			env.Apply(widget("shop"))
+			all.Filter = &kubegone.Filter{Except: targets(t, env, "widgets.$GROUP/shop")}
+			result, err = delete.Request(t.Context(), client, []kubegone.Target{all}, delete.Options{Timeout: ample})
+			expect.Status(t, result, err, kubegone.StatusDone)
+		})
+	}
+}
+
+func TestAStuckMemberCountsForItsAbsentApplySet(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	digest := sha256.Sum256([]byte(env.Expand("shop.$NS.Widget.$GROUP")))
+	env.Apply(configMap("stuck", held, "labels: {applyset.kubernetes.io/part-of: applyset-"+base64.RawURLEncoding.EncodeToString(digest[:])+"-v1}"))
+	env.Delete("configmap/stuck")
+
+	stillAwaits(t, env, targets(t, env, "widgets.$GROUP/shop"), "configmap/stuck")
+
+	result, err := run(t, env, delete.Options{}, "widgets.$GROUP/other")
+	expect.Status(t, result, err, kubegone.StatusDone)
 }
 
 func TestReleaseIsRefusedIfAManagerThenPrunesSomethingKept(t *testing.T) {

@@ -62,6 +62,20 @@ func stillAwaits(t *testing.T, env *kubetest.Env, set []kubegone.Target, object 
 	}
 }
 
+func TestAStuckTokenCountsForItsAbsentAccount(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(serviceAccount("bot", ""),
+		"{apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token, metadata: {name: token, "+held+", annotations: {kubernetes.io/service-account.name: bot}}}"))
+	env.Delete("sa/bot")
+	env.Await("the token controller", func() bool { return env.Terminating("secret/token") })
+
+	stillAwaits(t, env, targets(t, env, "sa/bot"), "secret/token")
+	stillAwaits(t, env, []kubegone.Target{{Type: "sa", Namespace: env.Namespace, FieldSelector: "metadata.name!=default"}}, "secret/token")
+
+	result, err := run(t, env, delete.Options{}, "sa/other")
+	expect.Status(t, result, err, kubegone.StatusDone)
+}
+
 func TestWhatAnInstanceLeftStuckCountsAfterItsCRDHasGone(t *testing.T) {
 	env := kubetest.New(t)
 	crd := "crd/" + env.CRD("Widget", kubetest.Namespaced).GetName()

@@ -9,6 +9,7 @@ import (
 	"github.com/kubegone/kubegone/delete"
 	"github.com/kubegone/kubegone/internal/testing/expect"
 	"github.com/kubegone/kubegone/internal/testing/kubetest"
+	"github.com/kubegone/kubegone/preflight"
 )
 
 // provisioned makes a claim, and binds it to the volume $NS, whose provisioner adds no finalizer
@@ -51,6 +52,32 @@ func TestAVolumeThatIsToBeReclaimedIsAwaitedByEveryRun(t *testing.T) {
 	awaitPhase(env, "Released")
 	failsForTheVolume(t, env, targets(t, env, "pvc/data"))
 	failsForTheVolume(t, env, []kubegone.Target{{Type: "pvc", Namespace: env.Namespace, All: true}})
+	failsForTheVolume(t, env, []kubegone.Target{{Type: "pvc", Namespace: env.Namespace, FieldSelector: "metadata.name=data"}})
+
+	result, err := runOn(t, env, delete.Options{}, []kubegone.Target{{Type: "pvc", Namespace: env.Namespace, FieldSelector: "metadata.name!=data"}})
+	expect.Status(t, result, err, kubegone.StatusDone)
+}
+
+func TestAVolumeThatIsLeftToItsProvisionerGoesWithNothingButItsClaim(t *testing.T) {
+	env := kubetest.New(t)
+	provisioned(env, "data")
+	env.CRD("Widget", kubetest.Namespaced)
+	manage(env, "/$NS//PersistentVolume", "/data//PersistentVolumeClaim")
+	opts := delete.Options{Timeout: ample, Checks: preflight.Checks{Skip: []string{"finalizers", "data"}}}
+	result, err := delete.Objects(t.Context(), withCatalog(t, env, widgetsPrune), targets(t, env, "widgets.$GROUP/shop"), opts)
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	expect.Findings(t, result.Findings, "Blocking VolumeBound persistentvolume/*: along with widget/shop")
+
+	env.Apply("{" + rbacV1 + ", kind: ClusterRole, metadata: {name: $NS}}")
+	env.Patch("pv/$NS", "{metadata: {"+ownedBy(env, "clusterrole/$NS")+"}}")
+	for _, set := range []string{"clusterrole/$NS", "clusterrole/$NS pvc/data", "clusterrole/$NS pvc/data pv/$NS"} {
+		result, err = run(t, env, delete.Options{}, set)
+		expect.Status(t, result, err, kubegone.StatusRefused)
+	}
+
+	failsForTheVolume(t, env, targets(t, env, "pvc/data"))
+	result, err = run(t, env, delete.Options{}, "clusterrole/$NS pvc/data")
+	expect.Status(t, result, err, kubegone.StatusRefused)
 }
 
 func TestAVolumeThatIsATargetIsLeftToItsProvisioner(t *testing.T) {
@@ -99,12 +126,33 @@ func TestAVolumeCountsForTheAbsentWorkloadThatItsClaimWasNamedAfter(t *testing.T
 	}
 }
 
+// provisioner is the Deployment disks, which may delete volumes.
+var provisioner = stream(serviceAccount("disks", ""), deployment("disks", "serviceAccountName: disks"),
+	`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: $NS}, subjects: [{kind: ServiceAccount, namespace: $NS, name: disks}],
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:persistent-volume-provisioner"}}`)
+
+func TestAProvisionerIsRefusedBesideThePodThatHoldsATerminatingClaim(t *testing.T) {
+	env := kubetest.New(t)
+	provisioned(env, "data")
+	env.Apply(stream(provisioner, deployment("db", "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]")))
+	env.AwaitRunning("app=db", 2)
+	env.Delete("pvc/data")
+
+	result, err := run(t, env, delete.Options{}, "deploy/db deploy/disks")
+	expect.Status(t, result, err, kubegone.StatusRefused)
+
+	failsForTheVolume(t, env, targets(t, env, "deploy/db deploy/disks pvc/data"))
+	untouched(t, env, "deploy/disks")
+	awaitPhase(env, "Released")
+	result, err = run(t, env, delete.Options{DryRun: delete.DryRunClient}, "deploy/disks")
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Findings(t, result.Findings, "Warning ControllerInUse deployment/disks: may clean up after")
+}
+
 func TestAProvisionerOutlivesItsVolumeInEveryRun(t *testing.T) {
 	env := kubetest.New(t)
 	provisioned(env, "data")
-	env.Apply(stream(serviceAccount("disks", ""), deployment("disks", "serviceAccountName: disks"), configMap("teardown"),
-		`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: $NS}, subjects: [{kind: ServiceAccount, namespace: $NS, name: disks}],
-  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:persistent-volume-provisioner"}}`))
+	env.Apply(stream(provisioner, configMap("teardown")))
 
 	failsForTheVolume(t, env, targets(t, env, "pvc/data deploy/disks sa/disks configmap/teardown clusterrolebinding/$NS"))
 	awaitPhase(env, "Released")

@@ -1,10 +1,14 @@
 package preflight_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
@@ -59,6 +63,19 @@ func TestControllerThatOthersStillNeed(t *testing.T) {
 	c.passes("namespace/$NS-system", "widgets.$GROUP/main")
 }
 
+func TestControllerWhoseCleanupIsUnderWay(t *testing.T) {
+	c := admin(t).with(only("controllers"))
+	c.Operator(simulate.Operator{Cleanup: func(context.Context, *rest.Config, *unstructured.Unstructured) error {
+		return errors.New("the provider is down")
+	}})
+	c.adopted()
+	c.awaitReady("$NS-system/deployment/widget-operator")
+	c.Delete("widget/main")
+
+	c.refuses("Blocking ControllerInUse deployment/widget-operator: widget/main", "namespace/$NS-system")
+	c.passes("namespace/$NS-system", "widgets.$GROUP/main")
+}
+
 func TestControllerWithOnlyAWildcardThatOthersStillNeed(t *testing.T) {
 	c := admin(t).with(only("controllers"))
 	c.Apply(`
@@ -85,7 +102,6 @@ spec:
 }
 
 func TestAPIsThatHoldUpANamespace(t *testing.T) {
-	t.Parallel()
 	c := adminOf(t, kubetest.Dedicated(t)).with(only("apis"))
 	apiService := "apiservice/" + c.DeadAPIService()
 	c.Await("discovery to notice", func() bool {

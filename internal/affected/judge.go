@@ -37,6 +37,7 @@ func (s *Set) Unreadable() error { return s.Judge(s.forbidden, false) }
 // clearedByHooks are the refusals that a pre-delete hook may be there to clear.
 var clearedByHooks = []kubegone.Reason{
 	kubegone.ReasonWebhookUnavailable, kubegone.ReasonAdmissionDenied, kubegone.ReasonAPIUnavailable, kubegone.ReasonConversionFailing,
+	kubegone.ReasonControllerInUse,
 }
 
 // BeforeHooks returns findings with only a warning for what pre-delete hooks may clear. The

@@ -46,6 +46,8 @@ type Facts struct {
 	// Objects include those in Gone, as they were last seen.
 	Objects []*apiclient.Object
 	Gone    sets.Set[apiclient.ID]
+	// LeftToProvisioner are the volumes that a DELETE would remove without their disks.
+	LeftToProvisioner sets.Set[apiclient.ID]
 	// Edges need not have the owners and containers that the objects' metadata shows.
 	Edges []Edge
 	Gaps  []Gap
@@ -128,6 +130,11 @@ func (g *Graph) IsLive(id apiclient.ID) bool {
 
 // IsLeaving reports whether an object goes even if nothing more is deleted.
 func (g *Graph) IsLeaving(id apiclient.ID) bool { return g.leaving.Has(id) }
+
+// IsLeftToProvisioner reports whether an object is a live volume that a DELETE would remove without its disk.
+func (g *Graph) IsLeftToProvisioner(id apiclient.ID) bool {
+	return g.facts.LeftToProvisioner.Has(id) && g.IsLive(id)
+}
 
 // CanBeSaved reports whether an object is live, and so is any namespace or CRD that it is in.
 // One that is only to follow a terminating owner, manager or claim can still be taken from it.

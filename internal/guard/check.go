@@ -32,6 +32,8 @@ const (
 	KeptClaim
 	// BoundClaim is a volume that would go without its disk, since its claim is not deleted first.
 	BoundClaim
+	// LostDisk is a volume that would go without its disk, since an owner or a manager has it deleted.
+	LostDisk
 	// ForeignInstance would go for no other reason than that its CRD does.
 	ForeignInstance
 	// OutsideTargets would be pruned by a manager that is no target.
@@ -68,14 +70,19 @@ func (p *Policy) Check(g *graph.Graph, roots []apiclient.ID, propagation kubegon
 		targets := sets.New(p.Targets...)
 		return c.askedFor(func(edge graph.Edge) bool { return edge.Type == graph.Prunes && !targets.Has(edge.From) })
 	})
+	c.withoutClaims = sync.OnceValue(func() graph.Cascade {
+		others := lists.Without(c.cascade.Roots, g.IsLeftToProvisioner)
+		return g.Without(func(edge graph.Edge) bool { return edge.Type == graph.Reclaims }).Cascade(others, propagation)
+	})
 	c.prunedReleases = sync.OnceValue(c.findPrunedReleases)
 	for _, object := range c.cascade.Objects {
 		root := g.Object(c.cascade.Root(object.ID))
 		isSavedForItsOwnSake := p.Protects(object) && g.CanBeSaved(object.ID)
+		applicable := rules
 		if root != object && g.IsLeaving(object.ID) && !isSavedForItsOwnSake {
-			continue
+			applicable = rulesForLeaving
 		}
-		for _, rule := range rules {
+		for _, rule := range applicable {
 			violation := rule(c, object)
 			if violation != nil {
 				violation.Object, violation.Root = object, root
@@ -112,19 +119,23 @@ type checker struct {
 	cascade graph.Cascade
 
 	// These are worked out only if a rule needs them.
-	withoutCRDs, withoutOtherManagers func() graph.Cascade
-	prunedReleases                    func() sets.Set[helm.ID]
+	withoutCRDs, withoutOtherManagers, withoutClaims func() graph.Cascade
+	prunedReleases                                   func() sets.Set[helm.ID]
 }
 
 // rules are all the reasons for which an object stays. Each returns nil if it may go.
 var rules = []func(*checker, *apiclient.Object) *Violation{
 	(*checker).protected,
 	(*checker).keptClaim,
+	(*checker).lostDisk,
 	(*checker).foreignInstance,
 	(*checker).outsideTargets,
 	(*checker).otherRelease,
 	(*checker).notInPlan,
 }
+
+// rulesForLeaving are those for an object that goes whatever the call does.
+var rulesForLeaving = []func(*checker, *apiclient.Object) *Violation{(*checker).lostDisk}
 
 // askedFor returns what the call's targets would take along without some edges.
 func (c *checker) askedFor(drop func(graph.Edge) bool) graph.Cascade {
@@ -172,6 +183,22 @@ func (c *checker) keptClaim(volume *apiclient.Object) *Violation {
 		isKept := c.Protects(claim) || c.LeftOut.Has(id)
 		if stays && isKept {
 			return &Violation{Reason: KeptClaim, Through: claim}
+		}
+	}
+	return nil
+}
+
+// lostDisk lets a volume that is left to its provisioner go only by following its claim.
+func (c *checker) lostDisk(volume *apiclient.Object) *Violation {
+	if !c.graph.IsLeftToProvisioner(volume.ID) {
+		return nil
+	}
+	if c.withoutClaims().Has(volume.ID) {
+		return &Violation{Reason: LostDisk, Through: c.graph.Object(c.withoutClaims().Via[volume.ID].From)}
+	}
+	for _, claim := range c.graph.Parents(volume.ID, graph.Binds) {
+		if !c.graph.IsLeaving(claim) && !c.cascade.Has(claim) {
+			return &Violation{Reason: BoundClaim, Through: c.graph.Object(claim)}
 		}
 	}
 	return nil

@@ -81,11 +81,6 @@ func (d *Deleter) Delete(ctx context.Context, batch Batch, done func(Result)) []
 func (d *Deleter) Check(ctx context.Context, g *graph.Graph, batch Batch) []Violation {
 	ids, deletionOf := apiclient.IDs(batch.Objects), d.deletions(batch)
 	violations := d.Policy.Check(g, ids, batch.Propagation)
-	for _, volume := range lists.Where(batch.Objects, func(object *apiclient.Object) bool { return object.Is(apiclient.PVs) }) {
-		if !slices.ContainsFunc(violations, func(v Violation) bool { return v.Object.ID == volume.ID }) {
-			violations = append(violations, d.checkBound(ctx, g, batch, volume.ID)...)
-		}
-	}
 	hurried := lists.Where(lists.Map(lists.Without(ids, g.IsGone), g.Object), func(object *apiclient.Object) bool {
 		_, needed := deletionOf(object)
 		return needed && object.Terminating()
@@ -98,19 +93,6 @@ func (d *Deleter) Check(ctx context.Context, g *graph.Graph, batch Batch) []Viol
 	unplanned.Approved = nil
 	_, more := unplanned.CheckHurried(ctx, d.Inventory, hurried)
 	return append(violations, more...)
-}
-
-// checkBound refuses a volume that is left to its provisioner, while its claim stays.
-func (d *Deleter) checkBound(ctx context.Context, g *graph.Graph, batch Batch, id apiclient.ID) []Violation {
-	claims, volume := lists.Without(g.Parents(id, graph.Binds), g.IsLeaving), g.Object(id)
-	if len(claims) == 0 || !g.IsLive(id) {
-		return nil
-	}
-	isLeft, _ := d.Inventory.IsLeftToProvisioner(ctx, volume) // an error stops its DELETE
-	if !isLeft || g.Cascade(apiclient.IDs(batch.Objects), batch.Propagation).Has(claims[0]) {
-		return nil
-	}
-	return []Violation{{Reason: BoundClaim, Object: volume, Root: volume, Through: g.Object(claims[0])}}
 }
 
 // deletions returns a function that gives the DELETE which an object of a batch needs, if it needs one.

@@ -25,7 +25,7 @@ func Findings(violations []Violation) []kubegone.Finding {
 
 // subject returns the object that a violation's finding is about.
 func (v Violation) subject() *apiclient.Object {
-	if v.Through == nil || v.Reason == KeptClaim || v.Reason == BoundClaim {
+	if v.Through == nil || v.Reason == KeptClaim || v.Reason == BoundClaim || v.Reason == LostDisk {
 		return v.Object
 	}
 	return v.Through
@@ -58,6 +58,9 @@ func finding(alike []Violation) kubegone.Finding {
 	case BoundClaim:
 		f.Reason, f.Message = kubegone.ReasonVolumeBound, "is the volume of "+diagnose.Where(refs.Of(v.Through))+", and its disk would never be deleted if it went first"
 		f.Remedy = remedy.Describe("Delete the claim in its place, and the volume follows. To keep the disk, set the reclaim policy to Retain.", refs.Of(v.Through))
+	case LostDisk:
+		f.Reason, f.Message = kubegone.ReasonVolumeBound, "would be deleted along with "+diagnose.Where(refs.Of(v.Through))+", and its disk would then never be"
+		f.Remedy = remedy.Describe("Delete its claim by itself first, and the volume follows. To keep the disk, set the reclaim policy to Retain.", subject)
 	case ForeignInstance:
 		f.Check, f.Reason = "instances", kubegone.ReasonInstancesRemaining
 		f.Message = goesWith + "would take along " + text.Count(len(alike), "instance") + " outside this deletion: " + objects

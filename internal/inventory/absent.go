@@ -50,7 +50,7 @@ func (a Absent) standsFor(namespace, name string) bool {
 func isStandIn(object *apiclient.Object) bool { return object.UID == "" && object.Name != "" }
 
 // addLeftBehind links each stand-in to the owners that it may have been, which it returns,
-// and to what it pruned.
+// and to what went with it in other ways.
 func (inv *Inventory) addLeftBehind(ctx context.Context, absent []Absent, policy kubegone.Propagation) (owners []*apiclient.Object) {
 	if len(absent) == 0 {
 		return nil
@@ -88,16 +88,8 @@ func (inv *Inventory) addLeftBehind(ctx context.Context, absent []Absent, policy
 			}
 		}
 	}
-	for _, a := range lists.Where(absent, func(a Absent) bool { return a.StandIn.Resource.Custom() }) {
-		entry := inv.view.Catalog().Inventory(a.StandIn.Resource.GroupKind(), nil)
-		wasManaged := func(object *apiclient.Object) bool {
-			isTracked := entry != nil && entry.Tracks(a.StandIn, object)
-			return isTracked || namesManager(object, a.StandIn)
-		}
-		for _, object := range lists.Where(inv.terminating, wasManaged) {
-			inv.add(object)
-			inv.addEdge(graph.Edge{From: a.StandIn.ID, To: object.ID, Type: graph.Prunes})
-		}
+	for _, a := range absent {
+		inv.addTakenAlong(ctx, a)
 	}
 	return owners
 }
@@ -138,19 +130,6 @@ func (inv *Inventory) lostOwner(ctx context.Context, object *apiclient.Object, r
 	}
 	// Its own UID has gone with it, and the graph needs one.
 	return apiclient.NewObject(workloads, metav1.ObjectMeta{Namespace: object.Namespace, Name: name, UID: reference.UID}), nil
-}
-
-// namesManager reports whether an object has a pair of labels, such as example.com/name and
-// example.com/namespace, that name a manager.
-func namesManager(object, manager *apiclient.Object) bool {
-	for key, value := range object.Labels {
-		prefix, isName := strings.CutSuffix(key, "name")
-		namespace, paired := object.Labels[prefix+"namespace"]
-		if isName && paired && value == manager.Name && namespace == manager.Namespace {
-			return true
-		}
-	}
-	return false
 }
 
 // goneAfterLingering returns the roots that have gone during the call, after their controllers had

@@ -16,6 +16,8 @@ type found struct {
 	objects []*apiclient.Object
 	edges   []graph.Edge
 	gaps    []graph.Gap
+	// leftToProvisioner holds the object, if it is such a volume.
+	leftToProvisioner []apiclient.ID
 }
 
 // An edgeReader reads the edges of one sort that an object's metadata does not show.
@@ -47,7 +49,9 @@ func (inv *Inventory) follow(ctx context.Context, objects []*apiclient.Object) {
 	}) {
 		id := objects[i].ID
 		edges := lists.Where(inv.edges[id], inv.outlastsItsSource)
+		inv.leftToProvisioner.Delete(id)
 		for _, f := range findings {
+			inv.leftToProvisioner.Insert(f.leftToProvisioner...)
 			inv.add(f.objects...)
 			inv.addGaps(f.gaps...)
 			edges = append(edges, lists.Without(f.edges, func(edge graph.Edge) bool { return slices.Contains(edges, edge) })...)

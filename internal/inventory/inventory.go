@@ -43,6 +43,8 @@ type Inventory struct {
 	gone    sets.Set[apiclient.ID]
 	// lingering are the roots that the call has waited for without deleting them.
 	lingering sets.Set[apiclient.ID]
+	// leftToProvisioner are the volumes for which [Inventory.IsLeftToProvisioner] last held.
+	leftToProvisioner sets.Set[apiclient.ID]
 	// edges are filed under the object that they were read from.
 	edges map[apiclient.ID][]graph.Edge
 
@@ -82,7 +84,7 @@ func newSnapshot() snapshot {
 // New returns an inventory that has read nothing.
 func New(view *cache.View, dependents kubegone.Dependents) *Inventory {
 	return &Inventory{
-		view: view.Thorough(), dependents: dependents, snapshot: newSnapshot(), lingering: sets.New[apiclient.ID](),
+		view: view.Thorough(), dependents: dependents, snapshot: newSnapshot(), lingering: sets.New[apiclient.ID](), leftToProvisioner: sets.New[apiclient.ID](),
 		objects: map[apiclient.ID]*apiclient.Object{}, gone: sets.New[apiclient.ID](), edges: map[apiclient.ID][]graph.Edge{},
 	}
 }
@@ -167,7 +169,7 @@ func (inv *Inventory) addGaps(gaps ...graph.Gap) {
 }
 
 func (inv *Inventory) graph() *graph.Graph {
-	facts := graph.Facts{Gone: inv.gone.Clone(), Objects: make([]*apiclient.Object, len(inv.order))}
+	facts := graph.Facts{Gone: inv.gone.Clone(), LeftToProvisioner: inv.leftToProvisioner.Clone(), Objects: make([]*apiclient.Object, len(inv.order))}
 	for i, id := range inv.order {
 		facts.Objects[i], facts.Edges = inv.objects[id], append(facts.Edges, inv.edges[id]...)
 	}

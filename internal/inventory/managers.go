@@ -3,6 +3,8 @@ package inventory
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
 	"slices"
 	"strings"
@@ -125,6 +127,12 @@ const (
 	applySetKinds      = "applyset.kubernetes.io/contains-group-kinds"
 	applySetNamespaces = "applyset.kubernetes.io/additional-namespaces"
 )
+
+// applySetIDOf returns the ID that the standard derives from a parent's identity.
+func applySetIDOf(parent *apiclient.Object) string {
+	digest := sha256.Sum256(fmt.Appendf(nil, "%s.%s.%s.%s", parent.Name, parent.Namespace, parent.Resource.Kind, parent.Resource.Group))
+	return "applyset-" + base64.RawURLEncoding.EncodeToString(digest[:]) + "-v1"
+}
 
 // applySetMembers reads the members of a parent that has a controller's finalizer. Without
 // one nothing prunes them, as with the parents that kubectl makes.

@@ -90,6 +90,9 @@ func (inv *Inventory) claimOfVolume(ctx context.Context, object *apiclient.Objec
 	if err != nil || volume.Spec.ClaimRef == nil {
 		return f
 	}
+	if reliesOnProvisioner(object) && links.IsDeletedWithClaim(*volume) {
+		f.leftToProvisioner = append(f.leftToProvisioner, object.ID)
+	}
 	bound := volume.Spec.ClaimRef
 	claim, err := inv.view.Metadata(ctx, apiclient.PVCs, bound.Namespace, bound.Name)
 	f.gap(graph.Binds, object, apiclient.PVCs, err)
@@ -102,20 +105,21 @@ func (inv *Inventory) claimOfVolume(ctx context.Context, object *apiclient.Objec
 // addReleasedVolumes adds the volumes that have yet to follow claims which went unseen,
 // and which one of the objects would have taken along.
 func (inv *Inventory) addReleasedVolumes(ctx context.Context, objects []*apiclient.Object, absent []Absent) {
-	takers := lists.Where(objects, func(object *apiclient.Object) bool {
+	var takers []Absent
+	for _, object := range objects {
 		mayHaveBeenBoundSince := object.Is(apiclient.PVCs) && object.UID != "" && inv.gone.Has(object.ID) && len(inv.edges[object.ID]) == 0
-		return object.IsNamespace() || mayHaveBeenBoundSince
-	})
+		if object.IsNamespace() || mayHaveBeenBoundSince {
+			takers = append(takers, Absent{StandIn: object})
+		}
+	}
 	ids := sets.New(apiclient.IDs(objects)...)
 	for _, a := range absent {
 		isNew := ids.Has(a.StandIn.ID)
-		// A claim's labels and fields have gone with it.
-		isOfAll := a.Selector != nil && a.Selector.Empty() && a.Fields.Empty()
-		isKnowable := a.Selector == nil || isOfAll
+		isKnowable := a.Selector == nil || a.Selector.Empty()                                                 // a claim's labels have gone with it
 		isInstance := a.StandIn.Resource.Custom() && a.StandIn.Resource.Can("delete") && a.StandIn.Name != "" // of a kind that is served
 		mayHaveClaims := isInstance || a.StandIn.IsWorkload() || a.StandIn.Is(apiclient.PVCs)
 		if isNew && isKnowable && mayHaveClaims {
-			takers = append(takers, a.StandIn)
+			takers = append(takers, a)
 		}
 	}
 	if len(takers) == 0 || inv.view.MayList(ctx, apiclient.PVs, "") != nil {
@@ -123,16 +127,16 @@ func (inv *Inventory) addReleasedVolumes(ctx context.Context, objects []*apiclie
 	}
 	volumes, err := cache.List[corev1.PersistentVolume](ctx, inv.view, apiclient.PVs, apiclient.Query{})
 	if apiclient.Inconclusive(err) {
-		inv.addGaps(graph.Gap{Of: takers[0].ID, Resource: apiclient.PVs, Err: err})
+		inv.addGaps(graph.Gap{Of: takers[0].StandIn.ID, Resource: apiclient.PVs, Err: err})
 	}
 	for _, volume := range lists.Where(volumes, links.IsDeletedWithClaim) {
 		claim := claimOf(volume)
 		isMarked := inv.view.Catalog().KeepMarker(&volume).Key != ""
-		i := slices.IndexFunc(takers, func(taker *apiclient.Object) bool {
-			if taker.IsNamespace() || taker.Is(apiclient.PVCs) {
-				return wouldTake(taker, claim)
+		i := slices.IndexFunc(takers, func(a Absent) bool {
+			if a.StandIn.IsNamespace() || a.StandIn.Is(apiclient.PVCs) {
+				return a.wouldTake(claim)
 			}
-			return !isMarked && links.MayHaveOwned(taker, claim) // only the name says so
+			return !isMarked && links.MayHaveOwned(a.StandIn, claim) && a.admits(claim.Namespace, a.StandIn.Name) // only the name says so
 		})
 		if i < 0 || !inv.hasLostClaim(ctx, volume) {
 			continue
@@ -140,8 +144,8 @@ func (inv *Inventory) addReleasedVolumes(ctx context.Context, objects []*apiclie
 		object := apiclient.NewObject(apiclient.PVs, volume.ObjectMeta)
 		inv.addGone(claim)
 		inv.add(object)
-		if takers[i].ID != claim.ID {
-			inv.addEdge(graph.Edge{From: takers[i].ID, To: claim.ID, Type: graph.Contains})
+		if taker := takers[i].StandIn; taker.ID != claim.ID {
+			inv.addEdge(graph.Edge{From: taker.ID, To: claim.ID, Type: graph.Contains})
 		}
 		inv.addEdge(graph.Edge{From: claim.ID, To: object.ID, Type: graph.Reclaims})
 	}
@@ -151,8 +155,7 @@ func (inv *Inventory) addReleasedVolumes(ctx context.Context, objects []*apiclie
 // provisioner deletes the disk and then the volume, and passes over one that is terminating
 // unless it holds that with a finalizer.
 func (inv *Inventory) IsLeftToProvisioner(ctx context.Context, object *apiclient.Object) (bool, error) {
-	isProvisioned := object.Is(apiclient.PVs) && object.Annotations[links.ProvisionedBy] != ""
-	if !isProvisioned || sets.New(object.Finalizers...).HasAny(wellknown.ProvisionerFinalizer, wellknown.PVControllerFinalizer) {
+	if !reliesOnProvisioner(object) {
 		return false, nil
 	}
 	volume, err := cache.Whole[corev1.PersistentVolume](ctx, inv.view, object)
@@ -162,12 +165,19 @@ func (inv *Inventory) IsLeftToProvisioner(ctx context.Context, object *apiclient
 	return err == nil && links.IsDeletedWithClaim(*volume), err
 }
 
-// wouldTake reports whether a claim was in a namespace, or is one that a stand-in stands for.
-func wouldTake(taker, claim *apiclient.Object) bool {
-	if taker.IsNamespace() {
-		return taker.Name == claim.Namespace
+// reliesOnProvisioner reports whether an object is a volume whose provisioner holds it with no finalizer.
+func reliesOnProvisioner(object *apiclient.Object) bool {
+	isProvisioned := object.Is(apiclient.PVs) && object.Annotations[links.ProvisionedBy] != ""
+	return isProvisioned && !sets.New(object.Finalizers...).HasAny(wellknown.ProvisionerFinalizer, wellknown.PVControllerFinalizer)
+}
+
+// wouldTake reports whether it is a claim's namespace, or stands for the claim.
+func (a Absent) wouldTake(claim *apiclient.Object) bool {
+	if a.StandIn.IsNamespace() {
+		return a.StandIn.Name == claim.Namespace
 	}
-	return cmp.Or(taker.Namespace, claim.Namespace) == claim.Namespace && cmp.Or(taker.Name, claim.Name) == claim.Name && cmp.Or(taker.UID, claim.UID) == claim.UID
+	inPlace := cmp.Or(a.StandIn.Namespace, claim.Namespace) == claim.Namespace
+	return inPlace && a.standsFor(claim.Namespace, claim.Name) && cmp.Or(a.StandIn.UID, claim.UID) == claim.UID
 }
 
 // claimOf returns as much of its claim as a volume tells.

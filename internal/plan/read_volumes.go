@@ -17,7 +17,6 @@ import (
 	"github.com/kubegone/kubegone/internal/links"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
-	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // readVolumes puts each PersistentVolumeClaim before its volume, which otherwise can go
@@ -65,27 +64,21 @@ func (r *reader) neededToReclaim(ctx context.Context, item *affected.Item) []api
 	}))
 }
 
-// provisionersOf returns the workloads that remove a volume's finalizers. Many provisioners add none,
-// and all that shows them is that they may delete volumes.
+// provisionersOf returns the workloads that remove a volume's finalizers, or may delete its disk.
 func (r *reader) provisionersOf(ctx context.Context, volume *affected.Item) (found []*controller.Workload) {
 	workloads, finder := r.Workloads(), r.Explainer().Finder()
 	if len(workloads) == 0 {
 		return nil
 	}
-	isUnknown := volume.Annotations[links.ProvisionedBy] != ""
 	for _, finalizer := range controller.Foreign(r.view.Catalog(), volume.Object) {
-		search := finder.Find(ctx, finder.HintOf(ctx, volume.Object, finalizer))
-		found = append(found, search.Found...)
-		if finalizer == wellknown.ProvisionerFinalizer && search.Certain {
-			isUnknown = false
-		}
+		found = append(found, finder.Find(ctx, finder.HintOf(ctx, volume.Object, finalizer)).Found...)
 	}
-	if !isUnknown {
+	if volume.Annotations[links.ProvisionedBy] == "" {
 		return found
 	}
 	for _, item := range workloads {
 		w, err := controller.ReadWorkload(ctx, r.view, item.Object)
-		if err == nil && finder.Rules(ctx, "").Allow(w.Account(), apiclient.PVs, "delete") {
+		if err == nil && finder.MayProvision(ctx, w, volume.Object) {
 			found = append(found, w)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubegone/kubegone/internal/lists"
 )
@@ -159,10 +160,24 @@ func (i *Inventory) Fate(manager map[string]any, kind schema.GroupKind, object m
 	return Spared
 }
 
-// Tracks reports whether an object's marks name a manager.
-func (i *Inventory) Tracks(manager, object metav1.Object) bool {
-	_, isOurs := i.tracking(manager.GetNamespace(), manager.GetName(), object)
-	return isOurs
+// Trackers returns the managers that an object's marks may name, in a given one's namespace
+// unless they say another. A mark that other tools set too counts only if the given one has a name.
+func (i *Inventory) Trackers(manager, object metav1.Object) (names []types.NamespacedName) {
+	for _, marker := range i.TrackedBy {
+		name := types.NamespacedName{Namespace: manager.GetNamespace(), Name: marker.nameOn(object)}
+		isTooCommon := marker.Shared && manager.GetName() == ""
+		if name.Name == "" || isTooCommon {
+			continue
+		}
+		if namespace, rest, isQualified := strings.Cut(name.Name, "_"); isQualified {
+			name = types.NamespacedName{Namespace: namespace, Name: rest}
+		}
+		names = append(names, name)
+		if !marker.Shared {
+			break
+		}
+	}
+	return names
 }
 
 // ProvesLocal reports whether an object's marks show that a manager installs in this cluster. A mark

@@ -4,11 +4,15 @@ import (
 	"context"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/links"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // Served is an object whose finalizer a workload removes.
@@ -18,11 +22,42 @@ type Served struct {
 	Search Search
 }
 
+// MayProvision reports whether a workload may be the one that deletes a volume's disk. Many
+// provisioners add no finalizer, and all that shows them is that they may delete volumes.
+func (f *Finder) MayProvision(ctx context.Context, w *Workload, volume *apiclient.Object) bool {
+	if volume.Annotations[links.ProvisionedBy] == "" {
+		return false
+	}
+	const finalizer = wellknown.ProvisionerFinalizer
+	isKnown := slices.Contains(volume.Finalizers, finalizer) && f.Find(ctx, f.HintOf(ctx, volume, finalizer)).Certain
+	return !isKnown && f.mayDeleteVolumes(ctx, w)
+}
+
+func (f *Finder) mayDeleteVolumes(ctx context.Context, w *Workload) bool {
+	return f.Rules(ctx, "").Allow(w.Account(), apiclient.PVs, "delete")
+}
+
+// ReleasedVolumes returns the volumes whose disks are waiting to be deleted, if a workload could do that.
+func (f *Finder) ReleasedVolumes(ctx context.Context, w *Workload) []*apiclient.Object {
+	if w.isOrdinary() || !f.mayDeleteVolumes(ctx, w) {
+		return nil
+	}
+	volumes, _ := cache.List[corev1.PersistentVolume](ctx, f.view, apiclient.PVs, apiclient.Query{}) // a failure is listed as unseen
+	return lists.Map(lists.Where(volumes, links.AwaitsReclaim), func(volume corev1.PersistentVolume) *apiclient.Object {
+		return apiclient.NewObject(apiclient.PVs, volume.ObjectMeta)
+	})
+}
+
+// isOrdinary reports whether nothing suggests that a workload is a controller, so that it is worth no requests.
+func (w *Workload) isOrdinary() bool {
+	return w.Account().Name == "default" && !w.names().own.hasRole()
+}
+
 // ServedBy is the reverse of Find: it returns the objects for which Find names w.
 // It looks in w's namespace, and wherever a ClusterRoleBinding lets w write.
 func (f *Finder) ServedBy(ctx context.Context, w *Workload) []Served {
-	if w.Account().Name == "default" && !w.names().own.hasRole() {
-		return nil // an ordinary workload costs no requests
+	if w.isOrdinary() {
+		return nil
 	}
 	kinds, err := f.view.Kinds(ctx)
 	if err != nil {

@@ -1,0 +1,96 @@
+package preflight
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/affected"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/diagnose/controller"
+	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/lists"
+	"github.com/kubegone/kubegone/internal/text"
+)
+
+// controllersInUse finds the objects that need a controller or a definition of the set, and that
+// its order does not cover. It refuses to cut short a cleanup that is under way, and warns of the rest.
+func controllersInUse(ctx context.Context, set *affected.Set) []kubegone.Finding {
+	longRunning := ofKind(apiclient.Deployments, apiclient.StatefulSets, apiclient.DaemonSets)
+	ofWorkloads := each(set.Workloads(), longRunning, func(item *affected.Item) []kubegone.Finding {
+		w, err := controller.ReadWorkload(ctx, set.View(), item.Object)
+		if err != nil {
+			return nil
+		}
+		return stillNeeded(set, item, usersOf(ctx, set, w))
+	})
+	mayDefine := func(item *affected.Item) bool { return controller.MayDefine(item.Object) }
+	ofDefinitions := each(set.Items(), mayDefine, func(item *affected.Item) []kubegone.Finding {
+		definition := controller.ReadDefinition(ctx, set.View(), item.Object)
+		served := lists.Where(set.View().ListKinds(ctx, "", definition.Kinds()...).Objects, func(object *apiclient.Object) bool {
+			return definition.Serves(set.View().Catalog(), object)
+		})
+		return stillNeeded(set, item, lists.Map(served, func(object *apiclient.Object) user {
+			return user{Object: object, isCertain: true, isWaiting: object.Terminating()}
+		}))
+	})
+	return append(ofWorkloads, ofDefinitions...)
+}
+
+// A user is an object whose cleanup needs a controller.
+type user struct {
+	*apiclient.Object
+	// isCertain is false if the controller is a guess, and isWaiting says that the cleanup is due.
+	isCertain, isWaiting bool
+}
+
+func usersOf(ctx context.Context, set *affected.Set, w *controller.Workload) (users []user) {
+	finder := set.Explainer().Finder()
+	released := finder.ReleasedVolumes(ctx, w)
+	for _, served := range finder.ServedBy(ctx, w) {
+		isWaiting := served.Terminating() || set.Graph().IsLeaving(served.ID) || slices.Contains(apiclient.IDs(released), served.ID)
+		users = append(users, user{served.Object, served.Search.Certain, isWaiting})
+	}
+	for _, volume := range released {
+		if finder.MayProvision(ctx, w, volume) {
+			users = append(users, user{Object: volume, isWaiting: true})
+		}
+	}
+	// Where the deletion itself may release a volume, a guess is enough: naming the claim settles it.
+	for _, volume := range set.ItemsOf(apiclient.PVs) {
+		if !volume.Certain && set.Graph().IsLeaving(volume.ID) && finder.MayProvision(ctx, w, volume.Object) {
+			users = append(users, user{volume.Object, true, true})
+		}
+	}
+	return users
+}
+
+func stillNeeded(set *affected.Set, item *affected.Item, users []user) []kubegone.Finding {
+	users = lists.Where(users, func(u user) bool { return set.Item(u.ID) == nil || !set.Item(u.ID).Certain })
+	waiting := lists.Where(users, func(u user) bool { return u.isCertain && u.isWaiting })
+	refuses := len(waiting) > 0 && !set.Graph().IsLeaving(item.ID)
+	if refuses {
+		users = waiting
+	}
+	if len(users) == 0 {
+		return nil
+	}
+	names := text.Some(slices.Compact(lists.Map(users, func(u user) string { return diagnose.Where(refs.Of(u.Object)) })))
+	b := kubegone.Blocker{
+		Reason: kubegone.ReasonControllerInUse, Object: item.Ref(),
+		Message: "may clean up after objects outside this deletion, which would get stuck without it: " + names,
+		Remedy:  remedy.Look("Delete those objects first, or add them to this deletion.", "kubectl", "get", users[0].Resource.String(), "--all-namespaces"),
+	}
+	switch {
+	case refuses:
+		b.Message = "has yet to clean up after objects outside this deletion that are on their way out: " + names
+		b.Remedy.Text = "Add those objects, or a volume's claim, to this deletion, so that it waits for them."
+		b.Remedy = remedy.SkipCheck("To leave them stuck", "controllers").With(b.Remedy)
+		return []kubegone.Finding{blocking(b)}
+	case slices.ContainsFunc(users, func(u user) bool { return u.isCertain }):
+		b.Message = "is needed to clean up after objects outside this deletion, which will get stuck without it: " + names
+	}
+	return []kubegone.Finding{warning(b)}
+}
