@@ -38,8 +38,9 @@ programs: ## Fetch or build the control plane, before go test starts its clock
 	@$(FLOOR) $(TEST_GO) build -o .cache/bin/ ./internal/testing/testcluster/...
 	@.cache/bin/fetch >/dev/null
 
+# With a higher GOGC, the linker and the tests spend less time collecting garbage.
 test: programs ## Run the tests on real control planes; TESTS chooses among them
-	$(FLOOR) .cache/bin/withpool $(TEST_GO) test $(TEST_FLAGS) $(TESTS)
+	$(FLOOR) GOGC=400 .cache/bin/withpool $(TEST_GO) test $(TEST_FLAGS) $(TESTS)
 
 test-race: programs ## Run them with the race detector, which needs a C compiler
 	$(FLOOR) .cache/bin/withpool $(TEST_GO) test -race $(TEST_FLAGS) $(TESTS)

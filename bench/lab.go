@@ -43,7 +43,7 @@ func (l *lab) open(ctx context.Context) (err error) {
 	if err := l.findPrograms(ctx); err != nil {
 		return err
 	}
-	l.cluster, err = testcluster.Start(ctx, testcluster.Options{Log: os.Stderr, NoAudit: true, NoKubelet: true})
+	l.cluster, err = testcluster.Start(ctx, testcluster.Options{Log: os.Stderr, NoAudit: true, AllCores: true, NoKubelet: true})
 	if err != nil {
 		return err
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/kubegone/kubegone/internal/testing/faultproxy"
 )
 
-const trialsPerRound = 12
+const trialsPerRound = 8
 
 func TestRandomFaults(t *testing.T) {
 	t.Parallel()

@@ -36,6 +36,8 @@ type Options struct {
 	Log io.Writer
 	// NoAudit turns the audit log off, so that it does not skew benchmarks.
 	NoAudit bool
+	// AllCores lets each server use every core, as benchmarks need. Otherwise it has one.
+	AllCores bool
 	// NoKubelet leaves the cluster without a node, so that no pod ever runs.
 	NoKubelet bool
 	// NoControllerManager leaves only etcd and the API server, as envtest does.
@@ -98,7 +100,7 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 	if c.dir, err = os.MkdirTemp("", "kubegone-cluster-"); err != nil {
 		return err
 	}
-	if c.supervisor, err = newSupervisor(c.programs, c.dir); err != nil {
+	if c.supervisor, err = newSupervisor(c.programs, c.dir, c.options.AllCores); err != nil {
 		return err
 	}
 	if c.credentials, err = newCredentials(); err != nil {

@@ -151,7 +151,7 @@ func TestTakenPortIsRecognised(t *testing.T) {
 	defer rival.Close()
 	c := &Cluster{dir: t.TempDir()}
 	c.ports.etcdPeer = rival.Addr().(*net.TCPAddr).Port
-	servers, err := newSupervisor(programs, c.dir)
+	servers, err := newSupervisor(programs, c.dir, false)
 	if err != nil {
 		t.Fatal(err)
 	}

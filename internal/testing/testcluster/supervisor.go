@@ -44,16 +44,17 @@ func spawn(cmd *exec.Cmd) (*process, error) {
 // A supervisor runs one cluster's servers. It is not safe for concurrent use.
 type supervisor struct {
 	programs, dir string
+	allCores      bool
 	running       map[program]*process
 	reaper        *reaper
 }
 
-func newSupervisor(programs, dir string) (*supervisor, error) {
+func newSupervisor(programs, dir string, allCores bool) (*supervisor, error) {
 	reaper, err := startReaper(dir)
 	if err != nil {
 		return nil, err
 	}
-	return &supervisor{programs: programs, dir: dir, running: map[program]*process{}, reaper: reaper}, nil
+	return &supervisor{programs: programs, dir: dir, allCores: allCores, running: map[program]*process{}, reaper: reaper}, nil
 }
 
 func (s *supervisor) start(name program, flags []string) error {
@@ -66,6 +67,9 @@ func (s *supervisor) start(name program, flags []string) error {
 	cmd.Dir, cmd.Stdout, cmd.Stderr = s.dir, log, log
 	// Nothing is inherited: no proxy, no kubeconfig, no settings for etcd.
 	cmd.Env = []string{"GOGC=200", "ETCD_UNSUPPORTED_ARCH=" + runtime.GOARCH}
+	if !s.allCores { // tests run many servers at once, and these then spend less on scheduling and collecting
+		cmd.Env = append(cmd.Env, "GOMAXPROCS=1", "GOGC=400", "GOMEMLIMIT=1GiB")
+	}
 	p, err := spawn(cmd)
 	if err != nil {
 		return err
