@@ -62,7 +62,7 @@ type Finalizer struct {
 	// DriverPaths lead to the name of the CSI driver, which tells apart the
 	// workloads that have the Container.
 	DriverPaths []Path `yaml:"driverPaths"`
-	// AddedByOthers says that whoever adds it does not remove it.
+	// AddedByOthers says that whoever adds it does not remove it. It needs Workloads or Container.
 	AddedByOthers bool `yaml:"addedByOthers"`
 	// DeletesCRDsWith is the controller's flag with which the cleanup deletes the CRDs that
 	// are labelled with the object's UID.

@@ -55,7 +55,9 @@ const (
 	CleanupAbandoned   CleanupState = "Abandoned"            // the finalizer was let go
 )
 
-// CleanupRecord is the last word of a finalizer's cleanup, stored as JSON.
+// CleanupRecord is the last word of a finalizer's cleanup, stored as JSON. Readers find it by the
+// key's prefix and its Finalizer, and take a State that they do not know for a failure. Each write
+// wakes the reconciler, so a new Message is written at most once in each pause between attempts.
 type CleanupRecord struct {
 	Finalizer string       `json:"finalizer"`
 	State     CleanupState `json:"state"`
