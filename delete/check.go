@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/affected"
@@ -47,31 +48,46 @@ func (d *deletion) check(ctx context.Context, checks preflight.Checks) []kubegon
 	return slices.Concat(d.set.Violations(ctx), checks.Run(ctx, (*preflight.Set)(d.set)))
 }
 
-// checkAgain judges a set that has been read again, by the protections and the caller's own checks.
-func (d *deletion) checkAgain(ctx context.Context) {
-	d.halted = d.halted || d.set.Unsearched() != nil
+// rereadAndCheck reads the set again, and returns what some checks find. A cleanup outside the
+// set that has begun meanwhile, and needs a controller of the set, is given time to end.
+func (d *deletion) rereadAndCheck(ctx context.Context, checks preflight.Checks) []kubegone.Finding {
 	isDue := func(item *affected.Item) bool { return d.attempts[item.ID] == notYet }
-	if d.halted || lists.None(d.set.Targets(), isDue) {
-		return
+	needsTime := func(f kubegone.Finding) bool { return f.Reason == kubegone.ReasonControllerInUse }
+	for patience := time.Now().Add(time.Until(d.op.Deadline) / 2); ; {
+		d.set = d.set.Reread(ctx, d.waiter.IsGone)
+		d.waiter.Expect(d.set)
+		d.halted = d.halted || d.set.Unsearched() != nil
+		if d.halted || lists.None(d.set.Targets(), isDue) {
+			return nil
+		}
+		findings := d.check(ctx, checks)
+		refusals := operation.Refusals(findings, false)
+		mayWait := d.waits && !d.opts.FailFast && time.Now().Before(patience)
+		if len(refusals) == 0 || !lists.All(refusals, needsTime) || !mayWait || !apiclient.Sleep(ctx, time.Second) {
+			return findings
+		}
 	}
-	checks := d.opts.Checks
-	checks.Skip = slices.Concat(checks.Skip, lists.Map(preflight.Builtin(), func(check preflight.Check) string { return check.Name }))
-	_ = d.judge(operation.Refusals(d.check(ctx, checks), false), false) // the rows say why it has halted
 }
 
-// checkAfterHooks repeats preflight, since pre-delete hooks may have cleared anything.
-func (d *deletion) checkAfterHooks(ctx context.Context) {
+// checkAgain reads the set again, and judges it by the protections, the controllers that are
+// still needed, and the caller's own checks.
+func (d *deletion) checkAgain(ctx context.Context) {
+	checks := d.opts.Checks
+	others := lists.Without(preflight.Builtin(), func(check preflight.Check) bool { return check.Name == "controllers" })
+	checks.Skip = slices.Concat(checks.Skip, lists.Map(others, func(check preflight.Check) string { return check.Name }))
+	_ = d.judge(operation.Refusals(d.rereadAndCheck(ctx, checks), false), false) // the rows say why it has halted
+}
+
+// checkAfterJobs repeats preflight, since cleanup Jobs and pre-delete hooks may have changed anything.
+func (d *deletion) checkAfterJobs(ctx context.Context) {
 	d.op.Withdraw(func(f kubegone.Finding) bool {
 		return slices.ContainsFunc(d.predictions, func(predicted kubegone.Finding) bool {
 			return predicted.Object == f.Object && predicted.Check == f.Check
 		})
 	})
-	d.set = d.set.Reread(ctx, d.waiter.IsGone)
-	d.waiter.Expect(d.set)
-	findings := d.check(ctx, d.opts.Checks)
+	findings := d.rereadAndCheck(ctx, d.opts.Checks)
 	d.learned.Denials = d.set.LapsingDenials(ctx)
 	_ = d.judge(findings, false) // as above
-	d.halted = d.halted || d.set.Unsearched() != nil
 	if !d.halted {
 		d.plan(ctx)
 	}

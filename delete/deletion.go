@@ -158,8 +158,7 @@ func (d *deletion) reread(ctx context.Context) {
 	for _, successor := range cameBack {
 		d.learned.Undeletable.Insert(successor.ID) // deleting it would never end
 	}
-	d.set, d.planOutdated, d.sentSinceRead = d.set.Reread(ctx, d.waiter.IsGone), false, false
-	d.waiter.Expect(d.set)
+	d.planOutdated, d.sentSinceRead = false, false
 	d.checkAgain(ctx)
 	if !d.halted {
 		d.plan(ctx)

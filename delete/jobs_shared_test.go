@@ -7,9 +7,11 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
 	"github.com/kubegone/kubegone"
@@ -17,6 +19,7 @@ import (
 	"github.com/kubegone/kubegone/internal/testing/expect"
 	"github.com/kubegone/kubegone/internal/testing/kubetest"
 	"github.com/kubegone/kubegone/internal/testing/simulate"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 func finishJob(env *kubetest.Env, name string) {
@@ -34,12 +37,15 @@ type jobRun struct {
 	err            error
 }
 
-func startJobRun(t *testing.T, env *kubetest.Env, config *rest.Config, target string) *jobRun {
+func startJobRun(t *testing.T, env *kubetest.Env, config *rest.Config, target string, changes ...func(*delete.Options)) *jobRun {
 	env.Apply(configMap(target))
 	ctx, cancel := context.WithCancel(t.Context())
 	r := &jobRun{t: t, cancel: cancel, waiting: make(chan struct{}), ended: make(chan struct{})}
 	client, chosen := expect.Client(t, config), targets(t, env, "cm", target)
 	opts := delete.Options{Timeout: ample, CleanupJobs: jobs(env, "wipe", annotated(simulate.RunTimeAnnotation, "1h"))}
+	for _, change := range changes {
+		change(&opts)
+	}
 	opts.Progress = func(_ context.Context, event kubegone.Event) {
 		if strings.Contains(event.Message, "waiting for another run") {
 			close(r.waiting)
@@ -93,6 +99,59 @@ func TestTwoRunsEachRunTheirOwnJob(t *testing.T) {
 		t.Errorf("got %+v, want a Job of its own completed", ofSecond)
 	}
 	noJobLeft(t, env, "wipe")
+}
+
+func TestARunLeavesWhatAnothersJobOfAnyNameUses(t *testing.T) {
+	env := kubetest.New(t)
+	forBucket := func(name string) func(*delete.Options) {
+		return func(opts *delete.Options) {
+			opts.CleanupJobs[0].Name = name
+			opts.CleanupObjects = []runtime.Object{&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "params"}, Data: map[string]string{"bucket": name}}}
+		}
+	}
+	first := startJobRun(t, env, env.Config(), "a", forBucket("wipe-a"))
+	env.AwaitRunning("job-name=wipe-a", 1)
+	params := env.Get("configmap/params")
+	env.Await("the first run to be well under way", func() bool { return time.Since(params.GetCreationTimestamp().Time) > 7*time.Second })
+
+	second := startJobRun(t, env, env.Config(), "b", forBucket("wipe-b"))
+
+	env.Await("the second run to wait, or to go ahead", func() bool {
+		select {
+		case <-second.waiting:
+			return true
+		default:
+			return len(env.Pods("job-name=wipe-b")) > 0
+		}
+	})
+	if env.Get("configmap/params").GetUID() != params.GetUID() {
+		t.Error("the second run has replaced what the first one's Job uses")
+	}
+	finishJob(env, "wipe-a")
+	first.ends(kubegone.StatusDone)
+	finishJob(env, "wipe-b")
+	second.ends(kubegone.StatusDone)
+}
+
+func TestACleanupsNamespaceStaysForWhatOthersHavePutThere(t *testing.T) {
+	t.Parallel()
+	for address, object := range map[string]string{
+		"pvc/backup":       strings.Replace(claim("backup"), "name: backup", "name: backup, namespace: $NS-jobs", 1),
+		"configmap/params": configMap("params", "namespace: $NS-jobs", "annotations: {"+wellknown.CleanupJobRunAnnotation+": other.1}"),
+	} {
+		t.Run(address, func(t *testing.T) {
+			env := kubetest.New(t)
+			run := startJobRun(t, env, env.Config(), "a", func(opts *delete.Options) {
+				opts.CleanupObjects = []runtime.Object{&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: env.Namespace + "-jobs"}}}
+			})
+			env.AwaitRunning("job-name=wipe", 1)
+			env.Apply(object)
+			finishJob(env, "wipe")
+
+			expect.Findings(t, run.ends(kubegone.StatusDone).Findings, "Warning LeftBehind namespace/*")
+			untouched(t, env, "namespace/$NS-jobs", "$NS-jobs/"+address)
+		})
+	}
 }
 
 func TestAnAbortedRunLeavesAnothersJobRunning(t *testing.T) {

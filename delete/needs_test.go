@@ -1,13 +1,16 @@
 package delete_test
 
 import (
+	"errors"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/delete"
 	"github.com/kubegone/kubegone/internal/testing/expect"
 	"github.com/kubegone/kubegone/internal/testing/kubetest"
+	"github.com/kubegone/kubegone/internal/testing/simulate"
 )
 
 // This file tests the order that pods, policies, definitions and annotations call for.
@@ -122,4 +125,22 @@ func TestAFinishedHookDoesNotHoldTheClaimThatItBackedUp(t *testing.T) {
 	result, err := runOn(t, env, delete.Options{}, cart(env))
 
 	expect.Status(t, result, err, kubegone.StatusDone)
+}
+
+func TestAnOperatorOutlivesACleanupThatBeganDuringAJob(t *testing.T) {
+	env := kubetest.New(t)
+	var attempts atomic.Int32
+	env.Operator(simulate.Operator{Cleanup: cleanup(func(string) error {
+		if attempts.Add(1) < 10 {
+			return errors.New("the provider is busy")
+		}
+		return nil
+	})})
+	env.ApplyAs("widget-operator", widget("outside"))
+	opts := delete.Options{CleanupJobs: jobs(env, "wipe"), Progress: once(kubegone.EventJob, func() { env.Delete("widget/outside") })}
+
+	result, err := runOn(t, env, opts, []kubegone.Target{{Type: "deploy", Namespace: env.Namespace + "-system", Name: "widget-operator"}})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	gone(t, env, "widget/outside")
 }

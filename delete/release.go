@@ -58,7 +58,8 @@ func (d *deletion) cleanUp(ctx context.Context) {
 			d.op.Reader.Memory().Add(key, nil, time.Hour)
 		}
 	}
-	ranHooks := false
+	// Preflight has let some refusals pass for any release's hooks, even if those are then not run.
+	hasJobs := len(d.cleanup.Hooks) > 0 || slices.ContainsFunc(d.set.Uninstalls(), func(u *affected.Uninstall) bool { return len(u.PreDelete) > 0 })
 	for _, u := range d.uninstalls() {
 		d.halted = d.halted || !d.lock(ctx, u) || !d.runner.Run(ctx, hooksOf(u, u.PreDelete))
 		if d.halted || len(u.PreDelete) == 0 {
@@ -68,10 +69,10 @@ func (d *deletion) cleanUp(ctx context.Context) {
 		now := d.op.Reader.Now().UTC().Format(time.RFC3339)
 		_, err := d.writer.Annotate(ctx, u.Latest(), wellknown.FieldManager, wellknown.PreDeleteDoneAnnotation, &now)
 		d.op.View.RecordUnseen(ctx, "patch", u.Latest().Resource, u.Latest().Namespace, err)
-		u.PreDelete, ranHooks = nil, true
+		u.PreDelete = nil
 	}
-	if ranHooks && !d.halted {
-		d.checkAfterHooks(ctx)
+	if hasJobs && !d.halted {
+		d.checkAfterJobs(ctx)
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 // provisioned makes a claim, and binds it to the volume $NS, whose provisioner adds no finalizer
 // and never deletes a disk.
 func provisioned(env *kubetest.Env, name string) {
-	env.Apply(stream(claim(name), `{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: disk.example.com}},
+	env.Apply(stream(claim(name), `{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: example.com/block}},
   spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a}, claimRef: {namespace: $NS, name: `+name+`}}}`))
 	awaitPhase(env, "Bound")
 	env.Await("the claim to know", func() bool { return env.Get("pvc/" + name).GetAnnotations()["pv.kubernetes.io/bind-completed"] != "" })
@@ -149,6 +149,23 @@ func TestAProvisionerIsRefusedBesideThePodThatHoldsATerminatingClaim(t *testing.
 	expect.Findings(t, result.Findings, "Warning ControllerInUse deployment/disks: may clean up after")
 }
 
+func TestAProvisionerIsRefusedOnceAClaimOfItsOwnHasBeenDeleted(t *testing.T) {
+	env := kubetest.New(t)
+	provisioned(env, "data")
+	env.Patch("pv/$NS", "{metadata: {annotations: {pv.kubernetes.io/provisioned-by: example.com/local-path}}}")
+	env.Apply(stream(provisioner, deployment("local-path-provisioner", "serviceAccountName: disks")))
+	dryRun := delete.Options{DryRun: delete.DryRunClient}
+
+	result, err := run(t, env, dryRun, "deploy/local-path-provisioner")
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Findings(t, result.Findings, "Warning ControllerInUse deployment/local-path-provisioner: is needed to clean up after")
+
+	env.AddFinalizer("pvc/data", "example.com/hold", "kubetest")
+	env.Delete("pvc/data")
+	result, err = run(t, env, dryRun, "deploy/local-path-provisioner")
+	expect.Status(t, result, err, kubegone.StatusRefused)
+}
+
 func TestAProvisionerOutlivesItsVolumeInEveryRun(t *testing.T) {
 	env := kubetest.New(t)
 	provisioned(env, "data")
@@ -175,7 +192,7 @@ func TestTheSecretThatDeletesADiskOutlivesItsVolume(t *testing.T) {
 
 func TestANamespaceThatIsMadeAgainIsNotWhatTheOldOneLeft(t *testing.T) {
 	env := kubetest.New(t)
-	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: disk.example.com}},
+	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: example.com/block}},
   spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a},
   claimRef: {namespace: $NS-old, name: data, uid: 0b5e3c1a-0000-4000-8000-000000000000}}}`)
 	awaitPhase(env, "Released")
@@ -194,7 +211,7 @@ func TestAVolumeThatIsBoundDuringTheCallIsAwaited(t *testing.T) {
 	env.Apply(claim("late"))
 	env.AddFinalizer("pvc/late", "example.com/hold", "kubetest")
 	bind := once(kubegone.EventBlocked, func() {
-		env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: disk.example.com}},
+		env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: example.com/block}},
   spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a},
   claimRef: {namespace: $NS, name: late, uid: ` + string(env.Get("pvc/late").GetUID()) + `}}}`)
 		env.RemoveFinalizers("pvc/late")

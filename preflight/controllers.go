@@ -11,7 +11,9 @@ import (
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/lists"
+	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
@@ -24,7 +26,7 @@ func controllersInUse(ctx context.Context, set *affected.Set) []kubegone.Finding
 		if err != nil {
 			return nil
 		}
-		return stillNeeded(set, item, usersOf(ctx, set, w))
+		return stillNeeded(ctx, set, item, usersOf(ctx, set, w))
 	})
 	mayDefine := func(item *affected.Item) bool { return controller.MayDefine(item.Object) }
 	ofDefinitions := each(set.Items(), mayDefine, func(item *affected.Item) []kubegone.Finding {
@@ -32,9 +34,7 @@ func controllersInUse(ctx context.Context, set *affected.Set) []kubegone.Finding
 		served := lists.Where(set.View().ListKinds(ctx, "", definition.Kinds()...).Objects, func(object *apiclient.Object) bool {
 			return definition.Serves(set.View().Catalog(), object)
 		})
-		return stillNeeded(set, item, lists.Map(served, func(object *apiclient.Object) user {
-			return user{Object: object, isCertain: true, isWaiting: object.Terminating()}
-		}))
+		return stillNeeded(ctx, set, item, lists.Map(served, func(object *apiclient.Object) user { return user{object, true} }))
 	})
 	return append(ofWorkloads, ofDefinitions...)
 }
@@ -42,35 +42,30 @@ func controllersInUse(ctx context.Context, set *affected.Set) []kubegone.Finding
 // A user is an object whose cleanup needs a controller.
 type user struct {
 	*apiclient.Object
-	// isCertain is false if the controller is a guess, and isWaiting says that the cleanup is due.
-	isCertain, isWaiting bool
+	// isCertain is false if the controller is a guess.
+	isCertain bool
 }
 
-func usersOf(ctx context.Context, set *affected.Set, w *controller.Workload) (users []user) {
+func usersOf(ctx context.Context, set *affected.Set, w *controller.Workload) []user {
 	finder := set.Explainer().Finder()
-	released := finder.ReleasedVolumes(ctx, w)
-	for _, served := range finder.ServedBy(ctx, w) {
-		isWaiting := served.Terminating() || set.Graph().IsLeaving(served.ID) || slices.Contains(apiclient.IDs(released), served.ID)
-		users = append(users, user{served.Object, served.Search.Certain, isWaiting})
-	}
-	for _, volume := range released {
-		if finder.MayProvision(ctx, w, volume) {
-			users = append(users, user{Object: volume, isWaiting: true})
-		}
-	}
+	served := slices.Concat(finder.ServedBy(ctx, w), finder.ProvisionedBy(ctx, w))
+	users := lists.Map(served, func(s controller.Served) user { return user{s.Object, s.Search.Certain} })
 	// Where the deletion itself may release a volume, a guess is enough: naming the claim settles it.
 	for _, volume := range set.ItemsOf(apiclient.PVs) {
 		if !volume.Certain && set.Graph().IsLeaving(volume.ID) && finder.MayProvision(ctx, w, volume.Object) {
-			users = append(users, user{volume.Object, true, true})
+			users = append(users, user{volume.Object, true})
 		}
 	}
 	return users
 }
 
-func stillNeeded(set *affected.Set, item *affected.Item, users []user) []kubegone.Finding {
+func stillNeeded(ctx context.Context, set *affected.Set, item *affected.Item, users []user) []kubegone.Finding {
 	users = lists.Where(users, func(u user) bool { return set.Item(u.ID) == nil || !set.Item(u.ID).Certain })
-	waiting := lists.Where(users, func(u user) bool { return u.isCertain && u.isWaiting })
-	refuses := len(waiting) > 0 && !set.Graph().IsLeaving(item.ID)
+	var waiting []user
+	if !set.Graph().IsLeaving(item.ID) {
+		waiting = leaving(ctx, set, lists.Where(users, func(u user) bool { return u.isCertain }))
+	}
+	refuses := len(waiting) > 0
 	if refuses {
 		users = waiting
 	}
@@ -93,4 +88,16 @@ func stillNeeded(set *affected.Set, item *affected.Item, users []user) []kubegon
 		b.Message = "is needed to clean up after objects outside this deletion, which will get stuck without it: " + names
 	}
 	return []kubegone.Finding{warning(b)}
+}
+
+// leaving returns the users that have been deleted, or whose owner, namespace or claim has.
+func leaving(ctx context.Context, set *affected.Set, users []user) (found []user) {
+	for i, isLeaving := range parallel.Map(users, func(u user) bool {
+		return u.Terminating() || inventory.Above(ctx, set.View(), u.Object).IsLeaving(u.ID)
+	}) {
+		if isLeaving {
+			found = append(found, users[i])
+		}
+	}
+	return found
 }

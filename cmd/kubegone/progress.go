@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/kubegone/kubegone"
@@ -29,6 +28,8 @@ type progress struct {
 	// reads the text report too. Either way, warnings are held until the end.
 	isLive, besideReport bool
 
+	// held are the server's warnings. Those of preflight are taken from the result, which has
+	// only the ones that are still true.
 	held []string
 	// confirmed are the findings that the terminal showed with a question.
 	confirmed []kubegone.Finding
@@ -57,7 +58,7 @@ func (p *progress) event(ctx context.Context, event kubegone.Event) {
 	if p.isLive || !isHeld {
 		p.show(ctx, event)
 	}
-	if isHeld && len(p.held) < mostHeld && !slices.Contains(p.held, event.Message) {
+	if isHeld && event.Reason == "" && len(p.held) < mostHeld && !slices.Contains(p.held, event.Message) {
 		p.held = append(p.held, event.Message)
 	}
 }
@@ -71,18 +72,20 @@ func (p *progress) note(message string) {
 // stop makes way for the report, and writes the held warnings that the reader would otherwise
 // miss. It does not wait long for a standard error that nobody reads.
 func (p *progress) stop(result *kubegone.Result) {
-	shown := p.confirmed
-	if p.besideReport && result != nil {
-		shown = slices.Concat(shown, result.Findings)
+	warnings := p.held
+	if p.isLive && !p.besideReport && result != nil {
+		for _, f := range p.withoutShown(result).Findings {
+			if f.Severity == kubegone.SeverityWarning && len(warnings) < mostHeld {
+				warnings = append(warnings, text.Printable(f.String()))
+			}
+		}
 	}
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
 		p.end()
-		for _, warning := range p.held {
-			if lists.None(shown, func(f kubegone.Finding) bool { return strings.Contains(warning, f.String()) }) {
-				fmt.Fprintln(os.Stderr, "warning:", warning)
-			}
+		for _, warning := range warnings {
+			fmt.Fprintln(os.Stderr, "warning:", warning)
 		}
 	}()
 	select {

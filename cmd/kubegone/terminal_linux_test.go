@@ -93,6 +93,22 @@ func TestTerminalShowsAWarningOnce(t *testing.T) {
 	}
 }
 
+func TestTerminalEndsWithTheWarningsThatAreStillTrue(t *testing.T) {
+	s := online(t)
+	s.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: slow, labels: {app: slow}}, spec: {terminationGracePeriodSeconds: 3600, containers: [{name: main, image: app}]}}`)
+	s.AwaitRunning("app=slow", 1)
+	s.export("TERM", "xterm")
+	s.onTerminal("delete pod slow --dry-run -o name").shows("warning: pod/slow").exits(0)
+
+	s.export("TERM", "dumb")
+	run := s.onTerminal("delete pod slow").shows("Done")
+
+	run.exits(0)
+	if strings.Contains(run.screen.String(), "warning:") {
+		t.Errorf("a warning that the deletion has disproved is repeated:\n%s", &run.screen)
+	}
+}
+
 func TestInteractiveDelete(t *testing.T) {
 	s := online(t)
 	s.Apply(configMaps("a"))

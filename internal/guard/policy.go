@@ -39,6 +39,8 @@ type Policy struct {
 
 	// Unmarked are the objects whose keep markers do not count.
 	Unmarked sets.Set[apiclient.ID]
+	// Spares, if set, returns why any other object is excepted, or "".
+	Spares func(*apiclient.Object) string
 	// exceptions say why objects stay, and markers are those that manifests give them. An object
 	// may be served under several kinds, and one that may not be read is known only by name.
 	exceptions, markers map[objectKey]string
@@ -86,6 +88,9 @@ func (p *Policy) For(targets []apiclient.ID) *Policy {
 
 // Exception returns why an object is excepted, or "".
 func (p *Policy) Exception(object *apiclient.Object) string {
+	if p.Spares != nil && p.Spares(object) != "" {
+		return p.Spares(object)
+	}
 	if len(p.exceptions) == 0 {
 		return ""
 	}

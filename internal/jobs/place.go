@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -15,15 +14,16 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	utilrand "k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/helm"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/resolve"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
@@ -118,10 +118,6 @@ func (r *Runner) asCreated(hook helm.Hook, ref kubegone.Ref) helm.Hook {
 	object.SetNamespace(ref.Namespace)
 	object.SetResourceVersion("")
 	object.SetUID("")
-	if object.GetName() == "" {
-		const longestPrefix = 58
-		object.SetName(ref.Name[:min(len(ref.Name), longestPrefix)] + utilrand.String(5))
-	}
 	r.created++
 	object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{wellknown.CleanupJobRunAnnotation: fmt.Sprint(r.run, ".", r.created)}))
 	// A Job that goes as soon as it ends could not be seen to complete.
@@ -169,7 +165,7 @@ func (r *Runner) create(ctx context.Context, s Sequence, resource *apiclient.Res
 			waitingFor = errInUse
 		default:
 			waitingFor = errLingers
-			err = r.removeOne(ctx, r.deleter(s, []*apiclient.Object{existing}), existing)
+			err = r.removeOne(ctx, r.deleter([]*apiclient.Object{existing}), existing)
 			if err != nil {
 				return placed{}, err
 			}
@@ -242,9 +238,21 @@ func (r *Runner) isInUse(ctx context.Context, s Sequence, leftover *apiclient.Ob
 	case run != "" && r.call.Reader.Now().Sub(leftover.CreationTimestamp.Time) < startTime:
 		return true
 	}
-	return slices.ContainsFunc(s.existing(ctx, r.call), func(p placed) bool {
-		return runs(refs.Of(p.live)) && runOf(p.live) == run && r.stateOf(ctx, p.live, noticeTime) == underWay
-	})
+	// One that does not name its Jobs is Helm's own, and so is for Jobs of this sequence's names.
+	users := usersOf(leftover)
+	if len(users) == 0 {
+		users = lists.Where(lists.Map(s.existing(ctx, r.call), placed.object), func(object *apiclient.Object) bool { return runs(refs.Of(object)) })
+	}
+	for _, user := range r.call.Reader.Quiet().LookupAll(ctx, users) {
+		isOfThatRun := user.Object != nil && runOf(user.Object) == run
+		if user.Err != nil && !cache.Absent(user.Err) {
+			return true
+		}
+		if isOfThatRun && r.stateOf(ctx, user.Object, noticeTime) == underWay {
+			return true
+		}
+	}
+	return false
 }
 
 // jobState is how far somebody else's Job or pod has come.

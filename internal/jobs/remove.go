@@ -23,14 +23,21 @@ import (
 const mayHoldData = "may hold what a Job has saved"
 
 // deleter returns a gate for some objects, which has read nothing. A marker on a Job or a pod
-// does not keep it from being run again, and a sequence's claims stay whatever contains them.
-func (r *Runner) deleter(s Sequence, objects []*apiclient.Object) *guard.Deleter {
+// does not keep it from being run again. A namespace stays for a claim, whoever made that, and
+// for another run's objects.
+func (r *Runner) deleter(objects []*apiclient.Object) *guard.Deleter {
 	policy := r.policy.For(apiclient.IDs(objects))
 	policy.Unmarked = sets.New(apiclient.IDs(lists.Where(objects, func(object *apiclient.Object) bool { return runs(refs.Of(object)) }))...)
-	for _, ref := range lists.Map(s.Hooks, s.Ref) {
-		if refs.Is(ref, apiclient.PVCs) {
-			policy.Except(apiclient.Named(apiclient.PVCs, ref.Namespace, ref.Name), mayHoldData)
+	policy.Spares = func(object *apiclient.Object) string {
+		switch {
+		case len(object.OwnerReferences) > 0, slices.Contains(policy.Targets, object.ID):
+			return ""
+		case object.Is(apiclient.PVCs):
+			return mayHoldData
+		case runOf(object) != "" && runOf(object) != r.run:
+			return "belongs to another run"
 		}
+		return ""
 	}
 	return &guard.Deleter{Writer: r.writer, Inventory: inventory.New(r.call.View, kubegone.DependentsAll), Policy: policy}
 }
@@ -54,14 +61,14 @@ func (r *Runner) removeOne(ctx context.Context, deleter *guard.Deleter, object *
 
 // remove deletes objects, the last one first. An aborted call does so too, and still returns
 // by its deadline. What there is no time to check stays.
-func (r *Runner) remove(ctx context.Context, s Sequence, objects []*apiclient.Object) {
+func (r *Runner) remove(ctx context.Context, objects []*apiclient.Object) {
 	removing, cancel := context.WithDeadline(context.WithoutCancel(ctx), r.call.Deadline)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() {
 		apiclient.Sleep(removing, removalTime+2*r.searchTime)
 		cancel()
 	})()
-	deleter := r.deleter(s, objects)
+	deleter := r.deleter(objects)
 	deleter.Inventory.Read(removing, inventory.Query{Others: objects}) // as they are now, if the call has waited
 	for _, object := range lists.Where(objects, holdsData) {
 		deleter.Policy.Except(object, mayHoldData)
@@ -104,7 +111,7 @@ func (r *Runner) failedLeftovers(ctx context.Context, s Sequence) (leftovers []*
 
 // RemoveFailed removes what is left of a sequence that failed, and is now passed over.
 func (r *Runner) RemoveFailed(ctx context.Context, s Sequence) {
-	r.remove(ctx, s, r.failedLeftovers(ctx, s))
+	r.remove(ctx, r.failedLeftovers(ctx, s))
 }
 
 // PlanRemoveFailed gives a row to all that [Runner.RemoveFailed] would destroy.

@@ -53,7 +53,7 @@ func (r *Runner) Run(ctx context.Context, s Sequence) (completed bool) {
 	working, cancel := context.WithDeadline(ctx, r.call.Deadline.Add(-r.reserve()))
 	defer cancel()
 	var all, spent []placed
-	for _, hook := range s.Hooks {
+	for _, hook := range s.withNames() {
 		var p placed
 		p, completed = r.place(working, s, hook)
 		if completed && runs(refs.Of(p.live)) {
@@ -69,7 +69,7 @@ func (r *Runner) Run(ctx context.Context, s Sequence) (completed bool) {
 	}
 	// Anything may have been marked or filled while the Jobs ran, and may go with their objects.
 	r.call.View.Waited()
-	r.remove(ctx, s, lists.Map(spent, placed.object))
+	r.remove(ctx, lists.Map(spent, placed.object))
 	r.call.View.Waited()
 	return completed
 }

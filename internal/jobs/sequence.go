@@ -5,14 +5,18 @@ package jobs
 import (
 	"cmp"
 	"context"
+	"path"
 	"slices"
+	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilrand "k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
@@ -79,6 +83,39 @@ func Cleanup(c *operation.Call, jobs []*batchv1.Job, needed []runtime.Object) (S
 func (s Sequence) Ref(hook helm.Hook) kubegone.Ref {
 	kind := hook.Object.GroupVersionKind()
 	return kubegone.Ref{Group: kind.Group, Version: kind.Version, Kind: kind.Kind, Namespace: cmp.Or(hook.Object.GetNamespace(), s.Namespace), Name: hook.Name()}
+}
+
+// withNames returns copies of its hooks that all have names, and in which each object that the
+// Jobs need says what those are called.
+func (s Sequence) withNames() []helm.Hook {
+	hooks := slices.Clone(s.Hooks)
+	var users []string
+	for i, hook := range hooks {
+		hooks[i].Object = hook.Object.DeepCopy()
+		if hook.Object.GetName() == "" {
+			const longestPrefix = 58
+			hooks[i].Object.SetName(hook.Name()[:min(len(hook.Name()), longestPrefix)] + utilrand.String(5))
+		}
+		if ref := s.Ref(hooks[i]); runs(ref) {
+			users = append(users, path.Join(ref.Kind, ref.Namespace, ref.Name))
+		}
+	}
+	for _, hook := range lists.Without(hooks, func(hook helm.Hook) bool { return runs(s.Ref(hook)) }) {
+		hook.Object.SetAnnotations(labels.Merge(hook.Object.GetAnnotations(), labels.Set{wellknown.UsedByAnnotation: strings.Join(users, " ")}))
+	}
+	return hooks
+}
+
+// usersOf returns the Jobs and pods for which an object says that it was created.
+func usersOf(object *apiclient.Object) (users []*apiclient.Object) {
+	resources := map[string]*apiclient.Resource{apiclient.Jobs.Kind: apiclient.Jobs, apiclient.Pods.Kind: apiclient.Pods}
+	for user := range strings.FieldsSeq(object.Annotations[wellknown.UsedByAnnotation]) {
+		parts := strings.Split(user, "/")
+		if len(parts) == 3 && resources[parts[0]] != nil {
+			users = append(users, apiclient.Named(resources[parts[0]], parts[1], parts[2]))
+		}
+	}
+	return users
 }
 
 // runs reports whether an object is waited for, as Helm does.

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"path"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,15 +38,24 @@ func (f *Finder) mayDeleteVolumes(ctx context.Context, w *Workload) bool {
 	return f.Rules(ctx, "").Allow(w.Account(), apiclient.PVs, "delete")
 }
 
-// ReleasedVolumes returns the volumes whose disks are waiting to be deleted, if a workload could do that.
-func (f *Finder) ReleasedVolumes(ctx context.Context, w *Workload) []*apiclient.Object {
+// ProvisionedBy returns the volumes whose disks a workload may have to delete without a finalizer
+// that shows it. That is certain if it is named after their provisioner.
+func (f *Finder) ProvisionedBy(ctx context.Context, w *Workload) (served []Served) {
 	if w.isOrdinary() || !f.mayDeleteVolumes(ctx, w) {
 		return nil
 	}
 	volumes, _ := cache.List[corev1.PersistentVolume](ctx, f.view, apiclient.PVs, apiclient.Query{}) // a failure is listed as unseen
-	return lists.Map(lists.Where(volumes, links.AwaitsReclaim), func(volume corev1.PersistentVolume) *apiclient.Object {
-		return apiclient.NewObject(apiclient.PVs, volume.ObjectMeta)
-	})
+	names := w.names()
+	for _, volume := range lists.Where(volumes, links.IsDeletedWithClaim) {
+		object, provisioner := apiclient.NewObject(apiclient.PVs, volume.ObjectMeta), volume.Annotations[links.ProvisionedBy]
+		isNamedAfterIt := anyHas(names.all(), nameOf(path.Base(provisioner)).distinctive()...) || anyHas(names.settings, nameOf(provisioner)...)
+		// Any administrator's workload may delete volumes, so that alone counts only for one that is waiting.
+		isLikely := isNamedAfterIt || anyHas(names.all(), "provisioner") || links.AwaitsReclaim(volume)
+		if isLikely && f.MayProvision(ctx, w, object) {
+			served = append(served, Served{object, Search{Certain: isNamedAfterIt}})
+		}
+	}
+	return served
 }
 
 // isOrdinary reports whether nothing suggests that a workload is a controller, so that it is worth no requests.
