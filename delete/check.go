@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -51,22 +53,37 @@ func (d *deletion) check(ctx context.Context, checks preflight.Checks) []kubegon
 // rereadAndCheck reads the set again, and returns what some checks find. A cleanup outside the
 // set that has begun meanwhile, and needs a controller of the set, is given time to end.
 func (d *deletion) rereadAndCheck(ctx context.Context, checks preflight.Checks) []kubegone.Finding {
-	isDue := func(item *affected.Item) bool { return d.attempts[item.ID] == notYet }
 	needsTime := func(f kubegone.Finding) bool { return f.Reason == kubegone.ReasonControllerInUse }
-	for patience := time.Now().Add(time.Until(d.op.Deadline) / 2); ; {
-		d.set = d.set.Reread(ctx, d.waiter.IsGone)
-		d.waiter.Expect(d.set)
-		d.halted = d.halted || d.set.Unsearched() != nil
-		if d.halted || lists.None(d.set.Targets(), isDue) {
-			return nil
-		}
-		findings := d.check(ctx, checks)
+	patience := time.Now().Add(time.Until(d.op.Deadline) / 2)
+	findings := d.rereadAndCheckOnce(ctx, checks)
+	unseen := sets.New(d.op.View.Unseen()...)
+	for {
 		refusals := operation.Refusals(findings, false)
-		mayWait := d.waits && !d.opts.FailFast && time.Now().Before(patience)
-		if len(refusals) == 0 || !lists.All(refusals, needsTime) || !mayWait || !apiclient.Sleep(ctx, time.Second) {
+		mayWait := d.waits && !d.opts.FailFast && !d.halted && time.Now().Before(patience)
+		if len(refusals) == 0 || !lists.All(refusals, needsTime) || !mayWait {
 			return findings
 		}
+		d.op.EmitOnce(kubegone.EventBlocked, refusals[0].Object, "waiting: "+refusals[0].String())
+		if !apiclient.Sleep(ctx, time.Second) {
+			return findings
+		}
+		// A look that sees less than the first does not show that the cleanup has ended.
+		later := d.rereadAndCheckOnce(ctx, checks)
+		if ctx.Err() == nil && !d.halted && unseen.HasAll(d.op.View.Unseen()...) {
+			findings = later
+		}
 	}
+}
+
+func (d *deletion) rereadAndCheckOnce(ctx context.Context, checks preflight.Checks) []kubegone.Finding {
+	d.set = d.set.Reread(ctx, d.waiter.IsGone)
+	d.waiter.Expect(d.set)
+	d.halted = d.halted || d.set.Unsearched() != nil
+	isDue := func(item *affected.Item) bool { return d.attempts[item.ID] == notYet }
+	if d.halted || lists.None(d.set.Targets(), isDue) {
+		return nil
+	}
+	return d.check(ctx, checks)
 }
 
 // checkAgain reads the set again, and judges it by the protections, the controllers that are
@@ -75,7 +92,7 @@ func (d *deletion) checkAgain(ctx context.Context) {
 	checks := d.opts.Checks
 	others := lists.Without(preflight.Builtin(), func(check preflight.Check) bool { return check.Name == "controllers" })
 	checks.Skip = slices.Concat(checks.Skip, lists.Map(others, func(check preflight.Check) string { return check.Name }))
-	_ = d.judge(operation.Refusals(d.rereadAndCheck(ctx, checks), false), false) // the rows say why it has halted
+	_ = d.judge(d.rereadAndCheck(ctx, checks), false) // the rows say why it has halted
 }
 
 // checkAfterJobs repeats preflight, since cleanup Jobs and pre-delete hooks may have changed anything.

@@ -136,7 +136,8 @@ func TestARunLeavesWhatAnothersJobOfAnyNameUses(t *testing.T) {
 func TestACleanupsNamespaceStaysForWhatOthersHavePutThere(t *testing.T) {
 	t.Parallel()
 	for address, object := range map[string]string{
-		"pvc/backup":       strings.Replace(claim("backup"), "name: backup", "name: backup, namespace: $NS-jobs", 1),
+		"pvc/backup":       claim("backup", "namespace: $NS-jobs"),
+		"pvc/owned":        claim("owned", "namespace: $NS-jobs", "ownerReferences: [{apiVersion: example.org/v1, kind: Backup, name: last, uid: last, controller: true}]"),
 		"configmap/params": configMap("params", "namespace: $NS-jobs", "annotations: {"+wellknown.CleanupJobRunAnnotation+": other.1}"),
 	} {
 		t.Run(address, func(t *testing.T) {
@@ -152,6 +153,18 @@ func TestACleanupsNamespaceStaysForWhatOthersHavePutThere(t *testing.T) {
 			untouched(t, env, "namespace/$NS-jobs", "$NS-jobs/"+address)
 		})
 	}
+}
+
+func TestWhatAKilledRunLeftIsReplacedWithAllThatItTakesAlong(t *testing.T) {
+	env := kubetest.New(t)
+	const mark = wellknown.CleanupJobRunAnnotation + ": killed.1"
+	env.Apply(stream(configMap("settings"), serviceAccount("wiper", "annotations: {"+mark+"}"),
+		"{apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token, metadata: {name: token, annotations: {kubernetes.io/service-account.name: wiper, "+mark+"}}}"))
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "wiper"}}
+
+	result, err := run(t, env, delete.Options{CleanupJobs: jobs(env, "wipe"), CleanupObjects: []runtime.Object{account}}, "configmap/settings")
+
+	expect.Status(t, result, err, kubegone.StatusDone)
 }
 
 func TestAnAbortedRunLeavesAnothersJobRunning(t *testing.T) {

@@ -1,7 +1,9 @@
 package delete_test
 
 import (
+	"context"
 	"errors"
+	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -9,6 +11,7 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/delete"
 	"github.com/kubegone/kubegone/internal/testing/expect"
+	"github.com/kubegone/kubegone/internal/testing/faultproxy"
 	"github.com/kubegone/kubegone/internal/testing/kubetest"
 	"github.com/kubegone/kubegone/internal/testing/simulate"
 )
@@ -143,4 +146,73 @@ func TestAnOperatorOutlivesACleanupThatBeganDuringAJob(t *testing.T) {
 
 	expect.Status(t, result, err, kubegone.StatusDone)
 	gone(t, env, "widget/outside")
+}
+
+// failingOperator starts an operator whose cleanups never end, and returns its Deployment as a target.
+func failingOperator(env *kubetest.Env) kubegone.Target {
+	env.Operator(simulate.Operator{Cleanup: cleanup(func(string) error { return errors.New("the provider is down") })})
+	return kubegone.Target{Type: "deploy", Namespace: env.Namespace + "-system", Name: "widget-operator"}
+}
+
+func TestACleanupThatWasSeenWaitingCountsWhileItsKindCannotBeListed(t *testing.T) {
+	env := kubetest.New(t)
+	operator := failingOperator(env)
+	env.ApplyAs("widget-operator", widget("outside"))
+	proxy, err := faultproxy.Start(env.Config())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer proxy.Close()
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	var lists atomic.Int32
+	deleteIt := once(kubegone.EventJob, func() { env.Delete("widget/outside") })
+	progress := func(ctx context.Context, event kubegone.Event) {
+		deleteIt(ctx, event)
+		if !strings.Contains(event.Message, "has yet to clean up") {
+			return
+		}
+		proxy.Inject(faultproxy.Before(func(faultproxy.Request) {
+			if lists.Add(1) == 3 {
+				stop()
+			}
+		}), faultproxy.Verb("list"), faultproxy.Resource("limitranges"))
+		proxy.Inject(faultproxy.Status(http.StatusForbidden), faultproxy.Verb("list"), faultproxy.Resource("widgets"))
+	}
+
+	result, err := delete.Objects(ctx, expect.Client(t, proxy.Config()), []kubegone.Target{operator}, delete.Options{Timeout: ample, CleanupJobs: jobs(env, "wipe"), Progress: progress})
+
+	if text := expect.Text(result); err == nil || strings.Count(text, "has yet to clean up") != 1 {
+		t.Errorf("want a failure that gives its cause once:\n%s", text)
+	}
+	untouched(t, env, "$NS-system/deployment/widget-operator")
+}
+
+func TestAnInstanceThatAppearsOutsideBetweenStagesIsWarnedOf(t *testing.T) {
+	env := kubetest.New(t)
+	operator := failingOperator(env)
+	env.ApplyAs("widget-operator", widget("first"))
+	arrive := once(kubegone.EventBlocked, func() {
+		env.ApplyAs("widget-operator", widget("late"))
+		env.RemoveFinalizers("widget/first")
+	})
+
+	result, err := runOn(t, env, delete.Options{Progress: arrive}, append(targets(t, env, "widgets.$GROUP/first"), operator))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Findings(t, result.Findings, "Warning ControllerInUse deployment/widget-operator: widget/late")
+}
+
+func TestKeepGoingLeavesWhatARefusedControllerMayNeed(t *testing.T) {
+	env := kubetest.New(t)
+	operator := failingOperator(env)
+	env.ApplyAs("widget-operator", widget("outside"))
+	env.Delete("widget/outside")
+	env.Apply(stream(configMap("login", "namespace: $NS-system"), configMap("unrelated")))
+	login := kubegone.Target{Type: "configmap", Namespace: operator.Namespace, Name: "login"}
+
+	result, _ := runOn(t, env, delete.Options{KeepGoing: true}, append(targets(t, env, "configmap/unrelated"), operator, login))
+
+	expect.Outcomes(t, result, outcomes{"configmap/unrelated": kubegone.OutcomeDeleted})
+	untouched(t, env, "$NS-system/deployment/widget-operator", "$NS-system/configmap/login")
 }

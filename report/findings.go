@@ -50,14 +50,19 @@ func fromFindings(findings []kubegone.Finding, namespace string) []statement {
 	})
 }
 
-// restates returns a test for refused rows that say no more than the findings.
+// restates returns a test for the rows that say no more than the findings: those that were
+// refused, or held back by a refusal that came after a change.
 func restates(findings []kubegone.Finding) func(kubegone.Row) bool {
-	found := map[kubegone.Reason]bool{}
+	found, refusing := map[kubegone.Reason]bool{}, map[kubegone.Reason]bool{}
 	for _, f := range findings {
-		found[f.Reason] = true
+		found[f.Reason], refusing[f.Reason] = true, refusing[f.Reason] || isBlocking(f)
 	}
+	isRefusal := func(b kubegone.Blocker) bool { return len(b.Causes) == 0 && refusing[b.Reason] }
 	isFound := func(b kubegone.Blocker) bool { return len(b.Causes) == 0 && found[b.Reason] }
 	return func(row kubegone.Row) bool {
+		if row.Outcome == kubegone.OutcomeHeldBack {
+			return len(row.Blockers) > 0 && lists.All(row.Blockers, isRefusal)
+		}
 		return row.Outcome == kubegone.OutcomeRefused && lists.All(row.Blockers, isFound)
 	}
 }

@@ -103,6 +103,11 @@ func (s *Set) refuse(item *Item, refusals []kubegone.Finding) {
 // returns those items. It returns nothing if a refusal is linked to no target, such as a check
 // that failed, since that refuses them all.
 func (s *Set) SetAside(refusals []kubegone.Finding) (aside []*Item, ok bool) {
+	for _, refusal := range refusals {
+		if refusal.Reason == kubegone.ReasonControllerInUse {
+			s.atWork = append(s.atWork, refusal.Object)
+		}
+	}
 	groups := s.linked()
 	byGroup := map[apiclient.ID][]kubegone.Finding{}
 	for _, refusal := range refusals {
@@ -138,7 +143,8 @@ func (s *Set) LinkedTo(ids sets.Set[apiclient.ID]) []*Item {
 }
 
 // linked gives one ID to the items that go with each other by any path, or that have to go
-// together: those of a Helm release, and an object with the one that it has its label from.
+// together: those of a Helm release, an object with the one that it has its label from, and a
+// controller that is at work with all that it may need.
 func (s *Set) linked() map[apiclient.ID]apiclient.ID {
 	groups := map[apiclient.ID]apiclient.ID{}
 	var find func(apiclient.ID) apiclient.ID
@@ -162,6 +168,13 @@ func (s *Set) linked() map[apiclient.ID]apiclient.ID {
 	}
 	for _, u := range s.uninstalls {
 		join(u.Latest().ID, lists.Map(u.Matches, func(match resolve.Match) apiclient.ID { return refs.ID(match.Ref) })...)
+	}
+	for _, controller := range s.atWork {
+		join(refs.ID(controller), IDs(lists.Where(s.items, func(item *Item) bool {
+			isShared := item.Namespace == "" && !item.IsNamespace() && !item.Is(apiclient.PVs)
+			isBesideIt := item.Namespace != "" && item.Namespace == controller.Namespace
+			return isShared || isBesideIt
+		}))...)
 	}
 	for id := range groups {
 		find(id)

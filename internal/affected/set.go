@@ -79,6 +79,8 @@ type request struct {
 	uninstalls    []*Uninstall
 	// forbidden are the refusals of targets that the caller may not even read.
 	forbidden []kubegone.Finding
+	// atWork are the controllers that were refused since objects outside the set wait for them.
+	atWork []kubegone.Ref
 }
 
 // Call returns the call, through which more can be read.

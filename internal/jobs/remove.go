@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -28,13 +29,15 @@ const mayHoldData = "may hold what a Job has saved"
 func (r *Runner) deleter(objects []*apiclient.Object) *guard.Deleter {
 	policy := r.policy.For(apiclient.IDs(objects))
 	policy.Unmarked = sets.New(apiclient.IDs(lists.Where(objects, func(object *apiclient.Object) bool { return runs(refs.Of(object)) }))...)
+	namespaces := sets.New(lists.Map(lists.Where(objects, (*apiclient.Object).IsNamespace), (*apiclient.Object).GetName)...)
 	policy.Spares = func(object *apiclient.Object) string {
+		owner := metav1.GetControllerOfNoCopy(object)
+		isEphemeral := owner != nil && refs.OwnerKind(*owner) == apiclient.Pods.GroupKind()
 		switch {
-		case len(object.OwnerReferences) > 0, slices.Contains(policy.Targets, object.ID):
-			return ""
-		case object.Is(apiclient.PVCs):
+		case !namespaces.Has(object.Namespace):
+		case object.Is(apiclient.PVCs) && !isEphemeral:
 			return mayHoldData
-		case runOf(object) != "" && runOf(object) != r.run:
+		case owner == nil && runOf(object) != "" && runOf(object) != r.run:
 			return "belongs to another run"
 		}
 		return ""

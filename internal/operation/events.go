@@ -33,6 +33,13 @@ func (c *Call) Emit(kind kubegone.EventType, object kubegone.Ref, message string
 	c.Send(kubegone.Event{Type: kind, Object: object, Message: message})
 }
 
+// EmitOnce sends an event, unless the call has sent the same.
+func (c *Call) EmitOnce(kind kubegone.EventType, object kubegone.Ref, message string) {
+	if !c.events.recently(message, c.Limit) {
+		c.Emit(kind, object, message)
+	}
+}
+
 // Send fills in an event's counts, stage and time, and sends it.
 func (c *Call) Send(event kubegone.Event) {
 	if !c.Listening() {

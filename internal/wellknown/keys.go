@@ -25,7 +25,7 @@ const (
 	// CleanupJobRunAnnotation holds a random name for the run that created a cleanup Job,
 	// an object of one, or a hook. What follows a dot tells that run's objects apart.
 	CleanupJobRunAnnotation = "kubegone/cleanup-job-run"
-	// UsedByAnnotation, on what a run created for Jobs or pods, lists those as KIND/NAMESPACE/NAME
+	// UsedByAnnotation lists the Jobs and pods for which a run created an object, as KIND/NAMESPACE/NAME
 	// with spaces between. Another run leaves the object alone while any of them is running.
 	UsedByAnnotation = "kubegone/used-by"
 	// PreDeleteDoneAnnotation is set on the latest record of a Helm release once its
