@@ -58,7 +58,7 @@ func (d *deletion) rereadAndCheck(ctx context.Context, checks preflight.Checks) 
 	findings := d.rereadAndCheckOnce(ctx, checks)
 	unseen := sets.New(d.op.View.Unseen()...)
 	for {
-		refusals := operation.Refusals(findings, false)
+		refusals := lists.Without(operation.Refusals(findings, false), func(f kubegone.Finding) bool { return d.setAside.Has(refs.ID(f.Object)) })
 		mayWait := d.waits && !d.opts.FailFast && !d.halted && time.Now().Before(patience)
 		if len(refusals) == 0 || !lists.All(refusals, needsTime) || !mayWait {
 			return findings

@@ -169,7 +169,7 @@ func TestACleanupThatWasSeenWaitingCountsWhileItsKindCannotBeListed(t *testing.T
 	deleteIt := once(kubegone.EventJob, func() { env.Delete("widget/outside") })
 	progress := func(ctx context.Context, event kubegone.Event) {
 		deleteIt(ctx, event)
-		if !strings.Contains(event.Message, "has yet to clean up") {
+		if !strings.Contains(event.Message, "on their way out") {
 			return
 		}
 		proxy.Inject(faultproxy.Before(func(faultproxy.Request) {
@@ -182,7 +182,7 @@ func TestACleanupThatWasSeenWaitingCountsWhileItsKindCannotBeListed(t *testing.T
 
 	result, err := delete.Objects(ctx, expect.Client(t, proxy.Config()), []kubegone.Target{operator}, delete.Options{Timeout: ample, CleanupJobs: jobs(env, "wipe"), Progress: progress})
 
-	if text := expect.Text(result); err == nil || strings.Count(text, "has yet to clean up") != 1 {
+	if text := expect.Text(result); err == nil || strings.Count(text, "on their way out") != 1 {
 		t.Errorf("want a failure that gives its cause once:\n%s", text)
 	}
 	untouched(t, env, "$NS-system/deployment/widget-operator")
@@ -208,11 +208,39 @@ func TestKeepGoingLeavesWhatARefusedControllerMayNeed(t *testing.T) {
 	operator := failingOperator(env)
 	env.ApplyAs("widget-operator", widget("outside"))
 	env.Delete("widget/outside")
-	env.Apply(stream(configMap("login", "namespace: $NS-system"), configMap("unrelated")))
-	login := kubegone.Target{Type: "configmap", Namespace: operator.Namespace, Name: "login"}
+	env.Apply(stream(configMap("login"), namespace("$NS-preview")))
 
-	result, _ := runOn(t, env, delete.Options{KeepGoing: true}, append(targets(t, env, "configmap/unrelated"), operator, login))
+	result, _ := runOn(t, env, delete.Options{KeepGoing: true}, append(targets(t, env, "configmap/login namespace/$NS-preview"), operator))
 
-	expect.Outcomes(t, result, outcomes{"configmap/unrelated": kubegone.OutcomeDeleted})
-	untouched(t, env, "$NS-system/deployment/widget-operator", "$NS-system/configmap/login")
+	expect.Outcomes(t, result, outcomes{"namespace/*": kubegone.OutcomeDeleted})
+	untouched(t, env, "$NS-system/deployment/widget-operator", "configmap/login")
+}
+
+func TestAControllerThatStaysKeepsItsAccountForACleanupUnderWay(t *testing.T) {
+	env := kubetest.New(t)
+	operator := failingOperator(env)
+	env.ApplyAs("widget-operator", widget("outside"))
+	env.Delete("widget/outside")
+
+	result, err := runOn(t, env, delete.Options{}, []kubegone.Target{{Type: "sa", Namespace: operator.Namespace, Name: operator.Name}})
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	expect.Findings(t, result.Findings, "Blocking ControllerInUse serviceaccount/widget-operator: widget/outside")
+}
+
+func TestAControllerIsFoundToBeAtWorkWhereOnlyARoleBindingLetsIt(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	env.Apply(stream(namespace("$NS-system"), serviceAccount("widget-operator", "namespace: $NS-system"),
+		strings.Replace(deployment("widget-operator", "serviceAccountName: widget-operator"), "metadata: {", "metadata: {namespace: $NS-system, ", 1),
+		"{"+rbacV1+", kind: Role, metadata: {name: widgets}, rules: [{apiGroups: [$GROUP], resources: [widgets], verbs: [get, list, watch, update]}]}",
+		"{"+rbacV1+", kind: RoleBinding, metadata: {name: widgets}, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: widgets},"+
+			" subjects: [{kind: ServiceAccount, namespace: $NS-system, name: widget-operator}]}"))
+	env.ApplyAs("widget-operator", widget("outside"))
+	env.Delete("widget/outside")
+
+	result, err := run(t, env, delete.Options{}, "namespace/$NS-system")
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	expect.Findings(t, result.Findings, "Blocking ControllerInUse deployment/widget-operator: widget/outside")
 }

@@ -187,6 +187,8 @@ func TestTheSecretThatDeletesADiskOutlivesItsVolume(t *testing.T) {
 	failsForTheVolume(t, env, targets(t, env, "namespace/$NS"))
 
 	gone(t, env, "pvc/data")
+	result, err := run(t, env, delete.Options{}, "secret/login")
+	expect.Status(t, result, err, kubegone.StatusRefused)
 	untouched(t, env, "secret/login")
 }
 

@@ -92,6 +92,9 @@ func (r *release) nothingToRelease() error {
 	case lists.All(r.Targets(), (*affected.Item).Terminating):
 		return nil
 	}
+	for _, item := range r.Items() {
+		r.Call().Drop(item.ID) // bad input has no rows
+	}
 	return operation.Invalid("%s", text.Printable(message))
 }
 

@@ -72,7 +72,7 @@ func TestAMisspeltFinalizerIsNoSuccessWhileAnythingStays(t *testing.T) {
 
 	for _, target := range []kubegone.Target{{Type: "cm", Name: "held"}, {Type: "cm", LabelSelector: "app=cart"}, {Type: "ns", Name: "$NS"}} {
 		result := releaseIn(t, env, target, kubegone.StatusInvalid)
-		if !strings.Contains(result.Error, "there is example.com/b") {
+		if !strings.Contains(result.Error, "there is example.com/b") || len(result.Objects) > 0 {
 			t.Errorf("%+v gave %q", target, result.Error)
 		}
 	}

@@ -4,39 +4,83 @@ import (
 	"context"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/links"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
-// controllersInUse finds the objects that need a controller or a definition of the set, and that
-// its order does not cover. It refuses to cut short a cleanup that is under way, and warns of the rest.
+// controllersInUse finds the objects whose cleanup needs something of the set, and that its order
+// does not cover. It refuses to cut short a cleanup that is under way, and warns of the rest.
 func controllersInUse(ctx context.Context, set *affected.Set) []kubegone.Finding {
-	longRunning := ofKind(apiclient.Deployments, apiclient.StatefulSets, apiclient.DaemonSets)
-	ofWorkloads := each(set.Workloads(), longRunning, func(item *affected.Item) []kubegone.Finding {
-		w, err := controller.ReadWorkload(ctx, set.View(), item.Object)
-		if err != nil {
-			return nil
-		}
-		return stillNeeded(ctx, set, item, usersOf(ctx, set, w))
-	})
-	mayDefine := func(item *affected.Item) bool { return controller.MayDefine(item.Object) }
-	ofDefinitions := each(set.Items(), mayDefine, func(item *affected.Item) []kubegone.Finding {
-		definition := controller.ReadDefinition(ctx, set.View(), item.Object)
-		served := lists.Where(set.View().ListKinds(ctx, "", definition.Kinds()...).Objects, func(object *apiclient.Object) bool {
-			return definition.Serves(set.View().Catalog(), object)
+	check := func(items []*affected.Item, applies func(*affected.Item) bool, usersOf func(context.Context, *affected.Set, *affected.Item) []user) []kubegone.Finding {
+		return each(items, applies, func(item *affected.Item) []kubegone.Finding {
+			return stillNeeded(ctx, set, item, usersOf(ctx, set, item))
 		})
-		return stillNeeded(ctx, set, item, lists.Map(served, func(object *apiclient.Object) user { return user{object, true} }))
+	}
+	mayDefine := func(item *affected.Item) bool { return controller.MayDefine(item.Object) }
+	return slices.Concat(
+		check(set.Workloads(), ofKind(apiclient.Deployments, apiclient.StatefulSets, apiclient.DaemonSets), usersOfWorkload),
+		check(set.Items(), mayDefine, usersOfDefinition),
+		check(set.Items(), ofKind(apiclient.ServiceAccounts), usersOfAccount),
+		deletionSecrets(ctx, set),
+	)
+}
+
+func usersOfWorkload(ctx context.Context, set *affected.Set, item *affected.Item) []user {
+	w, err := controller.ReadWorkload(ctx, set.View(), item.Object)
+	if err != nil {
+		return nil
+	}
+	return usersOf(ctx, set, w)
+}
+
+func usersOfDefinition(ctx context.Context, set *affected.Set, item *affected.Item) []user {
+	definition := controller.ReadDefinition(ctx, set.View(), item.Object)
+	served := lists.Where(set.View().ListKinds(ctx, "", definition.Kinds()...).Objects, func(object *apiclient.Object) bool {
+		return definition.Serves(set.View().Catalog(), object)
 	})
-	return append(ofWorkloads, ofDefinitions...)
+	return lists.Map(served, func(object *apiclient.Object) user { return user{object, true} })
+}
+
+// usersOfAccount returns those of the controllers that stay, and would lose their identity.
+func usersOfAccount(ctx context.Context, set *affected.Set, account *affected.Item) (users []user) {
+	if set.InDeletedNamespace(account) {
+		return nil
+	}
+	goes := func(workload *apiclient.Object) bool { return set.Item(workload.ID) != nil }
+	for _, w := range set.Explainer().Finder().RunningAs(ctx, account.Object, goes) {
+		users = append(users, usersOf(ctx, set, w)...)
+	}
+	return users
+}
+
+// deletionSecrets judges the Secrets with which the disks of volumes are deleted.
+func deletionSecrets(ctx context.Context, set *affected.Set) []kubegone.Finding {
+	if len(set.ItemsOf(apiclient.Secrets)) == 0 || set.View().MayList(ctx, apiclient.PVs, "") != nil {
+		return nil
+	}
+	volumes, _ := cache.List[corev1.PersistentVolume](ctx, set.View(), apiclient.PVs, apiclient.Query{}) // a failure is listed as unseen
+	users := map[types.NamespacedName][]user{}
+	for _, volume := range lists.Where(volumes, links.IsDeletedWithClaim) {
+		secret := links.DeletionSecret(&volume)
+		users[secret] = append(users[secret], user{apiclient.NewObject(apiclient.PVs, volume.ObjectMeta), true})
+	}
+	return each(set.Items(), ofKind(apiclient.Secrets), func(secret *affected.Item) []kubegone.Finding {
+		return stillNeeded(ctx, set, secret, users[types.NamespacedName{Namespace: secret.Namespace, Name: secret.Name}])
+	})
 }
 
 // A user is an object whose cleanup needs a controller.
@@ -80,7 +124,7 @@ func stillNeeded(ctx context.Context, set *affected.Set, item *affected.Item, us
 	}
 	switch {
 	case refuses:
-		b.Message = "has yet to clean up after objects outside this deletion that are on their way out: " + names
+		b.Message = "is needed to clean up after objects outside this deletion that are on their way out: " + names
 		b.Remedy.Text = "Add those objects, or a volume's claim, to this deletion, so that it waits for them."
 		b.Remedy = remedy.SkipCheck("To leave them stuck", "controllers").With(b.Remedy)
 		return []kubegone.Finding{blocking(b)}

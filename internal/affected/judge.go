@@ -143,8 +143,8 @@ func (s *Set) LinkedTo(ids sets.Set[apiclient.ID]) []*Item {
 }
 
 // linked gives one ID to the items that go with each other by any path, or that have to go
-// together: those of a Helm release, an object with the one that it has its label from, and a
-// controller that is at work with all that it may need.
+// together: those of a Helm release, an object with the one that it has its label from, and what a
+// cleanup outside the set still needs with every target but a whole namespace, since it may need any.
 func (s *Set) linked() map[apiclient.ID]apiclient.ID {
 	groups := map[apiclient.ID]apiclient.ID{}
 	var find func(apiclient.ID) apiclient.ID
@@ -169,12 +169,9 @@ func (s *Set) linked() map[apiclient.ID]apiclient.ID {
 	for _, u := range s.uninstalls {
 		join(u.Latest().ID, lists.Map(u.Matches, func(match resolve.Match) apiclient.ID { return refs.ID(match.Ref) })...)
 	}
-	for _, controller := range s.atWork {
-		join(refs.ID(controller), IDs(lists.Where(s.items, func(item *Item) bool {
-			isShared := item.Namespace == "" && !item.IsNamespace() && !item.Is(apiclient.PVs)
-			isBesideIt := item.Namespace != "" && item.Namespace == controller.Namespace
-			return isShared || isBesideIt
-		}))...)
+	if len(s.atWork) > 0 {
+		join(refs.ID(s.atWork[0]), lists.Map(s.atWork, refs.ID)...)
+		join(refs.ID(s.atWork[0]), IDs(lists.Without(s.Targets(), (*Item).IsNamespace))...)
 	}
 	for id := range groups {
 		find(id)

@@ -79,7 +79,7 @@ type request struct {
 	uninstalls    []*Uninstall
 	// forbidden are the refusals of targets that the caller may not even read.
 	forbidden []kubegone.Finding
-	// atWork are the controllers that were refused since objects outside the set wait for them.
+	// atWork are the items that were refused since cleanups outside the set need them.
 	atWork []kubegone.Ref
 }
 

@@ -26,6 +26,9 @@ func Failure(ref kubegone.Ref, err error, server string) kubegone.Blocker {
 			break
 		}
 		b.Message = "is off limits: " + words
+		if ref.Kind == "" {
+			b.Message = words
+		}
 		b.Remedy = remedy.CanI("Use an account that has the right, or have it granted.", ref.Namespace)
 	case apiclient.AccessLost:
 		b.Object = refs.To(apiclient.Namespaces, "", cmp.Or(ref.Namespace, ref.Name))

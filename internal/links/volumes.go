@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
 )
@@ -102,6 +103,12 @@ const ProvisionedBy = "pv.kubernetes.io/provisioned-by"
 func IsDeletedWithClaim(volume corev1.PersistentVolume) bool {
 	wasBound := volume.Spec.ClaimRef != nil && volume.Spec.ClaimRef.UID != ""
 	return wasBound && volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete
+}
+
+// DeletionSecret returns the Secret with which a volume's disk is deleted. It is zero if there is none.
+func DeletionSecret(volume *corev1.PersistentVolume) types.NamespacedName {
+	const prefix = "volume.kubernetes.io/provisioner-deletion-secret-"
+	return types.NamespacedName{Namespace: volume.Annotations[prefix+"namespace"], Name: volume.Annotations[prefix+"name"]}
 }
 
 // AwaitsReclaim reports whether such a volume has lost its claim.

@@ -51,14 +51,13 @@ func (r *reader) readVolumes(ctx context.Context) {
 
 // neededToReclaim returns a volume's StorageClass, and the Secret with which its disk is deleted.
 func (r *reader) neededToReclaim(ctx context.Context, item *affected.Item) []apiclient.ID {
-	const secret = "volume.kubernetes.io/provisioner-deletion-secret-"
 	volume, err := cache.Whole[corev1.PersistentVolume](ctx, r.view, item.Object)
 	if err != nil || !links.IsDeletedWithClaim(*volume) {
 		return nil
 	}
 	return affected.IDs(lists.Where(r.ItemsOf(apiclient.StorageClasses, apiclient.Secrets), func(needed *affected.Item) bool {
 		if needed.Is(apiclient.Secrets) {
-			return needed.Namespace == volume.Annotations[secret+"namespace"] && needed.Name == volume.Annotations[secret+"name"]
+			return links.DeletionSecret(volume) == types.NamespacedName{Namespace: needed.Namespace, Name: needed.Name}
 		}
 		return needed.Name == volume.Spec.StorageClassName
 	}))

@@ -64,7 +64,7 @@ func (w *Workload) isOrdinary() bool {
 }
 
 // ServedBy is the reverse of Find: it returns the objects for which Find names w.
-// It looks in w's namespace, and wherever a ClusterRoleBinding lets w write.
+// It looks wherever a binding lets w write.
 func (f *Finder) ServedBy(ctx context.Context, w *Workload) []Served {
 	if w.isOrdinary() {
 		return nil
@@ -75,17 +75,21 @@ func (f *Finder) ServedBy(ctx context.Context, w *Workload) []Served {
 	}
 	listable := lists.Where(kinds.Preferred(), func(r *apiclient.Resource) bool { return r.Can("list") })
 	everywhere := f.kindsOf(w, f.Rules(ctx, ""), listable)
-	atHome := lists.Where(f.kindsOf(w, f.Rules(ctx, w.Namespace), listable), func(r *apiclient.Resource) bool {
-		return r.Namespaced && !slices.Contains(everywhere, r)
-	})
-	objects := slices.Concat(f.view.ListKinds(ctx, "", everywhere...).Objects, f.view.ListKinds(ctx, w.Namespace, atHome...).Objects)
+	objects, bound := slices.Clone(f.view.ListKinds(ctx, "", everywhere...).Objects), f.boundIn(ctx, w)
+	for _, found := range parallel.Map(sets.List(bound), func(namespace string) cache.Listing {
+		return f.view.ListKinds(ctx, namespace, lists.Where(f.kindsOf(w, f.Rules(ctx, namespace), listable), func(r *apiclient.Resource) bool {
+			return r.Namespaced && !slices.Contains(everywhere, r)
+		})...)
+	}) {
+		objects = append(objects, found.Objects...)
+	}
 	objects = append(objects, f.view.ListKinds(ctx, "", f.definedKinds(ctx, objects, everywhere)...).Objects...)
 	objects = lists.Where(objects, func(object *apiclient.Object) bool { return len(object.Finalizers) > 0 })
 
 	served := parallel.Map(objects, func(object *apiclient.Object) Served {
 		for _, finalizer := range Foreign(f.view.Catalog(), object) {
 			hint := f.HintOf(ctx, object, finalizer)
-			if hint.Namespace != w.Namespace {
+			if !bound.Has(hint.Namespace) {
 				hint.Namespace = "" // one search serves every other namespace
 			}
 			search := f.Find(ctx, hint)
@@ -96,6 +100,24 @@ func (f *Finder) ServedBy(ctx context.Context, w *Workload) []Served {
 		return Served{}
 	})
 	return lists.Where(served, func(s Served) bool { return s.Object != nil })
+}
+
+// boundIn returns a workload's own namespace, and those in which a RoleBinding names its account.
+func (f *Finder) boundIn(ctx context.Context, w *Workload) sets.Set[string] {
+	namespaces := sets.New(w.Namespace)
+	bindings, _ := cache.List[Binding](ctx, f.view, apiclient.RoleBindings, apiclient.Query{}) // a failure is listed as unseen
+	for i := range bindings {
+		if slices.Contains(Subjects(&bindings[i]), w.Account().User().Username) {
+			namespaces.Insert(bindings[i].Namespace)
+		}
+	}
+	return namespaces
+}
+
+// RunningAs returns the long-running workloads that have a ServiceAccount, other than some that need not be read.
+func (f *Finder) RunningAs(ctx context.Context, account *apiclient.Object, skip func(*apiclient.Object) bool) []*Workload {
+	workloads, _ := readWorkloads(ctx, f.view, lists.Without(f.view.ListKinds(ctx, account.Namespace, longRunning...).Objects, skip))
+	return lists.Where(workloads, func(w *Workload) bool { return w.Account().Name == account.Name })
 }
 
 // definedKinds returns the further kinds that the definitions among some objects name.
