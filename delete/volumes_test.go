@@ -178,6 +178,37 @@ func TestAProvisionerOutlivesItsVolumeInEveryRun(t *testing.T) {
 	untouched(t, env, "deploy/disks", "sa/disks", "configmap/teardown", "clusterrolebinding/$NS")
 }
 
+func TestAVolumeGoesBeforeTheIdentityOfAProvisionerThatStays(t *testing.T) {
+	env := kubetest.New(t)
+	provisioned(env, "data")
+	env.Apply(provisioner)
+
+	failsForTheVolume(t, env, targets(t, env, "pvc/data sa/disks clusterrolebinding/$NS"))
+
+	untouched(t, env, "sa/disks", "clusterrolebinding/$NS")
+}
+
+func TestAClaimGoesAheadOfAnOwnerThatOwnsWhatItsVolumeNeeds(t *testing.T) {
+	t.Parallel()
+	for _, needed := range []string{"deploy/disks", "secret/login"} {
+		t.Run(needed, func(t *testing.T) {
+			env := kubetest.New(t)
+			provisioned(env, "data")
+			env.Apply(stream(provisioner, configMap("stack"), "{apiVersion: v1, kind: Secret, metadata: {name: login}}",
+				deployment("db", "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]")))
+			env.Patch("pv/$NS", "{metadata: {annotations: {volume.kubernetes.io/provisioner-deletion-secret-namespace: $NS, volume.kubernetes.io/provisioner-deletion-secret-name: login}}}")
+			env.AwaitRunning("app=db", 2)
+			for _, address := range []string{"pvc/data", "deploy/db", needed} {
+				env.Patch(address, "{metadata: {"+ownedBy(env, "configmap/stack")+"}}")
+			}
+
+			failsForTheVolume(t, env, targets(t, env, "configmap/stack"))
+
+			untouched(t, env, needed)
+		})
+	}
+}
+
 func TestTheSecretThatDeletesADiskOutlivesItsVolume(t *testing.T) {
 	env := kubetest.New(t)
 	provisioned(env, "data")

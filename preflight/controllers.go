@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/affected"
@@ -69,7 +70,11 @@ func usersOfAccount(ctx context.Context, set *affected.Set, account *affected.It
 
 // deletionSecrets judges the Secrets with which the disks of volumes are deleted.
 func deletionSecrets(ctx context.Context, set *affected.Set) []kubegone.Finding {
-	if len(set.ItemsOf(apiclient.Secrets)) == 0 || set.View().MayList(ctx, apiclient.PVs, "") != nil {
+	if len(set.ItemsOf(apiclient.Secrets)) == 0 {
+		return nil
+	}
+	if err := set.View().MayList(ctx, apiclient.PVs, ""); err != nil {
+		set.View().RecordUnseen(ctx, "list", apiclient.PVs, "", err)
 		return nil
 	}
 	volumes, _ := cache.List[corev1.PersistentVolume](ctx, set.View(), apiclient.PVs, apiclient.Query{}) // a failure is listed as unseen
@@ -116,7 +121,7 @@ func stillNeeded(ctx context.Context, set *affected.Set, item *affected.Item, us
 	if len(users) == 0 {
 		return nil
 	}
-	names := text.Some(slices.Compact(lists.Map(users, func(u user) string { return diagnose.Where(refs.Of(u.Object)) })))
+	names := text.Some(sets.List(sets.New(lists.Map(users, func(u user) string { return diagnose.Where(refs.Of(u.Object)) })...)))
 	b := kubegone.Blocker{
 		Reason: kubegone.ReasonControllerInUse, Object: item.Ref(),
 		Message: "may clean up after objects outside this deletion, which would get stuck without it: " + names,

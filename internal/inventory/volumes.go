@@ -122,7 +122,11 @@ func (inv *Inventory) addReleasedVolumes(ctx context.Context, objects []*apiclie
 			takers = append(takers, a)
 		}
 	}
-	if len(takers) == 0 || inv.view.MayList(ctx, apiclient.PVs, "") != nil {
+	if len(takers) == 0 {
+		return
+	}
+	if err := inv.view.MayList(ctx, apiclient.PVs, ""); err != nil {
+		inv.view.RecordUnseen(ctx, "list", apiclient.PVs, "", err)
 		return
 	}
 	volumes, err := cache.List[corev1.PersistentVolume](ctx, inv.view, apiclient.PVs, apiclient.Query{})

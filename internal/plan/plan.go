@@ -38,6 +38,7 @@ type Node struct {
 	Container, Replica bool
 	Rank               Rank
 	// Controllers are the workloads that probably remove its finalizers, and what their cleanup holds.
+	// For a volume, its claim and that one's pods, they are what deleting the disk takes.
 	Controllers []apiclient.ID
 
 	// Namespace is the one that it is in, or is. It is empty for what is cluster-scoped.

@@ -22,7 +22,8 @@ import (
 // readVolumes puts each PersistentVolumeClaim before its volume, which otherwise can go
 // without its disk being deleted, and a reclaimed volume before its provisioner and what that needs.
 func (r *reader) readVolumes(ctx context.Context) {
-	grants := sync.OnceValue(func() grants { return r.readGrants(ctx, apiclient.RoleBindings, apiclient.ClusterRoleBindings) })
+	// Which of these a provisioner has is not worth finding out, since holding them back costs nothing.
+	identities := lists.Where(r.ItemsOf(apiclient.ServiceAccounts, apiclient.Roles, apiclient.RoleBindings, apiclient.ClusterRoles, apiclient.ClusterRoleBindings), (*affected.Item).IsTarget)
 	isOneDelete := sync.OnceValue(r.isOneDelete)
 	parallel.Each(parallel.Default, r.ItemsOf(apiclient.PVs), func(volume *affected.Item) {
 		claims := r.Parents(volume, graph.Binds, graph.Reclaims)
@@ -35,17 +36,32 @@ func (r *reader) readVolumes(ctx context.Context) {
 				r.edit(volume.ID, func(n *Node) { n.Namespace = claims[0].Namespace })
 			}
 		}
-		if isOneDelete() {
+		if isOneDelete() && r.hasNothingBeside(volume) {
 			return
 		}
-		first := append(affected.IDs(claims), volume.ID)
-		r.link(Precedes, first, r.neededToReclaim(ctx, volume)...)
+		first, needed := append(affected.IDs(claims), volume.ID), r.neededToReclaim(ctx, volume)
+		r.link(Precedes, first, needed...)
+		if volume.Annotations[links.ProvisionedBy] != "" || len(controller.Foreign(r.view.Catalog(), volume.Object)) > 0 {
+			r.link(MayNeed, first, affected.IDs(identities)...)
+		}
 		for _, w := range r.provisionersOf(ctx, volume) {
 			r.link(ProvisionedBy, first, w.ID)
 			// Some start a pod for each disk, with a script from a ConfigMap.
 			scripts := lists.Where(r.ItemsOf(apiclient.ConfigMaps), func(item *affected.Item) bool { return item.IsTarget() && item.Namespace == w.Namespace })
-			r.link(MayNeed, first, slices.Concat(r.partsOf(w.Namespace), affected.IDs(scripts), grants().to(w))...)
+			r.link(MayNeed, first, slices.Concat(r.partsOf(w.Namespace), affected.IDs(scripts))...)
+			needed = append(needed, w.ID)
 		}
+		for _, id := range first {
+			r.edit(id, func(n *Node) { n.Controllers = append(n.Controllers, needed...) })
+		}
+	})
+}
+
+// hasNothingBeside reports whether the set has nothing that a volume could need, other than what takes it along.
+func (r *reader) hasNothingBeside(volume *affected.Item) bool {
+	above := r.Ancestors(volume)
+	return lists.All(slices.Concat(r.Workloads(), r.ItemsOf(apiclient.Secrets, apiclient.StorageClasses)), func(item *affected.Item) bool {
+		return slices.Contains(above, item)
 	})
 }
 
@@ -103,7 +119,11 @@ func (r *reader) readClaimUsers(ctx context.Context) {
 	for _, pod := range r.podsIn(ctx, namespaces) {
 		_, mounted := links.Volumes(pod.whole)
 		for _, name := range mounted {
-			r.link(Uses, []apiclient.ID{pod.ID}, claims[types.NamespacedName{Namespace: pod.Namespace, Name: name}])
+			claim := r.nodes[claims[types.NamespacedName{Namespace: pod.Namespace, Name: name}]]
+			if claim != nil {
+				r.link(Uses, []apiclient.ID{pod.ID}, claim.ID)
+				r.edit(pod.ID, func(n *Node) { n.Controllers = append(n.Controllers, claim.Controllers...) }) // it has to go ahead too
+			}
 		}
 	}
 }
