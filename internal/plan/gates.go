@@ -52,10 +52,17 @@ func (p *Plan) waitingFor(link Link) []waiting {
 	return found
 }
 
-// ownerLinks puts each owner before the targets that it owns, or it would make new ones.
+// ownerLinks puts each owner before the targets that it owns, or it would make new ones. That
+// does not hold for one that goes ahead, since the owner would take along what a cleanup below it needs.
 func (p *Plan) ownerLinks() (links []Link) {
+	ahead := sets.New[apiclient.ID]()
+	for _, n := range p.family.nodes {
+		if len(n.Controllers) > 0 {
+			ahead.Insert(p.family.roots(n.ID)...)
+		}
+	}
 	for _, step := range p.Steps {
-		if !slices.Contains(p.family.roots(step.ID), step.ID) {
+		if !ahead.Has(step.ID) && !slices.Contains(p.family.roots(step.ID), step.ID) {
 			links = append(links, Link{Type: Owns, First: p.family.owners(step.ID), Then: []apiclient.ID{step.ID}})
 		}
 	}

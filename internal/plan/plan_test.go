@@ -113,6 +113,14 @@ func TestMake(t *testing.T) {
 			links: []Link{link(ControlledBy, "widget", "operator")},
 			want:  "[widget] [operator]",
 		},
+		"nor through an owner further up that owns its controller": {
+			nodes: []node{
+				target(node{ID: "stack"}), {ID: "operator", Owners: ids{"stack"}}, {ID: "bundle", Deletable: true, Owners: ids{"stack"}},
+				{ID: "widget", HasFinalizer: true, Owners: ids{"bundle"}, Controllers: ids{"operator"}},
+			},
+			links: []Link{link(ControlledBy, "widget", "operator")},
+			want:  "[bundle] [stack]",
+		},
 		"an operator that another operator runs goes in between": {
 			nodes: []node{
 				target(node{ID: "release", HasFinalizer: true, Controllers: ids{"installer"}}), {ID: "operator", Owners: ids{"release"}},
