@@ -95,6 +95,9 @@ func (c call) run(ctx context.Context) (*kubegone.Result, error) {
 			return cmp.Or(err, d.outcome(ctx))
 		}
 		d.plan(ctx)
+		if c.opts.Strict && len(d.schedule.conflicts) > 0 {
+			return d.set.Judge(d.schedule.conflicts, true)
+		}
 		d.holdBackBehindRefusals()
 		if c.frame().DryRun {
 			d.showPlan(ctx)

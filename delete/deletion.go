@@ -15,6 +15,7 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
+	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/jobs"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
@@ -148,7 +149,9 @@ func (d *deletion) reread(ctx context.Context) {
 	var finalized []*affected.Item
 	if len(d.schedule.ahead) > 0 {
 		finalized = lists.Where(d.deleted, func(item *affected.Item) bool {
-			return d.waiter.IsGone(item.ID) && len(controller.Foreign(d.op.View.Catalog(), item.Object)) > 0
+			isAheadOfOwner := slices.ContainsFunc(d.set.Graph().Parents(item.ID, graph.Owns), func(owner apiclient.ID) bool { return d.set.Item(owner) != nil && d.unsent(owner) })
+			mayComeBack := isAheadOfOwner || len(controller.Foreign(d.op.View.Catalog(), item.Object)) > 0
+			return d.waiter.IsGone(item.ID) && mayComeBack
 		})
 	}
 	if len(finalized) > 0 && !apiclient.Sleep(ctx, comebackTime) {

@@ -3,6 +3,7 @@ package delete_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -243,4 +244,45 @@ func TestAControllerIsFoundToBeAtWorkWhereOnlyARoleBindingLetsIt(t *testing.T) {
 
 	expect.Status(t, result, err, kubegone.StatusRefused)
 	expect.Findings(t, result.Findings, "Blocking ControllerInUse deployment/widget-operator: widget/outside")
+}
+
+func TestANeedThatNoOrderMeetsIsWarnedOf(t *testing.T) {
+	env := kubetest.New(t)
+	env.Operator(simulate.Operator{})
+	env.Apply(configMap("stack"))
+	env.Apply("{apiVersion: v1, kind: Secret, metadata: {name: login, " + ownedBy(env, "configmap/stack") + "}}")
+	env.ApplyAs("widget-operator", widget("main", ownedBy(env, "configmap/stack")))
+	env.Patch("widget/main", "{spec: {secretRef: {name: login}}}")
+
+	result, err := run(t, env, delete.Options{Strict: true}, "configmap/stack")
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	expect.Findings(t, result.Findings, "Warning StillNeeded widget/main: goes no later, with configmap/stack")
+	untouched(t, env, "configmap/stack")
+}
+
+func TestWhatWentAheadOfItsOwnerIsDeletedOnceIfItComesBack(t *testing.T) {
+	env := kubetest.New(t)
+	var cleanups atomic.Int32
+	create := func() {
+		env.Apply(configMap("bundle", ownedBy(env, "configmap/stack")))
+		env.ApplyAs("widget-operator", widget(fmt.Sprint("part-", cleanups.Load()), ownedBy(env, "configmap/bundle")))
+	}
+	env.Operator(simulate.Operator{Namespace: env.Namespace, Cleanup: cleanup(func(name string) error {
+		if name == fmt.Sprint("part-", cleanups.Load()) && cleanups.Add(1) < 3 {
+			create()
+		}
+		return nil
+	})})
+	env.Apply(configMap("stack"))
+	env.Patch("deploy/widget-operator", "{metadata: {"+ownedBy(env, "configmap/stack")+"}}")
+	create()
+	env.AwaitGarbageCollector("widget")
+
+	result, err := run(t, env, delete.Options{}, "configmap/stack")
+
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	if cleanups.Load() != 1 {
+		t.Errorf("%d cleanups ran:\n%s", cleanups.Load(), expect.Text(result))
+	}
 }

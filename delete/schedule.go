@@ -13,6 +13,7 @@ import (
 	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
@@ -32,6 +33,9 @@ type schedule struct {
 	// something which has to outlive them.
 	withFinalizers            []apiclient.ID
 	controllers, gated, needy sets.Set[apiclient.ID]
+
+	// conflicts warn of the needs that the plan could not meet.
+	conflicts []kubegone.Finding
 
 	// stages are those of the result, and stageOfStep gives each step's number. Begun is the
 	// highest that has started; a later plan numbers its stages from there.
@@ -59,6 +63,10 @@ func (d *deletion) plan(ctx context.Context) {
 	if s.plan == nil {
 		d.halted = true
 		return
+	}
+	if !slices.Contains(d.opts.Checks.Skip, "finalizers") {
+		s.conflicts = lists.Map(s.plan.Conflicts(d.set, facts.Links), conflictWarning)
+		d.op.Report(s.conflicts...)
 	}
 	for _, node := range facts.Nodes {
 		if node.HasFinalizer && !d.waiter.IsGone(node.ID) {
@@ -91,6 +99,18 @@ func (d *deletion) plan(ctx context.Context) {
 	}
 	d.schedule = s
 	d.op.SetPlan(s.stages, s.plan.WaitsFor)
+}
+
+func conflictWarning(c plan.Conflict) kubegone.Finding {
+	goes := "which has to be deleted no later"
+	if c.Step != c.Needed {
+		goes = "which goes no later, with " + c.Step.Ref().String()
+	}
+	return kubegone.Finding{
+		Check: "finalizers", Severity: kubegone.SeverityWarning, Reason: kubegone.ReasonStillNeeded, Object: c.Object.Ref(),
+		Message: "may get stuck, since its cleanup may need " + diagnose.Where(c.Needed.Ref()) + ", " + goes,
+		Remedy:  remedy.Describe("Stop whatever would put it back, and delete it by itself first.", c.Object.Ref()),
+	}
 }
 
 func (s *schedule) noteGates(step *plan.Step) {

@@ -181,24 +181,40 @@ func TestAProvisionerOutlivesItsVolumeInEveryRun(t *testing.T) {
 func TestAVolumeGoesBeforeTheIdentityOfAProvisionerThatStays(t *testing.T) {
 	env := kubetest.New(t)
 	provisioned(env, "data")
+	env.Apply(stream(provisioner, "{apiVersion: v1, kind: Secret, metadata: {name: login}}"))
+
+	failsForTheVolume(t, env, targets(t, env, "pvc/data sa/disks secret/login clusterrolebinding/$NS"))
+
+	untouched(t, env, "sa/disks", "secret/login", "clusterrolebinding/$NS")
+}
+
+func TestAClaimThatIsPrunedWithItsProvisionerIsWarnedOf(t *testing.T) {
+	env := kubetest.New(t)
+	provisioned(env, "data")
 	env.Apply(provisioner)
+	env.CRD("Widget", kubetest.Namespaced)
+	manage(env, "/data//PersistentVolumeClaim", "/disks/apps/Deployment")
 
-	failsForTheVolume(t, env, targets(t, env, "pvc/data sa/disks clusterrolebinding/$NS"))
+	result, err := delete.Objects(t.Context(), withCatalog(t, env, widgetsPrune), targets(t, env, "widgets.$GROUP/shop"), delete.Options{Timeout: ample, DryRun: delete.DryRunClient})
 
-	untouched(t, env, "sa/disks", "clusterrolebinding/$NS")
+	expect.Status(t, result, err, kubegone.StatusDone)
+	if text := expect.Text(result); !strings.Contains(text, "its cleanup may need deployment/disks") {
+		t.Errorf("nothing warns that the disk loses its provisioner:\n%s", text)
+	}
 }
 
 func TestAClaimGoesAheadOfAnOwnerThatOwnsWhatItsVolumeNeeds(t *testing.T) {
 	t.Parallel()
-	for _, needed := range []string{"deploy/disks", "secret/login"} {
+	const mount = "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]"
+	for _, needed := range []string{"deploy/disks", "secret/login", "sa/disks"} {
 		t.Run(needed, func(t *testing.T) {
 			env := kubetest.New(t)
 			provisioned(env, "data")
 			env.Apply(stream(provisioner, configMap("stack"), "{apiVersion: v1, kind: Secret, metadata: {name: login}}",
-				deployment("db", "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]")))
+				deployment("db", mount), "{apiVersion: v1, kind: Pod, metadata: {name: tool, labels: {app: db}}, spec: {containers: [{name: main, image: app}], "+mount+"}}"))
 			env.Patch("pv/$NS", "{metadata: {annotations: {volume.kubernetes.io/provisioner-deletion-secret-namespace: $NS, volume.kubernetes.io/provisioner-deletion-secret-name: login}}}")
-			env.AwaitRunning("app=db", 2)
-			for _, address := range []string{"pvc/data", "deploy/db", needed} {
+			env.AwaitRunning("app=db", 3)
+			for _, address := range []string{"pvc/data", "deploy/db", "pod/tool", needed} {
 				env.Patch(address, "{metadata: {"+ownedBy(env, "configmap/stack")+"}}")
 			}
 

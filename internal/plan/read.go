@@ -113,7 +113,7 @@ func (r *reader) nodeOf(item *affected.Item, mayDelete bool) Node {
 	mayGoAhead := !item.IsTarget() && mayDelete && r.isDeletableContent(item)
 	n := Node{
 		ID: item.ID, Target: item.IsTarget(), Deletable: item.IsTarget() || mayGoAhead, Namespace: namespaceOf(item.Object),
-		Container: item.IsContainer(), Replica: item.Is(apiclient.Pods, apiclient.ReplicaSets, apiclient.Jobs),
+		Container: item.IsContainer(), Replica: item.IsWorkload() && slices.ContainsFunc(r.Parents(item, graph.Owns), (*affected.Item).IsWorkload),
 	}
 	// What a reclaimed volume needs is known, so nothing else is held back for it.
 	n.HasFinalizer = !r.Intent().Unordered && !r.isReclaimed(item) && len(controller.Foreign(r.view.Catalog(), item.Object)) > 0

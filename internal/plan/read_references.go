@@ -52,7 +52,10 @@ func (r *reader) readReferences(ctx context.Context) {
 		return r.hasFinalizer(item.ID) || sameProject || refers || r.view.Catalog().Inventory(kind, item.Finalizers) != nil
 	}
 	referrers := lists.Where(r.items, mayMatter)
-	if len(referrers) == 0 || r.isOneDelete() {
+	// One DELETE has no order, but may take a dependent along with what that needs.
+	mayConflict := !lists.All(r.withFinalizers, (*affected.Item).IsTarget) && len(r.ItemsOf(settingKinds...)) > 0
+	hasNoOrder := r.isOneDelete() && !mayConflict
+	if len(referrers) == 0 || hasNoOrder {
 		return
 	}
 	for _, item := range r.items {

@@ -22,8 +22,11 @@ import (
 // readVolumes puts each PersistentVolumeClaim before its volume, which otherwise can go
 // without its disk being deleted, and a reclaimed volume before its provisioner and what that needs.
 func (r *reader) readVolumes(ctx context.Context) {
-	// Which of these a provisioner has is not worth finding out, since holding them back costs nothing.
-	identities := lists.Where(r.ItemsOf(apiclient.ServiceAccounts, apiclient.Roles, apiclient.RoleBindings, apiclient.ClusterRoles, apiclient.ClusterRoleBindings), (*affected.Item).IsTarget)
+	// Which of these a provisioner uses is not worth finding out, since holding them back costs little.
+	// A namespace's contents are left out, or every claim would have to go ahead of its namespace.
+	kinds := append([]*apiclient.Resource{apiclient.Roles, apiclient.RoleBindings, apiclient.ClusterRoles, apiclient.ClusterRoleBindings}, settingKinds...)
+	settings := lists.Where(r.ItemsOf(kinds...), func(item *affected.Item) bool { return item.IsTarget() || !r.InDeletedNamespace(item) })
+	accounts := sync.OnceValue(func() []apiclient.ID { return r.provisionersAccounts(ctx) })
 	isOneDelete := sync.OnceValue(r.isOneDelete)
 	parallel.Each(parallel.Default, r.ItemsOf(apiclient.PVs), func(volume *affected.Item) {
 		claims := r.Parents(volume, graph.Binds, graph.Reclaims)
@@ -40,15 +43,16 @@ func (r *reader) readVolumes(ctx context.Context) {
 			return
 		}
 		first, needed := append(affected.IDs(claims), volume.ID), r.neededToReclaim(ctx, volume)
-		r.link(Precedes, first, needed...)
+		r.link(RefersTo, first, needed...)
 		if volume.Annotations[links.ProvisionedBy] != "" || len(controller.Foreign(r.view.Catalog(), volume.Object)) > 0 {
-			r.link(MayNeed, first, affected.IDs(identities)...)
+			above := affected.IDs(r.Ancestors(volume))
+			r.link(MayNeed, first, lists.Without(affected.IDs(settings), sets.New(above...).Has)...)
+			needed = append(needed, accounts()...)
+			r.link(ProvisionedBy, first, accounts()...)
 		}
 		for _, w := range r.provisionersOf(ctx, volume) {
 			r.link(ProvisionedBy, first, w.ID)
-			// Some start a pod for each disk, with a script from a ConfigMap.
-			scripts := lists.Where(r.ItemsOf(apiclient.ConfigMaps), func(item *affected.Item) bool { return item.IsTarget() && item.Namespace == w.Namespace })
-			r.link(MayNeed, first, slices.Concat(r.partsOf(w.Namespace), affected.IDs(scripts))...)
+			r.link(MayNeed, first, r.partsOf(w.Namespace)...)
 			needed = append(needed, w.ID)
 		}
 		for _, id := range first {
@@ -57,10 +61,18 @@ func (r *reader) readVolumes(ctx context.Context) {
 	})
 }
 
+// provisionersAccounts returns the ServiceAccounts that go with an owner or a manager, and may delete volumes.
+func (r *reader) provisionersAccounts(ctx context.Context) []apiclient.ID {
+	return affected.IDs(lists.Where(r.ItemsOf(apiclient.ServiceAccounts), func(item *affected.Item) bool {
+		isTakenAlong := len(r.Parents(item, graph.Owns, graph.Prunes)) > 0
+		return isTakenAlong && r.Explainer().Finder().Rules(ctx, "").Allow(controller.Account{Namespace: item.Namespace, Name: item.Name}, apiclient.PVs, "delete")
+	}))
+}
+
 // hasNothingBeside reports whether the set has nothing that a volume could need, other than what takes it along.
 func (r *reader) hasNothingBeside(volume *affected.Item) bool {
 	above := r.Ancestors(volume)
-	return lists.All(slices.Concat(r.Workloads(), r.ItemsOf(apiclient.Secrets, apiclient.StorageClasses)), func(item *affected.Item) bool {
+	return lists.All(slices.Concat(r.Workloads(), r.ItemsOf(apiclient.Secrets, apiclient.ServiceAccounts, apiclient.StorageClasses)), func(item *affected.Item) bool {
 		return slices.Contains(above, item)
 	})
 }
