@@ -286,3 +286,18 @@ func TestWhatWentAheadOfItsOwnerIsDeletedOnceIfItComesBack(t *testing.T) {
 		t.Errorf("%d cleanups ran:\n%s", cleanups.Load(), expect.Text(result))
 	}
 }
+
+func TestAnInstanceGoesAheadOfAnOwnerThatOwnsItsControllersAccount(t *testing.T) {
+	env := kubetest.New(t)
+	env.Operator(simulate.Operator{Namespace: env.Namespace})
+	env.Apply(configMap("stack"))
+	env.Patch("sa/widget-operator", "{metadata: {"+ownedBy(env, "configmap/stack")+"}}")
+	env.ApplyAs("widget-operator", widget("main", ownedBy(env, "configmap/stack")))
+
+	result, err := run(t, env, delete.Options{}, "configmap/stack")
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	if got, want := fmt.Sprint(stagesOf(result)), "[[widget/main] [configmap/stack]]"; got != want {
+		t.Errorf("got stages %s, want %s", got, want)
+	}
+}

@@ -247,3 +247,33 @@ func TestWhatHasItsLabelFromAKeptOwnerStaysWhetherOrNotThatControlsIt(t *testing
 	untouched(t, env, "configmap/cluster", "configmap/authority")
 	gone(t, env, "configmap/other", "configmap/stale")
 }
+
+func TestTheClaimsOfAStatefulSetThatStaysForItsOwnerStayToo(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("database", keep, "labels: {app: db}"))
+	env.ApplyAs("db-operator", `{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db, labels: {app: db}, `+ownedBy(env, "configmap/database")+`},
+  spec: {selector: {matchLabels: {app: db}}, template: {metadata: {labels: {app: db}}, spec: {containers: [{name: main, image: db}]}},
+  volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]}}`)
+	env.Await("the claim", func() bool { return env.Exists("pvc/data-db-0") })
+	byLabel := func(kind string) kubegone.Target {
+		return kubegone.Target{Type: kind, AllKinds: kind == "", Namespace: env.Namespace, LabelSelector: "app=db"}
+	}
+
+	for _, set := range [][]kubegone.Target{{byLabel("")}, {byLabel("sts"), byLabel("pvc")}, {byLabel("pvc")}} {
+		result, err := runOn(t, env, delete.Options{}, set)
+
+		expect.Status(t, result, err, kubegone.StatusDone)
+		untouched(t, env, "sts/db", "pvc/data-db-0")
+	}
+}
+
+func TestTheClaimsOfAnExceptedStatefulSetStayWhileItIsAbsent(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(claim("data-db-0", "labels: {app: db}"), configMap("settings")))
+	claims := kubegone.Target{Type: "pvc", Namespace: env.Namespace, LabelSelector: "app=db", Filter: &kubegone.Filter{Except: targets(t, env, "sts/db configmap/settings")}}
+
+	result, err := runOn(t, env, delete.Options{}, []kubegone.Target{claims})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "pvc/data-db-0")
+}

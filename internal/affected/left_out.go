@@ -92,43 +92,69 @@ func (s *Set) isControlled(ctx context.Context, object *apiclient.Object) bool {
 // an object that stays. Among all kinds that is any object that stays. With types it is one
 // that is protected or left out, since the caller may mean the pods of a workload that goes on.
 func (s *Set) keepWhatInheritsItsLabel() {
-	cascade, leftOut := s.graph.Cascade(s.query.RootIDs(), s.intent.Propagation), sets.New[apiclient.ID]()
+	spared := sets.New[apiclient.ID]()
 	for _, match := range s.selection.Unchosen {
 		if !match.Target.AllKinds {
-			leftOut.Insert(match.Object.ID)
+			spared.Insert(match.Object.ID)
 		}
 	}
-	isSpared := func(object *apiclient.Object) bool { return leftOut.Has(object.ID) || s.policy.Protects(object) }
-	s.keep(func(match resolve.Match) bool {
-		isOfException := func(exception resolve.Exception) bool {
-			return !exception.Absent && links.IsClaimOf(match.Object, exception.Object)
+	// What is kept may have passed the label on in turn.
+	for before := -1; before != len(s.targets); {
+		before = len(s.targets)
+		rule := inheritance{s, s.graph.Cascade(s.query.RootIDs(), s.intent.Propagation), spared}
+		kept := len(s.kept)
+		s.keep(rule.keeps)
+		for _, match := range s.kept[kept:] {
+			spared.Insert(match.Object.ID)
 		}
-		switch {
-		case !match.ByLabel(), match.Object.Terminating():
-			return false
-		case slices.ContainsFunc(s.selection.Exceptions, isOfException): // even if StatefulSets cannot be listed
-			return true
+	}
+}
+
+// inheritance judges matches by what stays if the present targets go.
+type inheritance struct {
+	*Set
+	going  graph.Cascade
+	spared sets.Set[apiclient.ID]
+}
+
+func (in inheritance) stays(object *apiclient.Object) bool {
+	return !in.going.Has(object.ID) && !in.graph.IsLeaving(object.ID)
+}
+
+func (in inheritance) isSpared(object *apiclient.Object) bool {
+	isMeantToStay := in.spared.Has(object.ID) || in.policy.Protects(object)
+	return isMeantToStay && in.stays(object)
+}
+
+// owners returns all that are above an object, since many operators own what they make without controlling it.
+func (in inheritance) owners(object *apiclient.Object) []*apiclient.Object {
+	return lists.Map(in.graph.Ancestors(object.ID, graph.Owns)[1:], in.graph.Object)
+}
+
+func (in inheritance) keeps(match resolve.Match) bool {
+	isOfException := func(exception resolve.Exception) bool {
+		set := exception.Object // one that is absent may be in any namespace
+		return links.IsClaimOf(match.Object, apiclient.Named(set.Resource, cmp.Or(set.Namespace, match.Object.Namespace), set.Name))
+	}
+	gaveTheLabel := func(owner *apiclient.Object) bool { return in.isSpared(owner) && match.MayHaveLabelFrom(owner) }
+	switch {
+	case !match.ByLabel(), match.Object.Terminating():
+		return false
+	case slices.ContainsFunc(in.selection.Exceptions, isOfException): // even if StatefulSets cannot be listed
+		return true
+	case slices.ContainsFunc(in.owners(match.Object), gaveTheLabel):
+		return true
+	case match.Target.AllKinds:
+		return match.LabelFromUnknown || slices.ContainsFunc(match.LabelFrom, in.stays)
+	}
+	sources := in.controllers(match.Object)
+	for _, source := range match.LabelFrom {
+		sources = slices.Concat(sources, []*apiclient.Object{source}, in.controllers(source))
+		if in.stays(source) {
+			sources = append(sources, in.owners(source)...)
 		}
-		// Many operators own what they make without controlling it.
-		if slices.ContainsFunc(s.graph.Ancestors(match.Object.ID, graph.Owns)[1:], func(id apiclient.ID) bool {
-			owner := s.graph.Object(id)
-			stays := !cascade.Has(id) && !s.graph.IsLeaving(id)
-			return stays && isSpared(owner) && match.MayHaveLabelFrom(owner)
-		}) {
-			return true
-		}
-		sources := s.controllers(match.Object)
-		for _, source := range match.LabelFrom {
-			sources = slices.Concat(sources, []*apiclient.Object{source}, s.controllers(source))
-		}
-		staying := lists.Without(sources, func(source *apiclient.Object) bool { return cascade.Has(source.ID) || s.graph.IsLeaving(source.ID) })
-		if match.Target.AllKinds {
-			return match.LabelFromUnknown || slices.ContainsFunc(match.LabelFrom, func(source *apiclient.Object) bool {
-				return slices.Contains(apiclient.IDs(staying), source.ID)
-			})
-		}
-		return slices.ContainsFunc(staying, isSpared)
-	})
+	}
+	return slices.ContainsFunc(sources, in.isSpared)
 }
 
 // addUnchosen gives a row to each object that was left out and is going to stay, unless a

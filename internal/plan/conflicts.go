@@ -49,7 +49,7 @@ func (p *Plan) Conflicts(set *affected.Set, links []Link) []Conflict {
 }
 
 // isWorthNaming leaves out what it is too late for, a controller of whose pruning preflight warns,
-// and references to anything but settings, since those often go both ways.
+// and references to anything but settings and permissions, since those often go both ways.
 func isWorthNaming(set *affected.Set, linkType LinkType, needed *affected.Item) bool {
 	switch {
 	case set.Graph().IsLeaving(needed.ID):
@@ -57,7 +57,7 @@ func isWorthNaming(set *affected.Set, linkType LinkType, needed *affected.Item) 
 	case linkType == ControlledBy:
 		return len(set.Pruners(needed)) == 0
 	case linkType == RefersTo:
-		return needed.Is(settingKinds...)
+		return needed.Is(settingKinds...) || needed.Is(apiclient.RoleBindings, apiclient.ClusterRoleBindings)
 	}
 	return true
 }

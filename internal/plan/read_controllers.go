@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/lists"
@@ -20,7 +21,8 @@ import (
 // remove it, and has it need their namespaces.
 func (r *reader) readControllers(ctx context.Context) {
 	workloads := r.Workloads()
-	if len(workloads) == 0 && !r.needsOthers() {
+	identities := lists.Where(r.ItemsOf(apiclient.ServiceAccounts, apiclient.RoleBindings, apiclient.ClusterRoleBindings), r.isTakenAlong)
+	if len(workloads)+len(identities) == 0 && !r.needsOthers() {
 		return
 	}
 	byHint := map[controller.Hint][]*affected.Item{}
@@ -29,6 +31,9 @@ func (r *reader) readControllers(ctx context.Context) {
 			hint := r.Explainer().Finder().HintOf(ctx, item.Object, finalizer)
 			byHint[hint] = append(byHint[hint], item)
 		}
+	}
+	if len(byHint) == 0 {
+		return
 	}
 	partlySeen, grants := r.partlySeen(), r.readGrants(ctx, apiclient.RoleBindings)
 
@@ -55,13 +60,33 @@ func (r *reader) readControllers(ctx context.Context) {
 
 		items := byHint[hint]
 		r.link(ControlledBy, affected.IDs(items), likely...)
+		parts := r.identitiesOf(ctx, search.Found, identities)
+		r.link(RefersTo, affected.IDs(items), parts...)
 		r.link(MayBeControlledBy, affected.IDs(items), affected.IDs(possible)...)
 		r.link(MayNeed, affected.IDs(items), grants.to(controllers...)...)
 		for _, item := range items {
 			r.needs(item, namespaces.UnsortedList()...)
-			r.edit(item.ID, func(n *Node) { n.Controllers = append(n.Controllers, likely...) })
+			r.edit(item.ID, func(n *Node) { n.Controllers = slices.Concat(n.Controllers, likely, parts) })
 		}
 	})
+}
+
+// isTakenAlong reports whether an item goes with an owner or a manager, whose DELETE may take much else.
+func (r *reader) isTakenAlong(item *affected.Item) bool {
+	return len(r.Parents(item, graph.Owns, graph.Prunes)) > 0
+}
+
+// identitiesOf returns those of some accounts and bindings that are any of some workloads'.
+func (r *reader) identitiesOf(ctx context.Context, workloads []*controller.Workload, candidates []*affected.Item) []apiclient.ID {
+	return affected.IDs(lists.Where(candidates, func(item *affected.Item) bool {
+		return slices.ContainsFunc(workloads, func(w *controller.Workload) bool {
+			if item.Is(apiclient.ServiceAccounts) {
+				return w.Account() == controller.Account{Namespace: item.Namespace, Name: item.Name}
+			}
+			binding, err := cache.Whole[controller.Binding](ctx, r.view, item.Object)
+			return err == nil && slices.Contains(controller.Subjects(binding), w.Account().User().Username)
+		})
+	}))
 }
 
 // partlySeen returns the namespaces that may have workloads which are not among the items.
@@ -102,7 +127,7 @@ func (r *reader) mayControl(ctx context.Context, workloads []*affected.Item, hin
 // readDefinitions puts the objects that a definition serves before it, and before the Services
 // that answer its hooks.
 func (r *reader) readDefinitions(ctx context.Context) {
-	if r.isOneDelete() {
+	if r.isOneDelete() && lists.All(r.withFinalizers, (*affected.Item).IsTarget) {
 		return
 	}
 	kinds := lists.GroupBy(r.withFinalizers, func(item *affected.Item) schema.GroupKind { return item.Resource.GroupKind() })

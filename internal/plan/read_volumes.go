@@ -64,8 +64,7 @@ func (r *reader) readVolumes(ctx context.Context) {
 // provisionersAccounts returns the ServiceAccounts that go with an owner or a manager, and may delete volumes.
 func (r *reader) provisionersAccounts(ctx context.Context) []apiclient.ID {
 	return affected.IDs(lists.Where(r.ItemsOf(apiclient.ServiceAccounts), func(item *affected.Item) bool {
-		isTakenAlong := len(r.Parents(item, graph.Owns, graph.Prunes)) > 0
-		return isTakenAlong && r.Explainer().Finder().Rules(ctx, "").Allow(controller.Account{Namespace: item.Namespace, Name: item.Name}, apiclient.PVs, "delete")
+		return r.isTakenAlong(item) && r.Explainer().Finder().Rules(ctx, "").Allow(controller.Account{Namespace: item.Namespace, Name: item.Name}, apiclient.PVs, "delete")
 	}))
 }
 
