@@ -301,3 +301,37 @@ func TestAnInstanceGoesAheadOfAnOwnerThatOwnsItsControllersAccount(t *testing.T)
 		t.Errorf("got stages %s, want %s", got, want)
 	}
 }
+
+func TestAnInstanceGoesAheadOfAnOwnerThatOwnsItsControllersRole(t *testing.T) {
+	env := kubetest.New(t)
+	env.Operator(simulate.Operator{Namespace: env.Namespace})
+	env.Apply(configMap("stack"))
+	env.Apply(stream("{"+rbacV1+", kind: Role, metadata: {name: logins, "+ownedBy(env, "configmap/stack")+"}, rules: [{apiGroups: [''], resources: [secrets], verbs: [get]}]}",
+		"{"+rbacV1+", kind: RoleBinding, metadata: {name: logins}, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: logins},"+
+			" subjects: [{kind: Group, apiGroup: rbac.authorization.k8s.io, name: 'system:serviceaccounts:$NS'}]}"))
+	env.ApplyAs("widget-operator", widget("main", ownedBy(env, "configmap/stack")))
+
+	result, err := run(t, env, delete.Options{DryRun: delete.DryRunClient}, "configmap/stack")
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	if got, want := fmt.Sprint(stagesOf(result)), "[[widget/main] [configmap/stack]]"; got != want {
+		t.Errorf("got stages %s, want %s", got, want)
+	}
+}
+
+func TestATerminatingInstanceWhoseControllerIsPrunedWithItIsWarnedOf(t *testing.T) {
+	env := kubetest.New(t)
+	operator := failingOperator(env)
+	env.ApplyAs("widget-operator", widget("main"))
+	env.Delete("widget/main")
+	env.CRD("Bundle", kubetest.Namespaced)
+	env.Apply("{apiVersion: $GROUP/v1, kind: Bundle, metadata: {name: all}, spec: {prune: true, applied: [/main/$GROUP/Widget, " + operator.Namespace + "/widget-operator/apps/Deployment]}}")
+	client := withCatalog(t, env, strings.Replace(widgetsPrune, "kind: Widget", "kind: Bundle", 1))
+
+	result, err := delete.Objects(t.Context(), client, targets(t, env, "bundles.$GROUP/all"), delete.Options{Timeout: ample, DryRun: delete.DryRunClient})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	if text := expect.Text(result); !strings.Contains(text, "its cleanup may need deployment/widget-operator") {
+		t.Errorf("nothing warns that it loses its controller:\n%s", text)
+	}
+}

@@ -65,7 +65,7 @@ func (d *deletion) plan(ctx context.Context) {
 		return
 	}
 	if !slices.Contains(d.opts.Checks.Skip, "finalizers") {
-		s.conflicts = lists.Map(s.plan.Conflicts(d.set, facts.Links), conflictWarning)
+		s.conflicts = lists.Map(lists.Without(s.plan.Conflicts(d.set, facts.Links), d.wasPredicted), conflictWarning)
 		d.op.Report(s.conflicts...)
 	}
 	for _, node := range facts.Nodes {
@@ -99,6 +99,11 @@ func (d *deletion) plan(ctx context.Context) {
 	}
 	d.schedule = s
 	d.op.SetPlan(s.stages, s.plan.WaitsFor)
+}
+
+// wasPredicted reports whether preflight has said that an object is pruned with its controller.
+func (d *deletion) wasPredicted(c plan.Conflict) bool {
+	return slices.ContainsFunc(d.op.Findings(), func(f kubegone.Finding) bool { return f.Check == "pruning" && f.Object == c.Object.Ref() })
 }
 
 func conflictWarning(c plan.Conflict) kubegone.Finding {

@@ -3,6 +3,7 @@ package delete_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -276,4 +277,20 @@ func TestTheClaimsOfAnExceptedStatefulSetStayWhileItIsAbsent(t *testing.T) {
 
 	expect.Status(t, result, err, kubegone.StatusDone)
 	untouched(t, env, "pvc/data-db-0")
+}
+
+func TestWhatHasItsLabelFromAPartOfAKeptOwnerStays(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("platform", keep))
+	env.ApplyAs("platform-operator", configMap("queue", "labels: {app: queue}", strings.Replace(ownedBy(env, "configmap/platform"), "blockOwnerDeletion", "controller", 1)))
+	env.ApplyAs("queue-operator", "{apiVersion: v1, kind: Secret, metadata: {name: authority, labels: {app: queue}, "+ownedBy(env, "configmap/queue")+"}}")
+
+	for _, target := range []kubegone.Target{{AllKinds: true}, {Type: "secrets"}} {
+		target.Namespace, target.LabelSelector = env.Namespace, "app=queue"
+
+		result, err := runOn(t, env, delete.Options{}, []kubegone.Target{target})
+
+		expect.Status(t, result, err, kubegone.StatusDone)
+		untouched(t, env, "secret/authority")
+	}
 }

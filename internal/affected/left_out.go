@@ -121,9 +121,12 @@ func (in inheritance) stays(object *apiclient.Object) bool {
 	return !in.going.Has(object.ID) && !in.graph.IsLeaving(object.ID)
 }
 
+// isSpared reports whether an object stays because it is protected or left out, or one above it is.
 func (in inheritance) isSpared(object *apiclient.Object) bool {
-	isMeantToStay := in.spared.Has(object.ID) || in.policy.Protects(object)
-	return isMeantToStay && in.stays(object)
+	return in.stays(object) && slices.ContainsFunc(append(in.owners(object), object), func(o *apiclient.Object) bool {
+		isMeantToStay := in.spared.Has(o.ID) || in.policy.Protects(o)
+		return isMeantToStay && in.stays(o)
+	})
 }
 
 // owners returns all that are above an object, since many operators own what they make without controlling it.
@@ -136,7 +139,11 @@ func (in inheritance) keeps(match resolve.Match) bool {
 		set := exception.Object // one that is absent may be in any namespace
 		return links.IsClaimOf(match.Object, apiclient.Named(set.Resource, cmp.Or(set.Namespace, match.Object.Namespace), set.Name))
 	}
-	gaveTheLabel := func(owner *apiclient.Object) bool { return in.isSpared(owner) && match.MayHaveLabelFrom(owner) }
+	gaveTheLabel := func(owner *apiclient.Object) bool {
+		staysAmongAll := match.Target.AllKinds && in.stays(owner)
+		counts := staysAmongAll || in.isSpared(owner)
+		return counts && match.MayHaveLabelFrom(owner)
+	}
 	switch {
 	case !match.ByLabel(), match.Object.Terminating():
 		return false
@@ -150,9 +157,6 @@ func (in inheritance) keeps(match resolve.Match) bool {
 	sources := in.controllers(match.Object)
 	for _, source := range match.LabelFrom {
 		sources = slices.Concat(sources, []*apiclient.Object{source}, in.controllers(source))
-		if in.stays(source) {
-			sources = append(sources, in.owners(source)...)
-		}
 	}
 	return slices.ContainsFunc(sources, in.isSpared)
 }

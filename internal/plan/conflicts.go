@@ -20,6 +20,8 @@ var essential = []LinkType{Holds, ControlledBy, ProvisionedBy, DefinedBy, Refers
 // settingKinds are those from which a cleanup reads its settings and credentials.
 var settingKinds = []*apiclient.Resource{apiclient.Secrets, apiclient.ConfigMaps, apiclient.ServiceAccounts}
 
+var rbacKinds = []*apiclient.Resource{apiclient.Roles, apiclient.RoleBindings, apiclient.ClusterRoles, apiclient.ClusterRoleBindings}
+
 // Conflicts holds the finished plan to its links, whatever made it give one up. It returns one
 // conflict for each step that has any.
 func (p *Plan) Conflicts(set *affected.Set, links []Link) []Conflict {
@@ -48,16 +50,14 @@ func (p *Plan) Conflicts(set *affected.Set, links []Link) []Conflict {
 	return lists.Map(lists.Where(p.Steps, func(step *Step) bool { return byStep[step].Object != nil }), func(step *Step) Conflict { return byStep[step] })
 }
 
-// isWorthNaming leaves out what it is too late for, a controller of whose pruning preflight warns,
-// and references to anything but settings and permissions, since those often go both ways.
+// isWorthNaming leaves out what it is too late for, and references to anything but settings and
+// permissions, since those often go both ways.
 func isWorthNaming(set *affected.Set, linkType LinkType, needed *affected.Item) bool {
 	switch {
 	case set.Graph().IsLeaving(needed.ID):
 		return false
-	case linkType == ControlledBy:
-		return len(set.Pruners(needed)) == 0
 	case linkType == RefersTo:
-		return needed.Is(settingKinds...) || needed.Is(apiclient.RoleBindings, apiclient.ClusterRoleBindings)
+		return needed.Is(settingKinds...) || needed.Is(rbacKinds...)
 	}
 	return true
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -21,7 +22,7 @@ import (
 // remove it, and has it need their namespaces.
 func (r *reader) readControllers(ctx context.Context) {
 	workloads := r.Workloads()
-	identities := lists.Where(r.ItemsOf(apiclient.ServiceAccounts, apiclient.RoleBindings, apiclient.ClusterRoleBindings), r.isTakenAlong)
+	identities := lists.Where(slices.Concat(r.ItemsOf(apiclient.ServiceAccounts), r.ItemsOf(rbacKinds...)), r.isTakenAlong)
 	if len(workloads)+len(identities) == 0 && !r.needsOthers() {
 		return
 	}
@@ -60,7 +61,7 @@ func (r *reader) readControllers(ctx context.Context) {
 
 		items := byHint[hint]
 		r.link(ControlledBy, affected.IDs(items), likely...)
-		parts := r.identitiesOf(ctx, search.Found, identities)
+		parts := r.identitiesOf(ctx, search.Found, identities, hint.Namespace)
 		r.link(RefersTo, affected.IDs(items), parts...)
 		r.link(MayBeControlledBy, affected.IDs(items), affected.IDs(possible)...)
 		r.link(MayNeed, affected.IDs(items), grants.to(controllers...)...)
@@ -76,15 +77,19 @@ func (r *reader) isTakenAlong(item *affected.Item) bool {
 	return len(r.Parents(item, graph.Owns, graph.Prunes)) > 0
 }
 
-// identitiesOf returns those of some accounts and bindings that are any of some workloads'.
-func (r *reader) identitiesOf(ctx context.Context, workloads []*controller.Workload, candidates []*affected.Item) []apiclient.ID {
+// identitiesOf returns those of some accounts, roles and bindings by which any of some workloads acts in a namespace.
+func (r *reader) identitiesOf(ctx context.Context, workloads []*controller.Workload, candidates []*affected.Item, namespace string) []apiclient.ID {
 	return affected.IDs(lists.Where(candidates, func(item *affected.Item) bool {
 		return slices.ContainsFunc(workloads, func(w *controller.Workload) bool {
-			if item.Is(apiclient.ServiceAccounts) {
+			switch {
+			case item.Is(apiclient.ServiceAccounts):
 				return w.Account() == controller.Account{Namespace: item.Namespace, Name: item.Name}
+			case item.Is(apiclient.Roles, apiclient.ClusterRoles):
+				rules := r.Explainer().Finder().Rules(ctx, cmp.Or(item.Namespace, namespace))
+				return rules.Complete && rules.MayBind(w.Account().User(), item.Object)
 			}
 			binding, err := cache.Whole[controller.Binding](ctx, r.view, item.Object)
-			return err == nil && slices.Contains(controller.Subjects(binding), w.Account().User().Username)
+			return err == nil && controller.Names(binding, w.Account().User())
 		})
 	}))
 }

@@ -24,8 +24,7 @@ import (
 func (r *reader) readVolumes(ctx context.Context) {
 	// Which of these a provisioner uses is not worth finding out, since holding them back costs little.
 	// A namespace's contents are left out, or every claim would have to go ahead of its namespace.
-	kinds := append([]*apiclient.Resource{apiclient.Roles, apiclient.RoleBindings, apiclient.ClusterRoles, apiclient.ClusterRoleBindings}, settingKinds...)
-	settings := lists.Where(r.ItemsOf(kinds...), func(item *affected.Item) bool { return item.IsTarget() || !r.InDeletedNamespace(item) })
+	settings := lists.Where(r.ItemsOf(slices.Concat(settingKinds, rbacKinds)...), func(item *affected.Item) bool { return item.IsTarget() || !r.InDeletedNamespace(item) })
 	accounts := sync.OnceValue(func() []apiclient.ID { return r.provisionersAccounts(ctx) })
 	isOneDelete := sync.OnceValue(r.isOneDelete)
 	parallel.Each(parallel.Default, r.ItemsOf(apiclient.PVs), func(volume *affected.Item) {
