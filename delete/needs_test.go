@@ -287,35 +287,39 @@ func TestWhatWentAheadOfItsOwnerIsDeletedOnceIfItComesBack(t *testing.T) {
 	}
 }
 
-func TestAnInstanceGoesAheadOfAnOwnerThatOwnsItsControllersAccount(t *testing.T) {
-	env := kubetest.New(t)
-	env.Operator(simulate.Operator{Namespace: env.Namespace})
-	env.Apply(configMap("stack"))
-	env.Patch("sa/widget-operator", "{metadata: {"+ownedBy(env, "configmap/stack")+"}}")
-	env.ApplyAs("widget-operator", widget("main", ownedBy(env, "configmap/stack")))
-
-	result, err := run(t, env, delete.Options{}, "configmap/stack")
-
-	expect.Status(t, result, err, kubegone.StatusDone)
-	if got, want := fmt.Sprint(stagesOf(result)), "[[widget/main] [configmap/stack]]"; got != want {
-		t.Errorf("got stages %s, want %s", got, want)
+func TestAnInstanceGoesAheadOfAnOwnerThatOwnsAPartOfItsController(t *testing.T) {
+	t.Parallel()
+	binding := func(group string) string {
+		return "{" + rbacV1 + ", kind: RoleBinding, metadata: {name: logins}, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: logins}," +
+			" subjects: [{kind: Group, apiGroup: rbac.authorization.k8s.io, name: '" + group + "'}]}"
 	}
-}
+	role := "{" + rbacV1 + ", kind: Role, metadata: {name: logins}, rules: [{apiGroups: [''], resources: [secrets], verbs: [get]}]}"
+	for name, c := range map[string]struct {
+		part, objects string
+		goesAhead     bool
+	}{
+		"its account":           {"sa/widget-operator", configMap("other"), true},
+		"its role":              {"role/logins", stream(role, binding("system:serviceaccounts:$NS")), true},
+		"a role for its kind":   {"clusterrole/$NS-more", "{" + rbacV1 + ", kind: ClusterRole, metadata: {name: $NS-more}, rules: [{apiGroups: [$GROUP], resources: [widgets], verbs: [patch]}]}", true},
+		"what it mounts":        {"configmap/mounted", configMap("mounted"), true},
+		"a binding for anybody": {"rolebinding/logins", binding("system:authenticated"), false},
+		"something else":        {"configmap/other", configMap("other"), false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			env := kubetest.New(t)
+			env.Operator(simulate.Operator{Namespace: env.Namespace})
+			env.Patch("deploy/widget-operator", "{spec: {template: {spec: {volumes: [{name: settings, configMap: {name: mounted}}]}}}}")
+			env.Apply(stream("{"+rbacV1+", kind: ClusterRole, metadata: {name: $NS-stack}}", c.objects))
+			env.Patch(c.part, "{metadata: {"+ownedBy(env, "clusterrole/$NS-stack")+"}}")
+			env.ApplyAs("widget-operator", widget("main", ownedBy(env, "clusterrole/$NS-stack")))
 
-func TestAnInstanceGoesAheadOfAnOwnerThatOwnsItsControllersRole(t *testing.T) {
-	env := kubetest.New(t)
-	env.Operator(simulate.Operator{Namespace: env.Namespace})
-	env.Apply(configMap("stack"))
-	env.Apply(stream("{"+rbacV1+", kind: Role, metadata: {name: logins, "+ownedBy(env, "configmap/stack")+"}, rules: [{apiGroups: [''], resources: [secrets], verbs: [get]}]}",
-		"{"+rbacV1+", kind: RoleBinding, metadata: {name: logins}, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: logins},"+
-			" subjects: [{kind: Group, apiGroup: rbac.authorization.k8s.io, name: 'system:serviceaccounts:$NS'}]}"))
-	env.ApplyAs("widget-operator", widget("main", ownedBy(env, "configmap/stack")))
+			result, err := run(t, env, delete.Options{DryRun: delete.DryRunClient}, "clusterrole/$NS-stack")
 
-	result, err := run(t, env, delete.Options{DryRun: delete.DryRunClient}, "configmap/stack")
-
-	expect.Status(t, result, err, kubegone.StatusDone)
-	if got, want := fmt.Sprint(stagesOf(result)), "[[widget/main] [configmap/stack]]"; got != want {
-		t.Errorf("got stages %s, want %s", got, want)
+			expect.Status(t, result, err, kubegone.StatusDone)
+			if goesAhead := expect.Row(t, result, "widget/main").Stage == 1; goesAhead != c.goesAhead {
+				t.Errorf("the plan is:\n%s", expect.Text(result))
+			}
+		})
 	}
 }
 

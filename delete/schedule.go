@@ -12,12 +12,14 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/plan"
+	"github.com/kubegone/kubegone/internal/text"
 	"github.com/kubegone/kubegone/internal/waiter"
 )
 
@@ -65,7 +67,7 @@ func (d *deletion) plan(ctx context.Context) {
 		return
 	}
 	if !slices.Contains(d.opts.Checks.Skip, "finalizers") {
-		s.conflicts = lists.Map(lists.Without(s.plan.Conflicts(d.set, facts.Links), d.wasPredicted), conflictWarning)
+		s.conflicts = lists.Map(s.plan.Conflicts(d.set, facts.Links, d.prunedWithController().Has), conflictWarning)
 		d.op.Report(s.conflicts...)
 	}
 	for _, node := range facts.Nodes {
@@ -101,15 +103,19 @@ func (d *deletion) plan(ctx context.Context) {
 	d.op.SetPlan(s.stages, s.plan.WaitsFor)
 }
 
-// wasPredicted reports whether preflight has said that an object is pruned with its controller.
-func (d *deletion) wasPredicted(c plan.Conflict) bool {
-	return slices.ContainsFunc(d.op.Findings(), func(f kubegone.Finding) bool { return f.Check == "pruning" && f.Object == c.Object.Ref() })
+// prunedWithController returns the objects of which preflight has said so.
+func (d *deletion) prunedWithController() sets.Set[apiclient.ID] {
+	findings := lists.Where(d.op.Findings(), func(f kubegone.Finding) bool { return f.Check == "pruning" })
+	return sets.New(lists.Map(findings, func(f kubegone.Finding) apiclient.ID { return refs.ID(f.Object) })...)
 }
 
 func conflictWarning(c plan.Conflict) kubegone.Finding {
 	goes := "which has to be deleted no later"
 	if c.Step != c.Needed {
 		goes = "which goes no later, with " + c.Step.Ref().String()
+	}
+	if c.Others > 0 {
+		goes += "; so may " + text.Count(c.Others, "other object")
 	}
 	return kubegone.Finding{
 		Check: "finalizers", Severity: kubegone.SeverityWarning, Reason: kubegone.ReasonStillNeeded, Object: c.Object.Ref(),

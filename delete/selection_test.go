@@ -283,6 +283,7 @@ func TestWhatHasItsLabelFromAPartOfAKeptOwnerStays(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(configMap("platform", keep))
 	env.ApplyAs("platform-operator", configMap("queue", "labels: {app: queue}", strings.Replace(ownedBy(env, "configmap/platform"), "blockOwnerDeletion", "controller", 1)))
+	env.ApplyAs("queue-operator", "{apiVersion: v1, kind: ConfigMap, metadata: {name: queue}, data: {app: no-label}}")
 	env.ApplyAs("queue-operator", "{apiVersion: v1, kind: Secret, metadata: {name: authority, labels: {app: queue}, "+ownedBy(env, "configmap/queue")+"}}")
 
 	for _, target := range []kubegone.Target{{AllKinds: true}, {Type: "secrets"}} {

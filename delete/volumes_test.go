@@ -225,6 +225,18 @@ func TestAClaimGoesAheadOfAnOwnerThatOwnsWhatItsVolumeNeeds(t *testing.T) {
 	}
 }
 
+func TestAClaimGoesAheadOfAnOwnerThatOwnsItsProvisionersRole(t *testing.T) {
+	env := kubetest.New(t)
+	provisioned(env, "data")
+	env.Apply("{" + rbacV1 + ", kind: ClusterRole, metadata: {name: $NS}}")
+	env.Apply("{" + rbacV1 + ", kind: ClusterRole, metadata: {name: $NS-disks, " + ownedBy(env, "clusterrole/$NS") + "}, rules: [{apiGroups: [''], resources: [persistentvolumes], verbs: [delete]}]}")
+	env.Patch("pvc/data", "{metadata: {"+ownedBy(env, "clusterrole/$NS")+"}}")
+
+	failsForTheVolume(t, env, targets(t, env, "clusterrole/$NS"))
+
+	untouched(t, env, "clusterrole/$NS-disks")
+}
+
 func TestTheSecretThatDeletesADiskOutlivesItsVolume(t *testing.T) {
 	env := kubetest.New(t)
 	provisioned(env, "data")

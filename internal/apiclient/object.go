@@ -153,6 +153,22 @@ func ManagesKey(entry metav1.ManagedFieldsEntry, key string) bool {
 	return bytes.Contains(fields, quoted)
 }
 
+// ManagesLabel reports whether a field manager's entry has one of the object's own labels.
+func ManagesLabel(entry metav1.ManagedFieldsEntry, key string) bool {
+	if entry.FieldsV1 == nil {
+		return false
+	}
+	var managed struct {
+		Metadata struct {
+			Labels map[string]struct{} `json:"f:labels"`
+		} `json:"f:metadata"`
+	}
+	fields, _ := entry.FieldsV1.MarshalJSON()
+	_ = json.Unmarshal(fields, &managed) // the server has written it
+	_, has := managed.Metadata.Labels["f:"+key]
+	return has
+}
+
 // Partial returns a copy of the object's kind and metadata, for a caller's own code.
 func (o *Object) Partial() *metav1.PartialObjectMetadata {
 	partial := &metav1.PartialObjectMetadata{ObjectMeta: *o.DeepCopy()}

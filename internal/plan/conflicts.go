@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/kubegone/kubegone/internal/affected"
@@ -12,42 +14,38 @@ import (
 // Conflict is a need that no order of DELETEs meets: one of them takes Needed along before Object has gone.
 type Conflict struct {
 	Object, Needed, Step *affected.Item
+	// Others counts the further objects that lose something with the same step.
+	Others int
 }
 
 // essential are the types of link without which a cleanup cannot end.
 var essential = []LinkType{Holds, ControlledBy, ProvisionedBy, DefinedBy, RefersTo}
 
-// settingKinds are those from which a cleanup reads its settings and credentials.
-var settingKinds = []*apiclient.Resource{apiclient.Secrets, apiclient.ConfigMaps, apiclient.ServiceAccounts}
-
-var rbacKinds = []*apiclient.Resource{apiclient.Roles, apiclient.RoleBindings, apiclient.ClusterRoles, apiclient.ClusterRoleBindings}
-
 // Conflicts holds the finished plan to its links, whatever made it give one up. It returns one
-// conflict for each step that has any.
-func (p *Plan) Conflicts(set *affected.Set, links []Link) []Conflict {
-	byStep := map[*Step]Conflict{}
+// conflict for each step that has any, and passes over the objects of which the caller knows.
+func (p *Plan) Conflicts(set *affected.Set, links []Link, isKnown func(apiclient.ID) bool) (conflicts []Conflict) {
+	needs := map[*Step]map[apiclient.ID]apiclient.ID{}
 	for _, link := range lists.Where(links, func(link Link) bool { return slices.Contains(essential, link.Type) }) {
 		latest := slices.Max(lists.Map(link.First, p.levelOf))
-		for _, needed := range lists.Map(link.Then, set.Item) {
-			if !isWorthNaming(set, link.Type, needed) {
-				continue
-			}
-			for _, step := range p.stepsOf(p.family.above(needed.ID)) {
-				if step.Level > latest {
-					continue
-				}
-				i := slices.IndexFunc(link.First, func(id apiclient.ID) bool { return p.levelOf(id) >= step.Level && !p.isLeftToOwner(id, needed.ID) })
-				if i < 0 {
-					continue
-				}
-				conflict, known := Conflict{set.Item(link.First[i]), needed, set.Item(step.ID)}, byStep[step]
-				if known.Object == nil || conflict.Object.ID+needed.ID < known.Object.ID+known.Needed.ID { // links come in any order
-					byStep[step] = conflict
+		for _, needed := range lists.Where(link.Then, func(id apiclient.ID) bool { return isWorthNaming(set, link.Type, set.Item(id)) }) {
+			for _, step := range lists.Where(p.stepsOf(p.family.above(needed)), func(step *Step) bool { return step.Level <= latest }) {
+				for _, id := range link.First {
+					if p.levelOf(id) < step.Level || p.isLeftToOwner(id, needed) || isKnown(id) {
+						continue
+					}
+					if needs[step] == nil {
+						needs[step] = map[apiclient.ID]apiclient.ID{}
+					}
+					needs[step][id] = min(cmp.Or(needs[step][id], needed), needed) // links come in any order
 				}
 			}
 		}
 	}
-	return lists.Map(lists.Where(p.Steps, func(step *Step) bool { return byStep[step].Object != nil }), func(step *Step) Conflict { return byStep[step] })
+	for _, step := range lists.Where(p.Steps, func(step *Step) bool { return needs[step] != nil }) {
+		first := slices.Min(slices.Collect(maps.Keys(needs[step])))
+		conflicts = append(conflicts, Conflict{set.Item(first), set.Item(needs[step][first]), set.Item(step.ID), len(needs[step]) - 1})
+	}
+	return conflicts
 }
 
 // isWorthNaming leaves out what it is too late for, and references to anything but settings and
@@ -57,7 +55,7 @@ func isWorthNaming(set *affected.Set, linkType LinkType, needed *affected.Item) 
 	case set.Graph().IsLeaving(needed.ID):
 		return false
 	case linkType == RefersTo:
-		return needed.Is(settingKinds...) || needed.Is(rbacKinds...)
+		return needed.Is(partKinds...)
 	}
 	return true
 }

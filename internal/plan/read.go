@@ -54,7 +54,9 @@ type reader struct {
 	// items are those that are certain to go, withFinalizers those of them whose nodes have
 	// HasFinalizer, and namespaces those of all nodes.
 	items, withFinalizers []*affected.Item
-	namespaces            sets.Set[string]
+	// parts are the items that a controller may need, and that go with an owner or a manager.
+	parts      []*affected.Item
+	namespaces sets.Set[string]
 
 	mu    sync.Mutex
 	nodes map[apiclient.ID]*Node
@@ -77,6 +79,7 @@ func Read(ctx context.Context, set *affected.Set, learned Learned) Facts {
 		return Facts{f.graph, nodes, r.links}
 	}
 	r.withFinalizers = lists.Where(r.items, func(item *affected.Item) bool { return r.hasFinalizer(item.ID) })
+	r.parts = lists.Where(r.items, r.mayBePart)
 	r.namespaces.Insert(lists.Map(nodes, func(n Node) string { return n.Namespace })...).Delete("")
 	for id, first := range learned.Denials {
 		r.link(Denies, first, id)

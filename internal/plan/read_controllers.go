@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
-	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/lists"
@@ -22,8 +20,7 @@ import (
 // remove it, and has it need their namespaces.
 func (r *reader) readControllers(ctx context.Context) {
 	workloads := r.Workloads()
-	identities := lists.Where(slices.Concat(r.ItemsOf(apiclient.ServiceAccounts), r.ItemsOf(rbacKinds...)), r.isTakenAlong)
-	if len(workloads)+len(identities) == 0 && !r.needsOthers() {
+	if len(workloads)+len(r.parts) == 0 && !r.needsOthers() {
 		return
 	}
 	byHint := map[controller.Hint][]*affected.Item{}
@@ -61,7 +58,7 @@ func (r *reader) readControllers(ctx context.Context) {
 
 		items := byHint[hint]
 		r.link(ControlledBy, affected.IDs(items), likely...)
-		parts := r.identitiesOf(ctx, search.Found, identities, hint.Namespace)
+		parts := r.partsNeededBy(ctx, search.Found, hint.Resource, hint.Namespace)
 		r.link(RefersTo, affected.IDs(items), parts...)
 		r.link(MayBeControlledBy, affected.IDs(items), affected.IDs(possible)...)
 		r.link(MayNeed, affected.IDs(items), grants.to(controllers...)...)
@@ -70,28 +67,6 @@ func (r *reader) readControllers(ctx context.Context) {
 			r.edit(item.ID, func(n *Node) { n.Controllers = slices.Concat(n.Controllers, likely, parts) })
 		}
 	})
-}
-
-// isTakenAlong reports whether an item goes with an owner or a manager, whose DELETE may take much else.
-func (r *reader) isTakenAlong(item *affected.Item) bool {
-	return len(r.Parents(item, graph.Owns, graph.Prunes)) > 0
-}
-
-// identitiesOf returns those of some accounts, roles and bindings by which any of some workloads acts in a namespace.
-func (r *reader) identitiesOf(ctx context.Context, workloads []*controller.Workload, candidates []*affected.Item, namespace string) []apiclient.ID {
-	return affected.IDs(lists.Where(candidates, func(item *affected.Item) bool {
-		return slices.ContainsFunc(workloads, func(w *controller.Workload) bool {
-			switch {
-			case item.Is(apiclient.ServiceAccounts):
-				return w.Account() == controller.Account{Namespace: item.Namespace, Name: item.Name}
-			case item.Is(apiclient.Roles, apiclient.ClusterRoles):
-				rules := r.Explainer().Finder().Rules(ctx, cmp.Or(item.Namespace, namespace))
-				return rules.Complete && rules.MayBind(w.Account().User(), item.Object)
-			}
-			binding, err := cache.Whole[controller.Binding](ctx, r.view, item.Object)
-			return err == nil && controller.Names(binding, w.Account().User())
-		})
-	}))
 }
 
 // partlySeen returns the namespaces that may have workloads which are not among the items.

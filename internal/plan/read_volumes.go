@@ -24,8 +24,7 @@ import (
 func (r *reader) readVolumes(ctx context.Context) {
 	// Which of these a provisioner uses is not worth finding out, since holding them back costs little.
 	// A namespace's contents are left out, or every claim would have to go ahead of its namespace.
-	settings := lists.Where(r.ItemsOf(slices.Concat(settingKinds, rbacKinds)...), func(item *affected.Item) bool { return item.IsTarget() || !r.InDeletedNamespace(item) })
-	accounts := sync.OnceValue(func() []apiclient.ID { return r.provisionersAccounts(ctx) })
+	settings := lists.Where(r.ItemsOf(partKinds...), func(item *affected.Item) bool { return item.IsTarget() || !r.InDeletedNamespace(item) })
 	isOneDelete := sync.OnceValue(r.isOneDelete)
 	parallel.Each(parallel.Default, r.ItemsOf(apiclient.PVs), func(volume *affected.Item) {
 		claims := r.Parents(volume, graph.Binds, graph.Reclaims)
@@ -42,14 +41,14 @@ func (r *reader) readVolumes(ctx context.Context) {
 			return
 		}
 		first, needed := append(affected.IDs(claims), volume.ID), r.neededToReclaim(ctx, volume)
-		r.link(RefersTo, first, needed...)
+		provisioners := r.provisionersOf(ctx, volume)
 		if volume.Annotations[links.ProvisionedBy] != "" || len(controller.Foreign(r.view.Catalog(), volume.Object)) > 0 {
 			above := affected.IDs(r.Ancestors(volume))
 			r.link(MayNeed, first, lists.Without(affected.IDs(settings), sets.New(above...).Has)...)
-			needed = append(needed, accounts()...)
-			r.link(ProvisionedBy, first, accounts()...)
+			needed = append(needed, r.partsNeededBy(ctx, provisioners, apiclient.PVs, "")...)
 		}
-		for _, w := range r.provisionersOf(ctx, volume) {
+		r.link(RefersTo, first, needed...)
+		for _, w := range provisioners {
 			r.link(ProvisionedBy, first, w.ID)
 			r.link(MayNeed, first, r.partsOf(w.Namespace)...)
 			needed = append(needed, w.ID)
@@ -60,17 +59,10 @@ func (r *reader) readVolumes(ctx context.Context) {
 	})
 }
 
-// provisionersAccounts returns the ServiceAccounts that go with an owner or a manager, and may delete volumes.
-func (r *reader) provisionersAccounts(ctx context.Context) []apiclient.ID {
-	return affected.IDs(lists.Where(r.ItemsOf(apiclient.ServiceAccounts), func(item *affected.Item) bool {
-		return r.isTakenAlong(item) && r.Explainer().Finder().Rules(ctx, "").Allow(controller.Account{Namespace: item.Namespace, Name: item.Name}, apiclient.PVs, "delete")
-	}))
-}
-
 // hasNothingBeside reports whether the set has nothing that a volume could need, other than what takes it along.
 func (r *reader) hasNothingBeside(volume *affected.Item) bool {
 	above := r.Ancestors(volume)
-	return lists.All(slices.Concat(r.Workloads(), r.ItemsOf(apiclient.Secrets, apiclient.ServiceAccounts, apiclient.StorageClasses)), func(item *affected.Item) bool {
+	return lists.All(slices.Concat(r.Workloads(), r.parts, r.ItemsOf(apiclient.StorageClasses)), func(item *affected.Item) bool {
 		return slices.Contains(above, item)
 	})
 }
@@ -92,7 +84,7 @@ func (r *reader) neededToReclaim(ctx context.Context, item *affected.Item) []api
 // provisionersOf returns the workloads that remove a volume's finalizers, or may delete its disk.
 func (r *reader) provisionersOf(ctx context.Context, volume *affected.Item) (found []*controller.Workload) {
 	workloads, finder := r.Workloads(), r.Explainer().Finder()
-	if len(workloads) == 0 {
+	if len(workloads)+len(r.parts) == 0 {
 		return nil
 	}
 	for _, finalizer := range controller.Foreign(r.view.Catalog(), volume.Object) {

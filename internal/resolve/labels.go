@@ -24,7 +24,7 @@ func (match Match) MayHaveLabelFrom(owner *apiclient.Object) bool {
 	settersOn := func(object *apiclient.Object) sets.Set[string] {
 		setters := sets.New[string]()
 		for _, entry := range object.ManagedFields {
-			if slices.ContainsFunc(requirements, func(r labels.Requirement) bool { return apiclient.ManagesKey(entry, "f:"+r.Key()) }) {
+			if slices.ContainsFunc(requirements, func(r labels.Requirement) bool { return apiclient.ManagesLabel(entry, r.Key()) }) {
 				setters.Insert(entry.Manager)
 			}
 		}

@@ -1,0 +1,89 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/kubegone/kubegone/internal/affected"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/diagnose/controller"
+	"github.com/kubegone/kubegone/internal/graph"
+	"github.com/kubegone/kubegone/internal/lists"
+)
+
+// This file finds the parts of a controller that an owner or a manager would take along. Targets
+// need no such care, since they can simply wait for every cleanup that may use them.
+
+var (
+	// settingKinds are those from which a cleanup has its settings and credentials.
+	settingKinds = []*apiclient.Resource{apiclient.Secrets, apiclient.ConfigMaps, apiclient.ServiceAccounts}
+	rbacKinds    = []*apiclient.Resource{apiclient.Roles, apiclient.RoleBindings, apiclient.ClusterRoles, apiclient.ClusterRoleBindings}
+	partKinds    = slices.Concat(settingKinds, rbacKinds)
+)
+
+func (r *reader) mayBePart(item *affected.Item) bool {
+	return item.Is(partKinds...) && len(r.Parents(item, graph.Owns, graph.Prunes)) > 0
+}
+
+// partsNeededBy returns those without which the controllers of a kind cannot clean up in a
+// namespace. Workloads are the controllers, as far as they are known.
+func (r *reader) partsNeededBy(ctx context.Context, workloads []*controller.Workload, kind *apiclient.Resource, namespace string) []apiclient.ID {
+	if len(r.parts) == 0 {
+		return nil
+	}
+	needed := affected.IDs(lists.Where(r.parts, func(part *affected.Item) bool {
+		isOfWorkload := func(w *controller.Workload) bool { return r.isIdentityOf(ctx, part, w, namespace) }
+		return r.givesControlOf(ctx, part, kind) || slices.ContainsFunc(workloads, isOfWorkload)
+	}))
+	for _, w := range workloads {
+		found, _ := r.view.Links(ctx, w.Object) // it has been read already
+		for _, link := range found {
+			needed = append(needed, apiclient.IDs(link.Among(affected.Objects(r.parts)))...)
+		}
+	}
+	return needed
+}
+
+// isIdentityOf reports whether a part is a workload's account, or a role or a binding of that.
+func (r *reader) isIdentityOf(ctx context.Context, part *affected.Item, w *controller.Workload, namespace string) bool {
+	account := w.Account()
+	switch {
+	case part.Is(apiclient.ServiceAccounts):
+		return account == controller.Account{Namespace: part.Namespace, Name: part.Name}
+	case part.Is(apiclient.Roles, apiclient.ClusterRoles):
+		rules := r.Explainer().Finder().Rules(ctx, cmp.Or(part.Namespace, namespace))
+		return rules.Complete && rules.MayBind(account.User(), part.Object)
+	case part.Is(apiclient.RoleBindings, apiclient.ClusterRoleBindings):
+		// One for everybody is not the controller's own.
+		binding, err := cache.Whole[controller.Binding](ctx, r.view, part.Object)
+		return err == nil && slices.ContainsFunc(controller.Subjects(binding), func(name string) bool {
+			return name == account.User().Username || name == "system:serviceaccounts:"+account.Namespace
+		})
+	}
+	return false
+}
+
+// givesControlOf reports whether a part is a ClusterRole that allows the cleanup of a
+// kind, or an account that may delete volumes. Such a role may reach its controller by aggregation.
+func (r *reader) givesControlOf(ctx context.Context, part *affected.Item, kind *apiclient.Resource) bool {
+	verbs := []string{"update", "patch", "*"}
+	if kind.Is(apiclient.PVs) {
+		verbs = append(verbs, "delete")
+	}
+	switch {
+	case part.Is(apiclient.ServiceAccounts) && kind.Is(apiclient.PVs):
+		return r.Explainer().Finder().Rules(ctx, "").Allow(controller.Account{Namespace: part.Namespace, Name: part.Name}, kind, "delete")
+	case !part.Is(apiclient.ClusterRoles), !kind.Custom() && !kind.Is(apiclient.PVs):
+		return false
+	}
+	role, err := cache.Whole[rbacv1.ClusterRole](ctx, r.view, part.Object)
+	return err == nil && slices.ContainsFunc(role.Rules, func(rule rbacv1.PolicyRule) bool {
+		namesItsGroup := kind.Custom() && slices.Contains(rule.Resources, "*")
+		namesIt := namesItsGroup || slices.Contains(rule.Resources, kind.Name)
+		return slices.Contains(rule.APIGroups, kind.Group) && namesIt && slices.ContainsFunc(rule.Verbs, func(verb string) bool { return slices.Contains(verbs, verb) })
+	})
+}
