@@ -339,3 +339,16 @@ func TestATerminatingInstanceWhoseControllerIsPrunedWithItIsWarnedOf(t *testing.
 		t.Errorf("nothing warns that it loses its controller:\n%s", text)
 	}
 }
+
+func TestAnInstanceGoesAheadOfAnOwnerThatIsItsControllersAccount(t *testing.T) {
+	env := kubetest.New(t)
+	env.Operator(simulate.Operator{Namespace: env.Namespace})
+	env.ApplyAs("widget-operator", widget("main", ownedBy(env, "sa/widget-operator")))
+
+	result, err := run(t, env, delete.Options{}, "sa/widget-operator deploy/widget-operator")
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	if expect.Row(t, result, "widget/main").Stage != 1 {
+		t.Errorf("got stages %v, want the instance first", stagesOf(result))
+	}
+}

@@ -237,6 +237,23 @@ func TestAClaimGoesAheadOfAnOwnerThatOwnsItsProvisionersRole(t *testing.T) {
 	untouched(t, env, "clusterrole/$NS-disks")
 }
 
+func TestAClaimGoesAheadOfAnOwnerThatItsVolumeNeeds(t *testing.T) {
+	t.Parallel()
+	for _, owner := range []string{"secret/login", "deploy/disks", "clusterrolebinding/$NS"} {
+		t.Run(owner, func(t *testing.T) {
+			env := kubetest.New(t)
+			provisioned(env, "data")
+			env.Apply(stream(provisioner, "{apiVersion: v1, kind: Secret, metadata: {name: login}}"))
+			env.Patch("pv/$NS", "{metadata: {annotations: {volume.kubernetes.io/provisioner-deletion-secret-namespace: $NS, volume.kubernetes.io/provisioner-deletion-secret-name: login}}}")
+			env.Patch("pvc/data", "{metadata: {"+ownedBy(env, owner)+"}}")
+
+			failsForTheVolume(t, env, targets(t, env, owner))
+
+			untouched(t, env, owner)
+		})
+	}
+}
+
 func TestTheSecretThatDeletesADiskOutlivesItsVolume(t *testing.T) {
 	env := kubetest.New(t)
 	provisioned(env, "data")

@@ -54,7 +54,7 @@ type reader struct {
 	// items are those that are certain to go, withFinalizers those of them whose nodes have
 	// HasFinalizer, and namespaces those of all nodes.
 	items, withFinalizers []*affected.Item
-	// parts are the items that a controller may need, and that go with an owner or a manager.
+	// parts are the items that a controller may need, and that go with other items.
 	parts      []*affected.Item
 	namespaces sets.Set[string]
 

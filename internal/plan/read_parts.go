@@ -15,8 +15,8 @@ import (
 	"github.com/kubegone/kubegone/internal/lists"
 )
 
-// This file finds the parts of a controller that an owner or a manager would take along. Targets
-// need no such care, since they can simply wait for every cleanup that may use them.
+// This file finds the parts of a controller whose DELETE could be that of an object which needs
+// them: they own it, or an owner or a manager takes both. Any other part can simply wait.
 
 var (
 	// settingKinds are those from which a cleanup has its settings and credentials.
@@ -26,7 +26,7 @@ var (
 )
 
 func (r *reader) mayBePart(item *affected.Item) bool {
-	return item.Is(partKinds...) && len(r.Parents(item, graph.Owns, graph.Prunes)) > 0
+	return item.Is(partKinds...) && len(r.Parents(item, graph.Owns, graph.Prunes))+len(r.Graph().Children(item.ID, graph.Owns)) > 0
 }
 
 // partsNeededBy returns those without which the controllers of a kind cannot clean up in a
@@ -68,7 +68,7 @@ func (r *reader) isIdentityOf(ctx context.Context, part *affected.Item, w *contr
 }
 
 // givesControlOf reports whether a part is a ClusterRole that allows the cleanup of a
-// kind, or an account that may delete volumes. Such a role may reach its controller by aggregation.
+// kind, a binding of one, or an account that may delete volumes. Such a role may reach its controller by aggregation.
 func (r *reader) givesControlOf(ctx context.Context, part *affected.Item, kind *apiclient.Resource) bool {
 	verbs := []string{"update", "patch", "*"}
 	if kind.Is(apiclient.PVs) {
@@ -77,10 +77,18 @@ func (r *reader) givesControlOf(ctx context.Context, part *affected.Item, kind *
 	switch {
 	case part.Is(apiclient.ServiceAccounts) && kind.Is(apiclient.PVs):
 		return r.Explainer().Finder().Rules(ctx, "").Allow(controller.Account{Namespace: part.Namespace, Name: part.Name}, kind, "delete")
-	case !part.Is(apiclient.ClusterRoles), !kind.Custom() && !kind.Is(apiclient.PVs):
+	case !part.Is(apiclient.ClusterRoles, apiclient.ClusterRoleBindings), !kind.Custom() && !kind.Is(apiclient.PVs):
 		return false
 	}
-	role, err := cache.Whole[rbacv1.ClusterRole](ctx, r.view, part.Object)
+	name := part.Name
+	if part.Is(apiclient.ClusterRoleBindings) {
+		binding, err := cache.Whole[controller.Binding](ctx, r.view, part.Object)
+		if err != nil {
+			return false
+		}
+		name = binding.RoleRef.Name
+	}
+	role, err := cache.Get[rbacv1.ClusterRole](ctx, r.view, apiclient.ClusterRoles, "", name)
 	return err == nil && slices.ContainsFunc(role.Rules, func(rule rbacv1.PolicyRule) bool {
 		namesItsGroup := kind.Custom() && slices.Contains(rule.Resources, "*")
 		namesIt := namesItsGroup || slices.Contains(rule.Resources, kind.Name)

@@ -25,7 +25,9 @@ func (r *reader) readVolumes(ctx context.Context) {
 	// Which of these a provisioner uses is not worth finding out, since holding them back costs little.
 	// A namespace's contents are left out, or every claim would have to go ahead of its namespace.
 	settings := lists.Where(r.ItemsOf(partKinds...), func(item *affected.Item) bool { return item.IsTarget() || !r.InDeletedNamespace(item) })
-	isOneDelete := sync.OnceValue(r.isOneDelete)
+	hasNoOrder := sync.OnceValue(func() bool {
+		return r.isOneDelete() && len(r.parts)+len(r.Workloads())+len(r.ItemsOf(apiclient.StorageClasses)) == 0
+	})
 	parallel.Each(parallel.Default, r.ItemsOf(apiclient.PVs), func(volume *affected.Item) {
 		claims := r.Parents(volume, graph.Binds, graph.Reclaims)
 		if !r.isReclaimed(volume) {
@@ -37,7 +39,7 @@ func (r *reader) readVolumes(ctx context.Context) {
 				r.edit(volume.ID, func(n *Node) { n.Namespace = claims[0].Namespace })
 			}
 		}
-		if isOneDelete() && r.hasNothingBeside(volume) {
+		if hasNoOrder() {
 			return
 		}
 		first, needed := append(affected.IDs(claims), volume.ID), r.neededToReclaim(ctx, volume)
@@ -56,14 +58,6 @@ func (r *reader) readVolumes(ctx context.Context) {
 		for _, id := range first {
 			r.edit(id, func(n *Node) { n.Controllers = append(n.Controllers, needed...) })
 		}
-	})
-}
-
-// hasNothingBeside reports whether the set has nothing that a volume could need, other than what takes it along.
-func (r *reader) hasNothingBeside(volume *affected.Item) bool {
-	above := r.Ancestors(volume)
-	return lists.All(slices.Concat(r.Workloads(), r.parts, r.ItemsOf(apiclient.StorageClasses)), func(item *affected.Item) bool {
-		return slices.Contains(above, item)
 	})
 }
 
