@@ -163,6 +163,16 @@ func TestWhatAnOlderRevisionLeftStuckKeepsTheRecords(t *testing.T) {
 	untouched(t, env, firstRecord)
 }
 
+func TestWhatAnUpgradeLeftTerminatingKeepsTheRecords(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(configMap("settings"), configMap("old", held)))
+	env.Helm("upgrade", "cart", env.Chart(configMap("settings")))
+
+	stillAwaits(t, env, cart(env), "configmap/old")
+
+	untouched(t, env, firstRecord)
+}
+
 func TestAMisspeltKindIsBadInputWhileTheObjectThatWasMeantExists(t *testing.T) {
 	env := kubetest.New(t)
 	env.CRD("Widget", kubetest.Namespaced)

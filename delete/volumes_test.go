@@ -246,9 +246,13 @@ func TestAClaimGoesAheadOfAnOwnerThatItsVolumeNeeds(t *testing.T) {
 			env.Apply(stream(provisioner, "{apiVersion: v1, kind: Secret, metadata: {name: login}}"))
 			env.Patch("pv/$NS", "{metadata: {annotations: {volume.kubernetes.io/provisioner-deletion-secret-namespace: $NS, volume.kubernetes.io/provisioner-deletion-secret-name: login}}}")
 			env.Patch("pvc/data", "{metadata: {"+ownedBy(env, owner)+"}}")
+			env.AddFinalizer("secret/login", "example.com/in-use", "kubetest")
 
 			failsForTheVolume(t, env, targets(t, env, owner))
 
+			awaitPhase(env, "Released")
+			result, err := run(t, env, delete.Options{Strict: true}, owner)
+			expect.Status(t, result, err, kubegone.StatusRefused)
 			untouched(t, env, owner)
 		})
 	}

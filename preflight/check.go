@@ -47,7 +47,7 @@ func Builtin() []Check {
 		deciding("backends", "No webhook, aggregated API or conversion outside the set is served from inside it.", backends),
 		deciding("manifest", "A manifest is not empty, and is given the namespace that its objects are in.", manifestMismatch),
 		predicting("finalizers", "Each finalizer has a healthy controller, and could be removed.", finalizers),
-		deciding("controllers", "No controller, account, definition or deletion Secret goes that objects outside the set still need.", controllersInUse),
+		deciding("controllers", "No controller, nor its rights or definition, nor a deletion Secret goes that objects outside the set still need.", controllersInUse),
 		predicting("apis", "No aggregated API or conversion webhook holds up a namespace or CRD.", apis),
 		predicting("volumes", "No claim or volume is used from outside the set.", volumes),
 		predicting("pods", "Each pod's node is alive, and its grace period fits the deadline.", pods),

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -36,6 +37,7 @@ func controllersInUse(ctx context.Context, set *affected.Set) []kubegone.Finding
 		check(set.Workloads(), ofKind(apiclient.Deployments, apiclient.StatefulSets, apiclient.DaemonSets), usersOfWorkload),
 		check(set.Items(), mayDefine, usersOfDefinition),
 		check(set.Items(), ofKind(apiclient.ServiceAccounts), usersOfAccount),
+		check(set.Items(), ofKind(apiclient.ClusterRoles, apiclient.ClusterRoleBindings), usersOfGrant),
 		deletionSecrets(ctx, set),
 	)
 }
@@ -57,13 +59,39 @@ func usersOfDefinition(ctx context.Context, set *affected.Set, item *affected.It
 }
 
 // usersOfAccount returns those of the controllers that stay, and would lose their identity.
-func usersOfAccount(ctx context.Context, set *affected.Set, account *affected.Item) (users []user) {
+func usersOfAccount(ctx context.Context, set *affected.Set, account *affected.Item) []user {
 	if set.InDeletedNamespace(account) {
 		return nil
 	}
+	return usersOfStaying(ctx, set, account.Object)
+}
+
+func usersOfStaying(ctx context.Context, set *affected.Set, account *apiclient.Object) (users []user) {
 	goes := func(workload *apiclient.Object) bool { return set.Item(workload.ID) != nil }
-	for _, w := range set.Explainer().Finder().RunningAs(ctx, account.Object, goes) {
+	for _, w := range set.Explainer().Finder().RunningAs(ctx, account, goes) {
 		users = append(users, usersOf(ctx, set, w)...)
+	}
+	return users
+}
+
+// usersOfGrant returns those of the controllers that stay, and would lose the right to clean up
+// with a ClusterRole or its binding.
+func usersOfGrant(ctx context.Context, set *affected.Set, grant *affected.Item) (users []user) {
+	if set.View().MayList(ctx, apiclient.ClusterRoleBindings, "") != nil {
+		return nil // the search for its dependents says so
+	}
+	bindings, _ := cache.List[controller.Binding](ctx, set.View(), apiclient.ClusterRoleBindings, apiclient.Query{}) // a failure is listed as unseen
+	for _, binding := range bindings {
+		isItsRole := grant.Is(apiclient.ClusterRoles) && binding.RoleRef.Name == grant.Name
+		if !isItsRole && binding.UID != grant.UID {
+			continue
+		}
+		for _, subject := range lists.Where(binding.Subjects, func(s rbacv1.Subject) bool { return s.Kind == rbacv1.ServiceAccountKind }) {
+			account := apiclient.Named(apiclient.ServiceAccounts, subject.Namespace, subject.Name)
+			users = append(users, lists.Where(usersOfStaying(ctx, set, account), func(u user) bool {
+				return set.Explainer().Finder().AllowsCleanup(ctx, binding.RoleRef.Name, u.Resource)
+			})...)
+		}
 	}
 	return users
 }

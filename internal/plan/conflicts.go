@@ -76,6 +76,6 @@ func (p *Plan) levelOf(id apiclient.ID) (level int) {
 // other along, or an owner with a finalizer owns both.
 func (p *Plan) isLeftToOwner(id, needed apiclient.ID) bool {
 	return slices.Contains(p.family.above(needed), id) || slices.ContainsFunc(p.family.graph.Ancestors(needed, graph.Owns), func(owner apiclient.ID) bool {
-		return p.family.nodes[owner].HasFinalizer && slices.Contains(p.family.above(id), owner)
+		return p.family.nodes[owner].ordersItsChildren() && slices.Contains(p.family.above(id), owner)
 	})
 }

@@ -133,7 +133,7 @@ func (f *family) beforeOwner() (ids []apiclient.ID) {
 		for _, id := range f.above(n.ID) {
 			child := f.nodes[id]
 			if slices.ContainsFunc(f.owners(id), func(owner apiclient.ID) bool {
-				isUntrusted := child.Container || !f.nodes[owner].HasFinalizer
+				isUntrusted := child.Container || !f.nodes[owner].ordersItsChildren()
 				return f.strands(owner, child, n) && isUntrusted
 			}) {
 				ids = append(ids, id)

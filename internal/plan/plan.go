@@ -49,6 +49,10 @@ type Node struct {
 	NeedsAll bool
 }
 
+// ordersItsChildren reports whether its controller is trusted to take its children down in order.
+// A finalizer on a Secret or the like only holds that while it is in use.
+func (n *Node) ordersItsChildren() bool { return n.HasFinalizer && n.Rank == Ordinary }
+
 // Link says that all of First have to be gone before any of Then is destroyed, by its
 // own DELETE or by another's.
 type Link struct {

@@ -5,8 +5,6 @@ import (
 	"context"
 	"slices"
 
-	rbacv1 "k8s.io/api/rbac/v1"
-
 	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
@@ -70,10 +68,6 @@ func (r *reader) isIdentityOf(ctx context.Context, part *affected.Item, w *contr
 // givesControlOf reports whether a part is a ClusterRole that allows the cleanup of a
 // kind, a binding of one, or an account that may delete volumes. Such a role may reach its controller by aggregation.
 func (r *reader) givesControlOf(ctx context.Context, part *affected.Item, kind *apiclient.Resource) bool {
-	verbs := []string{"update", "patch", "*"}
-	if kind.Is(apiclient.PVs) {
-		verbs = append(verbs, "delete")
-	}
 	switch {
 	case part.Is(apiclient.ServiceAccounts) && kind.Is(apiclient.PVs):
 		return r.Explainer().Finder().Rules(ctx, "").Allow(controller.Account{Namespace: part.Namespace, Name: part.Name}, kind, "delete")
@@ -88,10 +82,5 @@ func (r *reader) givesControlOf(ctx context.Context, part *affected.Item, kind *
 		}
 		name = binding.RoleRef.Name
 	}
-	role, err := cache.Get[rbacv1.ClusterRole](ctx, r.view, apiclient.ClusterRoles, "", name)
-	return err == nil && slices.ContainsFunc(role.Rules, func(rule rbacv1.PolicyRule) bool {
-		namesItsGroup := kind.Custom() && slices.Contains(rule.Resources, "*")
-		namesIt := namesItsGroup || slices.Contains(rule.Resources, kind.Name)
-		return slices.Contains(rule.APIGroups, kind.Group) && namesIt && slices.ContainsFunc(rule.Verbs, func(verb string) bool { return slices.Contains(verbs, verb) })
-	})
+	return r.Explainer().Finder().AllowsCleanup(ctx, name, kind)
 }

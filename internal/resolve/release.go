@@ -72,6 +72,12 @@ func (s *Selection) addRelease(ctx context.Context, c *operation.Call, target ku
 	matches, err := release.readObjects(ctx, c, revisions, byDryRun)
 	release.Annotates = release.Latest().Annotations[wellknown.ObjectsAnnotatedAnnotation] == "true" ||
 		slices.ContainsFunc(matches, func(match Match) bool { return match.owner() == id })
+	dropped, searchErr := release.stillTerminating(ctx, c, matches)
+	matches = append(matches, dropped...)
+	if searchErr != nil {
+		whole.Err = searchErr
+		s.Matches = append(s.Matches, whole)
+	}
 	for _, record := range records {
 		matches = append(matches, Match{Ref: refs.Of(record), Resource: record.Resource, Object: record})
 	}

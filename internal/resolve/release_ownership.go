@@ -43,6 +43,20 @@ func (s *Selection) addUnrecorded(ctx context.Context, c *operation.Call, whole 
 	return nil
 }
 
+// stillTerminating returns what an upgrade has deleted, and has yet to go. No record need list it any more.
+func (r *Release) stillTerminating(ctx context.Context, c *operation.Call, known []Match) ([]Match, error) {
+	if r.RevisionOf(&r.Latest().ObjectMeta) == 1 {
+		return nil, nil
+	}
+	objects, err := NamingRelease(ctx, c.View.Thorough(), r.ID)
+	objects = lists.Where(objects, func(object *apiclient.Object) bool {
+		return object.Terminating() && lists.None(known, func(match Match) bool { return refs.ID(match.Ref) == object.ID })
+	})
+	return lists.Map(objects, func(object *apiclient.Object) Match {
+		return Match{Ref: refs.Of(object), Resource: object.Resource, Object: object}
+	}), err
+}
+
 // NamingRelease returns the objects, in a release's namespace or in none, which say that they belong
 // to it. An uninstall leaves what is marked, and a controller copies annotations to what it owns, so
 // those are left out. The error says that a list was too slow, and so that there may be more.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -32,6 +33,20 @@ func (f *Finder) MayProvision(ctx context.Context, w *Workload, volume *apiclien
 	const finalizer = wellknown.ProvisionerFinalizer
 	isKnown := slices.Contains(volume.Finalizers, finalizer) && f.Find(ctx, f.HintOf(ctx, volume, finalizer)).Certain
 	return !isKnown && f.mayDeleteVolumes(ctx, w)
+}
+
+// AllowsCleanup reports whether a ClusterRole lets a controller clean up after objects of a kind that it names.
+func (f *Finder) AllowsCleanup(ctx context.Context, clusterRole string, kind *apiclient.Resource) bool {
+	verbs := []string{"update", "patch"}
+	if kind.Is(apiclient.PVs) {
+		verbs = append(verbs, "delete")
+	}
+	role, err := cache.Get[rbacv1.ClusterRole](ctx, f.view, apiclient.ClusterRoles, "", clusterRole)
+	return err == nil && slices.ContainsFunc(role.Rules, func(rule rbacv1.PolicyRule) bool {
+		namesItsGroup := kind.Custom() && has(rule.Resources, kind.Name)
+		namesIt := namesItsGroup || slices.Contains(rule.Resources, kind.Name)
+		return slices.Contains(rule.APIGroups, kind.Group) && namesIt && has(rule.Verbs, verbs...)
+	})
 }
 
 func (f *Finder) mayDeleteVolumes(ctx context.Context, w *Workload) bool {
