@@ -352,3 +352,26 @@ func TestAnInstanceGoesAheadOfAnOwnerThatIsItsControllersAccount(t *testing.T) {
 		t.Errorf("got stages %v, want the instance first", stagesOf(result))
 	}
 }
+
+func TestAControllerThatStaysKeepsItsLastRightToCleanUp(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	binding := func(kind, name, subject string) string {
+		return "{" + rbacV1 + ", kind: " + kind + ", metadata: {name: " + name + "}, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: $NS}, subjects: [" + subject + "]}"
+	}
+	env.Apply(stream(serviceAccount("widget-operator", ""), deployment("widget-operator", "serviceAccountName: widget-operator"),
+		"{"+rbacV1+", kind: ClusterRole, metadata: {name: $NS}, rules: [{apiGroups: [$GROUP], resources: [widgets], verbs: [get, list, watch, update]}]}",
+		binding("ClusterRoleBinding", "$NS", "{kind: Group, apiGroup: rbac.authorization.k8s.io, name: 'system:serviceaccounts:$NS'}"),
+		binding("RoleBinding", "widgets", "{kind: ServiceAccount, namespace: $NS, name: widget-operator}")))
+	env.ApplyAs("widget-operator", widget("outside"))
+	env.Delete("widget/outside")
+
+	for set, want := range map[string]kubegone.Status{
+		"clusterrole/$NS": kubegone.StatusRefused,
+		"clusterrolebinding/$NS rolebinding/widgets": kubegone.StatusRefused,
+		"clusterrolebinding/$NS":                     kubegone.StatusDone,
+	} {
+		result, err := run(t, env, delete.Options{DryRun: delete.DryRunClient}, set)
+		expect.Status(t, result, err, want)
+	}
+}

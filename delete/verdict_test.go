@@ -165,12 +165,23 @@ func TestWhatAnOlderRevisionLeftStuckKeepsTheRecords(t *testing.T) {
 
 func TestWhatAnUpgradeLeftTerminatingKeepsTheRecords(t *testing.T) {
 	env := kubetest.New(t)
-	env.Helm("install", "cart", env.Chart(configMap("settings"), configMap("old", held)))
+	env.Helm("install", "cart", env.Chart(configMap("settings"), configMap("old", held, "labels: {kustomize.toolkit.fluxcd.io/prune: disabled} ")))
 	env.Helm("upgrade", "cart", env.Chart(configMap("settings")))
 
 	stillAwaits(t, env, cart(env), "configmap/old")
 
 	untouched(t, env, firstRecord)
+}
+
+func TestAPodOfAWorkloadThatAnUpgradeDroppedCounts(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(configMap("settings"), strings.ReplaceAll(deployment("cart"), "}}", "} }")))
+	pod := "pod/" + env.AwaitRunning("app=cart", 2)[0].Name
+	env.AddFinalizer(pod, "example.com/hold", "kubetest")
+	env.Helm("upgrade", "cart", env.Chart(configMap("settings")))
+	env.Await("the garbage collector", func() bool { return env.Terminating(pod) && len(env.Pods("app=cart")) == 1 })
+
+	stillAwaits(t, env, cart(env), pod)
 }
 
 func TestAMisspeltKindIsBadInputWhileTheObjectThatWasMeantExists(t *testing.T) {

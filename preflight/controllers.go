@@ -1,11 +1,12 @@
 package preflight
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -58,42 +59,70 @@ func usersOfDefinition(ctx context.Context, set *affected.Set, item *affected.It
 	return lists.Map(served, func(object *apiclient.Object) user { return user{object, true} })
 }
 
+// staying returns the workloads of a namespace that are not in the set.
+func staying(ctx context.Context, set *affected.Set, namespace string) []*controller.Workload {
+	return set.Explainer().Finder().WorkloadsIn(ctx, namespace, func(workload *apiclient.Object) bool { return set.Item(workload.ID) != nil })
+}
+
 // usersOfAccount returns those of the controllers that stay, and would lose their identity.
-func usersOfAccount(ctx context.Context, set *affected.Set, account *affected.Item) []user {
+func usersOfAccount(ctx context.Context, set *affected.Set, account *affected.Item) (users []user) {
 	if set.InDeletedNamespace(account) {
 		return nil
 	}
-	return usersOfStaying(ctx, set, account.Object)
-}
-
-func usersOfStaying(ctx context.Context, set *affected.Set, account *apiclient.Object) (users []user) {
-	goes := func(workload *apiclient.Object) bool { return set.Item(workload.ID) != nil }
-	for _, w := range set.Explainer().Finder().RunningAs(ctx, account, goes) {
-		users = append(users, usersOf(ctx, set, w)...)
+	for _, w := range staying(ctx, set, account.Namespace) {
+		if w.Account().Name == account.Name {
+			users = append(users, usersOf(ctx, set, w)...)
+		}
 	}
 	return users
 }
 
-// usersOfGrant returns those of the controllers that stay, and would lose the right to clean up
-// with a ClusterRole or its binding.
+// usersOfGrant returns those of the controllers that stay, and would be left without the right to
+// clean up, in part because a ClusterRole or a ClusterRoleBinding goes.
 func usersOfGrant(ctx context.Context, set *affected.Set, grant *affected.Item) (users []user) {
-	if set.View().MayList(ctx, apiclient.ClusterRoleBindings, "") != nil {
-		return nil // the search for its dependents says so
+	isOf := func(item *affected.Item, binding *controller.Binding) bool {
+		isItsRole := item.Resource.Kind == binding.RoleRef.Kind && item.Name == binding.RoleRef.Name && cmp.Or(item.Namespace, binding.Namespace) == binding.Namespace
+		return isItsRole || item.UID == binding.UID
 	}
-	bindings, _ := cache.List[controller.Binding](ctx, set.View(), apiclient.ClusterRoleBindings, apiclient.Query{}) // a failure is listed as unseen
-	for _, binding := range bindings {
-		isItsRole := grant.Is(apiclient.ClusterRoles) && binding.RoleRef.Name == grant.Name
-		if !isItsRole && binding.UID != grant.UID {
-			continue
-		}
-		for _, subject := range lists.Where(binding.Subjects, func(s rbacv1.Subject) bool { return s.Kind == rbacv1.ServiceAccountKind }) {
-			account := apiclient.Named(apiclient.ServiceAccounts, subject.Namespace, subject.Name)
-			users = append(users, lists.Where(usersOfStaying(ctx, set, account), func(u user) bool {
-				return set.Explainer().Finder().AllowsCleanup(ctx, binding.RoleRef.Name, u.Resource)
-			})...)
-		}
+	rbac := set.ItemsOf(apiclient.Roles, apiclient.RoleBindings, apiclient.ClusterRoles, apiclient.ClusterRoleBindings)
+	goes := func(binding *controller.Binding) bool {
+		return slices.ContainsFunc(rbac, func(item *affected.Item) bool { return isOf(item, binding) })
+	}
+	isOfGrant := func(binding *controller.Binding) bool { return isOf(grant, binding) }
+	for _, w := range stayingSubjects(ctx, set, isOfGrant) {
+		users = append(users, lists.Where(usersOf(ctx, set, w), func(u user) bool {
+			bindings := set.Explainer().Finder().Rules(ctx, u.Namespace).CleanupBindings(w.Account(), u.Resource)
+			return slices.ContainsFunc(bindings, isOfGrant) && lists.All(bindings, goes)
+		})...)
 	}
 	return users
+}
+
+// stayingSubjects returns the workloads that stay, and that some bindings name by their account or its namespace.
+func stayingSubjects(ctx context.Context, set *affected.Set, chosen func(*controller.Binding) bool) (workloads []*controller.Workload) {
+	namespaces, subjects := sets.New[string](), sets.New[string]()
+	for _, resource := range []*apiclient.Resource{apiclient.ClusterRoleBindings, apiclient.RoleBindings} {
+		if set.View().MayList(ctx, resource, "") != nil {
+			continue // the search for dependents says so
+		}
+		bindings, _ := cache.List[controller.Binding](ctx, set.View(), resource, apiclient.Query{}) // a failure is listed as unseen
+		for i := range bindings {
+			if chosen(&bindings[i]) {
+				subjects.Insert(controller.Subjects(&bindings[i])...)
+			}
+		}
+	}
+	for subject := range subjects {
+		if parts := strings.Split(subject, ":"); len(parts) > 2 && strings.HasPrefix(subject, "system:serviceaccount") {
+			namespaces.Insert(parts[2])
+		}
+	}
+	for _, namespace := range sets.List(namespaces) {
+		workloads = append(workloads, lists.Where(staying(ctx, set, namespace), func(w *controller.Workload) bool {
+			return subjects.HasAny(append(w.Account().User().Groups, w.Account().User().Username)...)
+		})...)
+	}
+	return workloads
 }
 
 // deletionSecrets judges the Secrets with which the disks of volumes are deleted.

@@ -43,11 +43,9 @@ func (s *Selection) addUnrecorded(ctx context.Context, c *operation.Call, whole 
 	return nil
 }
 
-// stillTerminating returns what an upgrade has deleted, and has yet to go. No record need list it any more.
+// stillTerminating returns what an upgrade or an earlier uninstall has deleted, and has yet to go.
+// No record need list it any more.
 func (r *Release) stillTerminating(ctx context.Context, c *operation.Call, known []Match) ([]Match, error) {
-	if r.RevisionOf(&r.Latest().ObjectMeta) == 1 {
-		return nil, nil
-	}
 	objects, err := NamingRelease(ctx, c.View.Thorough(), r.ID)
 	objects = lists.Where(objects, func(object *apiclient.Object) bool {
 		return object.Terminating() && lists.None(known, func(match Match) bool { return refs.ID(match.Ref) == object.ID })
@@ -59,7 +57,7 @@ func (r *Release) stillTerminating(ctx context.Context, c *operation.Call, known
 
 // NamingRelease returns the objects, in a release's namespace or in none, which say that they belong
 // to it. An uninstall leaves what is marked, and a controller copies annotations to what it owns, so
-// those are left out. The error says that a list was too slow, and so that there may be more.
+// those are left out while they are live. The error says that a list was too slow, and so that there may be more.
 func NamingRelease(ctx context.Context, view *cache.View, id helm.ID) ([]*apiclient.Object, error) {
 	kinds, err := view.Kinds(ctx)
 	if err != nil {
@@ -78,8 +76,9 @@ func NamingRelease(ctx context.Context, view *cache.View, id helm.ID) ([]*apicli
 		}
 	}
 	return lists.Where(slices.Concat(inside.Objects, outside.Objects), func(object *apiclient.Object) bool {
-		mayBeCopy := len(object.OwnerReferences) > 0 || object.Is(apiclient.ReplicaSets, apiclient.ControllerRevisions)
-		return helm.OwnerOf(&object.ObjectMeta) == id && !mayBeCopy && view.Catalog().KeepMarker(object).Key == ""
+		mayBeMeantToStay := len(object.OwnerReferences) > 0 || view.Catalog().KeepMarker(object).Key != ""
+		counts := object.Terminating() || !mayBeMeantToStay
+		return helm.OwnerOf(&object.ObjectMeta) == id && counts && !object.Is(apiclient.ReplicaSets, apiclient.ControllerRevisions)
 	}), err
 }
 

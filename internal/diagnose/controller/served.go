@@ -37,15 +37,11 @@ func (f *Finder) MayProvision(ctx context.Context, w *Workload, volume *apiclien
 
 // AllowsCleanup reports whether a ClusterRole lets a controller clean up after objects of a kind that it names.
 func (f *Finder) AllowsCleanup(ctx context.Context, clusterRole string, kind *apiclient.Resource) bool {
-	verbs := []string{"update", "patch"}
-	if kind.Is(apiclient.PVs) {
-		verbs = append(verbs, "delete")
-	}
 	role, err := cache.Get[rbacv1.ClusterRole](ctx, f.view, apiclient.ClusterRoles, "", clusterRole)
 	return err == nil && slices.ContainsFunc(role.Rules, func(rule rbacv1.PolicyRule) bool {
 		namesItsGroup := kind.Custom() && has(rule.Resources, kind.Name)
 		namesIt := namesItsGroup || slices.Contains(rule.Resources, kind.Name)
-		return slices.Contains(rule.APIGroups, kind.Group) && namesIt && has(rule.Verbs, verbs...)
+		return slices.Contains(rule.APIGroups, kind.Group) && namesIt && has(rule.Verbs, cleanupVerbs(kind)...)
 	})
 }
 
@@ -129,10 +125,10 @@ func (f *Finder) boundIn(ctx context.Context, w *Workload) sets.Set[string] {
 	return namespaces
 }
 
-// RunningAs returns the long-running workloads that have a ServiceAccount, other than some that need not be read.
-func (f *Finder) RunningAs(ctx context.Context, account *apiclient.Object, skip func(*apiclient.Object) bool) []*Workload {
-	workloads, _ := readWorkloads(ctx, f.view, lists.Without(f.view.ListKinds(ctx, account.Namespace, longRunning...).Objects, skip))
-	return lists.Where(workloads, func(w *Workload) bool { return w.Account().Name == account.Name })
+// WorkloadsIn returns the long-running workloads of a namespace, other than some that need not be read.
+func (f *Finder) WorkloadsIn(ctx context.Context, namespace string, skip func(*apiclient.Object) bool) []*Workload {
+	workloads, _ := readWorkloads(ctx, f.view, lists.Without(f.view.ListKinds(ctx, namespace, longRunning...).Objects, skip))
+	return workloads
 }
 
 // definedKinds returns the further kinds that the definitions among some objects name.
