@@ -175,13 +175,18 @@ func TestWhatAnUpgradeLeftTerminatingKeepsTheRecords(t *testing.T) {
 
 func TestAPodOfAWorkloadThatAnUpgradeDroppedCounts(t *testing.T) {
 	env := kubetest.New(t)
-	env.Helm("install", "cart", env.Chart(configMap("settings"), strings.ReplaceAll(deployment("cart"), "}}", "} }")))
-	pod := "pod/" + env.AwaitRunning("app=cart", 2)[0].Name
+	env.Helm("install", "cart", env.Chart(configMap("settings"), strings.ReplaceAll(deployment("worker"), "}}", "} }")))
+	env.Helm("install", "worker", env.Chart(configMap("other")))
+	pod := "pod/" + env.AwaitRunning("app=worker", 2)[0].Name
 	env.AddFinalizer(pod, "example.com/hold", "kubetest")
 	env.Helm("upgrade", "cart", env.Chart(configMap("settings")))
-	env.Await("the garbage collector", func() bool { return env.Terminating(pod) && len(env.Pods("app=cart")) == 1 })
+	env.Await("the garbage collector", func() bool { return env.Terminating(pod) && len(env.Pods("app=worker")) == 1 })
 
 	stillAwaits(t, env, cart(env), pod)
+
+	untouched(t, env, firstRecord)
+	result, err := runOn(t, env, delete.Options{}, []kubegone.Target{{HelmRelease: "worker", Namespace: env.Namespace}})
+	expect.Status(t, result, err, kubegone.StatusDone)
 }
 
 func TestAMisspeltKindIsBadInputWhileTheObjectThatWasMeantExists(t *testing.T) {

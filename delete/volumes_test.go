@@ -164,6 +164,14 @@ func TestAProvisionerIsRefusedOnceAClaimOfItsOwnHasBeenDeleted(t *testing.T) {
 	env.Delete("pvc/data")
 	result, err = run(t, env, dryRun, "deploy/local-path-provisioner")
 	expect.Status(t, result, err, kubegone.StatusRefused)
+
+	// Neither of the rights that would remain lets it delete the volume.
+	env.Apply(stream("{"+rbacV1+", kind: ClusterRole, metadata: {name: $NS-resize}, rules: [{apiGroups: [''], resources: [persistentvolumes], verbs: [patch]},"+
+		" {apiGroups: [''], resources: [persistentvolumes], resourceNames: [other], verbs: [delete]}]}",
+		"{"+rbacV1+", kind: ClusterRoleBinding, metadata: {name: $NS-resize}, subjects: [{kind: ServiceAccount, namespace: $NS, name: disks}],"+
+			" roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: $NS-resize}}"))
+	result, err = run(t, env, dryRun, "clusterrolebinding/$NS")
+	expect.Status(t, result, err, kubegone.StatusRefused)
 }
 
 func TestAProvisionerOutlivesItsVolumeInEveryRun(t *testing.T) {

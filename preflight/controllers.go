@@ -91,8 +91,10 @@ func usersOfGrant(ctx context.Context, set *affected.Set, grant *affected.Item) 
 	isOfGrant := func(binding *controller.Binding) bool { return isOf(grant, binding) }
 	for _, w := range stayingSubjects(ctx, set, isOfGrant) {
 		users = append(users, lists.Where(usersOf(ctx, set, w), func(u user) bool {
-			bindings := set.Explainer().Finder().Rules(ctx, u.Namespace).CleanupBindings(w.Account(), u.Resource)
-			return slices.ContainsFunc(bindings, isOfGrant) && lists.All(bindings, goes)
+			return slices.ContainsFunc(controller.CleanupRights(u.Resource), func(verbs []string) bool {
+				bindings := set.Explainer().Finder().Rules(ctx, u.Namespace).Granting(w.Account(), u.Resource, verbs)
+				return slices.ContainsFunc(bindings, isOfGrant) && lists.All(bindings, goes)
+			})
 		})...)
 	}
 	return users

@@ -74,9 +74,6 @@ func choose(ctx context.Context, c *operation.Call, targets []kubegone.Target, i
 	for _, mentions := range lists.GroupBy(selection.Matches, func(match resolve.Match) kubegone.Ref { return match.Ref }) {
 		s.addMatch(ctx, slices.MaxFunc(mentions, func(a, b resolve.Match) int { return directness(a) - directness(b) }))
 	}
-	for _, release := range selection.Releases { // what an upgrade has dropped may have left pods behind
-		s.addStandIn(resolve.Match{Ref: release.Ref()})
-	}
 	for _, selector := range selection.Selectors {
 		s.addStandIn(selector)
 	}

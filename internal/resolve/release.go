@@ -72,8 +72,8 @@ func (s *Selection) addRelease(ctx context.Context, c *operation.Call, target ku
 	matches, err := release.readObjects(ctx, c, revisions, byDryRun)
 	release.Annotates = release.Latest().Annotations[wellknown.ObjectsAnnotatedAnnotation] == "true" ||
 		slices.ContainsFunc(matches, func(match Match) bool { return match.owner() == id })
-	dropped, searchErr := release.stillTerminating(ctx, c, matches)
-	matches = append(matches, dropped...)
+	terminating, searchErr := release.stillTerminating(ctx, c, matches)
+	matches = slices.Concat(matches, terminating, release.dropped(ctx, c))
 	if searchErr != nil {
 		whole.Err = searchErr
 		s.Matches = append(s.Matches, whole)

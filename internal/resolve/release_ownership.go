@@ -8,6 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
@@ -41,6 +43,31 @@ func (s *Selection) addUnrecorded(ctx context.Context, c *operation.Call, whole 
 		}
 	}
 	return nil
+}
+
+// dropped returns the workloads and claims that the last upgrade has removed, whose pods and
+// volumes may not have gone yet. A record that cannot be read any more shows none.
+func (r *Release) dropped(ctx context.Context, c *operation.Call) []Match {
+	i := len(r.Records) - 2
+	for i >= 0 && !isOver(r.Records, i) {
+		i--
+	}
+	if i < 0 {
+		return nil
+	}
+	earlier, err := inventory.ReadRevision(ctx, c.Reader, r.Records[i])
+	if err != nil {
+		return nil
+	}
+	current := sets.New(lists.Map(r.Revision.Objects, r.TargetOf)...)
+	earlier.Objects = lists.Where(earlier.Objects, func(object *unstructured.Unstructured) bool {
+		kind := object.GroupVersionKind()
+		named := apiclient.Named(&apiclient.Resource{Group: kind.Group, Kind: kind.Kind}, "", object.GetName())
+		mayLeaveSomething := named.IsWorkload() || named.Is(apiclient.PVCs)
+		return mayLeaveSomething && !current.Has(r.TargetOf(object))
+	})
+	matches, _ := r.readObjects(ctx, c, []*helm.Revision{earlier}, false)
+	return lists.Where(matches, func(match Match) bool { return match.Object == nil && match.Err == nil })
 }
 
 // stillTerminating returns what an upgrade or an earlier uninstall has deleted, and has yet to go.

@@ -114,21 +114,22 @@ func (r *Rules) Allow(account Account, resource *apiclient.Resource, verbs ...st
 	})
 }
 
-// CleanupBindings returns the bindings that let an account clean up after objects of a kind.
-func (r *Rules) CleanupBindings(account Account, kind *apiclient.Resource) []*Binding {
+// Granting returns the bindings that give an account any of some verbs on all objects of a kind.
+func (r *Rules) Granting(account Account, kind *apiclient.Resource, verbs []string) []*Binding {
 	return lists.Map(lists.Where(r.grantsOf(account), func(g grant) bool {
 		return slices.ContainsFunc(g.rules, func(rule rbacv1.PolicyRule) bool {
-			return has(rule.APIGroups, kind.Group) && has(rule.Resources, kind.Name) && has(rule.Verbs, cleanupVerbs(kind)...)
+			return has(rule.APIGroups, kind.Group) && has(rule.Resources, kind.Name) && has(rule.Verbs, verbs...) && len(rule.ResourceNames) == 0
 		})
 	}), func(g grant) *Binding { return g.binding })
 }
 
-// cleanupVerbs are those of which a controller needs one: a finalizer is removed, and a volume deleted.
-func cleanupVerbs(kind *apiclient.Resource) []string {
+// CleanupRights returns what a controller may need to do with an object, each with the verbs
+// that allow it: to remove a finalizer, and to delete a volume.
+func CleanupRights(kind *apiclient.Resource) [][]string {
 	if kind.Is(apiclient.PVs) {
-		return []string{"update", "patch", "delete"}
+		return [][]string{{"update", "patch"}, {"delete"}}
 	}
-	return []string{"update", "patch"}
+	return [][]string{{"update", "patch"}}
 }
 
 // MayBind reports whether a role is bound to user, or could be by a binding that

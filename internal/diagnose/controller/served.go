@@ -41,7 +41,7 @@ func (f *Finder) AllowsCleanup(ctx context.Context, clusterRole string, kind *ap
 	return err == nil && slices.ContainsFunc(role.Rules, func(rule rbacv1.PolicyRule) bool {
 		namesItsGroup := kind.Custom() && has(rule.Resources, kind.Name)
 		namesIt := namesItsGroup || slices.Contains(rule.Resources, kind.Name)
-		return slices.Contains(rule.APIGroups, kind.Group) && namesIt && has(rule.Verbs, cleanupVerbs(kind)...)
+		return slices.Contains(rule.APIGroups, kind.Group) && namesIt && has(rule.Verbs, slices.Concat(CleanupRights(kind)...)...)
 	})
 }
 
