@@ -59,7 +59,7 @@ func finding(alike []Violation) kubegone.Finding {
 		f.Reason, f.Message = kubegone.ReasonVolumeBound, "is the volume of "+diagnose.Where(refs.Of(v.Through))+", and its disk would never be deleted if it went first"
 		f.Remedy = remedy.Describe("Delete the claim in its place, and the volume follows. To keep the disk, set the reclaim policy to Retain.", refs.Of(v.Through))
 	case LostDisk:
-		f.Reason, f.Message = kubegone.ReasonVolumeBound, "would be deleted along with "+diagnose.Where(refs.Of(v.Through))+", and its disk would then never be"
+		f.Reason, f.Message = kubegone.ReasonVolumeBound, "would be deleted along with "+diagnose.Where(refs.Of(v.Through))+", which would leave its disk behind"
 		f.Remedy = remedy.Describe("Delete its claim by itself first, and the volume follows. To keep the disk, set the reclaim policy to Retain.", subject)
 	case ForeignInstance:
 		f.Check, f.Reason = "instances", kubegone.ReasonInstancesRemaining
