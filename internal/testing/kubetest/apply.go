@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/yaml"
 )
 
@@ -72,8 +73,18 @@ func (e *Env) apply(manager string, object *unstructured.Unstructured) *unstruct
 		})
 	case schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}:
 		e.awaitServed(stored)
+		e.t.Cleanup(func() { e.removeCRD(k, stored.GetName()) })
 	}
 	return stored
+}
+
+// removeCRD saves every later deletion in the cluster the list of one more kind. Its instances
+// stay in etcd, where no other test's group leads to them.
+func (e *Env) removeCRD(crds kind, name string) {
+	if !e.dedicated { // a failure costs only time
+		_ = e.client(crds, "").Delete(e.ctx, name, metav1.DeleteOptions{})
+		_, _ = e.client(crds, "").Patch(e.ctx, name, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
+	}
 }
 
 func (e *Env) awaitServed(crd *unstructured.Unstructured) {

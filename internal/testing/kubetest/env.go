@@ -27,8 +27,8 @@ const (
 	awaitInterval = 50 * time.Millisecond
 )
 
-// An Env is one test's part of a cluster. What the test creates stays until its
-// package ends, because deleting it would only take time from other tests.
+// An Env is one test's part of a cluster. What the test creates, other than CRDs, stays
+// until its package ends, because deleting it would only take time from other tests.
 type Env struct {
 	// Namespace is Active, has its default ServiceAccount, and is this test's alone.
 	Namespace string
