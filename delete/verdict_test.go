@@ -189,6 +189,23 @@ func TestAPodOfAWorkloadThatAnUpgradeDroppedCounts(t *testing.T) {
 	expect.Status(t, result, err, kubegone.StatusDone)
 }
 
+func TestWhatAnyUpgradeDroppedCountsInAnyKindAndNamespace(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(namespace("$NS-other"))
+	env.Helm("install", "cart", env.Chart(configMap("settings"), configMap("owner"), configMap("far", held, "namespace: $NS-other"), configMap("adopted")))
+	env.Apply(configMap("child", held, ownedBy(env, "configmap/owner")))
+	env.Helm("upgrade", "cart", env.Chart(configMap("settings")))
+	env.Helm("upgrade", "cart", env.Chart(configMap("settings")))
+	env.Apply(configMap("adopted"))
+	env.Await("the garbage collector", func() bool { return env.Terminating("configmap/child") })
+
+	stillAwaits(t, env, cart(env), "configmap/child")
+	env.RemoveFinalizers("configmap/child")
+	stillAwaits(t, env, cart(env), "configmap/far")
+
+	untouched(t, env, firstRecord, "configmap/adopted")
+}
+
 func TestAMisspeltKindIsBadInputWhileTheObjectThatWasMeantExists(t *testing.T) {
 	env := kubetest.New(t)
 	env.CRD("Widget", kubetest.Namespaced)

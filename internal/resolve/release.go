@@ -73,9 +73,11 @@ func (s *Selection) addRelease(ctx context.Context, c *operation.Call, target ku
 	release.Annotates = release.Latest().Annotations[wellknown.ObjectsAnnotatedAnnotation] == "true" ||
 		slices.ContainsFunc(matches, func(match Match) bool { return match.owner() == id })
 	terminating, searchErr := release.stillTerminating(ctx, c, matches)
-	matches = slices.Concat(matches, terminating, release.dropped(ctx, c))
-	if searchErr != nil {
-		whole.Err = searchErr
+	matches = append(matches, terminating...)
+	dropped, droppedErr := release.dropped(ctx, c, matches)
+	matches = append(matches, dropped...)
+	whole.Err = cmp.Or(searchErr, droppedErr)
+	if whole.Err != nil {
 		s.Matches = append(s.Matches, whole)
 	}
 	for _, record := range records {

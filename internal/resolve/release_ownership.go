@@ -1,14 +1,14 @@
 package resolve
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -45,29 +45,47 @@ func (s *Selection) addUnrecorded(ctx context.Context, c *operation.Call, whole 
 	return nil
 }
 
-// dropped returns the workloads and claims that the last upgrade has removed, whose pods and
-// volumes may not have gone yet. A record that cannot be read any more shows none.
-func (r *Release) dropped(ctx context.Context, c *operation.Call) []Match {
-	i := len(r.Records) - 2
-	for i >= 0 && !isOver(r.Records, i) {
-		i--
-	}
-	if i < 0 {
-		return nil
-	}
-	earlier, err := inventory.ReadRevision(ctx, c.Reader, r.Records[i])
-	if err != nil {
-		return nil
-	}
+// dropped returns what only earlier revisions have, if it is terminating or has gone, since what goes
+// with it may remain. The error says that there may be more.
+func (r *Release) dropped(ctx context.Context, c *operation.Call, known []Match) ([]Match, error) {
+	earlier, readErr := r.earlierRevisions(ctx, c)
 	current := sets.New(lists.Map(r.Revision.Objects, r.TargetOf)...)
-	earlier.Objects = lists.Where(earlier.Objects, func(object *unstructured.Unstructured) bool {
-		kind := object.GroupVersionKind()
-		named := apiclient.Named(&apiclient.Resource{Group: kind.Group, Kind: kind.Kind}, "", object.GetName())
-		mayLeaveSomething := named.IsWorkload() || named.Is(apiclient.PVCs)
-		return mayLeaveSomething && !current.Has(r.TargetOf(object))
+	for _, revision := range earlier {
+		revision.Objects = lists.Without(revision.Objects, func(object *unstructured.Unstructured) bool { return current.Has(r.TargetOf(object)) })
+	}
+	matches, _ := r.readObjects(ctx, c, earlier, false) // only for objects without a UID or a GET, which own nothing
+	seen := sets.New(lists.Map(known, func(match Match) apiclient.ID { return refs.ID(match.Ref) })...)
+	return lists.Where(matches, func(match Match) bool {
+		isNew := !seen.Has(refs.ID(match.Ref))
+		seen.Insert(refs.ID(match.Ref))
+		switch {
+		case !isNew, match.Unserved():
+			return false
+		case apiclient.KindOf(match.Err) == apiclient.Forbidden:
+			c.View.RecordUnseen(ctx, "get", match.Resource, match.Ref.Namespace, match.Err)
+			return false
+		}
+		return match.Object == nil || match.Object.Terminating()
+	}), readErr
+}
+
+// earlierRevisions reads those that are over, the latest first. A record that is damaged or forbidden is only unseen.
+func (r *Release) earlierRevisions(ctx context.Context, c *operation.Call) ([]*helm.Revision, error) {
+	var records []*apiclient.Object
+	for i := len(r.Records) - 2; i >= 0; i-- {
+		if isOver(r.Records, i) {
+			records = append(records, r.Records[i])
+		}
+	}
+	revisions := make([]*helm.Revision, len(records))
+	errs := parallel.Map(records, func(record *apiclient.Object) (err error) {
+		revisions[slices.Index(records, record)], err = inventory.ReadRevision(ctx, c.Reader, record)
+		if err != nil {
+			c.View.RecordUnseen(ctx, "get", record.Resource, record.Namespace, err)
+		}
+		return err
 	})
-	matches, _ := r.readObjects(ctx, c, []*helm.Revision{earlier}, false)
-	return lists.Where(matches, func(match Match) bool { return match.Object == nil && match.Err == nil })
+	return lists.Where(revisions, func(revision *helm.Revision) bool { return revision != nil }), cmp.Or(lists.Where(errs, apiclient.Inconclusive)...)
 }
 
 // stillTerminating returns what an upgrade or an earlier uninstall has deleted, and has yet to go.
