@@ -57,7 +57,7 @@ type Target struct {
 
 	// AllKinds stands in for a kind, and needs a LabelSelector. It chooses among
 	// every kind that can be listed and deleted; with a Namespace, among the
-	// namespaced ones. An object that has the label from its controller is left to that.
+	// namespaced ones. An object whose controlling owner stays, or is matched too, is left to that.
 	AllKinds bool
 	// HelmRelease stands in for a kind and a name, and needs a namespace. It means the
 	// release's objects, its delete hooks and its records.

@@ -50,6 +50,23 @@ func TestAllKindsLeavesWhatOnlyInheritsTheLabel(t *testing.T) {
 	}
 }
 
+func TestAllKindsChoosesTheChildOfAControllerThatIsBeingDeleted(t *testing.T) {
+	env := kubetest.New(t)
+	controlledBy := func(owner string) string {
+		return strings.Replace(ownedBy(env, owner), "}]", ", controller: true}]", 1)
+	}
+	env.Apply(configMap("parent", held))
+	env.Apply(stream(configMap("child", cartLabel, controlledBy("configmap/parent")), configMap("marked", "annotations: {kubegone/keep: 'true'}", controlledBy("configmap/parent"))))
+	env.Apply(configMap("data", cartLabel, controlledBy("configmap/marked")))
+	env.Delete("configmap/parent")
+
+	result, err := runOn(t, env, delete.Options{}, labelled(env))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Outcomes(t, result, outcomes{"configmap/child": kubegone.OutcomeDeleted, "configmap/data": kubegone.OutcomeKept})
+	untouched(t, env, "configmap/data")
+}
+
 func TestAllKindsSaysWhatItCouldNotSee(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(configMap("settings", cartLabel))

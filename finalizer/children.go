@@ -45,7 +45,7 @@ func (c *children) withKept(message string) string {
 	if len(kept) == 0 {
 		return message
 	}
-	return strings.TrimPrefix(message+"; left in place for a keep marker: "+kept.String(), "; ")
+	return strings.TrimPrefix(message+"; kept (marked, excepted or owned): "+kept.String(), "; ")
 }
 
 // childLog collects the latest row of each child. A task that was left running may

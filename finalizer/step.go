@@ -78,7 +78,7 @@ func (s Step) Blockers() (blockers []kubegone.Blocker) {
 	return blockers
 }
 
-// Kept returns the children that the tasks left in place for their keep markers. They
+// Kept returns the children that the tasks left in place, as for their keep markers. They
 // do not hold the finalizer, so they outlive the object. Message names them too.
 func (s Step) Kept() []kubegone.Ref {
 	return lists.Map(s.children.with(kubegone.OutcomeKept), func(row kubegone.Row) kubegone.Ref { return row.Object })

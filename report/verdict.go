@@ -164,7 +164,7 @@ var fates = []fate{
 	{kubegone.OutcomeReplaced, "is gone, but a new object has its name", "are gone, but new objects have their names"},
 	{kubegone.OutcomeReleased, "is free of the named finalizers, but still present", "are free of the named finalizers, but still present"},
 	{kubegone.OutcomeCompleted, "completed", "completed"},
-	{kubegone.OutcomeKept, "was kept (marked or excepted)", "were kept (marked or excepted)"},
+	{kubegone.OutcomeKept, "was kept (marked, excepted or owned)", "were kept (marked, excepted or owned)"},
 	{kubegone.OutcomeAbsent, "was not there", "were not there"},
 	{kubegone.OutcomePlanned, "was left as it is", "were left as they are"},
 }

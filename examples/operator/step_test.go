@@ -111,7 +111,7 @@ func TestAStepTellsOfAwaitedHeldBackAndKeptChildren(t *testing.T) {
 	d := newDeletion(t, fake.NewClientBuilder().WithObjects(stuck, kept, needed))
 
 	step := d.deleteChildren()
-	const want = "task: not yet gone: configmap/stuck in namespace shop; held back until then: secret/login in namespace shop; left in place for a keep marker: configmap/kept in namespace shop"
+	const want = "task: not yet gone: configmap/stuck in namespace shop; held back until then: secret/login in namespace shop; kept (marked, excepted or owned): configmap/kept in namespace shop"
 	if step.Message != want || len(step.Blockers()) != 1 || step.Blockers()[0].Finalizer != "example.org/drain" {
 		t.Errorf("the message is %q, and the blockers are %v", step.Message, step.Blockers())
 	}

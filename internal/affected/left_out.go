@@ -73,7 +73,7 @@ func (s *Set) controllers(object *apiclient.Object) (chain []*apiclient.Object) 
 	}
 }
 
-// isControlled reports whether a live object goes or stays with its controlling owner.
+// isControlled reports whether a live object stays with its controlling owner, or goes with one that is matched too.
 func (s *Set) isControlled(ctx context.Context, object *apiclient.Object) bool {
 	reference := metav1.GetControllerOfNoCopy(object)
 	if reference == nil || object.Terminating() {
@@ -85,7 +85,9 @@ func (s *Set) isControlled(ctx context.Context, object *apiclient.Object) bool {
 		isLost, _ := s.inventory.HasLostOwner(ctx, object, *reference)
 		return !isLost // its owner could not be read
 	}
-	return !s.graph.IsGone(chain[0].ID) && !controlsItself
+	mayStay := !s.graph.IsLeaving(chain[0].ID) || slices.ContainsFunc(chain, s.policy.Protects)
+	ownerDecides := mayStay || s.policy.Named.HasAny(apiclient.IDs(chain)...)
+	return ownerDecides && !s.graph.IsGone(chain[0].ID) && !controlsItself
 }
 
 // keepWhatInheritsItsLabel leaves out what a selector chose only because it has the labels of

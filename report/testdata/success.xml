@@ -4,7 +4,7 @@
     <testcase classname="kubegone.shop" name="deployment/cart" time="0.000"></testcase>
     <testcase classname="kubegone.shop" name="configmap/never" time="0.000"></testcase>
     <testcase classname="kubegone.shop" name="persistentvolumeclaim/data" time="0.000">
-      <skipped message="persistentvolumeclaim/data was kept (marked or excepted)"></skipped>
+      <skipped message="persistentvolumeclaim/data was kept (marked, excepted or owned)"></skipped>
     </testcase>
     <testcase classname="kubegone.shop" name="pod/broker-0" time="0.000"></testcase>
   </testsuite>
