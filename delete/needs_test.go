@@ -375,3 +375,29 @@ func TestAControllerThatStaysKeepsItsLastRightToCleanUp(t *testing.T) {
 		expect.Status(t, result, err, want)
 	}
 }
+
+func TestAControllerThatStaysKeepsEveryRightThatNoOtherRoleGives(t *testing.T) {
+	env := kubetest.New(t)
+	operator := failingOperator(env)
+	grant := func(kind, name, rule string) string {
+		metadata := ", metadata: {namespace: " + operator.Namespace + ", name: $NS-" + name + "}"
+		return stream("{"+rbacV1+", kind: "+kind+metadata+", rules: ["+rule+"]}",
+			"{"+rbacV1+", kind: "+kind+"Binding"+metadata+", roleRef: {apiGroup: rbac.authorization.k8s.io, kind: "+kind+", name: $NS-"+name+"},"+
+				" subjects: [{kind: ServiceAccount, namespace: "+operator.Namespace+", name: widget-operator}]}")
+	}
+	env.Apply(stream(grant("ClusterRole", "secrets", "{apiGroups: [''], resources: [secrets], verbs: [get]}"),
+		grant("ClusterRole", "spare", "{apiGroups: [$GROUP], resources: [widgets], verbs: [get]}"),
+		grant("Role", "leader", "{apiGroups: [coordination.k8s.io], resources: [leases], verbs: [update]}")))
+	env.ApplyAs("widget-operator", widget("outside"))
+	env.Delete("widget/outside")
+
+	for target, want := range map[string]kubegone.Status{
+		"clusterrole/$NS-secrets": kubegone.StatusRefused,
+		"role/$NS-leader":         kubegone.StatusRefused,
+		"rolebinding/$NS-leader":  kubegone.StatusRefused,
+		"clusterrole/$NS-spare":   kubegone.StatusDone,
+	} {
+		result, err := runOn(t, env, delete.Options{DryRun: delete.DryRunClient}, expect.Targets(t, operator.Namespace, env.Expand(target)))
+		expect.Status(t, result, err, want)
+	}
+}

@@ -280,6 +280,23 @@ func TestTheSecretThatDeletesADiskOutlivesItsVolume(t *testing.T) {
 	untouched(t, env, "secret/login")
 }
 
+func TestADeletionSecretThatOnlyTheStorageClassNamesOutlivesItsVolume(t *testing.T) {
+	env := kubetest.New(t)
+	provisioned(env, "data")
+	env.Apply(stream(namespace("$NS-system"), "{apiVersion: v1, kind: Secret, metadata: {name: data-login, namespace: $NS-system}}",
+		`{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: $NS}, provisioner: example.com/block, parameters: {
+  csi.storage.k8s.io/provisioner-secret-name: '${pvc.name}-login', csi.storage.k8s.io/provisioner-secret-namespace: $NS-system}}`))
+	env.Patch("pv/$NS", "{spec: {storageClassName: $NS}}")
+
+	failsForTheVolume(t, env, targets(t, env, "namespace/$NS namespace/$NS-system"))
+
+	for _, needed := range []string{"namespace/$NS-system", "storageclass/$NS"} {
+		result, err := run(t, env, delete.Options{}, needed)
+		expect.Status(t, result, err, kubegone.StatusRefused)
+	}
+	untouched(t, env, "$NS-system/secret/data-login")
+}
+
 func TestANamespaceThatIsMadeAgainIsNotWhatTheOldOneLeft(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: example.com/block}},

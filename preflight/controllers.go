@@ -5,9 +5,8 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone"
@@ -19,7 +18,6 @@ import (
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/inventory"
-	"github.com/kubegone/kubegone/internal/links"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/text"
@@ -28,86 +26,100 @@ import (
 // controllersInUse finds the objects whose cleanup needs something of the set, and that its order
 // does not cover. It refuses to cut short a cleanup that is under way, and warns of the rest.
 func controllersInUse(ctx context.Context, set *affected.Set) []kubegone.Finding {
-	check := func(items []*affected.Item, applies func(*affected.Item) bool, usersOf func(context.Context, *affected.Set, *affected.Item) []user) []kubegone.Finding {
+	n := &needs{Set: set}
+	check := func(items []*affected.Item, applies func(*affected.Item) bool, usersOf func(context.Context, *affected.Item) []user) []kubegone.Finding {
 		return each(items, applies, func(item *affected.Item) []kubegone.Finding {
-			return stillNeeded(ctx, set, item, usersOf(ctx, set, item))
+			return stillNeeded(ctx, set, item, usersOf(ctx, item))
 		})
 	}
 	mayDefine := func(item *affected.Item) bool { return controller.MayDefine(item.Object) }
+	// What is in a namespace that goes serves no workload and no object that stays.
+	loose := lists.Without(set.Items(), set.InDeletedNamespace)
 	return slices.Concat(
-		check(set.Workloads(), ofKind(apiclient.Deployments, apiclient.StatefulSets, apiclient.DaemonSets), usersOfWorkload),
-		check(set.Items(), mayDefine, usersOfDefinition),
-		check(set.Items(), ofKind(apiclient.ServiceAccounts), usersOfAccount),
-		check(set.Items(), ofKind(apiclient.ClusterRoles, apiclient.ClusterRoleBindings), usersOfGrant),
-		deletionSecrets(ctx, set),
+		check(set.Workloads(), ofKind(apiclient.Deployments, apiclient.StatefulSets, apiclient.DaemonSets), n.usersOfWorkload),
+		check(set.Items(), mayDefine, n.usersOfDefinition),
+		check(loose, ofKind(apiclient.ServiceAccounts), n.usersOfAccount),
+		check(loose, ofKind(controller.GrantKinds...), n.usersOfGrant),
+		check(set.Items(), ofKind(apiclient.Secrets, apiclient.StorageClasses), n.usersOfCredentials),
 	)
 }
 
-func usersOfWorkload(ctx context.Context, set *affected.Set, item *affected.Item) []user {
-	w, err := controller.ReadWorkload(ctx, set.View(), item.Object)
+// needs finds the objects whose cleanup needs an item of a set.
+type needs struct {
+	*affected.Set
+	served parallel.Memo[apiclient.ID, []user]
+
+	readVolumes sync.Once
+	// volumes are filed under the names of the credentials with which their disks are deleted.
+	volumes map[apiclient.ID][]user
+}
+
+func (n *needs) usersOfWorkload(ctx context.Context, item *affected.Item) []user {
+	w, err := controller.ReadWorkload(ctx, n.View(), item.Object)
 	if err != nil {
 		return nil
 	}
-	return usersOf(ctx, set, w)
+	return n.servedBy(ctx, w)
 }
 
-func usersOfDefinition(ctx context.Context, set *affected.Set, item *affected.Item) []user {
-	definition := controller.ReadDefinition(ctx, set.View(), item.Object)
-	served := lists.Where(set.View().ListKinds(ctx, "", definition.Kinds()...).Objects, func(object *apiclient.Object) bool {
-		return definition.Serves(set.View().Catalog(), object)
+func (n *needs) usersOfDefinition(ctx context.Context, item *affected.Item) []user {
+	definition := controller.ReadDefinition(ctx, n.View(), item.Object)
+	served := lists.Where(n.View().ListKinds(ctx, "", definition.Kinds()...).Objects, func(object *apiclient.Object) bool {
+		return definition.Serves(n.View().Catalog(), object)
 	})
 	return lists.Map(served, func(object *apiclient.Object) user { return user{object, true} })
 }
 
 // staying returns the workloads of a namespace that are not in the set.
-func staying(ctx context.Context, set *affected.Set, namespace string) []*controller.Workload {
-	return set.Explainer().Finder().WorkloadsIn(ctx, namespace, func(workload *apiclient.Object) bool { return set.Item(workload.ID) != nil })
+func (n *needs) staying(ctx context.Context, namespace string) []*controller.Workload {
+	return n.Explainer().Finder().WorkloadsIn(ctx, namespace, func(workload *apiclient.Object) bool { return n.Item(workload.ID) != nil })
 }
 
 // usersOfAccount returns those of the controllers that stay, and would lose their identity.
-func usersOfAccount(ctx context.Context, set *affected.Set, account *affected.Item) (users []user) {
-	if set.InDeletedNamespace(account) {
-		return nil
-	}
-	for _, w := range staying(ctx, set, account.Namespace) {
+func (n *needs) usersOfAccount(ctx context.Context, account *affected.Item) (users []user) {
+	for _, w := range n.staying(ctx, account.Namespace) {
 		if w.Account().Name == account.Name {
-			users = append(users, usersOf(ctx, set, w)...)
+			users = append(users, n.servedBy(ctx, w)...)
 		}
 	}
 	return users
 }
 
-// usersOfGrant returns those of the controllers that stay, and would be left without the right to
-// clean up, in part because a ClusterRole or a ClusterRoleBinding goes.
-func usersOfGrant(ctx context.Context, set *affected.Set, grant *affected.Item) (users []user) {
+// usersOfGrant returns those of the controllers that stay, and would lose a right in their own namespace
+// or the object's, in part because a role or a binding goes. Which rights a cleanup uses is not known.
+func (n *needs) usersOfGrant(ctx context.Context, grant *affected.Item) (users []user) {
 	isOf := func(item *affected.Item, binding *controller.Binding) bool {
 		isItsRole := item.Resource.Kind == binding.RoleRef.Kind && item.Name == binding.RoleRef.Name && cmp.Or(item.Namespace, binding.Namespace) == binding.Namespace
 		return isItsRole || item.UID == binding.UID
 	}
-	rbac := set.ItemsOf(apiclient.Roles, apiclient.RoleBindings, apiclient.ClusterRoles, apiclient.ClusterRoleBindings)
+	going := n.ItemsOf(controller.GrantKinds...)
 	goes := func(binding *controller.Binding) bool {
-		return slices.ContainsFunc(rbac, func(item *affected.Item) bool { return isOf(item, binding) })
+		return slices.ContainsFunc(going, func(item *affected.Item) bool { return isOf(item, binding) })
 	}
 	isOfGrant := func(binding *controller.Binding) bool { return isOf(grant, binding) }
-	for _, w := range stayingSubjects(ctx, set, isOfGrant) {
-		users = append(users, lists.Where(usersOf(ctx, set, w), func(u user) bool {
-			return slices.ContainsFunc(controller.CleanupRights(u.Resource), func(verbs []string) bool {
-				bindings := set.Explainer().Finder().Rules(ctx, u.Namespace).Granting(w.Account(), u.Resource, verbs)
-				return slices.ContainsFunc(bindings, isOfGrant) && lists.All(bindings, goes)
-			})
-		})...)
+	for _, w := range n.stayingSubjects(ctx, grant.Namespace, isOfGrant) {
+		losesRightsIn := func(namespace string) bool {
+			return slices.ContainsFunc(n.Explainer().Finder().Rules(ctx, namespace).Irreplaceable(w.Account(), goes), isOfGrant)
+		}
+		for _, alike := range lists.GroupBy(n.servedBy(ctx, w), user.GetNamespace) {
+			if losesRightsIn(w.Namespace) || losesRightsIn(alike[0].Namespace) {
+				users = append(users, alike...)
+			}
+		}
 	}
 	return users
 }
 
-// stayingSubjects returns the workloads that stay, and that some bindings name by their account or its namespace.
-func stayingSubjects(ctx context.Context, set *affected.Set, chosen func(*controller.Binding) bool) (workloads []*controller.Workload) {
+// stayingSubjects returns the workloads that stay, and that some bindings name by their account or its
+// namespace. It looks among the bindings of one namespace or, given none, among all.
+func (n *needs) stayingSubjects(ctx context.Context, within string, chosen func(*controller.Binding) bool) (workloads []*controller.Workload) {
 	namespaces, subjects := sets.New[string](), sets.New[string]()
 	for _, resource := range []*apiclient.Resource{apiclient.ClusterRoleBindings, apiclient.RoleBindings} {
-		if set.View().MayList(ctx, resource, "") != nil {
+		isInScope := resource.Namespaced || within == ""
+		if !isInScope || n.View().MayList(ctx, resource, within) != nil {
 			continue // the search for dependents says so
 		}
-		bindings, _ := cache.List[controller.Binding](ctx, set.View(), resource, apiclient.Query{}) // a failure is listed as unseen
+		bindings, _ := cache.List[controller.Binding](ctx, n.View(), resource, apiclient.Query{Namespace: within}) // a failure is listed as unseen
 		for i := range bindings {
 			if chosen(&bindings[i]) {
 				subjects.Insert(controller.Subjects(&bindings[i])...)
@@ -115,36 +127,31 @@ func stayingSubjects(ctx context.Context, set *affected.Set, chosen func(*contro
 		}
 	}
 	for subject := range subjects {
-		if parts := strings.Split(subject, ":"); len(parts) > 2 && strings.HasPrefix(subject, "system:serviceaccount") {
+		parts := strings.Split(subject, ":")
+		if len(parts) > 2 && strings.HasPrefix(subject, "system:serviceaccount") {
 			namespaces.Insert(parts[2])
 		}
 	}
 	for _, namespace := range sets.List(namespaces) {
-		workloads = append(workloads, lists.Where(staying(ctx, set, namespace), func(w *controller.Workload) bool {
+		workloads = append(workloads, lists.Where(n.staying(ctx, namespace), func(w *controller.Workload) bool {
 			return subjects.HasAny(append(w.Account().User().Groups, w.Account().User().Username)...)
 		})...)
 	}
 	return workloads
 }
 
-// deletionSecrets judges the Secrets with which the disks of volumes are deleted.
-func deletionSecrets(ctx context.Context, set *affected.Set) []kubegone.Finding {
-	if len(set.ItemsOf(apiclient.Secrets)) == 0 {
-		return nil
-	}
-	if err := set.View().MayList(ctx, apiclient.PVs, ""); err != nil {
-		set.View().RecordUnseen(ctx, "list", apiclient.PVs, "", err)
-		return nil
-	}
-	volumes, _ := cache.List[corev1.PersistentVolume](ctx, set.View(), apiclient.PVs, apiclient.Query{}) // a failure is listed as unseen
-	users := map[types.NamespacedName][]user{}
-	for _, volume := range lists.Where(volumes, links.IsDeletedWithClaim) {
-		secret := links.DeletionSecret(&volume)
-		users[secret] = append(users[secret], user{apiclient.NewObject(apiclient.PVs, volume.ObjectMeta), true})
-	}
-	return each(set.Items(), ofKind(apiclient.Secrets), func(secret *affected.Item) []kubegone.Finding {
-		return stillNeeded(ctx, set, secret, users[types.NamespacedName{Namespace: secret.Namespace, Name: secret.Name}])
+// usersOfCredentials returns the volumes whose disks are deleted with a Secret, or through a StorageClass.
+func (n *needs) usersOfCredentials(ctx context.Context, item *affected.Item) []user {
+	n.readVolumes.Do(func() {
+		n.volumes = map[apiclient.ID][]user{}
+		volumes, _ := n.View().VolumesDeletedWithClaim(ctx) // a failure is listed as unseen
+		for i := range volumes {
+			for _, needed := range n.View().DeletionCredentials(ctx, &volumes[i]) {
+				n.volumes[needed.ID] = append(n.volumes[needed.ID], user{apiclient.NewObject(apiclient.PVs, volumes[i].ObjectMeta), true})
+			}
+		}
 	})
+	return n.volumes[apiclient.Named(item.Resource, item.Namespace, item.Name).ID]
 }
 
 // A user is an object whose cleanup needs a controller.
@@ -154,17 +161,20 @@ type user struct {
 	isCertain bool
 }
 
-func usersOf(ctx context.Context, set *affected.Set, w *controller.Workload) []user {
-	finder := set.Explainer().Finder()
-	served := slices.Concat(finder.ServedBy(ctx, w), finder.ProvisionedBy(ctx, w))
-	users := lists.Map(served, func(s controller.Served) user { return user{s.Object, s.Search.Certain} })
-	// Where the deletion itself may release a volume, a guess is enough: naming the claim settles it.
-	for _, volume := range set.ItemsOf(apiclient.PVs) {
-		if !volume.Certain && set.Graph().IsLeaving(volume.ID) && finder.MayProvision(ctx, w, volume.Object) {
-			users = append(users, user{volume.Object, true})
+// servedBy returns the objects that a workload cleans up after.
+func (n *needs) servedBy(ctx context.Context, w *controller.Workload) []user {
+	return n.served.Get(w.ID, func() []user {
+		finder := n.Explainer().Finder()
+		served := slices.Concat(finder.ServedBy(ctx, w), finder.ProvisionedBy(ctx, w))
+		users := lists.Map(served, func(s controller.Served) user { return user{s.Object, s.Search.Certain} })
+		// Where the deletion itself may release a volume, a guess is enough: naming the claim settles it.
+		for _, volume := range n.ItemsOf(apiclient.PVs) {
+			if !volume.Certain && n.Graph().IsLeaving(volume.ID) && finder.MayProvision(ctx, w, volume.Object) {
+				users = append(users, user{volume.Object, true})
+			}
 		}
-	}
-	return users
+		return users
+	})
 }
 
 func stillNeeded(ctx context.Context, set *affected.Set, item *affected.Item, users []user) []kubegone.Finding {
@@ -193,7 +203,7 @@ func stillNeeded(ctx context.Context, set *affected.Set, item *affected.Item, us
 		b.Remedy = remedy.SkipCheck("To leave them stuck", "controllers").With(b.Remedy)
 		return []kubegone.Finding{blocking(b)}
 	case slices.ContainsFunc(users, func(u user) bool { return u.isCertain }):
-		b.Message = "is needed to clean up after objects outside this deletion, which will get stuck without it: " + names
+		b.Message = "is needed to clean up after objects outside this deletion, which are likely to get stuck without it: " + names
 	}
 	return []kubegone.Finding{warning(b)}
 }

@@ -125,15 +125,11 @@ func (inv *Inventory) addReleasedVolumes(ctx context.Context, objects []*apiclie
 	if len(takers) == 0 {
 		return
 	}
-	if err := inv.view.MayList(ctx, apiclient.PVs, ""); err != nil {
-		inv.view.RecordUnseen(ctx, "list", apiclient.PVs, "", err)
-		return
-	}
-	volumes, err := cache.List[corev1.PersistentVolume](ctx, inv.view, apiclient.PVs, apiclient.Query{})
+	volumes, err := inv.view.VolumesDeletedWithClaim(ctx)
 	if apiclient.Inconclusive(err) {
 		inv.addGaps(graph.Gap{Of: takers[0].StandIn.ID, Resource: apiclient.PVs, Err: err})
 	}
-	for _, volume := range lists.Where(volumes, links.IsDeletedWithClaim) {
+	for _, volume := range volumes {
 		claim := claimOf(volume)
 		isMarked := inv.view.Catalog().KeepMarker(&volume).Key != ""
 		i := slices.IndexFunc(takers, func(a Absent) bool {

@@ -105,10 +105,25 @@ func IsDeletedWithClaim(volume corev1.PersistentVolume) bool {
 	return wasBound && volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete
 }
 
-// DeletionSecret returns the Secret with which a volume's disk is deleted. It is zero if there is none.
-func DeletionSecret(volume *corev1.PersistentVolume) types.NamespacedName {
+// DeletionSecret returns the Secret with which a volume says that its disk is deleted, and whether it says.
+func DeletionSecret(volume *corev1.PersistentVolume) (types.NamespacedName, bool) {
 	const prefix = "volume.kubernetes.io/provisioner-deletion-secret-"
-	return types.NamespacedName{Namespace: volume.Annotations[prefix+"namespace"], Name: volume.Annotations[prefix+"name"]}
+	name, isAnnotated := volume.Annotations[prefix+"name"]
+	return types.NamespacedName{Namespace: volume.Annotations[prefix+"namespace"], Name: name}, isAnnotated
+}
+
+// ProvisionerSecret returns the Secret that a StorageClass's parameters give the CSI provisioner of a
+// volume which has had a claim. It is zero if there is none.
+func ProvisionerSecret(parameters map[string]string, volume *corev1.PersistentVolume) types.NamespacedName {
+	claim := volume.Spec.ClaimRef
+	templates := strings.NewReplacer("${pv.name}", volume.Name, "${pvc.name}", claim.Name, "${pvc.namespace}", claim.Namespace)
+	parameter := func(key, deprecated string) string {
+		const prefix = "csi.storage.k8s.io/"
+		return templates.Replace(cmp.Or(parameters[prefix+"provisioner-"+key], parameters[deprecated], parameters[prefix+key]))
+	}
+	return types.NamespacedName{
+		Namespace: parameter("secret-namespace", "csiProvisionerSecretNamespace"), Name: parameter("secret-name", "csiProvisionerSecretName"),
+	}
 }
 
 // AwaitsReclaim reports whether such a volume has lost its claim.

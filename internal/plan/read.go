@@ -17,11 +17,9 @@ import (
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
-var supportKinds = []*apiclient.Resource{
-	apiclient.Secrets, apiclient.ConfigMaps, apiclient.Services, apiclient.ServiceAccounts, apiclient.PVCs, apiclient.PVs,
-	apiclient.Roles, apiclient.RoleBindings, apiclient.ClusterRoles, apiclient.ClusterRoleBindings,
-	apiclient.ValidatingWebhooks, apiclient.MutatingWebhooks, apiclient.APIServices,
-}
+var supportKinds = slices.Concat(partKinds, []*apiclient.Resource{
+	apiclient.Services, apiclient.PVCs, apiclient.PVs, apiclient.ValidatingWebhooks, apiclient.MutatingWebhooks, apiclient.APIServices,
+})
 
 // Learned is what a deletion has found out by trying.
 type Learned struct {

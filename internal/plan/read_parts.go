@@ -19,8 +19,7 @@ import (
 var (
 	// settingKinds are those from which a cleanup has its settings and credentials.
 	settingKinds = []*apiclient.Resource{apiclient.Secrets, apiclient.ConfigMaps, apiclient.ServiceAccounts}
-	rbacKinds    = []*apiclient.Resource{apiclient.Roles, apiclient.RoleBindings, apiclient.ClusterRoles, apiclient.ClusterRoleBindings}
-	partKinds    = slices.Concat(settingKinds, rbacKinds)
+	partKinds    = slices.Concat(settingKinds, controller.GrantKinds)
 )
 
 func (r *reader) mayBePart(item *affected.Item) bool {
@@ -70,7 +69,7 @@ func (r *reader) isIdentityOf(ctx context.Context, part *affected.Item, w *contr
 func (r *reader) givesControlOf(ctx context.Context, part *affected.Item, kind *apiclient.Resource) bool {
 	switch {
 	case part.Is(apiclient.ServiceAccounts) && kind.Is(apiclient.PVs):
-		return r.Explainer().Finder().Rules(ctx, "").Allow(controller.Account{Namespace: part.Namespace, Name: part.Name}, kind, "delete")
+		return r.Explainer().Finder().MayDeleteVolumes(ctx, controller.Account{Namespace: part.Namespace, Name: part.Name})
 	case !part.Is(apiclient.ClusterRoles, apiclient.ClusterRoleBindings), !kind.Custom() && !kind.Is(apiclient.PVs):
 		return false
 	}

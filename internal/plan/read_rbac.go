@@ -85,7 +85,7 @@ func (r *reader) readAggregatedRoles(ctx context.Context) {
 // readCallerRBAC ranks last the caller's ServiceAccount, its bindings, their roles, and
 // the namespaces that hold any of them.
 func (r *reader) readCallerRBAC(ctx context.Context) {
-	candidates := r.ItemsOf(apiclient.ServiceAccounts, apiclient.Roles, apiclient.RoleBindings, apiclient.ClusterRoles, apiclient.ClusterRoleBindings)
+	candidates := append(r.ItemsOf(apiclient.ServiceAccounts), r.ItemsOf(controller.GrantKinds...)...)
 	if len(candidates) == 0 || len(r.Targets()) < 2 {
 		return
 	}

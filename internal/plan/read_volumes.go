@@ -67,11 +67,9 @@ func (r *reader) neededToReclaim(ctx context.Context, item *affected.Item) []api
 	if err != nil || !links.IsDeletedWithClaim(*volume) {
 		return nil
 	}
-	return affected.IDs(lists.Where(r.ItemsOf(apiclient.StorageClasses, apiclient.Secrets), func(needed *affected.Item) bool {
-		if needed.Is(apiclient.Secrets) {
-			return links.DeletionSecret(volume) == types.NamespacedName{Namespace: needed.Namespace, Name: needed.Name}
-		}
-		return needed.Name == volume.Spec.StorageClassName
+	needed := append(r.view.DeletionCredentials(ctx, volume), apiclient.Named(apiclient.StorageClasses, "", volume.Spec.StorageClassName))
+	return affected.IDs(lists.Where(r.ItemsOf(apiclient.StorageClasses, apiclient.Secrets), func(item *affected.Item) bool {
+		return slices.Contains(apiclient.IDs(needed), apiclient.Named(item.Resource, item.Namespace, item.Name).ID)
 	}))
 }
 

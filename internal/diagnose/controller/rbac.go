@@ -114,22 +114,42 @@ func (r *Rules) Allow(account Account, resource *apiclient.Resource, verbs ...st
 	})
 }
 
-// Granting returns the bindings that give an account any of some verbs on all objects of a kind.
-func (r *Rules) Granting(account Account, kind *apiclient.Resource, verbs []string) []*Binding {
-	return lists.Map(lists.Where(r.grantsOf(account), func(g grant) bool {
-		return slices.ContainsFunc(g.rules, func(rule rbacv1.PolicyRule) bool {
-			return has(rule.APIGroups, kind.Group) && has(rule.Resources, kind.Name) && has(rule.Verbs, verbs...) && len(rule.ResourceNames) == 0
-		})
-	}), func(g grant) *Binding { return g.binding })
+// GrantKinds are the roles and their bindings.
+var GrantKinds = []*apiclient.Resource{apiclient.Roles, apiclient.RoleBindings, apiclient.ClusterRoles, apiclient.ClusterRoleBindings}
+
+// Irreplaceable returns those of an account's bindings that go, and that give it a right which none of the others does.
+func (r *Rules) Irreplaceable(account Account, goes func(*Binding) bool) (bindings []*Binding) {
+	var remaining []rbacv1.PolicyRule
+	for _, g := range r.grantsOf(account) {
+		if !goes(g.binding) {
+			remaining = append(remaining, g.rules...)
+		}
+	}
+	for _, g := range r.grantsOf(account) {
+		if goes(g.binding) && !lists.All(g.rules, func(rule rbacv1.PolicyRule) bool { return cover(remaining, rule) }) {
+			bindings = append(bindings, g.binding)
+		}
+	}
+	return bindings
 }
 
-// CleanupRights returns what a controller may need to do with an object, each with the verbs
-// that allow it: to remove a finalizer, and to delete a volume.
-func CleanupRights(kind *apiclient.Resource) [][]string {
-	if kind.Is(apiclient.PVs) {
-		return [][]string{{"update", "patch"}, {"delete"}}
+// cover reports whether some rules together allow all that another does.
+func cover(rules []rbacv1.PolicyRule, wanted rbacv1.PolicyRule) bool {
+	for _, group := range wanted.APIGroups {
+		for _, resource := range wanted.Resources {
+			var verbs []string
+			for _, rule := range rules {
+				coversNames := len(rule.ResourceNames) == 0 || slices.Equal(rule.ResourceNames, wanted.ResourceNames)
+				if coversNames && has(rule.APIGroups, group) && has(rule.Resources, resource) {
+					verbs = append(verbs, rule.Verbs...)
+				}
+			}
+			if !lists.All(wanted.Verbs, func(verb string) bool { return has(verbs, verb) }) {
+				return false
+			}
+		}
 	}
-	return [][]string{{"update", "patch"}}
+	return true
 }
 
 // MayBind reports whether a role is bound to user, or could be by a binding that

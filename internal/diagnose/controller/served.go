@@ -5,7 +5,6 @@ import (
 	"path"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -32,7 +31,7 @@ func (f *Finder) MayProvision(ctx context.Context, w *Workload, volume *apiclien
 	}
 	const finalizer = wellknown.ProvisionerFinalizer
 	isKnown := slices.Contains(volume.Finalizers, finalizer) && f.Find(ctx, f.HintOf(ctx, volume, finalizer)).Certain
-	return !isKnown && f.mayDeleteVolumes(ctx, w)
+	return !isKnown && f.MayDeleteVolumes(ctx, w.Account())
 }
 
 // AllowsCleanup reports whether a ClusterRole lets a controller clean up after objects of a kind that it names.
@@ -41,23 +40,26 @@ func (f *Finder) AllowsCleanup(ctx context.Context, clusterRole string, kind *ap
 	return err == nil && slices.ContainsFunc(role.Rules, func(rule rbacv1.PolicyRule) bool {
 		namesItsGroup := kind.Custom() && has(rule.Resources, kind.Name)
 		namesIt := namesItsGroup || slices.Contains(rule.Resources, kind.Name)
-		return slices.Contains(rule.APIGroups, kind.Group) && namesIt && has(rule.Verbs, slices.Concat(CleanupRights(kind)...)...)
+		deletesVolumes := kind.Is(apiclient.PVs) && has(rule.Verbs, "delete")
+		cleansUp := writes(rule) || deletesVolumes
+		return slices.Contains(rule.APIGroups, kind.Group) && namesIt && cleansUp
 	})
 }
 
-func (f *Finder) mayDeleteVolumes(ctx context.Context, w *Workload) bool {
-	return f.Rules(ctx, "").Allow(w.Account(), apiclient.PVs, "delete")
+// MayDeleteVolumes reports whether RBAC lets an account do so.
+func (f *Finder) MayDeleteVolumes(ctx context.Context, account Account) bool {
+	return f.Rules(ctx, "").Allow(account, apiclient.PVs, "delete")
 }
 
 // ProvisionedBy returns the volumes whose disks a workload may have to delete without a finalizer
 // that shows it. That is certain if it is named after their provisioner.
 func (f *Finder) ProvisionedBy(ctx context.Context, w *Workload) (served []Served) {
-	if w.isOrdinary() || !f.mayDeleteVolumes(ctx, w) {
+	if w.isOrdinary() || !f.MayDeleteVolumes(ctx, w.Account()) {
 		return nil
 	}
-	volumes, _ := cache.List[corev1.PersistentVolume](ctx, f.view, apiclient.PVs, apiclient.Query{}) // a failure is listed as unseen
+	volumes, _ := f.view.VolumesDeletedWithClaim(ctx) // a failure is listed as unseen
 	names := w.names()
-	for _, volume := range lists.Where(volumes, links.IsDeletedWithClaim) {
+	for _, volume := range volumes {
 		object, provisioner := apiclient.NewObject(apiclient.PVs, volume.ObjectMeta), volume.Annotations[links.ProvisionedBy]
 		isNamedAfterIt := anyHas(names.all(), nameOf(path.Base(provisioner)).distinctive()...) || anyHas(names.settings, nameOf(provisioner)...)
 		// Any administrator's workload may delete volumes, so that alone counts only for one that is waiting.
