@@ -78,10 +78,10 @@ func (e *Env) apply(manager string, object *unstructured.Unstructured) *unstruct
 	return stored
 }
 
-// removeCRD saves every later deletion in the cluster the list of one more kind. Its instances
-// stay in etcd, where no other test's group leads to them.
+// removeCRD saves every later deletion in the cluster the list of one more kind. It leaves one
+// that tests may share. The instances stay in etcd, where no other test's group leads to them.
 func (e *Env) removeCRD(crds kind, name string) {
-	if !e.dedicated { // a failure costs only time
+	if !e.dedicated && strings.Contains(name, e.Namespace) { // a failure costs only time
 		_ = e.client(crds, "").Delete(e.ctx, name, metav1.DeleteOptions{})
 		_, _ = e.client(crds, "").Patch(e.ctx, name, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
 	}

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"math"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -111,6 +112,12 @@ func begin(t testing.TB) {
 	}
 }
 
+var (
+	// firstKinds are those that the shared cluster began with, so that not every test has to ask.
+	firstKinds   []kind
+	discoverOnce sync.Once
+)
+
 func newEnv(t testing.TB, cluster *testcluster.Cluster, dedicated bool) *Env {
 	t.Helper()
 	config := cluster.Config()
@@ -126,6 +133,10 @@ func newEnv(t testing.TB, cluster *testcluster.Cluster, dedicated bool) *Env {
 		ctx:       context.WithoutCancel(t.Context()), // cleanups use the Env too
 		dedicated: dedicated,
 		users:     map[string]string{},
+	}
+	if !dedicated {
+		discoverOnce.Do(func() { firstKinds = e.discover() })
+		e.kinds = slices.Clone(firstKinds)
 	}
 	e.Apply(`{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}`)
 	return e

@@ -51,7 +51,7 @@ var (
 	sharedCluster = sync.OnceValues(func() (cluster *testcluster.Cluster, err error) {
 		pool := os.Getenv(testcluster.PoolVariable)
 		if pool == "" {
-			shared, err = testcluster.Start(context.Background(), testcluster.Options{})
+			shared, err = testcluster.Start(context.Background(), testcluster.Options{Lean: true})
 		} else {
 			shared, err = testcluster.Borrow(pool)
 		}

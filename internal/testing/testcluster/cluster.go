@@ -38,6 +38,8 @@ type Options struct {
 	NoAudit bool
 	// AllCores lets each server use every core, as benchmarks need. Otherwise it has one.
 	AllCores bool
+	// Lean turns off the APIs that no test uses, which saves requests.
+	Lean bool
 	// NoKubelet leaves the cluster without a node, so that no pod ever runs.
 	NoKubelet bool
 	// NoControllerManager leaves only etcd and the API server, as envtest does.

@@ -108,7 +108,7 @@ func (p *Pool) take(ctx context.Context) (*pooledCluster, error) {
 		logf(p.log, "replacing a cluster that could not be reset: %v", err)
 		used.Stop()
 	}
-	c, err := Start(ctx, Options{})
+	c, err := Start(ctx, Options{Lean: true})
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -41,6 +42,15 @@ var idleControllers = []string{
 	"persistentvolume-expander-controller",
 	"ttl-controller",
 }
+
+// idleAPIs play no part in any test, and every search for dependents would list them.
+var idleAPIs = []string{
+	"autoscaling/v1", "autoscaling/v2", "certificates.k8s.io/v1", "flowcontrol.apiserver.k8s.io/v1", "resource.k8s.io/v1",
+	"networking.k8s.io/v1/networkpolicies", "storage.k8s.io/v1/csistoragecapacities",
+}
+
+// lean reports whether the cluster goes without idleAPIs. Only the default release does, so the matrix has them all.
+func (c *Cluster) lean() bool { return c.options.Lean && c.version.String() == condaRelease }
 
 type ports struct{ etcd, etcdPeer, apiServer int }
 
@@ -125,6 +135,9 @@ func (c *Cluster) apiServerFlags() []string {
 			"--runtime-config=admissionregistration.k8s.io/v1beta1=true",
 		)
 	}
+	if c.lean() {
+		flags = append(flags, "--enable-priority-and-fairness=false", "--runtime-config="+strings.Join(idleAPIs, "=false,")+"=false")
+	}
 	if !c.options.NoAudit {
 		flags = append(flags,
 			"--audit-policy-file="+c.path(auditPolicyFile),
@@ -137,9 +150,14 @@ func (c *Cluster) apiServerFlags() []string {
 }
 
 func (c *Cluster) controllerManagerFlags() []string {
+	idle := idleControllers
+	if c.lean() {
+		idle = append(slices.Clone(idle), "resourceclaim-controller")
+	}
 	return []string{
 		"--kubeconfig=" + c.path(controllersKubeconfig),
-		"--controllers=*,-" + strings.Join(idleControllers, ",-"),
+		"--controllers=*,-" + strings.Join(idle, ",-"),
+		"--pvclaimbinder-sync-period=2s", // some changes to a volume are noticed only then
 		"--leader-elect=false",
 		"--secure-port=0",
 		"--service-account-private-key-file=" + c.path(accountKeyFile),
@@ -165,7 +183,7 @@ func (c *Cluster) awaitPath(ctx context.Context, path string) error {
 		return err
 	}
 	var last error
-	err = wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+	err = wait.PollUntilContextCancel(ctx, 250*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 		last = client.RESTClient().Get().AbsPath(path).MaxRetries(0).Do(ctx).Error()
 		return last == nil, c.supervisor.check()
 	})
