@@ -401,3 +401,29 @@ func TestAControllerThatStaysKeepsEveryRightThatNoOtherRoleGives(t *testing.T) {
 		expect.Status(t, result, err, want)
 	}
 }
+
+func TestAControllerKeepsItsRightsInAThirdNamespaceUnlessEachNamespaceGivesThem(t *testing.T) {
+	env := kubetest.New(t)
+	operator := failingOperator(env)
+	grant := func(namespace, resource string) string {
+		metadata := ", metadata: {namespace: " + namespace + ", name: operator}"
+		return stream("{"+rbacV1+", kind: Role"+metadata+", rules: [{apiGroups: ['*'], resources: ["+resource+"], verbs: [update]}]}",
+			"{"+rbacV1+", kind: RoleBinding"+metadata+", roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: operator},"+
+				" subjects: [{kind: ServiceAccount, namespace: "+operator.Namespace+", name: widget-operator}]}")
+	}
+	env.Apply(stream(namespace("$NS-lock"), grant("$NS-lock", "leases"), namespace("$NS-tenant"), grant("$NS-tenant", "services"), grant("$NS", "services")))
+	env.ApplyAs("widget-operator", widget("main"))
+	role := []kubegone.Target{{Type: "role", Namespace: env.Expand("$NS-lock"), Name: "operator"}}
+	lock := targets(t, env, "namespace/$NS-lock")
+
+	plansInOrder(t, env, append(targets(t, env, "widgets.$GROUP/main"), role...), "widget/main", "role/operator")
+	plansInOrder(t, env, append(targets(t, env, "widgets.$GROUP/main"), lock...), "widget/main", env.Expand("namespace/$NS-lock"))
+
+	env.Delete("widget/main")
+	for _, set := range [][]kubegone.Target{role, lock} {
+		result, err := runOn(t, env, delete.Options{}, set)
+		expect.Status(t, result, err, kubegone.StatusRefused)
+	}
+	result, err := run(t, env, delete.Options{DryRun: delete.DryRunClient}, "namespace/$NS-tenant")
+	expect.Status(t, result, err, kubegone.StatusDone)
+}

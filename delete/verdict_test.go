@@ -206,6 +206,18 @@ func TestWhatAnyUpgradeDroppedCountsInAnyKindAndNamespace(t *testing.T) {
 	untouched(t, env, firstRecord, "configmap/adopted")
 }
 
+func TestAKeptClaimThatAnUpgradeDroppedIsNamed(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(configMap("settings"), `{apiVersion: v1, kind: PersistentVolumeClaim,
+  metadata: {name: data, annotations: {helm.sh/resource-policy: keep} }, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi} } } }`))
+	env.Helm("upgrade", "cart", env.Chart(configMap("settings")))
+
+	result, err := runOn(t, env, delete.Options{}, cart(env))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Findings(t, result.Findings, "Warning LeftBehind persistentvolumeclaim/data")
+}
+
 func TestAMisspeltKindIsBadInputWhileTheObjectThatWasMeantExists(t *testing.T) {
 	env := kubetest.New(t)
 	env.CRD("Widget", kubetest.Namespaced)

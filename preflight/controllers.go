@@ -33,13 +33,11 @@ func controllersInUse(ctx context.Context, set *affected.Set) []kubegone.Finding
 		})
 	}
 	mayDefine := func(item *affected.Item) bool { return controller.MayDefine(item.Object) }
-	// What is in a namespace that goes serves no workload and no object that stays.
-	loose := lists.Without(set.Items(), set.InDeletedNamespace)
 	return slices.Concat(
 		check(set.Workloads(), ofKind(apiclient.Deployments, apiclient.StatefulSets, apiclient.DaemonSets), n.usersOfWorkload),
 		check(set.Items(), mayDefine, n.usersOfDefinition),
-		check(loose, ofKind(apiclient.ServiceAccounts), n.usersOfAccount),
-		check(loose, ofKind(controller.GrantKinds...), n.usersOfGrant),
+		check(lists.Without(set.Items(), set.InDeletedNamespace), ofKind(apiclient.ServiceAccounts), n.usersOfAccount),
+		check(set.Items(), ofKind(controller.GrantKinds...), n.usersOfGrant),
 		check(set.Items(), ofKind(apiclient.Secrets, apiclient.StorageClasses), n.usersOfCredentials),
 	)
 }
@@ -85,8 +83,7 @@ func (n *needs) usersOfAccount(ctx context.Context, account *affected.Item) (use
 	return users
 }
 
-// usersOfGrant returns those of the controllers that stay, and would lose a right in their own namespace
-// or the object's, in part because a role or a binding goes. Which rights a cleanup uses is not known.
+// usersOfGrant returns those of the controllers that stay, and would lose a right, in part because a role or a binding goes.
 func (n *needs) usersOfGrant(ctx context.Context, grant *affected.Item) (users []user) {
 	isOf := func(item *affected.Item, binding *controller.Binding) bool {
 		isItsRole := item.Resource.Kind == binding.RoleRef.Kind && item.Name == binding.RoleRef.Name && cmp.Or(item.Namespace, binding.Namespace) == binding.Namespace
@@ -97,12 +94,16 @@ func (n *needs) usersOfGrant(ctx context.Context, grant *affected.Item) (users [
 		return slices.ContainsFunc(going, func(item *affected.Item) bool { return isOf(item, binding) })
 	}
 	isOfGrant := func(binding *controller.Binding) bool { return isOf(grant, binding) }
-	for _, w := range n.stayingSubjects(ctx, grant.Namespace, isOfGrant) {
-		losesRightsIn := func(namespace string) bool {
-			return slices.ContainsFunc(n.Explainer().Finder().Rules(ctx, namespace).Irreplaceable(w.Account(), goes), isOfGrant)
-		}
+	bindings := lists.Where(n.bindingsIn(ctx, grant.Namespace), isOfGrant)
+	for _, w := range n.stayingSubjects(ctx, bindings) {
 		for _, alike := range lists.GroupBy(n.servedBy(ctx, w), user.GetNamespace) {
-			if losesRightsIn(w.Namespace) || losesRightsIn(alike[0].Namespace) {
+			served := alike[0].Namespace
+			if slices.ContainsFunc(bindings, func(binding *controller.Binding) bool {
+				neededIn := func(where string) bool {
+					return slices.ContainsFunc(n.Explainer().Finder().NeededBindings(ctx, w, where, served, goes), isOfGrant)
+				}
+				return neededIn(cmp.Or(binding.Namespace, w.Namespace)) || neededIn(served)
+			}) {
 				users = append(users, alike...)
 			}
 		}
@@ -110,22 +111,24 @@ func (n *needs) usersOfGrant(ctx context.Context, grant *affected.Item) (users [
 	return users
 }
 
-// stayingSubjects returns the workloads that stay, and that some bindings name by their account or its
-// namespace. It looks among the bindings of one namespace or, given none, among all.
-func (n *needs) stayingSubjects(ctx context.Context, within string, chosen func(*controller.Binding) bool) (workloads []*controller.Workload) {
-	namespaces, subjects := sets.New[string](), sets.New[string]()
+// bindingsIn returns the bindings of one namespace or, given none, all there are.
+func (n *needs) bindingsIn(ctx context.Context, namespace string) (all []*controller.Binding) {
 	for _, resource := range []*apiclient.Resource{apiclient.ClusterRoleBindings, apiclient.RoleBindings} {
-		isInScope := resource.Namespaced || within == ""
-		if !isInScope || n.View().MayList(ctx, resource, within) != nil {
+		isInScope := resource.Namespaced || namespace == ""
+		if !isInScope || n.View().MayList(ctx, resource, namespace) != nil {
 			continue // the search for dependents says so
 		}
-		bindings, _ := cache.List[controller.Binding](ctx, n.View(), resource, apiclient.Query{Namespace: within}) // a failure is listed as unseen
+		bindings, _ := cache.List[controller.Binding](ctx, n.View(), resource, apiclient.Query{Namespace: namespace}) // a failure is listed as unseen
 		for i := range bindings {
-			if chosen(&bindings[i]) {
-				subjects.Insert(controller.Subjects(&bindings[i])...)
-			}
+			all = append(all, &bindings[i])
 		}
 	}
+	return all
+}
+
+// stayingSubjects returns the workloads that stay, and that some bindings name by their account or its namespace.
+func (n *needs) stayingSubjects(ctx context.Context, bindings []*controller.Binding) (workloads []*controller.Workload) {
+	namespaces, subjects := sets.New[string](), sets.New(slices.Concat(lists.Map(bindings, controller.Subjects)...)...)
 	for subject := range subjects {
 		parts := strings.Split(subject, ":")
 		if len(parts) > 2 && strings.HasPrefix(subject, "system:serviceaccount") {

@@ -55,6 +55,8 @@ type reader struct {
 	// parts are the items that a controller may need, and that go with other items.
 	parts      []*affected.Item
 	namespaces sets.Set[string]
+	// grantsByNamespace are the Roles and RoleBindings.
+	grantsByNamespace [][]*affected.Item
 
 	mu    sync.Mutex
 	nodes map[apiclient.ID]*Node
@@ -78,6 +80,7 @@ func Read(ctx context.Context, set *affected.Set, learned Learned) Facts {
 	}
 	r.withFinalizers = lists.Where(r.items, func(item *affected.Item) bool { return r.hasFinalizer(item.ID) })
 	r.parts = lists.Where(r.items, r.mayBePart)
+	r.grantsByNamespace = lists.GroupBy(r.ItemsOf(apiclient.Roles, apiclient.RoleBindings), (*affected.Item).GetNamespace)
 	r.namespaces.Insert(lists.Map(nodes, func(n Node) string { return n.Namespace })...).Delete("")
 	for id, first := range learned.Denials {
 		r.link(Denies, first, id)

@@ -33,7 +33,7 @@ func (r *reader) readControllers(ctx context.Context) {
 	if len(byHint) == 0 {
 		return
 	}
-	partlySeen, grants := r.partlySeen(), r.readGrants(ctx, apiclient.RoleBindings)
+	partlySeen := r.partlySeen()
 
 	parallel.Each(parallel.Default, slices.Collect(maps.Keys(byHint)), func(hint controller.Hint) {
 		search := r.Explainer().Finder().Find(ctx, hint)
@@ -61,7 +61,7 @@ func (r *reader) readControllers(ctx context.Context) {
 		parts := r.partsNeededBy(ctx, search.Found, hint.Resource, hint.Namespace)
 		r.link(RefersTo, affected.IDs(items), parts...)
 		r.link(MayBeControlledBy, affected.IDs(items), affected.IDs(possible)...)
-		r.link(MayNeed, affected.IDs(items), grants.to(controllers...)...)
+		r.link(MayNeed, affected.IDs(items), r.grantsNeededBy(ctx, controllers, hint.Namespace)...)
 		for _, item := range items {
 			r.needs(item, namespaces.UnsortedList()...)
 			r.edit(item.ID, func(n *Node) { n.Controllers = slices.Concat(n.Controllers, likely, parts) })

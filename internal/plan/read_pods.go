@@ -58,7 +58,7 @@ func (r *reader) readPods(ctx context.Context) {
 	}
 	r.link(RunsBeside, ids(lists.Without(running, isAgents)), agents...)
 
-	grants, accounts := r.readGrants(ctx, apiclient.RoleBindings, apiclient.ClusterRoleBindings), map[controller.Account][]apiclient.ID{}
+	grants, accounts := r.readGrants(ctx), map[controller.Account][]apiclient.ID{}
 	for _, item := range identities {
 		if item.Is(apiclient.ServiceAccounts) {
 			accounts[controller.Account{Namespace: item.Namespace, Name: item.Name}] = []apiclient.ID{item.ID}
@@ -69,7 +69,7 @@ func (r *reader) readPods(ctx context.Context) {
 	}
 	for _, alike := range lists.GroupBy(running, func(p pod) controller.Account { return workloadOf(p).Account() }) {
 		w := workloadOf(alike[0])
-		r.link(RunsAs, ids(alike), slices.Concat(accounts[w.Account()], grants.to(w))...)
+		r.link(RunsAs, ids(alike), slices.Concat(accounts[w.Account()], grants.to(w.Account()))...)
 	}
 }
 

@@ -22,14 +22,14 @@ import (
 // that could not be read are filed under "".
 type grants map[string][]apiclient.ID
 
-// readGrants reads the targets that are bindings of some kinds, each with its role.
-func (r *reader) readGrants(ctx context.Context, kinds ...*apiclient.Resource) grants {
+// readGrants reads the targets that are bindings, each with its role.
+func (r *reader) readGrants(ctx context.Context) grants {
 	roles := map[rbacv1.Subject][]apiclient.ID{}
 	for _, role := range lists.Where(r.ItemsOf(apiclient.Roles, apiclient.ClusterRoles), (*affected.Item).IsTarget) {
 		key := rbacv1.Subject{Kind: role.Resource.Kind, Namespace: role.Namespace, Name: role.Name}
 		roles[key] = append(roles[key], role.ID)
 	}
-	found, bindings := grants{}, lists.Where(r.ItemsOf(kinds...), (*affected.Item).IsTarget)
+	found, bindings := grants{}, lists.Where(r.ItemsOf(apiclient.RoleBindings, apiclient.ClusterRoleBindings), (*affected.Item).IsTarget)
 	for i, binding := range parallel.Map(bindings, func(item *affected.Item) *controller.Binding {
 		binding, _ := cache.Whole[controller.Binding](ctx, r.view, item.Object)
 		return binding
@@ -49,13 +49,27 @@ func (r *reader) readGrants(ctx context.Context, kinds ...*apiclient.Resource) g
 	return found
 }
 
-// to returns the targets that give some workloads permissions. Those need not be in their own
-// namespace: many keep their leader election in kube-system.
-func (g grants) to(workloads ...*controller.Workload) (ids []apiclient.ID) {
-	for _, w := range workloads {
-		user := w.Account().User()
-		for _, name := range append(user.Groups, user.Username, "") {
-			ids = append(ids, g[name]...)
+// to returns the targets that give an account permissions.
+func (g grants) to(account controller.Account) (ids []apiclient.ID) {
+	user := account.User()
+	for _, name := range append(user.Groups, user.Username, "") {
+		ids = append(ids, g[name]...)
+	}
+	return ids
+}
+
+// grantsNeededBy returns the roles and bindings of each namespace in which some controllers need a binding, for
+// the objects of the namespace served. Many keep their leader election in kube-system.
+func (r *reader) grantsNeededBy(ctx context.Context, controllers []*controller.Workload, served string) (ids []apiclient.ID) {
+	finder := r.Explainer().Finder()
+	isNamespaced := func(binding *controller.Binding) bool { return binding.Namespace != "" }
+	for _, items := range r.grantsByNamespace {
+		where := items[0].Namespace
+		if slices.ContainsFunc(controllers, func(w *controller.Workload) bool {
+			mayBeUnread := !finder.Rules(ctx, where).Complete && slices.ContainsFunc(items, (*affected.Item).IsTarget)
+			return mayBeUnread || len(finder.NeededBindings(ctx, w, where, served, isNamespaced)) > 0
+		}) {
+			ids = append(ids, affected.IDs(items)...)
 		}
 	}
 	return ids

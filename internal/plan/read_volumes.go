@@ -47,6 +47,7 @@ func (r *reader) readVolumes(ctx context.Context) {
 		if volume.Annotations[links.ProvisionedBy] != "" || len(controller.Foreign(r.view.Catalog(), volume.Object)) > 0 {
 			above := affected.IDs(r.Ancestors(volume))
 			r.link(MayNeed, first, lists.Without(affected.IDs(settings), sets.New(above...).Has)...)
+			r.link(MayNeed, first, r.grantsNeededBy(ctx, provisioners, "")...)
 			needed = append(needed, r.partsNeededBy(ctx, provisioners, apiclient.PVs, "")...)
 		}
 		r.link(RefersTo, first, needed...)

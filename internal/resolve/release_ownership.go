@@ -36,7 +36,10 @@ func (s *Selection) addUnrecorded(ctx context.Context, c *operation.Call, whole 
 		return nil
 	}
 	whole.Target.FromManifest = true
-	for _, object := range left {
+	isKept := func(object *apiclient.Object) bool {
+		return !object.Terminating() && c.View.Catalog().KeepMarker(object).Key != ""
+	}
+	for _, object := range lists.Without(left, isKept) {
 		err = s.add(c, Match{Target: whole.Target, Ref: refs.Of(object), Resource: object.Resource, Object: object})
 		if err != nil {
 			return err
@@ -49,11 +52,16 @@ func (s *Selection) addUnrecorded(ctx context.Context, c *operation.Call, whole 
 // with it may remain. The error says that there may be more.
 func (r *Release) dropped(ctx context.Context, c *operation.Call, known []Match) ([]Match, error) {
 	earlier, readErr := r.earlierRevisions(ctx, c)
-	current := sets.New(lists.Map(r.Revision.Objects, r.TargetOf)...)
+	later := sets.New(lists.Map(r.Revision.Objects, r.TargetOf)...)
 	for _, revision := range earlier {
-		revision.Objects = lists.Without(revision.Objects, func(object *unstructured.Unstructured) bool { return current.Has(r.TargetOf(object)) })
+		revision.Objects = lists.Without(revision.Objects, func(object *unstructured.Unstructured) bool { return later.Has(r.TargetOf(object)) })
+		later.Insert(lists.Map(revision.Objects, r.TargetOf)...)
 	}
-	matches, _ := r.readObjects(ctx, c, earlier, false) // only for objects without a UID or a GET, which own nothing
+	// A revision fails here only for a type that is malformed, or that has no GET or no UIDs. The others still count.
+	matches := slices.Concat(parallel.Map(earlier, func(revision *helm.Revision) []Match {
+		found, _ := r.readObjects(ctx, c, []*helm.Revision{revision}, false)
+		return found
+	})...)
 	seen := sets.New(lists.Map(known, func(match Match) apiclient.ID { return refs.ID(match.Ref) })...)
 	return lists.Where(matches, func(match Match) bool {
 		isNew := !seen.Has(refs.ID(match.Ref))
@@ -101,8 +109,8 @@ func (r *Release) stillTerminating(ctx context.Context, c *operation.Call, known
 }
 
 // NamingRelease returns the objects, in a release's namespace or in none, which say that they belong
-// to it. An uninstall leaves what is marked, and a controller copies annotations to what it owns, so
-// those are left out while they are live. The error says that a list was too slow, and so that there may be more.
+// to it. A controller copies annotations to what it owns, so those are left out while they are live.
+// The error says that a list was too slow, and so that there may be more.
 func NamingRelease(ctx context.Context, view *cache.View, id helm.ID) ([]*apiclient.Object, error) {
 	kinds, err := view.Kinds(ctx)
 	if err != nil {
@@ -121,8 +129,7 @@ func NamingRelease(ctx context.Context, view *cache.View, id helm.ID) ([]*apicli
 		}
 	}
 	return lists.Where(slices.Concat(inside.Objects, outside.Objects), func(object *apiclient.Object) bool {
-		mayBeMeantToStay := len(object.OwnerReferences) > 0 || view.Catalog().KeepMarker(object).Key != ""
-		counts := object.Terminating() || !mayBeMeantToStay
+		counts := object.Terminating() || len(object.OwnerReferences) == 0
 		return helm.OwnerOf(&object.ObjectMeta) == id && counts && !object.Is(apiclient.ReplicaSets, apiclient.ControllerRevisions)
 	}), err
 }

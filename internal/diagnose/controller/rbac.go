@@ -114,44 +114,6 @@ func (r *Rules) Allow(account Account, resource *apiclient.Resource, verbs ...st
 	})
 }
 
-// GrantKinds are the roles and their bindings.
-var GrantKinds = []*apiclient.Resource{apiclient.Roles, apiclient.RoleBindings, apiclient.ClusterRoles, apiclient.ClusterRoleBindings}
-
-// Irreplaceable returns those of an account's bindings that go, and that give it a right which none of the others does.
-func (r *Rules) Irreplaceable(account Account, goes func(*Binding) bool) (bindings []*Binding) {
-	var remaining []rbacv1.PolicyRule
-	for _, g := range r.grantsOf(account) {
-		if !goes(g.binding) {
-			remaining = append(remaining, g.rules...)
-		}
-	}
-	for _, g := range r.grantsOf(account) {
-		if goes(g.binding) && !lists.All(g.rules, func(rule rbacv1.PolicyRule) bool { return cover(remaining, rule) }) {
-			bindings = append(bindings, g.binding)
-		}
-	}
-	return bindings
-}
-
-// cover reports whether some rules together allow all that another does.
-func cover(rules []rbacv1.PolicyRule, wanted rbacv1.PolicyRule) bool {
-	for _, group := range wanted.APIGroups {
-		for _, resource := range wanted.Resources {
-			var verbs []string
-			for _, rule := range rules {
-				coversNames := len(rule.ResourceNames) == 0 || slices.Equal(rule.ResourceNames, wanted.ResourceNames)
-				if coversNames && has(rule.APIGroups, group) && has(rule.Resources, resource) {
-					verbs = append(verbs, rule.Verbs...)
-				}
-			}
-			if !lists.All(wanted.Verbs, func(verb string) bool { return has(verbs, verb) }) {
-				return false
-			}
-		}
-	}
-	return true
-}
-
 // MayBind reports whether a role is bound to user, or could be by a binding that
 // was not read.
 func (r *Rules) MayBind(user authenticationv1.UserInfo, role *apiclient.Object) bool {
