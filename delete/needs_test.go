@@ -427,3 +427,44 @@ func TestAControllerKeepsItsRightsInAThirdNamespaceUnlessEachNamespaceGivesThem(
 	result, err := run(t, env, delete.Options{DryRun: delete.DryRunClient}, "namespace/$NS-tenant")
 	expect.Status(t, result, err, kubegone.StatusDone)
 }
+
+func TestForegroundPropagationTrustsNoOwnerToKeepWhatACleanupNeeds(t *testing.T) {
+	env := kubetest.New(t)
+	env.Operator(simulate.Operator{})
+	env.ApplyAs("widget-operator", widget("main"))
+	env.Patch("widget/main", "{spec: {secretRef: {name: login}}}")
+	env.Apply("{apiVersion: v1, kind: Secret, metadata: {name: login, " + ownedBy(env, "widget/main") + "}}")
+
+	result, err := run(t, env, delete.Options{Strict: true, Propagation: kubegone.PropagationForeground}, "widgets.$GROUP/main")
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	expect.Findings(t, result.Findings, "Warning StillNeeded widget/main: which foreground propagation deletes at once")
+}
+
+func TestUnderForegroundPropagationAnInstanceGoesAheadOfItsOperatorsOwner(t *testing.T) {
+	env := kubetest.New(t)
+	operator := failingOperator(env)
+	env.Apply(`{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: $NS, ` + held + `}, handler: platform}`)
+	owned := ownedBy(env, "runtimeclass/$NS")
+	env.Patch(operator.Namespace+"/deployment/widget-operator", "{metadata: {"+owned+"}}")
+	env.ApplyAs("widget-operator", widget("main", owned))
+
+	result, err := run(t, env, delete.Options{DryRun: delete.DryRunClient, Propagation: kubegone.PropagationForeground}, "runtimeclass/$NS")
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	if instance, owner := expect.Row(t, result, "widget/main"), expect.Row(t, result, "runtimeclass/*"); instance.Stage != 1 || owner.Stage != 2 {
+		t.Errorf("the instance has stage %d, and its owner %d", instance.Stage, owner.Stage)
+	}
+}
+
+func TestKeepGoingLeavesWhatAnInstanceThatMayNotBeReadMayNeed(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	set := applied(t, env, widget("main"), configMap("login"))
+	account := env.Account("deployer", kubetest.Allow("get,list,delete", "configmaps"))
+
+	result, err := delete.Objects(t.Context(), expect.Client(t, account), set, delete.Options{Timeout: ample, KeepGoing: true})
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	untouched(t, env, "configmap/login")
+}

@@ -216,3 +216,59 @@ func TestManagerOfAnotherClusterCanBeReleased(t *testing.T) {
 
 	expect.Status(t, result, err, kubegone.StatusDone)
 }
+
+// narrowly returns a client that may do anything with widgets, and nothing with what they prune.
+func narrowly(t *testing.T, env *kubetest.Env) *kubegone.Client {
+	t.Helper()
+	account := env.Account("deployer", kubetest.Allow("get,list,watch,delete", "widgets.$GROUP"), kubetest.Allow("get,list,delete", "secrets"))
+	client, err := expect.Client(t, account).WithCatalog([]byte(env.Expand(widgetsPrune)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return client
+}
+
+func TestWhatAManagerListsIsProtectedByItsNameWhereItMayNotBeRead(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	env.Apply(claim("data"))
+	manage(env, "/data//PersistentVolumeClaim")
+	client, shop := narrowly(t, env), targets(t, env, "widgets.$GROUP/shop")
+	dryRun := func(set []kubegone.Target, opts delete.Options, want kubegone.Status) *kubegone.Result {
+		t.Helper()
+		opts.Timeout, opts.DryRun = ample, delete.DryRunClient
+		result, err := delete.Objects(t.Context(), client, set, opts)
+		expect.Status(t, result, err, want)
+		return result
+	}
+
+	if text := expect.Text(dryRun(shop, delete.Options{}, kubegone.StatusDone)); !strings.Contains(text, "objects that were not checked") {
+		t.Errorf("nothing warns of the claim:\n%s", text)
+	}
+	dryRun(shop, delete.Options{Propagation: kubegone.PropagationOrphan}, kubegone.StatusRefused)
+	excepting := []kubegone.Target{shop[0]}
+	excepting[0].Filter = &kubegone.Filter{Except: targets(t, env, "pvc/data")}
+	dryRun(excepting, delete.Options{}, kubegone.StatusRefused)
+
+	env.Apply("{apiVersion: v1, kind: Secret, metadata: {name: stack}}")
+	env.Patch("widget/shop", "{metadata: {"+ownedBy(env, "secret/stack")+"}}")
+	dryRun(targets(t, env, "secret/stack"), delete.Options{}, kubegone.StatusRefused)
+}
+
+func TestASelectorLeavesWhatAnExceptedManagerInstalled(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	env.Apply(stream(configMap("data", cartLabel), configMap("old", cartLabel)))
+	manage(env, "/data//ConfigMap")
+	set := labelled(env)
+	set[0].Filter = &kubegone.Filter{Except: targets(t, env, "widgets.$GROUP/shop")}
+
+	for _, prunes := range []string{"true", "false"} {
+		env.Patch("widget/shop", "{spec: {prune: "+prunes+"}}")
+		result, err := delete.Objects(t.Context(), withCatalog(t, env, widgetsPrune), set, delete.Options{Timeout: ample})
+
+		expect.Status(t, result, err, kubegone.StatusDone)
+		expect.Outcomes(t, result, outcomes{"configmap/data": kubegone.OutcomeKept})
+	}
+	gone(t, env, "configmap/old")
+}

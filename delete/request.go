@@ -25,10 +25,14 @@ import (
 func (d *deletion) requestOutcome(ctx context.Context) error {
 	cutShort := apiclient.KindOf(d.set.Unsearched()) == apiclient.Unsent
 	shortOfTime := cutShort || time.Until(d.op.Deadline) < d.op.Limit/4
-	if !d.op.HasChanged() && shortOfTime {
+	refused := len(operation.Refusals(d.op.Findings(), false)) > 0
+	couldNotSend := slices.Contains(slices.Collect(maps.Values(d.attempts)), failed) || len(d.ready()) > 0
+	// Only a call that has no answer yet may leave its lists to the next.
+	unfinished := d.halted || couldNotSend
+	if shortOfTime && unfinished && !refused && !d.op.HasChanged() {
 		d.op.View.Suspend()
 	}
-	if cutShort && !d.op.Unverified() && len(operation.Refusals(d.op.Findings(), false)) == 0 {
+	if cutShort && !d.op.Unverified() && !refused {
 		return operation.ErrPending
 	}
 	if d.halted {
@@ -51,8 +55,7 @@ func (d *deletion) requestOutcome(ctx context.Context) error {
 	hasFailed := func(row kubegone.Row) bool {
 		return len(row.Blockers) > 0 && row.Outcome != kubegone.OutcomeRequested && row.Outcome != kubegone.OutcomeHeldBack
 	}
-	anyFailed := slices.Contains(slices.Collect(maps.Values(d.attempts)), failed) || slices.ContainsFunc(result.Objects, hasFailed)
-	if anyFailed || len(remaining) == 0 || len(d.ready()) > 0 {
+	if couldNotSend || len(remaining) == 0 || slices.ContainsFunc(result.Objects, hasFailed) {
 		return nil
 	}
 	d.rememberStandstill(result, remaining)

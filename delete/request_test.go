@@ -3,7 +3,10 @@ package delete_test
 import (
 	"fmt"
 	"net/http"
+	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/delete"
@@ -70,4 +73,32 @@ func TestRequestThatIsRefusedFails(t *testing.T) {
 
 	result, err := delete.Request(t.Context(), client, targets(t, env, "configmap/settings"), delete.Options{})
 	expect.Status(t, result, err, kubegone.StatusRefused)
+}
+
+func TestASlowRequestThatIsDoneLeavesNoListsToTheNext(t *testing.T) {
+	env := kubetest.New(t)
+	config := env.Config()
+	var slowOnce sync.Once
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(r *http.Request) (*http.Response, error) {
+			if strings.HasSuffix(r.URL.Path, "/podtemplates") {
+				slowOnce.Do(func() { time.Sleep(brief * 3 / 4) })
+			}
+			return next.RoundTrip(r)
+		})
+	})
+	client, set := expect.Client(t, config), targets(t, env, "configmap/owner")
+	isDone := func() bool {
+		result, _ := delete.Request(t.Context(), client, set, delete.Options{Timeout: brief})
+		return result.Done()
+	}
+	env.Await("a request to find nothing", isDone)
+
+	env.Apply(configMap("owner"))
+	env.Apply(configMap("child", held, ownedBy(env, "configmap/owner")))
+	env.Delete("configmap/owner")
+
+	if isDone() {
+		t.Error("a request is done while a dependent remains")
+	}
 }

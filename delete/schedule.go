@@ -110,8 +110,12 @@ func (d *deletion) prunedWithController() sets.Set[apiclient.ID] {
 }
 
 func conflictWarning(c plan.Conflict) kubegone.Finding {
-	goes := "which has to be deleted no later"
-	if c.Step != c.Needed {
+	goes, advice := "which has to be deleted no later", "Stop whatever would put it back, and delete it by itself first."
+	switch c.Step {
+	case c.Needed:
+	case c.Object:
+		goes, advice = "which foreground propagation deletes at once", "Use background propagation, which waits for dependents too."
+	default:
 		goes = "which goes no later, with " + c.Step.Ref().String()
 	}
 	if c.Others > 0 {
@@ -120,7 +124,7 @@ func conflictWarning(c plan.Conflict) kubegone.Finding {
 	return kubegone.Finding{
 		Check: "finalizers", Severity: kubegone.SeverityWarning, Reason: kubegone.ReasonStillNeeded, Object: c.Object.Ref(),
 		Message: "may get stuck, since its cleanup may need " + diagnose.Where(c.Needed.Ref()) + ", " + goes,
-		Remedy:  remedy.Describe("Stop whatever would put it back, and delete it by itself first.", c.Object.Ref()),
+		Remedy:  remedy.Describe(advice, c.Object.Ref()),
 	}
 }
 

@@ -87,14 +87,22 @@ func (l *childLog) children() *children {
 // UntilGone turns what delete.Request returns into what a [Task] returns: nil once every
 // object is gone with its dependents, and [ErrNotYet], naming them, while some remain.
 // A child with a keep marker counts as done, and is in [Step.Kept], if a selector or a manifest
-// reached it. One that is named refuses the request, and so fails the task.
+// reached it. One that is named refuses the request, and so fails the task. So does one that
+// the garbage collector would delete once the finalizer has gone.
 func UntilGone(result *kubegone.Result, err error) error {
 	switch {
 	case errors.Is(err, kubegone.ErrInvalidInput):
 		return Permanent(err)
 	case err != nil:
 		return err
-	case result.Done():
+	}
+	for _, f := range result.Findings {
+		isKept := func(row kubegone.Row) bool { return row.Object == f.Object && row.Outcome == kubegone.OutcomeKept }
+		if f.Reason == kubegone.ReasonDataLoss && slices.ContainsFunc(result.Objects, isKept) {
+			return fmt.Errorf("%s %s. %s", diagnose.Where(f.Object), f.Message, f.Remedy.Text)
+		}
+	}
+	if result.Done() {
 		return nil
 	}
 	remaining := lists.Without(children(result.Objects), func(row kubegone.Row) bool { return row.Outcome.Succeeded() })

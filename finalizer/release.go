@@ -22,6 +22,7 @@ import (
 	"github.com/kubegone/kubegone/internal/text"
 	"github.com/kubegone/kubegone/internal/waiter"
 	"github.com/kubegone/kubegone/internal/wellknown"
+	"github.com/kubegone/kubegone/preflight"
 )
 
 // ReleaseOptions are the choices of [Release].
@@ -53,7 +54,7 @@ type ReleaseOptions struct {
 // has deleted, a namespace's or CRD's own finalizer while contents remain or
 // cannot be listed, and a protection finalizer while the thing is in use. The
 // dependents of an object go once it does, so it also refuses if one of those is
-// marked to be kept.
+// marked to be kept, or is needed by another cleanup that is under way.
 //
 // A target's Namespace is a limit. With a CRD, only the instances in it are
 // released. It is refused with another namespace, with a CRD whose instances are
@@ -108,7 +109,7 @@ type release struct {
 	narrowed []*affected.Item
 	holds    []*hold
 	// freed is what goes once they have lost the finalizers.
-	freed graph.Cascade
+	freed affected.Freed
 }
 
 // check finds what is to be released, and returns the error if anything speaks against that.
@@ -125,11 +126,16 @@ func (r *release) check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var refusals []kubegone.Finding
-	r.freed, refusals = r.Freed(ctx, lists.Map(r.holds, func(h *hold) *apiclient.Object { return h.Object }))
+	r.freed = r.Free(ctx, lists.Map(r.holds, func(h *hold) *apiclient.Object { return h.Object }))
+	needed := preflight.Checks{Only: []string{"controllers"}}.Run(ctx, (*preflight.Set)(r.freed.Direct))
+	refusals := slices.Concat(r.freed.Refusals, operation.Refusals(needed, false))
 	for i, refusal := range refusals {
-		if refusal.Reason == kubegone.ReasonProtected {
+		switch refusal.Reason {
+		case kubegone.ReasonProtected:
 			refusals[i].Remedy = remedy.Describe("To keep it, remove its owner reference or retain its volume first. If it is meant to go, remove the marker.", refusal.Object)
+		case kubegone.ReasonControllerInUse:
+			refusals[i].Remedy = remedy.Describe("Wait for those objects to go. If they never will, release them too, or retain their volumes.", refusal.Object)
+		default:
 		}
 	}
 	return r.Judge(slices.Concat(findings, inspected, refusals), false)

@@ -152,3 +152,25 @@ func TestReleaseOfOneFinalizerDoesNotRelyOnTheOthers(t *testing.T) {
 
 	expect.Status(t, result, err, kubegone.StatusRefused)
 }
+
+func TestReleaseIsRefusedIfWhatThenGoesIsNeededByAnotherCleanup(t *testing.T) {
+	env := kubetest.New(t)
+	owner := env.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: install, finalizers: [example.com/hold]}}`)[0]
+	env.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: login, ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: install, uid: ` + string(owner.GetUID()) + `}]}}`)
+	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, finalizers: [example.com/disk], annotations: {pv.kubernetes.io/provisioned-by: example.com/block,
+  volume.kubernetes.io/provisioner-deletion-secret-namespace: $NS, volume.kubernetes.io/provisioner-deletion-secret-name: login}},
+  spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a},
+  claimRef: {namespace: $NS, name: data, uid: 0b5e3c1a-0000-4000-8000-000000000000}}}`)
+	env.Delete("pv/$NS")
+	env.Delete("configmap/install")
+	client, targets := expect.Client(t, env.Config()), expect.Targets(t, env.Namespace, "configmap/install")
+	opts := finalizer.ReleaseOptions{Finalizers: []string{"example.com/hold"}}
+
+	result, _, err := finalizer.Release(t.Context(), client, targets, opts)
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	expect.Findings(t, result.Findings, "Warning CleanupSkipped configmap/install\nBlocking ControllerInUse secret/login")
+
+	env.Patch("pv/$NS", "{spec: {persistentVolumeReclaimPolicy: Retain}}")
+	result, _, err = finalizer.Release(t.Context(), client, targets, opts)
+	expect.Status(t, result, err, kubegone.StatusDone)
+}

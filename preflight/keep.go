@@ -20,7 +20,7 @@ import (
 // always refused.
 
 // keep warns of kinds whose objects could be destroyed unchecked. One that the caller may not
-// list counts only in a container or behind a claim, where most is lost.
+// list counts only in a container, or behind a claim or a manager, where most is lost.
 func keep(_ context.Context, set *affected.Set) []kubegone.Finding {
 	isElsewhere := func(gap graph.Gap) bool { return gap.Cause() == graph.Elsewhere }
 	gaps := set.GapsOfLive()
@@ -38,7 +38,7 @@ func keep(_ context.Context, set *affected.Set) []kubegone.Finding {
 		if gap.Cause() == graph.Forbidden {
 			inNamespace := gap.Type == graph.Contains && set.Graph().Object(gap.Of).IsNamespace()
 			acceptedInCRD := gap.Type == graph.Contains && set.Intent().DeleteInstances // or else it is refused
-			return inNamespace || acceptedInCRD || gap.Type == graph.Reclaims
+			return inNamespace || acceptedInCRD || gap.Type == graph.Reclaims || gap.Type == graph.Prunes
 		}
 		return set.Policy().MayHide(set.Graph(), gap) && !set.Policy().Refuses(set.Graph(), gap)
 	})

@@ -28,7 +28,7 @@ func policy(_ context.Context, set *affected.Set) (findings []kubegone.Finding) 
 		switch wanted := set.Intent().Propagation == kubegone.PropagationOrphan; {
 		case wanted && target.IsContainer():
 			findings = append(findings, blocking(conflict("always takes its contents along, so they cannot be orphaned")))
-		case wanted && !target.Terminating() && len(set.Graph().Children(target.ID, graph.Prunes)) > 0:
+		case wanted && !target.Terminating() && mayPrune(set, target):
 			b := conflict("prunes what it installed whatever the propagation policy, so that cannot be orphaned")
 			b.Remedy = stopPruning(set.View().Catalog(), target, "Turn its pruning off first.")
 			findings = append(findings, blocking(b))
@@ -41,6 +41,12 @@ func policy(_ context.Context, set *affected.Set) (findings []kubegone.Finding) 
 		}
 	}
 	return findings
+}
+
+// mayPrune reports whether an object is a manager that prunes anything, seen or not.
+func mayPrune(set *affected.Set, manager *affected.Item) bool {
+	isUnseen := slices.ContainsFunc(set.Gaps(), func(gap graph.Gap) bool { return gap.Type == graph.Prunes && gap.Of == manager.ID })
+	return isUnseen || len(set.Graph().Children(manager.ID, graph.Prunes)) > 0
 }
 
 // stillOwns reports whether a terminating object will take dependents

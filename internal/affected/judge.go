@@ -112,7 +112,9 @@ func (s *Set) SetAside(refusals []kubegone.Finding) (aside []*Item, ok bool) {
 	byGroup := map[apiclient.ID][]kubegone.Finding{}
 	for _, refusal := range refusals {
 		group, known := groups[refs.ID(refusal.Object)]
-		if !known && !slices.Contains(s.forbidden, refusal) {
+		// An instance that cannot be read may have a finalizer, and need any of the rest.
+		isLinkedToNothing := slices.Contains(s.forbidden, refusal) && apiclient.BuiltinGroup(refusal.Object.Group)
+		if !known && !isLinkedToNothing {
 			return nil, false
 		}
 		byGroup[group] = append(byGroup[group], refusal)

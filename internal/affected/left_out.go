@@ -13,6 +13,7 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/graph"
+	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/links"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/resolve"
@@ -93,7 +94,8 @@ func (s *Set) isControlled(ctx context.Context, object *apiclient.Object) bool {
 // keepWhatInheritsItsLabel leaves out what a selector chose only because it has the labels of
 // an object that stays. Among all kinds that is any object that stays. With types it is one
 // that is protected or left out, since the caller may mean the pods of a workload that goes on.
-func (s *Set) keepWhatInheritsItsLabel() {
+func (s *Set) keepWhatInheritsItsLabel(ctx context.Context) {
+	s.noteManagers(ctx)
 	spared := sets.New[apiclient.ID]()
 	for _, match := range s.selection.Unchosen {
 		if !match.Target.AllKinds {
@@ -109,6 +111,29 @@ func (s *Set) keepWhatInheritsItsLabel() {
 		for _, match := range s.kept[kept:] {
 			spared.Insert(match.Object.ID)
 		}
+	}
+}
+
+// noteManagers records that a target may have its label from the kept or excepted manager that installed it.
+func (s *Set) noteManagers(ctx context.Context) {
+	if lists.None(s.targets, resolve.Match.ByLabel) {
+		return
+	}
+	managers := map[apiclient.ID][]*apiclient.Object{}
+	for _, manager := range s.query.Others {
+		installed := inventory.Pruned(ctx, s.View(), manager)
+		if s.View().Catalog().Inventory(manager.Resource.GroupKind(), manager.Finalizers) != nil { // it need not prune what it installs
+			listed, _ := s.View().Links(ctx, manager) // a failure is listed as unseen
+			for _, link := range lists.Where(listed, func(link links.Link) bool { return link.Type != links.RefersTo }) {
+				installed = append(installed, link.Among(s.query.Roots)...)
+			}
+		}
+		for _, object := range installed {
+			managers[object.ID] = append(managers[object.ID], manager)
+		}
+	}
+	for i, match := range s.targets {
+		s.targets[i].LabelFrom = append(match.LabelFrom, managers[match.Object.ID]...)
 	}
 }
 
@@ -161,6 +186,21 @@ func (in inheritance) keeps(match resolve.Match) bool {
 		sources = slices.Concat(sources, []*apiclient.Object{source}, in.controllers(source))
 	}
 	return slices.ContainsFunc(sources, in.isSpared)
+}
+
+// warnOfKeptInVain names the marked objects that are left alone, and will follow an owner that somebody has deleted.
+func (s *Set) warnOfKeptInVain() {
+	for _, match := range s.kept {
+		id := match.Object.ID
+		followsOwner := s.graph.IsLeaving(id) && s.graph.CanBeSaved(id) && len(s.graph.Parents(id, graph.Owns)) > 0
+		if followsOwner && s.policy.KeepMarker(match.Object) != "" {
+			s.call.Report(kubegone.Finding{
+				Check: "keep", Severity: kubegone.SeverityWarning, Reason: kubegone.ReasonDataLoss, Object: match.Ref,
+				Message: "is marked to be kept, but will go with its owner, which is being deleted",
+				Remedy:  remedy.Describe("To keep it, remove its owner reference. If it is meant to go, remove the marker.", match.Ref),
+			})
+		}
+	}
 }
 
 // addUnchosen gives a row to each object that was left out and is going to stay, unless a

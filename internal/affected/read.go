@@ -59,12 +59,12 @@ func ToExplain(ctx context.Context, c *operation.Call, targets []kubegone.Target
 // read reads the graph, and settles which targets are to go.
 func (s *Set) read(ctx context.Context) {
 	if s.intent.Resumes {
-		s.View().Resume(s.query.RootIDs())
+		s.View().Resume(s.query.AllRoots())
 	}
 	s.graph = s.inventory.Read(ctx, s.query)
 	targets := len(s.targets)
 	s.keepWhatTakesAnException()
-	s.keepWhatInheritsItsLabel()
+	s.keepWhatInheritsItsLabel(ctx)
 	if len(s.targets) < targets {
 		s.graph = s.inventory.Narrow(ctx, s.query)
 	}
@@ -75,6 +75,7 @@ func (s *Set) read(ctx context.Context) {
 	s.collect()
 	s.settleVanished()
 	s.addUnchosen()
+	s.warnOfKeptInVain()
 }
 
 // settleVanished ends the rows of the targets that went while the graph was first read. They

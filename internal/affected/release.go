@@ -22,15 +22,31 @@ func ToRelease(ctx context.Context, c *operation.Call, targets []kubegone.Target
 	return s, nil
 }
 
-// Freed returns what goes once some terminating items lose finalizers, and what of it has to stay.
-func (s *Set) Freed(ctx context.Context, released []*apiclient.Object) (graph.Cascade, []kubegone.Finding) {
+// Freed is what goes once some terminating items lose finalizers.
+type Freed struct {
+	graph.Cascade
+	// Refusals name what of it has to stay.
+	Refusals []kubegone.Finding
+	// Direct holds those items and what they take along, without what merely waits for them.
+	Direct *Set
+}
+
+// Free works out what follows from releasing some items, and gives that rows.
+func (s *Set) Free(ctx context.Context, released []*apiclient.Object) Freed {
 	policy := *s.policy
 	policy.IgnoreKeep = false
-	cascade, violations := policy.CheckHurried(ctx, s.inventory, released)
-	for _, object := range cascade.Objects {
-		if cascade.Root(object.ID) != object.ID {
+	g, roots := s.inventory.Hurried(ctx, released)
+	freed := Freed{Cascade: g.Cascade(roots, ""), Refusals: guard.Findings(policy.CheckHurried(g, roots, released))}
+	for _, object := range freed.Objects {
+		if freed.Root(object.ID) != object.ID {
 			s.call.Include(kubegone.Row{Object: refs.Of(object), Role: kubegone.RoleDependent})
 		}
 	}
-	return cascade, guard.Findings(violations)
+	direct := &Set{request: s.request, graph: g, cascade: g.Cascade(apiclient.IDs(released), ""), byID: map[apiclient.ID]*Item{}, explainer: s.explainer}
+	for _, object := range direct.cascade.Objects {
+		item := &Item{Object: object, Role: kubegone.RoleDependent, Certain: direct.cascade.IsCertain(object.ID)}
+		direct.items, direct.byID[item.ID] = append(direct.items, item), item
+	}
+	freed.Direct = direct
+	return freed
 }

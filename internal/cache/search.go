@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
 // This file lists kinds in order to find out what a deletion takes along.
@@ -41,22 +42,28 @@ const longestSearch = 10 * time.Minute
 
 // A search is the lists that one or more calls have made for the same deletion.
 type search struct {
-	id    searchID
-	began time.Time
-	lists sync.Map // key to []*apiclient.Object
+	// id stands for the names of its objects, and objects for the very ones.
+	id, objects searchID
+	began       time.Time
+	lists       sync.Map // key to []*apiclient.Object
 }
 
 type searchID [sha256.Size]byte
 
-// Resume has the view go on with the lists that an earlier call left to
-// [View.Suspend], if that call was about the very same objects.
-func (v *View) Resume(objects []apiclient.ID) {
-	id := searchID(sha256.Sum256(fmt.Append(nil, slices.Sorted(slices.Values(objects)))))
-	s := &search{id: id, began: time.Now()}
-	earlier, suspended := v.reader.Memory().Get(id)
-	if suspended {
+// Resume has the view go on with the lists that an earlier call left to [View.Suspend], if that call
+// was about the very same objects. It discards those for others of the same names.
+func (v *View) Resume(objects []*apiclient.Object) {
+	digest := func(ids []apiclient.ID) searchID {
+		return sha256.Sum256(fmt.Append(nil, slices.Sorted(slices.Values(ids))))
+	}
+	names := lists.Map(objects, func(object *apiclient.Object) apiclient.ID {
+		return apiclient.Named(object.Resource, object.Namespace, object.Name).ID
+	})
+	s := &search{id: digest(names), objects: digest(apiclient.IDs(objects)), began: time.Now()}
+	earlier, suspended := v.reader.Memory().Get(s.id)
+	v.reader.Memory().Remove(s.id)
+	if suspended && earlier.(*search).objects == s.objects {
 		s = earlier.(*search)
-		v.reader.Memory().Remove(id)
 	}
 	v.search.Store(s)
 }

@@ -2,7 +2,6 @@ package guard
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -15,7 +14,6 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/helm"
-	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
@@ -94,18 +92,17 @@ func (p *Policy) Check(g *graph.Graph, roots []apiclient.ID, propagation kubegon
 	return append(violations, c.unsearched()...)
 }
 
-// CheckHurried returns what goes once some terminating objects lose finalizers or their grace
-// period, and what of it has to stay; see [inventory.Inventory.Hurried]. It is too late for the
-// markers of those objects, and of what waits for them.
-func (p *Policy) CheckHurried(ctx context.Context, inv *inventory.Inventory, objects []*apiclient.Object) (graph.Cascade, []Violation) {
-	g, roots := inv.Hurried(ctx, objects)
+// CheckHurried returns what has to stay, and would go once some terminating objects lose finalizers or
+// their grace period. The graph and the roots are those of [inventory.Inventory.Hurried]. It is too
+// late for the markers of those objects, and of what waits for them.
+func (p *Policy) CheckHurried(g *graph.Graph, roots []apiclient.ID, objects []*apiclient.Object) []Violation {
 	policy := p.For(roots)
 	policy.Unmarked = sets.New(roots...)
 	if p.Approved != nil {
 		policy.Approved = p.Approved.Union(sets.New(roots...).Delete(apiclient.IDs(objects)...))
 	}
 	// A broken API is a usual reason to hurry, so only a read that may yet succeed stops it.
-	return g.Cascade(roots, ""), lists.Without(policy.Check(g, roots, ""), func(v Violation) bool {
+	return lists.Without(policy.Check(g, roots, ""), func(v Violation) bool {
 		prunesNoMore := errors.Is(v.Gap.Err, graph.ErrElsewhere) && slices.Contains(roots, v.Gap.Of)
 		isBroken := v.Reason == Unsearched && v.Gap.Cause() != graph.Slow
 		return prunesNoMore || isBroken

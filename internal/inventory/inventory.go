@@ -116,10 +116,13 @@ func (inv *Inventory) Narrow(ctx context.Context, q Query) *graph.Graph {
 	return inv.Read(ctx, q)
 }
 
-// RootIDs returns the IDs to give to [graph.Graph.Cascade].
-func (q Query) RootIDs() []apiclient.ID {
-	return append(apiclient.IDs(q.Roots), lists.Map(q.Absent, func(absent Absent) apiclient.ID { return absent.StandIn.ID })...)
+// AllRoots returns the roots, and the stand-ins of those that are absent.
+func (q Query) AllRoots() []*apiclient.Object {
+	return slices.Concat(q.Roots, lists.Map(q.Absent, func(absent Absent) *apiclient.Object { return absent.StandIn }))
 }
+
+// RootIDs returns the IDs to give to [graph.Graph.Cascade].
+func (q Query) RootIDs() []apiclient.ID { return apiclient.IDs(q.AllRoots()) }
 
 // see records objects, unless a later state of them is known.
 func (inv *Inventory) see(objects ...*apiclient.Object) {

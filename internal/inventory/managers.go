@@ -16,6 +16,7 @@ import (
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/helm"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/text"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
@@ -23,7 +24,8 @@ import (
 // Pruned returns what a manager deletes along with itself, as far as it can be read.
 func Pruned(ctx context.Context, view *cache.View, manager *apiclient.Object) []*apiclient.Object {
 	inv := &Inventory{view: view}
-	return slices.Concat(inv.prunedByManager(ctx, manager).objects, inv.applySetMembers(ctx, manager).objects)
+	objects := slices.Concat(inv.prunedByManager(ctx, manager).objects, inv.applySetMembers(ctx, manager).objects)
+	return lists.Where(objects, func(object *apiclient.Object) bool { return object.UID != "" })
 }
 
 // prunedByManager reads what goes with a manager that the catalog knows.
@@ -45,13 +47,18 @@ func (inv *Inventory) prunedByManager(ctx context.Context, manager *apiclient.Ob
 	}
 	// Where objects name their manager, they show that it knows this cluster by another name.
 	if isLocal || len(entry.TrackedBy) > 0 {
-		for _, object := range inv.lookUp(ctx, &f, manager, installed) {
+		objects, unread := inv.lookUp(ctx, &f, manager, installed)
+		for _, object := range objects {
 			isLocal = isLocal || entry.ProvesLocal(manager, object)
 			fate := entry.Fate(whole.Fields, object.Resource.GroupKind(), object)
 			if fate != wellknown.Spared {
 				edge.Uncertain = fate == wellknown.PerhapsPruned
 				f.edge(edge, object)
 			}
+		}
+		edge.Uncertain = true
+		for _, object := range unread {
+			f.edge(edge, object)
 		}
 	}
 	switch {
@@ -84,19 +91,21 @@ func (inv *Inventory) prunedByUninstall(ctx context.Context, f *found, edge grap
 	}
 	// Whether the records go is an option, and whether Helm deletes an object that does
 	// not name the release depends on its version.
-	for _, object := range append(inv.lookUp(ctx, f, manager, names), records...) {
+	objects, unread := inv.lookUp(ctx, f, manager, names)
+	for _, object := range slices.Concat(objects, unread, records) {
 		edge.Uncertain = helm.OwnerOf(&object.ObjectMeta).Name != id.Name
 		f.edge(edge, object)
 	}
 	return true
 }
 
-// lookUp returns those of the objects that a manager names which exist.
-func (inv *Inventory) lookUp(ctx context.Context, f *found, manager *apiclient.Object, names []wellknown.ObjectName) (objects []*apiclient.Object) {
+// lookUp returns those of the objects that a manager names which exist, and the names of those
+// that the caller may not read. A name is enough for an exception, or for a rule about a kind.
+func (inv *Inventory) lookUp(ctx context.Context, f *found, manager *apiclient.Object, names []wellknown.ObjectName) (objects, unread []*apiclient.Object) {
 	kinds, err := inv.view.Kinds(ctx)
 	f.gap(graph.Prunes, manager, manager.Resource, err)
 	if err != nil {
-		return nil
+		return nil, nil
 	}
 	var named []*apiclient.Object
 	for _, name := range names {
@@ -116,8 +125,11 @@ func (inv *Inventory) lookUp(ctx context.Context, f *found, manager *apiclient.O
 		if result.Object != nil && result.Object.ID != manager.ID {
 			objects = append(objects, result.Object)
 		}
+		if apiclient.KindOf(result.Err) == apiclient.Forbidden {
+			unread = append(unread, object)
+		}
 	}
-	return objects
+	return objects, unread
 }
 
 // The labels and annotations of the ApplySet standard.

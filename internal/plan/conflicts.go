@@ -75,7 +75,11 @@ func (p *Plan) levelOf(id apiclient.ID) (level int) {
 // isLeftToOwner reports whether the order of two objects is up to a controller: the one takes the
 // other along, or an owner with a finalizer owns both.
 func (p *Plan) isLeftToOwner(id, needed apiclient.ID) bool {
-	return slices.Contains(p.family.above(needed), id) || slices.ContainsFunc(p.family.graph.Ancestors(needed, graph.Owns), func(owner apiclient.ID) bool {
+	owners := p.family.graph.Ancestors(needed, graph.Owns)
+	if id != needed && p.family.nodes[id].Foreground && slices.Contains(owners, id) {
+		return false
+	}
+	return slices.Contains(p.family.above(needed), id) || slices.ContainsFunc(owners, func(owner apiclient.ID) bool {
 		return p.family.nodes[owner].ordersItsChildren() && slices.Contains(p.family.above(id), owner)
 	})
 }

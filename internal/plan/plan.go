@@ -33,6 +33,8 @@ type Node struct {
 	Target, Deletable bool
 	// HasFinalizer says that it has one that some workload has to remove.
 	HasFinalizer bool
+	// Foreground says that its dependents go as soon as it is deleted, without waiting for its finalizers.
+	Foreground bool
 	// Container is a namespace or CRD. Replica is a piece of a workload, which
 	// comes back if it is deleted alone.
 	Container, Replica bool
@@ -51,7 +53,7 @@ type Node struct {
 
 // ordersItsChildren reports whether its controller is trusted to take its children down in order.
 // A finalizer on a Secret or the like only holds that while it is in use.
-func (n *Node) ordersItsChildren() bool { return n.HasFinalizer && n.Rank == Ordinary }
+func (n *Node) ordersItsChildren() bool { return n.HasFinalizer && n.Rank == Ordinary && !n.Foreground }
 
 // Link says that all of First have to be gone before any of Then is destroyed, by its
 // own DELETE or by another's.

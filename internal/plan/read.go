@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
@@ -119,6 +120,7 @@ func (r *reader) nodeOf(item *affected.Item, mayDelete bool) Node {
 		ID: item.ID, Target: item.IsTarget(), Deletable: item.IsTarget() || mayGoAhead, Namespace: namespaceOf(item.Object),
 		Container: item.IsContainer(), Replica: item.IsWorkload() && slices.ContainsFunc(r.Parents(item, graph.Owns), (*affected.Item).IsWorkload),
 	}
+	n.Foreground = r.Intent().Propagation == kubegone.PropagationForeground
 	// What a reclaimed volume needs is known, so nothing else is held back for it.
 	n.HasFinalizer = !r.Intent().Unordered && !r.isReclaimed(item) && len(controller.Foreign(r.view.Catalog(), item.Object)) > 0
 	if item.IsContainer() || item.Is(supportKinds...) {
@@ -191,6 +193,11 @@ func (r *reader) isOneDelete() bool {
 		return false
 	}
 	return len(targets) == 0 || lists.All(r.items, isOfTheTarget)
+}
+
+// finalizersHoldTheRest reports whether every finalizer is a target's, and keeps what goes with that.
+func (r *reader) finalizersHoldTheRest() bool {
+	return lists.All(r.withFinalizers, func(item *affected.Item) bool { return item.IsTarget() && !r.nodes[item.ID].Foreground })
 }
 
 func namespaceOf(object *apiclient.Object) string {

@@ -107,7 +107,7 @@ func (r *reader) mayControl(ctx context.Context, workloads []*affected.Item, hin
 // readDefinitions puts the objects that a definition serves before it, and before the Services
 // that answer its hooks.
 func (r *reader) readDefinitions(ctx context.Context) {
-	if r.isOneDelete() && lists.All(r.withFinalizers, (*affected.Item).IsTarget) {
+	if r.isOneDelete() && r.finalizersHoldTheRest() {
 		return
 	}
 	kinds := lists.GroupBy(r.withFinalizers, func(item *affected.Item) schema.GroupKind { return item.Resource.GroupKind() })

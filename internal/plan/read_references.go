@@ -53,7 +53,7 @@ func (r *reader) readReferences(ctx context.Context) {
 	}
 	referrers := lists.Where(r.items, mayMatter)
 	// One DELETE has no order, but may take a dependent along with what that needs.
-	mayConflict := !lists.All(r.withFinalizers, (*affected.Item).IsTarget) && len(r.ItemsOf(settingKinds...)) > 0
+	mayConflict := !r.finalizersHoldTheRest() && len(r.ItemsOf(settingKinds...)) > 0
 	hasNoOrder := r.isOneDelete() && !mayConflict
 	if len(referrers) == 0 || hasNoOrder {
 		return
