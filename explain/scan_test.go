@@ -214,3 +214,20 @@ func TestScanRefusesBadInput(t *testing.T) {
 		expect.Status(t, result, err, kubegone.StatusInvalid)
 	}
 }
+
+func TestScanReadsTheDriversOfManyReleasedVolumesInOneList(t *testing.T) {
+	s := newScene(t)
+	const count = 26 // more than are read one by one
+	for i := range count {
+		s.Apply(fmt.Sprintf(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS-%[1]d, annotations: {pv.kubernetes.io/provisioned-by: awl.example.com}},
+  spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: awl.example.com, volumeHandle: h%[1]d},
+  claimRef: {namespace: $NS, name: data-%[1]d, uid: 0b5e3c1a-0000-4000-8000-000000000000}}}`, i))
+		t.Cleanup(func() { s.Delete(fmt.Sprint("pv/$NS-", i)) })
+	}
+
+	result := s.scans(explain.ScanOptions{Namespace: s.Namespace, OlderThan: ptr.To(time.Duration(0))}, fmt.Sprint(count, " objects are stuck"))
+
+	if len(result.Unseen) > 0 {
+		t.Errorf("the scan could not see %v", result.Unseen)
+	}
+}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/lists"
@@ -51,9 +49,9 @@ func (f *Finder) Rules(ctx context.Context, namespace string) *Rules {
 func (f *Finder) HintOf(ctx context.Context, object *apiclient.Object, finalizer string) Hint {
 	hint := HintOf(f.view.Catalog(), object, finalizer)
 	for _, path := range hint.Entry().DriverPaths {
-		whole, err := cache.Whole[unstructured.Unstructured](ctx, f.view, object)
+		whole, err := cache.Whole[cache.Untyped](ctx, f.view, object)
 		if err == nil && hint.Driver == "" {
-			hint.Driver = path.First(whole.Object)
+			hint.Driver = path.First(whole.Fields)
 		}
 	}
 	return hint
