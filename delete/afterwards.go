@@ -109,7 +109,7 @@ func (d *deletion) reportLeftBehind(ctx context.Context) {
 		named = append(named, lists.Where(unrecorded, func(object *apiclient.Object) bool {
 			return object.Is(apiclient.PVCs, apiclient.CRDs) || d.op.View.Catalog().KeepMarker(object).Key == ""
 		})...)
-		for _, object := range u.Revision.Unmanaged {
+		for _, object := range u.Unmanaged {
 			if resource := d.op.View.Find(ctx, object.GroupVersionKind().GroupKind()); resource != nil && object.GetName() != "" {
 				named = append(named, apiclient.Named(resource, u.TargetOf(object).Namespace, object.GetName()))
 			}

@@ -158,7 +158,12 @@ func (d *deletion) finishRelease(ctx context.Context, u *affected.Uninstall) {
 	if d.opts.NoHooks {
 		d.runner.RemoveFailed(ctx, hooksOf(u, u.Revision.PreDelete, u.Revision.PostDelete))
 	}
-	if !d.staysGone(ctx, u.Matches) || !d.hasNoNewRecord(ctx, u) || !d.runner.Run(ctx, hooksOf(u, u.PostDelete)) {
+	isOver := func() bool { return d.staysGone(ctx, u.Matches) && d.hasNoNewRecord(ctx, u) }
+	finished := isOver()
+	if finished && len(u.PostDelete) > 0 {
+		finished = d.runner.Run(ctx, hooksOf(u, u.PostDelete)) && isOver() // hooks take time
+	}
+	if !finished {
 		for _, item := range d.recordTakers(u) {
 			d.attempts[item.ID] = cmp.Or(d.attempts[item.ID], failed)
 		}

@@ -3,6 +3,7 @@ package delete_test
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -414,4 +415,34 @@ func TestKeepGoingKeepsTheNamespaceOfARefusedReleasesRecords(t *testing.T) {
 	expect.Status(t, result, err, kubegone.StatusRefused)
 	expect.Outcomes(t, result, outcomes{firstRecord: kubegone.OutcomeRefused})
 	untouched(t, env, "namespace/$NS", firstRecord)
+}
+
+func TestTheRecordsStayIfAnObjectComesBackDuringAPostDeleteHook(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(configMap("settings"), hookJob("sweep", hook("post-delete", 0, ""), "", "")))
+	config, putBack := env.Config(), sync.OnceFunc(func() { env.ApplyAs("deployer", configMap("settings")) })
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(r *http.Request) (*http.Response, error) {
+			if r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/jobs") && !r.URL.Query().Has("dryRun") {
+				putBack()
+			}
+			return next.RoundTrip(r)
+		})
+	})
+
+	result, err := delete.Objects(t.Context(), expect.Client(t, config), cart(env), delete.Options{Timeout: ample})
+
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	untouched(t, env, firstRecord, "configmap/settings")
+}
+
+func TestTheHookObjectsOfEarlierRevisionsAreNamed(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(configMap("settings"), configMap("migration", hook("pre-install", 0, "")+" ")))
+	env.Helm("upgrade", "cart", env.Chart(configMap("settings")))
+
+	result, err := runOn(t, env, delete.Options{}, cart(env))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Findings(t, result.Findings, "Warning LeftBehind configmap/migration")
 }

@@ -27,6 +27,8 @@ type Release struct {
 	// Records are oldest first, and Revision is what the last of them says.
 	Records  []*apiclient.Object
 	Revision *helm.Revision
+	// Unmanaged are the hooks and CRDs of every revision that is on record.
+	Unmanaged []*unstructured.Unstructured
 	// Annotates says that its objects name it, which old versions of Helm did not have them do.
 	Annotates bool
 }
@@ -74,9 +76,12 @@ func (s *Selection) addRelease(ctx context.Context, c *operation.Call, target ku
 		slices.ContainsFunc(matches, func(match Match) bool { return match.owner() == id })
 	terminating, searchErr := release.stillTerminating(ctx, c, matches)
 	matches = append(matches, terminating...)
-	dropped, droppedErr := release.dropped(ctx, c, matches)
-	matches = append(matches, dropped...)
-	whole.Err = cmp.Or(searchErr, droppedErr)
+	earlier, readErr := release.earlierRevisions(ctx, c)
+	matches = append(matches, release.dropped(ctx, c, earlier, matches)...)
+	for _, revision := range slices.Concat(revisions, earlier) {
+		release.Unmanaged = append(release.Unmanaged, revision.Unmanaged...)
+	}
+	whole.Err = cmp.Or(searchErr, readErr)
 	if whole.Err != nil {
 		s.Matches = append(s.Matches, whole)
 	}

@@ -49,9 +49,8 @@ func (s *Selection) addUnrecorded(ctx context.Context, c *operation.Call, whole 
 }
 
 // dropped returns what only earlier revisions have, if it is terminating or has gone, since what goes
-// with it may remain. The error says that there may be more.
-func (r *Release) dropped(ctx context.Context, c *operation.Call, known []Match) ([]Match, error) {
-	earlier, readErr := r.earlierRevisions(ctx, c)
+// with it may remain.
+func (r *Release) dropped(ctx context.Context, c *operation.Call, earlier []*helm.Revision, known []Match) []Match {
 	later := sets.New(lists.Map(r.Revision.Objects, r.TargetOf)...)
 	for _, revision := range earlier {
 		revision.Objects = lists.Without(revision.Objects, func(object *unstructured.Unstructured) bool { return later.Has(r.TargetOf(object)) })
@@ -74,7 +73,7 @@ func (r *Release) dropped(ctx context.Context, c *operation.Call, known []Match)
 			return false
 		}
 		return match.Object == nil || match.Object.Terminating()
-	}), readErr
+	})
 }
 
 // earlierRevisions reads those that are over, the latest first. A record that is damaged or forbidden is only unseen.
