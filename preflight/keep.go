@@ -2,6 +2,7 @@ package preflight
 
 import (
 	"context"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -21,7 +22,7 @@ import (
 
 // keep warns of kinds whose objects could be destroyed unchecked. One that the caller may not
 // list counts only in a container, or behind a claim or a manager, where most is lost.
-func keep(_ context.Context, set *affected.Set) []kubegone.Finding {
+func keep(ctx context.Context, set *affected.Set) []kubegone.Finding {
 	isElsewhere := func(gap graph.Gap) bool { return gap.Cause() == graph.Elsewhere }
 	gaps := set.GapsOfLive()
 	findings := lists.Map(lists.Where(gaps, isElsewhere), func(gap graph.Gap) kubegone.Finding {
@@ -31,6 +32,9 @@ func keep(_ context.Context, set *affected.Set) []kubegone.Finding {
 			Remedy: remedy.Describe("If that is not meant, turn its pruning off first.", manager),
 		})
 	})
+	if slices.ContainsFunc(set.Items(), (*affected.Item).IsNamespace) {
+		findings = append(findings, lists.Map(set.View().Unserved(ctx), strandedInstances)...)
+	}
 	if set.Intent().IgnoreKeep || set.Unsearched() != nil {
 		return findings
 	}
@@ -56,6 +60,15 @@ func keep(_ context.Context, set *affected.Set) []kubegone.Finding {
 		findings = append(findings, warning(b))
 	}
 	return findings
+}
+
+// strandedInstances only warns, since one such CRD would otherwise refuse every namespace of its cluster.
+func strandedInstances(crd *apiclient.Object) kubegone.Finding {
+	return warning(kubegone.Blocker{
+		Reason: kubegone.ReasonAPIUnavailable, Object: refs.Of(crd),
+		Message: "serves no version, so any instances in a deleted namespace stay in storage, unseen and without their cleanup",
+		Remedy:  remedy.Describe("If it may have instances, serve a version again first.", refs.Of(crd)),
+	})
 }
 
 // instances refuses a CRD whose instances the caller may not list.

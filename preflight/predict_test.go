@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -123,6 +124,12 @@ func TestAPIsThatHoldUpANamespace(t *testing.T) {
 	c.Await("a warning about the conversion webhook", func() bool {
 		result, _ := preflight.Run(t.Context(), expect.Client(t, c.Config()), c.targets("namespace/$NS"), c.opts)
 		return len(result.Findings) == 1 && result.Findings[0].Reason == kubegone.ReasonConversionFailing
+	})
+
+	c.Patch("crd/widgets.$GROUP", `{spec: {versions: [{name: v1, served: false, storage: false, `+anything+`}, {name: v2, served: false, storage: true, `+anything+`}]}}`)
+	c.Await("a warning that instances cannot be seen", func() bool {
+		result, _ := preflight.Run(t.Context(), expect.Client(t, c.Config()), c.targets("namespace/$NS"), preflight.Options{})
+		return strings.Contains(expect.Text(result), "serves no version")
 	})
 }
 

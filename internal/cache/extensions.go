@@ -25,7 +25,8 @@ type Registration struct {
 		// Version and Service are an APIService's.
 		Version string                        `json:"version"`
 		Service *admissionv1.ServiceReference `json:"service"`
-		// Versions and Conversion are a CRD's.
+		// Scope, Versions and Conversion are a CRD's.
+		Scope      string       `json:"scope"`
 		Versions   []crdVersion `json:"versions"`
 		Conversion struct {
 			Webhook struct {
@@ -45,6 +46,10 @@ type crdVersion struct {
 // established reports whether the server has ever served a CRD's kind.
 func (r *Registration) established() bool {
 	return slices.ContainsFunc(r.Status.Conditions, func(c Condition) bool { return c.Type == "Established" && c.Status == "True" })
+}
+
+func (r *Registration) servesAVersion() bool {
+	return slices.Contains(r.Spec.Versions, crdVersion{Served: true})
 }
 
 // Converter returns the Service behind a CRD's conversion webhook, or nil.

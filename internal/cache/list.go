@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
@@ -164,6 +164,23 @@ func (v *View) ListKinds(ctx context.Context, namespace string, resources ...*ap
 
 var errNoVersion = errors.New("the CRD serves no version, so its instances cannot be listed")
 
+// Unserved returns the namespaced CRDs that serve no version, and may have instances in storage all the same.
+func (v *View) Unserved(ctx context.Context) []*apiclient.Object {
+	kinds, err := v.Kinds(ctx)
+	if err != nil || v.MayList(ctx, apiclient.CRDs, "") != nil {
+		return nil
+	}
+	served := sets.New(lists.Map(kinds.Preferred(), (*apiclient.Resource).String)...)
+	crds, _ := v.ListMetadata(ctx, apiclient.CRDs, apiclient.Query{}) // a failure is listed as unseen
+	return lists.Where(crds, func(crd *apiclient.Object) bool {
+		if served.Has(crd.Name) {
+			return false
+		}
+		definition, err := Whole[Registration](ctx, v, crd)
+		return err == nil && definition.established() && definition.Spec.Scope == "Namespaced" && !definition.servesAVersion()
+	})
+}
+
 // Instances lists the instances of a CRD, in every namespace.
 func (v *View) Instances(ctx context.Context, crd *apiclient.Object) Listing {
 	plural, group, _ := strings.Cut(crd.Name, ".")
@@ -181,7 +198,7 @@ func (v *View) Instances(ctx context.Context, crd *apiclient.Object) Listing {
 			return Listing{} // it has never been able to have any
 		case err != nil:
 			return Listing{ListErrors: []ListError{{unserved, err}}}
-		case !slices.Contains(definition.Spec.Versions, crdVersion{Served: true}), time.Since(began) > evidenceRetryBudget:
+		case !definition.servesAVersion(), time.Since(began) > evidenceRetryBudget:
 			return Listing{ListErrors: []ListError{{unserved, &apiclient.Failure{Kind: apiclient.NotServed, Err: errNoVersion}}}}
 		}
 		apiclient.Sleep(ctx, pauses.NextBackOff()) // if ctx ends, the next request says so
