@@ -438,7 +438,7 @@ func TestForegroundPropagationTrustsNoOwnerToKeepWhatACleanupNeeds(t *testing.T)
 	result, err := run(t, env, delete.Options{Strict: true, Propagation: kubegone.PropagationForeground}, "widgets.$GROUP/main")
 
 	expect.Status(t, result, err, kubegone.StatusRefused)
-	expect.Findings(t, result.Findings, "Warning StillNeeded widget/main: which foreground propagation deletes at once")
+	expect.Findings(t, result.Findings, "Warning StillNeeded widget/main: which foreground propagation would delete at once")
 }
 
 func TestUnderForegroundPropagationAnInstanceGoesAheadOfItsOperatorsOwner(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
+	"slices"
 	"strings"
 	"testing"
 
@@ -258,9 +259,11 @@ func TestWhatAManagerListsIsProtectedByItsNameWhereItMayNotBeRead(t *testing.T) 
 func TestASelectorLeavesWhatAnExceptedManagerInstalled(t *testing.T) {
 	env := kubetest.New(t)
 	env.CRD("Widget", kubetest.Namespaced)
-	env.Apply(stream(configMap("data", cartLabel), configMap("old", cartLabel)))
-	manage(env, "/data//ConfigMap")
-	set := labelled(env)
+	env.Apply(stream(configMap("data", cartLabel), configMap("old", cartLabel), widget("nested"), "{apiVersion: v1, kind: Secret, metadata: {name: between}}"))
+	env.Apply(configMap("child", cartLabel, strings.Replace(ownedBy(env, "secret/between"), "}]", ", controller: true}]", 1)))
+	env.Patch("widget/nested", "{spec: {applied: [/between//Secret]}}")
+	manage(env, "/data//ConfigMap", "/nested/$GROUP/Widget")
+	set := []kubegone.Target{{Type: "configmaps", Namespace: env.Namespace, LabelSelector: "app=cart"}}
 	set[0].Filter = &kubegone.Filter{Except: targets(t, env, "widgets.$GROUP/shop")}
 
 	for _, prunes := range []string{"true", "false"} {
@@ -268,7 +271,22 @@ func TestASelectorLeavesWhatAnExceptedManagerInstalled(t *testing.T) {
 		result, err := delete.Objects(t.Context(), withCatalog(t, env, widgetsPrune), set, delete.Options{Timeout: ample})
 
 		expect.Status(t, result, err, kubegone.StatusDone)
-		expect.Outcomes(t, result, outcomes{"configmap/data": kubegone.OutcomeKept})
+		expect.Outcomes(t, result, outcomes{"configmap/data": kubegone.OutcomeKept, "configmap/child": kubegone.OutcomeKept})
 	}
 	gone(t, env, "configmap/old")
+}
+
+func TestAManagerIsNotTrustedToLeaveAnInstanceWhatItOwnsAndNeeds(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	env.Apply(widget("db"))
+	env.Patch("widget/db", "{spec: {secretRef: {name: login}}}")
+	env.Apply("{apiVersion: v1, kind: Secret, metadata: {name: login, " + ownedBy(env, "widget/db") + "}}")
+	manage(env, "/db/$GROUP/Widget")
+
+	result, _ := delete.Objects(t.Context(), withCatalog(t, env, widgetsPrune), targets(t, env, "widgets.$GROUP/shop"), delete.Options{Timeout: ample, DryRun: delete.DryRunClient})
+
+	if !slices.ContainsFunc(result.Findings, func(f kubegone.Finding) bool { return f.Reason == kubegone.ReasonStillNeeded && f.Object.Name == "db" }) {
+		t.Errorf("nothing warns that the Secret may go first:\n%s", expect.Text(result))
+	}
 }

@@ -114,7 +114,7 @@ func conflictWarning(c plan.Conflict) kubegone.Finding {
 	switch c.Step {
 	case c.Needed:
 	case c.Object:
-		goes, advice = "which foreground propagation deletes at once", "Use background propagation, which waits for dependents too."
+		goes, advice = "which foreground propagation would delete at once", "Delete it with background propagation, which waits for dependents too."
 	default:
 		goes = "which goes no later, with " + c.Step.Ref().String()
 	}

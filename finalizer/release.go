@@ -128,17 +128,17 @@ func (r *release) check(ctx context.Context) error {
 	}
 	r.freed = r.Free(ctx, lists.Map(r.holds, func(h *hold) *apiclient.Object { return h.Object }))
 	needed := preflight.Checks{Only: []string{"controllers"}}.Run(ctx, (*preflight.Set)(r.freed.Direct))
-	refusals := slices.Concat(r.freed.Refusals, operation.Refusals(needed, false))
-	for i, refusal := range refusals {
-		switch refusal.Reason {
+	consequences := slices.Concat(r.freed.Refusals, needed)
+	for i, f := range consequences {
+		switch f.Reason {
 		case kubegone.ReasonProtected:
-			refusals[i].Remedy = remedy.Describe("To keep it, remove its owner reference or retain its volume first. If it is meant to go, remove the marker.", refusal.Object)
+			consequences[i].Remedy = remedy.Describe("To keep it, remove its owner reference or retain its volume first. If it is meant to go, remove the marker.", f.Object)
 		case kubegone.ReasonControllerInUse:
-			refusals[i].Remedy = remedy.Describe("Wait for those objects to go. If they never will, release them too, or retain their volumes.", refusal.Object)
+			consequences[i].Remedy = remedy.Describe("Delete those objects first, and wait for them. If they never go, release them too, or retain their volumes.", f.Object)
 		default:
 		}
 	}
-	return r.Judge(slices.Concat(findings, inspected, refusals), false)
+	return r.Judge(slices.Concat(findings, inspected, consequences), false)
 }
 
 // stage records what is to be released as the one stage of a plan, and returns those objects.

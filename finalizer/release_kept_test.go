@@ -13,6 +13,7 @@ import (
 	"github.com/kubegone/kubegone/finalizer"
 	"github.com/kubegone/kubegone/internal/testing/expect"
 	"github.com/kubegone/kubegone/internal/testing/kubetest"
+	"github.com/kubegone/kubegone/internal/testing/simulate"
 )
 
 func TestReleaseIsRefusedIfWhatItHoldsUpWouldTakeSomethingKept(t *testing.T) {
@@ -173,4 +174,20 @@ func TestReleaseIsRefusedIfWhatThenGoesIsNeededByAnotherCleanup(t *testing.T) {
 	env.Patch("pv/$NS", "{spec: {persistentVolumeReclaimPolicy: Retain}}")
 	result, _, err = finalizer.Release(t.Context(), client, targets, opts)
 	expect.Status(t, result, err, kubegone.StatusDone)
+}
+
+func TestReleaseIsRefusedIfAnInstanceWouldGoTogetherWithItsOperator(t *testing.T) {
+	env := kubetest.New(t)
+	operator := env.Operator(simulate.Operator{})
+	owner := env.Apply(`{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: $NS, finalizers: [example.com/hold]}, handler: platform}`)[0]
+	owned := "ownerReferences: [{apiVersion: node.k8s.io/v1, kind: RuntimeClass, name: $NS, uid: " + string(owner.GetUID()) + "}]"
+	env.Patch(operator.Namespace+"/deployment/widget-operator", "{metadata: {"+owned+"}}")
+	env.ApplyAs("widget-operator", "{apiVersion: $GROUP/v1, kind: Widget, metadata: {name: main, finalizers: [$GROUP/cleanup], "+owned+"}}")
+	env.Delete("runtimeclass/$NS")
+
+	targets := expect.Targets(t, "", env.Expand("runtimeclass/$NS"))
+	result, _, err := finalizer.Release(t.Context(), expect.Client(t, env.Config()), targets, finalizer.ReleaseOptions{Finalizers: []string{"example.com/hold"}})
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	expect.Findings(t, result.Findings, "Warning CleanupSkipped runtimeclass/*\nBlocking ControllerInUse deployment/widget-operator: widget/main")
 }

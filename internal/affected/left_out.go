@@ -95,7 +95,9 @@ func (s *Set) isControlled(ctx context.Context, object *apiclient.Object) bool {
 // an object that stays. Among all kinds that is any object that stays. With types it is one
 // that is protected or left out, since the caller may mean the pods of a workload that goes on.
 func (s *Set) keepWhatInheritsItsLabel(ctx context.Context) {
-	s.noteManagers(ctx)
+	if lists.None(s.targets, resolve.Match.ByLabel) {
+		return
+	}
 	spared := sets.New[apiclient.ID]()
 	for _, match := range s.selection.Unchosen {
 		if !match.Target.AllKinds {
@@ -105,7 +107,8 @@ func (s *Set) keepWhatInheritsItsLabel(ctx context.Context) {
 	// What is kept may have passed the label on in turn.
 	for before := -1; before != len(s.targets); {
 		before = len(s.targets)
-		rule := inheritance{s, s.graph.Cascade(s.query.RootIDs(), s.intent.Propagation), spared}
+		installed := inventory.Installed(ctx, s.View(), s.query.Others)
+		rule := inheritance{s, s.graph.Cascade(s.query.RootIDs(), s.intent.Propagation), spared.Union(installed), installed}
 		kept := len(s.kept)
 		s.keep(rule.keeps)
 		for _, match := range s.kept[kept:] {
@@ -114,34 +117,12 @@ func (s *Set) keepWhatInheritsItsLabel(ctx context.Context) {
 	}
 }
 
-// noteManagers records that a target may have its label from the kept or excepted manager that installed it.
-func (s *Set) noteManagers(ctx context.Context) {
-	if lists.None(s.targets, resolve.Match.ByLabel) {
-		return
-	}
-	managers := map[apiclient.ID][]*apiclient.Object{}
-	for _, manager := range s.query.Others {
-		installed := inventory.Pruned(ctx, s.View(), manager)
-		if s.View().Catalog().Inventory(manager.Resource.GroupKind(), manager.Finalizers) != nil { // it need not prune what it installs
-			listed, _ := s.View().Links(ctx, manager) // a failure is listed as unseen
-			for _, link := range lists.Where(listed, func(link links.Link) bool { return link.Type != links.RefersTo }) {
-				installed = append(installed, link.Among(s.query.Roots)...)
-			}
-		}
-		for _, object := range installed {
-			managers[object.ID] = append(managers[object.ID], manager)
-		}
-	}
-	for i, match := range s.targets {
-		s.targets[i].LabelFrom = append(match.LabelFrom, managers[match.Object.ID]...)
-	}
-}
-
 // inheritance judges matches by what stays if the present targets go.
 type inheritance struct {
 	*Set
-	going  graph.Cascade
-	spared sets.Set[apiclient.ID]
+	going graph.Cascade
+	// spared are left out on purpose, and installed are those of them that belong to a kept or excepted manager.
+	spared, installed sets.Set[apiclient.ID]
 }
 
 func (in inheritance) stays(object *apiclient.Object) bool {
@@ -176,7 +157,7 @@ func (in inheritance) keeps(match resolve.Match) bool {
 		return false
 	case slices.ContainsFunc(in.selection.Exceptions, isOfException): // even if StatefulSets cannot be listed
 		return true
-	case slices.ContainsFunc(in.owners(match.Object), gaveTheLabel):
+	case in.installed.Has(match.Object.ID), slices.ContainsFunc(in.owners(match.Object), gaveTheLabel):
 		return true
 	case match.Target.AllKinds:
 		return match.LabelFromUnknown || slices.ContainsFunc(match.LabelFrom, in.stays)
@@ -188,18 +169,24 @@ func (in inheritance) keeps(match resolve.Match) bool {
 	return slices.ContainsFunc(sources, in.isSpared)
 }
 
-// warnOfKeptInVain names the marked objects that are left alone, and will follow an owner that somebody has deleted.
+// warnOfKeptInVain names the objects that are left alone, and will follow an owner that somebody has deleted.
 func (s *Set) warnOfKeptInVain() {
 	for _, match := range s.kept {
 		id := match.Object.ID
 		followsOwner := s.graph.IsLeaving(id) && s.graph.CanBeSaved(id) && len(s.graph.Parents(id, graph.Owns)) > 0
-		if followsOwner && s.policy.KeepMarker(match.Object) != "" {
-			s.call.Report(kubegone.Finding{
-				Check: "keep", Severity: kubegone.SeverityWarning, Reason: kubegone.ReasonDataLoss, Object: match.Ref,
-				Message: "is marked to be kept, but will go with its owner, which is being deleted",
-				Remedy:  remedy.Describe("To keep it, remove its owner reference. If it is meant to go, remove the marker.", match.Ref),
-			})
+		if !followsOwner || s.intent.observes {
+			continue
 		}
+		f := kubegone.Finding{
+			Check: "keep", Severity: kubegone.SeverityWarning, Reason: kubegone.ReasonProtected, Object: match.Ref,
+			Message: "is left alone, but will go with its owner, which is being deleted",
+			Remedy:  remedy.Describe("To keep it, remove its owner reference.", match.Ref),
+		}
+		// An operator may except a child only to use it until its parent goes, but a marker means for good.
+		if s.policy.KeepMarker(match.Object) != "" {
+			f.Reason, f.Remedy.Text = kubegone.ReasonDataLoss, f.Remedy.Text+" If it is meant to go, remove its keep marker."
+		}
+		s.call.Report(f)
 	}
 }
 

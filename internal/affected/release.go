@@ -6,6 +6,7 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/guard"
 	"github.com/kubegone/kubegone/internal/operation"
@@ -27,7 +28,8 @@ type Freed struct {
 	graph.Cascade
 	// Refusals name what of it has to stay.
 	Refusals []kubegone.Finding
-	// Direct holds those items and what they take along, without what merely waits for them.
+	// Direct holds those items and what they take along, without what merely waits for them. What has a
+	// cleanup of its own still to come is not certain to go, since nothing gives that time.
 	Direct *Set
 }
 
@@ -44,7 +46,9 @@ func (s *Set) Free(ctx context.Context, released []*apiclient.Object) Freed {
 	}
 	direct := &Set{request: s.request, graph: g, cascade: g.Cascade(apiclient.IDs(released), ""), byID: map[apiclient.ID]*Item{}, explainer: s.explainer}
 	for _, object := range direct.cascade.Objects {
-		item := &Item{Object: object, Role: kubegone.RoleDependent, Certain: direct.cascade.IsCertain(object.ID)}
+		hasCleanup := object.Is(apiclient.PVs) || len(controller.Foreign(s.View().Catalog(), object)) > 0
+		needsNoTime := direct.cascade.Root(object.ID) == object.ID || object.IsWorkload() || !hasCleanup
+		item := &Item{Object: object, Role: kubegone.RoleDependent, Certain: needsNoTime && direct.cascade.IsCertain(object.ID)}
 		direct.items, direct.byID[item.ID] = append(direct.items, item), item
 	}
 	freed.Direct = direct

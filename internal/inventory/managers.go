@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
@@ -17,6 +18,7 @@ import (
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/helm"
 	"github.com/kubegone/kubegone/internal/lists"
+	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/text"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
@@ -28,15 +30,34 @@ func Pruned(ctx context.Context, view *cache.View, manager *apiclient.Object) []
 	return lists.Where(objects, func(object *apiclient.Object) bool { return object.UID != "" })
 }
 
+// Installed returns what some managers have installed, directly or through other managers, whether or not they prune.
+func Installed(ctx context.Context, view *cache.View, managers []*apiclient.Object) sets.Set[apiclient.ID] {
+	inv, installed := &Inventory{view: view}, sets.New[apiclient.ID]()
+	regardless := func(*wellknown.Inventory, *cache.Untyped) bool { return true }
+	for len(managers) > 0 {
+		objects := slices.Concat(parallel.Map(managers, func(manager *apiclient.Object) []*apiclient.Object {
+			return slices.Concat(inv.installedBy(ctx, manager, regardless).objects, inv.applySetMembers(ctx, manager).objects)
+		})...)
+		managers = lists.Without(objects, func(object *apiclient.Object) bool { return installed.Has(object.ID) })
+		installed.Insert(apiclient.IDs(objects)...)
+	}
+	return installed
+}
+
 // prunedByManager reads what goes with a manager that the catalog knows.
-func (inv *Inventory) prunedByManager(ctx context.Context, manager *apiclient.Object) (f found) {
+func (inv *Inventory) prunedByManager(ctx context.Context, manager *apiclient.Object) found {
+	return inv.installedBy(ctx, manager, func(entry *wellknown.Inventory, whole *cache.Untyped) bool { return entry.Prunes(whole.Fields) })
+}
+
+// installedBy reads what would go with such a manager if it pruned, provided that it passes a test.
+func (inv *Inventory) installedBy(ctx context.Context, manager *apiclient.Object, counts func(*wellknown.Inventory, *cache.Untyped) bool) (f found) {
 	entry := inv.view.Catalog().Inventory(manager.Resource.GroupKind(), manager.Finalizers)
 	if entry == nil {
 		return f
 	}
 	whole, err := cache.Whole[cache.Untyped](ctx, inv.view, manager)
 	f.gap(graph.Prunes, manager, manager.Resource, err)
-	if err != nil || !entry.Prunes(whole.Fields) {
+	if err != nil || !counts(entry, whole) {
 		return f
 	}
 	edge := graph.Edge{From: manager.ID, Type: graph.Prunes, Orphans: entry.Orphans(whole.Fields)}

@@ -33,7 +33,7 @@ type Node struct {
 	Target, Deletable bool
 	// HasFinalizer says that it has one that some workload has to remove.
 	HasFinalizer bool
-	// Foreground says that its dependents go as soon as it is deleted, without waiting for its finalizers.
+	// Foreground says that its dependents may go as soon as it is deleted, without waiting for its finalizers.
 	Foreground bool
 	// Container is a namespace or CRD. Replica is a piece of a workload, which
 	// comes back if it is deleted alone.

@@ -120,9 +120,12 @@ func (r *reader) nodeOf(item *affected.Item, mayDelete bool) Node {
 		ID: item.ID, Target: item.IsTarget(), Deletable: item.IsTarget() || mayGoAhead, Namespace: namespaceOf(item.Object),
 		Container: item.IsContainer(), Replica: item.IsWorkload() && slices.ContainsFunc(r.Parents(item, graph.Owns), (*affected.Item).IsWorkload),
 	}
-	n.Foreground = r.Intent().Propagation == kubegone.PropagationForeground
 	// What a reclaimed volume needs is known, so nothing else is held back for it.
 	n.HasFinalizer = !r.Intent().Unordered && !r.isReclaimed(item) && len(controller.Foreign(r.view.Catalog(), item.Object)) > 0
+	if n.HasFinalizer {
+		isPruned := !item.IsTarget() && len(r.Pruners(item)) > 0 // with a policy of the manager's choice
+		n.Foreground = isPruned || r.Intent().Propagation == kubegone.PropagationForeground
+	}
 	if item.IsContainer() || item.Is(supportKinds...) {
 		n.Rank = Support
 	}
