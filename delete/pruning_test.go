@@ -290,3 +290,28 @@ func TestAManagerIsNotTrustedToLeaveAnInstanceWhatItOwnsAndNeeds(t *testing.T) {
 		t.Errorf("nothing warns that the Secret may go first:\n%s", expect.Text(result))
 	}
 }
+
+func TestANamespaceStaysForWhatAKeptManagerInstalledThere(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	set := applied(t, env, namespace("$NS-app"), widget("shop", keep))
+	env.Apply(configMap("data", "namespace: $NS-app"))
+	env.Patch("widget/shop", "{spec: {applied: [$NS-app/data//ConfigMap]}}")
+
+	result, err := delete.Objects(t.Context(), withCatalog(t, env, widgetsPrune), set, delete.Options{Timeout: ample})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Findings(t, result.Findings, "Warning Protected namespace/*: was installed by widget/shop")
+	untouched(t, env, "namespace/$NS-app", "$NS-app/configmap/data")
+}
+
+func TestASelectorTakesWhatAManagerThatGoesHasInstalled(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	env.Apply(stream(configMap("data", cartLabel), "{apiVersion: $GROUP/v1, kind: Widget, metadata: {name: shop, "+cartLabel+"}, spec: {applied: [/data//ConfigMap]}}"))
+
+	result, err := delete.Objects(t.Context(), withCatalog(t, env, widgetsPrune), labelled(env), delete.Options{Timeout: ample})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	gone(t, env, "widget/shop", "configmap/data")
+}

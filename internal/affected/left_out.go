@@ -30,6 +30,28 @@ func (s *Set) keep(stays func(resolve.Match) bool) {
 	s.query.Roots = lists.Map(s.targets, func(match resolve.Match) *apiclient.Object { return match.Object })
 }
 
+// exceptWhatKeptManagersInstalled makes exceptions of the objects of each manager that is excepted, or left out
+// for its marker. It would put them back, but not their data. If they cannot be read, no match is known to be safe.
+func (s *Set) exceptWhatKeptManagersInstalled(ctx context.Context) {
+	staying := lists.Map(s.selection.Exceptions, func(exception resolve.Exception) *apiclient.Object { return exception.Object })
+	for _, match := range s.selection.Matches {
+		if match.Object != nil && s.skipsForItsMarker(match) {
+			staying = append(staying, match.Object)
+		}
+	}
+	for _, manager := range lists.Where(staying, func(object *apiclient.Object) bool { return object.UID != "" && !object.Terminating() }) {
+		installed, err := inventory.Installed(ctx, s.View(), manager)
+		if err != nil {
+			s.selection.Doubt(err)
+		}
+		why := "was installed by " + refs.Of(manager).String() + ", and that stays"
+		for _, object := range lists.Where(installed, func(object *apiclient.Object) bool { return s.policy.Exception(object) == "" }) {
+			s.policy.Except(object, why)
+			s.selection.Exceptions = append(s.selection.Exceptions, resolve.Exception{Object: object, Why: why})
+		}
+	}
+}
+
 // keepWhatTakesAnException leaves out the targets that own or contain an exception. One that
 // would prune or reclaim it is left to the gate, which refuses.
 func (s *Set) keepWhatTakesAnException() {
@@ -94,10 +116,7 @@ func (s *Set) isControlled(ctx context.Context, object *apiclient.Object) bool {
 // keepWhatInheritsItsLabel leaves out what a selector chose only because it has the labels of
 // an object that stays. Among all kinds that is any object that stays. With types it is one
 // that is protected or left out, since the caller may mean the pods of a workload that goes on.
-func (s *Set) keepWhatInheritsItsLabel(ctx context.Context) {
-	if lists.None(s.targets, resolve.Match.ByLabel) {
-		return
-	}
+func (s *Set) keepWhatInheritsItsLabel() {
 	spared := sets.New[apiclient.ID]()
 	for _, match := range s.selection.Unchosen {
 		if !match.Target.AllKinds {
@@ -107,8 +126,7 @@ func (s *Set) keepWhatInheritsItsLabel(ctx context.Context) {
 	// What is kept may have passed the label on in turn.
 	for before := -1; before != len(s.targets); {
 		before = len(s.targets)
-		installed := inventory.Installed(ctx, s.View(), s.query.Others)
-		rule := inheritance{s, s.graph.Cascade(s.query.RootIDs(), s.intent.Propagation), spared.Union(installed), installed}
+		rule := inheritance{s, s.graph.Cascade(s.query.RootIDs(), s.intent.Propagation), spared}
 		kept := len(s.kept)
 		s.keep(rule.keeps)
 		for _, match := range s.kept[kept:] {
@@ -120,9 +138,8 @@ func (s *Set) keepWhatInheritsItsLabel(ctx context.Context) {
 // inheritance judges matches by what stays if the present targets go.
 type inheritance struct {
 	*Set
-	going graph.Cascade
-	// spared are left out on purpose, and installed are those of them that belong to a kept or excepted manager.
-	spared, installed sets.Set[apiclient.ID]
+	going  graph.Cascade
+	spared sets.Set[apiclient.ID]
 }
 
 func (in inheritance) stays(object *apiclient.Object) bool {
@@ -157,7 +174,7 @@ func (in inheritance) keeps(match resolve.Match) bool {
 		return false
 	case slices.ContainsFunc(in.selection.Exceptions, isOfException): // even if StatefulSets cannot be listed
 		return true
-	case in.installed.Has(match.Object.ID), slices.ContainsFunc(in.owners(match.Object), gaveTheLabel):
+	case slices.ContainsFunc(in.owners(match.Object), gaveTheLabel):
 		return true
 	case match.Target.AllKinds:
 		return match.LabelFromUnknown || slices.ContainsFunc(match.LabelFrom, in.stays)

@@ -64,7 +64,7 @@ func (s *Set) read(ctx context.Context) {
 	s.graph = s.inventory.Read(ctx, s.query)
 	targets := len(s.targets)
 	s.keepWhatTakesAnException()
-	s.keepWhatInheritsItsLabel(ctx)
+	s.keepWhatInheritsItsLabel()
 	if len(s.targets) < targets {
 		s.graph = s.inventory.Narrow(ctx, s.query)
 	}

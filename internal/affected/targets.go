@@ -53,11 +53,6 @@ func choose(ctx context.Context, c *operation.Call, targets []kubegone.Target, i
 		}
 		return match.Ref.Namespace
 	}))
-	for _, exception := range selection.Exceptions {
-		if !exception.Absent {
-			s.query.Others = append(s.query.Others, exception.Object)
-		}
-	}
 	// What a manifest marks is protected as an exception is, even where it cannot be listed or read.
 	for _, match := range slices.Concat(selection.Matches, selection.Unchosen) {
 		mayExist := match.Object != nil || apiclient.KindOf(match.Err) == apiclient.Forbidden
@@ -65,6 +60,12 @@ func choose(ctx context.Context, c *operation.Call, targets []kubegone.Target, i
 			object := cmp.Or(match.Object, apiclient.Named(match.Resource, match.Ref.Namespace, match.Ref.Name))
 			s.policy.Mark(object, match.Target.KeepMarker)
 			s.query.Others = append(s.query.Others, object)
+		}
+	}
+	s.exceptWhatKeptManagersInstalled(ctx)
+	for _, exception := range selection.Exceptions {
+		if !exception.Absent {
+			s.query.Others = append(s.query.Others, exception.Object)
 		}
 	}
 	for _, match := range lists.Where(selection.Matches, resolve.Match.ByLabel) {

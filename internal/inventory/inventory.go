@@ -37,6 +37,8 @@ type Inventory struct {
 	view *cache.View
 	// dependents says in which kinds to look for them.
 	dependents kubegone.Dependents
+	// asIfPruning takes every manager to prune all that it has installed.
+	asIfPruning bool
 
 	objects map[apiclient.ID]*apiclient.Object
 	order   []apiclient.ID

@@ -18,7 +18,6 @@ import (
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/helm"
 	"github.com/kubegone/kubegone/internal/lists"
-	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/text"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
@@ -30,34 +29,35 @@ func Pruned(ctx context.Context, view *cache.View, manager *apiclient.Object) []
 	return lists.Where(objects, func(object *apiclient.Object) bool { return object.UID != "" })
 }
 
-// Installed returns what some managers have installed, directly or through other managers, whether or not they prune.
-func Installed(ctx context.Context, view *cache.View, managers []*apiclient.Object) sets.Set[apiclient.ID] {
-	inv, installed := &Inventory{view: view}, sets.New[apiclient.ID]()
-	regardless := func(*wellknown.Inventory, *cache.Untyped) bool { return true }
-	for len(managers) > 0 {
-		objects := slices.Concat(parallel.Map(managers, func(manager *apiclient.Object) []*apiclient.Object {
-			return slices.Concat(inv.installedBy(ctx, manager, regardless).objects, inv.applySetMembers(ctx, manager).objects)
-		})...)
-		managers = lists.Without(objects, func(object *apiclient.Object) bool { return installed.Has(object.ID) })
-		installed.Insert(apiclient.IDs(objects)...)
+// Installed returns the live objects that a manager has installed, directly or through other managers,
+// whether or not it would prune them. The error says that a read was too slow, and so that there may be more.
+func Installed(ctx context.Context, view *cache.View, manager *apiclient.Object) (installed []*apiclient.Object, err error) {
+	inv, seen := &Inventory{view: view.Thorough(), asIfPruning: true}, sets.New(manager.ID)
+	for queue := []*apiclient.Object{manager}; len(queue) > 0; queue = queue[1:] {
+		for _, f := range []found{inv.prunedByManager(ctx, queue[0]), inv.applySetMembers(ctx, queue[0])} {
+			objects := lists.Without(f.objects, func(object *apiclient.Object) bool { return seen.Has(object.ID) || object.Terminating() })
+			seen.Insert(apiclient.IDs(objects)...)
+			installed, queue = append(installed, objects...), append(queue, objects...)
+			for _, gap := range lists.Where(f.gaps, func(gap graph.Gap) bool { return gap.Cause() == graph.Slow }) {
+				err = gap.Err
+			}
+		}
 	}
-	return installed
+	return installed, err
 }
 
 // prunedByManager reads what goes with a manager that the catalog knows.
-func (inv *Inventory) prunedByManager(ctx context.Context, manager *apiclient.Object) found {
-	return inv.installedBy(ctx, manager, func(entry *wellknown.Inventory, whole *cache.Untyped) bool { return entry.Prunes(whole.Fields) })
-}
-
-// installedBy reads what would go with such a manager if it pruned, provided that it passes a test.
-func (inv *Inventory) installedBy(ctx context.Context, manager *apiclient.Object, counts func(*wellknown.Inventory, *cache.Untyped) bool) (f found) {
+func (inv *Inventory) prunedByManager(ctx context.Context, manager *apiclient.Object) (f found) {
 	entry := inv.view.Catalog().Inventory(manager.Resource.GroupKind(), manager.Finalizers)
 	if entry == nil {
 		return f
 	}
 	whole, err := cache.Whole[cache.Untyped](ctx, inv.view, manager)
 	f.gap(graph.Prunes, manager, manager.Resource, err)
-	if err != nil || !counts(entry, whole) {
+	if err != nil {
+		return f
+	}
+	if !inv.asIfPruning && !entry.Prunes(whole.Fields) {
 		return f
 	}
 	edge := graph.Edge{From: manager.ID, Type: graph.Prunes, Orphans: entry.Orphans(whole.Fields)}
@@ -69,10 +69,11 @@ func (inv *Inventory) installedBy(ctx context.Context, manager *apiclient.Object
 	// Where objects name their manager, they show that it knows this cluster by another name.
 	if isLocal || len(entry.TrackedBy) > 0 {
 		objects, unread := inv.lookUp(ctx, &f, manager, installed)
+		isLocal = isLocal || slices.ContainsFunc(objects, func(object *apiclient.Object) bool { return entry.ProvesLocal(manager, object) })
+		takesAll := inv.asIfPruning && isLocal
 		for _, object := range objects {
-			isLocal = isLocal || entry.ProvesLocal(manager, object)
 			fate := entry.Fate(whole.Fields, object.Resource.GroupKind(), object)
-			if fate != wellknown.Spared {
+			if fate != wellknown.Spared || takesAll {
 				edge.Uncertain = fate == wellknown.PerhapsPruned
 				f.edge(edge, object)
 			}
@@ -170,7 +171,10 @@ func applySetIDOf(parent *apiclient.Object) string {
 // applySetMembers reads the members of a parent that has a controller's finalizer. Without
 // one nothing prunes them, as with the parents that kubectl makes.
 func (inv *Inventory) applySetMembers(ctx context.Context, parent *apiclient.Object) (f found) {
-	if parent.Labels[applySetID] == "" || len(controller.Foreign(inv.view.Catalog(), parent)) == 0 {
+	if parent.Labels[applySetID] == "" {
+		return f
+	}
+	if !inv.asIfPruning && len(controller.Foreign(inv.view.Catalog(), parent)) == 0 {
 		return f
 	}
 	kinds, err := inv.view.Kinds(ctx)

@@ -64,7 +64,8 @@ func (s *Selection) addExceptions(ctx context.Context, c *operation.Call) error 
 			})...)
 		default:
 			e.Target = filtered[0] // its row must lead a caller back to the filter
-			s.fail(e)
+			s.Doubt(e.Err)
+			s.Matches = append(s.Matches, e)
 			return nil
 		}
 	}
@@ -107,12 +108,12 @@ func readExceptions(ctx context.Context, c *operation.Call, targets []kubegone.T
 	return found, cmp.Or(err, checkNames(found), checkSpelling(ctx, c, found))
 }
 
-// fail makes every match as unknown as an exception that could not be read.
-func (s *Selection) fail(exception Match) {
+// Doubt makes every match as unknown as the exceptions, which could not all be read.
+func (s *Selection) Doubt(err error) {
 	for i, match := range s.Matches {
 		if match.Object != nil {
-			s.Matches[i].Object, s.Matches[i].Err = nil, exception.Err
+			s.Matches[i].Object, s.Matches[i].Err = nil, err
 		}
 	}
-	s.Matches, s.Releases, s.Selectors = append(s.Matches, exception), nil, nil
+	s.Releases, s.Selectors = nil, nil
 }
