@@ -202,7 +202,7 @@ func stillNeeded(ctx context.Context, set *affected.Set, item *affected.Item, us
 	switch {
 	case refuses:
 		b.Message = "is needed to clean up after objects outside this deletion that are on their way out: " + names
-		b.Remedy.Text = "Add those objects, or a volume's claim, to this deletion, so that it waits for them."
+		b.Remedy.Text = "Run this again once those objects have gone, or add them or a volume's claim to this deletion, so that it waits for them."
 		b.Remedy = remedy.SkipCheck("To leave them stuck", "controllers").With(b.Remedy)
 		return []kubegone.Finding{blocking(b)}
 	case slices.ContainsFunc(users, func(u user) bool { return u.isCertain }):

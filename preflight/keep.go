@@ -56,6 +56,9 @@ func keep(ctx context.Context, set *affected.Set) []kubegone.Finding {
 		if alike[0].Cause() == graph.Forbidden {
 			b.Message = "this deletion may take along objects that were not checked, since the caller may not read " + text.Some(sets.List(kinds))
 			b.Remedy = remedy.CanI("A keep marker binds only a caller who may read it, so ask for that permission.", "")
+			if slices.ContainsFunc(alike, func(gap graph.Gap) bool { return gap.Type == graph.Reclaims }) {
+				b.Message += "; nor does it wait for any claim's disk, or keep a Secret that deleting the disk takes"
+			}
 		}
 		findings = append(findings, warning(b))
 	}
