@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -314,4 +315,44 @@ func TestASelectorTakesWhatAManagerThatGoesHasInstalled(t *testing.T) {
 
 	expect.Status(t, result, err, kubegone.StatusDone)
 	gone(t, env, "widget/shop", "configmap/data")
+}
+
+func TestWhatAManagerInstalledStaysHoweverThatIsLeftAlone(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	env.Apply(stream(namespace("$NS-system"), configMap("data", cartLabel), configMap("far", cartLabel), configMap("set", cartLabel, keep)))
+	env.Apply(stream(widget("owned", cartLabel, strings.Replace(ownedBy(env, "configmap/set"), "}]", ", controller: true}]", 1)), widget("anywhere", "namespace: $NS-system")))
+	env.Patch("widget/owned", "{spec: {applied: [/data//ConfigMap]}}")
+	env.Patch("$NS-system/widget/anywhere", "{spec: {applied: [$NS/far//ConfigMap]}}")
+	set := labelled(env)
+	set[0].Filter = &kubegone.Filter{Except: listed(t, env, widget("anywhere"), configMap("set"))}
+
+	result, err := delete.Objects(t.Context(), withCatalog(t, env, widgetsPrune), set, delete.Options{Timeout: ample})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Outcomes(t, result, outcomes{"configmap/data": kubegone.OutcomeKept, "configmap/far": kubegone.OutcomeKept})
+}
+
+func TestNothingGoesWhileAnExceptedManagersObjectsCannotBeRead(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	env.Apply(configMap("old", cartLabel))
+	manage(env, "elsewhere/data//ConfigMap")
+	config := env.Config()
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(r *http.Request) (*http.Response, error) {
+			if strings.Contains(r.URL.Path, "/namespaces/elsewhere/") {
+				return &http.Response{StatusCode: http.StatusInternalServerError, Body: http.NoBody, Request: r}, nil
+			}
+			return next.RoundTrip(r)
+		})
+	})
+	client, _ := expect.Client(t, config).WithCatalog([]byte(env.Expand(widgetsPrune)))
+
+	for _, selector := range []string{"app=cart", "app=none"} {
+		set := []kubegone.Target{{Type: "configmaps", Namespace: env.Namespace, LabelSelector: selector, Filter: &kubegone.Filter{Except: targets(t, env, "widgets.$GROUP/shop")}}}
+		result, err := delete.Objects(t.Context(), client, set, delete.Options{Timeout: brief / 3})
+		expect.Status(t, result, err, kubegone.StatusUnverified)
+	}
+	untouched(t, env, "configmap/old")
 }

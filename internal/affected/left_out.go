@@ -13,7 +13,6 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/graph"
-	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/links"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/resolve"
@@ -28,28 +27,6 @@ func (s *Set) keep(stays func(resolve.Match) bool) {
 	}
 	s.targets = lists.Without(s.targets, stays)
 	s.query.Roots = lists.Map(s.targets, func(match resolve.Match) *apiclient.Object { return match.Object })
-}
-
-// exceptWhatKeptManagersInstalled makes exceptions of the objects of each manager that is excepted, or left out
-// for its marker. It would put them back, but not their data. If they cannot be read, no match is known to be safe.
-func (s *Set) exceptWhatKeptManagersInstalled(ctx context.Context) {
-	staying := lists.Map(s.selection.Exceptions, func(exception resolve.Exception) *apiclient.Object { return exception.Object })
-	for _, match := range s.selection.Matches {
-		if match.Object != nil && s.skipsForItsMarker(match) {
-			staying = append(staying, match.Object)
-		}
-	}
-	for _, manager := range lists.Where(staying, func(object *apiclient.Object) bool { return object.UID != "" && !object.Terminating() }) {
-		installed, err := inventory.Installed(ctx, s.View(), manager)
-		if err != nil {
-			s.selection.Doubt(err)
-		}
-		why := "was installed by " + refs.Of(manager).String() + ", and that stays"
-		for _, object := range lists.Where(installed, func(object *apiclient.Object) bool { return s.policy.Exception(object) == "" }) {
-			s.policy.Except(object, why)
-			s.selection.Exceptions = append(s.selection.Exceptions, resolve.Exception{Object: object, Why: why})
-		}
-	}
 }
 
 // keepWhatTakesAnException leaves out the targets that own or contain an exception. One that

@@ -62,11 +62,15 @@ func (s *Set) read(ctx context.Context) {
 		s.View().Resume(s.query.AllRoots())
 	}
 	s.graph = s.inventory.Read(ctx, s.query)
-	targets := len(s.targets)
-	s.keepWhatTakesAnException()
-	s.keepWhatInheritsItsLabel()
-	if len(s.targets) < targets {
-		s.graph = s.inventory.Narrow(ctx, s.query)
+	// Whatever is left out may be a manager, whose objects then have to stay in turn.
+	for done, hasNewExceptions := sets.New[apiclient.ID](), true; hasNewExceptions; {
+		targets := len(s.targets)
+		s.keepWhatTakesAnException()
+		s.keepWhatInheritsItsLabel()
+		hasNewExceptions = s.exceptWhatManagersInstalled(ctx, done)
+		if hasNewExceptions || len(s.targets) < targets {
+			s.graph = s.inventory.Narrow(ctx, s.query)
+		}
 	}
 	s.policy.Targets, s.policy.LeftOut = s.query.RootIDs(), sets.New[apiclient.ID]()
 	for _, match := range slices.Concat(s.kept, s.selection.Unchosen) {

@@ -62,7 +62,6 @@ func choose(ctx context.Context, c *operation.Call, targets []kubegone.Target, i
 			s.query.Others = append(s.query.Others, object)
 		}
 	}
-	s.exceptWhatKeptManagersInstalled(ctx)
 	for _, exception := range selection.Exceptions {
 		if !exception.Absent {
 			s.query.Others = append(s.query.Others, exception.Object)

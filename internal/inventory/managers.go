@@ -63,7 +63,8 @@ func (inv *Inventory) prunedByManager(ctx context.Context, manager *apiclient.Ob
 	edge := graph.Edge{From: manager.ID, Type: graph.Prunes, Orphans: entry.Orphans(whole.Fields)}
 	namespace, release := entry.Release(whole.Fields)
 	installed, isLocal := entry.Objects(whole.Fields), entry.IsLocal(whole.Fields)
-	if isLocal && release != "" && inv.prunedByUninstall(ctx, &f, edge, manager, helm.ID{Namespace: cmp.Or(namespace, manager.Namespace), Name: release}) {
+	hasRecord := isLocal && release != "" && inv.prunedByUninstall(ctx, &f, edge, manager, helm.ID{Namespace: cmp.Or(namespace, manager.Namespace), Name: release})
+	if hasRecord && !inv.asIfPruning {
 		return f
 	}
 	// Where objects name their manager, they show that it knows this cluster by another name.
@@ -106,8 +107,10 @@ func (inv *Inventory) prunedByUninstall(ctx context.Context, f *found, edge grap
 		return false
 	}
 	var names []wellknown.ObjectName
-	for _, object := range revision.Objects {
-		if !slices.Contains(revision.Left, object) {
+	for _, object := range slices.Concat(revision.Objects, revision.Unmanaged) {
+		isUninstalled := !slices.Contains(revision.Left, object) && !slices.Contains(revision.Unmanaged, object)
+		counts := isUninstalled || inv.asIfPruning
+		if counts && object.GetName() != "" {
 			names = append(names, wellknown.ObjectName{GroupKind: object.GroupVersionKind().GroupKind(), Namespace: cmp.Or(object.GetNamespace(), revision.Namespace), Name: object.GetName()})
 		}
 	}

@@ -64,8 +64,7 @@ func (s *Selection) addExceptions(ctx context.Context, c *operation.Call) error 
 			})...)
 		default:
 			e.Target = filtered[0] // its row must lead a caller back to the filter
-			s.Doubt(e.Err)
-			s.Matches = append(s.Matches, e)
+			s.fail(e)
 			return nil
 		}
 	}
@@ -108,12 +107,12 @@ func readExceptions(ctx context.Context, c *operation.Call, targets []kubegone.T
 	return found, cmp.Or(err, checkNames(found), checkSpelling(ctx, c, found))
 }
 
-// Doubt makes every match as unknown as the exceptions, which could not all be read.
-func (s *Selection) Doubt(err error) {
+// fail makes every match as unknown as an exception that could not be read.
+func (s *Selection) fail(exception Match) {
 	for i, match := range s.Matches {
 		if match.Object != nil {
-			s.Matches[i].Object, s.Matches[i].Err = nil, err
+			s.Matches[i].Object, s.Matches[i].Err = nil, exception.Err
 		}
 	}
-	s.Releases, s.Selectors = nil, nil
+	s.Matches, s.Releases, s.Selectors = append(s.Matches, exception), nil, nil
 }
