@@ -356,3 +356,11 @@ func TestNothingGoesWhileAnExceptedManagersObjectsCannotBeRead(t *testing.T) {
 	}
 	untouched(t, env, "configmap/old")
 }
+
+func TestWhatAManagerLeftStuckCountsForItsAbsentNamespace(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("stuck", held, "labels: {kustomize.toolkit.fluxcd.io/name: shop, kustomize.toolkit.fluxcd.io/namespace: $NS-old}"))
+	env.Delete("configmap/stuck")
+
+	stillAwaits(t, env, targets(t, env, "namespace/$NS-old"), "configmap/stuck")
+}

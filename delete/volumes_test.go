@@ -80,6 +80,22 @@ func TestAVolumeThatIsLeftToItsProvisionerGoesWithNothingButItsClaim(t *testing.
 	expect.Status(t, result, err, kubegone.StatusRefused)
 }
 
+func TestAClaimIsRefusedIfItsVolumeWasDeletedFirst(t *testing.T) {
+	env := kubetest.New(t)
+	provisioned(env, "data")
+	env.Delete("pv/$NS")
+
+	for _, set := range []string{"pvc/data", "namespace/$NS", "pvc/data pv/$NS"} {
+		result, err := run(t, env, delete.Options{}, set)
+		expect.Status(t, result, err, kubegone.StatusRefused)
+	}
+	untouched(t, env, "pvc/data")
+
+	env.Patch("pv/$NS", `{spec: {persistentVolumeReclaimPolicy: Retain}}`)
+	result, err := run(t, env, delete.Options{}, "pvc/data")
+	expect.Status(t, result, err, kubegone.StatusDone)
+}
+
 func TestAVolumeThatIsATargetIsLeftToItsProvisioner(t *testing.T) {
 	env := kubetest.New(t)
 	provisioned(env, "data")

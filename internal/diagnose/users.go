@@ -147,7 +147,11 @@ func (e *Explainer) boundClaim(ctx context.Context, volume *apiclient.Object) ([
 		return nil, nil
 	}
 	risk := "The volume is released, and its data stays."
-	if whole.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimRetain {
+	switch {
+	case whole.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain:
+	case volume.Terminating() && links.ReliesOnProvisioner(volume):
+		risk = "The volume goes without its disk, since it was deleted first. Note the disk, and set the reclaim policy to Retain beforehand."
+	default:
 		risk = "The volume's data is deleted for good."
 	}
 	user := usedBy(apiclient.PVCs, metadata, "is bound to the volume")

@@ -136,6 +136,11 @@ func (g *Graph) IsLeftToProvisioner(id apiclient.ID) bool {
 	return g.facts.LeftToProvisioner.Has(id) && g.IsLive(id)
 }
 
+// WasDeletedTooEarly reports whether an object is such a volume that has had its DELETE, and that only its claim still holds.
+func (g *Graph) WasDeletedTooEarly(id apiclient.ID) bool {
+	return g.facts.LeftToProvisioner.Has(id) && !g.IsLive(id) && !g.IsGone(id)
+}
+
 // CanBeSaved reports whether an object is live, and so is any namespace or CRD that it is in.
 // One that is only to follow a terminating owner, manager or claim can still be taken from it.
 func (g *Graph) CanBeSaved(id apiclient.ID) bool {

@@ -32,6 +32,8 @@ const (
 	BoundClaim
 	// LostDisk is a volume that would go without its disk, since an owner or a manager has it deleted.
 	LostDisk
+	// DeletedVolume is a volume that somebody has deleted, and that would go without its disk once its claim does.
+	DeletedVolume
 	// ForeignInstance would go for no other reason than that its CRD does.
 	ForeignInstance
 	// OutsideTargets would be pruned by a manager that is no target.
@@ -125,6 +127,7 @@ var rules = []func(*checker, *apiclient.Object) *Violation{
 	(*checker).protected,
 	(*checker).keptClaim,
 	(*checker).lostDisk,
+	(*checker).deletedVolume,
 	(*checker).foreignInstance,
 	(*checker).outsideTargets,
 	(*checker).otherRelease,
@@ -132,7 +135,7 @@ var rules = []func(*checker, *apiclient.Object) *Violation{
 }
 
 // rulesForLeaving are those for an object that goes whatever the call does.
-var rulesForLeaving = []func(*checker, *apiclient.Object) *Violation{(*checker).lostDisk}
+var rulesForLeaving = []func(*checker, *apiclient.Object) *Violation{(*checker).lostDisk, (*checker).deletedVolume}
 
 // askedFor returns what the call's targets would take along without some edges.
 func (c *checker) askedFor(drop func(graph.Edge) bool) graph.Cascade {
@@ -199,6 +202,17 @@ func (c *checker) lostDisk(volume *apiclient.Object) *Violation {
 		}
 	}
 	return nil
+}
+
+func (c *checker) deletedVolume(volume *apiclient.Object) *Violation {
+	if !c.graph.WasDeletedTooEarly(volume.ID) {
+		return nil
+	}
+	claim := c.parent(volume, graph.Reclaims, func(claim *apiclient.Object) bool { return c.graph.CanBeSaved(claim.ID) })
+	if claim == nil {
+		return nil
+	}
+	return &Violation{Reason: DeletedVolume, Through: claim}
 }
 
 func (c *checker) foreignInstance(object *apiclient.Object) *Violation {

@@ -61,6 +61,9 @@ func finding(alike []Violation) kubegone.Finding {
 	case LostDisk:
 		f.Reason, f.Message = kubegone.ReasonVolumeBound, "would be deleted along with "+diagnose.Where(refs.Of(v.Through))+", which would leave its disk behind"
 		f.Remedy = remedy.Describe("Delete its claim by itself first, and the volume follows. To keep the disk, set the reclaim policy to Retain.", subject)
+	case DeletedVolume:
+		f.Reason, f.Message = kubegone.ReasonVolumeBound, "was deleted before "+diagnose.Where(refs.Of(v.Through))+", so its disk would stay behind with nothing to record it"
+		f.Remedy = remedy.Describe("Note its disk, which has to be deleted by hand, and then set its reclaim policy to Retain.", subject)
 	case ForeignInstance:
 		f.Check, f.Reason = "instances", kubegone.ReasonInstancesRemaining
 		f.Message = goesWith + "would take along " + text.Count(len(alike), "instance") + " outside this deletion: " + objects

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -22,6 +23,9 @@ func (inv *Inventory) addTakenAlong(ctx context.Context, a Absent) {
 	switch {
 	case a.StandIn.Is(apiclient.ServiceAccounts):
 		edgeType = graph.Collects
+	case a.StandIn.IsNamespace() && a.StandIn.Name != "":
+		inv.addPrunedFrom(a.StandIn)
+		return
 	case !a.StandIn.Resource.Custom():
 		return
 	}
@@ -32,6 +36,18 @@ func (inv *Inventory) addTakenAlong(ctx context.Context, a Absent) {
 				inv.add(object)
 				inv.addEdge(graph.Edge{From: taker.ID, To: object.ID, Type: edgeType})
 				break
+			}
+		}
+	}
+}
+
+// addPrunedFrom links an absent namespace to the terminating objects whose labels put their manager there.
+func (inv *Inventory) addPrunedFrom(namespace *apiclient.Object) {
+	for _, entry := range inv.view.Catalog().Inventories() {
+		for _, object := range inv.terminating {
+			if object.Labels[cmp.Or(entry.NamespaceLabel, entry.Manager.Group+"/namespace")] == namespace.Name {
+				inv.add(object)
+				inv.addEdge(graph.Edge{From: namespace.ID, To: object.ID, Type: graph.Prunes})
 			}
 		}
 	}

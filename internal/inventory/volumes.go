@@ -16,7 +16,6 @@ import (
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/links"
 	"github.com/kubegone/kubegone/internal/lists"
-	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // volumeOfClaim reads the volume that loses its data when a claim goes.
@@ -90,7 +89,7 @@ func (inv *Inventory) claimOfVolume(ctx context.Context, object *apiclient.Objec
 	if err != nil || volume.Spec.ClaimRef == nil {
 		return f
 	}
-	if reliesOnProvisioner(object) && links.IsDeletedWithClaim(*volume) {
+	if links.ReliesOnProvisioner(object) && links.IsDeletedWithClaim(*volume) {
 		f.leftToProvisioner = append(f.leftToProvisioner, object.ID)
 	}
 	bound := volume.Spec.ClaimRef
@@ -155,7 +154,7 @@ func (inv *Inventory) addReleasedVolumes(ctx context.Context, objects []*apiclie
 // provisioner deletes the disk and then the volume, and passes over one that is terminating
 // unless it holds that with a finalizer.
 func (inv *Inventory) IsLeftToProvisioner(ctx context.Context, object *apiclient.Object) (bool, error) {
-	if !reliesOnProvisioner(object) {
+	if !links.ReliesOnProvisioner(object) {
 		return false, nil
 	}
 	volume, err := cache.Whole[corev1.PersistentVolume](ctx, inv.view, object)
@@ -163,12 +162,6 @@ func (inv *Inventory) IsLeftToProvisioner(ctx context.Context, object *apiclient
 		return false, nil
 	}
 	return err == nil && links.IsDeletedWithClaim(*volume), err
-}
-
-// reliesOnProvisioner reports whether an object is a volume whose provisioner holds it with no finalizer.
-func reliesOnProvisioner(object *apiclient.Object) bool {
-	isProvisioned := object.Is(apiclient.PVs) && object.Annotations[links.ProvisionedBy] != ""
-	return isProvisioned && !sets.New(object.Finalizers...).HasAny(wellknown.ProvisionerFinalizer, wellknown.PVControllerFinalizer)
 }
 
 // wouldTake reports whether it is a claim's namespace, or stands for the claim.

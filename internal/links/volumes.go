@@ -9,8 +9,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // pluginFolder matches the folder in which a CSI node plugin puts its socket. It is
@@ -98,6 +100,12 @@ func MayHaveOwned(workload, claim *apiclient.Object) bool {
 
 // ProvisionedBy is the annotation in which a volume names its provisioner.
 const ProvisionedBy = "pv.kubernetes.io/provisioned-by"
+
+// ReliesOnProvisioner reports whether an object is a volume whose provisioner holds it with no finalizer.
+func ReliesOnProvisioner(object *apiclient.Object) bool {
+	isProvisioned := object.Is(apiclient.PVs) && object.Annotations[ProvisionedBy] != ""
+	return isProvisioned && !sets.New(object.Finalizers...).HasAny(wellknown.ProvisionerFinalizer, wellknown.PVControllerFinalizer)
+}
 
 // IsDeletedWithClaim reports whether a volume has or had a claim, without which its disk is deleted.
 func IsDeletedWithClaim(volume corev1.PersistentVolume) bool {
