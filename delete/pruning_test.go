@@ -357,10 +357,42 @@ func TestNothingGoesWhileAnExceptedManagersObjectsCannotBeRead(t *testing.T) {
 	untouched(t, env, "configmap/old")
 }
 
-func TestWhatAManagerLeftStuckCountsForItsAbsentNamespace(t *testing.T) {
-	env := kubetest.New(t)
-	env.Apply(configMap("stuck", held, "labels: {kustomize.toolkit.fluxcd.io/name: shop, kustomize.toolkit.fluxcd.io/namespace: $NS-old}"))
-	env.Delete("configmap/stuck")
+func TestWhatAManagerLeftStuckCountsForItsNamespace(t *testing.T) {
+	t.Parallel()
+	for name, marks := range map[string]string{
+		"a pair of labels": "labels: {example.com/claim-name: shop, example.com/claim-namespace: $NS-old}",
+		"tracked":          "annotations: {argocd.argoproj.io/tracking-id: '$NS-old_shop:/ConfigMap:$NS/stuck'}",
+	} {
+		t.Run(name, func(t *testing.T) {
+			env := kubetest.New(t)
+			env.Apply(stream(namespace("$NS-old"), configMap("stuck", held, marks)))
+			env.Delete("configmap/stuck")
+			ctx, stop := context.WithCancel(t.Context())
+			defer stop()
+			set := targets(t, env, "namespace/$NS-old")
 
-	stillAwaits(t, env, targets(t, env, "namespace/$NS-old"), "configmap/stuck")
+			result, err := delete.Objects(ctx, expect.Client(t, env.Config()), set, delete.Options{Timeout: ample, Progress: func(_ context.Context, event kubegone.Event) {
+				if event.Type == kubegone.EventBlocked && !env.Exists("namespace/$NS-old") {
+					stop()
+				}
+			}})
+
+			expect.Status(t, result, err, kubegone.StatusStillPresent)
+			stillAwaits(t, env, set, "configmap/stuck")
+		})
+	}
+}
+
+func TestAnExceptedManagerKeepsWhatNamesItsHelmRelease(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	env.Apply(stream("{apiVersion: $GROUP/v1, kind: Widget, metadata: {name: shop}, spec: {release: cart}}", configMap("old", cartLabel),
+		configMap("data", cartLabel, "annotations: {meta.helm.sh/release-name: cart, meta.helm.sh/release-namespace: $NS}")))
+	set := labelled(env)
+	set[0].Filter = &kubegone.Filter{Except: targets(t, env, "widgets.$GROUP/shop")}
+
+	result, err := delete.Objects(t.Context(), withCatalog(t, env, widgetsPrune+"\n  helmRelease: {name: spec.release, namespace: metadata.namespace}"), set, delete.Options{Timeout: ample})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Outcomes(t, result, outcomes{"configmap/data": kubegone.OutcomeKept, "configmap/old": kubegone.OutcomeDeleted})
 }

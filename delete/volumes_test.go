@@ -88,11 +88,20 @@ func TestAClaimIsRefusedIfItsVolumeWasDeletedFirst(t *testing.T) {
 	for _, set := range []string{"pvc/data", "namespace/$NS", "pvc/data pv/$NS"} {
 		result, err := run(t, env, delete.Options{}, set)
 		expect.Status(t, result, err, kubegone.StatusRefused)
+		expect.Findings(t, result.Findings, "Blocking VolumeBound persistentvolume/*: was deleted before persistentvolumeclaim/data\nWarning CleanupSkipped persistentvolume/*")
 	}
 	untouched(t, env, "pvc/data")
 
+	env.Apply(deployment("db", "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]"))
+	env.AwaitRunning("app=db", 2)
+	env.Delete("pvc/data")
+	for _, set := range []string{"deployment/db", "namespace/$NS"} {
+		result, err := run(t, env, delete.Options{}, set)
+		expect.Status(t, result, err, kubegone.StatusRefused)
+	}
+
 	env.Patch("pv/$NS", `{spec: {persistentVolumeReclaimPolicy: Retain}}`)
-	result, err := run(t, env, delete.Options{}, "pvc/data")
+	result, err := run(t, env, delete.Options{}, "deployment/db pvc/data")
 	expect.Status(t, result, err, kubegone.StatusDone)
 }
 

@@ -23,6 +23,12 @@ func data(ctx context.Context, set *affected.Set) []kubegone.Finding {
 		if err != nil {
 			return nil
 		}
+		if set.Graph().WasDeletedTooEarly(volume.ID) {
+			return []kubegone.Finding{warning(kubegone.Blocker{
+				Reason: kubegone.ReasonCleanupSkipped, Object: volume.Ref(), Message: "was deleted before its claim, so its disk stays behind",
+				Remedy: remedy.Describe("Delete the disk by hand.", volume.Ref()),
+			})}
+		}
 		return []kubegone.Finding{warning(kubegone.Blocker{
 			Reason: kubegone.ReasonDataLoss, Object: claims[0].Ref(), Remedy: remedy.Retain(volume.Name),
 			Message: "takes the data of volume " + volume.Name + " with it, whose reclaim policy is " + string(whole.Spec.PersistentVolumeReclaimPolicy),

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/resolve"
@@ -18,12 +19,17 @@ import (
 // exceptWhatManagersInstalled makes exceptions of the objects of each manager that is left alone, other
 // than those that are done, and reports whether there were any. If they cannot be read, nothing may go.
 func (s *Set) exceptWhatManagersInstalled(ctx context.Context, done sets.Set[apiclient.ID]) (found bool) {
-	for _, manager := range s.leftAlone(ctx) {
+	if len(s.selection.Exceptions)+len(s.kept)+len(s.selection.Unchosen) == 0 {
+		return false
+	}
+	going := s.graph.Cascade(s.query.RootIDs(), s.intent.Propagation)
+	candidates := slices.Concat(going.Objects, s.query.Others) // with those that a label may come from
+	for _, manager := range s.leftAlone(ctx, going) {
 		if done.Has(manager.ID) {
 			continue
 		}
 		done.Insert(manager.ID)
-		installed, err := inventory.Installed(ctx, s.View(), manager)
+		installed, err := inventory.Installed(ctx, s.View(), manager, candidates)
 		s.doubtException(manager, err)
 		why := "was installed by " + refs.Of(manager).String() + ", and that stays"
 		for _, object := range lists.Where(installed, func(object *apiclient.Object) bool { return s.policy.Exception(object) == "" }) {
@@ -40,7 +46,7 @@ func (s *Set) exceptWhatManagersInstalled(ctx context.Context, done sets.Set[api
 }
 
 // leftAlone returns the live exceptions, and the live matches that are left out and do not go with a target.
-func (s *Set) leftAlone(ctx context.Context) (objects []*apiclient.Object) {
+func (s *Set) leftAlone(ctx context.Context, going graph.Cascade) (objects []*apiclient.Object) {
 	for _, exception := range s.selection.Exceptions {
 		objects = append(objects, exception.Object)
 		kind := exception.Resource
@@ -53,10 +59,10 @@ func (s *Set) leftAlone(ctx context.Context) (objects []*apiclient.Object) {
 			objects = append(objects, namesakes...)
 		}
 	}
-	leftOut := lists.Map(slices.Concat(s.kept, s.selection.Unchosen), func(match resolve.Match) *apiclient.Object { return match.Object })
-	if len(leftOut) > 0 {
-		going := s.graph.Cascade(s.query.RootIDs(), s.intent.Propagation)
-		objects = append(objects, lists.Without(leftOut, func(object *apiclient.Object) bool { return going.Has(object.ID) })...)
+	for _, match := range slices.Concat(s.kept, s.selection.Unchosen) {
+		if !going.Has(match.Object.ID) {
+			objects = append(objects, match.Object)
+		}
 	}
 	return lists.Where(objects, func(object *apiclient.Object) bool { return object.UID != "" && !object.Terminating() })
 }

@@ -204,11 +204,12 @@ func (c *checker) lostDisk(volume *apiclient.Object) *Violation {
 	return nil
 }
 
+// deletedVolume holds for a claim that is terminating too, if a live root is what frees that.
 func (c *checker) deletedVolume(volume *apiclient.Object) *Violation {
 	if !c.graph.WasDeletedTooEarly(volume.ID) {
 		return nil
 	}
-	claim := c.parent(volume, graph.Reclaims, func(claim *apiclient.Object) bool { return c.graph.CanBeSaved(claim.ID) })
+	claim := c.parent(volume, graph.Reclaims, func(*apiclient.Object) bool { return true })
 	if claim == nil {
 		return nil
 	}

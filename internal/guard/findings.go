@@ -2,6 +2,7 @@ package guard
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -25,7 +26,7 @@ func Findings(violations []Violation) []kubegone.Finding {
 
 // subject returns the object that a violation's finding is about.
 func (v Violation) subject() *apiclient.Object {
-	if v.Through == nil || v.Reason == KeptClaim || v.Reason == BoundClaim || v.Reason == LostDisk {
+	if v.Through == nil || slices.Contains([]Reason{KeptClaim, BoundClaim, LostDisk, DeletedVolume}, v.Reason) {
 		return v.Object
 	}
 	return v.Through

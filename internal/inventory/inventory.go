@@ -39,6 +39,8 @@ type Inventory struct {
 	dependents kubegone.Dependents
 	// asIfPruning takes every manager to prune all that it has installed.
 	asIfPruning bool
+	// candidates then count as a Helm release's if they say so, whatever its records do.
+	candidates []*apiclient.Object
 
 	objects map[apiclient.ID]*apiclient.Object
 	order   []apiclient.ID
@@ -206,6 +208,7 @@ func (inv *Inventory) expand(ctx context.Context, q Query) *graph.Graph {
 		before := inv.size()
 		owners := lists.Without(members, func(object *apiclient.Object) bool { return cascade.Orphans(object.ID) })
 		inv.search(ctx, owners, q.Absent)
+		inv.addPrunedFrom(owners)
 		inv.addDependents(ctx, slices.Concat(owners, inv.addLeftBehind(ctx, slices.Concat(q.Absent, inv.goneAfterLingering(q.Roots)), q.Policy)))
 		if q.Policy == kubegone.PropagationOrphan { // the cascade forgets that of a root which has gone
 			owners = lists.Where(owners, func(owner *apiclient.Object) bool { return cascade.Root(owner.ID) != owner.ID })

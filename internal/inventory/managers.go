@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -30,9 +31,10 @@ func Pruned(ctx context.Context, view *cache.View, manager *apiclient.Object) []
 }
 
 // Installed returns the live objects that a manager has installed, directly or through other managers,
-// whether or not it would prune them. The error says that a read was too slow, and so that there may be more.
-func Installed(ctx context.Context, view *cache.View, manager *apiclient.Object) (installed []*apiclient.Object, err error) {
-	inv, seen := &Inventory{view: view.Thorough(), asIfPruning: true}, sets.New(manager.ID)
+// whether or not it would prune them. Those of a Helm release are also looked for among some candidates.
+// The error says that a read was too slow, and so that there may be more.
+func Installed(ctx context.Context, view *cache.View, manager *apiclient.Object, candidates []*apiclient.Object) (installed []*apiclient.Object, err error) {
+	inv, seen := &Inventory{view: view.Thorough(), asIfPruning: true, candidates: candidates}, sets.New(manager.ID)
 	for queue := []*apiclient.Object{manager}; len(queue) > 0; queue = queue[1:] {
 		for _, f := range []found{inv.prunedByManager(ctx, queue[0]), inv.applySetMembers(ctx, queue[0])} {
 			objects := lists.Without(f.objects, func(object *apiclient.Object) bool { return seen.Has(object.ID) || object.Terminating() })
@@ -63,9 +65,18 @@ func (inv *Inventory) prunedByManager(ctx context.Context, manager *apiclient.Ob
 	edge := graph.Edge{From: manager.ID, Type: graph.Prunes, Orphans: entry.Orphans(whole.Fields)}
 	namespace, release := entry.Release(whole.Fields)
 	installed, isLocal := entry.Objects(whole.Fields), entry.IsLocal(whole.Fields)
-	hasRecord := isLocal && release != "" && inv.prunedByUninstall(ctx, &f, edge, manager, helm.ID{Namespace: cmp.Or(namespace, manager.Namespace), Name: release})
-	if hasRecord && !inv.asIfPruning {
-		return f
+	if isLocal && release != "" {
+		id := helm.ID{Namespace: cmp.Or(namespace, manager.Namespace), Name: release}
+		if inv.prunedByUninstall(ctx, &f, edge, manager, id) && !inv.asIfPruning {
+			return f
+		}
+		for _, object := range inv.candidates {
+			// A release need not be in the namespace of its records.
+			namesManager := labelPairs(object)[manager.Resource.Group+"/"] == types.NamespacedName{Namespace: manager.Namespace, Name: manager.Name}
+			if helm.OwnerOf(&object.ObjectMeta) == id || namesManager {
+				f.edge(edge, object)
+			}
+		}
 	}
 	// Where objects name their manager, they show that it knows this cluster by another name.
 	if isLocal || len(entry.TrackedBy) > 0 {

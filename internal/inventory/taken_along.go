@@ -1,17 +1,20 @@
 package inventory
 
 import (
-	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/graph"
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
 // This file finds the terminating objects that an absent target took along without owning them.
@@ -23,9 +26,6 @@ func (inv *Inventory) addTakenAlong(ctx context.Context, a Absent) {
 	switch {
 	case a.StandIn.Is(apiclient.ServiceAccounts):
 		edgeType = graph.Collects
-	case a.StandIn.IsNamespace() && a.StandIn.Name != "":
-		inv.addPrunedFrom(a.StandIn)
-		return
 	case !a.StandIn.Resource.Custom():
 		return
 	}
@@ -41,16 +41,49 @@ func (inv *Inventory) addTakenAlong(ctx context.Context, a Absent) {
 	}
 }
 
-// addPrunedFrom links an absent namespace to the terminating objects whose labels put their manager there.
-func (inv *Inventory) addPrunedFrom(namespace *apiclient.Object) {
-	for _, entry := range inv.view.Catalog().Inventories() {
-		for _, object := range inv.terminating {
-			if object.Labels[cmp.Or(entry.NamespaceLabel, entry.Manager.Group+"/namespace")] == namespace.Name {
-				inv.add(object)
-				inv.addEdge(graph.Edge{From: namespace.ID, To: object.ID, Type: graph.Prunes})
+// addPrunedFrom adds the terminating objects whose marks put their manager in one of some namespaces. It links
+// them only once that has gone: until then they must not seem to go with it, and may need what it holds.
+func (inv *Inventory) addPrunedFrom(members []*apiclient.Object) {
+	namespaces := map[string]apiclient.ID{}
+	for _, member := range members {
+		if member.IsNamespace() && member.Name != "" {
+			namespaces[member.Name] = member.ID
+		}
+	}
+	if len(namespaces) == 0 {
+		return
+	}
+	known := lists.Map(lists.Without(inv.order, inv.gone.Has), func(id apiclient.ID) *apiclient.Object { return inv.objects[id] })
+	entries := inv.view.Catalog().Inventories()
+	for _, object := range append(lists.Where(known, (*apiclient.Object).Terminating), inv.terminating...) {
+		managers := slices.Collect(maps.Values(labelPairs(object)))
+		for _, entry := range entries {
+			managers = append(managers, entry.Trackers(&metav1.ObjectMeta{}, object)...)
+		}
+		for _, manager := range managers {
+			namespace := namespaces[manager.Namespace]
+			if namespace == "" || manager.Namespace == object.Namespace {
+				continue
+			}
+			inv.see(object)
+			if inv.gone.Has(namespace) {
+				inv.addEdge(graph.Edge{From: namespace, To: object.ID, Type: graph.Prunes})
 			}
 		}
 	}
+}
+
+// labelPairs returns what labels such as example.com/name and example.com/namespace name, by their prefix.
+func labelPairs(object *apiclient.Object) map[string]types.NamespacedName {
+	pairs := map[string]types.NamespacedName{}
+	for key, name := range object.Labels {
+		prefix, isName := strings.CutSuffix(key, "name")
+		namespace, isPaired := object.Labels[prefix+"namespace"]
+		if isName && isPaired && name != "" {
+			pairs[prefix] = types.NamespacedName{Namespace: namespace, Name: name}
+		}
+	}
+	return pairs
 }
 
 // absentTaker returns what a stand-in stands for under a name, or nil if that is nothing or still exists.
@@ -94,14 +127,10 @@ func (inv *Inventory) takersNamedBy(object, standIn *apiclient.Object) (names []
 	if entry != nil {
 		names = entry.Trackers(standIn, object)
 	}
-	// A pair of labels such as example.com/name and example.com/namespace.
-	for key, name := range object.Labels {
-		prefix, isName := strings.CutSuffix(key, "name")
-		namespace, isPaired := object.Labels[prefix+"namespace"]
+	for prefix, name := range labelPairs(object) {
 		isOfTheKind := entry != nil && prefix == standIn.Resource.Group+"/"
-		isTelling := isOfTheKind || standIn.Name != ""
-		if isName && isPaired && isTelling && name != "" {
-			names = append(names, types.NamespacedName{Namespace: namespace, Name: name})
+		if isOfTheKind || standIn.Name != "" {
+			names = append(names, name)
 		}
 	}
 	if id := object.Labels[applySetPartOf]; id != "" && id == applySetIDOf(standIn) {
