@@ -379,20 +379,38 @@ func TestWhatAManagerLeftStuckCountsForItsNamespace(t *testing.T) {
 
 			expect.Status(t, result, err, kubegone.StatusStillPresent)
 			stillAwaits(t, env, set, "configmap/stuck")
+			stillAwaits(t, env, []kubegone.Target{{Type: "namespaces", FieldSelector: env.Expand("metadata.name=$NS-old")}}, "configmap/stuck")
 		})
 	}
 }
 
-func TestAnExceptedManagerKeepsWhatNamesItsHelmRelease(t *testing.T) {
+const widgetsUninstall = widgetsPrune + "\n  helmRelease: {name: spec.release, namespace: metadata.namespace}"
+
+func TestAManagerMayUninstallAReleaseThatItHasYetToName(t *testing.T) {
 	env := kubetest.New(t)
 	env.CRD("Widget", kubetest.Namespaced)
+	env.Helm("install", "cart", env.Chart(configMap("ledger", keep+" ")))
+	manage(env)
+	client, set := withCatalog(t, env, widgetsUninstall), targets(t, env, "widgets.$GROUP/shop")
+
+	for status, want := range map[string]kubegone.Status{"deployed": kubegone.StatusDone, "pending-install": kubegone.StatusRefused} {
+		env.Patch(firstRecord, "{metadata: {labels: {status: "+status+"}}}")
+		result, err := delete.Objects(t.Context(), client, set, delete.Options{Timeout: ample, DryRun: delete.DryRunClient})
+		expect.Status(t, result, err, want)
+	}
+}
+
+func TestAnExceptedManagerKeepsWhatNamesItOrItsHelmRelease(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	env.Apply(stream(widget("new"), configMap("early", "labels: {app: cart, $GROUP/name: new, $GROUP/namespace: $NS}")))
 	env.Apply(stream("{apiVersion: $GROUP/v1, kind: Widget, metadata: {name: shop}, spec: {release: cart}}", configMap("old", cartLabel),
 		configMap("data", cartLabel, "annotations: {meta.helm.sh/release-name: cart, meta.helm.sh/release-namespace: $NS}")))
 	set := labelled(env)
-	set[0].Filter = &kubegone.Filter{Except: targets(t, env, "widgets.$GROUP/shop")}
+	set[0].Filter = &kubegone.Filter{Except: targets(t, env, "widgets.$GROUP shop new")}
 
-	result, err := delete.Objects(t.Context(), withCatalog(t, env, widgetsPrune+"\n  helmRelease: {name: spec.release, namespace: metadata.namespace}"), set, delete.Options{Timeout: ample})
+	result, err := delete.Objects(t.Context(), withCatalog(t, env, widgetsUninstall), set, delete.Options{Timeout: ample})
 
 	expect.Status(t, result, err, kubegone.StatusDone)
-	expect.Outcomes(t, result, outcomes{"configmap/data": kubegone.OutcomeKept, "configmap/old": kubegone.OutcomeDeleted})
+	expect.Outcomes(t, result, outcomes{"configmap/data": kubegone.OutcomeKept, "configmap/early": kubegone.OutcomeKept, "configmap/old": kubegone.OutcomeDeleted})
 }

@@ -53,6 +53,9 @@ func CheckName(name string) error {
 	return nil
 }
 
+// BeingInstalled is the label selector for the records of installs that have not ended.
+const BeingInstalled = "owner=helm,status=pending-install"
+
 // Selector returns the label selector for the release's records.
 func (id ID) Selector() string { return "owner=helm,name=" + id.Name }
 

@@ -39,7 +39,7 @@ type Inventory struct {
 	dependents kubegone.Dependents
 	// asIfPruning takes every manager to prune all that it has installed.
 	asIfPruning bool
-	// candidates then count as a Helm release's if they say so, whatever its records do.
+	// candidates then count as a manager's if their marks say so.
 	candidates []*apiclient.Object
 
 	objects map[apiclient.ID]*apiclient.Object

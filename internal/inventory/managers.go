@@ -31,7 +31,7 @@ func Pruned(ctx context.Context, view *cache.View, manager *apiclient.Object) []
 }
 
 // Installed returns the live objects that a manager has installed, directly or through other managers,
-// whether or not it would prune them. Those of a Helm release are also looked for among some candidates.
+// whether or not it would prune them. Some candidates count too, if their marks name it.
 // The error says that a read was too slow, and so that there may be more.
 func Installed(ctx context.Context, view *cache.View, manager *apiclient.Object, candidates []*apiclient.Object) (installed []*apiclient.Object, err error) {
 	inv, seen := &Inventory{view: view.Thorough(), asIfPruning: true, candidates: candidates}, sets.New(manager.ID)
@@ -65,17 +65,24 @@ func (inv *Inventory) prunedByManager(ctx context.Context, manager *apiclient.Ob
 	edge := graph.Edge{From: manager.ID, Type: graph.Prunes, Orphans: entry.Orphans(whole.Fields)}
 	namespace, release := entry.Release(whole.Fields)
 	installed, isLocal := entry.Objects(whole.Fields), entry.IsLocal(whole.Fields)
-	if isLocal && release != "" {
-		id := helm.ID{Namespace: cmp.Or(namespace, manager.Namespace), Name: release}
+	id := helm.ID{Namespace: cmp.Or(namespace, manager.Namespace), Name: release}
+	switch {
+	case !isLocal:
+	case release != "":
 		if inv.prunedByUninstall(ctx, &f, edge, manager, id) && !inv.asIfPruning {
 			return f
 		}
-		for _, object := range inv.candidates {
-			// A release need not be in the namespace of its records.
-			namesManager := labelPairs(object)[manager.Resource.Group+"/"] == types.NamespacedName{Namespace: manager.Namespace, Name: manager.Name}
-			if helm.OwnerOf(&object.ObjectMeta) == id || namesManager {
-				f.edge(edge, object)
-			}
+	case namespace != "":
+		inv.prunedAfterInstall(ctx, &f, edge, manager, namespace)
+	}
+	// An inventory is more recent than the marks on objects, but may not have been written yet.
+	marksCount := release != "" || len(installed) == 0
+	for _, object := range inv.candidates {
+		namesRelease := release != "" && helm.OwnerOf(&object.ObjectMeta) == id
+		namesManager := slices.Contains(inv.takersNamedBy(object, manager), types.NamespacedName{Namespace: manager.Namespace, Name: manager.Name})
+		isMarked := namesRelease || namesManager
+		if isLocal && marksCount && isMarked {
+			f.edge(edge, object)
 		}
 	}
 	// Where objects name their manager, they show that it knows this cluster by another name.
@@ -103,6 +110,20 @@ func (inv *Inventory) prunedByManager(ctx context.Context, manager *apiclient.Ob
 		f.gap(graph.Prunes, manager, manager.Resource, fmt.Errorf("a Helm release %w", graph.ErrElsewhere))
 	}
 	return f
+}
+
+// prunedAfterInstall reads the releases that are being installed in a namespace. A manager names its release
+// only once the install has ended, so any of them may be its own.
+func (inv *Inventory) prunedAfterInstall(ctx context.Context, f *found, edge graph.Edge, manager *apiclient.Object, namespace string) {
+	records, err := inv.view.ListMetadata(ctx, apiclient.Secrets, apiclient.Query{Namespace: namespace, Labels: helm.BeingInstalled})
+	f.gap(graph.Prunes, manager, apiclient.Secrets, err)
+	first := len(f.edges)
+	for _, record := range records {
+		inv.prunedByUninstall(ctx, f, edge, manager, helm.ReleaseOf(&record.ObjectMeta))
+	}
+	for i := first; i < len(f.edges); i++ {
+		f.edges[i].Uncertain = true
+	}
 }
 
 // prunedByUninstall reads what Helm's uninstall of a release deletes. It reports whether

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -26,6 +27,13 @@ func (inv *Inventory) addTakenAlong(ctx context.Context, a Absent) {
 	switch {
 	case a.StandIn.Is(apiclient.ServiceAccounts):
 		edgeType = graph.Collects
+	case a.StandIn.IsNamespace():
+		for _, object := range inv.terminating {
+			for _, namespace := range inv.managersNamespaces(object) {
+				inv.absentTaker(ctx, a, types.NamespacedName{Name: namespace}, object) // addPrunedFrom goes on from there
+			}
+		}
+		return
 	case !a.StandIn.Resource.Custom():
 		return
 	}
@@ -54,23 +62,25 @@ func (inv *Inventory) addPrunedFrom(members []*apiclient.Object) {
 		return
 	}
 	known := lists.Map(lists.Without(inv.order, inv.gone.Has), func(id apiclient.ID) *apiclient.Object { return inv.objects[id] })
-	entries := inv.view.Catalog().Inventories()
 	for _, object := range append(lists.Where(known, (*apiclient.Object).Terminating), inv.terminating...) {
-		managers := slices.Collect(maps.Values(labelPairs(object)))
-		for _, entry := range entries {
-			managers = append(managers, entry.Trackers(&metav1.ObjectMeta{}, object)...)
-		}
-		for _, manager := range managers {
-			namespace := namespaces[manager.Namespace]
-			if namespace == "" || manager.Namespace == object.Namespace {
-				continue
-			}
+		for _, name := range lists.Where(inv.managersNamespaces(object), func(name string) bool { return namespaces[name] != "" }) {
 			inv.see(object)
-			if inv.gone.Has(namespace) {
-				inv.addEdge(graph.Edge{From: namespace, To: object.ID, Type: graph.Prunes})
+			if inv.gone.Has(namespaces[name]) {
+				inv.addEdge(graph.Edge{From: namespaces[name], To: object.ID, Type: graph.Prunes})
 			}
 		}
 	}
+}
+
+// managersNamespaces returns the other namespaces in which an object's marks put its managers.
+func (inv *Inventory) managersNamespaces(object *apiclient.Object) []string {
+	managers := slices.Collect(maps.Values(labelPairs(object)))
+	for _, entry := range inv.view.Catalog().Inventories() {
+		managers = append(managers, entry.Trackers(&metav1.ObjectMeta{}, object)...)
+	}
+	return lists.Where(lists.Map(managers, func(manager types.NamespacedName) string { return manager.Namespace }), func(namespace string) bool {
+		return namespace != object.Namespace && len(content.IsDNS1123Label(namespace)) == 0
+	})
 }
 
 // labelPairs returns what labels such as example.com/name and example.com/namespace name, by their prefix.
