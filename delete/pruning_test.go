@@ -404,6 +404,7 @@ func TestAnExceptedManagerKeepsWhatNamesItOrItsHelmRelease(t *testing.T) {
 	env := kubetest.New(t)
 	env.CRD("Widget", kubetest.Namespaced)
 	env.Apply(stream(widget("new"), configMap("early", "labels: {app: cart, $GROUP/name: new, $GROUP/namespace: $NS}")))
+	env.Patch("widget/new", "{spec: {applied: [/earlier//ConfigMap]}}")
 	env.Apply(stream("{apiVersion: $GROUP/v1, kind: Widget, metadata: {name: shop}, spec: {release: cart}}", configMap("old", cartLabel),
 		configMap("data", cartLabel, "annotations: {meta.helm.sh/release-name: cart, meta.helm.sh/release-namespace: $NS}")))
 	set := labelled(env)
@@ -413,4 +414,37 @@ func TestAnExceptedManagerKeepsWhatNamesItOrItsHelmRelease(t *testing.T) {
 
 	expect.Status(t, result, err, kubegone.StatusDone)
 	expect.Outcomes(t, result, outcomes{"configmap/data": kubegone.OutcomeKept, "configmap/early": kubegone.OutcomeKept, "configmap/old": kubegone.OutcomeDeleted})
+}
+
+func TestWhatAManagerPrunesWithoutHavingListedItIsAwaited(t *testing.T) {
+	t.Parallel()
+	for name, arrange := range map[string]func(*kubetest.Env){
+		"by its labels": func(env *kubetest.Env) {
+			env.Apply(configMap("stuck", "namespace: $NS-app", held, "labels: {$GROUP/name: shop, $GROUP/namespace: $NS}"))
+		},
+		"by a release that is being installed": func(env *kubetest.Env) {
+			env.Helm("install", "cart", env.Chart(configMap("stuck", "namespace: $NS-app", held)))
+			env.Patch(firstRecord, "{metadata: {labels: {status: pending-install}}}")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			env := kubetest.New(t)
+			env.Operator(simulate.Operator{Cleanup: cleanup(func(string) error { env.Delete("$NS-app/configmap/stuck"); return nil })})
+			env.Apply(namespace("$NS-app"))
+			arrange(env)
+			manage(env)
+			ctx, stop := context.WithCancel(t.Context())
+			defer stop()
+			progress := func(_ context.Context, event kubegone.Event) {
+				if event.Type == kubegone.EventBlocked && strings.Contains(expect.Text(event.Result), "configmap/stuck in") && !env.Exists("widget/shop") {
+					stop()
+				}
+			}
+
+			result, err := delete.Objects(ctx, withCatalog(t, env, widgetsUninstall), targets(t, env, "widgets.$GROUP/shop"), delete.Options{Timeout: ample, Progress: progress})
+
+			expect.Status(t, result, err, kubegone.StatusStillPresent)
+			expect.Outcomes(t, result, outcomes{"configmap/stuck": kubegone.OutcomeStillPresent})
+		})
+	}
 }

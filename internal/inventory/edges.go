@@ -48,7 +48,7 @@ func (inv *Inventory) follow(ctx context.Context, objects []*apiclient.Object) {
 		return lists.Map(edgeReaders, func(read edgeReader) found { return read(inv, ctx, object) })
 	}) {
 		id := objects[i].ID
-		edges := lists.Where(inv.edges[id], inv.outlastsItsSource)
+		edges := lists.Where(lists.Map(inv.edges[id], inv.withHindsight), inv.outlastsItsSource)
 		inv.leftToProvisioner.Delete(id)
 		for _, f := range findings {
 			inv.leftToProvisioner.Insert(f.leftToProvisioner...)
@@ -58,6 +58,15 @@ func (inv *Inventory) follow(ctx context.Context, objects []*apiclient.Object) {
 		}
 		inv.edges[id] = edges
 	}
+}
+
+// withHindsight makes an edge certain once a manager has gone, and what it might have pruned has been deleted.
+func (inv *Inventory) withHindsight(edge graph.Edge) graph.Edge {
+	wasDeleted := inv.gone.Has(edge.To) || inv.objects[edge.To].Terminating()
+	if edge.Type == graph.Prunes && inv.gone.Has(edge.From) && wasDeleted {
+		edge.Uncertain = false
+	}
+	return edge
 }
 
 // outlastsItsSource reports whether an edge that was read before a wait still holds,

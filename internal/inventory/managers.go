@@ -75,13 +75,13 @@ func (inv *Inventory) prunedByManager(ctx context.Context, manager *apiclient.Ob
 	case namespace != "":
 		inv.prunedAfterInstall(ctx, &f, edge, manager, namespace)
 	}
-	// An inventory is more recent than the marks on objects, but may not have been written yet.
-	marksCount := release != "" || len(installed) == 0
+	// The status may be unwritten, or older than the marks on the objects.
 	for _, object := range inv.candidates {
 		namesRelease := release != "" && helm.OwnerOf(&object.ObjectMeta) == id
 		namesManager := slices.Contains(inv.takersNamedBy(object, manager), types.NamespacedName{Namespace: manager.Namespace, Name: manager.Name})
 		isMarked := namesRelease || namesManager
-		if isLocal && marksCount && isMarked {
+		isHere := isLocal || entry.ProvesLocal(manager, object)
+		if isMarked && isHere {
 			f.edge(edge, object)
 		}
 	}

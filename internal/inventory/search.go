@@ -105,8 +105,8 @@ func (inv *Inventory) whereToSearch(owners []*apiclient.Object, absent []Absent)
 			inv.view.AddUnseen([]kubegone.Unseen{{Reason: kubegone.ReasonNotRequested, Verb: "list", Group: "*", Resource: "*", Namespace: owner.Namespace}})
 		default:
 			everyKind.Insert(owner.Namespace)
-			// What a manager prunes can be anywhere.
-			if standIns.Has(owner.ID) && inv.view.Catalog().IsManager(owner.Resource.GroupKind(), owner.Resource.Categories) {
+			// What a manager that has gone has pruned can be anywhere.
+			if inv.gone.Has(owner.ID) && inv.view.Catalog().IsManager(owner.Resource.GroupKind(), owner.Resource.Categories) {
 				everyKind.Insert("")
 			}
 			continue
