@@ -418,10 +418,13 @@ func TestAnExceptedManagerKeepsWhatNamesItOrItsHelmRelease(t *testing.T) {
 
 func TestWhatAManagerPrunesWithoutHavingListedItIsAwaited(t *testing.T) {
 	t.Parallel()
+	label := func(env *kubetest.Env) {
+		env.Apply(configMap("stuck", "namespace: $NS-app", held, "labels: {$GROUP/name: shop, $GROUP/namespace: $NS}"))
+	}
+	const throughOwner = "by its labels, through its owner"
 	for name, arrange := range map[string]func(*kubetest.Env){
-		"by its labels": func(env *kubetest.Env) {
-			env.Apply(configMap("stuck", "namespace: $NS-app", held, "labels: {$GROUP/name: shop, $GROUP/namespace: $NS}"))
-		},
+		"by its labels": label,
+		throughOwner:    label,
 		"by a release that is being installed": func(env *kubetest.Env) {
 			env.Helm("install", "cart", env.Chart(configMap("stuck", "namespace: $NS-app", held)))
 			env.Patch(firstRecord, "{metadata: {labels: {status: pending-install}}}")
@@ -433,6 +436,12 @@ func TestWhatAManagerPrunesWithoutHavingListedItIsAwaited(t *testing.T) {
 			env.Apply(namespace("$NS-app"))
 			arrange(env)
 			manage(env)
+			set := targets(t, env, "widgets.$GROUP/shop")
+			if name == throughOwner {
+				env.Apply(configMap("stack"))
+				env.Patch("widget/shop", "{metadata: {"+ownedBy(env, "configmap/stack")+"}}")
+				set = targets(t, env, "configmap/stack")
+			}
 			ctx, stop := context.WithCancel(t.Context())
 			defer stop()
 			progress := func(_ context.Context, event kubegone.Event) {
@@ -441,10 +450,24 @@ func TestWhatAManagerPrunesWithoutHavingListedItIsAwaited(t *testing.T) {
 				}
 			}
 
-			result, err := delete.Objects(ctx, withCatalog(t, env, widgetsUninstall), targets(t, env, "widgets.$GROUP/shop"), delete.Options{Timeout: ample, Progress: progress})
+			result, err := delete.Objects(ctx, withCatalog(t, env, widgetsUninstall), set, delete.Options{Timeout: ample, Progress: progress})
 
 			expect.Status(t, result, err, kubegone.StatusStillPresent)
 			expect.Outcomes(t, result, outcomes{"configmap/stuck": kubegone.OutcomeStillPresent})
 		})
 	}
+}
+
+func TestTheVolumeOfAClaimThatATerminatingManagerHasPrunedIsAwaited(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	provisioned(env, "data")
+	manage(env, "/data//PersistentVolumeClaim")
+	env.Delete("widget/shop")
+	env.Delete("pvc/data")
+	awaitPhase(env, "Released")
+
+	result, _ := delete.Request(t.Context(), withCatalog(t, env, widgetsPrune), targets(t, env, "widgets.$GROUP/shop"), delete.Options{Timeout: ample})
+
+	expect.Outcomes(t, result, outcomes{"persistentvolume/*": kubegone.OutcomeRequested})
 }

@@ -132,11 +132,20 @@ func (inv *Inventory) lostOwner(ctx context.Context, object *apiclient.Object, r
 	return apiclient.NewObject(workloads, metav1.ObjectMeta{Namespace: object.Namespace, Name: name, UID: reference.UID}), nil
 }
 
-// goneAfterLingering returns the roots that have gone during the call, after their controllers had
-// time to add children. Those may have gone at once too, and left dependents as an absent target does.
-func (inv *Inventory) goneAfterLingering(roots []*apiclient.Object) []Absent {
-	gone := lists.Where(roots, func(root *apiclient.Object) bool { return inv.gone.Has(root.ID) && inv.hasLingered(root) })
-	return lists.Map(gone, func(root *apiclient.Object) Absent { return Absent{StandIn: root} })
+// goneAfterLingering returns the roots, and the managers among some members, that have gone during the call after their
+// controllers had time to add children. Those may have gone at once too, and left dependents as an absent target does.
+func (inv *Inventory) goneAfterLingering(roots, members []*apiclient.Object) []Absent {
+	managers := lists.Where(members, func(member *apiclient.Object) bool {
+		return inv.gone.Has(member.ID) && inv.view.Catalog().Inventory(member.Resource.GroupKind(), member.Finalizers) != nil
+	})
+	gone := lists.Where(slices.Concat(roots, managers), func(object *apiclient.Object) bool { return inv.gone.Has(object.ID) && inv.hasLingered(object) })
+	return lists.Map(gone, func(object *apiclient.Object) Absent { return Absent{StandIn: object} })
+}
+
+// prunedEarlier returns the members that a manager had pruned before they could be read.
+func (inv *Inventory) prunedEarlier(members []*apiclient.Object) []Absent {
+	pruned := lists.Where(members, func(member *apiclient.Object) bool { return inv.pruned.Has(member.ID) })
+	return lists.Map(pruned, func(standIn *apiclient.Object) Absent { return Absent{StandIn: standIn} })
 }
 
 // hasLingered reports whether an object gave its controller time to add children of any kind.

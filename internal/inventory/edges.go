@@ -16,6 +16,8 @@ type found struct {
 	objects []*apiclient.Object
 	edges   []graph.Edge
 	gaps    []graph.Gap
+	// pruned are the stand-ins of what a terminating manager lists, and has gone.
+	pruned []*apiclient.Object
 	// leftToProvisioner holds the object, if it is such a volume.
 	leftToProvisioner []apiclient.ID
 }
@@ -54,6 +56,11 @@ func (inv *Inventory) follow(ctx context.Context, objects []*apiclient.Object) {
 			inv.leftToProvisioner.Insert(f.leftToProvisioner...)
 			inv.add(f.objects...)
 			inv.addGaps(f.gaps...)
+			for _, standIn := range f.pruned {
+				inv.addGone(standIn)
+				inv.pruned.Insert(standIn.ID)
+				f.edges = append(f.edges, graph.Edge{From: id, To: standIn.ID, Type: graph.Prunes})
+			}
 			edges = append(edges, lists.Without(f.edges, func(edge graph.Edge) bool { return slices.Contains(edges, edge) })...)
 		}
 		inv.edges[id] = edges
@@ -62,20 +69,22 @@ func (inv *Inventory) follow(ctx context.Context, objects []*apiclient.Object) {
 
 // withHindsight makes an edge certain once a manager has gone, and what it might have pruned has been deleted.
 func (inv *Inventory) withHindsight(edge graph.Edge) graph.Edge {
-	wasDeleted := inv.gone.Has(edge.To) || inv.objects[edge.To].Terminating()
-	if edge.Type == graph.Prunes && inv.gone.Has(edge.From) && wasDeleted {
+	if edge.Type == graph.Prunes && inv.gone.Has(edge.From) && inv.wasDeleted(edge.To) {
 		edge.Uncertain = false
 	}
 	return edge
 }
 
 // outlastsItsSource reports whether an edge that was read before a wait still holds,
-// although it can no longer be read. A manager may go before what it has pruned does.
+// although it can no longer be read. A manager may go before what it has pruned does, or after.
 func (inv *Inventory) outlastsItsSource(edge graph.Edge) bool {
-	source := inv.objects[edge.From]
-	bothTerminating := source.Terminating() && inv.objects[edge.To].Terminating()
-	begun := inv.gone.Has(edge.From) || bothTerminating
+	bothDeleted := inv.wasDeleted(edge.From) && inv.wasDeleted(edge.To)
+	begun := inv.gone.Has(edge.From) || bothDeleted
 	return begun && !edge.Uncertain && edge.Type != graph.Binds
+}
+
+func (inv *Inventory) wasDeleted(id apiclient.ID) bool {
+	return inv.gone.Has(id) || inv.objects[id].Terminating()
 }
 
 // edge adds an object, and the edge that leads to it.

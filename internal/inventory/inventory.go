@@ -49,6 +49,8 @@ type Inventory struct {
 	lingering sets.Set[apiclient.ID]
 	// leftToProvisioner are the volumes for which [Inventory.IsLeftToProvisioner] last held.
 	leftToProvisioner sets.Set[apiclient.ID]
+	// pruned are the stand-ins of what managers had pruned before it could be read.
+	pruned sets.Set[apiclient.ID]
 	// edges are filed under the object that they were read from.
 	edges map[apiclient.ID][]graph.Edge
 
@@ -89,7 +91,7 @@ func newSnapshot() snapshot {
 func New(view *cache.View, dependents kubegone.Dependents) *Inventory {
 	return &Inventory{
 		view: view.Thorough(), dependents: dependents, snapshot: newSnapshot(), lingering: sets.New[apiclient.ID](), leftToProvisioner: sets.New[apiclient.ID](),
-		objects: map[apiclient.ID]*apiclient.Object{}, gone: sets.New[apiclient.ID](), edges: map[apiclient.ID][]graph.Edge{},
+		pruned: sets.New[apiclient.ID](), objects: map[apiclient.ID]*apiclient.Object{}, gone: sets.New[apiclient.ID](), edges: map[apiclient.ID][]graph.Edge{},
 	}
 }
 
@@ -196,10 +198,13 @@ func (inv *Inventory) expand(ctx context.Context, q Query) *graph.Graph {
 		}
 		cascade := g.Cascade(q.RootIDs(), q.Policy)
 		members := lists.Map(lists.Where(inv.order, cascade.Has), g.Object)
+		// Whatever is absent from the start may have left something behind, and so may what went after a while.
+		absent := slices.Concat(q.Absent, inv.prunedEarlier(members))
+		vanished := slices.Concat(absent, inv.goneAfterLingering(q.Roots, members))
 		unfollowed := lists.Without(members, func(object *apiclient.Object) bool { return inv.followed.Has(object.ID) })
 		if len(unfollowed) > 0 {
 			inv.follow(ctx, unfollowed)
-			inv.addReleasedVolumes(ctx, unfollowed, slices.Concat(q.Absent, inv.goneAfterLingering(q.Roots)))
+			inv.addReleasedVolumes(ctx, unfollowed, vanished)
 			continue
 		}
 		if inv.dependents == kubegone.DependentsNone {
@@ -207,9 +212,9 @@ func (inv *Inventory) expand(ctx context.Context, q Query) *graph.Graph {
 		}
 		before := inv.size()
 		owners := lists.Without(members, func(object *apiclient.Object) bool { return cascade.Orphans(object.ID) })
-		inv.search(ctx, owners, q.Absent)
+		inv.search(ctx, owners, absent)
 		inv.addPrunedFrom(owners)
-		inv.addDependents(ctx, slices.Concat(owners, inv.addLeftBehind(ctx, slices.Concat(q.Absent, inv.goneAfterLingering(q.Roots)), q.Policy)))
+		inv.addDependents(ctx, slices.Concat(owners, inv.addLeftBehind(ctx, vanished, q.Policy)))
 		if q.Policy == kubegone.PropagationOrphan { // the cascade forgets that of a root which has gone
 			owners = lists.Where(owners, func(owner *apiclient.Object) bool { return cascade.Root(owner.ID) != owner.ID })
 		}

@@ -80,8 +80,11 @@ func (inv *Inventory) prunedByManager(ctx context.Context, manager *apiclient.Ob
 		namesRelease := release != "" && helm.OwnerOf(&object.ObjectMeta) == id
 		namesManager := slices.Contains(inv.takersNamedBy(object, manager), types.NamespacedName{Namespace: manager.Namespace, Name: manager.Name})
 		isMarked := namesRelease || namesManager
-		isHere := isLocal || entry.ProvesLocal(manager, object)
-		if isMarked && isHere {
+		// A mark that other tools set too counts only for want of an inventory.
+		anyMarkCounts := len(entry.TrackedBy) == 0 || len(installed) == 0
+		marksDecide := isLocal && anyMarkCounts
+		isItsOwn := isMarked && marksDecide
+		if isItsOwn || entry.ProvesLocal(manager, object) {
 			f.edge(edge, object)
 		}
 	}
@@ -101,6 +104,9 @@ func (inv *Inventory) prunedByManager(ctx context.Context, manager *apiclient.Ob
 		for _, object := range unread {
 			f.edge(edge, object)
 		}
+	}
+	if !isLocal {
+		f.pruned = nil // they were never here
 	}
 	switch {
 	case isLocal:
@@ -184,6 +190,9 @@ func (inv *Inventory) lookUp(ctx context.Context, f *found, manager *apiclient.O
 		}
 		if apiclient.KindOf(result.Err) == apiclient.Forbidden {
 			unread = append(unread, object)
+		}
+		if result.Object == nil && result.Err == nil && manager.Terminating() {
+			f.pruned = append(f.pruned, object)
 		}
 	}
 	return objects, unread
