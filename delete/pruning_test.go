@@ -467,7 +467,26 @@ func TestTheVolumeOfAClaimThatATerminatingManagerHasPrunedIsAwaited(t *testing.T
 	env.Delete("pvc/data")
 	awaitPhase(env, "Released")
 
+	for _, stillPrunes := range []string{"true", "false"} {
+		env.Patch("widget/shop", "{spec: {prune: "+stillPrunes+"}}")
+		result, _ := delete.Request(t.Context(), withCatalog(t, env, widgetsPrune), targets(t, env, "widgets.$GROUP/shop"), delete.Options{Timeout: ample})
+
+		expect.Outcomes(t, result, outcomes{"persistentvolume/*": kubegone.OutcomeRequested})
+	}
+}
+
+func TestThePodOfAnInstanceThatWasPrunedWithItsCRDIsAwaited(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	env.Apply(deployment("orders"))
+	pod := "pod/" + env.AwaitRunning("app=orders", 2)[0].Name
+	env.AddFinalizer(pod, "example.com/hold", "kubetest")
+	manage(env, "/orders/gone.$GROUP/Database")
+	env.Delete("widget/shop")
+	env.Delete("deployment/orders")
+	env.Await("the garbage collector", func() bool { return env.Terminating(pod) })
+
 	result, _ := delete.Request(t.Context(), withCatalog(t, env, widgetsPrune), targets(t, env, "widgets.$GROUP/shop"), delete.Options{Timeout: ample})
 
-	expect.Outcomes(t, result, outcomes{"persistentvolume/*": kubegone.OutcomeRequested})
+	expect.Outcomes(t, result, outcomes{pod: kubegone.OutcomeRequested})
 }

@@ -60,6 +60,11 @@ func (inv *Inventory) prunedByManager(ctx context.Context, manager *apiclient.Ob
 		return f
 	}
 	if !inv.asIfPruning && !entry.Prunes(whole.Fields) {
+		if manager.Terminating() && entry.IsLocal(whole.Fields) { // it may have pruned, and dropped that finalizer since
+			var listed found
+			inv.lookUp(ctx, &listed, manager, entry.Objects(whole.Fields))
+			f.pruned = listed.pruned
+		}
 		return f
 	}
 	edge := graph.Edge{From: manager.ID, Type: graph.Prunes, Orphans: entry.Orphans(whole.Fields)}
@@ -173,7 +178,10 @@ func (inv *Inventory) lookUp(ctx context.Context, f *found, manager *apiclient.O
 	var named []*apiclient.Object
 	for _, name := range names {
 		resource, namespace := kinds.Find(name.GroupKind), cmp.Or(name.Namespace, manager.Namespace)
+		unserved := &apiclient.Resource{Group: name.Group, Kind: name.Kind, Namespaced: true}
 		switch {
+		case resource == nil && kinds.Down(name.Group) == nil && manager.Terminating() && unserved.Custom(): // it has pruned the CRD too
+			f.pruned = append(f.pruned, apiclient.Named(unserved, namespace, name.Name))
 		case resource == nil:
 			f.gap(graph.Prunes, manager, &apiclient.Resource{Group: name.Group, Name: "*"}, kinds.Down(name.Group))
 		case namespace != "" || !resource.Namespaced:
