@@ -1,6 +1,7 @@
 package affected
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -9,7 +10,7 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/graph"
-	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/guard"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/resolve"
 )
@@ -23,21 +24,20 @@ func (s *Set) exceptWhatManagersInstalled(ctx context.Context, done sets.Set[api
 		return false
 	}
 	going := s.graph.Cascade(s.query.RootIDs(), s.intent.Propagation)
-	candidates := slices.Concat(going.Objects, s.query.Others) // with those that a label may come from
 	for _, manager := range s.leftAlone(ctx, going) {
 		if done.Has(manager.ID) {
 			continue
 		}
-		done.Insert(manager.ID)
-		installed, err := inventory.Installed(ctx, s.View(), manager, candidates)
+		listed, err := s.policy.Staying.Add(ctx, s.View(), manager)
 		s.doubtException(manager, err)
-		why := "was installed by " + refs.Of(manager).String() + ", and that stays"
-		for _, object := range lists.Where(installed, func(object *apiclient.Object) bool { return s.policy.Exception(object) == "" }) {
-			s.policy.Except(object, why)
+		why := guard.InstalledBy(manager)
+		for _, object := range lists.Without(listed, func(object *apiclient.Object) bool { return done.Has(object.ID) }) {
+			s.policy.Except(object, cmp.Or(s.policy.Exception(object), why))
 			s.selection.Exceptions = append(s.selection.Exceptions, resolve.Exception{Object: object, Why: why})
-			s.query.Others, found = append(s.query.Others, object), true
+			s.query.Others = append(s.query.Others, object)
 		}
-		done.Insert(apiclient.IDs(installed)...) // those that are managers have been followed
+		done.Insert(manager.ID).Insert(apiclient.IDs(listed)...) // those that are managers have been followed
+		found = found || len(listed) > 0 || s.policy.Staying.Has(manager)
 	}
 	s.keep(func(match resolve.Match) bool {
 		return s.policy.Exception(match.Object) != "" && !match.Object.Terminating() && !match.IsRecord()
@@ -45,7 +45,8 @@ func (s *Set) exceptWhatManagersInstalled(ctx context.Context, done sets.Set[api
 	return found
 }
 
-// leftAlone returns the live exceptions, and the live matches that are left out and do not go with a target.
+// leftAlone returns the live exceptions, what has the marks of a manager that stays, and the live matches that
+// are left out and do not go with a target.
 func (s *Set) leftAlone(ctx context.Context, going graph.Cascade) (objects []*apiclient.Object) {
 	for _, exception := range s.selection.Exceptions {
 		objects = append(objects, exception.Object)
@@ -57,6 +58,11 @@ func (s *Set) leftAlone(ctx context.Context, going graph.Cascade) (objects []*ap
 				s.doubtException(exception.Object, err)
 			}
 			objects = append(objects, namesakes...)
+		}
+	}
+	for _, object := range slices.Concat(going.Objects, s.query.Others) {
+		if s.policy.Staying.Of(object) != nil {
+			objects = append(objects, object)
 		}
 	}
 	for _, match := range slices.Concat(s.kept, s.selection.Unchosen) {

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone"
@@ -198,7 +199,8 @@ func (s *Set) addMissing(ctx context.Context, match resolve.Match) {
 // addStandIn has the graph show what a selector, or a target that is not there, may have left behind.
 func (s *Set) addStandIn(match resolve.Match) {
 	ref := match.Ref
-	unserved := &apiclient.Resource{Group: ref.Group, Version: ref.Version, Kind: ref.Kind, Namespaced: true}
+	unserved := apiclient.Unserved(schema.GroupKind{Group: ref.Group, Kind: ref.Kind})
+	unserved.Version = ref.Version
 	absent := inventory.Absent{StandIn: apiclient.NewObject(cmp.Or(match.Resource, unserved), metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name, UID: ref.UID})}
 	if ref.Name == "" {
 		absent.Selector, _ = labels.Parse(match.Target.LabelSelector) // both have been validated

@@ -189,6 +189,11 @@ func Named(resource *Resource, namespace, name string) *Object {
 	return NewObject(resource, metav1.ObjectMeta{Namespace: namespace, Name: name})
 }
 
+// Unserved returns a resource for naming objects of a kind that the server does not have.
+func Unserved(kind schema.GroupKind) *Resource {
+	return &Resource{Group: kind.Group, Kind: kind.Kind, Namespaced: true}
+}
+
 // MadeByKubernetes reports whether the control plane puts the object in every namespace.
 func (o *Object) MadeByKubernetes() bool {
 	if o.Is(ServiceAccounts) {

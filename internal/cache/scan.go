@@ -50,7 +50,7 @@ func (v *View) Scan(ctx context.Context, namespace string, keep func(*apiclient.
 	var mu sync.Mutex
 	parallel.Each(scannedAtOnce, Deletable(kinds, namespace != ""), func(resource *apiclient.Resource) {
 		found := scanned{}
-		owned, err := v.ListWhere(ctx, resource, namespace, func(object *apiclient.Object) bool {
+		owned, err := v.ListWhere(ctx, resource, namespace, "scan", func(object *apiclient.Object) bool {
 			mu.Lock()
 			defer mu.Unlock()
 			found.add(object, keep(object))

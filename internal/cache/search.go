@@ -16,8 +16,9 @@ import (
 
 // ListWhere lists a kind in one namespace, or in all, and returns the objects that keep
 // accepts. It holds no others in memory, and waits until the deadline for a slow server.
-func (v *View) ListWhere(ctx context.Context, resource *apiclient.Resource, namespace string, keep func(*apiclient.Object) bool) ([]*apiclient.Object, error) {
-	return v.resumed(keyOf("search", resource, apiclient.Query{Namespace: namespace}, "", ""), func() (kept []*apiclient.Object, err error) {
+// A call that resumes this one is given the same objects if it has the same purpose.
+func (v *View) ListWhere(ctx context.Context, resource *apiclient.Resource, namespace, purpose string, keep func(*apiclient.Object) bool) ([]*apiclient.Object, error) {
+	return v.resumed(keyOf("search", resource, apiclient.Query{Namespace: namespace}, "", purpose), func() (kept []*apiclient.Object, err error) {
 		err = v.MayList(ctx, resource, namespace)
 		if err != nil {
 			return nil, err

@@ -13,11 +13,6 @@ import (
 
 // VolumesDeletedWithClaim lists the volumes whose disks go once their claims have. A failure is recorded as unseen.
 func (v *View) VolumesDeletedWithClaim(ctx context.Context) ([]corev1.PersistentVolume, error) {
-	err := v.MayList(ctx, apiclient.PVs, "")
-	if err != nil {
-		v.RecordUnseen(ctx, "list", apiclient.PVs, "", err)
-		return nil, err
-	}
 	volumes, err := List[corev1.PersistentVolume](ctx, v, apiclient.PVs, apiclient.Query{})
 	return lists.Where(volumes, links.IsDeletedWithClaim), err
 }

@@ -13,7 +13,9 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/helm"
+	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
@@ -36,6 +38,9 @@ type Policy struct {
 	Approved sets.Set[apiclient.ID]
 	// Warned are the findings that came with it. They are all that shows what goes in another cluster.
 	Warned []kubegone.Finding
+
+	// Staying are the managers that the call leaves alone. What their marks are on is excepted, even if it is new.
+	Staying inventory.Managers
 
 	// Unmarked are the objects whose keep markers do not count.
 	Unmarked sets.Set[apiclient.ID]
@@ -91,11 +96,19 @@ func (p *Policy) Exception(object *apiclient.Object) string {
 	if p.Spares != nil && p.Spares(object) != "" {
 		return p.Spares(object)
 	}
+	if manager := p.Staying.Of(object); manager != nil && !object.Terminating() {
+		return InstalledBy(manager)
+	}
 	if len(p.exceptions) == 0 {
 		return ""
 	}
 	inAnyNamespace := objectKey{kind: object.Resource.GroupKind(), name: object.Name}
 	return cmp.Or(p.exceptions[byUID(object)], p.exceptions[byName(object)], p.exceptions[inAnyNamespace])
+}
+
+// InstalledBy returns why the objects of a manager that stays are excepted.
+func InstalledBy(manager *apiclient.Object) string {
+	return "was installed by " + refs.Of(manager).String() + ", and that stays"
 }
 
 // KeepMarker returns the marker that asks for an object to be kept, or "". It is too late

@@ -18,6 +18,8 @@ type found struct {
 	gaps    []graph.Gap
 	// pruned are the stand-ins of what a terminating manager lists, and has gone.
 	pruned []*apiclient.Object
+	// applying is the object, if it is a manager that may not have listed all that it has installed.
+	applying *manager
 	// leftToProvisioner holds the object, if it is such a volume.
 	leftToProvisioner []apiclient.ID
 }
@@ -32,7 +34,7 @@ var edgeReaders = []edgeReader{
 	(*Inventory).claimOfVolume,
 	(*Inventory).claimsHeldByPod,
 	(*Inventory).prunedByManager,
-	(*Inventory).applySetMembers,
+	(*Inventory).prunedByApplySet,
 	(*Inventory).tokensOfAccount,
 	(*Inventory).endpointsOfService,
 	(*Inventory).podsOfNode,
@@ -56,6 +58,9 @@ func (inv *Inventory) follow(ctx context.Context, objects []*apiclient.Object) {
 			inv.leftToProvisioner.Insert(f.leftToProvisioner...)
 			inv.add(f.objects...)
 			inv.addGaps(f.gaps...)
+			if f.applying != nil && inv.applying.add(f.applying) {
+				clear(inv.searches) // they did not look for its marks
+			}
 			for _, standIn := range f.pruned {
 				inv.addGone(standIn)
 				inv.pruned.Insert(standIn.ID)

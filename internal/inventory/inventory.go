@@ -37,10 +37,6 @@ type Inventory struct {
 	view *cache.View
 	// dependents says in which kinds to look for them.
 	dependents kubegone.Dependents
-	// asIfPruning takes every manager to prune all that it has installed.
-	asIfPruning bool
-	// candidates then count as a manager's if their marks say so.
-	candidates []*apiclient.Object
 
 	objects map[apiclient.ID]*apiclient.Object
 	order   []apiclient.ID
@@ -67,10 +63,12 @@ type snapshot struct {
 	// emptied are the namespaces whose contents have been listed, or have gone.
 	emptied  sets.Set[string]
 	searches map[schema.GroupResource]*kindSearch
-	// byOwner and terminating are what the searches found.
-	byOwner     map[apiclient.OwnerKey][]*apiclient.Object
-	terminating []*apiclient.Object
-	gaps        map[gapKey]graph.Gap
+	// applying are the managers that may not have listed all that they have installed.
+	applying Managers
+	// byOwner, terminating and marked are what the searches found.
+	byOwner             map[apiclient.OwnerKey][]*apiclient.Object
+	terminating, marked []*apiclient.Object
+	gaps                map[gapKey]graph.Gap
 }
 
 type gapKey struct {
@@ -212,7 +210,8 @@ func (inv *Inventory) expand(ctx context.Context, q Query) *graph.Graph {
 		}
 		before := inv.size()
 		owners := lists.Without(members, func(object *apiclient.Object) bool { return cascade.Orphans(object.ID) })
-		inv.search(ctx, owners, absent)
+		inv.search(ctx, owners, absent, inv.pruningUnlisted(members, vanished))
+		inv.addUnlisted(g)
 		inv.addPrunedFrom(owners)
 		inv.addDependents(ctx, slices.Concat(owners, inv.addLeftBehind(ctx, vanished, q.Policy)))
 		if q.Policy == kubegone.PropagationOrphan { // the cascade forgets that of a root which has gone

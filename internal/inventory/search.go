@@ -41,9 +41,12 @@ type kindSearch struct {
 	clusterErr error
 }
 
-// search lists the kinds in which the owners can have dependents.
-func (inv *Inventory) search(ctx context.Context, owners []*apiclient.Object, absent []Absent) {
+// search lists the kinds in which the owners can have dependents, and the whole cluster for some managers.
+func (inv *Inventory) search(ctx context.Context, owners []*apiclient.Object, absent []Absent, managers []*apiclient.Object) {
 	everyKind, someKinds := inv.whereToSearch(owners, absent)
+	if len(managers) > 0 {
+		everyKind.Insert("")
+	}
 	if everyKind.Len() > 0 {
 		kinds, err := inv.view.Kinds(ctx)
 		for namespace := range everyKind {
@@ -83,7 +86,15 @@ func (inv *Inventory) search(ctx context.Context, owners []*apiclient.Object, ab
 			inv.byOwner[owner] = append(inv.byOwner[owner], owned...)
 		}
 		inv.terminating = append(inv.terminating, lists.Where(f.objects, (*apiclient.Object).Terminating)...)
+		inv.marked = append(inv.marked, lists.Where(f.objects, inv.isMarked)...)
 	})
+	for _, gap := range slices.Collect(maps.Values(inv.gaps)) {
+		if gap.Type == graph.Owns && gap.Namespace == "" && gap.Cause() == graph.Slow {
+			inv.addGaps(lists.Map(managers, func(manager *apiclient.Object) graph.Gap {
+				return graph.Gap{Type: graph.Prunes, Of: manager.ID, Resource: gap.Resource, Err: gap.Err}
+			})...)
+		}
+	}
 }
 
 // whereToSearch returns the namespaces in which every kind has to be listed, and the kinds
@@ -105,10 +116,6 @@ func (inv *Inventory) whereToSearch(owners []*apiclient.Object, absent []Absent)
 			inv.view.AddUnseen([]kubegone.Unseen{{Reason: kubegone.ReasonNotRequested, Verb: "list", Group: "*", Resource: "*", Namespace: owner.Namespace}})
 		default:
 			everyKind.Insert(owner.Namespace)
-			// What a manager that has gone has pruned can be anywhere.
-			if inv.gone.Has(owner.ID) && inv.view.Catalog().IsManager(owner.Resource.GroupKind(), owner.Resource.Categories) {
-				everyKind.Insert("")
-			}
 			continue
 		}
 		if !searched.Has(owner.Scope()) {
@@ -158,7 +165,7 @@ func (inv *Inventory) searchKind(ctx context.Context, s *kindSearch, absent stan
 		worthAsking := s.occupied.Has(namespace) || mayListOne
 		if namespace != "" && worthAsking {
 			var objects []*apiclient.Object
-			objects, err = inv.view.ListWhere(ctx, s.resource, namespace, mayFollowAnother)
+			objects, err = inv.view.ListWhere(ctx, s.resource, namespace, inv.applying.String(), inv.mayFollowAnother)
 			f.objects = append(f.objects, objects...)
 		}
 		inv.view.RecordUnseen(ctx, "list", s.resource, namespace, err)
@@ -177,18 +184,19 @@ func (inv *Inventory) listAcrossCluster(ctx context.Context, s *kindSearch, abse
 		return nil, err
 	}
 	sampled := sets.New[string]()
-	return inv.view.ListWhere(ctx, s.resource, "", func(object *apiclient.Object) bool {
-		if !mayFollowAnother(object) {
+	return inv.view.ListWhere(ctx, s.resource, "", inv.applying.String(), func(object *apiclient.Object) bool {
+		if !inv.mayFollowAnother(object) {
 			return false
 		}
 		isFirst := !sampled.Has(object.Namespace)
 		sampled.Insert(object.Namespace)
-		return isFirst || s.wanted.Has(object.Namespace) || object.Terminating() || cache.HasClusterScopedOwner(kinds, object) || absent.mayHaveLeft(object)
+		followsFromAfar := object.Terminating() || cache.HasClusterScopedOwner(kinds, object) || absent.mayHaveLeft(object) || inv.isMarked(object)
+		return isFirst || s.wanted.Has(object.Namespace) || followsFromAfar
 	})
 }
 
-func mayFollowAnother(object *apiclient.Object) bool {
-	return len(object.OwnerReferences) > 0 || object.Terminating()
+func (inv *Inventory) mayFollowAnother(object *apiclient.Object) bool {
+	return len(object.OwnerReferences) > 0 || object.Terminating() || inv.isMarked(object)
 }
 
 // addDependents adds what the searches found below the owners, and its other owners.
@@ -262,8 +270,7 @@ func (inv *Inventory) readOwners(ctx context.Context, objects []*apiclient.Objec
 // formerOwner returns as much of an owner as a reference tells.
 func (inv *Inventory) formerOwner(ctx context.Context, object *apiclient.Object, reference metav1.OwnerReference) *apiclient.Object {
 	kind := refs.OwnerKind(reference)
-	unserved := &apiclient.Resource{Group: kind.Group, Kind: kind.Kind, Namespaced: true}
-	owner := apiclient.Named(cmp.Or(inv.view.Find(ctx, kind), unserved), object.Namespace, reference.Name)
+	owner := apiclient.Named(cmp.Or(inv.view.Find(ctx, kind), apiclient.Unserved(kind)), object.Namespace, reference.Name)
 	owner.UID = reference.UID
 	return apiclient.NewObject(owner.Resource, owner.ObjectMeta)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
@@ -30,7 +29,7 @@ func (inv *Inventory) addTakenAlong(ctx context.Context, a Absent) {
 	case a.StandIn.IsNamespace():
 		for _, object := range inv.terminating {
 			for _, namespace := range inv.managersNamespaces(object) {
-				inv.absentTaker(ctx, a, types.NamespacedName{Name: namespace}, object) // addPrunedFrom goes on from there
+				inv.addAbsentTaker(ctx, a, types.NamespacedName{Name: namespace}, object) // addPrunedFrom goes on from there
 			}
 		}
 		return
@@ -39,7 +38,7 @@ func (inv *Inventory) addTakenAlong(ctx context.Context, a Absent) {
 	}
 	for _, object := range inv.terminating {
 		for _, name := range inv.takersNamedBy(object, a.StandIn) {
-			taker := inv.absentTaker(ctx, a, name, object)
+			taker := inv.addAbsentTaker(ctx, a, name, object)
 			if taker != nil {
 				inv.add(object)
 				inv.addEdge(graph.Edge{From: taker.ID, To: object.ID, Type: edgeType})
@@ -83,21 +82,8 @@ func (inv *Inventory) managersNamespaces(object *apiclient.Object) []string {
 	})
 }
 
-// labelPairs returns what labels such as example.com/name and example.com/namespace name, by their prefix.
-func labelPairs(object *apiclient.Object) map[string]types.NamespacedName {
-	pairs := map[string]types.NamespacedName{}
-	for key, name := range object.Labels {
-		prefix, isName := strings.CutSuffix(key, "name")
-		namespace, isPaired := object.Labels[prefix+"namespace"]
-		if isName && isPaired && name != "" {
-			pairs[prefix] = types.NamespacedName{Namespace: namespace, Name: name}
-		}
-	}
-	return pairs
-}
-
-// absentTaker returns what a stand-in stands for under a name, or nil if that is nothing or still exists.
-func (inv *Inventory) absentTaker(ctx context.Context, a Absent, name types.NamespacedName, object *apiclient.Object) *apiclient.Object {
+// addAbsentTaker adds and returns what a stand-in stands for under a name, or nil if that is nothing or still exists.
+func (inv *Inventory) addAbsentTaker(ctx context.Context, a Absent, name types.NamespacedName, object *apiclient.Object) *apiclient.Object {
 	isEverywhere := a.StandIn.Name == "" && a.StandIn.Namespace == ""
 	inPlace := isEverywhere || a.StandIn.Namespace == name.Namespace
 	switch {
@@ -123,28 +109,14 @@ func (inv *Inventory) absentTaker(ctx context.Context, a Absent, name types.Name
 	return taker
 }
 
-// takersNamedBy returns the objects of a stand-in's kind that an object's marks may name. A mark
-// that says nothing of the kind counts only for a stand-in that has a name.
-func (inv *Inventory) takersNamedBy(object, standIn *apiclient.Object) (names []types.NamespacedName) {
-	if standIn.Is(apiclient.ServiceAccounts) {
-		account := object.Annotations[corev1.ServiceAccountNameKey]
-		if object.Is(apiclient.Secrets) && account != "" {
-			names = append(names, types.NamespacedName{Namespace: object.Namespace, Name: account})
-		}
-		return names
+// takersNamedBy returns the objects of a stand-in's kind that an object's marks may name.
+func (inv *Inventory) takersNamedBy(object, standIn *apiclient.Object) []types.NamespacedName {
+	if !standIn.Is(apiclient.ServiceAccounts) {
+		return managersNamedBy(object, inv.view.Catalog().Inventory(standIn.Resource.GroupKind(), nil), standIn)
 	}
-	entry := inv.view.Catalog().Inventory(standIn.Resource.GroupKind(), nil)
-	if entry != nil {
-		names = entry.Trackers(standIn, object)
+	account := object.Annotations[corev1.ServiceAccountNameKey]
+	if account == "" || !object.Is(apiclient.Secrets) {
+		return nil
 	}
-	for prefix, name := range labelPairs(object) {
-		isOfTheKind := entry != nil && prefix == standIn.Resource.Group+"/"
-		if isOfTheKind || standIn.Name != "" {
-			names = append(names, name)
-		}
-	}
-	if id := object.Labels[applySetPartOf]; id != "" && id == applySetIDOf(standIn) {
-		names = append(names, types.NamespacedName{Namespace: standIn.Namespace, Name: standIn.Name})
-	}
-	return names
+	return []types.NamespacedName{{Namespace: object.Namespace, Name: account}}
 }

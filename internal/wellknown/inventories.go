@@ -119,6 +119,26 @@ func (i *Inventory) Prunes(manager map[string]any) bool {
 	return i.PrunesWhen.anyHolds(manager) && !i.PrunesUnless.anyHolds(manager)
 }
 
+// HasMarks reports whether the objects of such a manager name it, or its Helm release.
+func (i *Inventory) HasMarks() bool {
+	return i.NameLabel != "" || len(i.TrackedBy) > 0 || i.HelmRelease != nil
+}
+
+// HasApplied reports whether a manager's status says, by Kubernetes' conventions, that it has finished
+// with its present spec.
+func HasApplied(manager map[string]any) bool {
+	generation, _ := Path("metadata.generation").number(manager)
+	if Path("metadata.deletionTimestamp").First(manager) != "" {
+		generation-- // a deletion counts as a change
+	}
+	observed, isReported := Path("status.observedGeneration").number(manager)
+	isReconciling := slices.ContainsFunc(Path("status.conditions").values(manager), func(value any) bool {
+		condition, _ := value.(map[string]any)
+		return condition["type"] == "Reconciling" && condition["status"] == "True"
+	})
+	return isReported && observed >= generation && !isReconciling
+}
+
 // Orphans reports whether a manager leaves the dependents of what it prunes.
 func (i *Inventory) Orphans(manager map[string]any) bool { return i.OrphansWhen.anyHolds(manager) }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -68,6 +69,16 @@ func (p Path) First(object map[string]any) string {
 		return ""
 	}
 	return found[0]
+}
+
+// number returns the first number that the path leads to, and whether there is one.
+func (p Path) number(object map[string]any) (float64, bool) {
+	values := p.values(object)
+	if len(values) == 0 {
+		return 0, false
+	}
+	number, err := strconv.ParseFloat(fmt.Sprint(values[0]), 64)
+	return number, err == nil
 }
 
 // isAny reports whether the path leads to one of wanted. A field that is not set

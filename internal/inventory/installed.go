@@ -1,0 +1,187 @@
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/graph"
+	"github.com/kubegone/kubegone/internal/helm"
+	"github.com/kubegone/kubegone/internal/lists"
+	"github.com/kubegone/kubegone/internal/text"
+	"github.com/kubegone/kubegone/internal/wellknown"
+)
+
+// This file reads what a manager says that it has installed, in its own list or in Helm's records.
+
+// installed is what one manager has installed.
+type installed struct {
+	// found is what deleting the manager takes along if it prunes, and spared is the rest.
+	found
+	spared []wellknown.ObjectName
+	// isRecorded says that a Helm record was read. Helm writes that before it applies anything.
+	isRecorded bool
+}
+
+// Add takes in an object if it is a manager, with the managers that it has installed. It returns the live objects
+// that they list, whether or not they would prune those. The error says that a read was too slow, and so that
+// there may be more.
+func (ms *Managers) Add(ctx context.Context, view *cache.View, object *apiclient.Object) (listed []*apiclient.Object, err error) {
+	inv, seen := &Inventory{view: view.Thorough()}, sets.New(object.ID)
+	for queue := []*apiclient.Object{object}; len(queue) > 0; queue = queue[1:] {
+		f := inv.applySetMembers(ctx, queue[0])
+		m := inv.readManager(ctx, &f, queue[0])
+		if m != nil && ms.add(m) {
+			in := inv.installedBy(ctx, m)
+			f.objects = slices.Concat(f.objects, in.objects, inv.lookUp(ctx, &f, m, in.spared))
+			f.gaps = append(f.gaps, in.gaps...)
+		}
+		objects := lists.Without(f.objects, func(object *apiclient.Object) bool { return seen.Has(object.ID) || object.Terminating() })
+		seen.Insert(apiclient.IDs(objects)...)
+		listed, queue = append(listed, objects...), append(queue, objects...)
+		for _, gap := range lists.Where(f.gaps, func(gap graph.Gap) bool { return gap.Cause() == graph.Slow }) {
+			err = gap.Err
+		}
+	}
+	return listed, err
+}
+
+// installedBy is the one place that reads a manager's lists.
+func (inv *Inventory) installedBy(ctx context.Context, m *manager) (in installed) {
+	switch {
+	case !m.isLocal:
+	case m.release.Name != "":
+		in.isRecorded = inv.readRelease(ctx, &in, m, m.release)
+	case m.release.Namespace != "": // it names its release only once the install has ended, so any that is pending may be its own
+		records, err := inv.view.ListMetadata(ctx, apiclient.Secrets, apiclient.Query{Namespace: m.release.Namespace, Labels: helm.BeingInstalled})
+		in.gap(graph.Prunes, m.Object, apiclient.Secrets, err)
+		for _, record := range records {
+			inv.readRelease(ctx, &in, m, helm.ReleaseOf(&record.ObjectMeta))
+		}
+	}
+	if in.isRecorded {
+		in.spared = append(in.spared, lists.Without(m.listed, sets.New(lists.Map(in.objects, nameOf)...).Has)...)
+		return in
+	}
+
+	// Where objects name their manager, they may show that it knows this cluster by another name.
+	isLocal := m.isLocal
+	if isLocal || len(m.entry.TrackedBy) > 0 {
+		for _, object := range inv.lookUp(ctx, &in.found, m, m.listed) {
+			isLocal = isLocal || m.entry.ProvesLocal(m, object)
+			in.add(m, object, m.fate(object))
+		}
+	}
+	if isLocal {
+		return in
+	}
+	in.spared, in.pruned = nil, nil // they are namesakes, or were never here
+	switch {
+	case len(m.listed) > 0:
+		in.gap(graph.Prunes, m.Object, m.Resource, fmt.Errorf("%s %w", text.Count(len(m.listed), "object"), graph.ErrElsewhere))
+	case m.release.Name != "":
+		in.gap(graph.Prunes, m.Object, m.Resource, fmt.Errorf("a Helm release %w", graph.ErrElsewhere))
+	}
+	return in
+}
+
+// add files an object under its fate, which is not known for one that may not be read.
+func (in *installed) add(m *manager, object *apiclient.Object, fate wellknown.Fate) {
+	if isStandIn(object) {
+		fate = wellknown.PerhapsPruned
+	}
+	if fate == wellknown.Spared {
+		in.spared = append(in.spared, nameOf(object))
+	} else {
+		in.edge(m.edgeTo(object, fate), object)
+	}
+}
+
+func (m *manager) edgeTo(object *apiclient.Object, fate wellknown.Fate) graph.Edge {
+	return graph.Edge{From: m.ID, To: object.ID, Type: graph.Prunes, Uncertain: fate != wellknown.Pruned, Orphans: m.entry.Orphans(m.fields)}
+}
+
+func nameOf(object *apiclient.Object) wellknown.ObjectName {
+	return wellknown.ObjectName{GroupKind: object.Resource.GroupKind(), Namespace: object.Namespace, Name: object.Name}
+}
+
+// readRelease reads the objects and records of a Helm release, and reports whether its latest record could be read.
+func (inv *Inventory) readRelease(ctx context.Context, in *installed, m *manager, id helm.ID) bool {
+	records, err := ListRecords(ctx, inv.view, apiclient.Secrets, id)
+	var revision *helm.Revision
+	if len(records) > 0 {
+		revision, err = ReadRevision(ctx, inv.view.Reader(), records[len(records)-1])
+	}
+	in.gap(graph.Prunes, m.Object, apiclient.Secrets, err)
+	if revision == nil {
+		return false
+	}
+	var uninstalled []wellknown.ObjectName
+	for _, object := range slices.Concat(revision.Objects, revision.Unmanaged) {
+		name := wellknown.ObjectName{GroupKind: object.GroupVersionKind().GroupKind(), Namespace: cmp.Or(object.GetNamespace(), revision.Namespace), Name: object.GetName()}
+		switch {
+		case name.Name == "":
+		case slices.Contains(revision.Left, object), slices.Contains(revision.Unmanaged, object):
+			in.spared = append(in.spared, name)
+		default:
+			uninstalled = append(uninstalled, name)
+		}
+	}
+	// Whether the records go is an option, and whether Helm deletes an object that does
+	// not name the release depends on its version.
+	for _, object := range append(inv.lookUp(ctx, &in.found, m, uninstalled), records...) {
+		fate := wellknown.PerhapsPruned
+		if id == m.release && helm.OwnerOf(&object.ObjectMeta).Name == id.Name {
+			fate = wellknown.Pruned
+		}
+		in.add(m, object, fate)
+	}
+	return true
+}
+
+// lookUp returns those of the objects that a manager names which exist, and stand-ins for those that the
+// caller may not read. A name is enough for an exception, or for a rule about a kind.
+func (inv *Inventory) lookUp(ctx context.Context, f *found, m *manager, names []wellknown.ObjectName) (objects []*apiclient.Object) {
+	kinds, err := inv.view.Kinds(ctx)
+	f.gap(graph.Prunes, m.Object, m.Resource, err)
+	if err != nil {
+		return nil
+	}
+	var named, absent []*apiclient.Object
+	for _, name := range names {
+		resource, namespace := kinds.Find(name.GroupKind), cmp.Or(name.Namespace, m.Namespace)
+		switch {
+		case resource == nil && kinds.Down(name.Group) != nil:
+			f.gap(graph.Prunes, m.Object, &apiclient.Resource{Group: name.Group, Name: "*"}, kinds.Down(name.Group))
+		case resource == nil && !apiclient.BuiltinGroup(name.Group): // its CRD has gone too
+			absent = append(absent, apiclient.Named(apiclient.Unserved(name.GroupKind), namespace, name.Name))
+		case resource == nil:
+		case namespace != "" || !resource.Namespaced:
+			named = append(named, apiclient.Named(resource, namespace, name.Name))
+		}
+	}
+	now := inv.view.Reader().LookupAll(ctx, named)
+	for _, object := range named {
+		result := now[object.ID]
+		inv.view.RecordUnseen(ctx, "get", object.Resource, object.Namespace, result.Err)
+		f.gap(graph.Prunes, m.Object, object.Resource, result.Err)
+		switch {
+		case apiclient.KindOf(result.Err) == apiclient.Forbidden:
+			objects = append(objects, object)
+		case result.Err != nil:
+		case result.Object == nil:
+			absent = append(absent, object)
+		case result.Object.ID != m.ID:
+			objects = append(objects, result.Object)
+		}
+	}
+	if m.Terminating() {
+		f.pruned = append(f.pruned, absent...)
+	}
+	return objects
+}
