@@ -92,7 +92,7 @@ type Row struct {
 	// may have.
 	DeleteSent bool `json:"deleteSent"`
 	// Stage is the number of the object's stage, from 1, or 0 if this call has
-	// nothing to send for it.
+	// nothing to send for it. A planned Job runs before its stage, or first of all if it has none.
 	Stage int `json:"stage,omitzero"`
 	// After names the link that decides when the object gets its DELETE, as in
 	// "widget/main, whose finalizer it removes". Its wording is not API.

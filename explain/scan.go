@@ -54,6 +54,9 @@ type ScanOptions struct {
 // It returns nil if nothing is stuck, and otherwise [*kubegone.StillPresentError],
 // or [*kubegone.UnverifiedError] if the cluster could not be read. The kinds that
 // the caller may not list are left out, and are in the result's Unseen.
+//
+// It makes a bounded number of requests. In a large cluster it checks only some of the conversion
+// webhooks, and a warning says how many objects it judged only by their metadata and their controllers.
 func Scan(ctx context.Context, client *kubegone.Client, opts ScanOptions) (*kubegone.Result, error) {
 	return operation.Run(ctx, client, operation.Options{Timeout: opts.Timeout, Progress: opts.Progress}, func(ctx context.Context, c *operation.Call) error {
 		olderThan := ptr.Deref(opts.OlderThan, defaultOlderThan)

@@ -23,6 +23,9 @@ type Task struct {
 	//   - a [Permanent] error, when a person has to act;
 	//   - any other error, a Kubernetes not-found included, when it may pass.
 	//
+	// An error that wraps several counts as the gravest of them. A panic, a permanent error and a
+	// create that a terminating namespace refuses are retried at the slowest pace, and the rest with backoff.
+	//
 	// [Removal] makes one for something outside the cluster, and [UntilGone] helps
 	// with one for children.
 	Run func(ctx context.Context) error
@@ -30,7 +33,11 @@ type Task struct {
 	// credentials, each by group, kind, namespace and name. [Cleanup.Reconcile] holds
 	// them with a finalizer until the cleanup has ended, so that a namespace's deletion
 	// cannot take them first. That takes permission to get and patch them. No task may
-	// wait for one of them to be gone.
+	// wait for one of them to be gone. A held object can be updated, but not deleted and created again.
+	//
+	// Each reconcile of a live object reads it and its needs, and a restart or a changed reference leaves
+	// no hold behind. The users are listed in an annotation, which has room for about 2,000. A Secret that
+	// more share belongs in the operator's own namespace, and needs no hold.
 	Needs []kubegone.Ref
 }
 

@@ -43,7 +43,7 @@ type Finalizer struct {
 	// IfForced is a sentence on what removing the finalizer by hand costs.
 	IfForced string `yaml:"ifForced"`
 	// Unconfirmed says that WaitsFor and IfForced are deduced from the finalizer's
-	// purpose, and were not checked against its controller.
+	// purpose, and were not checked against its controller. They are shown as guesses.
 	Unconfirmed bool `yaml:"unconfirmed"`
 	// InUse says that it waits for the objects that refer to its object.
 	InUse bool `yaml:"inUse"`
@@ -51,10 +51,11 @@ type Finalizer struct {
 	// ControlPlane says that kube-apiserver or kube-controller-manager removes it,
 	// so no workload has to outlive it.
 	ControlPlane bool `yaml:"controlPlane"`
-	// Hosted says that its controller often runs outside the cluster.
+	// Hosted says that its controller often runs outside the cluster. It is then guessed to be
+	// missing only once it has not answered a delete, or has left an expired Lease.
 	Hosted bool `yaml:"hosted"`
 	// Workloads are the usual names of the controller's workload. An installation
-	// may use others.
+	// may use others, or a prefix such as a Helm release's name.
 	Workloads []string `yaml:"workloads"`
 	// Container is the name or image of the sidecar that removes it, in whichever
 	// workload that runs.

@@ -26,11 +26,12 @@ type Inventory struct {
 	Category  string `yaml:"category"`
 	// Path leads to the entries. One of Format, Fields and Of says how to read them.
 	Path Path `yaml:"path"`
-	// Format is the layout of an entry that is one string.
+	// Format is the layout of an entry that is one string. It needs {kind} and {name}, and
+	// may have {group}, {version} and {namespace}.
 	Format entryFormat `yaml:"format"`
 	// Colon is what a Format's name has in place of each colon.
 	Colon string `yaml:"colon"`
-	// Fields are the paths within an entry that is an object.
+	// Fields are the paths to the group, kind, namespace and name of an entry that is an object.
 	Fields *entryFields `yaml:"fields"`
 	// Of is the kind of an entry that is a name in the manager's namespace.
 	Of *Kind `yaml:"of"`
@@ -48,6 +49,7 @@ type Inventory struct {
 	// OrphansWhen tells that the entries are deleted without their dependents.
 	OrphansWhen conditions `yaml:"orphansWhen"`
 
+	// SparesMarked and SparesKinds spare what has one of these markers, or is of one of these kinds.
 	SparesMarked []*Marker `yaml:"sparesMarked"`
 	SparesKinds  []Kind    `yaml:"sparesKinds"`
 	// SparesOwned spares what has an owner reference.

@@ -17,6 +17,7 @@ type Reference struct {
 	// NamespacePath leads to the other object's namespace, if that can differ.
 	NamespacePath Path `yaml:"namespacePath"`
 	// AwaitedBy is the referrer's finalizer that waits for the other object to go.
+	// An explanation of that finalizer follows the reference.
 	AwaitedBy string `yaml:"awaitedBy"`
 }
 

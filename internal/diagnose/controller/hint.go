@@ -2,6 +2,11 @@
 // records no such link, so it is pieced together from the field manager that
 // added the finalizer, the finalizer's domain, RBAC, Leases, labels and the
 // catalog. find.go reads these, and weigh.go judges them.
+//
+// A workload has to be able to update the kind, unless its name leaves no doubt, and
+// a wildcard alone is not enough. Workloads that tie are all named. A live Lease that
+// no workload holds shows that the controller runs outside the cluster, and so does a
+// recent write to the object.
 package controller
 
 import (

@@ -1,3 +1,3 @@
-// Package rbac has only tests. They read the roles in docs/rbac.md, and
+// Package rbac has only tests. They read the roles in examples/rbac, and
 // show on a real control plane that each is enough for its feature.
 package rbac

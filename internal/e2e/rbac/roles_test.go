@@ -18,20 +18,18 @@ import (
 
 func TestMain(m *testing.M) { kubetest.Main(m) }
 
-var yamlBlock = regexp.MustCompile("(?s)```yaml\n(.*?)```")
-
-// documented returns the page's roles by name, for the test's own API group.
+// documented returns the example's roles by name, for the test's own API group.
 func documented(t *testing.T) map[string]rbacv1.ClusterRole {
 	t.Helper()
-	page, err := os.ReadFile("../../../docs/rbac.md")
+	file, err := os.ReadFile("../../../examples/rbac/roles.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}
 	roles := map[string]rbacv1.ClusterRole{} // a Role has the same fields
-	for _, block := range yamlBlock.FindAllStringSubmatch(string(page), -1) {
+	for document := range strings.SplitSeq(string(file), "---\n") {
 		var role rbacv1.ClusterRole
-		if err := yaml.UnmarshalStrict([]byte(strings.ReplaceAll(block[1], "example.com", "$GROUP")), &role); err != nil {
-			t.Fatalf("%v in\n%s", err, block[1])
+		if err := yaml.UnmarshalStrict([]byte(strings.ReplaceAll(document, "example.com", "$GROUP")), &role); err != nil {
+			t.Fatalf("%v in\n%s", err, document)
 		}
 		roles[role.Name] = role
 	}
@@ -47,7 +45,7 @@ func holding(t *testing.T, env *kubetest.Env, names ...string) *kubegone.Client 
 	for _, name := range names {
 		role, ok := roles[name]
 		if !ok {
-			t.Fatalf("docs/rbac.md has no role %q", name)
+			t.Fatalf("roles.yaml has no role %q", name)
 		}
 		if role.Kind == "ClusterRole" {
 			account = env.ClusterAccount
@@ -57,7 +55,11 @@ func holding(t *testing.T, env *kubetest.Env, names ...string) *kubegone.Client 
 	return expect.Client(t, account(strings.Join(names, "-"), rules...))
 }
 
-func TestEveryRoleOnThePageIsTried(t *testing.T) {
+func TestEveryRoleIsTriedAndInTheManual(t *testing.T) {
+	page, err := os.ReadFile("../../../docs/rbac.md")
+	if err != nil {
+		t.Fatal(err)
+	}
 	tests, err := os.ReadFile("features_test.go")
 	if err != nil {
 		t.Fatal(err)
@@ -65,6 +67,9 @@ func TestEveryRoleOnThePageIsTried(t *testing.T) {
 	for _, name := range slices.Sorted(maps.Keys(documented(t))) {
 		if !regexp.MustCompile(`holding\(t, env, [^)]*"` + name + `"`).Match(tests) {
 			t.Errorf("no test holds the role %q", name)
+		}
+		if !strings.Contains(string(page), "| `"+name+"` |") {
+			t.Errorf("docs/rbac.md has no row for the role %q", name)
 		}
 	}
 }
