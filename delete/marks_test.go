@@ -3,6 +3,7 @@ package delete_test
 import (
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/kubegone/kubegone"
@@ -101,4 +102,80 @@ func TestWhatAnExceptedManagerInstallsDuringTheCallIsAnException(t *testing.T) {
 
 	expect.Outcomes(t, result, outcomes{"namespace/*": kubegone.OutcomeHeldBack})
 	untouched(t, env, "namespace/$NS-app", "$NS-app/configmap/late")
+}
+
+func TestWhatAManagerMayPruneKeepsWhatItNeeds(t *testing.T) {
+	t.Parallel()
+	for name, prunes := range map[string]bool{"it is pruned": true, "it is left": false} {
+		t.Run(name, func(t *testing.T) {
+			env := kubetest.New(t)
+			var hadItsSecret atomic.Bool
+			env.Operator(simulate.Operator{Cleanup: cleanup(func(name string) error {
+				switch {
+				case name == "db":
+					hadItsSecret.Store(env.Exists("$NS-app/secret/login"))
+				case prunes:
+					env.Delete("$NS-app/widget/db")
+				}
+				return nil
+			})})
+			env.Apply(stream(namespace("$NS-app"), widget("db", "namespace: $NS-app", shopsMarks), "{apiVersion: v1, kind: Secret, metadata: {name: login, namespace: $NS-app}}"))
+			env.Patch("$NS-app/widget/db", "{spec: {secretRef: {name: login}}}")
+			manage(env)
+			set := append(targets(t, env, "widgets.$GROUP/shop"), kubegone.Target{Kind: "Secret", Namespace: env.Expand("$NS-app"), Name: "login"})
+
+			result, err := delete.Objects(t.Context(), withCatalog(t, env, widgetsMark), set, delete.Options{Timeout: ample})
+
+			expect.Status(t, result, err, kubegone.StatusDone)
+			if len(result.Stages) != 2 || hadItsSecret.Load() != prunes || env.Exists("$NS-app/widget/db") == prunes {
+				t.Errorf("the cleanup had its Secret: %t\n%s", hadItsSecret.Load(), expect.Text(result))
+			}
+		})
+	}
+}
+
+func TestACallerWhoCannotSearchForAManagersMarksIsWarned(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	manage(env)
+	client, _ := narrowly(t, env).WithCatalog([]byte(env.Expand(widgetsMark)))
+
+	result, err := delete.Objects(t.Context(), client, targets(t, env, "widgets.$GROUP/shop"), delete.Options{Timeout: ample, DryRun: delete.DryRunClient})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	if text := expect.Text(result); !strings.Contains(text, "objects that were not checked") {
+		t.Errorf("nothing warns of what it may prune:\n%s", text)
+	}
+}
+
+func TestAnExceptionReachesThroughAManagerThatIsNotListedYet(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	env.Apply(stream(widget("nested", shopsMarks), configMap("data", cartLabel), configMap("old", cartLabel)))
+	env.Patch("widget/nested", "{spec: {applied: [/data//ConfigMap]}}")
+	manage(env)
+	set := labelled(env)
+	set[0].Filter = &kubegone.Filter{Except: targets(t, env, "widgets.$GROUP/shop")}
+
+	result, err := delete.Objects(t.Context(), withCatalog(t, env, widgetsMark), set, delete.Options{Timeout: ample})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Outcomes(t, result, outcomes{"configmap/data": kubegone.OutcomeKept, "configmap/old": kubegone.OutcomeDeleted})
+}
+
+func TestAManagerThatMayRollBackMayUninstallTheEarlierRevision(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	env.Helm("install", "cart", env.Chart(configMap("ledger", keep+" ")))
+	env.Helm("upgrade", "cart", env.Chart(configMap("other")))
+	env.Apply(configMap("ledger", keep)) // as if the upgrade had yet to drop it
+	manage(env)
+	env.Patch("widget/shop", "{spec: {release: cart}}")
+	client, set := withCatalog(t, env, widgetsUninstall), targets(t, env, "widgets.$GROUP/shop")
+
+	for observed, want := range map[string]kubegone.Status{"2": kubegone.StatusRefused, "3": kubegone.StatusDone} {
+		env.PatchStatus("widget/shop", "{status: {observedGeneration: "+observed+"}}")
+		result, err := delete.Objects(t.Context(), client, set, delete.Options{Timeout: ample, DryRun: delete.DryRunClient})
+		expect.Status(t, result, err, want)
+	}
 }

@@ -208,6 +208,10 @@ func (d *deletion) isOpen(gate *plan.Gate) bool {
 }
 
 func (d *deletion) outOfTheWay(gate *plan.Gate, id apiclient.ID) bool {
+	// What a manager may prune holds the gate until that has gone. The set is then read again, and has it only if it was pruned.
+	if manager := d.set.Decider(d.set.Item(id)); manager != nil {
+		id = manager.ID
+	}
 	switch fate := d.waiter.Fate(id); {
 	case fate != waiter.Open:
 		return fate != waiter.Lost

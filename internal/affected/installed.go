@@ -45,8 +45,7 @@ func (s *Set) exceptWhatManagersInstalled(ctx context.Context, done sets.Set[api
 	return found
 }
 
-// leftAlone returns the live exceptions, what has the marks of a manager that stays, and the live matches that
-// are left out and do not go with a target.
+// leftAlone returns the live exceptions, and the live matches that are left out and do not go with a target.
 func (s *Set) leftAlone(ctx context.Context, going graph.Cascade) (objects []*apiclient.Object) {
 	for _, exception := range s.selection.Exceptions {
 		objects = append(objects, exception.Object)
@@ -58,11 +57,6 @@ func (s *Set) leftAlone(ctx context.Context, going graph.Cascade) (objects []*ap
 				s.doubtException(exception.Object, err)
 			}
 			objects = append(objects, namesakes...)
-		}
-	}
-	for _, object := range slices.Concat(going.Objects, s.query.Others) {
-		if s.policy.Staying.Of(object) != nil {
-			objects = append(objects, object)
 		}
 	}
 	for _, match := range slices.Concat(s.kept, s.selection.Unchosen) {

@@ -146,6 +146,32 @@ func (s *Set) Awaits(item *Item) bool {
 	return item.Certain && isWanted
 }
 
+// Decider returns the manager that may or may not prune an item, or nil. Once that has gone, it is known which.
+func (s *Set) Decider(item *Item) (manager *Item) {
+	if item.Certain {
+		return nil
+	}
+	for _, edge := range lists.Where(s.cascade.Path(item.ID), func(edge graph.Edge) bool { return edge.Uncertain }) {
+		manager = s.Item(edge.From)
+		if edge.Type != graph.Prunes {
+			return nil
+		}
+	}
+	if manager == nil || !manager.Certain {
+		return nil
+	}
+	return manager
+}
+
+// IsOrdered reports whether an object is an item for which the plan holds back what it needs.
+func (s *Set) IsOrdered(id apiclient.ID) bool {
+	item := s.Item(id)
+	if item == nil {
+		return false
+	}
+	return item.Certain || s.Decider(item) != nil
+}
+
 // Orphans reports whether an item goes without its dependents.
 func (s *Set) Orphans(item *Item) bool { return s.cascade.Orphans(item.ID) }
 

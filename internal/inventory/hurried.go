@@ -20,8 +20,13 @@ import (
 // the objects would have pruned or emptied stays.
 func (inv *Inventory) Hurried(ctx context.Context, objects []*apiclient.Object) (*graph.Graph, []apiclient.ID) {
 	hurried := sets.New(apiclient.IDs(objects)...)
-	roots, all, pruning := hurried.Clone(), slices.Clone(objects), inv.pruningUnderWay(ctx)
-	var gaps []graph.Gap
+	roots, all := hurried.Clone(), slices.Clone(objects)
+	var managers found
+	var pruning map[apiclient.ID][]*apiclient.Object
+	if len(objects) > 0 {
+		pruning = inv.pruningUnderWay(ctx, &managers, objects[0])
+	}
+	gaps := managers.gaps
 	for read := 0; read < len(all); {
 		next := all[read:]
 		read = len(all)
@@ -62,15 +67,8 @@ func undeleted(ids sets.Set[apiclient.ID]) func(*apiclient.Object) *apiclient.Ob
 }
 
 // pruningUnderWay returns, for each object that terminating managers prune, those managers.
-func (inv *Inventory) pruningUnderWay(ctx context.Context) map[apiclient.ID][]*apiclient.Object {
-	kinds, err := inv.view.Kinds(ctx)
-	if err != nil {
-		return nil // the search for dependents fails for that too
-	}
-	listing := inv.view.ListKinds(ctx, "", lists.Where(kinds.Preferred(), func(r *apiclient.Resource) bool {
-		return inv.view.Catalog().IsManager(r.GroupKind(), r.Categories)
-	})...)
-	managers, pruning := lists.Where(listing.Objects, (*apiclient.Object).Terminating), map[apiclient.ID][]*apiclient.Object{}
+func (inv *Inventory) pruningUnderWay(ctx context.Context, f *found, of *apiclient.Object) map[apiclient.ID][]*apiclient.Object {
+	managers, pruning := lists.Where(inv.allManagers(ctx, f, of), (*apiclient.Object).Terminating), map[apiclient.ID][]*apiclient.Object{}
 	for i, f := range parallel.Map(managers, func(manager *apiclient.Object) found { return inv.prunedByManager(ctx, manager) }) {
 		for _, object := range f.objects {
 			pruning[object.ID] = append(pruning[object.ID], managers[i])

@@ -24,6 +24,7 @@ type installed struct {
 	// found is what deleting the manager takes along if it prunes, and spared is the rest.
 	found
 	spared []wellknown.ObjectName
+	added  sets.Set[apiclient.ID]
 	// isRecorded says that a Helm record was read. Helm writes that before it applies anything.
 	isRecorded bool
 }
@@ -40,6 +41,9 @@ func (ms *Managers) Add(ctx context.Context, view *cache.View, object *apiclient
 			in := inv.installedBy(ctx, m)
 			f.objects = slices.Concat(f.objects, in.objects, inv.lookUp(ctx, &f, m, in.spared))
 			f.gaps = append(f.gaps, in.gaps...)
+			if in.mayLag(m) {
+				f.objects = append(f.objects, lists.Where(inv.allManagers(ctx, &f, m.Object), m.isNamedBy)...)
+			}
 		}
 		objects := lists.Without(f.objects, func(object *apiclient.Object) bool { return seen.Has(object.ID) || object.Terminating() })
 		seen.Insert(apiclient.IDs(objects)...)
@@ -52,7 +56,8 @@ func (ms *Managers) Add(ctx context.Context, view *cache.View, object *apiclient
 }
 
 // installedBy is the one place that reads a manager's lists.
-func (inv *Inventory) installedBy(ctx context.Context, m *manager) (in installed) {
+func (inv *Inventory) installedBy(ctx context.Context, m *manager) installed {
+	in := installed{added: sets.New[apiclient.ID]()}
 	switch {
 	case !m.isLocal:
 	case m.release.Name != "":
@@ -90,15 +95,41 @@ func (inv *Inventory) installedBy(ctx context.Context, m *manager) (in installed
 	return in
 }
 
+// mayLag reports whether a manager may have installed more, which only the marks on those objects show.
+func (in *installed) mayLag(m *manager) bool {
+	isApplying := len(m.listed) == 0 || !wellknown.HasApplied(m.fields)
+	return isApplying && m.entry.HasMarks() && !in.isRecorded
+}
+
+// allManagers lists the managers of the cluster for an object's sake, or those of its namespace if the caller may do no more.
+func (inv *Inventory) allManagers(ctx context.Context, f *found, of *apiclient.Object) (managers []*apiclient.Object) {
+	kinds, err := inv.view.Kinds(ctx)
+	f.gap(graph.Prunes, of, of.Resource, err)
+	if err != nil {
+		return nil
+	}
+	for _, resource := range lists.Where(kinds.Preferred(), func(r *apiclient.Resource) bool { return inv.view.Catalog().IsManager(r.GroupKind(), r.Categories) }) {
+		objects, err := inv.view.ListMetadata(ctx, resource, apiclient.Query{})
+		if apiclient.KindOf(err) == apiclient.Forbidden && resource.Namespaced {
+			objects, err = inv.view.ListMetadata(ctx, resource, apiclient.Query{Namespace: of.Namespace})
+		}
+		f.gap(graph.Prunes, of, resource, err)
+		managers = append(managers, objects...)
+	}
+	return managers
+}
+
 // add files an object under its fate, which is not known for one that may not be read.
 func (in *installed) add(m *manager, object *apiclient.Object, fate wellknown.Fate) {
 	if isStandIn(object) {
 		fate = wellknown.PerhapsPruned
 	}
-	if fate == wellknown.Spared {
+	switch {
+	case fate == wellknown.Spared:
 		in.spared = append(in.spared, nameOf(object))
-	} else {
+	case fate == wellknown.Pruned || !in.added.Has(object.ID):
 		in.edge(m.edgeTo(object, fate), object)
+		in.added.Insert(object.ID)
 	}
 }
 
@@ -111,14 +142,34 @@ func nameOf(object *apiclient.Object) wellknown.ObjectName {
 }
 
 // readRelease reads the objects and records of a Helm release, and reports whether its latest record could be read.
-func (inv *Inventory) readRelease(ctx context.Context, in *installed, m *manager, id helm.ID) bool {
+func (inv *Inventory) readRelease(ctx context.Context, in *installed, m *manager, id helm.ID) (isRead bool) {
 	records, err := ListRecords(ctx, inv.view, apiclient.Secrets, id)
-	var revision *helm.Revision
-	if len(records) > 0 {
-		revision, err = ReadRevision(ctx, inv.view.Reader(), records[len(records)-1])
-	}
 	in.gap(graph.Prunes, m.Object, apiclient.Secrets, err)
-	if revision == nil {
+	if len(records) == 0 {
+		return false
+	}
+	latest := records[len(records)-1]
+	mayRollBack := helm.StatusOf(&latest.ObjectMeta).IsPending() || !wellknown.HasApplied(m.fields)
+	for _, record := range slices.Backward(records) {
+		status := helm.StatusOf(&record.ObjectMeta)
+		isFallback := record != latest && mayRollBack && slices.Contains([]helm.Status{helm.Deployed, helm.Superseded}, status)
+		switch {
+		case record == latest:
+			isRead = inv.readRevision(ctx, in, m, record, id == m.release)
+		case isFallback:
+			inv.readRevision(ctx, in, m, record, false)
+			mayRollBack = false
+		}
+		in.add(m, record, wellknown.PerhapsPruned) // whether the records go is an option
+	}
+	return isRead
+}
+
+// readRevision reads the objects of one record, and reports whether it could.
+func (inv *Inventory) readRevision(ctx context.Context, in *installed, m *manager, record *apiclient.Object, isCurrent bool) bool {
+	revision, err := ReadRevision(ctx, inv.view.Reader(), record)
+	in.gap(graph.Prunes, m.Object, apiclient.Secrets, err)
+	if err != nil {
 		return false
 	}
 	var uninstalled []wellknown.ObjectName
@@ -132,11 +183,10 @@ func (inv *Inventory) readRelease(ctx context.Context, in *installed, m *manager
 			uninstalled = append(uninstalled, name)
 		}
 	}
-	// Whether the records go is an option, and whether Helm deletes an object that does
-	// not name the release depends on its version.
-	for _, object := range append(inv.lookUp(ctx, &in.found, m, uninstalled), records...) {
+	for _, object := range inv.lookUp(ctx, &in.found, m, uninstalled) {
+		// Whether Helm deletes an object that does not name the release depends on its version.
 		fate := wellknown.PerhapsPruned
-		if id == m.release && helm.OwnerOf(&object.ObjectMeta).Name == id.Name {
+		if isCurrent && helm.OwnerOf(&object.ObjectMeta).Name == m.release.Name {
 			fate = wellknown.Pruned
 		}
 		in.add(m, object, fate)

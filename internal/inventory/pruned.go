@@ -31,8 +31,7 @@ func (inv *Inventory) prunedByManager(ctx context.Context, object *apiclient.Obj
 	case m.entry.Prunes(m.fields):
 		in := inv.installedBy(ctx, m)
 		f = in.found
-		mayLag := len(m.listed) == 0 || !wellknown.HasApplied(m.fields)
-		if m.entry.HasMarks() && mayLag && !in.isRecorded {
+		if in.mayLag(m) {
 			f.applying = m
 		}
 	case m.Terminating(): // it may have pruned, and dropped that finalizer since

@@ -88,8 +88,9 @@ func (inv *Inventory) search(ctx context.Context, owners []*apiclient.Object, ab
 		inv.terminating = append(inv.terminating, lists.Where(f.objects, (*apiclient.Object).Terminating)...)
 		inv.marked = append(inv.marked, lists.Where(f.objects, inv.isMarked)...)
 	})
+	// A kind that could not be listed across the cluster may hide what those managers prune.
 	for _, gap := range slices.Collect(maps.Values(inv.gaps)) {
-		if gap.Type == graph.Owns && gap.Namespace == "" && gap.Cause() == graph.Slow {
+		if gap.Type == graph.Owns && gap.Namespace == "" {
 			inv.addGaps(lists.Map(managers, func(manager *apiclient.Object) graph.Gap {
 				return graph.Gap{Type: graph.Prunes, Of: manager.ID, Resource: gap.Resource, Err: gap.Err}
 			})...)

@@ -50,7 +50,7 @@ var rules = []func(*reader, context.Context){
 type reader struct {
 	*affected.Set
 	view *cache.View
-	// items are those that are certain to go, withFinalizers those of them whose nodes have
+	// items are those that have nodes, withFinalizers those of them whose nodes have
 	// HasFinalizer, and namespaces those of all nodes.
 	items, withFinalizers []*affected.Item
 	// parts are the items that a controller may need, and that go with other items.
@@ -64,13 +64,13 @@ type reader struct {
 	links []Link
 }
 
-// Read returns a node for each item that is certain to go, and their links. It reads only
-// what the set calls for: a set of plain objects costs no request.
+// Read returns a node for each item that is certain to go or that a manager may prune, and their links.
+// It reads only what the set calls for: a set of plain objects costs no request.
 func Read(ctx context.Context, set *affected.Set, learned Learned) Facts {
 	r := &reader{Set: set, view: set.View(), namespaces: sets.New[string]()}
-	r.items = lists.Where(set.Items(), func(item *affected.Item) bool { return item.Certain })
+	r.items = lists.Where(set.Items(), func(item *affected.Item) bool { return set.IsOrdered(item.ID) })
 	mayDelete := func(item *affected.Item) bool {
-		return !learned.Undeletable.Has(item.ID) && !set.Policy().Protects(item.Object)
+		return item.Certain && !learned.Undeletable.Has(item.ID) && !set.Policy().Protects(item.Object)
 	}
 	nodes := lists.Map(r.items, func(item *affected.Item) Node { return r.nodeOf(item, mayDelete(item)) })
 	f := newFamily(set.Graph().Without(r.isNoOrder), nodes)
@@ -98,10 +98,10 @@ func Read(ctx context.Context, set *affected.Set, learned Learned) Facts {
 
 // isNoOrder reports whether an edge says nothing about the order of the items.
 func (r *reader) isNoOrder(edge graph.Edge) bool {
-	from, to := r.Item(edge.From), r.Item(edge.To)
-	if from == nil || to == nil || !from.Certain || !to.Certain {
+	if !r.IsOrdered(edge.From) || !r.IsOrdered(edge.To) {
 		return true
 	}
+	from, to := r.Item(edge.From), r.Item(edge.To)
 	switch edge.Type {
 	case graph.Owns:
 		// A target that everything is sent with at once waits for no owner.
