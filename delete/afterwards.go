@@ -25,18 +25,23 @@ import (
 
 // lookBack fails the call for what has come back, and names what a success leaves behind.
 func (d *deletion) lookBack(ctx context.Context) {
-	if ctx.Err() != nil || d.halted {
-		return
+	gone := ctx.Err() == nil && !d.halted && d.nothingCameBack(ctx)
+	if d.waits {
+		d.op.DoubtSuccess(ctx.Err())
 	}
+	if gone && lists.All(affected.IDs(d.first.Targets()), d.waiter.IsGone) {
+		d.reportLeftBehind(ctx)
+	}
+}
+
+func (d *deletion) nothingCameBack(ctx context.Context) bool {
 	gone := d.staysGone(ctx, d.set.Selection().Matches)
 	for u := range d.finished {
 		if d.waiter.IsGone(u.Latest().ID) {
 			gone = d.hasNoNewRecord(ctx, u) && gone
 		}
 	}
-	if gone && lists.All(affected.IDs(d.first.Targets()), d.waiter.IsGone) {
-		d.reportLeftBehind(ctx)
-	}
+	return gone
 }
 
 // stallChecks are the checks whose warnings say only that something may not go.

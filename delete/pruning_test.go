@@ -372,7 +372,7 @@ func TestWhatAManagerLeftStuckCountsForItsNamespace(t *testing.T) {
 			set := targets(t, env, "namespace/$NS-old")
 
 			result, err := delete.Objects(ctx, expect.Client(t, env.Config()), set, delete.Options{Timeout: ample, Progress: func(_ context.Context, event kubegone.Event) {
-				if event.Type == kubegone.EventBlocked && !env.Exists("namespace/$NS-old") {
+				if event.Type == kubegone.EventBlocked && strings.Contains(expect.Text(event.Result), "configmap/stuck in") {
 					stop()
 				}
 			}})

@@ -17,6 +17,7 @@ import (
 	"github.com/kubegone/kubegone/internal/testing/expect"
 	"github.com/kubegone/kubegone/internal/testing/kubetest"
 	"github.com/kubegone/kubegone/internal/wellknown"
+	"github.com/kubegone/kubegone/wait"
 )
 
 // This file tests that a success is true of the cluster, whoever sent the DELETEs.
@@ -437,4 +438,35 @@ func TestAPodCountsForTheAbsentTargetThatItsOwnerWasNamedAfter(t *testing.T) {
 	release := kubegone.Target{HelmRelease: "shop", Namespace: env.Namespace}
 	result, err := runOn(t, env, delete.Options{}, append(targets(t, env, "cronjob/shop deploy/shop widgets.$GROUP/back"), release))
 	expect.Status(t, result, err, kubegone.StatusDone)
+}
+
+func TestACallThatEndsBeforeItsLastLookIsNoSuccess(t *testing.T) {
+	t.Parallel()
+	for name, call := range map[string]func(context.Context, *kubegone.Client, []kubegone.Target, kubegone.Progress) (*kubegone.Result, error){
+		"delete": func(ctx context.Context, client *kubegone.Client, set []kubegone.Target, progress kubegone.Progress) (*kubegone.Result, error) {
+			return delete.Objects(ctx, client, set, delete.Options{Timeout: ample, Progress: progress})
+		},
+		"wait": func(ctx context.Context, client *kubegone.Client, set []kubegone.Target, progress kubegone.Progress) (*kubegone.Result, error) {
+			return wait.Gone(ctx, client, set, wait.Options{Timeout: ample, Progress: progress})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			env := kubetest.New(t)
+			env.Apply(configMap("owner", held))
+			env.Delete("configmap/owner")
+			ctx, stop := context.WithCancel(t.Context())
+			defer stop()
+
+			result, err := call(ctx, expect.Client(t, env.Config()), targets(t, env, "configmap/owner"), func(_ context.Context, event kubegone.Event) {
+				switch {
+				case event.Type == kubegone.EventGone:
+					stop()
+				case event.Type == kubegone.EventBlocked && env.Exists("configmap/owner"):
+					env.Patch("configmap/owner", "{metadata: {finalizers: null}}")
+				}
+			})
+
+			expect.Status(t, result, err, kubegone.StatusUnverified)
+		})
+	}
 }

@@ -53,7 +53,11 @@ func Gone(ctx context.Context, client *kubegone.Client, targets []kubegone.Targe
 			for _, item := range lists.Where(set.Items(), set.Awaits) {
 				w.Follow(item.ID, nil)
 			}
-			if w.Pending() == 0 || !w.Wait(ctx) {
+			if w.Pending() == 0 {
+				return nil
+			}
+			if !w.Wait(ctx) {
+				c.DoubtSuccess(ctx.Err())
 				return nil // the rows say how it ended
 			}
 			set = set.Reread(ctx, w.IsGone) // an owner may have had more children before it went

@@ -27,6 +27,10 @@ func (c *Call) Doubt(target kubegone.Ref, err error) {
 	c.cutShort = append(c.cutShort, doubt{target, err})
 }
 
+// DoubtSuccess says that the call has ended before its last look at what the targets left behind.
+// That counts only if the rows would add up to a success.
+func (c *Call) DoubtSuccess(err error) { c.lastLookErr = err }
+
 // recordCutShort is for when the call has ended, since the last object may have gone
 // after such a search.
 func (c *Call) recordCutShort() {
@@ -35,6 +39,13 @@ func (c *Call) recordCutShort() {
 	}
 	for _, d := range c.cutShort {
 		c.record(d)
+	}
+	if c.lastLookErr == nil {
+		return
+	}
+	result := c.Snapshot()
+	if len(result.Objects) > 0 && verdict(result, nil, c.HasChanged()) == nil {
+		c.record(doubt{result.Objects[0].Object, c.lastLookErr})
 	}
 }
 

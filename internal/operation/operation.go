@@ -45,17 +45,18 @@ type Call struct {
 	dryRun  bool
 	changed atomic.Bool
 
-	mu       sync.Mutex
-	rows     []*row
-	index    map[apiclient.ID]*row
-	planned  bool
-	gone     int
-	dropped  int
-	cutShort []doubt
-	findings []kubegone.Finding
-	waitsFor diagnose.WaitsFor
-	stages   []kubegone.Stage
-	planFor  string
+	mu          sync.Mutex
+	rows        []*row
+	index       map[apiclient.ID]*row
+	planned     bool
+	gone        int
+	dropped     int
+	cutShort    []doubt
+	lastLookErr error
+	findings    []kubegone.Finding
+	waitsFor    diagnose.WaitsFor
+	stages      []kubegone.Stage
+	planFor     string
 }
 
 // Run runs body under one deadline, and returns what it recorded. If body
