@@ -103,7 +103,11 @@ func (d *deletion) reportLeftBehind(ctx context.Context) {
 		case match.Resource.Is(apiclient.StatefulSets) && hasGone:
 			all, _ := d.op.View.ListMetadata(ctx, apiclient.PVCs, apiclient.Query{Namespace: match.Ref.Namespace})
 			set := apiclient.Named(match.Resource, match.Ref.Namespace, match.Ref.Name)
-			claims = append(claims, lists.Where(all, func(claim *apiclient.Object) bool { return links.IsClaimOf(claim, set) })...)
+			live, _ := d.op.View.ListMetadata(ctx, apiclient.StatefulSets, apiclient.Query{Namespace: match.Ref.Namespace})
+			live = lists.Without(live, func(other *apiclient.Object) bool { return d.waiter.IsGone(other.ID) })
+			claims = append(claims, lists.Where(all, func(claim *apiclient.Object) bool {
+				return links.IsClaimOf(claim, set) && len(d.op.View.MakersOf(ctx, claim, live)) == 0
+			})...)
 		case match.Object != nil && match.Object.Is(apiclient.PVCs, apiclient.CRDs) && d.first.Item(match.Object.ID) == nil:
 			named = append(named, match.Object)
 		}

@@ -135,6 +135,8 @@ func (d *deletion) mustReread(ready []*plan.Step, endsRelease bool) bool {
 		return false
 	case d.planOutdated, endsRelease && d.sentSinceRead:
 		return true
+	case len(d.schedule.ahead) > 0 && slices.ContainsFunc(d.schedule.deciders, d.waiter.IsGone):
+		return true
 	case len(ready) == 0:
 		return false
 	}

@@ -1,7 +1,9 @@
 package delete_test
 
 import (
+	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -178,4 +180,58 @@ func TestAManagerThatMayRollBackMayUninstallTheEarlierRevision(t *testing.T) {
 		result, err := delete.Objects(t.Context(), client, set, delete.Options{Timeout: ample, DryRun: delete.DryRunClient})
 		expect.Status(t, result, err, want)
 	}
+}
+
+func TestAGuessThatAManagerPrunesAnObjectLiftsNoRefusal(t *testing.T) {
+	t.Parallel()
+	refused := func(t *testing.T, env *kubetest.Env, reason kubegone.Reason) {
+		t.Helper()
+		result, err := delete.Objects(t.Context(), withCatalog(t, env, widgetsMark), targets(t, env, "widgets.$GROUP/shop"), delete.Options{Timeout: ample, DryRun: delete.DryRunClient})
+		expect.Status(t, result, err, kubegone.StatusRefused)
+		if !slices.ContainsFunc(result.Findings, func(f kubegone.Finding) bool { return f.Reason == reason && f.Severity == kubegone.SeverityBlocking }) {
+			t.Errorf("it is not refused as %s:\n%s", reason, expect.Text(result))
+		}
+	}
+	t.Run("an instance of a CRD", func(t *testing.T) {
+		env := kubetest.New(t)
+		env.CRD("Widget", kubetest.Namespaced)
+		env.CRD("Gadget", kubetest.Namespaced)
+		env.Apply("{apiVersion: $GROUP/v1, kind: Gadget, metadata: {name: restored, " + shopsMarks + "}}")
+		env.Patch("crd/gadgets.$GROUP", "{metadata: {"+shopsMarks+"}}")
+		manage(env, "/gadgets.$GROUP/apiextensions.k8s.io/CustomResourceDefinition")
+		refused(t, env, kubegone.ReasonInstancesRemaining)
+	})
+	t.Run("a claim of another manager", func(t *testing.T) {
+		env := kubetest.New(t)
+		env.CRD("Widget", kubetest.Namespaced)
+		env.Apply(stream(claim("data", shopsMarks), configMap("set", shopsMarks)))
+		env.Patch("configmap/set", "{metadata: {finalizers: [example.com/prune], labels: {applyset.kubernetes.io/id: applyset-x-v1}, annotations: {applyset.kubernetes.io/contains-group-kinds: PersistentVolumeClaim}}}")
+		env.Patch("pvc/data", "{metadata: {labels: {applyset.kubernetes.io/part-of: applyset-x-v1}}}")
+		manage(env, "/set//ConfigMap")
+		refused(t, env, kubegone.ReasonProtected)
+	})
+	t.Run("a cleanup that is under way", func(t *testing.T) {
+		env := kubetest.New(t)
+		operator := simulate.Operator{Kind: "Gadget", Name: "gadget-operator", Cleanup: cleanup(func(string) error { return errors.New("not yet") })}
+		finalizer := env.Operator(operator).Finalizer()
+		env.CRD("Widget", kubetest.Namespaced)
+		env.Apply("{apiVersion: $GROUP/v1, kind: Gadget, metadata: {name: old, " + shopsMarks + "}}")
+		env.Await("the finalizer", func() bool { return slices.Contains(env.Get("gadget/old").GetFinalizers(), finalizer) })
+		env.Delete("gadget/old")
+		env.Patch("$NS-system/deployment/gadget-operator", "{metadata: {"+shopsMarks+"}}")
+		manage(env, "$NS-system/gadget-operator/apps/Deployment")
+		refused(t, env, kubegone.ReasonControllerInUse)
+	})
+}
+
+func TestTheMarksOfAnotherKindOfManagerProtectNothing(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	env.Apply(configMap("old", "labels: {app: cart, example.org/name: shop, example.org/namespace: $NS}"))
+	manage(env)
+
+	result, err := delete.Objects(t.Context(), withCatalog(t, env, widgetsMark), filtered(kubegone.Filter{Except: targets(t, env, "widgets.$GROUP/shop")}, labelled(env)...), delete.Options{Timeout: ample})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	gone(t, env, "configmap/old")
 }

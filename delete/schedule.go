@@ -36,6 +36,9 @@ type schedule struct {
 	withFinalizers            []apiclient.ID
 	controllers, gated, needy sets.Set[apiclient.ID]
 
+	// deciders are the managers that may or may not prune a node. Only a read after they have gone tells which.
+	deciders []apiclient.ID
+
 	// conflicts warn of the needs that the plan could not meet.
 	conflicts []kubegone.Finding
 
@@ -71,11 +74,15 @@ func (d *deletion) plan(ctx context.Context) {
 		d.op.Report(s.conflicts...)
 	}
 	for _, node := range facts.Nodes {
-		if node.HasFinalizer && !d.waiter.IsGone(node.ID) {
+		if node.HasFinalizer {
 			s.withFinalizers = append(s.withFinalizers, node.ID)
 			s.controllers.Insert(node.Controllers...)
 		}
+		if manager := d.set.Decider(d.set.Item(node.ID)); manager != nil {
+			s.deciders = append(s.deciders, manager.ID)
+		}
 	}
+	s.deciders = sets.List(sets.New(s.deciders...))
 	for _, link := range facts.Links {
 		if link.Type != plan.Recorded {
 			s.needy.Insert(link.First...)
@@ -208,10 +215,6 @@ func (d *deletion) isOpen(gate *plan.Gate) bool {
 }
 
 func (d *deletion) outOfTheWay(gate *plan.Gate, id apiclient.ID) bool {
-	// What a manager may prune holds the gate until that has gone. The set is then read again, and has it only if it was pruned.
-	if manager := d.set.Decider(d.set.Item(id)); manager != nil {
-		id = manager.ID
-	}
 	switch fate := d.waiter.Fate(id); {
 	case fate != waiter.Open:
 		return fate != waiter.Lost

@@ -470,3 +470,26 @@ func TestACallThatEndsBeforeItsLastLookIsNoSuccess(t *testing.T) {
 		})
 	}
 }
+
+func TestAFilterAmongAllKindsDoesNotHideALeftover(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("owner"))
+	env.Apply(configMap("stuck", cartLabel, held, ownedBy(env, "configmap/owner")))
+	env.Delete("configmap/owner")
+	env.Await("the garbage collector", func() bool { return env.Terminating("configmap/stuck") })
+
+	stillAwaits(t, env, filtered(kubegone.Filter{OlderThan: time.Hour}, labelled(env)...), "configmap/stuck")
+}
+
+func TestAMarkedDependentOfATerminatingTargetIsWarnedOf(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("owner", held))
+	env.Apply(configMap("ledger", keep, ownedBy(env, "configmap/owner")))
+	env.Delete("configmap/owner")
+
+	result, _ := run(t, env, delete.Options{DryRun: delete.DryRunClient}, "configmap/owner")
+
+	if !strings.Contains(expect.Text(result), "will go with its owner") {
+		t.Errorf("nothing says that it can still be saved:\n%s", expect.Text(result))
+	}
+}

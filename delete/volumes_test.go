@@ -58,6 +58,18 @@ func TestAVolumeThatIsToBeReclaimedIsAwaitedByEveryRun(t *testing.T) {
 	expect.Status(t, result, err, kubegone.StatusDone)
 }
 
+func TestAVolumeCountsForASelectorOfItsAbsentNamespace(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: example.com/block}}, spec: {accessModes: [ReadWriteOnce],
+  capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a}, claimRef: {namespace: $NS-old, name: data, uid: gone}}}`)
+	awaitPhase(env, "Released")
+
+	failsForTheVolume(t, env, []kubegone.Target{{Type: "namespaces", FieldSelector: env.Expand("metadata.name=$NS-old")}})
+
+	result, err := runOn(t, env, delete.Options{}, []kubegone.Target{{Type: "namespaces", FieldSelector: env.Expand("metadata.name=$NS-other")}})
+	expect.Status(t, result, err, kubegone.StatusDone)
+}
+
 func TestAVolumeThatIsLeftToItsProvisionerGoesWithNothingButItsClaim(t *testing.T) {
 	env := kubetest.New(t)
 	provisioned(env, "data")

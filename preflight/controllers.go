@@ -181,7 +181,12 @@ func (n *needs) servedBy(ctx context.Context, w *controller.Workload) []user {
 }
 
 func stillNeeded(ctx context.Context, set *affected.Set, item *affected.Item, users []user) []kubegone.Finding {
-	users = lists.Without(users, func(u user) bool { return set.IsOrdered(u.ID) })
+	users = lists.Without(users, func(u user) bool {
+		if set.Graph().IsLeaving(u.ID) { // a guess that a manager prunes it does not make that this deletion's doing
+			return set.Item(u.ID) != nil && set.Item(u.ID).Certain
+		}
+		return set.IsOrdered(u.ID)
+	})
 	var waiting []user
 	if !set.Graph().IsLeaving(item.ID) {
 		waiting = leaving(ctx, set, lists.Where(users, func(u user) bool { return u.isCertain }))

@@ -44,7 +44,7 @@ func (p *page) plan(result *kubegone.Result, verb string) {
 	}
 	// What reaches beyond a target's namespace is the least expected, so it stands apart.
 	if outside := lists.Where(along, isOutside); len(outside) > 0 {
-		p.paragraph("", caution, "", "These are outside the targets' namespaces, and go too:")
+		p.paragraph("", caution, "", "These are outside the targets' namespaces, and may go too:")
 		p.list(" ", outside, len(outside) <= mostListed)
 	}
 	p.list("With them go", lists.Without(along, isOutside), oneByOne)

@@ -45,7 +45,7 @@ func (s *Set) exceptWhatManagersInstalled(ctx context.Context, done sets.Set[api
 	return found
 }
 
-// leftAlone returns the live exceptions, and the live matches that are left out and do not go with a target.
+// leftAlone returns the live exceptions, and the live matches that are left out and are not sure to go with a target.
 func (s *Set) leftAlone(ctx context.Context, going graph.Cascade) (objects []*apiclient.Object) {
 	for _, exception := range s.selection.Exceptions {
 		objects = append(objects, exception.Object)
@@ -60,7 +60,7 @@ func (s *Set) leftAlone(ctx context.Context, going graph.Cascade) (objects []*ap
 		}
 	}
 	for _, match := range slices.Concat(s.kept, s.selection.Unchosen) {
-		if !going.Has(match.Object.ID) {
+		if !going.IsCertain(match.Object.ID) {
 			objects = append(objects, match.Object)
 		}
 	}

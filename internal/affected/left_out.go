@@ -120,7 +120,7 @@ type inheritance struct {
 }
 
 func (in inheritance) stays(object *apiclient.Object) bool {
-	return !in.going.Has(object.ID) && !in.graph.IsLeaving(object.ID)
+	return !in.going.IsCertain(object.ID) && !in.graph.IsLeaving(object.ID)
 }
 
 // isSpared reports whether an object stays because it is protected or left out, or one above it is.
@@ -139,7 +139,8 @@ func (in inheritance) owners(object *apiclient.Object) []*apiclient.Object {
 func (in inheritance) keeps(match resolve.Match) bool {
 	isOfException := func(exception resolve.Exception) bool {
 		set := exception.Object // one that is absent may be in any namespace
-		return links.IsClaimOf(match.Object, apiclient.Named(set.Resource, cmp.Or(set.Namespace, match.Object.Namespace), set.Name))
+		isUnseen := exception.Absent || match.LabelFromUnknown || set.UID == ""
+		return isUnseen && links.IsClaimOf(match.Object, apiclient.Named(set.Resource, cmp.Or(set.Namespace, match.Object.Namespace), set.Name))
 	}
 	gaveTheLabel := func(owner *apiclient.Object) bool {
 		staysAmongAll := match.Target.AllKinds && in.stays(owner)
@@ -149,7 +150,7 @@ func (in inheritance) keeps(match resolve.Match) bool {
 	switch {
 	case !match.ByLabel(), match.Object.Terminating():
 		return false
-	case slices.ContainsFunc(in.selection.Exceptions, isOfException): // even if StatefulSets cannot be listed
+	case slices.ContainsFunc(in.selection.Exceptions, isOfException):
 		return true
 	case slices.ContainsFunc(in.owners(match.Object), gaveTheLabel):
 		return true
@@ -165,19 +166,21 @@ func (in inheritance) keeps(match resolve.Match) bool {
 
 // warnOfKeptInVain names the objects that are left alone, and will follow an owner that somebody has deleted.
 func (s *Set) warnOfKeptInVain() {
-	for _, match := range s.kept {
-		id := match.Object.ID
+	kept := lists.Map(s.kept, func(match resolve.Match) *apiclient.Object { return match.Object })
+	dependents := lists.Where(Objects(s.items[len(s.Targets()):]), s.policy.Protects)
+	for _, alike := range lists.GroupBy(slices.Concat(kept, dependents), func(object *apiclient.Object) apiclient.ID { return object.ID }) {
+		object, id, ref := alike[0], alike[0].ID, refs.Of(alike[0])
 		followsOwner := s.graph.IsLeaving(id) && s.graph.CanBeSaved(id) && len(s.graph.Parents(id, graph.Owns)) > 0
 		if !followsOwner || s.intent.observes {
 			continue
 		}
 		f := kubegone.Finding{
-			Check: "keep", Severity: kubegone.SeverityWarning, Reason: kubegone.ReasonProtected, Object: match.Ref,
+			Check: "keep", Severity: kubegone.SeverityWarning, Reason: kubegone.ReasonProtected, Object: ref,
 			Message: "is left alone, but will go with its owner, which is being deleted",
-			Remedy:  remedy.Describe("To keep it, remove its owner reference.", match.Ref),
+			Remedy:  remedy.Describe("To keep it, remove its owner reference.", ref),
 		}
 		// An operator may except a child only to use it until its parent goes, but a marker means for good.
-		if s.policy.KeepMarker(match.Object) != "" {
+		if s.policy.KeepMarker(object) != "" {
 			f.Reason, f.Remedy.Text = kubegone.ReasonDataLoss, f.Remedy.Text+" If it is meant to go, remove its keep marker."
 		}
 		s.call.Report(f)
@@ -188,7 +191,9 @@ func (s *Set) warnOfKeptInVain() {
 // selector's filter merely passed over it.
 func (s *Set) addUnchosen() {
 	for _, match := range s.selection.Unchosen {
-		inheritsItsLabel := match.Target.AllKinds && s.graph.Object(match.Object.ID) != nil
+		outlivesItsSource := len(s.itemsWith(apiclient.IDs(match.LabelFrom))) > 0
+		isExpectedToGo := outlivesItsSource || s.graph.Object(match.Object.ID) != nil
+		inheritsItsLabel := match.Target.AllKinds && isExpectedToGo
 		worthARow := match.Target.Name != "" || match.Target.HelmRelease != "" || inheritsItsLabel
 		if worthARow && s.Item(match.Object.ID) == nil && !match.Object.Terminating() {
 			s.call.Add(rowOf(match, kubegone.OutcomeKept))

@@ -72,13 +72,23 @@ func choose(ctx context.Context, c *operation.Call, targets []kubegone.Target, i
 		s.query.Others = append(append(s.query.Others, match.Object), match.LabelFrom...)
 	}
 	s.graph = s.inventory.Read(ctx, inventory.Query{Others: s.query.Others})
-	for _, mentions := range lists.GroupBy(selection.Matches, func(match resolve.Match) kubegone.Ref { return match.Ref }) {
+	// A filter is about targets, and says nothing of what one that has gone left behind.
+	leftovers := lists.Where(selection.Unchosen, func(match resolve.Match) bool { return s.isLeftover(ctx, match) })
+	for _, mentions := range lists.GroupBy(slices.Concat(selection.Matches, leftovers), func(match resolve.Match) kubegone.Ref { return match.Ref }) {
 		s.addMatch(ctx, slices.MaxFunc(mentions, func(a, b resolve.Match) int { return directness(a) - directness(b) }))
 	}
 	for _, selector := range selection.Selectors {
 		s.addStandIn(selector)
 	}
 	return s, nil
+}
+
+// isLeftover reports whether a match among all kinds is terminating, and has lost an owner.
+func (s *Set) isLeftover(ctx context.Context, match resolve.Match) bool {
+	return match.Target.AllKinds && match.Object.Terminating() && slices.ContainsFunc(match.Object.OwnerReferences, func(owner metav1.OwnerReference) bool {
+		isLost, err := s.inventory.HasLostOwner(ctx, match.Object, owner)
+		return isLost || apiclient.Inconclusive(err)
+	})
 }
 
 // directness ranks the ways to ask for one object. A name outranks a manifest, and that a selector.

@@ -2,7 +2,10 @@ package cache
 
 import (
 	"context"
+	"slices"
+	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
@@ -34,4 +37,18 @@ func (v *View) DeletionCredentials(ctx context.Context, volume *corev1.Persisten
 		return nil
 	}
 	return append(through, apiclient.Named(apiclient.Secrets, secret.Namespace, secret.Name))
+}
+
+// MakersOf returns those of some StatefulSets that have a template for a claim, or cannot be read. The claim's name
+// alone may fit several, as data-old-db-0 fits both db and old-db.
+func (v *View) MakersOf(ctx context.Context, claim *apiclient.Object, sets []*apiclient.Object) []*apiclient.Object {
+	return lists.Where(sets, func(set *apiclient.Object) bool {
+		if !links.IsClaimOf(claim, set) {
+			return false
+		}
+		whole, err := Whole[appsv1.StatefulSet](ctx, v, set)
+		return err != nil || slices.ContainsFunc(whole.Spec.VolumeClaimTemplates, func(template corev1.PersistentVolumeClaim) bool {
+			return strings.HasPrefix(claim.Name, template.Name+"-"+set.Name+"-")
+		})
+	})
 }

@@ -63,6 +63,9 @@ type Violation struct {
 // leaving whatever the call does, unless that is protected and a refusal can still save it.
 func (p *Policy) Check(g *graph.Graph, roots []apiclient.ID, propagation kubegone.Propagation) (violations []Violation) {
 	c := &checker{Policy: p, graph: g, cascade: g.Cascade(lists.Where(roots, g.IsLive), propagation)}
+	c.sure = sync.OnceValue(func() *graph.Graph {
+		return g.Without(func(edge graph.Edge) bool { return edge.Type == graph.Prunes && edge.Uncertain })
+	})
 	c.withoutCRDs = sync.OnceValue(func() graph.Cascade {
 		return c.askedFor(func(edge graph.Edge) bool { return g.Object(edge.From).Is(apiclient.CRDs) })
 	})
@@ -117,7 +120,9 @@ type checker struct {
 	graph   *graph.Graph
 	cascade graph.Cascade
 
-	// These are worked out only if a rule needs them.
+	// These are worked out only if a rule needs them. Sure is the graph without what managers only
+	// may prune, since a guess can bring a refusal and never lift one.
+	sure                                             func() *graph.Graph
 	withoutCRDs, withoutOtherManagers, withoutClaims func() graph.Cascade
 	prunedReleases                                   func() sets.Set[helm.ID]
 }
@@ -139,7 +144,7 @@ var rulesForLeaving = []func(*checker, *apiclient.Object) *Violation{(*checker).
 
 // askedFor returns what the call's targets would take along without some edges.
 func (c *checker) askedFor(drop func(graph.Edge) bool) graph.Cascade {
-	return c.graph.Without(drop).Cascade(c.Targets, c.cascade.Policy)
+	return c.sure().Without(drop).Cascade(c.Targets, c.cascade.Policy)
 }
 
 // parent returns an object of the cascade from which an edge of a type leads to another, or nil.
@@ -152,14 +157,12 @@ func (c *checker) parent(object *apiclient.Object, edgeType graph.EdgeType, acce
 	return nil
 }
 
-// manager returns the last manager on the way from an object's root to the object, or nil.
-func (c *checker) manager(object *apiclient.Object) *apiclient.Object {
-	for _, edge := range c.cascade.Path(object.ID) {
-		if edge.Type == graph.Prunes {
-			return c.graph.Object(edge.From)
-		}
+// managers returns those of the cascade that may prune an object or anything above it, the nearest first.
+func (c *checker) managers(object *apiclient.Object) (managers []apiclient.ID) {
+	for _, id := range lists.Where(c.graph.Ancestors(object.ID, graph.Destroying...), c.cascade.Has) {
+		managers = append(managers, lists.Where(c.graph.Parents(id, graph.Prunes), c.cascade.Has)...)
 	}
-	return nil
+	return managers
 }
 
 func (c *checker) protected(object *apiclient.Object) *Violation {
@@ -179,7 +182,7 @@ func (c *checker) protected(object *apiclient.Object) *Violation {
 func (c *checker) keptClaim(volume *apiclient.Object) *Violation {
 	for _, id := range c.graph.Parents(volume.ID, graph.Binds) {
 		claim := c.graph.Object(id)
-		stays := !c.cascade.Has(id) && c.graph.CanBeSaved(id)
+		stays := !c.cascade.IsCertain(id) && c.graph.CanBeSaved(id)
 		isKept := c.Protects(claim) || c.LeftOut.Has(id)
 		if stays && isKept {
 			return &Violation{Reason: KeptClaim, Through: claim}
@@ -197,7 +200,7 @@ func (c *checker) lostDisk(volume *apiclient.Object) *Violation {
 		return &Violation{Reason: LostDisk, Through: c.graph.Object(c.withoutClaims().Via[volume.ID].From)}
 	}
 	for _, claim := range c.graph.Parents(volume.ID, graph.Binds) {
-		if !c.graph.IsLeaving(claim) && !c.cascade.Has(claim) {
+		if !c.graph.IsLeaving(claim) && !c.cascade.IsCertain(claim) {
 			return &Violation{Reason: BoundClaim, Through: c.graph.Object(claim)}
 		}
 	}
@@ -228,17 +231,11 @@ func (c *checker) outsideTargets(object *apiclient.Object) *Violation {
 	if !object.IsWorkload() && !object.IsContainer() && !object.Is(apiclient.PVCs) {
 		return nil
 	}
-	manager := c.manager(object)
-	if manager == nil || c.withoutOtherManagers().Has(object.ID) {
+	others := lists.Without(c.managers(object), func(id apiclient.ID) bool { return slices.Contains(c.Targets, id) })
+	if len(others) == 0 || c.withoutOtherManagers().Has(object.ID) {
 		return nil
 	}
-	// The one to name is the first on the way that is no target.
-	for _, edge := range c.cascade.Path(object.ID) {
-		if edge.Type == graph.Prunes && !slices.Contains(c.Targets, edge.From) {
-			manager = c.graph.Object(edge.From)
-		}
-	}
-	return &Violation{Reason: OutsideTargets, Through: manager}
+	return &Violation{Reason: OutsideTargets, Through: c.graph.Object(others[len(others)-1])}
 }
 
 // releaseOf returns the Helm release that an object is a record or a part of. What has an
@@ -253,7 +250,7 @@ func releaseOf(object *apiclient.Object) helm.ID {
 func (c *checker) findPrunedReleases() sets.Set[helm.ID] {
 	releases := sets.New[helm.ID]()
 	for _, object := range c.cascade.Objects {
-		if c.parent(object, graph.Prunes, func(*apiclient.Object) bool { return true }) != nil {
+		if slices.ContainsFunc(c.sure().Parents(object.ID, graph.Prunes), c.cascade.Has) {
 			releases.Insert(releaseOf(object))
 		}
 	}
@@ -269,7 +266,7 @@ func (c *checker) otherRelease(object *apiclient.Object) *Violation {
 	if namespace == nil || c.Named.Has(namespace.ID) || c.prunedReleases().Has(release) {
 		return nil
 	}
-	if !slices.Contains(c.Targets, namespace.ID) && c.manager(namespace) == nil {
+	if !slices.Contains(c.Targets, namespace.ID) && len(c.managers(namespace)) == 0 {
 		return nil // it goes with its owner
 	}
 	return &Violation{Reason: OtherRelease, Through: namespace, Detail: release.Name}

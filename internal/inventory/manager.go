@@ -71,14 +71,17 @@ func (m *manager) isNamedBy(object *apiclient.Object) bool {
 }
 
 // managersNamedBy returns the objects of a manager's kind that an object's marks may name. The entry is nil for
-// a kind that the catalog lacks. A mark that says nothing of the kind counts only if the manager has a name.
+// a kind that the catalog lacks. A mark that says nothing of the kind counts only if the manager has a name, and
+// its own marks are not known.
 func managersNamedBy(object *apiclient.Object, entry *wellknown.Inventory, manager *apiclient.Object) (names []types.NamespacedName) {
 	if entry != nil {
 		names = entry.Trackers(manager, object)
 	}
 	for prefix, name := range labelPairs(object) {
-		isOfTheKind := entry != nil && prefix == manager.Resource.Group+"/"
-		if isOfTheKind || manager.Name != "" {
+		isOfTheKind := entry != nil && slices.Contains([]string{manager.Resource.Group + "/name", entry.NameLabel}, prefix+"name")
+		hasOwnMarks := entry != nil && entry.HasMarks()
+		anyPairCounts := manager.Name != "" && !hasOwnMarks
+		if isOfTheKind || anyPairCounts {
 			names = append(names, name)
 		}
 	}

@@ -55,10 +55,15 @@ func (inv *Inventory) addUnlisted(g *graph.Graph) {
 	for _, object := range slices.SortedFunc(slices.Values(inv.marked), apiclient.Compare) {
 		linked := sets.New(g.Parents(object.ID, graph.Prunes)...)
 		for _, m := range inv.applying.namedBy(object) {
-			if !linked.Has(m.ID) && m.fate(object) != wellknown.Spared {
-				inv.add(object)
-				inv.addEdge(m.edgeTo(object, wellknown.PerhapsPruned))
+			if linked.Has(m.ID) || m.fate(object) == wellknown.Spared {
+				continue
 			}
+			fate := wellknown.PerhapsPruned
+			if m.Terminating() && object.Terminating() {
+				fate = wellknown.Pruned
+			}
+			inv.add(object)
+			inv.addEdge(m.edgeTo(object, fate))
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
@@ -107,7 +108,8 @@ func (inv *Inventory) addReleasedVolumes(ctx context.Context, objects []*apiclie
 	var takers []Absent
 	for _, object := range objects {
 		mayHaveBeenBoundSince := object.Is(apiclient.PVCs) && object.UID != "" && inv.gone.Has(object.ID) && len(inv.edges[object.ID]) == 0
-		if object.IsNamespace() || mayHaveBeenBoundSince {
+		isNamedNamespace := object.IsNamespace() && object.Name != ""
+		if isNamedNamespace || mayHaveBeenBoundSince {
 			takers = append(takers, Absent{StandIn: object})
 		}
 	}
@@ -116,7 +118,8 @@ func (inv *Inventory) addReleasedVolumes(ctx context.Context, objects []*apiclie
 		isNew := ids.Has(a.StandIn.ID)
 		isKnowable := a.Selector == nil || a.Selector.Empty()                                                 // a claim's labels have gone with it
 		isInstance := a.StandIn.Resource.Custom() && a.StandIn.Resource.Can("delete") && a.StandIn.Name != "" // of a kind that is served
-		mayHaveClaims := isInstance || a.StandIn.IsWorkload() || a.StandIn.Is(apiclient.PVCs)
+		selectsNamespaces := a.StandIn.IsNamespace() && a.StandIn.Name == ""
+		mayHaveClaims := isInstance || selectsNamespaces || a.StandIn.IsWorkload() || a.StandIn.Is(apiclient.PVCs)
 		if isNew && isKnowable && mayHaveClaims {
 			takers = append(takers, a)
 		}
@@ -132,7 +135,10 @@ func (inv *Inventory) addReleasedVolumes(ctx context.Context, objects []*apiclie
 		claim := claimOf(volume)
 		isMarked := inv.view.Catalog().KeepMarker(&volume).Key != ""
 		i := slices.IndexFunc(takers, func(a Absent) bool {
-			if a.StandIn.IsNamespace() || a.StandIn.Is(apiclient.PVCs) {
+			switch {
+			case a.StandIn.IsNamespace():
+				return inv.addAbsentTaker(ctx, a, types.NamespacedName{Name: claim.Namespace}, claim) != nil
+			case a.StandIn.Is(apiclient.PVCs):
 				return a.wouldTake(claim)
 			}
 			return !isMarked && links.MayHaveOwned(a.StandIn, claim) && a.admits(claim.Namespace, a.StandIn.Name) // only the name says so
@@ -164,11 +170,8 @@ func (inv *Inventory) IsLeftToProvisioner(ctx context.Context, object *apiclient
 	return err == nil && links.IsDeletedWithClaim(*volume), err
 }
 
-// wouldTake reports whether it is a claim's namespace, or stands for the claim.
+// wouldTake reports whether it stands for a claim.
 func (a Absent) wouldTake(claim *apiclient.Object) bool {
-	if a.StandIn.IsNamespace() {
-		return a.StandIn.Name == claim.Namespace
-	}
 	inPlace := cmp.Or(a.StandIn.Namespace, claim.Namespace) == claim.Namespace
 	return inPlace && a.standsFor(claim.Namespace, claim.Name) && cmp.Or(a.StandIn.UID, claim.UID) == claim.UID
 }
