@@ -23,17 +23,35 @@ func statefulSet(name string) (set, firstClaim string) {
 func TestAClaimIsNotTakenForThatOfAStatefulSetWithAShorterName(t *testing.T) {
 	env := kubetest.New(t)
 	db, dbClaim := statefulSet("db")
-	env.Apply(stream(db, dbClaim, stream(statefulSet("old-db")), stream(statefulSet("new-db"))))
+	env.Apply(stream(db, dbClaim, stream(statefulSet("old-db")), stream(statefulSet("new-db")), stream(statefulSet("db-to-db"))))
 
 	result, err := runOn(t, env, delete.Options{}, []kubegone.Target{{AllKinds: true, Namespace: env.Namespace, LabelSelector: "app=old-db"}})
 	expect.Status(t, result, err, kubegone.StatusDone)
 	gone(t, env, "pvc/data-old-db-0")
+
+	longer, _ := statefulSet("db-to-db")
+	result, _ = runOn(t, env, delete.Options{}, listed(t, env, longer))
+	expect.Findings(t, result.Findings, "Warning LeftBehind persistentvolumeclaim/data-db-to-db-0")
+	env.Delete("pvc/data-db-to-db-0")
 
 	result, err = runOn(t, env, delete.Options{}, listed(t, env, db))
 	expect.Status(t, result, err, kubegone.StatusDone)
 	if text := expect.Text(result); !strings.Contains(text, "data-db-0") || strings.Contains(text, "data-new-db-0") {
 		t.Errorf("want only its own claim to be named:\n%s", text)
 	}
+}
+
+func TestTheClaimsOfAnExceptedStatefulSetStayWhileItIsTerminating(t *testing.T) {
+	env := kubetest.New(t)
+	set, firstClaim := statefulSet("cart")
+	env.Apply(stream(set, firstClaim))
+	env.AddFinalizer("statefulset/cart", "example.com/hold", "kubetest")
+	env.Delete("statefulset/cart")
+
+	result, err := runOn(t, env, delete.Options{}, filtered(kubegone.Filter{Except: listed(t, env, set)}, labelled(env)...))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "pvc/data-cart-0")
 }
 
 func TestAClaimThatAFilterKeepsFromItsStatefulSetIsReported(t *testing.T) {

@@ -53,6 +53,8 @@ func TestAVolumeThatIsToBeReclaimedIsAwaitedByEveryRun(t *testing.T) {
 	failsForTheVolume(t, env, targets(t, env, "pvc/data"))
 	failsForTheVolume(t, env, []kubegone.Target{{Type: "pvc", Namespace: env.Namespace, All: true}})
 	failsForTheVolume(t, env, []kubegone.Target{{Type: "pvc", Namespace: env.Namespace, FieldSelector: "metadata.name=data"}})
+	env.Patch("pv/$NS", "{metadata: {"+cartLabel+"}}")
+	failsForTheVolume(t, env, []kubegone.Target{{Type: "pvc", Namespace: env.Namespace, LabelSelector: "app=cart"}})
 
 	result, err := runOn(t, env, delete.Options{}, []kubegone.Target{{Type: "pvc", Namespace: env.Namespace, FieldSelector: "metadata.name!=data"}})
 	expect.Status(t, result, err, kubegone.StatusDone)

@@ -139,8 +139,7 @@ func (in inheritance) owners(object *apiclient.Object) []*apiclient.Object {
 func (in inheritance) keeps(match resolve.Match) bool {
 	isOfException := func(exception resolve.Exception) bool {
 		set := exception.Object // one that is absent may be in any namespace
-		isUnseen := exception.Absent || match.LabelFromUnknown || set.UID == ""
-		return isUnseen && links.IsClaimOf(match.Object, apiclient.Named(set.Resource, cmp.Or(set.Namespace, match.Object.Namespace), set.Name))
+		return links.IsClaimOf(match.Object, apiclient.Named(set.Resource, cmp.Or(set.Namespace, match.Object.Namespace), set.Name))
 	}
 	gaveTheLabel := func(owner *apiclient.Object) bool {
 		staysAmongAll := match.Target.AllKinds && in.stays(owner)
@@ -150,7 +149,7 @@ func (in inheritance) keeps(match resolve.Match) bool {
 	switch {
 	case !match.ByLabel(), match.Object.Terminating():
 		return false
-	case slices.ContainsFunc(in.selection.Exceptions, isOfException):
+	case slices.ContainsFunc(in.selection.Exceptions, isOfException): // even if that is terminating, or StatefulSets cannot be listed
 		return true
 	case slices.ContainsFunc(in.owners(match.Object), gaveTheLabel):
 		return true

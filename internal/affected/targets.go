@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone"
@@ -72,9 +73,8 @@ func choose(ctx context.Context, c *operation.Call, targets []kubegone.Target, i
 		s.query.Others = append(append(s.query.Others, match.Object), match.LabelFrom...)
 	}
 	s.graph = s.inventory.Read(ctx, inventory.Query{Others: s.query.Others})
-	// A filter is about targets, and says nothing of what one that has gone left behind.
-	leftovers := lists.Where(selection.Unchosen, func(match resolve.Match) bool { return s.isLeftover(ctx, match) })
-	for _, mentions := range lists.GroupBy(slices.Concat(selection.Matches, leftovers), func(match resolve.Match) kubegone.Ref { return match.Ref }) {
+	s.addLostOwners(ctx)
+	for _, mentions := range lists.GroupBy(selection.Matches, func(match resolve.Match) kubegone.Ref { return match.Ref }) {
 		s.addMatch(ctx, slices.MaxFunc(mentions, func(a, b resolve.Match) int { return directness(a) - directness(b) }))
 	}
 	for _, selector := range selection.Selectors {
@@ -83,12 +83,20 @@ func choose(ctx context.Context, c *operation.Call, targets []kubegone.Target, i
 	return s, nil
 }
 
-// isLeftover reports whether a match among all kinds is terminating, and has lost an owner.
-func (s *Set) isLeftover(ctx context.Context, match resolve.Match) bool {
-	return match.Target.AllKinds && match.Object.Terminating() && slices.ContainsFunc(match.Object.OwnerReferences, func(owner metav1.OwnerReference) bool {
-		isLost, err := s.inventory.HasLostOwner(ctx, match.Object, owner)
-		return isLost || apiclient.Inconclusive(err)
-	})
+// addLostOwners takes the owners that have gone for absent targets, where a filter among all kinds has
+// passed over their dependents. A filter is about targets, and not about what those leave behind.
+func (s *Set) addLostOwners(ctx context.Context) {
+	asked := sets.New[types.UID]()
+	for _, match := range lists.Where(s.selection.Unchosen, func(match resolve.Match) bool { return match.Target.AllKinds }) {
+		for _, reference := range lists.Without(match.Object.OwnerReferences, func(r metav1.OwnerReference) bool { return asked.Has(r.UID) }) {
+			asked.Insert(reference.UID)
+			isLost, err := s.inventory.HasLostOwner(ctx, match.Object, reference)
+			owner := s.inventory.FormerOwner(ctx, match.Object, reference)
+			if isLost || apiclient.Inconclusive(err) {
+				s.addMissing(ctx, resolve.Match{Target: match.Target, Ref: refs.Of(owner), Resource: owner.Resource, Err: err})
+			}
+		}
+	}
 }
 
 // directness ranks the ways to ask for one object. A name outranks a manifest, and that a selector.

@@ -48,7 +48,7 @@ func (v *View) MakersOf(ctx context.Context, claim *apiclient.Object, sets []*ap
 		}
 		whole, err := Whole[appsv1.StatefulSet](ctx, v, set)
 		return err != nil || slices.ContainsFunc(whole.Spec.VolumeClaimTemplates, func(template corev1.PersistentVolumeClaim) bool {
-			return strings.HasPrefix(claim.Name, template.Name+"-"+set.Name+"-")
+			return claim.Name[:strings.LastIndex(claim.Name, "-")] == template.Name+"-"+set.Name
 		})
 	})
 }

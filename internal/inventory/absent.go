@@ -65,7 +65,7 @@ func (inv *Inventory) addLeftBehind(ctx context.Context, absent []Absent, policy
 			}
 			owner, err := inv.lostOwner(ctx, object, reference, standIn)
 			if apiclient.Inconclusive(err) {
-				inv.addGaps(graph.Gap{Of: standIn.ID, Resource: inv.formerOwner(ctx, object, reference).Resource, Err: err})
+				inv.addGaps(graph.Gap{Of: standIn.ID, Resource: inv.FormerOwner(ctx, object, reference).Resource, Err: err})
 				break
 			}
 			isByName := owner != nil && owner.Name != reference.Name
@@ -120,7 +120,7 @@ func (inv *Inventory) lostOwner(ctx context.Context, object *apiclient.Object, r
 	workloads, name := ownerByName(object, reference)
 	switch {
 	case isLost, isAbsent(refs.OwnerKind(reference), reference.Name):
-		return inv.formerOwner(ctx, object, reference), nil
+		return inv.FormerOwner(ctx, object, reference), nil
 	case !isHidden, workloads == nil:
 		return nil, err
 	}

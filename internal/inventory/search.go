@@ -260,7 +260,7 @@ func (inv *Inventory) readOwners(ctx context.Context, objects []*apiclient.Objec
 					inv.addEdge(graph.Edge{From: a.owner.ID, To: a.of.ID, Type: graph.Owns})
 				}
 			case cache.Absent(a.err) && !a.isByName:
-				inv.addGone(inv.formerOwner(ctx, a.of, a.reference))
+				inv.addGone(inv.FormerOwner(ctx, a.of, a.reference))
 			case apiclient.Inconclusive(a.err):
 				inv.addGaps(graph.Gap{Of: a.of.ID, Resource: a.of.Resource, Err: a.err})
 			}
@@ -268,8 +268,8 @@ func (inv *Inventory) readOwners(ctx context.Context, objects []*apiclient.Objec
 	}
 }
 
-// formerOwner returns as much of an owner as a reference tells.
-func (inv *Inventory) formerOwner(ctx context.Context, object *apiclient.Object, reference metav1.OwnerReference) *apiclient.Object {
+// FormerOwner returns as much of an owner as a reference tells.
+func (inv *Inventory) FormerOwner(ctx context.Context, object *apiclient.Object, reference metav1.OwnerReference) *apiclient.Object {
 	kind := refs.OwnerKind(reference)
 	owner := apiclient.Named(cmp.Or(inv.view.Find(ctx, kind), apiclient.Unserved(kind)), object.Namespace, reference.Name)
 	owner.UID = reference.UID

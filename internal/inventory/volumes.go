@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
@@ -116,11 +117,10 @@ func (inv *Inventory) addReleasedVolumes(ctx context.Context, objects []*apiclie
 	ids := sets.New(apiclient.IDs(objects)...)
 	for _, a := range absent {
 		isNew := ids.Has(a.StandIn.ID)
-		isKnowable := a.Selector == nil || a.Selector.Empty()                                                 // a claim's labels have gone with it
 		isInstance := a.StandIn.Resource.Custom() && a.StandIn.Resource.Can("delete") && a.StandIn.Name != "" // of a kind that is served
 		selectsNamespaces := a.StandIn.IsNamespace() && a.StandIn.Name == ""
 		mayHaveClaims := isInstance || selectsNamespaces || a.StandIn.IsWorkload() || a.StandIn.Is(apiclient.PVCs)
-		if isNew && isKnowable && mayHaveClaims {
+		if isNew && mayHaveClaims {
 			takers = append(takers, a)
 		}
 	}
@@ -132,12 +132,14 @@ func (inv *Inventory) addReleasedVolumes(ctx context.Context, objects []*apiclie
 		inv.addGaps(graph.Gap{Of: takers[0].StandIn.ID, Resource: apiclient.PVs, Err: err})
 	}
 	for _, volume := range volumes {
-		claim := claimOf(volume)
+		object, claim := apiclient.NewObject(apiclient.PVs, volume.ObjectMeta), claimOf(volume)
 		isMarked := inv.view.Catalog().KeepMarker(&volume).Key != ""
 		i := slices.IndexFunc(takers, func(a Absent) bool {
 			switch {
+			case a.Selector != nil && !a.Selector.Matches(labels.Set(volume.Labels)): // a claim's labels have gone with it
+				return false
 			case a.StandIn.IsNamespace():
-				return inv.addAbsentTaker(ctx, a, types.NamespacedName{Name: claim.Namespace}, claim) != nil
+				return inv.addAbsentTaker(ctx, a, types.NamespacedName{Name: claim.Namespace}, object) != nil
 			case a.StandIn.Is(apiclient.PVCs):
 				return a.wouldTake(claim)
 			}
@@ -146,7 +148,6 @@ func (inv *Inventory) addReleasedVolumes(ctx context.Context, objects []*apiclie
 		if i < 0 || !inv.hasLostClaim(ctx, volume) {
 			continue
 		}
-		object := apiclient.NewObject(apiclient.PVs, volume.ObjectMeta)
 		inv.addGone(claim)
 		inv.add(object)
 		if taker := takers[i].StandIn; taker.ID != claim.ID {
