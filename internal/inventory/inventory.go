@@ -233,9 +233,10 @@ func (inv *Inventory) size() int {
 	return size
 }
 
-// forget begins a new snapshot. The contents of containers are left to be listed again.
+// forget begins a new snapshot. The contents of the containers that were listed are left to be listed again.
 func (inv *Inventory) forget(ctx context.Context) {
-	before := inv.graph()
+	before, followed := inv.graph(), inv.followed
+	isListedAgain := func(container apiclient.ID) bool { return followed.Has(container) && !before.IsGone(container) }
 	inv.waits, inv.snapshot = inv.view.Waits(), newSnapshot()
 	inv.view.ExpireListings()
 	inv.unconfirmed = sets.New(inv.order...).Difference(inv.gone)
@@ -243,7 +244,7 @@ func (inv *Inventory) forget(ctx context.Context) {
 		_, _ = inv.view.Reader().Rediscover(ctx) // if this fails, so will the lists
 	}
 	inv.confirm(ctx, func(object *apiclient.Object) bool {
-		return object.IsContainer() || lists.All(before.Parents(object.ID, graph.Contains), before.IsGone)
+		return object.IsContainer() || lists.None(before.Parents(object.ID, graph.Contains), isListedAgain)
 	})
 }
 

@@ -48,8 +48,7 @@ func (inv *Inventory) addTakenAlong(ctx context.Context, a Absent) {
 	}
 }
 
-// addPrunedFrom adds the terminating objects whose marks put their manager in one of some namespaces. It links
-// them only once that has gone: until then they must not seem to go with it, and may need what it holds.
+// addPrunedFrom links some namespaces to the terminating objects whose marks put their manager there.
 func (inv *Inventory) addPrunedFrom(members []*apiclient.Object) {
 	namespaces := map[string]apiclient.ID{}
 	for _, member := range members {
@@ -64,9 +63,7 @@ func (inv *Inventory) addPrunedFrom(members []*apiclient.Object) {
 	for _, object := range append(lists.Where(known, (*apiclient.Object).Terminating), inv.terminating...) {
 		for _, name := range lists.Where(inv.managersNamespaces(object), func(name string) bool { return namespaces[name] != "" }) {
 			inv.see(object)
-			if inv.gone.Has(namespaces[name]) {
-				inv.addEdge(graph.Edge{From: namespaces[name], To: object.ID, Type: graph.Prunes})
-			}
+			inv.addEdge(graph.Edge{From: namespaces[name], To: object.ID, Type: graph.Prunes})
 		}
 	}
 }

@@ -48,16 +48,21 @@ func (p *Plan) Conflicts(set *affected.Set, links []Link, isKnown func(apiclient
 	return conflicts
 }
 
-// isWorthNaming leaves out what it is too late for, and references to anything but settings and
-// permissions, since those often go both ways.
+// isWorthNaming leaves out what it is too late for, and references to anything but settings, permissions
+// and what the catalog says is needed, since those often go both ways.
 func isWorthNaming(set *affected.Set, linkType LinkType, needed *affected.Item) bool {
 	switch {
 	case set.Graph().IsLeaving(needed.ID):
 		return false
 	case linkType == RefersTo:
-		return needed.Is(partKinds...)
+		return needed.Is(partKinds...) || isKnownReferent(set, needed)
 	}
 	return true
+}
+
+// isKnownReferent reports whether the catalog has references to an item's kind, and no finalizer has it wait for them.
+func isKnownReferent(set *affected.Set, item *affected.Item) bool {
+	return len(item.Finalizers) == 0 && len(set.View().Catalog().Referrers(item.Resource.GroupKind())) > 0
 }
 
 func (p *Plan) stepsOf(ids []apiclient.ID) []*Step {
@@ -73,10 +78,14 @@ func (p *Plan) levelOf(id apiclient.ID) (level int) {
 }
 
 // isLeftToOwner reports whether the order of two objects is up to a controller: the one takes the
-// other along, or an owner with a finalizer owns both.
+// other along, or an owner with a finalizer owns both. A container that goes leaves no controller that choice.
 func (p *Plan) isLeftToOwner(id, needed apiclient.ID) bool {
 	owners := p.family.graph.Ancestors(needed, graph.Owns)
 	if id != needed && p.family.nodes[id].Foreground && slices.Contains(owners, id) {
+		return false
+	}
+	isEmptiedApart := func(container apiclient.ID) bool { return !slices.Contains(p.family.above(container), id) }
+	if id != needed && slices.ContainsFunc(p.family.graph.Parents(needed, graph.Contains), isEmptiedApart) {
 		return false
 	}
 	return slices.Contains(p.family.above(needed), id) || slices.ContainsFunc(owners, func(owner apiclient.ID) bool {

@@ -37,6 +37,7 @@ var rules = []func(*reader, context.Context){
 	(*reader).readDefinitions,
 	(*reader).readReferences,
 	(*reader).readHolds,
+	(*reader).readManagers,
 	(*reader).readBackends,
 	(*reader).readParameters,
 	(*reader).readVolumes,
@@ -109,6 +110,8 @@ func (r *reader) isNoOrder(edge graph.Edge) bool {
 		return r.Orphans(from) || isSentAtOnce
 	case graph.Reclaims:
 		return to.IsTarget() // its own DELETE follows the claim
+	case graph.Prunes:
+		return from.IsNamespace() // a manager there has deleted it already, and it may need what else is there
 	}
 	return edge.Type == graph.Binds
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/graph"
+	"github.com/kubegone/kubegone/internal/helm"
 	"github.com/kubegone/kubegone/internal/links"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
@@ -53,7 +55,8 @@ func (r *reader) readReferences(ctx context.Context) {
 	}
 	referrers := lists.Where(r.items, mayMatter)
 	// One DELETE has no order, but may take a dependent along with what that needs.
-	mayConflict := !r.finalizersHoldTheRest() && len(r.ItemsOf(settingKinds...)) > 0
+	mayBeNeeded := func(item *affected.Item) bool { return item.Is(settingKinds...) || isKnownReferent(r.Set, item) }
+	mayConflict := !r.finalizersHoldTheRest() && slices.ContainsFunc(r.items, mayBeNeeded)
 	hasNoOrder := r.isOneDelete() && !mayConflict
 	if len(referrers) == 0 || hasNoOrder {
 		return
@@ -171,5 +174,16 @@ func (r *reader) readHolds(context.Context) {
 			r.link(Holds, []apiclient.ID{item.ID}, held...)
 			r.edit(item.ID, func(n *Node) { n.Controllers = append(n.Controllers, held...) })
 		}
+	}
+}
+
+// readManagers holds back the namespaces in which a manager prunes, since its rights may be there, and
+// puts it before the records of its Helm release.
+func (r *reader) readManagers(context.Context) {
+	for _, manager := range r.withFinalizers {
+		pruned := lists.Map(r.Graph().Children(manager.ID, graph.Prunes), r.Graph().Object)
+		r.needs(manager, sets.New(lists.Map(pruned, (*apiclient.Object).GetNamespace)...).UnsortedList()...)
+		records := lists.Where(pruned, func(object *apiclient.Object) bool { return helm.ReleaseOf(&object.ObjectMeta) != helm.ID{} })
+		r.link(RefersTo, []apiclient.ID{manager.ID}, apiclient.IDs(records)...)
 	}
 }
