@@ -41,6 +41,18 @@ func TestAClaimIsNotTakenForThatOfAStatefulSetWithAShorterName(t *testing.T) {
 	}
 }
 
+func TestAnExceptedStatefulSetKeepsOnlyItsOwnClaims(t *testing.T) {
+	env := kubetest.New(t)
+	db, dbClaim := statefulSet("db")
+	env.Apply(stream(db, dbClaim, stream(statefulSet("old-db"))))
+	set := kubegone.Target{Type: "pvc", Namespace: env.Namespace, LabelSelector: "app"}
+
+	result, err := runOn(t, env, delete.Options{}, filtered(kubegone.Filter{Except: listed(t, env, db)}, set))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Outcomes(t, result, outcomes{"persistentvolumeclaim/data-db-0": kubegone.OutcomeKept, "persistentvolumeclaim/data-old-db-0": kubegone.OutcomeDeleted})
+}
+
 func TestTheClaimsOfAnExceptedStatefulSetStayWhileItIsTerminating(t *testing.T) {
 	env := kubetest.New(t)
 	set, firstClaim := statefulSet("cart")

@@ -427,3 +427,17 @@ func TestAMarkerOfTheManifestProtectsWhatCannotBeListed(t *testing.T) {
 		untouched(t, env, "namespace/$NS-old")
 	}
 }
+
+func TestANamespacesPredecessorLiftsNoProtection(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply("{" + rbacV1 + ", kind: ClusterRole, metadata: {name: $NS, labels: {app: $NS}, " + held + ", ownerReferences: [{apiVersion: v1, kind: Namespace, name: $NS, uid: earlier}]}}")
+	env.Apply(configMap("parent", "labels: {app: $NS}"))
+	env.Apply(configMap("ledger", keep, ownedBy(env, "configmap/parent")))
+	notRoles := func(object *metav1.PartialObjectMetadata) bool { return object.Kind != "ClusterRole" }
+
+	for _, filter := range []kubegone.Filter{{}, {Match: notRoles}} {
+		result, err := runOn(t, env, delete.Options{}, filtered(filter, kubegone.Target{AllKinds: true, AllNamespaces: true, LabelSelector: "app=" + env.Namespace}))
+		expect.Status(t, result, err, kubegone.StatusRefused)
+	}
+	untouched(t, env, "configmap/parent", "configmap/ledger")
+}

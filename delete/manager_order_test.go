@@ -103,3 +103,24 @@ func TestWhatAnUnlistedObjectInAKeptNamespaceLeftIsAwaited(t *testing.T) {
 	expect.Status(t, result, err, kubegone.StatusStillPresent)
 	expect.Outcomes(t, result, outcomes{"configmap/stuck": kubegone.OutcomeStillPresent})
 }
+
+func TestAManagerWaitsForAnotherThatMayNeedWhatItPrunes(t *testing.T) {
+	env := kubetest.New(t)
+	env.Operator(simulate.Operator{})
+	env.Apply(stream(namespace("$NS-app"), configMap("settings", "namespace: $NS-app"), widget("apps"), "{apiVersion: v1, kind: Secret, metadata: {name: cluster}}", `{`+rbacV1+`, kind: RoleBinding,
+  metadata: {name: tenant, namespace: $NS-app}, roleRef: {kind: ClusterRole, name: admin}, subjects: [{kind: ServiceAccount, namespace: $NS, name: tenant}]}`))
+	env.Patch("widget/apps", "{spec: {prune: true, serviceAccountName: tenant, applied: [$NS-app/settings//ConfigMap]}}")
+
+	for _, entry := range []string{"/$NS-app//Namespace", "$NS-app/tenant/rbac.authorization.k8s.io/RoleBinding", "/cluster//Secret"} {
+		manage(env, entry)
+		result := planOf(t, env, widgetsPrune, "widgets.$GROUP/apps", "widgets.$GROUP/shop")
+		if result.Objects[0].Stage != 1 || result.Objects[1].Stage != 2 {
+			t.Errorf("the manager of %s does not wait:\n%s", entry, expect.Text(result))
+		}
+	}
+
+	manage(env, "/$NS-app//Namespace", "/apps/$GROUP/Widget")
+	if result := planOf(t, env, widgetsPrune, "widgets.$GROUP/shop"); !warnsOfANeed(result, "apps") {
+		t.Errorf("nothing warns that the namespace may go first:\n%s", expect.Text(result))
+	}
+}

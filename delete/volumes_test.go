@@ -55,6 +55,7 @@ func TestAVolumeThatIsToBeReclaimedIsAwaitedByEveryRun(t *testing.T) {
 	failsForTheVolume(t, env, []kubegone.Target{{Type: "pvc", Namespace: env.Namespace, FieldSelector: "metadata.name=data"}})
 	env.Patch("pv/$NS", "{metadata: {"+cartLabel+"}}")
 	failsForTheVolume(t, env, []kubegone.Target{{Type: "pvc", Namespace: env.Namespace, LabelSelector: "app=cart"}})
+	failsForTheVolume(t, env, labelled(env))
 
 	result, err := runOn(t, env, delete.Options{}, []kubegone.Target{{Type: "pvc", Namespace: env.Namespace, FieldSelector: "metadata.name!=data"}})
 	expect.Status(t, result, err, kubegone.StatusDone)

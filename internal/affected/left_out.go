@@ -138,7 +138,11 @@ func (in inheritance) owners(object *apiclient.Object) []*apiclient.Object {
 
 func (in inheritance) keeps(match resolve.Match) bool {
 	isOfException := func(exception resolve.Exception) bool {
-		set := exception.Object // one that is absent may be in any namespace
+		set := exception.Object
+		if set.UID != "" && !match.LabelFromUnknown {
+			return set.Is(apiclient.StatefulSets) && slices.Contains(apiclient.IDs(match.LabelFrom), set.ID)
+		}
+		// One that is absent may be in any namespace.
 		return links.IsClaimOf(match.Object, apiclient.Named(set.Resource, cmp.Or(set.Namespace, match.Object.Namespace), set.Name))
 	}
 	gaveTheLabel := func(owner *apiclient.Object) bool {

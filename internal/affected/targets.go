@@ -86,15 +86,24 @@ func choose(ctx context.Context, c *operation.Call, targets []kubegone.Target, i
 // addLostOwners takes the owners that have gone for absent targets, where a filter among all kinds has
 // passed over their dependents. A filter is about targets, and not about what those leave behind.
 func (s *Set) addLostOwners(ctx context.Context) {
-	asked := sets.New[types.UID]()
+	added := sets.New[types.UID]()
 	for _, match := range lists.Where(s.selection.Unchosen, func(match resolve.Match) bool { return match.Target.AllKinds }) {
-		for _, reference := range lists.Without(match.Object.OwnerReferences, func(r metav1.OwnerReference) bool { return asked.Has(r.UID) }) {
-			asked.Insert(reference.UID)
+		for _, reference := range lists.Without(match.Object.OwnerReferences, func(r metav1.OwnerReference) bool { return added.Has(r.UID) }) {
 			isLost, err := s.inventory.HasLostOwner(ctx, match.Object, reference)
 			owner := s.inventory.FormerOwner(ctx, match.Object, reference)
-			if isLost || apiclient.Inconclusive(err) {
-				s.addMissing(ctx, resolve.Match{Target: match.Target, Ref: refs.Of(owner), Resource: owner.Resource, Err: err})
+			missing := resolve.Match{Target: match.Target, Ref: refs.Of(owner), Resource: owner.Resource, Err: err}
+			// The garbage collector leaves the dependents of a kind that is not served.
+			mayFollow := match.Object.Terminating() || owner.Resource.Can("delete")
+			switch {
+			case apiclient.Inconclusive(err):
+				s.addMissing(ctx, missing)
+			case isLost && mayFollow:
+				s.query.Absent = append(s.query.Absent, inventory.Absent{StandIn: owner})
+				s.call.Add(rowOf(missing, kubegone.OutcomeAbsent))
+			default:
+				continue
 			}
+			added.Insert(reference.UID)
 		}
 	}
 }

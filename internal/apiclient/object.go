@@ -24,6 +24,7 @@ type Object struct {
 	Resource *Resource `json:"-"`
 	ID       ID        `json:"-"`
 	metav1.ObjectMeta
+	isFormer bool
 }
 
 // NewObject pairs metadata with its resource. It drops the last applied
@@ -64,10 +65,16 @@ func (o *Object) AsOwner() OwnerKey { return OwnerKey{o.Name, o.UID} }
 func (o *Object) Is(kinds ...*Resource) bool { return o.Resource.Is(kinds...) }
 
 // IsNamespace reports whether the object is a namespace, under any of its kinds.
-func (o *Object) IsNamespace() bool { return o.Resource.isNamespace || o.Is(Namespaces) }
+func (o *Object) IsNamespace() bool {
+	isOfTheKind := o.Resource.isNamespace || o.Is(Namespaces)
+	return isOfTheKind && !o.isFormer
+}
 
 // IsContainer reports whether deleting the object deletes all that is inside it.
-func (o *Object) IsContainer() bool { return o.IsNamespace() || o.Is(CRDs) }
+func (o *Object) IsContainer() bool {
+	isCRD := o.Is(CRDs) && !o.isFormer
+	return isCRD || o.IsNamespace()
+}
 
 // Terminating reports whether somebody has deleted the object.
 func (o *Object) Terminating() bool { return o.DeletionTimestamp != nil }
@@ -187,6 +194,16 @@ func Named(resource *Resource, namespace, name string) *Object {
 		namespace = ""
 	}
 	return NewObject(resource, metav1.ObjectMeta{Namespace: namespace, Name: name})
+}
+
+// Former returns an owner that has gone, from a reference in some namespace. It is no namespace and no
+// container, since what is in one of that name is in its successor.
+func Former(resource *Resource, namespace string, reference metav1.OwnerReference) *Object {
+	metadata := Named(resource, namespace, reference.Name).ObjectMeta
+	metadata.UID = reference.UID
+	former := NewObject(resource, metadata)
+	former.isFormer = true
+	return former
 }
 
 // Unserved returns a resource for naming objects of a kind that the server does not have.

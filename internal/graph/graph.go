@@ -94,7 +94,7 @@ func edgesInMetadata(objects []*apiclient.Object) (edges []Edge) {
 		switch {
 		case object.IsNamespace() && object.Name != "":
 			namespaces[object.Name] = append(namespaces[object.Name], object)
-		case object.Is(apiclient.CRDs):
+		case object.Is(apiclient.CRDs) && object.IsContainer():
 			crds[object.Name] = append(crds[object.Name], object)
 		}
 	}
@@ -141,10 +141,10 @@ func (g *Graph) WasDeletedTooEarly(id apiclient.ID) bool {
 	return g.facts.LeftToProvisioner.Has(id) && !g.IsLive(id) && !g.IsGone(id)
 }
 
-// CanBeSaved reports whether an object is live, and so is any namespace or CRD that it is in.
-// One that is only to follow a terminating owner, manager or claim can still be taken from it.
+// CanBeSaved reports whether an object is live, and in no namespace or CRD that is terminating. One that has
+// gone deletes nothing more. What is only to follow a terminating owner, manager or claim can still be taken from it.
 func (g *Graph) CanBeSaved(id apiclient.ID) bool {
-	return g.IsLive(id) && lists.All(g.Parents(id, Contains), g.IsLive)
+	return g.IsLive(id) && lists.All(lists.Without(g.Parents(id, Contains), g.IsGone), g.IsLive)
 }
 
 // Parents returns the objects from which an edge of one of the types leads to an object.

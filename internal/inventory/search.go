@@ -271,7 +271,5 @@ func (inv *Inventory) readOwners(ctx context.Context, objects []*apiclient.Objec
 // FormerOwner returns as much of an owner as a reference tells.
 func (inv *Inventory) FormerOwner(ctx context.Context, object *apiclient.Object, reference metav1.OwnerReference) *apiclient.Object {
 	kind := refs.OwnerKind(reference)
-	owner := apiclient.Named(cmp.Or(inv.view.Find(ctx, kind), apiclient.Unserved(kind)), object.Namespace, reference.Name)
-	owner.UID = reference.UID
-	return apiclient.NewObject(owner.Resource, owner.ObjectMeta)
+	return apiclient.Former(cmp.Or(inv.view.Find(ctx, kind), apiclient.Unserved(kind)), object.Namespace, reference)
 }

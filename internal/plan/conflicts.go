@@ -48,14 +48,14 @@ func (p *Plan) Conflicts(set *affected.Set, links []Link, isKnown func(apiclient
 	return conflicts
 }
 
-// isWorthNaming leaves out what it is too late for, and references to anything but settings, permissions
-// and what the catalog says is needed, since those often go both ways.
+// isWorthNaming leaves out what it is too late for, and references to anything but settings, permissions,
+// namespaces and what the catalog says is needed, since those often go both ways.
 func isWorthNaming(set *affected.Set, linkType LinkType, needed *affected.Item) bool {
 	switch {
 	case set.Graph().IsLeaving(needed.ID):
 		return false
 	case linkType == RefersTo:
-		return needed.Is(partKinds...) || isKnownReferent(set, needed)
+		return needed.Is(partKinds...) || needed.IsNamespace() || isKnownReferent(set, needed)
 	}
 	return true
 }

@@ -37,6 +37,7 @@ var wording = [...]struct{ clause, stage string }{
 	KeepsInUse:        {"which refers to %s", "objects go after those that refer to them"},
 	Precedes:          {"whose cleanup may need %s", "a cleanup may need them until it has ended"},
 	MayNeed:           {"whose cleanup may need %s", "a cleanup may need them until it has ended"},
+	MayNeedPruned:     {"whose cleanup may need what %s prunes", "a cleanup may need what they prune until it has ended"},
 	NeedsCaller:       {"since the caller needs %s until then", "the caller's own RBAC goes last"},
 }
 

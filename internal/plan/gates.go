@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/lists"
 )
 
@@ -120,6 +121,32 @@ func (p *Plan) precautions() (all []waiting) {
 	for namespace, needy := range needing {
 		all = append(all, p.newWaiting(Precedes, needy.ordinary, supporting[namespace])...)
 		all = append(all, p.newWaiting(MayNeed, needy.all, plain[namespace])...)
+	}
+	return all
+}
+
+// managersLater is the same precaution for the managers that prune a Secret or the like from the namespace
+// of an object with a finalizer. Those that do so to each other go together.
+func (p *Plan) managersLater() (all []waiting) {
+	needy, steps := map[string][]apiclient.ID{}, map[string]map[*Step]apiclient.ID{}
+	for _, n := range p.family.nodes {
+		switch {
+		case n.Namespace == "":
+		case n.Rank == Ordinary && n.HasFinalizer:
+			needy[n.Namespace] = append(needy[n.Namespace], n.ID)
+		case n.Rank == Support:
+			if steps[n.Namespace] == nil {
+				steps[n.Namespace] = map[*Step]apiclient.ID{}
+			}
+			for _, manager := range p.family.graph.Parents(n.ID, graph.Prunes) {
+				for _, step := range p.stepsOf(p.family.above(manager)) {
+					steps[n.Namespace][step] = step.ID
+				}
+			}
+		}
+	}
+	for namespace, first := range needy {
+		all = append(all, p.newWaiting(MayNeedPruned, first, steps[namespace])...)
 	}
 	return all
 }

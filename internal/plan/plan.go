@@ -90,6 +90,7 @@ const (
 	KeepsInUse    // it refers to Then, whose finalizer may wait for that to end
 	Precedes      // it has a finalizer, and is more likely to need Then than the reverse
 	MayNeed       // it has a finalizer, and Then is where its cleanup may look
+	MayNeedPruned // the same, and Then is a manager that prunes something there
 	NeedsCaller   // the caller needs Then to delete it and see it go
 )
 
@@ -152,7 +153,7 @@ func Make(ctx context.Context, facts Facts) *Plan {
 	for _, link := range slices.Concat(links, p.ownerLinks()) {
 		gates[link.Type] = append(gates[link.Type], p.waitingFor(link)...)
 	}
-	for _, w := range slices.Concat(p.precautions(), p.callerLast()) {
+	for _, w := range slices.Concat(p.precautions(), p.managersLater(), p.callerLast()) {
 		gates[w.gate.Type] = append(gates[w.gate.Type], w)
 	}
 	for _, ofType := range gates {

@@ -33,7 +33,7 @@ func (r *reader) partsNeededBy(ctx context.Context, workloads []*controller.Work
 		return nil
 	}
 	needed := affected.IDs(lists.Where(r.parts, func(part *affected.Item) bool {
-		isOfWorkload := func(w *controller.Workload) bool { return r.isIdentityOf(ctx, part, w, namespace) }
+		isOfWorkload := func(w *controller.Workload) bool { return r.isIdentityOf(ctx, part, w.Account(), namespace) }
 		return r.givesControlOf(ctx, part, kind) || slices.ContainsFunc(workloads, isOfWorkload)
 	}))
 	for _, w := range workloads {
@@ -45,9 +45,8 @@ func (r *reader) partsNeededBy(ctx context.Context, workloads []*controller.Work
 	return needed
 }
 
-// isIdentityOf reports whether a part is a workload's account, or a role or a binding of that.
-func (r *reader) isIdentityOf(ctx context.Context, part *affected.Item, w *controller.Workload, namespace string) bool {
-	account := w.Account()
+// isIdentityOf reports whether a part is an account, or a role or a binding of that.
+func (r *reader) isIdentityOf(ctx context.Context, part *affected.Item, account controller.Account, namespace string) bool {
 	switch {
 	case part.Is(apiclient.ServiceAccounts):
 		return account == controller.Account{Namespace: part.Namespace, Name: part.Name}

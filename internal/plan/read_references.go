@@ -9,8 +9,6 @@ import (
 	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
-	"github.com/kubegone/kubegone/internal/graph"
-	"github.com/kubegone/kubegone/internal/helm"
 	"github.com/kubegone/kubegone/internal/links"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
@@ -174,16 +172,5 @@ func (r *reader) readHolds(context.Context) {
 			r.link(Holds, []apiclient.ID{item.ID}, held...)
 			r.edit(item.ID, func(n *Node) { n.Controllers = append(n.Controllers, held...) })
 		}
-	}
-}
-
-// readManagers holds back the namespaces in which a manager prunes, since its rights may be there, and
-// puts it before the records of its Helm release.
-func (r *reader) readManagers(context.Context) {
-	for _, manager := range r.withFinalizers {
-		pruned := lists.Map(r.Graph().Children(manager.ID, graph.Prunes), r.Graph().Object)
-		r.needs(manager, sets.New(lists.Map(pruned, (*apiclient.Object).GetNamespace)...).UnsortedList()...)
-		records := lists.Where(pruned, func(object *apiclient.Object) bool { return helm.ReleaseOf(&object.ObjectMeta) != helm.ID{} })
-		r.link(RefersTo, []apiclient.ID{manager.ID}, apiclient.IDs(records)...)
 	}
 }

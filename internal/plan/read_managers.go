@@ -1,0 +1,54 @@
+package plan
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kubegone/kubegone/internal/affected"
+	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/diagnose/controller"
+	"github.com/kubegone/kubegone/internal/graph"
+	"github.com/kubegone/kubegone/internal/helm"
+	"github.com/kubegone/kubegone/internal/links"
+	"github.com/kubegone/kubegone/internal/lists"
+)
+
+// readManagers puts a manager before what it takes to prune: the namespaces in which it does, the
+// rights of the ServiceAccount that it names, and the records of its Helm release.
+func (r *reader) readManagers(ctx context.Context) {
+	candidates := r.ItemsOf(apiclient.Namespaces, apiclient.RoleBindings, apiclient.ClusterRoleBindings, apiclient.Roles)
+	for _, manager := range r.withFinalizers {
+		pruned := lists.Map(r.Graph().Children(manager.ID, graph.Prunes), r.Graph().Object)
+		if len(pruned) == 0 {
+			continue
+		}
+		namespaces := sets.New(lists.Map(pruned, (*apiclient.Object).GetNamespace)...)
+		r.needs(manager, namespaces.UnsortedList()...)
+		needed := lists.Where(pruned, func(object *apiclient.Object) bool { return helm.ReleaseOf(&object.ObjectMeta) != helm.ID{} })
+		accounts := r.accountsNamedBy(ctx, manager)
+		for _, item := range candidates {
+			isInPlace := item.Is(apiclient.ClusterRoleBindings) || namespaces.Has(namespaceOf(item.Object))
+			isOfAccount := func(account controller.Account) bool { return r.isIdentityOf(ctx, item, account, manager.Namespace) }
+			// It is for the manager to order what it prunes itself.
+			if !isInPlace || slices.Contains(r.Pruners(item), manager) {
+				continue
+			}
+			if item.IsNamespace() || slices.ContainsFunc(accounts, isOfAccount) {
+				needed = append(needed, item.Object)
+			}
+		}
+		r.link(RefersTo, []apiclient.ID{manager.ID}, apiclient.IDs(needed)...)
+	}
+}
+
+func (r *reader) accountsNamedBy(ctx context.Context, item *affected.Item) (accounts []controller.Account) {
+	found, _ := r.view.Links(ctx, item.Object) // what cannot be read holds everything back
+	for _, link := range found {
+		if link.Type == links.RefersTo && link.Fit(apiclient.ServiceAccounts.GroupKind()) == links.FitsExactly {
+			accounts = append(accounts, controller.Account{Namespace: link.Namespace, Name: link.Name})
+		}
+	}
+	return accounts
+}
