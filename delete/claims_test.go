@@ -66,6 +66,18 @@ func TestTheClaimsOfAnExceptedStatefulSetStayWhileItIsTerminating(t *testing.T) 
 	untouched(t, env, "pvc/data-cart-0")
 }
 
+func TestTheClaimsOfAMarkedStatefulSetStayWhileItsOwnerIsTerminating(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(configMap("owner", held), stream(statefulSet("cart"))))
+	env.Patch("statefulset/cart", "{metadata: {"+keep+", "+ownedBy(env, "configmap/owner")+"}}")
+	env.Delete("configmap/owner")
+
+	result, err := runOn(t, env, delete.Options{}, labelled(env))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "pvc/data-cart-0")
+}
+
 func TestAClaimThatAFilterKeepsFromItsStatefulSetIsReported(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(stream(statefulSet("cart")))

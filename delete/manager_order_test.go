@@ -77,6 +77,21 @@ func TestAManagerThatPrunesAnObjectWithWhatTheCatalogSaysItNeedsIsWarnedOf(t *te
 	}
 }
 
+func TestAManagerThatPrunesAnObjectWithItsConfigurationOrThatOnesSecretIsWarnedOf(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	env.CRD("Gadget", kubetest.Namespaced)
+	env.Apply(stream(widget("child"), "{apiVersion: $GROUP/v1, kind: Gadget, metadata: {name: store}, spec: {secretRef: {name: token}}}", "{apiVersion: v1, kind: Secret, metadata: {name: token}}"))
+	env.Patch("widget/child", "{spec: {storeRef: {kind: Gadget, name: store}}}")
+
+	for _, entry := range []string{"/store/$GROUP/Gadget", "/token//Secret"} {
+		manage(env, "/child/$GROUP/Widget", entry)
+		if result := planOf(t, env, widgetsPrune, "widgets.$GROUP/shop"); !warnsOfANeed(result, "child") {
+			t.Errorf("nothing warns that %s may go first:\n%s", entry, expect.Text(result))
+		}
+	}
+}
+
 func TestANamespaceWaitsForWhatAManagerThereHasPrunedAndThatNeedsIt(t *testing.T) {
 	env := kubetest.New(t)
 	env.CRD("Widget", kubetest.Namespaced)
@@ -111,7 +126,12 @@ func TestAManagerWaitsForAnotherThatMayNeedWhatItPrunes(t *testing.T) {
   metadata: {name: tenant, namespace: $NS-app}, roleRef: {kind: ClusterRole, name: admin}, subjects: [{kind: ServiceAccount, namespace: $NS, name: tenant}]}`))
 	env.Patch("widget/apps", "{spec: {prune: true, serviceAccountName: tenant, applied: [$NS-app/settings//ConfigMap]}}")
 
-	for _, entry := range []string{"/$NS-app//Namespace", "$NS-app/tenant/rbac.authorization.k8s.io/RoleBinding", "/cluster//Secret"} {
+	env.Apply(stream("{apiVersion: v1, kind: Service, metadata: {name: sealed}, spec: {clusterIP: None}}", "{"+rbacV1+", kind: ClusterRole, metadata: {name: $NS}}"))
+	env.Patch("secret/cluster", "{metadata: {"+ownedBy(env, "service/sealed")+"}}")
+
+	for _, entry := range []string{
+		"/$NS-app//Namespace", "$NS-app/tenant/rbac.authorization.k8s.io/RoleBinding", "/cluster//Secret", "/sealed//Service", "/$NS/rbac.authorization.k8s.io/ClusterRole",
+	} {
 		manage(env, entry)
 		result := planOf(t, env, widgetsPrune, "widgets.$GROUP/apps", "widgets.$GROUP/shop")
 		if result.Objects[0].Stage != 1 || result.Objects[1].Stage != 2 {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/delete"
@@ -56,6 +57,8 @@ func TestAVolumeThatIsToBeReclaimedIsAwaitedByEveryRun(t *testing.T) {
 	env.Patch("pv/$NS", "{metadata: {"+cartLabel+"}}")
 	failsForTheVolume(t, env, []kubegone.Target{{Type: "pvc", Namespace: env.Namespace, LabelSelector: "app=cart"}})
 	failsForTheVolume(t, env, labelled(env))
+	env.Patch("pv/$NS", "{metadata: {labels: {app: $NS}}}")
+	failsForTheVolume(t, env, filtered(kubegone.Filter{OlderThan: time.Hour}, kubegone.Target{AllKinds: true, AllNamespaces: true, LabelSelector: "app=" + env.Namespace}))
 
 	result, err := runOn(t, env, delete.Options{}, []kubegone.Target{{Type: "pvc", Namespace: env.Namespace, FieldSelector: "metadata.name!=data"}})
 	expect.Status(t, result, err, kubegone.StatusDone)

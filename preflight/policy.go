@@ -71,13 +71,14 @@ func protectedNamespaces(_ context.Context, set *affected.Set) []kubegone.Findin
 // scope refuses a namespace that narrows nothing, and warns of one that narrows only some kinds.
 func scope(_ context.Context, set *affected.Set) []kubegone.Finding {
 	misscoped := set.Selection().Misscoped()
+	typed := lists.Without(set.Selection().Selectors, func(selector resolve.Match) bool { return selector.Target.AllKinds })
 	return lists.Map(misscoped, func(selector resolve.Match) kubegone.Finding {
 		finding := warning(kubegone.Blocker{
 			Reason: kubegone.ReasonPolicyConflict, Object: refs.To(selector.Resource, "", ""),
 			Message: "is cluster-scoped, so namespace " + selector.Target.Namespace + " does not narrow what is deleted",
 			Remedy:  remedy.Look("Name the objects, or drop the namespace if those of the whole cluster are meant.", "kubectl", "get", selector.Resource.String()),
 		})
-		if selector.Target.All || len(misscoped) == len(set.Selection().Selectors) {
+		if selector.Target.All || len(misscoped) == len(typed) {
 			finding.Severity = kubegone.SeverityBlocking
 		}
 		return finding

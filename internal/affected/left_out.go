@@ -120,7 +120,9 @@ type inheritance struct {
 }
 
 func (in inheritance) stays(object *apiclient.Object) bool {
-	return !in.going.IsCertain(object.ID) && !in.graph.IsLeaving(object.ID)
+	isMeantToBeSaved := in.policy.Protects(object) && in.graph.CanBeSaved(object.ID)
+	goesAnyway := in.graph.IsLeaving(object.ID) && !isMeantToBeSaved
+	return !in.going.IsCertain(object.ID) && !goesAnyway
 }
 
 // isSpared reports whether an object stays because it is protected or left out, or one above it is.

@@ -48,21 +48,11 @@ func (p *Plan) Conflicts(set *affected.Set, links []Link, isKnown func(apiclient
 	return conflicts
 }
 
-// isWorthNaming leaves out what it is too late for, and references to anything but settings, permissions,
-// namespaces and what the catalog says is needed, since those often go both ways.
+// isWorthNaming leaves out what it is too late for, and references to anything but settings, since
+// those often go both ways.
 func isWorthNaming(set *affected.Set, linkType LinkType, needed *affected.Item) bool {
-	switch {
-	case set.Graph().IsLeaving(needed.ID):
-		return false
-	case linkType == RefersTo:
-		return needed.Is(partKinds...) || needed.IsNamespace() || isKnownReferent(set, needed)
-	}
-	return true
-}
-
-// isKnownReferent reports whether the catalog has references to an item's kind, and no finalizer has it wait for them.
-func isKnownReferent(set *affected.Set, item *affected.Item) bool {
-	return len(item.Finalizers) == 0 && len(set.View().Catalog().Referrers(item.Resource.GroupKind())) > 0
+	isReferenceToOther := linkType == RefersTo && !isSetting(needed.Object)
+	return !isReferenceToOther && !set.Graph().IsLeaving(needed.ID)
 }
 
 func (p *Plan) stepsOf(ids []apiclient.ID) []*Step {

@@ -4,18 +4,22 @@ import (
 	"iter"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/lists"
 )
 
-// addWithoutCycles makes steps wait at gates of one type. A step that would then wait
+// addWithoutCycles makes steps wait at gates that give way to those which they have. A step that would then wait
 // for itself, by any path, waits only for those of the gate's objects that are outside
 // that cycle. No order is right for the others, so they go together.
 func (p *Plan) addWithoutCycles(gates []waiting) {
 	if len(gates) == 0 {
 		return
 	}
+	added := sets.New[*Gate]()
 	for _, w := range gates {
+		added.Insert(w.gate)
 		for step, object := range w.steps {
 			step.Waits = append(step.Waits, Wait{w.gate, object})
 		}
@@ -25,7 +29,7 @@ func (p *Plan) addWithoutCycles(gates []waiting) {
 	for _, step := range p.Steps {
 		cycle := cycleOf[vertex{node: step.ID}]
 		for i, wait := range step.Waits {
-			if wait.Type != gates[0].gate.Type || cycleOf[vertex{gate: wait.Gate}] != cycle {
+			if !added.Has(wait.Gate) || cycleOf[vertex{gate: wait.Gate}] != cycle {
 				continue
 			}
 			if outside[wait.Gate] == nil {

@@ -125,30 +125,36 @@ func (p *Plan) precautions() (all []waiting) {
 	return all
 }
 
-// managersLater is the same precaution for the managers that prune a Secret or the like from the namespace
-// of an object with a finalizer. Those that do so to each other go together.
-func (p *Plan) managersLater() (all []waiting) {
+// managersLater takes the same precaution with what managers prune. An object with a finalizer goes before
+// those that take a setting from its namespace and, as far as that order allows, a cluster-scoped one.
+func (p *Plan) managersLater() (forNamespaces, forCluster []waiting) {
 	needy, steps := map[string][]apiclient.ID{}, map[string]map[*Step]apiclient.ID{}
 	for _, n := range p.family.nodes {
-		switch {
-		case n.Namespace == "":
-		case n.Rank == Ordinary && n.HasFinalizer:
+		if n.Rank == Ordinary && n.HasFinalizer {
 			needy[n.Namespace] = append(needy[n.Namespace], n.ID)
-		case n.Rank == Support:
-			if steps[n.Namespace] == nil {
-				steps[n.Namespace] = map[*Step]apiclient.ID{}
-			}
-			for _, manager := range p.family.graph.Parents(n.ID, graph.Prunes) {
+		}
+		if !isSetting(p.family.graph.Object(n.ID)) {
+			continue
+		}
+		if steps[n.Namespace] == nil {
+			steps[n.Namespace] = map[*Step]apiclient.ID{}
+		}
+		for _, id := range p.family.above(n.ID) {
+			for _, manager := range p.family.graph.Parents(id, graph.Prunes) {
 				for _, step := range p.stepsOf(p.family.above(manager)) {
 					steps[n.Namespace][step] = step.ID
 				}
 			}
 		}
 	}
+	var all []apiclient.ID
 	for namespace, first := range needy {
-		all = append(all, p.newWaiting(MayNeedPruned, first, steps[namespace])...)
+		all = append(all, first...)
+		if namespace != "" {
+			forNamespaces = append(forNamespaces, p.newWaiting(MayNeedPruned, first, steps[namespace])...)
+		}
 	}
-	return all
+	return forNamespaces, p.newWaiting(MayNeedPruned, all, steps[""])
 }
 
 // callerLast keeps the caller's own RBAC until all has gone that can go without it.

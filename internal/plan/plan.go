@@ -149,18 +149,19 @@ func Make(ctx context.Context, facts Facts) *Plan {
 	links := slices.Concat(facts.Links, f.containerLinks())
 	p.chooseSteps(links)
 
-	var gates [NeedsCaller + 1][]waiting
+	var gates [MayNeed + 1][]waiting
 	for _, link := range slices.Concat(links, p.ownerLinks()) {
 		gates[link.Type] = append(gates[link.Type], p.waitingFor(link)...)
 	}
-	for _, w := range slices.Concat(p.precautions(), p.managersLater(), p.callerLast()) {
+	for _, w := range p.precautions() {
 		gates[w.gate.Type] = append(gates[w.gate.Type], w)
 	}
-	for _, ofType := range gates {
+	forNamespaces, forCluster := p.managersLater()
+	for _, batch := range append(gates[:], forNamespaces, forCluster, p.callerLast()) {
 		if ctx.Err() != nil {
 			return nil
 		}
-		p.addWithoutCycles(ofType)
+		p.addWithoutCycles(batch)
 	}
 	p.assignLevels()
 	return p

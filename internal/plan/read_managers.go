@@ -18,7 +18,7 @@ import (
 // readManagers puts a manager before what it takes to prune: the namespaces in which it does, the
 // rights of the ServiceAccount that it names, and the records of its Helm release.
 func (r *reader) readManagers(ctx context.Context) {
-	candidates := r.ItemsOf(apiclient.Namespaces, apiclient.RoleBindings, apiclient.ClusterRoleBindings, apiclient.Roles)
+	candidates := append(r.ItemsOf(controller.GrantKinds...), r.ItemsOf(apiclient.Namespaces)...)
 	for _, manager := range r.withFinalizers {
 		pruned := lists.Map(r.Graph().Children(manager.ID, graph.Prunes), r.Graph().Object)
 		if len(pruned) == 0 {
@@ -29,8 +29,10 @@ func (r *reader) readManagers(ctx context.Context) {
 		needed := lists.Where(pruned, func(object *apiclient.Object) bool { return helm.ReleaseOf(&object.ObjectMeta) != helm.ID{} })
 		accounts := r.accountsNamedBy(ctx, manager)
 		for _, item := range candidates {
-			isInPlace := item.Is(apiclient.ClusterRoleBindings) || namespaces.Has(namespaceOf(item.Object))
-			isOfAccount := func(account controller.Account) bool { return r.isIdentityOf(ctx, item, account, manager.Namespace) }
+			isInPlace := namespaceOf(item.Object) == "" || namespaces.Has(namespaceOf(item.Object))
+			isOfAccount := func(account controller.Account) bool {
+				return slices.ContainsFunc(namespaces.UnsortedList(), func(namespace string) bool { return r.isIdentityOf(ctx, item, account, namespace) })
+			}
 			// It is for the manager to order what it prunes itself.
 			if !isInPlace || slices.Contains(r.Pruners(item), manager) {
 				continue

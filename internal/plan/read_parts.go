@@ -22,6 +22,12 @@ var (
 	partKinds    = slices.Concat(settingKinds, controller.GrantKinds)
 )
 
+// isSetting reports whether an object is of the sort that a cleanup relies on, and that nothing holds for it.
+func isSetting(object *apiclient.Object) bool {
+	isConfiguration := object.Resource.Custom() && len(object.Finalizers) == 0
+	return isConfiguration || object.IsNamespace() || object.Is(partKinds...)
+}
+
 func (r *reader) mayBePart(item *affected.Item) bool {
 	return item.Is(partKinds...) && len(r.Parents(item, graph.Owns, graph.Prunes))+len(r.Graph().Children(item.ID, graph.Owns)) > 0
 }

@@ -20,7 +20,7 @@ type references struct {
 	*reader
 	byName map[string][]*apiclient.Object
 	read   parallel.Memo[apiclient.ID, linksRead]
-	// looksOutside says that the order could depend on objects outside the set.
+	// looksOutside says that the order, or a conflict, could depend on objects outside the set.
 	looksOutside bool
 	// mayBeCustom holds, for links without their names, whether they fit a custom kind.
 	mayBeCustom parallel.Memo[links.Link, bool]
@@ -35,7 +35,7 @@ type linksRead struct {
 // finalizer, and a manager before what it would put back. Whole objects are read only
 // of those with finalizers, and of the kinds that could refer to them.
 func (r *reader) readReferences(ctx context.Context) {
-	s := &references{reader: r, byName: map[string][]*apiclient.Object{}, looksOutside: len(r.Targets()) > 1 || r.needsOthers()}
+	s := &references{reader: r, byName: map[string][]*apiclient.Object{}}
 	groups, referrerKinds := sets.New[string](), sets.New[wellknown.Kind]()
 	for _, item := range r.withFinalizers {
 		for _, kind := range r.view.Catalog().Referrers(item.Resource.GroupKind()) {
@@ -53,8 +53,8 @@ func (r *reader) readReferences(ctx context.Context) {
 	}
 	referrers := lists.Where(r.items, mayMatter)
 	// One DELETE has no order, but may take a dependent along with what that needs.
-	mayBeNeeded := func(item *affected.Item) bool { return item.Is(settingKinds...) || isKnownReferent(r.Set, item) }
-	mayConflict := !r.finalizersHoldTheRest() && slices.ContainsFunc(r.items, mayBeNeeded)
+	mayConflict := !r.finalizersHoldTheRest() && slices.ContainsFunc(affected.Objects(r.items), isSetting)
+	s.looksOutside = len(r.Targets()) > 1 || r.needsOthers() || mayConflict
 	hasNoOrder := r.isOneDelete() && !mayConflict
 	if len(referrers) == 0 || hasNoOrder {
 		return

@@ -20,10 +20,7 @@ import (
 // selectInAllKinds lists every kind that can be deleted. A kind that the caller may
 // not list is unseen, unless that is so of all; any other failure is a match.
 func selectInAllKinds(ctx context.Context, c *operation.Call, target kubegone.Target) []Match {
-	namespace := cmp.Or(target.Namespace, target.DefaultNamespace)
-	if target.AllNamespaces {
-		namespace = ""
-	}
+	namespace := namespaceSearched(target)
 	whole := Match{Target: target, Ref: kubegone.Ref{Kind: "*", Namespace: namespace}}
 	kinds, err := c.View.Kinds(ctx)
 	if err != nil {
@@ -81,4 +78,12 @@ func selectInAllKinds(ctx context.Context, c *operation.Call, target kubegone.Ta
 		matches = append(matches, Match{Target: target, Ref: ref, Err: kinds.Down(down.Group)})
 	}
 	return matches
+}
+
+// namespaceSearched returns the one in which a target looks, or "" for all.
+func namespaceSearched(target kubegone.Target) string {
+	if target.AllNamespaces {
+		return ""
+	}
+	return cmp.Or(target.Namespace, target.DefaultNamespace)
 }

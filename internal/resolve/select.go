@@ -51,10 +51,8 @@ func Select(ctx context.Context, c *operation.Call, targets []kubegone.Target, b
 		switch {
 		case target.AllKinds:
 			matches = append(matches, selectInAllKinds(ctx, c, target)...)
-			// Other leftovers are matched themselves, but a claim's volume is in no namespace.
-			if target.Namespace != "" {
-				s.Selectors = append(s.Selectors, Match{Target: target, Ref: refs.To(apiclient.PVCs, target.Namespace, ""), Resource: apiclient.PVCs})
-			}
+			// Other leftovers show their owners, but a volume is found only through its claim.
+			s.Selectors = append(s.Selectors, Match{Target: target, Ref: refs.To(apiclient.PVCs, namespaceSearched(target), ""), Resource: apiclient.PVCs})
 		case target.HelmRelease != "":
 			err = s.addRelease(ctx, c, target, byDryRun)
 		}

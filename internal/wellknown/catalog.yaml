@@ -579,7 +579,7 @@ inventories:
   of: {group: operators.coreos.com, kind: ClusterServiceVersion}
 
 references:
-- {group: argoproj.io, kind: Application, path: spec.project, to: {group: argoproj.io, kind: AppProject}}
+- {group: argoproj.io, kind: Application, path: spec.project, namespacePath: status.controllerNamespace, to: {group: argoproj.io, kind: AppProject}}
 - {group: kueue.x-k8s.io, kind: ClusterQueue, path: "spec.resourceGroups[].flavors[].name", to: {group: kueue.x-k8s.io, kind: ResourceFlavor}}
 - {group: kueue.x-k8s.io, kind: LocalQueue, path: spec.clusterQueue, to: {group: kueue.x-k8s.io, kind: ClusterQueue}}
 - {group: kueue.x-k8s.io, kind: Workload, path: spec.queueName, to: {group: kueue.x-k8s.io, kind: LocalQueue}}
