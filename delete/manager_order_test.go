@@ -127,10 +127,12 @@ func TestAManagerWaitsForAnotherThatMayNeedWhatItPrunes(t *testing.T) {
 	env.Patch("widget/apps", "{spec: {prune: true, serviceAccountName: tenant, applied: [$NS-app/settings//ConfigMap]}}")
 
 	env.Apply(stream("{apiVersion: v1, kind: Service, metadata: {name: sealed}, spec: {clusterIP: None}}", "{"+rbacV1+", kind: ClusterRole, metadata: {name: $NS}}"))
+	env.Apply(stream(deployment("store"), claim("store"), "{apiVersion: v1, kind: Service, metadata: {name: store}, spec: {clusterIP: None}}"))
 	env.Patch("secret/cluster", "{metadata: {"+ownedBy(env, "service/sealed")+"}}")
 
 	for _, entry := range []string{
 		"/$NS-app//Namespace", "$NS-app/tenant/rbac.authorization.k8s.io/RoleBinding", "/cluster//Secret", "/sealed//Service", "/$NS/rbac.authorization.k8s.io/ClusterRole",
+		"/store/apps/Deployment", "/store//PersistentVolumeClaim", "/store//Service",
 	} {
 		manage(env, entry)
 		result := planOf(t, env, widgetsPrune, "widgets.$GROUP/apps", "widgets.$GROUP/shop")

@@ -147,6 +147,21 @@ func TestHookThatCannotStartRefuses(t *testing.T) {
 	untouched(t, env, "serviceaccount/app", firstRecord)
 }
 
+func TestAHooksAccountThatHelmCreatedKeepsItsTokens(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(configMap("settings"), serviceAccount("operator", hook("pre-install,pre-delete", -5, "")),
+		hookJob("drain", hook("pre-delete", 0, ""), "", "serviceAccountName: operator")))
+	uid := env.Get("serviceaccount/operator").GetUID()
+
+	result, err := runOn(t, env, delete.Options{}, cart(env))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Outcomes(t, result, outcomes{"job/drain": kubegone.OutcomeCompleted})
+	if env.Get("serviceaccount/operator").GetUID() != uid {
+		t.Error("the account was replaced")
+	}
+}
+
 func TestHalfUninstalledReleaseIsFinished(t *testing.T) {
 	t.Parallel()
 	for name, begin := range map[string]func(*testing.T, *kubetest.Env){

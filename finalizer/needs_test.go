@@ -115,6 +115,20 @@ func TestADeletionTakesAUserBeforeTheOwnerThatItNeeds(t *testing.T) {
 	}
 }
 
+func TestAHoldCannotBeReleasedWhileACleanupNeedsIt(t *testing.T) {
+	u := newUsers(t, "a")
+	u.reconcile("a")
+	u.Delete(login)
+
+	result, _, err := release(t, u.Env, login, inUse)
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	expect.Findings(t, result.Findings, "Blocking InUse secret/login: configmap/a")
+
+	u.Patch("cm/a", "{metadata: {finalizers: null}}")
+	result, _, err = release(t, u.Env, login, inUse)
+	expect.Status(t, result, err, kubegone.StatusDone)
+}
+
 func TestAChangedReferenceMovesTheHold(t *testing.T) {
 	u := newUsers(t, "a")
 	u.reconcile("a")

@@ -19,6 +19,7 @@ import (
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/parallel"
+	"github.com/kubegone/kubegone/internal/plan"
 	"github.com/kubegone/kubegone/internal/text"
 	"github.com/kubegone/kubegone/internal/waiter"
 	"github.com/kubegone/kubegone/internal/wellknown"
@@ -127,7 +128,10 @@ func (r *release) check(ctx context.Context) error {
 		return err
 	}
 	r.freed = r.Free(ctx, lists.Map(r.holds, func(h *hold) *apiclient.Object { return h.Object }))
-	needed := preflight.Checks{Only: []string{"controllers"}}.Run(ctx, (*preflight.Set)(r.freed.Direct))
+	needed := preflight.Checks{Only: []string{"controllers"}}.Run(ctx, (*preflight.Set)(r.freed.Quick))
+	if len(operation.Refusals(needed, false)) == 0 {
+		needed = append(needed, lists.Map(plan.ConflictsAtOnce(ctx, r.freed.Direct), conflictRefusal)...)
+	}
 	consequences := slices.Concat(r.freed.Refusals, needed)
 	for i, f := range consequences {
 		switch f.Reason {
@@ -139,6 +143,14 @@ func (r *release) check(ctx context.Context) error {
 		}
 	}
 	return r.Judge(slices.Concat(findings, inspected, consequences), false)
+}
+
+func conflictRefusal(c plan.Conflict) kubegone.Finding {
+	return kubegone.Finding{
+		Check: "release", Severity: kubegone.SeverityBlocking, Reason: kubegone.ReasonStillNeeded, Object: c.Needed.Ref(),
+		Message: "would go with " + c.Step.Ref().String() + ", and the cleanup of " + diagnose.Where(c.Object.Ref()) + " may need it",
+		Remedy:  remedy.Describe("Delete that object first, and wait for it. If it never goes, release it too.", c.Object.Ref()),
+	}
 }
 
 // stage records what is to be released as the one stage of a plan, and returns those objects.

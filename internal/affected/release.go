@@ -28,9 +28,9 @@ type Freed struct {
 	graph.Cascade
 	// Refusals name what of it has to stay.
 	Refusals []kubegone.Finding
-	// Direct holds those items and what they take along, without what merely waits for them. What has a
-	// cleanup of its own still to come is not certain to go, since nothing gives that time.
-	Direct *Set
+	// Direct has those items as its targets, and what they take along, without what merely waits for them.
+	// Quick is the same, but what has a cleanup of its own still to come is not certain to go, since nothing gives that time.
+	Direct, Quick *Set
 }
 
 // Free works out what follows from releasing some items, and gives that rows.
@@ -44,13 +44,22 @@ func (s *Set) Free(ctx context.Context, released []*apiclient.Object) Freed {
 			s.call.Include(kubegone.Row{Object: refs.Of(object), Role: kubegone.RoleDependent})
 		}
 	}
-	direct := &Set{request: s.request, graph: g, cascade: g.Cascade(apiclient.IDs(released), ""), byID: map[apiclient.ID]*Item{}, explainer: s.explainer}
-	for _, object := range direct.cascade.Objects {
-		hasCleanup := object.Is(apiclient.PVs) || len(controller.Foreign(s.View().Catalog(), object)) > 0
-		needsNoTime := direct.cascade.Root(object.ID) == object.ID || object.IsWorkload() || !hasCleanup
-		item := &Item{Object: object, Role: kubegone.RoleDependent, Certain: needsNoTime && direct.cascade.IsCertain(object.ID)}
-		direct.items, direct.byID[item.ID] = append(direct.items, item), item
+	cascade := g.Cascade(apiclient.IDs(released), "")
+	setOf := func(isCertain func(*apiclient.Object) bool) *Set {
+		set := &Set{request: s.request, graph: g, cascade: cascade, byID: map[apiclient.ID]*Item{}, explainer: s.explainer}
+		for _, object := range cascade.Objects {
+			item := &Item{Object: object, Role: kubegone.RoleTarget, Certain: true}
+			if root := cascade.Root(object.ID); root != object.ID {
+				item.Role, item.Parent, item.Certain = kubegone.RoleDependent, refs.Of(g.Object(root)), cascade.IsCertain(object.ID) && isCertain(object)
+			}
+			set.items, set.byID[item.ID] = append(set.items, item), item
+		}
+		return set
 	}
-	freed.Direct = direct
+	freed.Direct = setOf(func(*apiclient.Object) bool { return true })
+	freed.Quick = setOf(func(object *apiclient.Object) bool {
+		hasCleanup := object.Is(apiclient.PVs) || len(controller.Foreign(s.View().Catalog(), object)) > 0
+		return object.IsWorkload() || !hasCleanup
+	})
 	return freed
 }

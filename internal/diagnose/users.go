@@ -61,8 +61,8 @@ func (e *Explainer) Users(ctx context.Context, object *apiclient.Object, finaliz
 }
 
 // Guarded returns what a finalizer is there to protect, while there is any: the
-// contents of a namespace or CRD, or the users of a claim or volume. An error
-// means that there may be some.
+// contents of a namespace or CRD, the users of a claim or volume, or the cleanups
+// that hold an object. An error means that there may be some.
 func (e *Explainer) Guarded(ctx context.Context, object *apiclient.Object, finalizer string) ([]kubegone.Blocker, error) {
 	var listing cache.Listing
 	b := kubegone.Blocker{Reason: kubegone.ReasonContentRemaining, Object: refs.Of(object), Outlook: kubegone.OutlookNeedsAction}
@@ -71,6 +71,8 @@ func (e *Explainer) Guarded(ctx context.Context, object *apiclient.Object, final
 		listing = e.view.ListAll(ctx, object.Name)
 	case finalizer == wellknown.CRDCleanupFinalizer && object.Is(apiclient.CRDs):
 		listing, b.Reason = e.view.Instances(ctx, object), kubegone.ReasonInstancesRemaining
+	case strings.HasSuffix(finalizer, wellknown.InUseSuffix):
+		return e.holders(ctx, object, finalizer)
 	}
 	switch {
 	case len(listing.Objects) > 0:
@@ -82,6 +84,29 @@ func (e *Explainer) Guarded(ctx context.Context, object *apiclient.Object, final
 	}
 	users, err := e.Users(ctx, object, finalizer)
 	return lists.Map(users, func(user User) kubegone.Blocker { return user.Blocker }), err
+}
+
+// holders returns one of the objects for whose cleanup package finalizer holds an object, while any has yet to end.
+func (e *Explainer) holders(ctx context.Context, object *apiclient.Object, finalizer string) ([]kubegone.Blocker, error) {
+	record, _ := wellknown.ReadCleanup(object.Annotations, finalizer)
+	for _, name := range record.Awaits {
+		resource := e.view.Find(ctx, schema.GroupKind{Group: name.Group, Kind: name.Kind})
+		if resource == nil {
+			continue
+		}
+		holder, err := e.view.MetadataOrListed(ctx, resource, name.Namespace, name.Name)
+		switch {
+		case cache.Absent(err):
+		case err != nil:
+			return nil, err
+		case slices.Contains(holder.Finalizers, strings.TrimSuffix(finalizer, wellknown.InUseSuffix)):
+			return []kubegone.Blocker{{
+				Reason: kubegone.ReasonInUse, Object: refs.Of(holder), Message: "needs it for its cleanup", Outlook: kubegone.OutlookNeedsAction,
+				Remedy: remedy.Why("Let that cleanup end, or release that object first.", refs.Of(holder)),
+			}}, nil
+		}
+	}
+	return nil, nil
 }
 
 // inUse is the rule for such a finalizer.

@@ -187,6 +187,8 @@ func (r *Runner) isLeftover(s Sequence, hook helm.Hook, existing *apiclient.Obje
 		return false
 	case s.cleanup:
 		return isOurs && !isHook
+	case existing.Is(apiclient.ServiceAccounts) && !isOurs: // the tokens of the pods that run as it would lapse
+		return false
 	}
 	isReplaceable := isOurs || isJob || hook.DeleteBeforeCreation
 	return isHook && isReplaceable

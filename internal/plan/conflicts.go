@@ -2,8 +2,11 @@ package plan
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -46,6 +49,23 @@ func (p *Plan) Conflicts(set *affected.Set, links []Link, isKnown func(apiclient
 		conflicts = append(conflicts, Conflict{set.Item(first), set.Item(needs[step][first]), set.Item(step.ID), len(needs[step]) - 1})
 	}
 	return conflicts
+}
+
+// ConflictsAtOnce returns the conflicts of a set whose targets all go at once, and without their own cleanups.
+func ConflictsAtOnce(ctx context.Context, set *affected.Set) []Conflict {
+	dependents := affected.IDs(lists.Without(set.Items(), (*affected.Item).IsTarget))
+	facts := Read(ctx, set, Learned{Undeletable: sets.New(dependents...)})
+	for i, node := range facts.Nodes {
+		facts.Nodes[i].HasFinalizer = node.HasFinalizer && !node.Target
+	}
+	p := Make(ctx, facts)
+	if p == nil {
+		return nil // there is no time left to do anything
+	}
+	for _, step := range p.Steps {
+		step.Level = 1
+	}
+	return p.Conflicts(set, facts.Links, func(id apiclient.ID) bool { return set.Item(id).IsTarget() })
 }
 
 // isWorthNaming leaves out what it is too late for, and references to anything but settings, since

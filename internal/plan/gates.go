@@ -125,19 +125,33 @@ func (p *Plan) precautions() (all []waiting) {
 	return all
 }
 
-// managersLater takes the same precaution with what managers prune. An object with a finalizer goes before
-// those that take a setting from its namespace and, as far as that order allows, a cluster-scoped one.
-func (p *Plan) managersLater() (forNamespaces, forCluster []waiting) {
-	needy, steps := map[string][]apiclient.ID{}, map[string]map[*Step]apiclient.ID{}
+// managersLater takes the same precautions with what managers prune. Most managers prune where another
+// does, so it returns three orders, of which each gives way to those before it.
+func (p *Plan) managersLater() [][]waiting {
+	inNamespace, anywhere := map[string][]apiclient.ID{}, map[string][]apiclient.ID{}
 	for _, n := range p.family.nodes {
 		if n.Rank == Ordinary && n.HasFinalizer {
-			needy[n.Namespace] = append(needy[n.Namespace], n.ID)
+			inNamespace[n.Namespace], anywhere[""] = append(inNamespace[n.Namespace], n.ID), append(anywhere[""], n.ID)
 		}
-		if !isSetting(p.family.graph.Object(n.ID)) {
+	}
+	delete(inNamespace, "")
+	supports := func(n *Node) bool { return n.Rank == Support || isSetting(p.family.graph.Object(n.ID)) }
+	return [][]waiting{
+		p.prunersWait(inNamespace, supports),
+		p.prunersWait(inNamespace, func(n *Node) bool { return !n.HasFinalizer }),
+		p.prunersWait(anywhere, supports),
+	}
+}
+
+// prunersWait has the steps that prune certain nodes wait for the needy ones of those nodes' namespaces.
+func (p *Plan) prunersWait(needy map[string][]apiclient.ID, mayBeNeeded func(*Node) bool) (all []waiting) {
+	steps := map[string]map[*Step]apiclient.ID{}
+	for namespace := range needy {
+		steps[namespace] = map[*Step]apiclient.ID{}
+	}
+	for _, n := range p.family.nodes {
+		if steps[n.Namespace] == nil || !mayBeNeeded(n) {
 			continue
-		}
-		if steps[n.Namespace] == nil {
-			steps[n.Namespace] = map[*Step]apiclient.ID{}
 		}
 		for _, id := range p.family.above(n.ID) {
 			for _, manager := range p.family.graph.Parents(id, graph.Prunes) {
@@ -147,14 +161,10 @@ func (p *Plan) managersLater() (forNamespaces, forCluster []waiting) {
 			}
 		}
 	}
-	var all []apiclient.ID
 	for namespace, first := range needy {
-		all = append(all, first...)
-		if namespace != "" {
-			forNamespaces = append(forNamespaces, p.newWaiting(MayNeedPruned, first, steps[namespace])...)
-		}
+		all = append(all, p.newWaiting(MayNeedPruned, first, steps[namespace])...)
 	}
-	return forNamespaces, p.newWaiting(MayNeedPruned, all, steps[""])
+	return all
 }
 
 // callerLast keeps the caller's own RBAC until all has gone that can go without it.

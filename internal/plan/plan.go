@@ -156,8 +156,7 @@ func Make(ctx context.Context, facts Facts) *Plan {
 	for _, w := range p.precautions() {
 		gates[w.gate.Type] = append(gates[w.gate.Type], w)
 	}
-	forNamespaces, forCluster := p.managersLater()
-	for _, batch := range append(gates[:], forNamespaces, forCluster, p.callerLast()) {
+	for _, batch := range slices.Concat(gates[:], p.managersLater(), [][]waiting{p.callerLast()}) {
 		if ctx.Err() != nil {
 			return nil
 		}
