@@ -82,9 +82,10 @@ func TestAManagerThatPrunesAnObjectWithItsConfigurationOrThatOnesSecretIsWarnedO
 	env.CRD("Widget", kubetest.Namespaced)
 	env.CRD("Gadget", kubetest.Namespaced)
 	env.Apply(stream(widget("child"), "{apiVersion: $GROUP/v1, kind: Gadget, metadata: {name: store}, spec: {secretRef: {name: token}}}", "{apiVersion: v1, kind: Secret, metadata: {name: token}}"))
-	env.Patch("widget/child", "{spec: {storeRef: {kind: Gadget, name: store}}}")
+	env.Apply("{apiVersion: v1, kind: Service, metadata: {name: db}, spec: {clusterIP: None}}")
+	env.Patch("widget/child", "{spec: {storeRef: {kind: Gadget, name: store}, serviceRef: {name: db}}}")
 
-	for _, entry := range []string{"/store/$GROUP/Gadget", "/token//Secret"} {
+	for _, entry := range []string{"/store/$GROUP/Gadget", "/token//Secret", "/db//Service"} {
 		manage(env, "/child/$GROUP/Widget", entry)
 		if result := planOf(t, env, widgetsPrune, "widgets.$GROUP/shop"); !warnsOfANeed(result, "child") {
 			t.Errorf("nothing warns that %s may go first:\n%s", entry, expect.Text(result))
@@ -144,5 +145,20 @@ func TestAManagerWaitsForAnotherThatMayNeedWhatItPrunes(t *testing.T) {
 	manage(env, "/$NS-app//Namespace", "/apps/$GROUP/Widget")
 	if result := planOf(t, env, widgetsPrune, "widgets.$GROUP/shop"); !warnsOfANeed(result, "apps") {
 		t.Errorf("nothing warns that the namespace may go first:\n%s", expect.Text(result))
+	}
+}
+
+func TestManagersInOneNamespaceStillWaitForAFinalizerThere(t *testing.T) {
+	env := kubetest.New(t)
+	env.Operator(simulate.Operator{})
+	env.Apply(stream(widget("apps"), widget("db"), configMap("settings"), "{apiVersion: v1, kind: Secret, metadata: {name: one}}", "{apiVersion: v1, kind: Secret, metadata: {name: other}}"))
+	manage(env, "/one//Secret")
+
+	for _, entry := range []string{"/settings//ConfigMap", "/other//Secret"} {
+		env.Patch("widget/apps", "{spec: {prune: true, applied: [/db/$GROUP/Widget, "+entry+"]}}")
+		result := planOf(t, env, widgetsPrune, "widgets.$GROUP/apps", "widgets.$GROUP/shop")
+		if result.Objects[0].Stage != 1 || result.Objects[1].Stage != 2 {
+			t.Errorf("beside %s, the Secret's manager does not wait:\n%s", entry, expect.Text(result))
+		}
 	}
 }

@@ -134,12 +134,13 @@ func (r *release) check(ctx context.Context) error {
 	}
 	consequences := slices.Concat(r.freed.Refusals, needed)
 	for i, f := range consequences {
-		switch f.Reason {
-		case kubegone.ReasonProtected:
+		switch prunes := len(r.freed.Direct.Graph().Children(refs.ID(f.Object), graph.Prunes)) > 0; {
+		case f.Reason == kubegone.ReasonProtected && prunes:
+			consequences[i].Remedy = remedy.Describe("If it is meant to go, delete it by itself first. Otherwise remove its owner reference.", f.Object)
+		case f.Reason == kubegone.ReasonProtected:
 			consequences[i].Remedy = remedy.Describe("To keep it, remove its owner reference or retain its volume first. If it is meant to go, remove the marker.", f.Object)
-		case kubegone.ReasonControllerInUse:
+		case f.Reason == kubegone.ReasonControllerInUse:
 			consequences[i].Remedy = remedy.Describe("Delete those objects first, and wait for them. If they never go, release them too, or retain their volumes.", f.Object)
-		default:
 		}
 	}
 	return r.Judge(slices.Concat(findings, inspected, consequences), false)
@@ -148,7 +149,7 @@ func (r *release) check(ctx context.Context) error {
 func conflictRefusal(c plan.Conflict) kubegone.Finding {
 	return kubegone.Finding{
 		Check: "release", Severity: kubegone.SeverityBlocking, Reason: kubegone.ReasonStillNeeded, Object: c.Needed.Ref(),
-		Message: "would go with " + c.Step.Ref().String() + ", and the cleanup of " + diagnose.Where(c.Object.Ref()) + " may need it",
+		Message: "would then go, and the cleanup of " + diagnose.Where(c.Object.Ref()) + " may need it",
 		Remedy:  remedy.Describe("Delete that object first, and wait for it. If it never goes, release it too.", c.Object.Ref()),
 	}
 }

@@ -68,10 +68,10 @@ func ConflictsAtOnce(ctx context.Context, set *affected.Set) []Conflict {
 	return p.Conflicts(set, facts.Links, func(id apiclient.ID) bool { return set.Item(id).IsTarget() })
 }
 
-// isWorthNaming leaves out what it is too late for, and references to anything but settings, since
-// those often go both ways.
+// isWorthNaming leaves out what it is too late for, and references to a workload or to a custom resource
+// with a finalizer, since those seldom mean a need.
 func isWorthNaming(set *affected.Set, linkType LinkType, needed *affected.Item) bool {
-	isReferenceToOther := linkType == RefersTo && !isSetting(needed.Object)
+	isReferenceToOther := linkType == RefersTo && !isSupport(needed.Object)
 	return !isReferenceToOther && !set.Graph().IsLeaving(needed.ID)
 }
 

@@ -126,21 +126,29 @@ func (p *Plan) precautions() (all []waiting) {
 }
 
 // managersLater takes the same precautions with what managers prune. Most managers prune where another
-// does, so it returns three orders, of which each gives way to those before it.
-func (p *Plan) managersLater() [][]waiting {
-	inNamespace, anywhere := map[string][]apiclient.ID{}, map[string][]apiclient.ID{}
+// does, so it returns several orders, of which each gives way to those before it.
+func (p *Plan) managersLater() (orders [][]waiting) {
+	objects, managers, anywhere := map[string][]apiclient.ID{}, map[string][]apiclient.ID{}, map[string][]apiclient.ID{}
 	for _, n := range p.family.nodes {
-		if n.Rank == Ordinary && n.HasFinalizer {
-			inNamespace[n.Namespace], anywhere[""] = append(inNamespace[n.Namespace], n.ID), append(anywhere[""], n.ID)
+		if n.Rank != Ordinary || !n.HasFinalizer {
+			continue
+		}
+		anywhere[""] = append(anywhere[""], n.ID)
+		switch {
+		case n.Namespace == "":
+		case len(p.family.graph.Children(n.ID, graph.Prunes)) > 0:
+			managers[n.Namespace] = append(managers[n.Namespace], n.ID)
+		default:
+			objects[n.Namespace] = append(objects[n.Namespace], n.ID)
 		}
 	}
-	delete(inNamespace, "")
-	supports := func(n *Node) bool { return n.Rank == Support || isSetting(p.family.graph.Object(n.ID)) }
-	return [][]waiting{
-		p.prunersWait(inNamespace, supports),
-		p.prunersWait(inNamespace, func(n *Node) bool { return !n.HasFinalizer }),
-		p.prunersWait(anywhere, supports),
+	isSecret := func(n *Node) bool { return p.family.graph.Object(n.ID).Is(apiclient.Secrets) }
+	supports := func(n *Node) bool { return isSupport(p.family.graph.Object(n.ID)) }
+	isPlain := func(n *Node) bool { return !n.HasFinalizer }
+	for _, mayBeNeeded := range []func(*Node) bool{isSecret, supports, isPlain} {
+		orders = append(orders, p.prunersWait(objects, mayBeNeeded), p.prunersWait(managers, mayBeNeeded))
 	}
+	return append(orders, p.prunersWait(anywhere, supports))
 }
 
 // prunersWait has the steps that prune certain nodes wait for the needy ones of those nodes' namespaces.

@@ -22,10 +22,11 @@ var (
 	partKinds    = slices.Concat(settingKinds, controller.GrantKinds)
 )
 
-// isSetting reports whether an object is of the sort that a cleanup relies on, and that nothing holds for it.
-func isSetting(object *apiclient.Object) bool {
+// isSupport reports whether an object is of the sort that a cleanup relies on. A custom resource
+// without a finalizer is likely to be a configuration.
+func isSupport(object *apiclient.Object) bool {
 	isConfiguration := object.Resource.Custom() && len(object.Finalizers) == 0
-	return isConfiguration || object.IsNamespace() || object.Is(partKinds...)
+	return isConfiguration || object.IsContainer() || object.Is(supportKinds...)
 }
 
 func (r *reader) mayBePart(item *affected.Item) bool {

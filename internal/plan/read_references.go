@@ -53,7 +53,7 @@ func (r *reader) readReferences(ctx context.Context) {
 	}
 	referrers := lists.Where(r.items, mayMatter)
 	// One DELETE has no order, but may take a dependent along with what that needs.
-	mayConflict := !r.finalizersHoldTheRest() && slices.ContainsFunc(affected.Objects(r.items), isSetting)
+	mayConflict := !r.finalizersHoldTheRest() && slices.ContainsFunc(affected.Objects(r.items), isSupport)
 	s.looksOutside = len(r.Targets()) > 1 || r.needsOthers() || mayConflict
 	hasNoOrder := r.isOneDelete() && !mayConflict
 	if len(referrers) == 0 || hasNoOrder {
