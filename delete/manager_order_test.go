@@ -162,3 +162,17 @@ func TestManagersInOneNamespaceStillWaitForAFinalizerThere(t *testing.T) {
 		}
 	}
 }
+
+func TestAFinalizersNeedOutranksThatOfAManager(t *testing.T) {
+	env := kubetest.New(t)
+	env.Operator(simulate.Operator{})
+	env.Apply(stream(namespace("$NS-app"), widget("apps"), widget("db", "namespace: $NS-app"), configMap("settings", "namespace: $NS-app"), "{apiVersion: v1, kind: Secret, metadata: {name: chat}}"))
+	env.Patch("widget/apps", "{spec: {prune: true, applied: [$NS-app/db/$GROUP/Widget, /chat//Secret]}}")
+	manage(env, "$NS-app/settings//ConfigMap")
+
+	result := planOf(t, env, widgetsPrune, "widgets.$GROUP/apps", "widgets.$GROUP/shop")
+
+	if result.Objects[0].Stage != 1 || result.Objects[1].Stage != 2 {
+		t.Errorf("the settings do not wait:\n%s", expect.Text(result))
+	}
+}

@@ -127,7 +127,7 @@ func (r *release) check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.freed = r.Free(ctx, lists.Map(r.holds, func(h *hold) *apiclient.Object { return h.Object }))
+	r.freed = r.Free(ctx, lists.Map(r.holds, func(h *hold) *apiclient.Object { return h.Object }), r.names)
 	needed := preflight.Checks{Only: []string{"controllers"}}.Run(ctx, (*preflight.Set)(r.freed.Quick))
 	if len(operation.Refusals(needed, false)) == 0 {
 		needed = append(needed, lists.Map(plan.ConflictsAtOnce(ctx, r.freed.Direct), conflictRefusal)...)

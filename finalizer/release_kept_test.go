@@ -212,3 +212,21 @@ func TestReleaseIsRefusedIfADependentWouldGoTogetherWithItsSecret(t *testing.T) 
 	result, _, err = finalizer.Release(t.Context(), client, targets, opts)
 	expect.Status(t, result, err, kubegone.StatusDone)
 }
+
+func TestReleaseIsRefusedIfAnObjectKeepsACleanupThatNeedsAnotherWhichIsReleased(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	env.Apply("{apiVersion: v1, kind: Secret, metadata: {name: login, finalizers: [example.com/hold]}}")
+	env.Apply("{apiVersion: $GROUP/v1, kind: Widget, metadata: {name: main, finalizers: [example.com/hold, $GROUP/cleanup]}, spec: {secretRef: {name: login}}}")
+	env.Delete("secret/login")
+	env.Delete("widget/main")
+	client, targets := expect.Client(t, env.Config()), expect.Targets(t, env.Namespace, "secret/login", env.Expand("widgets.$GROUP/main"))
+	opts := finalizer.ReleaseOptions{Finalizers: []string{"example.com/hold"}, DryRun: true}
+
+	result, _, err := finalizer.Release(t.Context(), client, targets, opts)
+	expect.Status(t, result, err, kubegone.StatusRefused)
+
+	opts.Finalizers = append(opts.Finalizers, env.Expand("$GROUP/cleanup"))
+	result, _, err = finalizer.Release(t.Context(), client, targets, opts)
+	expect.Status(t, result, err, kubegone.StatusDone)
+}

@@ -3,12 +3,15 @@ package affected
 import (
 	"context"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/guard"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
 )
 
@@ -28,13 +31,13 @@ type Freed struct {
 	graph.Cascade
 	// Refusals name what of it has to stay.
 	Refusals []kubegone.Finding
-	// Direct has those items as its targets, and what they take along, without what merely waits for them.
+	// Direct has those items as its targets, without those finalizers, and what they take along. It lacks what merely waits for them.
 	// Quick is the same, but what has a cleanup of its own still to come is not certain to go, since nothing gives that time.
 	Direct, Quick *Set
 }
 
-// Free works out what follows from releasing some items, and gives that rows.
-func (s *Set) Free(ctx context.Context, released []*apiclient.Object) Freed {
+// Free works out what follows from taking some finalizers off some items, and gives that rows.
+func (s *Set) Free(ctx context.Context, released []*apiclient.Object, finalizers []string) Freed {
 	policy := *s.policy
 	policy.IgnoreKeep = false
 	g, roots := s.inventory.Hurried(ctx, released)
@@ -45,21 +48,25 @@ func (s *Set) Free(ctx context.Context, released []*apiclient.Object) Freed {
 		}
 	}
 	cascade := g.Cascade(apiclient.IDs(released), "")
-	setOf := func(isCertain func(*apiclient.Object) bool) *Set {
+	setOf := func(isCertain func(*Item) bool) *Set {
 		set := &Set{request: s.request, graph: g, cascade: cascade, byID: map[apiclient.ID]*Item{}, explainer: s.explainer}
 		for _, object := range cascade.Objects {
-			item := &Item{Object: object, Role: kubegone.RoleTarget, Certain: true}
-			if root := cascade.Root(object.ID); root != object.ID {
-				item.Role, item.Parent, item.Certain = kubegone.RoleDependent, refs.Of(g.Object(root)), cascade.IsCertain(object.ID) && isCertain(object)
+			item := &Item{Object: object, Role: kubegone.RoleDependent, Parent: refs.Of(g.Object(cascade.Root(object.ID)))}
+			if cascade.Root(object.ID) == object.ID {
+				metadata := object.ObjectMeta
+				metadata.Finalizers = lists.Without(metadata.Finalizers, sets.New(finalizers...).Has)
+				item = &Item{Object: apiclient.NewObject(object.Resource, metadata), Role: kubegone.RoleTarget}
 			}
+			item.Certain = cascade.IsCertain(item.ID) && isCertain(item)
 			set.items, set.byID[item.ID] = append(set.items, item), item
 		}
 		return set
 	}
-	freed.Direct = setOf(func(*apiclient.Object) bool { return true })
-	freed.Quick = setOf(func(object *apiclient.Object) bool {
-		hasCleanup := object.Is(apiclient.PVs) || len(controller.Foreign(s.View().Catalog(), object)) > 0
-		return object.IsWorkload() || !hasCleanup
+	freed.Direct = setOf(func(*Item) bool { return true })
+	freed.Quick = setOf(func(item *Item) bool {
+		isReclaimed := item.Is(apiclient.PVs) && !item.IsTarget()
+		hasCleanup := isReclaimed || len(controller.Foreign(s.View().Catalog(), item.Object)) > 0
+		return item.IsWorkload() || !hasCleanup
 	})
 	return freed
 }

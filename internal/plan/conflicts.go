@@ -51,13 +51,10 @@ func (p *Plan) Conflicts(set *affected.Set, links []Link, isKnown func(apiclient
 	return conflicts
 }
 
-// ConflictsAtOnce returns the conflicts of a set whose targets all go at once, and without their own cleanups.
+// ConflictsAtOnce returns the conflicts of a set whose targets all go at once.
 func ConflictsAtOnce(ctx context.Context, set *affected.Set) []Conflict {
 	dependents := affected.IDs(lists.Without(set.Items(), (*affected.Item).IsTarget))
 	facts := Read(ctx, set, Learned{Undeletable: sets.New(dependents...)})
-	for i, node := range facts.Nodes {
-		facts.Nodes[i].HasFinalizer = node.HasFinalizer && !node.Target
-	}
 	p := Make(ctx, facts)
 	if p == nil {
 		return nil // there is no time left to do anything
@@ -65,7 +62,7 @@ func ConflictsAtOnce(ctx context.Context, set *affected.Set) []Conflict {
 	for _, step := range p.Steps {
 		step.Level = 1
 	}
-	return p.Conflicts(set, facts.Links, func(id apiclient.ID) bool { return set.Item(id).IsTarget() })
+	return p.Conflicts(set, facts.Links, func(apiclient.ID) bool { return false })
 }
 
 // isWorthNaming leaves out what it is too late for, and references to a workload or to a custom resource

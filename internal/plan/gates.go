@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
-	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/lists"
 )
 
@@ -121,56 +120,6 @@ func (p *Plan) precautions() (all []waiting) {
 	for namespace, needy := range needing {
 		all = append(all, p.newWaiting(Precedes, needy.ordinary, supporting[namespace])...)
 		all = append(all, p.newWaiting(MayNeed, needy.all, plain[namespace])...)
-	}
-	return all
-}
-
-// managersLater takes the same precautions with what managers prune. Most managers prune where another
-// does, so it returns several orders, of which each gives way to those before it.
-func (p *Plan) managersLater() (orders [][]waiting) {
-	objects, managers, anywhere := map[string][]apiclient.ID{}, map[string][]apiclient.ID{}, map[string][]apiclient.ID{}
-	for _, n := range p.family.nodes {
-		if n.Rank != Ordinary || !n.HasFinalizer {
-			continue
-		}
-		anywhere[""] = append(anywhere[""], n.ID)
-		switch {
-		case n.Namespace == "":
-		case len(p.family.graph.Children(n.ID, graph.Prunes)) > 0:
-			managers[n.Namespace] = append(managers[n.Namespace], n.ID)
-		default:
-			objects[n.Namespace] = append(objects[n.Namespace], n.ID)
-		}
-	}
-	isSecret := func(n *Node) bool { return p.family.graph.Object(n.ID).Is(apiclient.Secrets) }
-	supports := func(n *Node) bool { return isSupport(p.family.graph.Object(n.ID)) }
-	isPlain := func(n *Node) bool { return !n.HasFinalizer }
-	for _, mayBeNeeded := range []func(*Node) bool{isSecret, supports, isPlain} {
-		orders = append(orders, p.prunersWait(objects, mayBeNeeded), p.prunersWait(managers, mayBeNeeded))
-	}
-	return append(orders, p.prunersWait(anywhere, supports))
-}
-
-// prunersWait has the steps that prune certain nodes wait for the needy ones of those nodes' namespaces.
-func (p *Plan) prunersWait(needy map[string][]apiclient.ID, mayBeNeeded func(*Node) bool) (all []waiting) {
-	steps := map[string]map[*Step]apiclient.ID{}
-	for namespace := range needy {
-		steps[namespace] = map[*Step]apiclient.ID{}
-	}
-	for _, n := range p.family.nodes {
-		if steps[n.Namespace] == nil || !mayBeNeeded(n) {
-			continue
-		}
-		for _, id := range p.family.above(n.ID) {
-			for _, manager := range p.family.graph.Parents(id, graph.Prunes) {
-				for _, step := range p.stepsOf(p.family.above(manager)) {
-					steps[n.Namespace][step] = step.ID
-				}
-			}
-		}
-	}
-	for namespace, first := range needy {
-		all = append(all, p.newWaiting(MayNeedPruned, first, steps[namespace])...)
 	}
 	return all
 }
