@@ -127,7 +127,9 @@ func (r *release) check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.freed = r.Free(ctx, lists.Map(r.holds, func(h *hold) *apiclient.Object { return h.Object }), r.names)
+	// The finalizer that lets go of a cleanup's needs follows that cleanup's own.
+	lost := append(lists.Map(r.names, func(name string) string { return name + wellknown.NeedsSuffix }), r.names...)
+	r.freed = r.Free(ctx, lists.Map(r.holds, func(h *hold) *apiclient.Object { return h.Object }), lost)
 	needed := preflight.Checks{Only: []string{"controllers"}}.Run(ctx, (*preflight.Set)(r.freed.Quick))
 	if len(operation.Refusals(needed, false)) == 0 {
 		needed = append(needed, lists.Map(plan.ConflictsAtOnce(ctx, r.freed.Direct), conflictRefusal)...)
@@ -194,7 +196,7 @@ func (r *release) apply(ctx context.Context) {
 	w.Expect(r.Set)
 
 	errs := parallel.Map(r.holds, func(hold *hold) error { return hold.remove(ctx, r.writer) })
-	var awaited []apiclient.ID
+	var awaited, stillHeld []apiclient.ID
 	var released []*apiclient.Object
 	done := map[apiclient.ID]bool{}
 	for i, hold := range r.holds {
@@ -214,7 +216,7 @@ func (r *release) apply(ctx context.Context) {
 		case mayGo && !slices.Contains(r.narrowed, hold.Item):
 			awaited = append(awaited, hold.ID)
 		default:
-			r.Call().Settle(hold.ID, kubegone.OutcomeReleased)
+			stillHeld = append(stillHeld, hold.ID)
 		}
 	}
 	r.View().Expire()
@@ -242,6 +244,13 @@ func (r *release) apply(ctx context.Context) {
 		w.Follow(id, nil)
 	}
 	w.Wait(ctx)
+	for _, id := range stillHeld {
+		outcome := kubegone.OutcomeReleased
+		if slices.ContainsFunc(r.Graph().Parents(id, graph.Contains), w.IsGone) {
+			outcome = kubegone.OutcomeDeleted
+		}
+		r.Call().Settle(id, outcome)
+	}
 }
 
 // dependentsOf returns what is certain to follow some objects that are now free to go, and what the

@@ -195,17 +195,17 @@ func TestReleaseIsRefusedIfAnInstanceWouldGoTogetherWithItsOperator(t *testing.T
 func TestReleaseIsRefusedIfADependentWouldGoTogetherWithItsSecret(t *testing.T) {
 	env := kubetest.New(t)
 	env.CRD("Widget", kubetest.Namespaced)
-	owner := env.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: install, finalizers: [example.com/hold]}}`)[0]
-	owned := "ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: install, uid: " + string(owner.GetUID()) + "}]"
+	owner := env.Apply(`{apiVersion: $GROUP/v1, kind: Widget, metadata: {name: install, finalizers: [example.com/hold, example.com/other]}}`)[0]
+	owned := "ownerReferences: [{apiVersion: $GROUP/v1, kind: Widget, name: install, uid: " + string(owner.GetUID()) + "}]"
 	env.Apply("{apiVersion: v1, kind: Secret, metadata: {name: login, " + owned + "}}")
 	env.Apply("{apiVersion: $GROUP/v1, kind: Widget, metadata: {name: main, finalizers: [$GROUP/cleanup], " + owned + "}, spec: {secretRef: {name: login}}}")
-	env.Delete("configmap/install")
-	client, targets := expect.Client(t, env.Config()), expect.Targets(t, env.Namespace, "configmap/install")
+	env.Delete("widget/install")
+	client, targets := expect.Client(t, env.Config()), expect.Targets(t, env.Namespace, env.Expand("widgets.$GROUP/install"))
 	opts := finalizer.ReleaseOptions{Finalizers: []string{"example.com/hold"}, DryRun: true}
 
 	result, _, err := finalizer.Release(t.Context(), client, targets, opts)
 	expect.Status(t, result, err, kubegone.StatusRefused)
-	expect.Findings(t, result.Findings, "Warning CleanupSkipped configmap/install\nBlocking StillNeeded secret/login: widget/main")
+	expect.Findings(t, result.Findings, "Warning CleanupSkipped widget/install\nBlocking StillNeeded secret/login: widget/main")
 
 	// The Secret's own owner keeps it for as long as it needs it.
 	env.Patch("secret/login", "{metadata: {ownerReferences: [{apiVersion: $GROUP/v1, kind: Widget, name: main, uid: "+string(env.Get("widget/main").GetUID())+"}]}}")

@@ -51,10 +51,13 @@ func (p *Plan) Conflicts(set *affected.Set, links []Link, isKnown func(apiclient
 	return conflicts
 }
 
-// ConflictsAtOnce returns the conflicts of a set whose targets all go at once.
+// ConflictsAtOnce returns the conflicts of a set whose targets are all released at once.
 func ConflictsAtOnce(ctx context.Context, set *affected.Set) []Conflict {
 	dependents := affected.IDs(lists.Without(set.Items(), (*affected.Item).IsTarget))
 	facts := Read(ctx, set, Learned{Undeletable: sets.New(dependents...)})
+	for i, node := range facts.Nodes {
+		facts.Nodes[i].IsReleased = node.Target
+	}
 	p := Make(ctx, facts)
 	if p == nil {
 		return nil // there is no time left to do anything

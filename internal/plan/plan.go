@@ -35,6 +35,8 @@ type Node struct {
 	HasFinalizer bool
 	// Foreground says that its dependents may go as soon as it is deleted, without waiting for its finalizers.
 	Foreground bool
+	// IsReleased says that it loses a finalizer, which may be the one that took its dependents down in order.
+	IsReleased bool
 	// Container is a namespace or CRD. Replica is a piece of a workload, which
 	// comes back if it is deleted alone.
 	Container, Replica bool
@@ -53,7 +55,9 @@ type Node struct {
 
 // ordersItsChildren reports whether its controller is trusted to take its children down in order.
 // A finalizer on a Secret or the like only holds that while it is in use.
-func (n *Node) ordersItsChildren() bool { return n.HasFinalizer && n.Rank == Ordinary && !n.Foreground }
+func (n *Node) ordersItsChildren() bool {
+	return n.HasFinalizer && n.Rank == Ordinary && !n.Foreground && !n.IsReleased
+}
 
 // Link says that all of First have to be gone before any of Then is destroyed, by its
 // own DELETE or by another's.
