@@ -114,6 +114,21 @@ func TestReleaseIsRefusedIfAManagerThenPrunesSomethingKept(t *testing.T) {
 	expect.Findings(t, result.Findings, "Warning CleanupSkipped configmap/stuck\nBlocking Protected configmap/ledger")
 }
 
+func TestReleaseIsRefusedIfTheManagerGoesOnToPruneSomethingKept(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	env.Apply(configMap("ledger", keep))
+	manage(env, "/ledger//ConfigMap")
+	env.Patch("widget/shop", "{metadata: {finalizers: [example.com/hook, example.com/prune]}}")
+	env.Delete("widget/shop")
+	client := withCatalog(t, env, strings.Replace(widgetsPrune, "prunesWhen: [{", "prunesWhen: [{finalizer: example.com/prune, ", 1))
+
+	for name, want := range map[string]kubegone.Status{"example.com/hook": kubegone.StatusRefused, "example.com/prune": kubegone.StatusDone} {
+		result, _, err := finalizer.Release(t.Context(), client, targets(t, env, "widgets.$GROUP/shop"), finalizer.ReleaseOptions{Finalizers: []string{name}, DryRun: true})
+		expect.Status(t, result, err, want)
+	}
+}
+
 func TestManagerIsRefusedWhileItWouldPruneSomethingKept(t *testing.T) {
 	env := kubetest.New(t)
 	env.Operator(simulate.Operator{})

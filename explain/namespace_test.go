@@ -90,18 +90,6 @@ func TestEventsAreReadBeforeTheNamespaceTakesThem(t *testing.T) {
 		  CleanupFailing configmap/settings: record db-7731 not found`)
 }
 
-func forceNamespaceAway(t *testing.T, env *kubetest.Env) {
-	t.Helper()
-	namespaces := env.Clientset.CoreV1().Namespaces()
-	env.Await("the namespace to be forced away", func() bool {
-		if namespace, err := namespaces.Get(t.Context(), env.Namespace, metav1.GetOptions{}); err == nil {
-			namespace.Spec.Finalizers = nil
-			_, _ = namespaces.Finalize(t.Context(), namespace, metav1.UpdateOptions{}) // a conflict is tried again
-		}
-		return !env.Exists("namespace/$NS")
-	})
-}
-
 func TestObjectsOfANamespaceThatWasForcedAway(t *testing.T) {
 	s := newScene(t)
 	s.held("settings", "peen-operator")
@@ -110,7 +98,7 @@ func TestObjectsOfANamespaceThatWasForcedAway(t *testing.T) {
 		ContentRemaining namespace/$NS: still holds 1 configmap
 		  FinalizerPending configmap/settings
 		    ControllerMissing (inferred)`)
-	forceNamespaceAway(t, s.Env)
+	s.ForceNamespaceAway()
 
 	for _, target := range []string{"configmap/settings", "namespace/$NS"} {
 		s.suggests(s.explains(target, `
@@ -137,7 +125,7 @@ func TestPolicyIsNotBlamedForTheNamespaceThatItCannotLookUp(t *testing.T) {
 	s.Delete("configmap/settings")
 	s.DenyByPolicy("configmap", "UPDATE", "frozen")
 	s.Delete("namespace/$NS")
-	forceNamespaceAway(t, s.Env)
+	s.ForceNamespaceAway()
 
 	auditor := s.as(s.ClusterAccount("auditor", kubetest.Allow("get,patch", "configmaps")))
 	auditor.suggests(auditor.explains("configmap/settings", `

@@ -130,7 +130,7 @@ func (r *release) check(ctx context.Context) error {
 	// The finalizer that lets go of a cleanup's needs follows that cleanup's own.
 	lost := append(lists.Map(r.names, func(name string) string { return name + wellknown.NeedsSuffix }), r.names...)
 	r.freed = r.Free(ctx, lists.Map(r.holds, func(h *hold) *apiclient.Object { return h.Object }), lost)
-	needed := preflight.Checks{Only: []string{"controllers"}}.Run(ctx, (*preflight.Set)(r.freed.Quick))
+	needed := preflight.Checks{Only: []string{"controllers"}}.Run(ctx, (*preflight.Set)(r.freed.Whole))
 	if len(operation.Refusals(needed, false)) == 0 {
 		needed = append(needed, lists.Map(plan.ConflictsAtOnce(ctx, r.freed.Direct), conflictRefusal)...)
 	}

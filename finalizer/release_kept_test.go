@@ -2,11 +2,14 @@ package finalizer_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
@@ -229,4 +232,33 @@ func TestReleaseIsRefusedIfAnObjectKeepsACleanupThatNeedsAnotherWhichIsReleased(
 	opts.Finalizers = append(opts.Finalizers, env.Expand("$GROUP/cleanup"))
 	result, _, err = finalizer.Release(t.Context(), client, targets, opts)
 	expect.Status(t, result, err, kubegone.StatusDone)
+}
+
+func TestReleaseIsRefusedIfWhatWaitsForItTakesAlongWhatACleanupNeeds(t *testing.T) {
+	env := kubetest.New(t)
+	operator := env.Operator(simulate.Operator{Cleanup: func(context.Context, *rest.Config, *unstructured.Unstructured) error { return errors.New("not yet") }})
+	env.ApplyAs("widget-operator", "{apiVersion: $GROUP/v1, kind: Widget, metadata: {name: main, finalizers: [$GROUP/cleanup]}}")
+	env.Delete("widget/main")
+	tenant := env.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: $NS-tenant}}")[0]
+	env.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: stuck, namespace: $NS-tenant, finalizers: [example.com/hold]}}")
+	env.Patch(operator.Namespace+"/deployment/widget-operator", "{metadata: {ownerReferences: [{apiVersion: v1, kind: Namespace, name: $NS-tenant, uid: "+string(tenant.GetUID())+"}]}}")
+	env.Delete("namespace/$NS-tenant")
+	env.Delete("$NS-tenant/configmap/stuck")
+
+	result, _, err := finalizer.Release(t.Context(), expect.Client(t, env.Config()), expect.Targets(t, "", env.Expand("namespace/$NS-tenant")), finalizer.ReleaseOptions{Finalizers: []string{"example.com/hold"}})
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	expect.Findings(t, result.Findings, "Warning CleanupSkipped configmap/stuck\nBlocking ControllerInUse deployment/widget-operator: widget/main")
+}
+
+func TestReleaseOfANamespaceThatWasForcedAwayIsNoSuccess(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: stuck, finalizers: [example.com/hold]}}")
+	env.Delete("configmap/stuck")
+	env.Delete("namespace/$NS")
+	env.ForceNamespaceAway()
+
+	result, _, err := finalizer.Release(t.Context(), expect.Client(t, env.Config()), expect.Targets(t, "", "namespace/"+env.Namespace), finalizer.ReleaseOptions{Finalizers: []string{"example.com/hold"}})
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
 }

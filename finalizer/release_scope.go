@@ -42,8 +42,9 @@ func (r *release) scope() []kubegone.Finding {
 			namespaces := given[container.Ref()]
 			return container.IsNamespace() || slices.Contains(namespaces, "") || slices.Contains(namespaces, item.Namespace)
 		}
+		wasStranded := item.Role == kubegone.RoleContent && len(containers) == 0 // its namespace was forced away
 		switch {
-		case item.Role == kubegone.RoleTarget, slices.ContainsFunc(containers, reaches):
+		case item.Role == kubegone.RoleTarget, wasStranded, slices.ContainsFunc(containers, reaches):
 			r.items = append(r.items, item)
 		case len(item.Finalizers) > 0 && len(containers) > 0:
 			outside[containers[0]] = append(outside[containers[0]], item)

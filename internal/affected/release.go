@@ -11,7 +11,6 @@ import (
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/guard"
-	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
 )
 
@@ -31,40 +30,44 @@ type Freed struct {
 	graph.Cascade
 	// Refusals name what of it has to stay.
 	Refusals []kubegone.Finding
-	// Direct has those items as its targets, without those finalizers, and what they take along. It lacks what merely waits for them.
-	// Quick is the same, but what has a cleanup of its own still to come is not certain to go, since nothing gives that time.
-	Direct, Quick *Set
+	// Direct has those items as its targets, without those finalizers, and what they take along.
+	Direct *Set
+	// Whole also has what waits for them, and what that takes along. In it, what has a cleanup of its own still
+	// to come is not certain to go, since nothing gives that time.
+	Whole *Set
 }
 
 // Free works out what follows from taking some finalizers off some items, and gives that rows.
 func (s *Set) Free(ctx context.Context, released []*apiclient.Object, finalizers []string) Freed {
 	policy := *s.policy
 	policy.IgnoreKeep = false
-	g, roots := s.inventory.Hurried(ctx, released)
+	g, roots := s.inventory.Hurried(ctx, released, finalizers)
 	freed := Freed{Cascade: g.Cascade(roots, ""), Refusals: guard.Findings(policy.CheckHurried(g, roots, released))}
 	for _, object := range freed.Objects {
 		if freed.Root(object.ID) != object.ID {
 			s.call.Include(kubegone.Row{Object: refs.Of(object), Role: kubegone.RoleDependent})
 		}
 	}
-	cascade := g.Cascade(apiclient.IDs(released), "")
-	setOf := func(isCertain func(*Item) bool) *Set {
+	direct := apiclient.IDs(released)
+	isReleased := sets.New(direct...).Has
+	setOf := func(cascade graph.Cascade, isCertain func(*Item) bool) *Set {
 		set := &Set{request: s.request, graph: g, cascade: cascade, byID: map[apiclient.ID]*Item{}, explainer: s.explainer}
 		for _, object := range cascade.Objects {
-			item := &Item{Object: object, Role: kubegone.RoleDependent, Parent: refs.Of(g.Object(cascade.Root(object.ID)))}
-			if cascade.Root(object.ID) == object.ID {
-				metadata := object.ObjectMeta
-				metadata.Finalizers = lists.Without(metadata.Finalizers, sets.New(finalizers...).Has)
-				item = &Item{Object: apiclient.NewObject(object.Resource, metadata), Role: kubegone.RoleTarget}
+			item := &Item{Object: object, Role: kubegone.RoleTarget}
+			if root := cascade.Root(object.ID); root != object.ID {
+				item.Role, item.Parent = kubegone.RoleDependent, refs.Of(g.Object(root))
+			}
+			if isReleased(object.ID) {
+				item.Object = object.WithoutFinalizers(finalizers)
 			}
 			item.Certain = cascade.IsCertain(item.ID) && isCertain(item)
 			set.items, set.byID[item.ID] = append(set.items, item), item
 		}
 		return set
 	}
-	freed.Direct = setOf(func(*Item) bool { return true })
-	freed.Quick = setOf(func(item *Item) bool {
-		isReclaimed := item.Is(apiclient.PVs) && !item.IsTarget()
+	freed.Direct = setOf(g.Cascade(direct, ""), func(*Item) bool { return true })
+	freed.Whole = setOf(freed.Cascade, func(item *Item) bool {
+		isReclaimed := item.Is(apiclient.PVs) && !isReleased(item.ID)
 		hasCleanup := isReclaimed || len(controller.Foreign(s.View().Catalog(), item.Object)) > 0
 		return item.IsWorkload() || !hasCleanup
 	})

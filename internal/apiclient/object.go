@@ -86,6 +86,13 @@ func (o *Object) Undeleted() *Object {
 	return NewObject(o.Resource, metadata)
 }
 
+// WithoutFinalizers returns the object as it is once it has lost some finalizers.
+func (o *Object) WithoutFinalizers(finalizers []string) *Object {
+	metadata := o.ObjectMeta
+	metadata.Finalizers = lists.Without(o.Finalizers, func(name string) bool { return slices.Contains(finalizers, name) })
+	return NewObject(o.Resource, metadata)
+}
+
 // DeletedAt returns when the object was deleted. That is before its
 // deletionTimestamp if it has a grace period.
 func (o *Object) DeletedAt() time.Time {

@@ -91,7 +91,7 @@ func (d *Deleter) Check(ctx context.Context, g *graph.Graph, batch Batch) []Viol
 	// All of that has been deleted already, so a plan has nothing to say about it.
 	unplanned := *d.Policy
 	unplanned.Approved = nil
-	afterwards, freed := d.Inventory.Hurried(ctx, hurried)
+	afterwards, freed := d.Inventory.Hurried(ctx, hurried, nil)
 	more := unplanned.CheckHurried(afterwards, freed, hurried)
 	return append(violations, more...)
 }

@@ -4,21 +4,24 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
-// Hurried returns the graph for terminating objects that are to lose finalizers or their grace
+// Hurried returns the graph for terminating objects that are to lose some finalizers or their grace
 // period, and the roots of what then goes: those objects, and all that waits for them. A finalizer
 // that one keeps may only have waited for the one that it loses, so it is not relied on. The roots
 // are live in the graph, since until then they keep their dependents as a live owner would. What
-// the objects would have pruned or emptied stays.
-func (inv *Inventory) Hurried(ctx context.Context, objects []*apiclient.Object) (*graph.Graph, []apiclient.ID) {
+// the objects would have emptied stays, and so does what they would have pruned by those finalizers.
+func (inv *Inventory) Hurried(ctx context.Context, objects []*apiclient.Object, finalizers []string) (*graph.Graph, []apiclient.ID) {
 	hurried := sets.New(apiclient.IDs(objects)...)
 	roots, all := hurried.Clone(), slices.Clone(objects)
 	var managers found
@@ -49,11 +52,30 @@ func (inv *Inventory) Hurried(ctx context.Context, objects []*apiclient.Object) 
 		roots.Insert(lists.Where(g.Children(namespace, graph.Contains), g.IsLive)...)
 	}
 
+	for _, object := range objects {
+		if inv.stillPrunes(ctx, object.WithoutFinalizers(finalizers)) {
+			hurried.Delete(object.ID)
+		}
+	}
 	return g.With(undeleted(roots)).Without(func(edge graph.Edge) bool {
 		isNotPruned := edge.Type == graph.Prunes && hurried.Has(edge.From)
 		isNotEmptied := edge.Type == graph.Contains && roots.Has(edge.From)
 		return isNotPruned || isNotEmptied || roots.Has(edge.To)
 	}), sets.List(roots)
+}
+
+// stillPrunes reports whether an object may be a manager that prunes with no more finalizers than it is given with.
+func (inv *Inventory) stillPrunes(ctx context.Context, object *apiclient.Object) bool {
+	if len(controller.Foreign(inv.view.Catalog(), object)) == 0 {
+		return false
+	}
+	m := inv.readManager(ctx, &found{}, object) // one that cannot be read has a gap already
+	if m == nil {
+		return true
+	}
+	manager := unstructured.Unstructured{Object: runtime.DeepCopyJSON(m.fields)}
+	manager.SetFinalizers(object.Finalizers)
+	return m.entry.Prunes(manager.Object)
 }
 
 // undeleted returns a function that gives some objects as they were before they were deleted.

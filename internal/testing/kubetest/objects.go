@@ -164,3 +164,16 @@ func (e *Env) json(value any) string {
 	e.must(err, "encoding JSON")
 	return string(encoded)
 }
+
+// ForceNamespaceAway removes the test's terminating namespace, and leaves its contents in storage.
+func (e *Env) ForceNamespaceAway() {
+	namespaces := e.Clientset.CoreV1().Namespaces()
+	e.Await("the namespace to be forced away", func() bool {
+		namespace, err := namespaces.Get(e.t.Context(), e.Namespace, metav1.GetOptions{})
+		if err == nil {
+			namespace.Spec.Finalizers = nil
+			_, _ = namespaces.Finalize(e.t.Context(), namespace, metav1.UpdateOptions{}) // a conflict is tried again
+		}
+		return !e.Exists("namespace/$NS")
+	})
+}
