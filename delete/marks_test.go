@@ -1,6 +1,7 @@
 package delete_test
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/delete"
+	"github.com/kubegone/kubegone/finalizer"
 	"github.com/kubegone/kubegone/internal/testing/expect"
 	"github.com/kubegone/kubegone/internal/testing/kubetest"
 	"github.com/kubegone/kubegone/internal/testing/simulate"
@@ -234,4 +236,28 @@ func TestTheMarksOfAnotherKindOfManagerProtectNothing(t *testing.T) {
 
 	expect.Status(t, result, err, kubegone.StatusDone)
 	gone(t, env, "configmap/old")
+}
+
+func TestReleaseOfAManagerAwaitsWhatItHasPrunedAndNothingElse(t *testing.T) {
+	t.Parallel()
+	for name, want := range map[string]kubegone.Status{"pruned": kubegone.StatusStillPresent, "not pruned": kubegone.StatusDone} {
+		t.Run(name, func(t *testing.T) {
+			env := kubetest.New(t)
+			env.CRD("Widget", kubetest.Namespaced)
+			env.Apply(configMap("stuck", held, shopsMarks))
+			manage(env, "/stuck//ConfigMap")
+			env.Delete("widget/shop")
+			if name == "pruned" {
+				env.Delete("configmap/stuck")
+				env.Patch("widget/shop", "{spec: {prune: false}}")
+			}
+			ctx, stop := context.WithCancel(t.Context())
+			defer stop()
+			opts := finalizer.ReleaseOptions{Finalizers: env.Get("widget/shop").GetFinalizers(), Timeout: ample, Progress: once(kubegone.EventBlocked, stop)}
+
+			result, _, err := finalizer.Release(ctx, withCatalog(t, env, widgetsMark), targets(t, env, "widgets.$GROUP/shop"), opts)
+
+			expect.Status(t, result, err, want)
+		})
+	}
 }

@@ -130,13 +130,13 @@ func (r *release) check(ctx context.Context) error {
 	// The finalizer that lets go of a cleanup's needs follows that cleanup's own.
 	lost := append(lists.Map(r.names, func(name string) string { return name + wellknown.NeedsSuffix }), r.names...)
 	r.freed = r.Free(ctx, lists.Map(r.holds, func(h *hold) *apiclient.Object { return h.Object }), lost)
-	needed := preflight.Checks{Only: []string{"controllers"}}.Run(ctx, (*preflight.Set)(r.freed.Whole))
+	needed := preflight.Checks{Only: []string{"controllers"}}.Run(ctx, (*preflight.Set)(r.freed.Quick))
 	if len(operation.Refusals(needed, false)) == 0 {
-		needed = append(needed, lists.Map(plan.ConflictsAtOnce(ctx, r.freed.Direct), conflictRefusal)...)
+		needed = append(needed, lists.Map(plan.ConflictsAtOnce(ctx, r.freed.Set), conflictRefusal)...)
 	}
 	consequences := slices.Concat(r.freed.Refusals, needed)
 	for i, f := range consequences {
-		switch prunes := len(r.freed.Direct.Graph().Children(refs.ID(f.Object), graph.Prunes)) > 0; {
+		switch prunes := len(r.freed.Set.Graph().Children(refs.ID(f.Object), graph.Prunes)) > 0; {
 		case f.Reason == kubegone.ReasonProtected && prunes:
 			consequences[i].Remedy = remedy.Describe("If it is meant to go, delete it by itself first. Otherwise remove its owner reference.", f.Object)
 		case f.Reason == kubegone.ReasonProtected:
@@ -236,14 +236,7 @@ func (r *release) apply(ctx context.Context) {
 	for _, id := range awaited {
 		w.Follow(id, nil)
 	}
-	if slices.Contains(r.names, wellknown.OrphanFinalizer) { // its dependents were to stay, and so are no items yet
-		r.Set = r.Reread(ctx, w.IsGone)
-		w.Expect(r.Set)
-	}
-	for _, id := range r.dependentsOf(awaited) {
-		w.Follow(id, nil)
-	}
-	w.Wait(ctx)
+	r.await(ctx, w, awaited)
 	for _, id := range stillHeld {
 		outcome := kubegone.OutcomeReleased
 		if slices.ContainsFunc(r.Graph().Parents(id, graph.Contains), w.IsGone) {
@@ -253,15 +246,43 @@ func (r *release) apply(ctx context.Context) {
 	}
 }
 
-// dependentsOf returns what is certain to follow some objects that are now free to go, and what the
-// targets that have gone already have left behind.
-func (r *release) dependentsOf(freed []apiclient.ID) []apiclient.ID {
-	skipsCleanup := sets.New(lists.Map(r.holds, func(h *hold) apiclient.ID { return h.ID })...)
-	cascade := r.Graph().Without(func(edge graph.Edge) bool { return edge.Type == graph.Prunes && skipsCleanup.Has(edge.From) }).Cascade(freed, "")
-	return affected.IDs(lists.Where(r.Items(), func(item *affected.Item) bool {
-		isLeftBehind := item.Role == kubegone.RoleDependent && r.Item(refs.ID(item.Parent)) == nil
+// await waits for some objects that are now free to go, and as a deletion does for what they leave behind.
+func (r *release) await(ctx context.Context, w *waiter.Waiter, freed []apiclient.ID) {
+	for isFirst := true; ; isFirst = false {
+		due := r.dueAfter(freed)
+		for _, item := range r.Items() {
+			switch {
+			case due.Has(item.ID):
+				w.Follow(item.ID, nil)
+			case !isFirst && !item.IsTarget() && !r.freed.Has(item.ID):
+				r.Call().Drop(item.ID)
+			}
+		}
+		isLastLookDue := isFirst && len(freed) > 0
+		if w.Pending() == 0 && !isLastLookDue {
+			return
+		}
+		if !w.Wait(ctx) {
+			r.Call().DoubtSuccess(ctx.Err())
+			return
+		}
+		r.Set = r.Reread(ctx, w.IsGone)
+		w.Expect(r.Set)
+	}
+}
+
+// dueAfter returns what is certain to follow some objects that are free to go, and what the targets that
+// have gone have left behind. What a released manager has not pruned by now stays.
+func (r *release) dueAfter(freed []apiclient.ID) sets.Set[apiclient.ID] {
+	released := sets.New(lists.Map(r.holds, func(h *hold) apiclient.ID { return h.ID })...)
+	g := r.Graph().Without(func(edge graph.Edge) bool {
+		return edge.Type == graph.Prunes && released.Has(edge.From) && r.Graph().IsLive(edge.To)
+	})
+	cascade := g.Cascade(freed, "")
+	return sets.New(affected.IDs(lists.Where(r.Items(), func(item *affected.Item) bool {
+		isLeftBehind := !item.IsTarget() && r.Item(refs.ID(item.Parent)) == nil && g.IsLeaving(item.ID)
 		follows := cascade.IsCertain(item.ID) && cascade.Via[item.ID].Type != graph.Contains // its container waits for that
 		isDue := follows || isLeftBehind
 		return item.Certain && isDue
-	}))
+	}))...)
 }

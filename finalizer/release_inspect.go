@@ -89,8 +89,6 @@ func (r *release) nothingToRelease() error {
 	switch {
 	case others.Len() > 0:
 		message += "; there is " + text.Some(sets.List(others))
-	case len(r.Targets()) == 0 && len(r.items) > 0:
-		message += ", and a namespace that was forced away still has contents"
 	case lists.All(r.Targets(), (*affected.Item).Terminating):
 		return nil
 	}

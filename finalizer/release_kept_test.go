@@ -261,4 +261,53 @@ func TestReleaseOfANamespaceThatWasForcedAwayIsNoSuccess(t *testing.T) {
 	result, _, err := finalizer.Release(t.Context(), expect.Client(t, env.Config()), expect.Targets(t, "", "namespace/"+env.Namespace), finalizer.ReleaseOptions{Finalizers: []string{"example.com/hold"}})
 
 	expect.Status(t, result, err, kubegone.StatusRefused)
+
+	env.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: $NS-other, finalizers: [example.com/other]}}")
+	env.Delete("namespace/$NS-other")
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	stopWhenBlocked := func(_ context.Context, event kubegone.Event) {
+		if event.Type == kubegone.EventBlocked {
+			stop()
+		}
+	}
+
+	both := expect.Targets(t, "", "namespace/"+env.Namespace, env.Expand("namespace/$NS-other"))
+	result, _, err = finalizer.Release(ctx, expect.Client(t, env.Config()), both, finalizer.ReleaseOptions{Finalizers: []string{"example.com/other"}, Progress: stopWhenBlocked})
+
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	expect.Outcomes(t, result, map[string]kubegone.Outcome{"configmap/stuck": kubegone.OutcomeStillPresent})
+}
+
+func TestReleaseLeavesTheContentsOfANamespaceThatATargetOnlyTakesAlong(t *testing.T) {
+	env := kubetest.New(t)
+	owner := env.Apply("{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: $NS, finalizers: [example.com/hold]}, handler: platform}")[0]
+	env.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: $NS-app, ownerReferences: [{apiVersion: node.k8s.io/v1, kind: RuntimeClass, name: $NS, uid: " + string(owner.GetUID()) + "}]}}")
+	env.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: stuck, namespace: $NS-app, finalizers: [example.com/hold]}}")
+	env.Delete("$NS-app/configmap/stuck")
+	env.Delete("runtimeclass/$NS")
+
+	result, released, err := finalizer.Release(t.Context(), expect.Client(t, env.Config()), expect.Targets(t, "", env.Expand("runtimeclass/$NS")), finalizer.ReleaseOptions{Finalizers: []string{"example.com/hold"}, DryRun: true})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	if len(released) != 1 {
+		t.Errorf("%d objects would be released:\n%s", len(released), expect.Text(result))
+	}
+}
+
+func TestReleaseIsRefusedIfWhatWaitsForItTakesAlongAnObjectWithItsSecret(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	tenant := env.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: $NS-tenant}}")[0]
+	owned := "ownerReferences: [{apiVersion: v1, kind: Namespace, name: $NS-tenant, uid: " + string(tenant.GetUID()) + "}]"
+	env.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: stuck, namespace: $NS-tenant, finalizers: [example.com/hold]}}")
+	env.Apply("{apiVersion: v1, kind: Secret, metadata: {name: login, " + owned + "}}")
+	env.Apply("{apiVersion: $GROUP/v1, kind: Widget, metadata: {name: main, finalizers: [$GROUP/cleanup], " + owned + "}, spec: {secretRef: {name: login}}}")
+	env.Delete("namespace/$NS-tenant")
+	env.Delete("$NS-tenant/configmap/stuck")
+
+	result, _, err := finalizer.Release(t.Context(), expect.Client(t, env.Config()), expect.Targets(t, env.Expand("$NS-tenant"), "configmap/stuck"), finalizer.ReleaseOptions{Finalizers: []string{"example.com/hold"}})
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	expect.Findings(t, result.Findings, "Warning CleanupSkipped configmap/stuck\nBlocking StillNeeded secret/login: widget/main")
 }

@@ -40,9 +40,11 @@ func (r *release) scope() []kubegone.Finding {
 		containers := r.Parents(item, graph.Contains)
 		reaches := func(container *affected.Item) bool {
 			namespaces := given[container.Ref()]
-			return container.IsNamespace() || slices.Contains(namespaces, "") || slices.Contains(namespaces, item.Namespace)
+			isNamedNamespace := container.IsNamespace() && container.IsTarget()
+			return isNamedNamespace || slices.Contains(namespaces, "") || slices.Contains(namespaces, item.Namespace)
 		}
-		wasStranded := item.Role == kubegone.RoleContent && len(containers) == 0 // its namespace was forced away
+		// A target that was forced away has left it in storage.
+		wasStranded := item.Role == kubegone.RoleContent && len(containers) == 0 && item.Parent.Name == item.Namespace
 		switch {
 		case item.Role == kubegone.RoleTarget, wasStranded, slices.ContainsFunc(containers, reaches):
 			r.items = append(r.items, item)

@@ -30,11 +30,11 @@ type Freed struct {
 	graph.Cascade
 	// Refusals name what of it has to stay.
 	Refusals []kubegone.Finding
-	// Direct has those items as its targets, without those finalizers, and what they take along.
-	Direct *Set
-	// Whole also has what waits for them, and what that takes along. In it, what has a cleanup of its own still
-	// to come is not certain to go, since nothing gives that time.
-	Whole *Set
+	// Set has the same objects. Its targets are those items, without those finalizers, and what waits for them.
+	Set *Set
+	// Quick is the same set, but what has a cleanup of its own still to come is not certain to go, since
+	// nothing gives that time.
+	Quick *Set
 }
 
 // Free works out what follows from taking some finalizers off some items, and gives that rows.
@@ -48,9 +48,8 @@ func (s *Set) Free(ctx context.Context, released []*apiclient.Object, finalizers
 			s.call.Include(kubegone.Row{Object: refs.Of(object), Role: kubegone.RoleDependent})
 		}
 	}
-	direct := apiclient.IDs(released)
-	isReleased := sets.New(direct...).Has
-	setOf := func(cascade graph.Cascade, isCertain func(*Item) bool) *Set {
+	cascade, isReleased := freed.Cascade, sets.New(apiclient.IDs(released)...).Has
+	setOf := func(isCertain func(*Item) bool) *Set {
 		set := &Set{request: s.request, graph: g, cascade: cascade, byID: map[apiclient.ID]*Item{}, explainer: s.explainer}
 		for _, object := range cascade.Objects {
 			item := &Item{Object: object, Role: kubegone.RoleTarget}
@@ -65,8 +64,8 @@ func (s *Set) Free(ctx context.Context, released []*apiclient.Object, finalizers
 		}
 		return set
 	}
-	freed.Direct = setOf(g.Cascade(direct, ""), func(*Item) bool { return true })
-	freed.Whole = setOf(freed.Cascade, func(item *Item) bool {
+	freed.Set = setOf(func(*Item) bool { return true })
+	freed.Quick = setOf(func(item *Item) bool {
 		isReclaimed := item.Is(apiclient.PVs) && !isReleased(item.ID)
 		hasCleanup := isReclaimed || len(controller.Foreign(s.View().Catalog(), item.Object)) > 0
 		return item.IsWorkload() || !hasCleanup
