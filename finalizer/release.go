@@ -129,10 +129,11 @@ func (r *release) check(ctx context.Context) error {
 	}
 	// The finalizer that lets go of a cleanup's needs follows that cleanup's own.
 	lost := append(lists.Map(r.names, func(name string) string { return name + wellknown.NeedsSuffix }), r.names...)
-	r.freed = r.Free(ctx, lists.Map(r.holds, func(h *hold) *apiclient.Object { return h.Object }), lost)
+	released := lists.Map(r.holds, func(h *hold) *apiclient.Object { return h.Object })
+	r.freed = r.Free(ctx, released, lost)
 	needed := preflight.Checks{Only: []string{"controllers"}}.Run(ctx, (*preflight.Set)(r.freed.Quick))
 	if len(operation.Refusals(needed, false)) == 0 {
-		needed = append(needed, lists.Map(plan.ConflictsAtOnce(ctx, r.freed.Set), conflictRefusal)...)
+		needed = append(needed, lists.Map(plan.ConflictsAtOnce(ctx, r.freed.Set, apiclient.IDs(released)), conflictRefusal)...)
 	}
 	consequences := slices.Concat(r.freed.Refusals, needed)
 	for i, f := range consequences {

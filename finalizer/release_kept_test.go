@@ -311,3 +311,21 @@ func TestReleaseIsRefusedIfWhatWaitsForItTakesAlongAnObjectWithItsSecret(t *test
 	expect.Status(t, result, err, kubegone.StatusRefused)
 	expect.Findings(t, result.Findings, "Warning CleanupSkipped configmap/stuck\nBlocking StillNeeded secret/login: widget/main")
 }
+
+func TestReleaseIsRefusedIfAnOwnerThatWaitsForItThenTakesSomethingKept(t *testing.T) {
+	env := kubetest.New(t)
+	owner := env.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: db, finalizers: [example.com/db]}}")[0]
+	owned := "ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: db, uid: " + string(owner.GetUID()) + "}]"
+	env.Apply("{apiVersion: v1, kind: Secret, metadata: {name: data, annotations: {kubegone/keep: 'true'}, " + owned + "}}")
+	env.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: owned, finalizers: [example.com/hold], " + owned + "}}")
+	env.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: recorded, finalizers: [example.com/hold]}}")
+	env.Patch("configmap/db", `{metadata: {annotations: {cleanup.kubegone/db: '{"finalizer":"example.com/db","state":"Waiting","awaits":[{"kind":"ConfigMap","namespace":"$NS","name":"recorded"}]}'}}}`)
+	env.Delete("configmap/db")
+
+	for _, child := range []string{"configmap/owned", "configmap/recorded"} {
+		env.Delete(child)
+		result, _, err := release(t, env, child, "example.com/hold")
+		expect.Status(t, result, err, kubegone.StatusRefused)
+		expect.Findings(t, result.Findings, "Warning CleanupSkipped "+child+"\nBlocking Protected secret/data")
+	}
+}

@@ -44,7 +44,8 @@ func (r *release) scope() []kubegone.Finding {
 			return isNamedNamespace || slices.Contains(namespaces, "") || slices.Contains(namespaces, item.Namespace)
 		}
 		// A target that was forced away has left it in storage.
-		wasStranded := item.Role == kubegone.RoleContent && len(containers) == 0 && item.Parent.Name == item.Namespace
+		isOfTarget := refs.IsNamespace(r.View().Catalog(), item.Parent) && item.Parent.Name == item.Namespace
+		wasStranded := isOfTarget && len(containers) == 0
 		switch {
 		case item.Role == kubegone.RoleTarget, wasStranded, slices.ContainsFunc(containers, reaches):
 			r.items = append(r.items, item)

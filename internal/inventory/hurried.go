@@ -100,16 +100,24 @@ func (inv *Inventory) pruningUnderWay(ctx context.Context, f *found, of *apiclie
 }
 
 // heldUpBy reads the terminating objects that may be waiting only for an object to go: its
-// namespace and CRD, the owners that are deleted in the foreground, a pod's claims, and the managers.
+// namespace and CRD, its owners, a pod's claims, the managers, and those that the search for
+// dependents has met and whose cleanups say so.
 func (inv *Inventory) heldUpBy(ctx context.Context, object *apiclient.Object, managers []*apiclient.Object) found {
 	f, g := inv.terminatingClaims(ctx, object), Above(ctx, inv.view, object)
 	f.objects = append(f.objects, managers...)
 	for _, parent := range lists.Map(g.Parents(object.ID, graph.Contains, graph.Owns), g.Object) {
-		waits := parent.IsContainer() || slices.Contains(parent.Finalizers, wellknown.ForegroundFinalizer)
-		if waits && parent.Terminating() {
+		isOrphaning := slices.Contains(parent.Finalizers, wellknown.OrphanFinalizer)
+		if parent.Terminating() && !g.IsGone(parent.ID) && !isOrphaning {
 			f.objects = append(f.objects, parent)
 		}
 	}
+	name := wellknown.AwaitedObject{Group: object.Resource.Group, Kind: object.Resource.Kind, Namespace: object.Namespace, Name: object.Name}
+	f.objects = append(f.objects, lists.Where(inv.terminating, func(other *apiclient.Object) bool {
+		return slices.ContainsFunc(other.Finalizers, func(finalizer string) bool {
+			record, _ := wellknown.ReadCleanup(other.Annotations, finalizer)
+			return slices.Contains(record.Awaits, name)
+		})
+	})...)
 	for _, gap := range g.Gaps() {
 		f.gap(gap.Type, object, gap.Resource, gap.Err)
 	}

@@ -51,12 +51,12 @@ func (p *Plan) Conflicts(set *affected.Set, links []Link, isKnown func(apiclient
 	return conflicts
 }
 
-// ConflictsAtOnce returns the conflicts of a set whose targets are all released at once.
-func ConflictsAtOnce(ctx context.Context, set *affected.Set) []Conflict {
+// ConflictsAtOnce returns the conflicts of a set whose targets all go at once, and of which some are released.
+func ConflictsAtOnce(ctx context.Context, set *affected.Set, released []apiclient.ID) []Conflict {
 	dependents := affected.IDs(lists.Without(set.Items(), (*affected.Item).IsTarget))
 	facts := Read(ctx, set, Learned{Undeletable: sets.New(dependents...)})
 	for i, node := range facts.Nodes {
-		facts.Nodes[i].IsReleased = node.Target
+		facts.Nodes[i].IsReleased = slices.Contains(released, node.ID)
 	}
 	p := Make(ctx, facts)
 	if p == nil {
