@@ -320,9 +320,11 @@ func TestReleaseIsRefusedIfAnOwnerThatWaitsForItThenTakesSomethingKept(t *testin
 	env.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: owned, finalizers: [example.com/hold], " + owned + "}}")
 	env.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: recorded, finalizers: [example.com/hold]}}")
 	env.Patch("configmap/db", `{metadata: {annotations: {cleanup.kubegone/db: '{"finalizer":"example.com/db","state":"Waiting","awaits":[{"kind":"ConfigMap","namespace":"$NS","name":"recorded"}]}'}}}`)
+	between := env.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: between, " + owned + "}}")[0]
+	env.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: below, finalizers: [example.com/hold], ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: between, uid: " + string(between.GetUID()) + "}]}}")
 	env.Delete("configmap/db")
 
-	for _, child := range []string{"configmap/owned", "configmap/recorded"} {
+	for _, child := range []string{"configmap/owned", "configmap/below", "configmap/recorded"} {
 		env.Delete(child)
 		result, _, err := release(t, env, child, "example.com/hold")
 		expect.Status(t, result, err, kubegone.StatusRefused)

@@ -100,12 +100,12 @@ func (inv *Inventory) pruningUnderWay(ctx context.Context, f *found, of *apiclie
 }
 
 // heldUpBy reads the terminating objects that may be waiting only for an object to go: its
-// namespace and CRD, its owners, a pod's claims, the managers, and those that the search for
+// namespace and CRD, its owners and theirs, a pod's claims, the managers, and those that the search for
 // dependents has met and whose cleanups say so.
 func (inv *Inventory) heldUpBy(ctx context.Context, object *apiclient.Object, managers []*apiclient.Object) found {
 	f, g := inv.terminatingClaims(ctx, object), Above(ctx, inv.view, object)
 	f.objects = append(f.objects, managers...)
-	for _, parent := range lists.Map(g.Parents(object.ID, graph.Contains, graph.Owns), g.Object) {
+	for _, parent := range lists.Map(g.Ancestors(object.ID, graph.Contains, graph.Owns)[1:], g.Object) {
 		isOrphaning := slices.Contains(parent.Finalizers, wellknown.OrphanFinalizer)
 		if parent.Terminating() && !g.IsGone(parent.ID) && !isOrphaning {
 			f.objects = append(f.objects, parent)
