@@ -493,3 +493,13 @@ func TestAMarkedDependentOfATerminatingTargetIsWarnedOf(t *testing.T) {
 		t.Errorf("nothing says that it can still be saved:\n%s", expect.Text(result))
 	}
 }
+
+func TestALiveObjectWithOnlyAPolicysFinalizerIsDeleted(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(configMap("one", "finalizers: [foregroundDeletion]"), configMap("other", "finalizers: [orphan]")))
+
+	result, err := run(t, env, delete.Options{}, "configmaps one other")
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	gone(t, env, "configmap/one", "configmap/other")
+}

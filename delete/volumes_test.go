@@ -16,8 +16,13 @@ import (
 // provisioned makes a claim, and binds it to the volume $NS, whose provisioner adds no finalizer
 // and never deletes a disk.
 func provisioned(env *kubetest.Env, name string) {
-	env.Apply(stream(claim(name), `{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: example.com/block}},
-  spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a}, claimRef: {namespace: $NS, name: `+name+`}}}`))
+	env.Apply(claim(name))
+	provisionVolume(env, name)
+}
+
+func provisionVolume(env *kubetest.Env, name string) {
+	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: example.com/block}},
+  spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a}, claimRef: {namespace: $NS, name: ` + name + `}}}`)
 	awaitPhase(env, "Bound")
 	env.Await("the claim to know", func() bool { return env.Get("pvc/" + name).GetAnnotations()["pv.kubernetes.io/bind-completed"] != "" })
 }
@@ -375,6 +380,29 @@ func TestAVolumeThatIsBoundDuringTheCallIsAwaited(t *testing.T) {
 			cancel()
 		}
 	}})
+
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	expect.Outcomes(t, result, outcomes{"persistentvolume/*": kubegone.OutcomeStillPresent})
+}
+
+func TestTheVolumeOfAnOwnedClaimThatIsBoundDuringTheCallIsAwaited(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("owner", held))
+	env.Apply(claim("data", ownedBy(env, "configmap/owner")))
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	bind := once(kubegone.EventRequested, func() {
+		provisionVolume(env, "data")
+		env.Patch("configmap/owner", "{metadata: {finalizers: null}}")
+	})
+	progress := func(ctx context.Context, event kubegone.Event) {
+		bind(ctx, event)
+		if event.Type == kubegone.EventBlocked && event.Object.Kind == "PersistentVolume" {
+			stop()
+		}
+	}
+
+	result, err := delete.Objects(ctx, expect.Client(t, env.Config()), targets(t, env, "configmap/owner"), delete.Options{Timeout: ample, Progress: progress})
 
 	expect.Status(t, result, err, kubegone.StatusStillPresent)
 	expect.Outcomes(t, result, outcomes{"persistentvolume/*": kubegone.OutcomeStillPresent})

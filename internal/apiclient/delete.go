@@ -174,6 +174,8 @@ func (r *DeleteResult) read(object *Object, data []byte) error {
 	case answer.isSuccess() && err == nil:
 		// Without the UID it is some other server's way to say "accepted".
 		r.Gone = answer.Details.UID == object.UID
+	case err == nil && answer.Kind == object.Resource.Kind && answer.Metadata.Name == "":
+		// The server sends an empty object if the policy took away the last finalizer. It proves nothing.
 	case err != nil, answer.Metadata.UID != object.UID:
 		return notTheAPI("the deleted object")
 	case answer.Metadata.DeletionTimestamp == nil && len(answer.Metadata.Finalizers) == 0:

@@ -158,8 +158,11 @@ func (inv *Inventory) SeeDeleted(id apiclient.ID, answer apiclient.DeleteResult)
 	}
 }
 
+// addGone records an object that no longer exists. One that is known stays as it was last seen, with its owners.
 func (inv *Inventory) addGone(object *apiclient.Object) {
-	inv.see(object)
+	if inv.objects[object.ID] == nil {
+		inv.see(object)
+	}
 	inv.SeeGone(object.ID)
 }
 
