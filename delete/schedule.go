@@ -78,11 +78,11 @@ func (d *deletion) plan(ctx context.Context) {
 			s.withFinalizers = append(s.withFinalizers, node.ID)
 			s.controllers.Insert(node.Controllers...)
 		}
-		if manager := d.set.Decider(d.set.Item(node.ID)); manager != nil {
+		manager := d.set.Decider(d.set.Item(node.ID))
+		if manager != nil && !slices.Contains(s.deciders, manager.ID) {
 			s.deciders = append(s.deciders, manager.ID)
 		}
 	}
-	s.deciders = sets.List(sets.New(s.deciders...))
 	for _, link := range facts.Links {
 		if link.Type != plan.Recorded {
 			s.needy.Insert(link.First...)

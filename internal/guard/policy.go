@@ -96,7 +96,8 @@ func (p *Policy) Exception(object *apiclient.Object) string {
 	if p.Spares != nil && p.Spares(object) != "" {
 		return p.Spares(object)
 	}
-	if manager := p.Staying.Of(object); manager != nil && !object.Terminating() {
+	manager := p.Staying.Of(object)
+	if manager != nil && !object.Terminating() {
 		return InstalledBy(manager)
 	}
 	if len(p.exceptions) == 0 {

@@ -24,7 +24,8 @@ type installed struct {
 	// found is what deleting the manager takes along if it prunes, and spared is the rest.
 	found
 	spared []wellknown.ObjectName
-	added  sets.Set[apiclient.ID]
+	// added are the objects that have an edge.
+	added sets.Set[apiclient.ID]
 	// isRecorded says that a Helm record was read. Helm writes that before it applies anything.
 	isRecorded bool
 }

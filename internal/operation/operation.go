@@ -45,13 +45,14 @@ type Call struct {
 	dryRun  bool
 	changed atomic.Bool
 
-	mu          sync.Mutex
-	rows        []*row
-	index       map[apiclient.ID]*row
-	planned     bool
-	gone        int
-	dropped     int
-	cutShort    []doubt
+	mu       sync.Mutex
+	rows     []*row
+	index    map[apiclient.ID]*row
+	planned  bool
+	gone     int
+	dropped  int
+	cutShort []doubt
+	// lastLookErr is why the call ended before its last look, if it did.
 	lastLookErr error
 	findings    []kubegone.Finding
 	waitsFor    diagnose.WaitsFor

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/helm"
@@ -29,16 +31,19 @@ func (p *Plan) managersLater() [][]waiting {
 	}
 	secrets := those(func(object *apiclient.Object) bool { return object.Is(apiclient.Secrets) })
 	support, all := those(isSupport), those(func(*apiclient.Object) bool { return true })
-	own := func(n *Node) []string { return lists.Without([]string{n.Namespace}, isClusterScoped) }
+	own := func(n *Node) []string { return sets.New(n.Namespace).Delete("").UnsortedList() }
 	linked := func(n *Node) []string { return append([]string{""}, n.Needs...) }
 	cluster := func(*Node) []string { return []string{""} }
 	return [][]waiting{
-		p.prunersWait(objects, own, secrets), p.prunersWait(objects, own, support), p.prunersWait(objects, own, all), p.prunersWait(objects, linked, support),
-		p.prunersWait(managers, own, secrets), p.prunersWait(managers, own, all), p.prunersWait(managers, cluster, support),
+		p.prunersWait(objects, own, secrets),
+		p.prunersWait(objects, own, support),
+		p.prunersWait(objects, own, all),
+		p.prunersWait(objects, linked, support),
+		p.prunersWait(managers, own, secrets),
+		p.prunersWait(managers, own, all),
+		p.prunersWait(managers, cluster, support),
 	}
 }
-
-func isClusterScoped(namespace string) bool { return namespace == "" }
 
 // prunersWait has the steps that prune any of some nodes wait for the needy ones that may look in its namespace.
 func (p *Plan) prunersWait(needy []*Node, looksIn func(*Node) []string, needed []*Node) (all []waiting) {

@@ -51,7 +51,8 @@ func withLabelSources(ctx context.Context, view *cache.View, match Match) Match 
 	candidates, err := view.Thorough().ListMetadata(ctx, resource, apiclient.Query{Namespace: match.Object.Namespace})
 	match.LabelFrom, match.LabelFromUnknown = lists.Where(candidates, isSource), err != nil
 	if len(match.LabelFrom) > 1 {
-		if makers := view.MakersOf(ctx, match.Object, match.LabelFrom); len(makers) > 0 {
+		makers := view.MakersOf(ctx, match.Object, match.LabelFrom)
+		if len(makers) > 0 {
 			match.LabelFrom = makers
 		}
 	}
