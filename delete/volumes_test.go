@@ -2,7 +2,9 @@ package delete_test
 
 import (
 	"context"
+	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -406,4 +408,28 @@ func TestTheVolumeOfAnOwnedClaimThatIsBoundDuringTheCallIsAwaited(t *testing.T) 
 
 	expect.Status(t, result, err, kubegone.StatusStillPresent)
 	expect.Outcomes(t, result, outcomes{"persistentvolume/*": kubegone.OutcomeStillPresent})
+}
+
+func TestAVolumeIsAwaitedIfItsClaimGoesBetweenTwoReads(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(claim("job-scratch", held, "ownerReferences: [{apiVersion: v1, kind: Pod, name: job, uid: gone}]"))
+	env.Await("the garbage collector", func() bool { return env.Terminating("pvc/job-scratch") })
+	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: example.com/block}}, spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi},
+  persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a}, claimRef: {namespace: $NS, name: job-scratch, uid: ` + string(env.Get("pvc/job-scratch").GetUID()) + `}}}`)
+	awaitPhase(env, "Bound")
+	letGo := sync.OnceFunc(func() { env.Patch("pvc/job-scratch", "{metadata: {finalizers: null}}") })
+	config := env.Config()
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(r *http.Request) (*http.Response, error) {
+			response, err := next.RoundTrip(r)
+			if strings.HasSuffix(r.URL.Path, "/job-scratch") {
+				letGo()
+			}
+			return response, err
+		})
+	})
+
+	result, _ := delete.Request(t.Context(), expect.Client(t, config), targets(t, env, "pod/job"), delete.Options{Timeout: ample})
+
+	expect.Outcomes(t, result, outcomes{"persistentvolume/*": kubegone.OutcomeRequested})
 }

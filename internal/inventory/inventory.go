@@ -205,26 +205,32 @@ func (inv *Inventory) expand(ctx context.Context, q Query) *graph.Graph {
 		unfollowed := lists.Without(members, func(object *apiclient.Object) bool { return inv.followed.Has(object.ID) })
 		if len(unfollowed) > 0 {
 			inv.follow(ctx, unfollowed)
-			inv.addReleasedVolumes(ctx, unfollowed, vanished)
+			inv.addReleasedVolumes(ctx, inv.standingForClaims(unfollowed))
 			continue
 		}
-		if inv.dependents == kubegone.DependentsNone {
-			return g
-		}
 		before := inv.size()
-		owners := lists.Without(members, func(object *apiclient.Object) bool { return cascade.Orphans(object.ID) })
-		inv.search(ctx, owners, absent, inv.pruningUnlisted(members, vanished))
-		inv.addUnlisted(g)
-		inv.addPrunedFrom(owners)
-		inv.addDependents(ctx, slices.Concat(owners, inv.addLeftBehind(ctx, vanished, q.Policy)))
-		if q.Policy == kubegone.PropagationOrphan { // the cascade forgets that of a root which has gone
-			owners = lists.Where(owners, func(owner *apiclient.Object) bool { return cascade.Root(owner.ID) != owner.ID })
+		if inv.dependents != kubegone.DependentsNone {
+			inv.addAllDependents(ctx, g, cascade, members, absent, vanished)
 		}
-		inv.addPodsByName(owners)
+		// After the search, so that a claim which it has not found is known to have gone.
+		inv.addReleasedVolumes(ctx, lists.Where(vanished, Absent.mayHaveHadClaims))
 		if inv.size() == before {
 			return g
 		}
 	}
+}
+
+// addAllDependents searches for what the members of a cascade own, and for what those that have vanished left behind.
+func (inv *Inventory) addAllDependents(ctx context.Context, g *graph.Graph, cascade graph.Cascade, members []*apiclient.Object, absent, vanished []Absent) {
+	owners := lists.Without(members, func(object *apiclient.Object) bool { return cascade.Orphans(object.ID) })
+	inv.search(ctx, owners, absent, inv.pruningUnlisted(members, vanished))
+	inv.addUnlisted(g)
+	inv.addPrunedFrom(owners)
+	inv.addDependents(ctx, slices.Concat(owners, inv.addLeftBehind(ctx, vanished, cascade.Policy)))
+	if cascade.Policy == kubegone.PropagationOrphan { // the cascade forgets that of a root which has gone
+		owners = lists.Where(owners, func(owner *apiclient.Object) bool { return cascade.Root(owner.ID) != owner.ID })
+	}
+	inv.addPodsByName(owners)
 }
 
 // size grows with everything that is read.

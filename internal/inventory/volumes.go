@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
@@ -103,10 +102,8 @@ func (inv *Inventory) claimOfVolume(ctx context.Context, object *apiclient.Objec
 	return f
 }
 
-// addReleasedVolumes adds the volumes that have yet to follow claims which went unseen,
-// and which one of the objects would have taken along.
-func (inv *Inventory) addReleasedVolumes(ctx context.Context, objects []*apiclient.Object, absent []Absent) {
-	var takers []Absent
+// standingForClaims returns the namespaces among some objects, and the claims that may have been bound before they went.
+func (inv *Inventory) standingForClaims(objects []*apiclient.Object) (takers []Absent) {
 	for _, object := range objects {
 		mayHaveBeenBoundSince := object.Is(apiclient.PVCs) && object.UID != "" && inv.gone.Has(object.ID) && len(inv.edges[object.ID]) == 0
 		isNamedNamespace := object.IsNamespace() && object.Name != ""
@@ -114,16 +111,18 @@ func (inv *Inventory) addReleasedVolumes(ctx context.Context, objects []*apiclie
 			takers = append(takers, Absent{StandIn: object})
 		}
 	}
-	ids := sets.New(apiclient.IDs(objects)...)
-	for _, a := range absent {
-		isNew := ids.Has(a.StandIn.ID)
-		isInstance := a.StandIn.Resource.Custom() && a.StandIn.Resource.Can("delete") && a.StandIn.Name != "" // of a kind that is served
-		selectsNamespaces := a.StandIn.IsNamespace() && a.StandIn.Name == ""
-		mayHaveClaims := isInstance || selectsNamespaces || a.StandIn.IsWorkload() || a.StandIn.Is(apiclient.PVCs)
-		if isNew && mayHaveClaims {
-			takers = append(takers, a)
-		}
-	}
+	return takers
+}
+
+func (a Absent) mayHaveHadClaims() bool {
+	isInstance := a.StandIn.Resource.Custom() && a.StandIn.Resource.Can("delete") && a.StandIn.Name != "" // of a kind that is served
+	selectsNamespaces := a.StandIn.IsNamespace() && a.StandIn.Name == ""
+	return isInstance || selectsNamespaces || a.StandIn.IsWorkload() || a.StandIn.Is(apiclient.PVCs)
+}
+
+// addReleasedVolumes adds the volumes that have yet to follow claims which went unseen,
+// and which one of the takers would have taken along.
+func (inv *Inventory) addReleasedVolumes(ctx context.Context, takers []Absent) {
 	if len(takers) == 0 {
 		return
 	}
