@@ -45,6 +45,11 @@ func (d *deletion) send(ctx context.Context, items []*affected.Item) {
 			if result.Sent {
 				d.deleted = append(d.deleted, item)
 			}
+			// What somebody else has deleted may have left more than was seen. A call that waits looks again anyway.
+			hadGone := result.Gone && !result.Sent
+			if hadGone && item.IsTarget() && !d.waits {
+				d.planOutdated = true
+			}
 		case kind == apiclient.Forbidden && !item.IsTarget():
 			// It has to go with its container or owner, which calls for another plan.
 			d.op.View.RecordUnseen(ctx, "delete", item.Resource, item.Namespace, result.Err)

@@ -503,3 +503,28 @@ func TestALiveObjectWithOnlyAPolicysFinalizerIsDeleted(t *testing.T) {
 	expect.Status(t, result, err, kubegone.StatusDone)
 	gone(t, env, "configmap/one", "configmap/other")
 }
+
+func TestWhatATargetLeftCountsIfSomebodyElseDeletesItBeforeTheSearch(t *testing.T) {
+	t.Parallel()
+	for name, call := range map[string]func(context.Context, *kubegone.Client, []kubegone.Target, delete.Options) (*kubegone.Result, error){"waiting": delete.Objects, "requested": delete.Request} {
+		t.Run(name, func(t *testing.T) {
+			env := kubetest.New(t)
+			env.Apply(deployment("orders"))
+			pod := "pod/" + env.AwaitRunning("app=orders", 2)[0].Name
+			env.AddFinalizer(pod, "example.com/hold", "kubetest")
+			vanish := kubegone.Filter{Match: func(*metav1.PartialObjectMetadata) bool {
+				env.Delete("deployment/orders")
+				env.Await("the garbage collector", func() bool { return env.Terminating(pod) })
+				return true
+			}}
+			ctx, stop := context.WithCancel(t.Context())
+			defer stop()
+
+			result, _ := call(ctx, expect.Client(t, env.Config()), filtered(vanish, targets(t, env, "deployment/orders")...), delete.Options{Timeout: ample, Progress: once(kubegone.EventBlocked, stop)})
+
+			if result.Done() || expect.Row(t, result, pod).Role != kubegone.RoleDependent {
+				t.Errorf("%s is not awaited:\n%s", pod, expect.Text(result))
+			}
+		})
+	}
+}

@@ -147,9 +147,12 @@ func (inv *Inventory) SeeGone(id apiclient.ID) {
 	inv.unconfirmed.Delete(id)
 }
 
-// SeeDeleted records the answer to the call's own DELETE.
+// SeeDeleted records the answer to the call's own DELETE. If somebody else was first, what the
+// object owned may have gone before it was searched for, as with an absent target.
 func (inv *Inventory) SeeDeleted(id apiclient.ID, answer apiclient.DeleteResult) {
-	inv.lingering.Delete(id)
+	if answer.Sent {
+		inv.lingering.Delete(id)
+	}
 	switch {
 	case answer.Gone:
 		inv.SeeGone(id)
