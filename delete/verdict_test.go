@@ -512,6 +512,7 @@ func TestWhatATargetLeftCountsIfSomebodyElseDeletesItBeforeTheSearch(t *testing.
 			env.Apply(deployment("orders"))
 			pod := "pod/" + env.AwaitRunning("app=orders", 2)[0].Name
 			env.AddFinalizer(pod, "example.com/hold", "kubetest")
+			env.Patch("deployment/orders", "{metadata: {labels: {team: shop}}}")
 			vanish := kubegone.Filter{Match: func(*metav1.PartialObjectMetadata) bool {
 				env.Delete("deployment/orders")
 				env.Await("the garbage collector", func() bool { return env.Terminating(pod) })
@@ -520,7 +521,7 @@ func TestWhatATargetLeftCountsIfSomebodyElseDeletesItBeforeTheSearch(t *testing.
 			ctx, stop := context.WithCancel(t.Context())
 			defer stop()
 
-			result, _ := call(ctx, expect.Client(t, env.Config()), filtered(vanish, targets(t, env, "deployment/orders")...), delete.Options{Timeout: ample, Progress: once(kubegone.EventBlocked, stop)})
+			result, _ := call(ctx, expect.Client(t, env.Config()), filtered(vanish, kubegone.Target{Type: "deployments", Namespace: env.Namespace, LabelSelector: "team=shop"}), delete.Options{Timeout: ample, Progress: once(kubegone.EventBlocked, stop)})
 
 			if result.Done() || expect.Row(t, result, pod).Role != kubegone.RoleDependent {
 				t.Errorf("%s is not awaited:\n%s", pod, expect.Text(result))

@@ -108,6 +108,8 @@ type release struct {
 	// narrowed are the CRDs that instances outside the scope keep from going.
 	narrowed []*affected.Item
 	holds    []*hold
+	// vanished are the items that went before they could be released.
+	vanished []apiclient.ID
 	// freed is what goes once they have lost the finalizers.
 	freed affected.Freed
 }
@@ -237,7 +239,7 @@ func (r *release) apply(ctx context.Context) {
 	for _, id := range awaited {
 		w.Follow(id, nil)
 	}
-	r.await(ctx, w, awaited)
+	r.await(ctx, w, slices.Concat(awaited, r.vanished))
 	for _, id := range stillHeld {
 		outcome := kubegone.OutcomeReleased
 		if slices.ContainsFunc(r.Graph().Parents(id, graph.Contains), w.IsGone) {

@@ -57,12 +57,11 @@ func (r *release) inspect(ctx context.Context) ([]kubegone.Finding, error) {
 	})
 
 	var findings []kubegone.Finding
-	vanished := false
 	for _, h := range candidates {
 		switch {
 		case apiclient.KindOf(h.err) == apiclient.Missing, h.err == nil && h.whole.GetUID() != h.UID:
 			r.Call().Settle(h.ID, kubegone.OutcomeDeleted)
-			vanished = true
+			r.vanished = append(r.vanished, h.ID)
 		case h.err != nil:
 			r.Call().Doubt(h.Ref(), h.err)
 		case h.Terminating() && len(h.inMetadata)+len(h.inSpec) > 0:
@@ -70,7 +69,7 @@ func (r *release) inspect(ctx context.Context) ([]kubegone.Finding, error) {
 		}
 		findings = append(findings, h.findings...)
 	}
-	foundNothing := len(findings)+len(r.holds) == 0 && !vanished
+	foundNothing := len(findings)+len(r.holds)+len(r.vanished) == 0
 	if foundNothing && !r.Call().Unverified() {
 		return nil, r.nothingToRelease()
 	}

@@ -279,6 +279,30 @@ func TestReleaseOfANamespaceThatWasForcedAwayIsNoSuccess(t *testing.T) {
 	expect.Outcomes(t, result, map[string]kubegone.Outcome{"configmap/stuck": kubegone.OutcomeStillPresent})
 }
 
+func TestReleaseAwaitsTheDependentsOfATargetThatGoesAsItIsRead(t *testing.T) {
+	env := kubetest.New(t)
+	owner := env.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: owner, finalizers: [example.com/hold]}}")[0]
+	env.Apply("{apiVersion: v1, kind: Secret, metadata: {name: stuck, finalizers: [example.com/other], ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: owner, uid: " + string(owner.GetUID()) + "}]}}")
+	env.Delete("configmap/owner")
+	targets := expect.Targets(t, env.Namespace, "configmap/owner")
+	targets[0].Filter = &kubegone.Filter{Match: func(*metav1.PartialObjectMetadata) bool {
+		env.Patch("configmap/owner", "{metadata: {finalizers: null}}")
+		return true
+	}}
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	stopWhenBlocked := func(_ context.Context, event kubegone.Event) {
+		if event.Type == kubegone.EventBlocked {
+			stop()
+		}
+	}
+
+	result, _, err := finalizer.Release(ctx, expect.Client(t, env.Config()), targets, finalizer.ReleaseOptions{Finalizers: []string{"example.com/hold"}, Progress: stopWhenBlocked})
+
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	expect.Outcomes(t, result, map[string]kubegone.Outcome{"secret/stuck": kubegone.OutcomeStillPresent})
+}
+
 func TestReleaseLeavesTheContentsOfANamespaceThatATargetOnlyTakesAlong(t *testing.T) {
 	env := kubetest.New(t)
 	owner := env.Apply("{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: $NS, finalizers: [example.com/hold]}, handler: platform}")[0]

@@ -132,13 +132,21 @@ func (inv *Inventory) lostOwner(ctx context.Context, object *apiclient.Object, r
 	return apiclient.NewObject(workloads, metav1.ObjectMeta{Namespace: object.Namespace, Name: name, UID: reference.UID}), nil
 }
 
-// goneAfterLingering returns the roots, and the managers among some members, that have gone during the call after their
-// controllers had time to add children. Those may have gone at once too, and left dependents as an absent target does.
-func (inv *Inventory) goneAfterLingering(roots, members []*apiclient.Object) []Absent {
-	managers := lists.Where(members, func(member *apiclient.Object) bool {
-		return inv.gone.Has(member.ID) && inv.view.Catalog().Inventory(member.Resource.GroupKind(), member.Finalizers) != nil
+// goneAfterLingering returns the roots, managers and workloads that have gone during the call after their controllers
+// had time to add children. Those may have gone at once too, and left dependents as an absent target does.
+func (inv *Inventory) goneAfterLingering(cascade graph.Cascade, members []*apiclient.Object) []Absent {
+	gone := lists.Where(members, func(member *apiclient.Object) bool {
+		if !inv.gone.Has(member.ID) || member.UID == "" {
+			return false
+		}
+		path := cascade.Path(member.ID)
+		isManager := inv.view.Catalog().Inventory(member.Resource.GroupKind(), member.Finalizers) != nil
+		if len(path) == 0 || isManager {
+			return inv.hasLingered(member)
+		}
+		isTopWorkload := member.IsWorkload() && !inv.objects[path[0].From].IsWorkload() && !inv.emptied.Has(member.Namespace)
+		return isTopWorkload && slices.ContainsFunc(path, func(edge graph.Edge) bool { return inv.hasLingered(inv.objects[edge.From]) })
 	})
-	gone := lists.Where(slices.Concat(roots, managers), func(object *apiclient.Object) bool { return inv.gone.Has(object.ID) && inv.hasLingered(object) })
 	return lists.Map(gone, func(object *apiclient.Object) Absent { return Absent{StandIn: object} })
 }
 
@@ -150,5 +158,6 @@ func (inv *Inventory) prunedEarlier(members []*apiclient.Object) []Absent {
 
 // hasLingered reports whether an object gave its controller time to add children of any kind.
 func (inv *Inventory) hasLingered(object *apiclient.Object) bool {
-	return inv.lingering.Has(object.ID) || len(controller.Foreign(inv.view.Catalog(), object)) > 0
+	wasLeftToOthers := inv.roots.Has(object.ID) && !inv.deleted.Has(object.ID)
+	return wasLeftToOthers || len(controller.Foreign(inv.view.Catalog(), object)) > 0
 }

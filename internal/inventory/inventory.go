@@ -41,8 +41,8 @@ type Inventory struct {
 	objects map[apiclient.ID]*apiclient.Object
 	order   []apiclient.ID
 	gone    sets.Set[apiclient.ID]
-	// lingering are the roots that the call has waited for without deleting them.
-	lingering sets.Set[apiclient.ID]
+	// roots are all that have been those of a query, and deleted those whose DELETE the call itself has sent.
+	roots, deleted sets.Set[apiclient.ID]
 	// leftToProvisioner are the volumes for which [Inventory.IsLeftToProvisioner] last held.
 	leftToProvisioner sets.Set[apiclient.ID]
 	// pruned are the stand-ins of what managers had pruned before it could be read.
@@ -88,14 +88,15 @@ func newSnapshot() snapshot {
 // New returns an inventory that has read nothing.
 func New(view *cache.View, dependents kubegone.Dependents) *Inventory {
 	return &Inventory{
-		view: view.Thorough(), dependents: dependents, snapshot: newSnapshot(), lingering: sets.New[apiclient.ID](), leftToProvisioner: sets.New[apiclient.ID](),
-		pruned: sets.New[apiclient.ID](), objects: map[apiclient.ID]*apiclient.Object{}, gone: sets.New[apiclient.ID](), edges: map[apiclient.ID][]graph.Edge{},
+		view: view.Thorough(), dependents: dependents, snapshot: newSnapshot(), roots: sets.New[apiclient.ID](), deleted: sets.New[apiclient.ID](),
+		leftToProvisioner: sets.New[apiclient.ID](),
+		pruned:            sets.New[apiclient.ID](), objects: map[apiclient.ID]*apiclient.Object{}, gone: sets.New[apiclient.ID](), edges: map[apiclient.ID][]graph.Edge{},
 	}
 }
 
 // Read returns the graph. What it could not read is among the graph's gaps.
 func (inv *Inventory) Read(ctx context.Context, q Query) *graph.Graph {
-	inv.lingering.Insert(lists.Without(apiclient.IDs(q.Roots), func(id apiclient.ID) bool { return inv.objects[id] != nil })...)
+	inv.roots.Insert(apiclient.IDs(q.Roots)...)
 	inv.see(slices.Concat(q.Roots, q.Others)...)
 	for _, absent := range q.Absent {
 		inv.addGone(absent.StandIn)
@@ -151,7 +152,7 @@ func (inv *Inventory) SeeGone(id apiclient.ID) {
 // object owned may have gone before it was searched for, as with an absent target.
 func (inv *Inventory) SeeDeleted(id apiclient.ID, answer apiclient.DeleteResult) {
 	if answer.Sent {
-		inv.lingering.Delete(id)
+		inv.deleted.Insert(id)
 	}
 	switch {
 	case answer.Gone:
@@ -204,7 +205,7 @@ func (inv *Inventory) expand(ctx context.Context, q Query) *graph.Graph {
 		members := lists.Map(lists.Where(inv.order, cascade.Has), g.Object)
 		// Whatever is absent from the start may have left something behind, and so may what went after a while.
 		absent := slices.Concat(q.Absent, inv.prunedEarlier(members))
-		vanished := slices.Concat(absent, inv.goneAfterLingering(q.Roots, members))
+		vanished := slices.Concat(absent, inv.goneAfterLingering(cascade, members))
 		unfollowed := lists.Without(members, func(object *apiclient.Object) bool { return inv.followed.Has(object.ID) })
 		if len(unfollowed) > 0 {
 			inv.follow(ctx, unfollowed)
