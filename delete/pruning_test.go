@@ -506,31 +506,43 @@ func TestThePodOfAnInstanceThatWasPrunedWithItsCRDIsAwaited(t *testing.T) {
 	expect.Outcomes(t, result, outcomes{pod: kubegone.OutcomeRequested})
 }
 
-func TestAPodThatAPrunedWorkloadMakesDuringTheCallIsAwaited(t *testing.T) {
-	env := kubetest.New(t)
-	env.CRD("Widget", kubetest.Namespaced)
-	env.Apply(strings.Replace(deployment("orders"), "replicas: 2", "replicas: 0", 1))
-	manage(env, "/orders/apps/Deployment")
-	ctx, stop := context.WithCancel(t.Context())
-	defer stop()
-	var pod string
-	prune := once(kubegone.EventRequested, func() {
-		env.Patch("deployment/orders", "{spec: {replicas: 1, template: {metadata: {annotations: {restarted: now}}}}}")
-		pod = "pod/" + env.AwaitRunning("app=orders", 1)[0].Name
-		env.AddFinalizer(pod, "example.com/hold", "kubetest")
-		env.Delete("deployment/orders")
-		env.Await("the garbage collector", func() bool { return env.Terminating(pod) })
-		env.Patch("widget/shop", "{metadata: {finalizers: null}}")
-	})
-	progress := func(ctx context.Context, event kubegone.Event) {
-		prune(ctx, event)
-		if event.Type == kubegone.EventBlocked && strings.Contains(expect.Text(event.Result), "example.com/hold") {
-			stop()
-		}
+func TestAPodThatIsMadeDuringTheCallBelowWhatAManagerPrunesIsAwaited(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ pruned, entry string }{
+		"a workload":  {strings.Replace(deployment("orders"), "replicas: 2", "replicas: 0", 1), "/orders/apps/Deployment"},
+		"an instance": {"{apiVersion: $GROUP/v1, kind: Gadget, metadata: {name: orders}}", "/orders/$GROUP/Gadget"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			env := kubetest.New(t)
+			env.CRD("Widget", kubetest.Namespaced)
+			env.CRD("Gadget", kubetest.Namespaced)
+			env.Apply(c.pruned)
+			manage(env, c.entry)
+			ctx, stop := context.WithCancel(t.Context())
+			defer stop()
+			var pod string
+			prune := once(kubegone.EventRequested, func() {
+				env.Apply(deployment("orders", "terminationGracePeriodSeconds: 1")) // a new ReplicaSet
+				pod = "pod/" + env.AwaitRunning("app=orders", 2)[0].Name
+				env.AddFinalizer(pod, "example.com/hold", "kubetest")
+				if env.Exists("gadget/orders") {
+					env.Delete("gadget/orders")
+				}
+				env.Delete("deployment/orders")
+				env.Await("the garbage collector", func() bool { return env.Terminating(pod) })
+				env.Patch("widget/shop", "{metadata: {finalizers: null}}")
+			})
+			progress := func(ctx context.Context, event kubegone.Event) {
+				prune(ctx, event)
+				if event.Type == kubegone.EventBlocked && strings.Contains(expect.Text(event.Result), "example.com/hold") {
+					stop()
+				}
+			}
+
+			result, err := delete.Objects(ctx, withCatalog(t, env, widgetsPrune), targets(t, env, "widgets.$GROUP/shop"), delete.Options{Timeout: ample, Progress: progress})
+
+			expect.Status(t, result, err, kubegone.StatusStillPresent)
+			expect.Outcomes(t, result, outcomes{pod: kubegone.OutcomeStillPresent})
+		})
 	}
-
-	result, err := delete.Objects(ctx, withCatalog(t, env, widgetsPrune), targets(t, env, "widgets.$GROUP/shop"), delete.Options{Timeout: ample, Progress: progress})
-
-	expect.Status(t, result, err, kubegone.StatusStillPresent)
-	expect.Outcomes(t, result, outcomes{pod: kubegone.OutcomeStillPresent})
 }

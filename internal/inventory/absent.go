@@ -132,20 +132,25 @@ func (inv *Inventory) lostOwner(ctx context.Context, object *apiclient.Object, r
 	return apiclient.NewObject(workloads, metav1.ObjectMeta{Namespace: object.Namespace, Name: name, UID: reference.UID}), nil
 }
 
-// goneAfterLingering returns the roots, managers and workloads that have gone during the call after their controllers
-// had time to add children. Those may have gone at once too, and left dependents as an absent target does.
+// goneAfterLingering returns the roots, custom resources and workloads that have gone during the call after their
+// controllers had time to add children. Those may have gone at once too, and left dependents as an absent target does.
 func (inv *Inventory) goneAfterLingering(cascade graph.Cascade, members []*apiclient.Object) []Absent {
 	gone := lists.Where(members, func(member *apiclient.Object) bool {
 		if !inv.gone.Has(member.ID) || member.UID == "" {
 			return false
 		}
 		path := cascade.Path(member.ID)
-		isManager := inv.view.Catalog().Inventory(member.Resource.GroupKind(), member.Finalizers) != nil
-		if len(path) == 0 || isManager {
+		if len(path) == 0 {
 			return inv.hasLingered(member)
 		}
-		isTopWorkload := member.IsWorkload() && !inv.objects[path[0].From].IsWorkload() && !inv.emptied.Has(member.Namespace)
-		return isTopWorkload && slices.ContainsFunc(path, func(edge graph.Edge) bool { return inv.hasLingered(inv.objects[edge.From]) })
+		isManager := inv.view.Catalog().Inventory(member.Resource.GroupKind(), member.Finalizers) != nil
+		isTopWorkload := member.IsWorkload() && !inv.objects[path[0].From].IsWorkload()
+		// What any other has left in a namespace that goes whole is among the contents.
+		hasController := isTopWorkload || member.Resource.Custom()
+		makesChildren := hasController && !inv.emptied.Has(member.Namespace)
+		hadTime := inv.hasLingered(member) || slices.ContainsFunc(path, func(edge graph.Edge) bool { return inv.hasLingered(inv.objects[edge.From]) })
+		mayLeaveSome := isManager || makesChildren
+		return hadTime && mayLeaveSome
 	})
 	return lists.Map(gone, func(object *apiclient.Object) Absent { return Absent{StandIn: object} })
 }

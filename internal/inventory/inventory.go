@@ -204,8 +204,7 @@ func (inv *Inventory) expand(ctx context.Context, q Query) *graph.Graph {
 		cascade := g.Cascade(q.RootIDs(), q.Policy)
 		members := lists.Map(lists.Where(inv.order, cascade.Has), g.Object)
 		// Whatever is absent from the start may have left something behind, and so may what went after a while.
-		absent := slices.Concat(q.Absent, inv.prunedEarlier(members))
-		vanished := slices.Concat(absent, inv.goneAfterLingering(cascade, members))
+		vanished := slices.Concat(q.Absent, inv.prunedEarlier(members), inv.goneAfterLingering(cascade, members))
 		unfollowed := lists.Without(members, func(object *apiclient.Object) bool { return inv.followed.Has(object.ID) })
 		if len(unfollowed) > 0 {
 			inv.follow(ctx, unfollowed)
@@ -214,7 +213,7 @@ func (inv *Inventory) expand(ctx context.Context, q Query) *graph.Graph {
 		}
 		before := inv.size()
 		if inv.dependents != kubegone.DependentsNone {
-			inv.addAllDependents(ctx, g, cascade, members, absent, vanished)
+			inv.addAllDependents(ctx, g, cascade, members, vanished)
 		}
 		// After the search, so that a claim which it has not found is known to have gone.
 		inv.addReleasedVolumes(ctx, lists.Where(vanished, Absent.mayHaveHadClaims))
@@ -225,9 +224,9 @@ func (inv *Inventory) expand(ctx context.Context, q Query) *graph.Graph {
 }
 
 // addAllDependents searches for what the members of a cascade own, and for what those that have vanished left behind.
-func (inv *Inventory) addAllDependents(ctx context.Context, g *graph.Graph, cascade graph.Cascade, members []*apiclient.Object, absent, vanished []Absent) {
+func (inv *Inventory) addAllDependents(ctx context.Context, g *graph.Graph, cascade graph.Cascade, members []*apiclient.Object, vanished []Absent) {
 	owners := lists.Without(members, func(object *apiclient.Object) bool { return cascade.Orphans(object.ID) })
-	inv.search(ctx, owners, absent, inv.pruningUnlisted(members, vanished))
+	inv.search(ctx, owners, vanished, inv.pruningUnlisted(members, vanished))
 	inv.addUnlisted(g)
 	inv.addPrunedFrom(owners)
 	inv.addDependents(ctx, slices.Concat(owners, inv.addLeftBehind(ctx, vanished, cascade.Policy)))
