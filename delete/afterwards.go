@@ -38,7 +38,7 @@ func (d *deletion) nothingCameBack(ctx context.Context) bool {
 	gone := d.staysGone(ctx, d.set.Selection().Matches)
 	for u := range d.finished {
 		if d.waiter.IsGone(u.Latest().ID) {
-			gone = d.hasNoNewRecord(ctx, u) && gone
+			gone = d.set.HasNoNewRecord(ctx, u.Release) && gone
 		}
 	}
 	return gone
@@ -49,7 +49,7 @@ var stallChecks = []string{"admission", "finalizers", "apis", "volumes", "pods",
 
 // withdrawDisproved takes back the warning that an object may get stuck, once it has gone.
 func (d *deletion) withdrawDisproved() {
-	allGone := lists.All(affected.IDs(lists.Where(d.first.Items(), d.first.Awaits)), d.waiter.IsGone)
+	allGone := lists.All(affected.IDs(d.first.Awaited()), d.waiter.IsGone)
 	d.op.Withdraw(func(f kubegone.Finding) bool {
 		hasGone := allGone || d.waiter.IsGone(refs.ID(f.Object))
 		return d.op.HasChanged() && hasGone && slices.Contains(stallChecks, f.Check)
@@ -119,7 +119,7 @@ func (d *deletion) reportLeftBehind(ctx context.Context) {
 			return object.Is(apiclient.PVCs, apiclient.CRDs) || d.op.View.Catalog().KeepMarker(object).Key == ""
 		})...)
 		for _, object := range u.Unmanaged {
-			if resource := d.op.View.Find(ctx, object.GroupVersionKind().GroupKind()); resource != nil && object.GetName() != "" {
+			if resource, _ := d.op.View.Find(ctx, object.GroupVersionKind().GroupKind()); resource != nil && object.GetName() != "" {
 				named = append(named, apiclient.Named(resource, u.TargetOf(object).Namespace, object.GetName()))
 			}
 		}

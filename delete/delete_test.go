@@ -90,7 +90,7 @@ func TestReplacementWithTheSameNameSurvives(t *testing.T) {
 	env := kubetest.New(t)
 	for _, strict := range []bool{false, true} {
 		env.Apply(configMap("settings"))
-		replace := once(kubegone.EventStage, func() {
+		replace := expect.Once(kubegone.EventStage, func() {
 			env.Delete("configmap/settings")
 			env.Apply(configMap("settings"))
 		})
@@ -133,7 +133,7 @@ func TestTerminatingObjectGetsNoSecondDelete(t *testing.T) {
 	env.Apply(configMap("child", ownedBy(env, "configmap/owner"), "finalizers: [example.com/hold]"))
 	env.DeleteWith("configmap/owner", metav1.DeleteOptions{PropagationPolicy: ptr.To(metav1.DeletePropagationForeground)})
 	config, requests := env.Audited()
-	release := once(kubegone.EventBlocked, func() { env.RemoveFinalizers("configmap/child") })
+	release := expect.Once(kubegone.EventBlocked, func() { env.RemoveFinalizers("configmap/child") })
 
 	result, err := delete.Objects(t.Context(), expect.Client(t, config), targets(t, env, "configmap/owner"), delete.Options{Timeout: ample, Progress: release})
 
@@ -279,7 +279,7 @@ func TestCancelledCallSaysWhatItKnew(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 
-	result, err := delete.Objects(ctx, expect.Client(t, env.Config()), targets(t, env, "configmap/held"), delete.Options{Progress: once(kubegone.EventRequested, cancel)})
+	result, err := delete.Objects(ctx, expect.Client(t, env.Config()), targets(t, env, "configmap/held"), delete.Options{Progress: expect.Once(kubegone.EventRequested, cancel)})
 
 	expect.Status(t, result, err, kubegone.StatusStillPresent)
 	expect.Chain(t, result.Objects[0].Blockers, `FinalizerPending configmap/held: example.com/hold`)

@@ -94,7 +94,7 @@ func (d *deletion) deleteInOrder(ctx context.Context) {
 	}
 	d.followCascade()
 	// Once all has gone, the set is read again for children that were added meanwhile.
-	lastLookDue := false
+	lastLookDue := d.waits && len(d.set.Items()) > 0
 	var lastRound time.Time
 	for ctx.Err() == nil {
 		changed := d.waiter.Changed()

@@ -17,7 +17,7 @@ func TestBackgroundRemovesTheOwnerFirstAndWaitsForItsPods(t *testing.T) {
 	env.Apply(deployment("web"))
 	pod := "pod/" + env.AwaitRunning("app=web", 2)[0].Name
 	env.AddFinalizer(pod, "example.com/drain", "mesh-controller")
-	check := once(kubegone.EventBlocked, func() {
+	check := expect.Once(kubegone.EventBlocked, func() {
 		gone(t, env, "deployment/web")
 		env.RemoveFinalizers(pod)
 	})
@@ -38,7 +38,7 @@ func TestForegroundKeepsTheOwnerUntilItsPodsAreGone(t *testing.T) {
 	env.Apply(deployment("web"))
 	pod := "pod/" + env.AwaitRunning("app=web", 2)[0].Name
 	env.AddFinalizer(pod, "example.com/drain", "mesh-controller")
-	check := once(kubegone.EventBlocked, func() {
+	check := expect.Once(kubegone.EventBlocked, func() {
 		if !env.Terminating("deployment/web") {
 			t.Error("the Deployment did not wait for its pod")
 		}
@@ -70,7 +70,7 @@ func TestOrphanAppliesOnlyToTheTargets(t *testing.T) {
 	env.Apply(serviceAccount("db", ""))
 	env.Apply(`{apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token, metadata: {name: db, annotations: {kubernetes.io/service-account.name: db}}}`)
 	env.Apply(configMap("login", ownedBy(env, "secret/db"), "finalizers: [example.com/hold]"))
-	release := once(kubegone.EventBlocked, func() { env.RemoveFinalizers("configmap/login") })
+	release := expect.Once(kubegone.EventBlocked, func() { env.RemoveFinalizers("configmap/login") })
 
 	result, err := run(t, env, delete.Options{Propagation: kubegone.PropagationOrphan, Progress: release}, "serviceaccount/db")
 

@@ -215,7 +215,7 @@ func TestAnExceptionHoldsByItsNameWhereverAndWheneverItIsFound(t *testing.T) {
 	expect.Status(t, result, err, kubegone.StatusDone)
 	untouched(t, env, "namespace/$NS")
 
-	lastBackup := once(kubegone.EventRequested, func() {
+	lastBackup := expect.Once(kubegone.EventRequested, func() {
 		env.Apply(configMap("backup"))
 		env.RemoveFinalizers("configmap/slow")
 	})
@@ -278,7 +278,7 @@ func TestASecondRunLeavesWhatTheFirstFoundDisowned(t *testing.T) {
 func TestAJobThatOwnsSomethingKeptLosesItsTTL(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(configMap("settings"))
-	save := once(kubegone.EventJob, func() { env.Apply(configMap("backup", keep, ownedBy(env, "job/dump"))) })
+	save := expect.Once(kubegone.EventJob, func() { env.Apply(configMap("backup", keep, ownedBy(env, "job/dump"))) })
 
 	result, err := run(t, env, delete.Options{CleanupJobs: jobs(env, "dump"), Progress: save}, "configmap/settings")
 

@@ -47,7 +47,7 @@ func TestACleanupObjectStaysIfItIsMarkedByTheEnd(t *testing.T) {
 		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "labelled", Labels: map[string]string{"kubegone/keep": "true"}}},
 		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "later"}}, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "plain"}},
 	}
-	mark := once(kubegone.EventJob, func() { env.Patch("secret/later", "{metadata: {"+keep+"}}") })
+	mark := expect.Once(kubegone.EventJob, func() { env.Patch("secret/later", "{metadata: {"+keep+"}}") })
 
 	result, err := run(t, env, delete.Options{CleanupJobs: jobs(env, "backup"), CleanupObjects: objects, Progress: mark}, "configmap/settings")
 
@@ -61,7 +61,7 @@ func TestAnAbortedCallChecksEveryKindBeforeItRemovesItsJob(t *testing.T) {
 	env.Apply(configMap("settings"))
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	saveAndAbort := once(kubegone.EventBlocked, func() {
+	saveAndAbort := expect.Once(kubegone.EventBlocked, func() {
 		env.Apply(serviceAccount("snapshot", keep+", "+ownedBy(env, "job/backup")))
 		cancel()
 	})
@@ -78,7 +78,7 @@ func TestAPlanLetsWhatACleanupObjectHasMadeGoWithIt(t *testing.T) {
 	env.Apply(configMap("settings"))
 	opts := delete.Options{CleanupJobs: jobs(env, "wipe"), CleanupObjects: []runtime.Object{&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "login"}}}}
 	opts.Confirm = func(context.Context, *kubegone.Result) error { return nil }
-	opts.Progress = once(kubegone.EventJob, func() {
+	opts.Progress = expect.Once(kubegone.EventJob, func() {
 		env.Apply("{apiVersion: v1, kind: Secret, metadata: {name: fetched, " + ownedBy(env, "configmap/login") + "}}")
 	})
 
@@ -233,7 +233,7 @@ func TestUnfinishedCleanupJobIsRemovedWhenTheCallEnds(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	result, err = delete.Objects(ctx, expect.Client(t, env.Config()), targets(t, env, "configmap/settings"),
-		delete.Options{CleanupJobs: slow, Progress: once(kubegone.EventBlocked, cancel)})
+		delete.Options{CleanupJobs: slow, Progress: expect.Once(kubegone.EventBlocked, cancel)})
 
 	expect.Status(t, result, err, kubegone.StatusJobFailed)
 	noJobLeft(t, env, "wipe")

@@ -203,7 +203,7 @@ func TestKeepGoingPlansNothingThatWaitsForARefusedObject(t *testing.T) {
 func TestKeepGoingLeavesWhatAppearsInARefusedNamespace(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(stream(configMap("ledger", "annotations: {helm.sh/resource-policy: keep}"), namespace("$NS-preview")))
-	appear := once(kubegone.EventRequested, func() { env.Apply(configMap("late", "finalizers: [example.com/hold]")) })
+	appear := expect.Once(kubegone.EventRequested, func() { env.Apply(configMap("late", "finalizers: [example.com/hold]")) })
 
 	_, _ = run(t, env, delete.Options{KeepGoing: true, Progress: appear}, "namespace $NS $NS-preview")
 

@@ -1,10 +1,8 @@
 package delete_test
 
 import (
-	"context"
 	"fmt"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -77,16 +75,6 @@ func ownedBy(env *kubetest.Env, addresses ...string) string {
 			owner.GetAPIVersion(), owner.GetKind(), owner.GetName(), owner.GetUID()))
 	}
 	return "ownerReferences: [" + strings.Join(references, ", ") + "]"
-}
-
-// once returns a Progress that acts at the first event of a type.
-func once(kind kubegone.EventType, act func()) kubegone.Progress {
-	act = sync.OnceFunc(act)
-	return func(_ context.Context, event kubegone.Event) {
-		if event.Type == kind {
-			act()
-		}
-	}
 }
 
 // untouched fails the test unless the objects exist and are not terminating.

@@ -253,7 +253,7 @@ func TestReleaseOfAManagerAwaitsWhatItHasPrunedAndNothingElse(t *testing.T) {
 			}
 			ctx, stop := context.WithCancel(t.Context())
 			defer stop()
-			opts := finalizer.ReleaseOptions{Finalizers: env.Get("widget/shop").GetFinalizers(), Timeout: ample, Progress: once(kubegone.EventBlocked, stop)}
+			opts := finalizer.ReleaseOptions{Finalizers: env.Get("widget/shop").GetFinalizers(), Timeout: ample, Progress: expect.Once(kubegone.EventBlocked, stop)}
 
 			result, _, err := finalizer.Release(ctx, withCatalog(t, env, widgetsMark), targets(t, env, "widgets.$GROUP/shop"), opts)
 

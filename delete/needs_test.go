@@ -141,7 +141,7 @@ func TestAnOperatorOutlivesACleanupThatBeganDuringAJob(t *testing.T) {
 		return nil
 	})})
 	env.ApplyAs("widget-operator", widget("outside"))
-	opts := delete.Options{CleanupJobs: jobs(env, "wipe"), Progress: once(kubegone.EventJob, func() { env.Delete("widget/outside") })}
+	opts := delete.Options{CleanupJobs: jobs(env, "wipe"), Progress: expect.Once(kubegone.EventJob, func() { env.Delete("widget/outside") })}
 
 	result, err := runOn(t, env, opts, []kubegone.Target{{Type: "deploy", Namespace: env.Namespace + "-system", Name: "widget-operator"}})
 
@@ -167,7 +167,7 @@ func TestACleanupThatWasSeenWaitingCountsWhileItsKindCannotBeListed(t *testing.T
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	var lists atomic.Int32
-	deleteIt := once(kubegone.EventJob, func() { env.Delete("widget/outside") })
+	deleteIt := expect.Once(kubegone.EventJob, func() { env.Delete("widget/outside") })
 	progress := func(ctx context.Context, event kubegone.Event) {
 		deleteIt(ctx, event)
 		if !strings.Contains(event.Message, "on their way out") {
@@ -193,7 +193,7 @@ func TestAnInstanceThatAppearsOutsideBetweenStagesIsWarnedOf(t *testing.T) {
 	env := kubetest.New(t)
 	operator := failingOperator(env)
 	env.ApplyAs("widget-operator", widget("first"))
-	arrive := once(kubegone.EventBlocked, func() {
+	arrive := expect.Once(kubegone.EventBlocked, func() {
 		env.ApplyAs("widget-operator", widget("late"))
 		env.RemoveFinalizers("widget/first")
 	})

@@ -178,7 +178,7 @@ func TestObjectThatComesBackHoldsTheRestBack(t *testing.T) {
 	managed := widget("main", "labels: {kustomize.toolkit.fluxcd.io/name: shop}")
 	env.Apply(managed)
 
-	result, err := run(t, env, delete.Options{Progress: once(kubegone.EventGone, func() { env.Apply(managed) })}, "namespace/$NS")
+	result, err := run(t, env, delete.Options{Progress: expect.Once(kubegone.EventGone, func() { env.Apply(managed) })}, "namespace/$NS")
 
 	expect.Status(t, result, err, kubegone.StatusStillPresent)
 	expect.Chain(t, result.Objects[0].Blockers, `
@@ -194,7 +194,7 @@ func TestObjectThatItsOwnerPutsBackGoesWithItsNamespace(t *testing.T) {
 	owned := widget("main", fmt.Sprintf("ownerReferences: [{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, name: $NS-tenant, uid: %s, controller: true}]", owner.GetUID()))
 	env.Apply(owned)
 
-	result, err := run(t, env, delete.Options{Progress: once(kubegone.EventGone, func() { env.Apply(owned) })}, "namespace/$NS")
+	result, err := run(t, env, delete.Options{Progress: expect.Once(kubegone.EventGone, func() { env.Apply(owned) })}, "namespace/$NS")
 
 	expect.Status(t, result, err, kubegone.StatusDone)
 }

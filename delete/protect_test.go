@@ -96,7 +96,7 @@ func TestAKeptObjectThatOthersDeleteIsNotCalledKept(t *testing.T) {
 	documents := []string{configMap("going"), configMap("data", keepMarker)}
 	env.Apply(stream(documents...))
 
-	opts := delete.Options{Progress: once(kubegone.EventStage, func() { env.Delete("configmap/data") })}
+	opts := delete.Options{Progress: expect.Once(kubegone.EventStage, func() { env.Delete("configmap/data") })}
 	result, err := runOn(t, env, opts, listed(t, env, documents...))
 	expect.Status(t, result, err, kubegone.StatusDone)
 	expect.Outcomes(t, result, outcomes{"configmap/data": kubegone.OutcomeDeleted})
@@ -169,7 +169,7 @@ func TestACallersCheckRunsAgain(t *testing.T) {
 		remedy := kubegone.Remedy{Text: "Wait for the freeze to end.", Command: "date", Risk: "None."}
 		return []kubegone.Finding{{Severity: kubegone.SeverityBlocking, Reason: kubegone.ReasonProtected, Message: "is frozen", Remedy: remedy}}, nil
 	}})
-	opts.Progress = once(kubegone.EventRequested, func() {
+	opts.Progress = expect.Once(kubegone.EventRequested, func() {
 		frozen.Store(true)
 		env.RemoveFinalizers("configmap/held")
 	})
@@ -201,7 +201,7 @@ func TestAPanicInProgressStopsTheCall(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(stream(configMap("held", "finalizers: [example.com/hold]"), configMap("rest")))
 
-	result, err := run(t, env, delete.Options{Progress: once(kubegone.EventBlocked, func() { panic("broken logger") })}, "configmap held rest")
+	result, err := run(t, env, delete.Options{Progress: expect.Once(kubegone.EventBlocked, func() { panic("broken logger") })}, "configmap held rest")
 	expect.Status(t, result, err, kubegone.StatusFailed)
 	if !strings.Contains(err.Error(), "broken logger") {
 		t.Errorf("the error %q does not quote the panic", err)
@@ -272,7 +272,7 @@ subjects: [{kind: ServiceAccount, name: $NS-caller, namespace: default}]`)
 		return err == nil
 	})
 
-	force := once(kubegone.EventRequested, func() {
+	force := expect.Once(kubegone.EventRequested, func() {
 		env.Await("the binding to go", func() bool { return !env.Exists("rolebinding/reader") })
 		err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 			namespace, err := env.Clientset.CoreV1().Namespaces().Get(t.Context(), env.Namespace, metav1.GetOptions{})

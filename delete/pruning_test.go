@@ -521,7 +521,7 @@ func TestAPodThatIsMadeDuringTheCallBelowWhatAManagerPrunesIsAwaited(t *testing.
 			ctx, stop := context.WithCancel(t.Context())
 			defer stop()
 			var pod string
-			prune := once(kubegone.EventRequested, func() {
+			prune := expect.Once(kubegone.EventRequested, func() {
 				env.Apply(deployment("orders", "terminationGracePeriodSeconds: 1")) // a new ReplicaSet
 				pod = "pod/" + env.AwaitRunning("app=orders", 2)[0].Name
 				env.AddFinalizer(pod, "example.com/hold", "kubetest")

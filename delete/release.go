@@ -9,11 +9,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
-	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/helm"
 	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/jobs"
@@ -106,28 +104,7 @@ func (d *deletion) lock(ctx context.Context, u *affected.Uninstall) bool {
 		d.op.Doubt(refs.Of(record), err)
 		return false
 	}
-	return d.hasNoNewRecord(ctx, u)
-}
-
-// hasNoNewRecord reports whether a release has only the records that it had. Any other fails the call.
-func (d *deletion) hasNoNewRecord(ctx context.Context, u *affected.Uninstall) bool {
-	latest := u.Latest()
-	records, err := inventory.ListRecords(ctx, d.op.View.Thorough(), latest.Resource, helm.ReleaseOf(&latest.ObjectMeta))
-	// The permission to list them may have gone with the release.
-	if err != nil && apiclient.KindOf(err) != apiclient.Forbidden {
-		d.op.Doubt(refs.Of(latest), err)
-		return false
-	}
-	added := lists.Without(records, func(record *apiclient.Object) bool { return slices.Contains(apiclient.IDs(u.Records), record.ID) })
-	for _, record := range added {
-		again := kubegone.Target{HelmRelease: u.Name, Namespace: u.Namespace, Filter: u.Matches[0].Target.Filter}
-		d.op.Add(kubegone.Row{Object: refs.Of(record), Role: kubegone.RoleTarget, Outcome: kubegone.OutcomeStillPresent, Target: &again, Blockers: []kubegone.Blocker{{
-			Reason: kubegone.ReasonRecreated, Object: u.Ref(), Outlook: kubegone.OutlookNeedsAction,
-			Message: fmt.Sprintf("was installed or upgraded to revision %d while it was being uninstalled", u.RevisionOf(&record.ObjectMeta)),
-			Remedy:  remedy.Look("Stop whatever deploys it, then run this again.", "helm", "history", u.Name, "-n", record.Namespace),
-		}}})
-	}
-	return len(added) == 0
+	return d.set.HasNoNewRecord(ctx, u.Release)
 }
 
 // recordTakers returns the items whose deletion takes any of a release's records.
@@ -158,7 +135,7 @@ func (d *deletion) finishRelease(ctx context.Context, u *affected.Uninstall) {
 	if d.opts.NoHooks {
 		d.runner.RemoveFailed(ctx, hooksOf(u, u.Revision.PreDelete, u.Revision.PostDelete))
 	}
-	isOver := func() bool { return d.staysGone(ctx, u.Matches) && d.hasNoNewRecord(ctx, u) }
+	isOver := func() bool { return d.staysGone(ctx, u.Matches) && d.set.HasNoNewRecord(ctx, u.Release) }
 	finished := isOver()
 	if finished && len(u.PostDelete) > 0 {
 		finished = d.runner.Run(ctx, hooksOf(u, u.PostDelete)) && isOver() // hooks take time

@@ -292,7 +292,7 @@ func TestWhatAFailedRollbackLeftRunningGoesAndWhatNoRecordHasIsNamed(t *testing.
 	// The first run gets no further than the lock, which replaces the status that tells of the failure.
 	ctx, kill := context.WithCancel(t.Context())
 	defer kill()
-	_, _ = delete.Objects(ctx, expect.Client(t, env.Config()), cart(env), delete.Options{Progress: once(kubegone.EventStage, kill)})
+	_, _ = delete.Objects(ctx, expect.Client(t, env.Config()), cart(env), delete.Options{Progress: expect.Once(kubegone.EventStage, kill)})
 
 	result, err := runOn(t, env, delete.Options{}, cart(env))
 

@@ -104,7 +104,7 @@ func TestExceptionsAreSafeFromNamespaceCRDAndOwner(t *testing.T) {
 func TestExceptedObjectThatGetsAnOwnerMeanwhileStopsTheDeletion(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(stream(configMap("owner"), configMap("precious")))
-	adopt := once(kubegone.EventJob, func() { env.Apply(configMap("precious", ownedBy(env, "configmap/owner"))) })
+	adopt := expect.Once(kubegone.EventJob, func() { env.Apply(configMap("precious", ownedBy(env, "configmap/owner"))) })
 	prune := kubegone.Filter{Except: listed(t, env, configMap("precious"))}
 
 	result, err := runOn(t, env, delete.Options{IgnoreKeep: true, CleanupJobs: jobs(env, "wipe"), Progress: adopt}, filtered(prune, targets(t, env, "configmaps owner precious")...))

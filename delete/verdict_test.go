@@ -11,11 +11,13 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/delete"
 	"github.com/kubegone/kubegone/internal/testing/expect"
 	"github.com/kubegone/kubegone/internal/testing/kubetest"
+	"github.com/kubegone/kubegone/internal/testing/simulate"
 	"github.com/kubegone/kubegone/internal/wellknown"
 	"github.com/kubegone/kubegone/wait"
 )
@@ -54,7 +56,7 @@ func stillAwaits(t *testing.T, env *kubetest.Env, set []kubegone.Target, object 
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	client := expect.Client(t, env.Config())
-	result, err := delete.Objects(ctx, client, set, delete.Options{Timeout: ample, Progress: once(kubegone.EventBlocked, stop)})
+	result, err := delete.Objects(ctx, client, set, delete.Options{Timeout: ample, Progress: expect.Once(kubegone.EventBlocked, stop)})
 	expect.Status(t, result, err, kubegone.StatusStillPresent)
 	expect.Outcomes(t, result, outcomes{object: kubegone.OutcomeStillPresent})
 	result, _ = delete.Request(t.Context(), client, set, delete.Options{Timeout: ample})
@@ -235,7 +237,7 @@ func TestAManifestsObjectThatComesBackFailsTheCall(t *testing.T) {
 	env := kubetest.New(t)
 	documents := []string{configMap("settings", "labels: {app: shop}")}
 	env.Apply(documents[0])
-	putBack := once(kubegone.EventGone, func() { env.ApplyAs("deployer", documents[0]) })
+	putBack := expect.Once(kubegone.EventGone, func() { env.ApplyAs("deployer", documents[0]) })
 
 	result, err := runOn(t, env, delete.Options{Progress: putBack}, listed(t, env, documents...))
 
@@ -272,7 +274,7 @@ func TestWhatHelmLeftOfAnUninstalledReleaseCounts(t *testing.T) {
 
 			ctx, stop := context.WithCancel(t.Context())
 			defer stop()
-			result, err := delete.Objects(ctx, expect.Client(t, env.Config()), cart(env), delete.Options{Timeout: ample, Progress: once(kubegone.EventBlocked, stop)})
+			result, err := delete.Objects(ctx, expect.Client(t, env.Config()), cart(env), delete.Options{Timeout: ample, Progress: expect.Once(kubegone.EventBlocked, stop)})
 
 			expect.Status(t, result, err, c.want)
 		})
@@ -293,7 +295,7 @@ func TestAnObjectThatAppearsDuringTheUninstallKeepsTheRecords(t *testing.T) {
 			env := kubetest.New(t)
 			env.Helm("install", "cart", env.Chart(configMap("settings"), configMap("late")))
 			env.Delete("configmap/late")
-			create := once(kubegone.EventStage, func() {
+			create := expect.Once(kubegone.EventStage, func() {
 				env.ApplyAs("helm", configMap("late", "annotations: {meta.helm.sh/release-namespace: $NS, "+c.annotations+"}"))
 			})
 
@@ -311,7 +313,7 @@ func TestAnObjectThatAppearsDuringTheUninstallKeepsTheRecords(t *testing.T) {
 func TestAReleaseThatGetsANewRevisionMeanwhileFailsTheCall(t *testing.T) {
 	env := kubetest.New(t)
 	env.Helm("install", "cart", env.Chart(configMap("settings")))
-	upgrade := once(kubegone.EventGone, func() {
+	upgrade := expect.Once(kubegone.EventGone, func() {
 		env.Apply("{apiVersion: v1, kind: Secret, metadata: {name: sh.helm.release.v1.cart.v2, labels: {owner: helm, name: cart, status: deployed}}}")
 	})
 
@@ -343,7 +345,7 @@ func TestAWarningThatTheDeletionDisprovesIsNotRepeated(t *testing.T) {
 	env.AwaitRunning("app=web", 2)
 	warned := false
 
-	result, err := run(t, env, delete.Options{Progress: once(kubegone.EventWarning, func() { warned = true })}, "deployment/web")
+	result, err := run(t, env, delete.Options{Progress: expect.Once(kubegone.EventWarning, func() { warned = true })}, "deployment/web")
 
 	expect.Status(t, result, err, kubegone.StatusDone)
 	if !warned || len(result.Findings) > 0 {
@@ -521,11 +523,55 @@ func TestWhatATargetLeftCountsIfSomebodyElseDeletesItBeforeTheSearch(t *testing.
 			ctx, stop := context.WithCancel(t.Context())
 			defer stop()
 
-			result, _ := call(ctx, expect.Client(t, env.Config()), filtered(vanish, kubegone.Target{Type: "deployments", Namespace: env.Namespace, LabelSelector: "team=shop"}), delete.Options{Timeout: ample, Progress: once(kubegone.EventBlocked, stop)})
+			result, _ := call(ctx, expect.Client(t, env.Config()), filtered(vanish, kubegone.Target{Type: "deployments", Namespace: env.Namespace, LabelSelector: "team=shop"}), delete.Options{Timeout: ample, Progress: expect.Once(kubegone.EventBlocked, stop)})
 
 			if result.Done() || expect.Row(t, result, pod).Role != kubegone.RoleDependent {
 				t.Errorf("%s is not awaited:\n%s", pod, expect.Text(result))
 			}
 		})
 	}
+}
+
+func TestWhatAnObjectGainsWhileOnlyKubernetesHoldsItIsAwaited(t *testing.T) {
+	t.Parallel()
+	for target, lateKind := range map[string]string{
+		"pod/slow":      "apiVersion: v1, kind: Secret",
+		"namespace/$NS": "apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole",
+	} {
+		t.Run(target, func(t *testing.T) {
+			env := kubetest.New(t)
+			env.Apply("{apiVersion: v1, kind: Pod, metadata: {name: slow, labels: {app: slow}, annotations: {" + simulate.CannotStopAnnotation + `: "true"}},
+  spec: {terminationGracePeriodSeconds: 1, containers: [{name: main, image: registry.example.com/app}]}}`)
+			env.AwaitRunning("app=slow", 1)
+			late := env.Namespace + "-late"
+			ctx, stop := expect.UntilBlocked(t, late)
+			gain := expect.Once(kubegone.EventBlocked, func() {
+				env.Apply("{" + lateKind + ", metadata: {name: " + late + ", " + held + ", " + ownedBy(env, target) + "}}")
+				env.DeleteWith("pod/slow", metav1.DeleteOptions{GracePeriodSeconds: ptr.To[int64](0)})
+			})
+			progress := func(ctx context.Context, event kubegone.Event) {
+				gain(ctx, event)
+				stop(ctx, event)
+			}
+
+			result, err := delete.Objects(ctx, expect.Client(t, env.Config()), targets(t, env, target), delete.Options{Timeout: ample, Progress: progress})
+
+			expect.Status(t, result, err, kubegone.StatusStillPresent)
+			expect.Outcomes(t, result, outcomes{"*/" + late: kubegone.OutcomeStillPresent})
+		})
+	}
+}
+
+func TestAnObjectThatIsSetToOrphanIsRefusedWhileItHasDependents(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("owner", "finalizers: [orphan]"))
+	env.Apply(configMap("child", ownedBy(env, "configmap/owner")))
+
+	result, err := run(t, env, delete.Options{}, "configmap/owner")
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	untouched(t, env, "configmap/owner", "configmap/child")
+
+	result, err = run(t, env, delete.Options{Propagation: kubegone.PropagationOrphan}, "configmap/owner")
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "configmap/child")
 }

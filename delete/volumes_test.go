@@ -353,7 +353,7 @@ func TestANamespaceThatIsMadeAgainIsNotWhatTheOldOneLeft(t *testing.T) {
   spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a},
   claimRef: {namespace: $NS-old, name: data, uid: 0b5e3c1a-0000-4000-8000-000000000000}}}`)
 	awaitPhase(env, "Released")
-	deployAgain := once(kubegone.EventBlocked, func() {
+	deployAgain := expect.Once(kubegone.EventBlocked, func() {
 		env.Apply(stream("{apiVersion: v1, kind: Namespace, metadata: {name: $NS-old}}", configMap("settings", "namespace: $NS-old")))
 		env.Delete("pv/$NS")
 	})
@@ -367,7 +367,7 @@ func TestAVolumeThatIsBoundDuringTheCallIsAwaited(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(claim("late"))
 	env.AddFinalizer("pvc/late", "example.com/hold", "kubetest")
-	bind := once(kubegone.EventBlocked, func() {
+	bind := expect.Once(kubegone.EventBlocked, func() {
 		env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: example.com/block}},
   spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a},
   claimRef: {namespace: $NS, name: late, uid: ` + string(env.Get("pvc/late").GetUID()) + `}}}`)
@@ -393,7 +393,7 @@ func TestTheVolumeOfAnOwnedClaimThatIsBoundDuringTheCallIsAwaited(t *testing.T) 
 	env.Apply(claim("data", ownedBy(env, "configmap/owner")))
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
-	bind := once(kubegone.EventRequested, func() {
+	bind := expect.Once(kubegone.EventRequested, func() {
 		provisionVolume(env, "data")
 		env.Patch("configmap/owner", "{metadata: {finalizers: null}}")
 	})

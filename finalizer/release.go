@@ -196,7 +196,6 @@ func (r *release) saveAndApply(ctx context.Context, backup func(context.Context,
 func (r *release) apply(ctx context.Context) {
 	w := waiter.Start(ctx, r.Call(), waiter.UntilDeadline)
 	defer w.Close()
-	w.Expect(r.Set)
 
 	errs := parallel.Map(r.holds, func(hold *hold) error { return hold.remove(ctx, r.writer) })
 	var awaited, stillHeld []apiclient.ID
@@ -235,9 +234,6 @@ func (r *release) apply(ctx context.Context) {
 		default: // it does not have the finalizers, which is all that was asked
 			r.Call().Settle(target.ID, kubegone.OutcomeReleased)
 		}
-	}
-	for _, id := range awaited {
-		w.Follow(id, nil)
 	}
 	r.await(ctx, w, slices.Concat(awaited, r.vanished))
 	for _, id := range stillHeld {

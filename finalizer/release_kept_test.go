@@ -266,14 +266,9 @@ func TestReleaseOfANamespaceThatWasForcedAwayIsNoSuccess(t *testing.T) {
 	env.Delete("namespace/$NS-other")
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
-	stopWhenBlocked := func(_ context.Context, event kubegone.Event) {
-		if event.Type == kubegone.EventBlocked {
-			stop()
-		}
-	}
 
 	both := expect.Targets(t, "", "namespace/"+env.Namespace, env.Expand("namespace/$NS-other"))
-	result, _, err = finalizer.Release(ctx, expect.Client(t, env.Config()), both, finalizer.ReleaseOptions{Finalizers: []string{"example.com/other"}, Progress: stopWhenBlocked})
+	result, _, err = finalizer.Release(ctx, expect.Client(t, env.Config()), both, finalizer.ReleaseOptions{Finalizers: []string{"example.com/other"}, Progress: expect.Once(kubegone.EventBlocked, stop)})
 
 	expect.Status(t, result, err, kubegone.StatusStillPresent)
 	expect.Outcomes(t, result, map[string]kubegone.Outcome{"configmap/stuck": kubegone.OutcomeStillPresent})
@@ -291,13 +286,8 @@ func TestReleaseAwaitsTheDependentsOfATargetThatGoesAsItIsRead(t *testing.T) {
 	}}
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
-	stopWhenBlocked := func(_ context.Context, event kubegone.Event) {
-		if event.Type == kubegone.EventBlocked {
-			stop()
-		}
-	}
 
-	result, _, err := finalizer.Release(ctx, expect.Client(t, env.Config()), targets, finalizer.ReleaseOptions{Finalizers: []string{"example.com/hold"}, Progress: stopWhenBlocked})
+	result, _, err := finalizer.Release(ctx, expect.Client(t, env.Config()), targets, finalizer.ReleaseOptions{Finalizers: []string{"example.com/hold"}, Progress: expect.Once(kubegone.EventBlocked, stop)})
 
 	expect.Status(t, result, err, kubegone.StatusStillPresent)
 	expect.Outcomes(t, result, map[string]kubegone.Outcome{"secret/stuck": kubegone.OutcomeStillPresent})

@@ -24,7 +24,7 @@ func policy(_ context.Context, set *affected.Set) (findings []kubegone.Finding) 
 				Remedy: remedy.Describe("Leave it out, or do not ask for orphaning.", target.Ref()),
 			}
 		}
-		orphaning := target.Terminating() && slices.Contains(target.Finalizers, wellknown.OrphanFinalizer)
+		orphaning := slices.Contains(target.Finalizers, wellknown.OrphanFinalizer)
 		switch wanted := set.Intent().Propagation == kubegone.PropagationOrphan; {
 		case wanted && target.IsContainer():
 			findings = append(findings, blocking(conflict("always takes its contents along, so they cannot be orphaned")))
@@ -34,7 +34,11 @@ func policy(_ context.Context, set *affected.Set) (findings []kubegone.Finding) 
 			findings = append(findings, blocking(b))
 		case wanted && target.Terminating() && !orphaning && stillOwns(set, target):
 			findings = append(findings, blocking(conflict("is already being deleted along with its dependents, so they cannot be orphaned")))
-		case !wanted && orphaning:
+		case !wanted && orphaning && !target.Terminating() && stillOwns(set, target):
+			b := conflict("has the finalizer orphan, by which its dependents are to stay, and this deletion would take them along")
+			b.Remedy.Text = "Ask for orphaning or, if they are meant to go, remove that finalizer."
+			findings = append(findings, blocking(b))
+		case !wanted && orphaning && target.Terminating():
 			b := conflict("is already being deleted with its dependents orphaned, so they will stay")
 			b.Remedy.Text = "Delete the dependents by name."
 			findings = append(findings, warning(b))
@@ -49,7 +53,7 @@ func mayPrune(set *affected.Set, manager *affected.Item) bool {
 	return isUnseen || len(set.Graph().Children(manager.ID, graph.Prunes)) > 0
 }
 
-// stillOwns reports whether a terminating object will take dependents
+// stillOwns reports whether an object will take dependents
 // along. One that an earlier run deleted has already orphaned them.
 func stillOwns(set *affected.Set, owner *affected.Item) bool {
 	return slices.Contains(owner.Finalizers, wellknown.ForegroundFinalizer) || len(set.Graph().Children(owner.ID, graph.Owns)) > 0

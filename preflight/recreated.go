@@ -77,7 +77,7 @@ func listedBy(ctx context.Context, set *affected.Set, item *affected.Item) strin
 		if entry.Of == nil || !entry.Of.Is(item.Resource.GroupKind()) || item.Namespace == "" {
 			continue
 		}
-		resource := view.Find(ctx, entry.Manager.GroupKind())
+		resource, _ := view.Find(ctx, entry.Manager.GroupKind())
 		if resource == nil {
 			continue
 		}

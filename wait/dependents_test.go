@@ -33,3 +33,18 @@ func TestGoneWaitsForADependentThatCameDuringTheWait(t *testing.T) {
 	expect.Status(t, result, err, kubegone.StatusStillPresent)
 	expect.Outcomes(t, result, map[string]kubegone.Outcome{"widget/main": kubegone.OutcomeDeleted, "configmap/late": kubegone.OutcomeStillPresent})
 }
+
+func TestANewRevisionFailsTheWaitForARelease(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart("{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}"))
+	opts := whenBlocked(func() {
+		env.Apply("{apiVersion: v1, kind: Secret, metadata: {name: sh.helm.release.v1.cart.v2, labels: {owner: helm, name: cart, status: deployed}}}")
+		env.Delete("configmap/settings")
+		env.Delete("secret/sh.helm.release.v1.cart.v1")
+	})
+
+	result, err := wait.Gone(t.Context(), expect.Client(t, env.Config()), []kubegone.Target{{HelmRelease: "cart", Namespace: env.Namespace}}, opts)
+
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	expect.Outcomes(t, result, outcomes{"secret/*.v2": kubegone.OutcomeStillPresent})
+}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/affected"
-	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/text"
 	"github.com/kubegone/kubegone/internal/waiter"
@@ -30,7 +29,8 @@ type Options struct {
 }
 
 // Gone waits until the objects that targets mean at its start no longer exist,
-// nor what they contain or own. A successor of the same name is not waited for.
+// nor what they contain or own. A successor of the same name is not waited for, but a
+// new revision of a Helm release fails the call.
 //
 // It fails with [*kubegone.StillPresentError], which says why, with
 // [*kubegone.RefusedError] if the caller may not read a target, or with
@@ -48,19 +48,12 @@ func Gone(ctx context.Context, client *kubegone.Client, targets []kubegone.Targe
 		w := waiter.Start(ctx, c, waiter.ModeOf(opts.FailFast))
 		defer w.Close()
 		c.Emit(kubegone.EventStage, kubegone.Ref{}, "waiting for "+text.Count(len(set.Items()), "object"))
-		for {
-			w.Expect(set)
-			for _, item := range lists.Where(set.Items(), set.Awaits) {
-				w.Follow(item.ID, nil)
+		w.WaitOut(ctx, set, (*affected.Set).Awaited)
+		for _, release := range set.Selection().Releases {
+			if w.IsGone(release.Latest().ID) {
+				set.HasNoNewRecord(ctx, release)
 			}
-			if w.Pending() == 0 {
-				return nil
-			}
-			if !w.Wait(ctx) {
-				c.DoubtSuccess(ctx.Err())
-				return nil // the rows say how it ended
-			}
-			set = set.Reread(ctx, w.IsGone) // an owner may have had more children before it went
 		}
+		return nil // the rows say how it ended
 	})
 }

@@ -7,7 +7,6 @@ import (
 	"net"
 	"regexp"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -30,12 +29,7 @@ type outcomes = map[string]kubegone.Outcome
 
 // whenBlocked returns options that act once the wait has stalled.
 func whenBlocked(act func()) wait.Options {
-	act = sync.OnceFunc(act)
-	return wait.Options{Timeout: ample, Progress: func(_ context.Context, event kubegone.Event) {
-		if event.Type == kubegone.EventBlocked {
-			act()
-		}
-	}}
+	return wait.Options{Timeout: ample, Progress: expect.Once(kubegone.EventBlocked, act)}
 }
 
 func configMaps(env *kubetest.Env, n int) (names []string) {

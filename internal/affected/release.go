@@ -9,7 +9,6 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
-	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/guard"
 	"github.com/kubegone/kubegone/internal/operation"
 )
@@ -27,10 +26,9 @@ func ToRelease(ctx context.Context, c *operation.Call, targets []kubegone.Target
 
 // Freed is what goes once some terminating items lose finalizers.
 type Freed struct {
-	graph.Cascade
 	// Refusals name what of it has to stay.
 	Refusals []kubegone.Finding
-	// Set has the same objects. Its targets are those items, without those finalizers, and what waits for them.
+	// Set is all of it. Its targets are those items, without those finalizers, and what waits for them.
 	Set *Set
 	// Quick is the same set, but what has a cleanup of its own still to come is not certain to go, since
 	// nothing gives that time.
@@ -42,13 +40,12 @@ func (s *Set) Free(ctx context.Context, released []*apiclient.Object, finalizers
 	policy := *s.policy
 	policy.IgnoreKeep = false
 	g, roots := s.inventory.Hurried(ctx, released, finalizers)
-	freed := Freed{Cascade: g.Cascade(roots, ""), Refusals: guard.Findings(policy.CheckHurried(g, roots, released))}
-	for _, object := range freed.Objects {
-		if freed.Root(object.ID) != object.ID {
+	cascade, isReleased := g.Cascade(roots, ""), sets.New(apiclient.IDs(released)...).Has
+	for _, object := range cascade.Objects {
+		if cascade.Root(object.ID) != object.ID {
 			s.call.Include(kubegone.Row{Object: refs.Of(object), Role: kubegone.RoleDependent})
 		}
 	}
-	cascade, isReleased := freed.Cascade, sets.New(apiclient.IDs(released)...).Has
 	setOf := func(isCertain func(*Item) bool) *Set {
 		set := &Set{request: s.request, graph: g, cascade: cascade, byID: map[apiclient.ID]*Item{}, explainer: s.explainer}
 		for _, object := range cascade.Objects {
@@ -64,11 +61,13 @@ func (s *Set) Free(ctx context.Context, released []*apiclient.Object, finalizers
 		}
 		return set
 	}
-	freed.Set = setOf(func(*Item) bool { return true })
-	freed.Quick = setOf(func(item *Item) bool {
+	isQuick := func(item *Item) bool {
 		isReclaimed := item.Is(apiclient.PVs) && !isReleased(item.ID)
 		hasCleanup := isReclaimed || len(controller.Foreign(s.View().Catalog(), item.Object)) > 0
 		return item.IsWorkload() || !hasCleanup
-	})
-	return freed
+	}
+	return Freed{Refusals: guard.Findings(policy.CheckHurried(g, roots, released)), Set: setOf(func(*Item) bool { return true }), Quick: setOf(isQuick)}
 }
+
+// Has reports whether an object is among what goes.
+func (f Freed) Has(id apiclient.ID) bool { return f.Set.Item(id) != nil }

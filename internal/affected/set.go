@@ -146,6 +146,9 @@ func (s *Set) Awaits(item *Item) bool {
 	return item.Certain && isWanted
 }
 
+// Awaited returns the items for which that holds.
+func (s *Set) Awaited() []*Item { return lists.Where(s.items, s.Awaits) }
+
 // Decider returns the manager that may or may not prune an item, or nil. Once that has gone, it is known which.
 func (s *Set) Decider(item *Item) (manager *Item) {
 	if item.Certain {

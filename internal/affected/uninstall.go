@@ -1,6 +1,8 @@
 package affected
 
 import (
+	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -12,6 +14,7 @@ import (
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/helm"
+	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/links"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/resolve"
@@ -42,10 +45,35 @@ func (s *Set) Members(u *Uninstall) []*Item {
 	})
 }
 
+// HasNoNewRecord reports whether a release has only the records that it had. Any other fails the call.
+func (s *Set) HasNoNewRecord(ctx context.Context, u *resolve.Release) bool {
+	latest := u.Latest()
+	records, err := inventory.ListRecords(ctx, s.call.View.Thorough(), latest.Resource, helm.ReleaseOf(&latest.ObjectMeta))
+	// The permission to list them may have gone with the release.
+	if err != nil && apiclient.KindOf(err) != apiclient.Forbidden {
+		s.call.Doubt(refs.Of(latest), err)
+		return false
+	}
+	added := lists.Without(records, func(record *apiclient.Object) bool { return slices.Contains(apiclient.IDs(u.Records), record.ID) })
+	again := kubegone.Target{HelmRelease: u.Name, Namespace: u.Namespace, Filter: s.matchesOf(u)[0].Target.Filter}
+	for _, record := range added {
+		s.call.Add(kubegone.Row{Object: refs.Of(record), Role: kubegone.RoleTarget, Outcome: kubegone.OutcomeStillPresent, Target: &again, Blockers: []kubegone.Blocker{{
+			Reason: kubegone.ReasonRecreated, Object: u.Ref(), Outlook: kubegone.OutlookNeedsAction,
+			Message: fmt.Sprintf("was installed or upgraded to revision %d while it was being uninstalled", u.RevisionOf(&record.ObjectMeta)),
+			Remedy:  remedy.Look("Stop whatever deploys it, then run this again.", "helm", "history", u.Name, "-n", record.Namespace),
+		}}})
+	}
+	return len(added) == 0
+}
+
+func (s *Set) matchesOf(release *resolve.Release) []resolve.Match {
+	return lists.Where(s.selection.Matches, func(match resolve.Match) bool { return match.Release == release })
+}
+
 // chooseHooks gives each release the hooks that are still to run.
 func (s *Set) chooseHooks() {
 	for _, release := range s.selection.Releases {
-		u := &Uninstall{Release: release, Matches: lists.Where(s.selection.Matches, func(match resolve.Match) bool { return match.Release == release })}
+		u := &Uninstall{Release: release, Matches: s.matchesOf(release)}
 		s.uninstalls = append(s.uninstalls, u)
 		if s.intent.NoHooks || release.Revision.Status == helm.Uninstalled {
 			continue

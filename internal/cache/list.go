@@ -38,13 +38,27 @@ func (e ListError) Gap() graph.Gap { return graph.Gap{Resource: e.Resource, Err:
 // Kinds returns what the server serves, as read during this call.
 func (v *View) Kinds(ctx context.Context) (*apiclient.Kinds, error) { return v.reader.FreshKinds(ctx) }
 
-// Find returns the resource that serves a kind, or nil if none is known to.
-func (v *View) Find(ctx context.Context, kind schema.GroupKind) *apiclient.Resource {
+// Find returns the resource that serves a kind. It returns neither that nor an error only if it is
+// certain that none does.
+func (v *View) Find(ctx context.Context, kind schema.GroupKind) (*apiclient.Resource, error) {
 	kinds, err := v.Kinds(ctx)
 	if err != nil {
-		return nil
+		return nil, err
 	}
-	return kinds.Find(kind)
+	resource := kinds.Find(kind)
+	if resource == nil {
+		return nil, kinds.Down(kind.Group)
+	}
+	return resource, nil
+}
+
+// Named is [View.MetadataOrListed] for a kind. The error is Absent too if that is not served.
+func (v *View) Named(ctx context.Context, kind schema.GroupKind, namespace, name string) (*apiclient.Object, error) {
+	resource, err := v.Find(ctx, kind)
+	if resource == nil {
+		return nil, cmp.Or(err, error(errChanged))
+	}
+	return v.MetadataOrListed(ctx, resource, namespace, name)
 }
 
 // Owner reads the owner that a reference of object names. The error is Absent

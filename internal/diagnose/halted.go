@@ -60,11 +60,11 @@ func (e *Explainer) Paused(ctx context.Context, object *apiclient.Object) []kube
 		return nil
 	}
 	for _, entry := range catalog.PauseFields(kind, object.Labels) {
-		subjects := []*apiclient.Object{object}
+		subject := object
 		if !entry.Covers(kind) {
-			subjects, _ = e.named(ctx, wellknown.ObjectName{GroupKind: entry.On.GroupKind(), Namespace: object.Namespace, Name: object.Labels[entry.NameLabel]})
+			subject, _ = e.view.Named(ctx, entry.On.GroupKind(), object.Namespace, object.Labels[entry.NameLabel])
 		}
-		if found := e.pausedBy(ctx, entry, subjects, "its controller does not clean up"); found != nil {
+		if found := e.pausedBy(ctx, entry, subject, "its controller does not clean up"); found != nil {
 			return found
 		}
 	}
@@ -76,31 +76,31 @@ const resumeRisk = "The cleanup runs, which the pause may have been meant to pre
 // jobPaused returns the setting that the catalog says makes a Job fail, if that holds.
 func (e *Explainer) jobPaused(ctx context.Context, job *apiclient.Object) (found []kubegone.Blocker) {
 	for _, entry := range e.view.Catalog().PausesOfJob(job.Name) {
-		subjects, _ := e.named(ctx, wellknown.ObjectName{GroupKind: entry.On.GroupKind(), Namespace: job.Namespace, Name: entry.Name})
-		found = append(found, e.pausedBy(ctx, entry, subjects, "job/"+job.Name+" refuses to run")...)
+		subject, _ := e.view.Named(ctx, entry.On.GroupKind(), job.Namespace, entry.Name)
+		found = append(found, e.pausedBy(ctx, entry, subject, "job/"+job.Name+" refuses to run")...)
 	}
 	return found
 }
 
-// pausedBy returns the first of some objects that is in an entry's state.
-func (e *Explainer) pausedBy(ctx context.Context, entry *wellknown.PauseField, subjects []*apiclient.Object, effect string) []kubegone.Blocker {
-	for _, subject := range subjects {
-		whole, err := cache.Whole[cache.Untyped](ctx, e.view, subject)
-		if err != nil || !entry.Holds(whole.Fields) {
-			continue
-		}
-		ref := refs.Of(subject)
-		b := kubegone.Blocker{
-			Reason: kubegone.ReasonFinalizerPending, Object: ref, Outlook: kubegone.OutlookNeedsAction,
-			Message: entry.Says + ", so " + effect, Remedy: remedy.Describe("Change that.", ref),
-		}
-		if entry.Job != "" {
-			b.Reason = kubegone.ReasonJobFailed
-		}
-		if entry.Patch != "" {
-			b.Remedy = remedy.Patch(b.Remedy.Text, ref, resumeRisk, strings.ReplaceAll(entry.Patch, "{now}", e.now.UTC().Format(time.RFC3339)))
-		}
-		return []kubegone.Blocker{b}
+// pausedBy returns the blocker for an object that is in an entry's state. The object may be nil.
+func (e *Explainer) pausedBy(ctx context.Context, entry *wellknown.PauseField, subject *apiclient.Object, effect string) []kubegone.Blocker {
+	if subject == nil {
+		return nil
 	}
-	return nil
+	whole, err := cache.Whole[cache.Untyped](ctx, e.view, subject)
+	if err != nil || !entry.Holds(whole.Fields) {
+		return nil
+	}
+	ref := refs.Of(subject)
+	b := kubegone.Blocker{
+		Reason: kubegone.ReasonFinalizerPending, Object: ref, Outlook: kubegone.OutlookNeedsAction,
+		Message: entry.Says + ", so " + effect, Remedy: remedy.Describe("Change that.", ref),
+	}
+	if entry.Job != "" {
+		b.Reason = kubegone.ReasonJobFailed
+	}
+	if entry.Patch != "" {
+		b.Remedy = remedy.Patch(b.Remedy.Text, ref, resumeRisk, strings.ReplaceAll(entry.Patch, "{now}", e.now.UTC().Format(time.RFC3339)))
+	}
+	return []kubegone.Blocker{b}
 }

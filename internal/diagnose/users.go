@@ -90,11 +90,7 @@ func (e *Explainer) Guarded(ctx context.Context, object *apiclient.Object, final
 func (e *Explainer) holders(ctx context.Context, object *apiclient.Object, finalizer string) ([]kubegone.Blocker, error) {
 	record, _ := wellknown.ReadCleanup(object.Annotations, finalizer)
 	for _, name := range record.Awaits {
-		resource := e.view.Find(ctx, schema.GroupKind{Group: name.Group, Kind: name.Kind})
-		if resource == nil {
-			continue
-		}
-		holder, err := e.view.MetadataOrListed(ctx, resource, name.Namespace, name.Name)
+		holder, err := e.view.Named(ctx, schema.GroupKind{Group: name.Group, Kind: name.Kind}, name.Namespace, name.Name)
 		switch {
 		case cache.Absent(err):
 		case err != nil:
@@ -202,9 +198,9 @@ func (e *Explainer) classUsers(ctx context.Context, class *apiclient.Object) (us
 
 // snapshots returns the unfinished snapshots of a claim.
 func (e *Explainer) snapshots(ctx context.Context, claim *apiclient.Object) (users []User, err error) {
-	resource := e.view.Find(ctx, schema.GroupKind{Group: "snapshot.storage.k8s.io", Kind: "VolumeSnapshot"})
+	resource, err := e.view.Find(ctx, schema.GroupKind{Group: "snapshot.storage.k8s.io", Kind: "VolumeSnapshot"})
 	if resource == nil {
-		return nil, nil
+		return nil, err
 	}
 	snapshots, err := cache.List[cache.Untyped](ctx, e.view, resource, apiclient.Query{Namespace: claim.Namespace})
 	for _, snapshot := range snapshots {

@@ -39,8 +39,11 @@ func (e *Explainer) recordedObjects(ctx context.Context, object *apiclient.Objec
 	record, _ := wellknown.ReadCleanup(object.Annotations, finalizer)
 	allGone = len(record.Awaits) > 0 && len(record.Awaits) <= mostCauses
 	for _, name := range record.Awaits[:min(mostCauses, len(record.Awaits))] {
-		found, absent := e.named(ctx, wellknown.ObjectName{GroupKind: schema.GroupKind{Group: name.Group, Kind: name.Kind}, Namespace: name.Namespace, Name: name.Name})
-		objects, allGone = append(objects, found...), allGone && absent
+		found, err := e.view.Named(ctx, schema.GroupKind{Group: name.Group, Kind: name.Kind}, name.Namespace, name.Name)
+		if err == nil {
+			objects = append(objects, found)
+		}
+		allGone = allGone && cache.Absent(err)
 	}
 	return e.present(objects), allGone
 }
@@ -62,22 +65,11 @@ func (e *Explainer) awaitedReferents(ctx context.Context, s subject, finalizer s
 			return nil
 		}
 		for _, name := range reference.Objects(whole.Fields) {
-			found, _ := e.named(ctx, name)
-			objects = append(objects, found...)
+			found, err := e.view.Named(ctx, name.GroupKind, name.Namespace, name.Name)
+			if err == nil {
+				objects = append(objects, found)
+			}
 		}
 	}
 	return objects
-}
-
-// named returns the object of a name, if it exists and can be read.
-func (e *Explainer) named(ctx context.Context, name wellknown.ObjectName) (found []*apiclient.Object, absent bool) {
-	resource := e.view.Find(ctx, name.GroupKind)
-	if resource == nil {
-		return nil, false
-	}
-	object, err := e.view.Metadata(ctx, resource, apiclient.Named(resource, name.Namespace, name.Name).Namespace, name.Name)
-	if err != nil {
-		return nil, cache.Absent(err)
-	}
-	return []*apiclient.Object{object}, false
 }

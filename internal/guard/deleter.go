@@ -98,14 +98,14 @@ func (d *Deleter) Check(ctx context.Context, g *graph.Graph, batch Batch) []Viol
 
 // deletions returns a function that gives the DELETE which an object of a batch needs, if it needs one.
 func (d *Deleter) deletions(batch Batch) func(*apiclient.Object) (apiclient.Deletion, bool) {
-	hurried := sets.New[apiclient.ID]()
-	if batch.GracePeriod != nil {
-		hurried.Insert(d.Policy.Targets...)
-	}
+	targets := sets.New(d.Policy.Targets...)
 	return func(object *apiclient.Object) (apiclient.Deletion, bool) {
 		how := batch.Deletion()
-		if !hurried.Has(object.ID) {
+		if !targets.Has(object.ID) {
 			how.Grace = nil
+			if slices.Contains(object.Finalizers, wellknown.OrphanFinalizer) {
+				how.Policy = metav1.DeletePropagationOrphan // as the garbage collector would
+			}
 		}
 		return deletionFor(object, how)
 	}

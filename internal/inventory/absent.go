@@ -16,7 +16,6 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/cache"
-	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/lists"
 )
@@ -31,6 +30,10 @@ type Absent struct {
 	Selector labels.Selector
 	// Fields is its field selector, if it has one.
 	Fields fields.Selector
+}
+
+func asAbsent(objects []*apiclient.Object) []Absent {
+	return lists.Map(objects, func(object *apiclient.Object) Absent { return Absent{StandIn: object} })
 }
 
 // admits reports whether the field selector would have chosen an object. Of one that has gone, only
@@ -96,11 +99,9 @@ func (inv *Inventory) addLeftBehind(ctx context.Context, absent []Absent, policy
 
 // HasLostOwner reports whether an owner has gone, or its whole kind has. The error is why that is not known.
 func (inv *Inventory) HasLostOwner(ctx context.Context, object *apiclient.Object, reference metav1.OwnerReference) (bool, error) {
-	kinds, err := inv.view.Kinds(ctx)
-	kind := refs.OwnerKind(reference)
-	if err == nil && kinds.Find(kind) == nil {
-		down := kinds.Down(kind.Group)
-		return down == nil, down
+	resource, err := inv.view.Find(ctx, refs.OwnerKind(reference))
+	if resource == nil {
+		return err == nil, err
 	}
 	_, err = inv.view.Owner(ctx, object, reference)
 	if cache.Absent(err) {
@@ -130,39 +131,4 @@ func (inv *Inventory) lostOwner(ctx context.Context, object *apiclient.Object, r
 	}
 	// Its own UID has gone with it, and the graph needs one.
 	return apiclient.NewObject(workloads, metav1.ObjectMeta{Namespace: object.Namespace, Name: name, UID: reference.UID}), nil
-}
-
-// goneAfterLingering returns the roots, custom resources and workloads that have gone during the call after their
-// controllers had time to add children. Those may have gone at once too, and left dependents as an absent target does.
-func (inv *Inventory) goneAfterLingering(cascade graph.Cascade, members []*apiclient.Object) []Absent {
-	gone := lists.Where(members, func(member *apiclient.Object) bool {
-		if !inv.gone.Has(member.ID) || member.UID == "" {
-			return false
-		}
-		path := cascade.Path(member.ID)
-		if len(path) == 0 {
-			return inv.hasLingered(member)
-		}
-		isManager := inv.view.Catalog().Inventory(member.Resource.GroupKind(), member.Finalizers) != nil
-		isTopWorkload := member.IsWorkload() && !inv.objects[path[0].From].IsWorkload()
-		// What any other has left in a namespace that goes whole is among the contents.
-		hasController := isTopWorkload || member.Resource.Custom()
-		makesChildren := hasController && !inv.emptied.Has(member.Namespace)
-		hadTime := inv.hasLingered(member) || slices.ContainsFunc(path, func(edge graph.Edge) bool { return inv.hasLingered(inv.objects[edge.From]) })
-		mayLeaveSome := isManager || makesChildren
-		return hadTime && mayLeaveSome
-	})
-	return lists.Map(gone, func(object *apiclient.Object) Absent { return Absent{StandIn: object} })
-}
-
-// prunedEarlier returns the members that a manager had pruned before they could be read.
-func (inv *Inventory) prunedEarlier(members []*apiclient.Object) []Absent {
-	pruned := lists.Where(members, func(member *apiclient.Object) bool { return inv.pruned.Has(member.ID) })
-	return lists.Map(pruned, func(standIn *apiclient.Object) Absent { return Absent{StandIn: standIn} })
-}
-
-// hasLingered reports whether an object gave its controller time to add children of any kind.
-func (inv *Inventory) hasLingered(object *apiclient.Object) bool {
-	wasLeftToOthers := inv.roots.Has(object.ID) && !inv.deleted.Has(object.ID)
-	return wasLeftToOthers || len(controller.Foreign(inv.view.Catalog(), object)) > 0
 }

@@ -41,17 +41,12 @@ func (inv *Inventory) applySetMembers(ctx context.Context, parent *apiclient.Obj
 	if parent.Labels[applySetID] == "" {
 		return f
 	}
-	kinds, err := inv.view.Kinds(ctx)
-	f.gap(graph.Prunes, parent, parent.Resource, err)
-	if err != nil {
-		return f
-	}
 	split := func(list string) []string { return strings.Fields(strings.ReplaceAll(list, ",", " ")) }
 	for _, name := range split(parent.Annotations[applySetKinds]) {
 		kind := schema.ParseGroupKind(name)
-		resource := kinds.Find(kind)
+		resource, err := inv.view.Find(ctx, kind)
 		if resource == nil {
-			f.gap(graph.Prunes, parent, &apiclient.Resource{Group: kind.Group, Name: "*"}, kinds.Down(kind.Group))
+			f.gap(graph.Prunes, parent, &apiclient.Resource{Group: kind.Group, Name: "*"}, err)
 			continue
 		}
 		namespaces := []string{""}

@@ -63,7 +63,7 @@ func (inv *Inventory) follow(ctx context.Context, objects []*apiclient.Object) {
 			}
 			for _, standIn := range f.pruned {
 				inv.addGone(standIn)
-				inv.pruned.Insert(standIn.ID)
+				inv.vanished.Insert(standIn.ID)
 				f.edges = append(f.edges, graph.Edge{From: id, To: standIn.ID, Type: graph.Prunes})
 			}
 			edges = append(edges, lists.Without(f.edges, func(edge graph.Edge) bool { return slices.Contains(edges, edge) })...)
@@ -109,7 +109,7 @@ func (f *found) gap(edgeType graph.EdgeType, of *apiclient.Object, resource *api
 // too, since one that was forced away leaves its contents in storage. After a wait its name may be another's.
 func (inv *Inventory) addContents(ctx context.Context, containers []*apiclient.Object) {
 	for _, container := range containers {
-		if container.IsNamespace() && container.Name != "" {
+		if isNamedNamespace(container) {
 			inv.emptied.Insert(container.Name)
 		}
 	}
@@ -133,6 +133,11 @@ func (inv *Inventory) addContents(ctx context.Context, containers []*apiclient.O
 			inv.addGaps(graph.Gap{Type: graph.Contains, Of: container.ID, Resource: failed.Resource, Err: failed.Err})
 		}
 	}
+}
+
+// isNamedNamespace is false for the stand-in of a selector.
+func isNamedNamespace(object *apiclient.Object) bool {
+	return object.IsNamespace() && object.Name != ""
 }
 
 func (inv *Inventory) addEdge(edge graph.Edge) {

@@ -41,12 +41,11 @@ type Inventory struct {
 	objects map[apiclient.ID]*apiclient.Object
 	order   []apiclient.ID
 	gone    sets.Set[apiclient.ID]
-	// roots are all that have been those of a query, and deleted those whose DELETE the call itself has sent.
-	roots, deleted sets.Set[apiclient.ID]
+	// vanished are those that went at a moment which the call did not choose. They may have gained dependents
+	// since the last search, and lost some in between, so they count as absent targets do.
+	vanished sets.Set[apiclient.ID]
 	// leftToProvisioner are the volumes for which [Inventory.IsLeftToProvisioner] last held.
 	leftToProvisioner sets.Set[apiclient.ID]
-	// pruned are the stand-ins of what managers had pruned before it could be read.
-	pruned sets.Set[apiclient.ID]
 	// edges are filed under the object that they were read from.
 	edges map[apiclient.ID][]graph.Edge
 
@@ -88,15 +87,14 @@ func newSnapshot() snapshot {
 // New returns an inventory that has read nothing.
 func New(view *cache.View, dependents kubegone.Dependents) *Inventory {
 	return &Inventory{
-		view: view.Thorough(), dependents: dependents, snapshot: newSnapshot(), roots: sets.New[apiclient.ID](), deleted: sets.New[apiclient.ID](),
-		leftToProvisioner: sets.New[apiclient.ID](),
-		pruned:            sets.New[apiclient.ID](), objects: map[apiclient.ID]*apiclient.Object{}, gone: sets.New[apiclient.ID](), edges: map[apiclient.ID][]graph.Edge{},
+		view: view.Thorough(), dependents: dependents, snapshot: newSnapshot(),
+		objects: map[apiclient.ID]*apiclient.Object{}, edges: map[apiclient.ID][]graph.Edge{},
+		gone: sets.New[apiclient.ID](), vanished: sets.New[apiclient.ID](), leftToProvisioner: sets.New[apiclient.ID](),
 	}
 }
 
 // Read returns the graph. What it could not read is among the graph's gaps.
 func (inv *Inventory) Read(ctx context.Context, q Query) *graph.Graph {
-	inv.roots.Insert(apiclient.IDs(q.Roots)...)
 	inv.see(slices.Concat(q.Roots, q.Others)...)
 	for _, absent := range q.Absent {
 		inv.addGone(absent.StandIn)
@@ -142,19 +140,20 @@ func (inv *Inventory) see(objects ...*apiclient.Object) {
 	}
 }
 
-// SeeGone records that an object no longer exists.
+// SeeGone records that a known object no longer exists.
 func (inv *Inventory) SeeGone(id apiclient.ID) {
+	if !inv.gone.Has(id) {
+		inv.vanished.Insert(id)
+	}
 	inv.gone.Insert(id)
 	inv.unconfirmed.Delete(id)
 }
 
-// SeeDeleted records the answer to the call's own DELETE. If somebody else was first, what the
-// object owned may have gone before it was searched for, as with an absent target.
+// SeeDeleted records the answer to the call's own DELETE.
 func (inv *Inventory) SeeDeleted(id apiclient.ID, answer apiclient.DeleteResult) {
-	if answer.Sent {
-		inv.deleted.Insert(id)
-	}
 	switch {
+	case answer.Gone && answer.Sent:
+		inv.gone.Insert(id)
 	case answer.Gone:
 		inv.SeeGone(id)
 	case answer.Object != nil:
@@ -164,10 +163,12 @@ func (inv *Inventory) SeeDeleted(id apiclient.ID, answer apiclient.DeleteResult)
 
 // addGone records an object that no longer exists. One that is known stays as it was last seen, with its owners.
 func (inv *Inventory) addGone(object *apiclient.Object) {
-	if inv.objects[object.ID] == nil {
-		inv.see(object)
+	if inv.objects[object.ID] != nil {
+		inv.SeeGone(object.ID)
+		return
 	}
-	inv.SeeGone(object.ID)
+	inv.see(object)
+	inv.gone.Insert(object.ID)
 }
 
 // add records objects that have just been read.
@@ -203,33 +204,32 @@ func (inv *Inventory) expand(ctx context.Context, q Query) *graph.Graph {
 		}
 		cascade := g.Cascade(q.RootIDs(), q.Policy)
 		members := lists.Map(lists.Where(inv.order, cascade.Has), g.Object)
-		// Whatever is absent from the start may have left something behind, and so may what went after a while.
-		vanished := slices.Concat(q.Absent, inv.prunedEarlier(members), inv.goneAfterLingering(cascade, members))
+		absent := slices.Concat(q.Absent, asAbsent(lists.Where(members, func(member *apiclient.Object) bool { return inv.vanished.Has(member.ID) })))
 		unfollowed := lists.Without(members, func(object *apiclient.Object) bool { return inv.followed.Has(object.ID) })
 		if len(unfollowed) > 0 {
 			inv.follow(ctx, unfollowed)
-			inv.addReleasedVolumes(ctx, inv.standingForClaims(unfollowed))
+			inv.addReleasedVolumes(ctx, asAbsent(lists.Where(unfollowed, isNamedNamespace)))
 			continue
 		}
 		before := inv.size()
 		if inv.dependents != kubegone.DependentsNone {
-			inv.addAllDependents(ctx, g, cascade, members, vanished)
+			inv.addAllDependents(ctx, g, cascade, members, absent)
 		}
 		// After the search, so that a claim which it has not found is known to have gone.
-		inv.addReleasedVolumes(ctx, lists.Where(vanished, Absent.mayHaveHadClaims))
+		inv.addReleasedVolumes(ctx, lists.Where(absent, Absent.mayHaveHadClaims))
 		if inv.size() == before {
 			return g
 		}
 	}
 }
 
-// addAllDependents searches for what the members of a cascade own, and for what those that have vanished left behind.
-func (inv *Inventory) addAllDependents(ctx context.Context, g *graph.Graph, cascade graph.Cascade, members []*apiclient.Object, vanished []Absent) {
+// addAllDependents searches for what the members of a cascade own, and for what those that are absent left behind.
+func (inv *Inventory) addAllDependents(ctx context.Context, g *graph.Graph, cascade graph.Cascade, members []*apiclient.Object, absent []Absent) {
 	owners := lists.Without(members, func(object *apiclient.Object) bool { return cascade.Orphans(object.ID) })
-	inv.search(ctx, owners, vanished, inv.pruningUnlisted(members, vanished))
+	inv.search(ctx, owners, absent, inv.pruningUnlisted(members, absent))
 	inv.addUnlisted(g)
 	inv.addPrunedFrom(owners)
-	inv.addDependents(ctx, slices.Concat(owners, inv.addLeftBehind(ctx, vanished, cascade.Policy)))
+	inv.addDependents(ctx, slices.Concat(owners, inv.addLeftBehind(ctx, absent, cascade.Policy)))
 	if cascade.Policy == kubegone.PropagationOrphan { // the cascade forgets that of a root which has gone
 		owners = lists.Where(owners, func(owner *apiclient.Object) bool { return cascade.Root(owner.ID) != owner.ID })
 	}
@@ -272,7 +272,7 @@ func (inv *Inventory) confirm(ctx context.Context, chosen func(*apiclient.Object
 	for _, object := range objects {
 		inv.unconfirmed.Delete(object.ID)
 		switch result := now[object.ID]; {
-		case apiclient.KindOf(result.Err) == apiclient.NoRoute && inv.view.Find(ctx, object.Resource.GroupKind()) == nil:
+		case apiclient.KindOf(result.Err) == apiclient.NoRoute && inv.isUnserved(ctx, object.Resource.GroupKind()):
 			inv.SeeGone(object.ID)
 		case apiclient.Inconclusive(result.Err):
 			inv.addGaps(graph.Gap{Of: object.ID, Resource: object.Resource, Err: result.Err})
@@ -283,4 +283,9 @@ func (inv *Inventory) confirm(ctx context.Context, chosen func(*apiclient.Object
 			inv.see(result.Object)
 		}
 	}
+}
+
+func (inv *Inventory) isUnserved(ctx context.Context, kind schema.GroupKind) bool {
+	resource, err := inv.view.Find(ctx, kind)
+	return resource == nil && err == nil
 }

@@ -42,8 +42,8 @@ func (inv *Inventory) prunedByManager(ctx context.Context, object *apiclient.Obj
 
 // pruningUnlisted returns the managers whose lists do not show all that they prune. They may still be
 // applying, or have vanished along with their lists.
-func (inv *Inventory) pruningUnlisted(members []*apiclient.Object, vanished []Absent) []*apiclient.Object {
-	gone := lists.Where(Query{Absent: vanished}.AllRoots(), func(object *apiclient.Object) bool {
+func (inv *Inventory) pruningUnlisted(members []*apiclient.Object, absent []Absent) []*apiclient.Object {
+	gone := lists.Where(Query{Absent: absent}.AllRoots(), func(object *apiclient.Object) bool {
 		return inv.view.Catalog().IsManager(object.Resource.GroupKind(), object.Resource.Categories)
 	})
 	return append(gone, lists.Where(members, inv.applying.Has)...)

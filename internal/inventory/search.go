@@ -105,8 +105,7 @@ func (inv *Inventory) whereToSearch(owners []*apiclient.Object, absent []Absent)
 	standIns := sets.New(Query{Absent: absent}.RootIDs()...)
 	searched := sets.New[apiclient.Scope]()
 	for _, owner := range owners {
-		lingered := standIns.Has(owner.ID) || inv.hasLingered(owner)
-		wentAtOnce := inv.gone.Has(owner.ID) && !lingered
+		wentAtOnce := inv.gone.Has(owner.ID) && !standIns.Has(owner.ID)
 		kinds := cache.ChildKinds(owner.Resource.GroupKind())
 		switch {
 		case inv.emptied.Has(owner.Namespace), owner.UID == "" && !standIns.Has(owner.ID):
@@ -271,5 +270,6 @@ func (inv *Inventory) readOwners(ctx context.Context, objects []*apiclient.Objec
 // FormerOwner returns as much of an owner as a reference tells.
 func (inv *Inventory) FormerOwner(ctx context.Context, object *apiclient.Object, reference metav1.OwnerReference) *apiclient.Object {
 	kind := refs.OwnerKind(reference)
-	return apiclient.Former(cmp.Or(inv.view.Find(ctx, kind), apiclient.Unserved(kind)), object.Namespace, reference)
+	resource, _ := inv.view.Find(ctx, kind)
+	return apiclient.Former(cmp.Or(resource, apiclient.Unserved(kind)), object.Namespace, reference)
 }

@@ -52,7 +52,7 @@ func (inv *Inventory) addTakenAlong(ctx context.Context, a Absent) {
 func (inv *Inventory) addPrunedFrom(members []*apiclient.Object) {
 	namespaces := map[string]apiclient.ID{}
 	for _, member := range members {
-		if member.IsNamespace() && member.Name != "" {
+		if isNamedNamespace(member) {
 			namespaces[member.Name] = member.ID
 		}
 	}

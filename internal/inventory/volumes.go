@@ -102,18 +102,6 @@ func (inv *Inventory) claimOfVolume(ctx context.Context, object *apiclient.Objec
 	return f
 }
 
-// standingForClaims returns the namespaces among some objects, and the claims that may have been bound before they went.
-func (inv *Inventory) standingForClaims(objects []*apiclient.Object) (takers []Absent) {
-	for _, object := range objects {
-		mayHaveBeenBoundSince := object.Is(apiclient.PVCs) && object.UID != "" && inv.gone.Has(object.ID) && len(inv.edges[object.ID]) == 0
-		isNamedNamespace := object.IsNamespace() && object.Name != ""
-		if isNamedNamespace || mayHaveBeenBoundSince {
-			takers = append(takers, Absent{StandIn: object})
-		}
-	}
-	return takers
-}
-
 func (a Absent) mayHaveHadClaims() bool {
 	isInstance := a.StandIn.Resource.Custom() && a.StandIn.Resource.Can("delete") && a.StandIn.Name != "" // of a kind that is served
 	selectsNamespaces := a.StandIn.IsNamespace() && a.StandIn.Name == ""

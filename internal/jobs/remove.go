@@ -56,8 +56,7 @@ func (r *Runner) removeOne(ctx context.Context, deleter *guard.Deleter, object *
 		if object.Is(apiclient.Jobs) && runOf(object) != "" { // or its TTL would do what the gate has refused
 			_, _ = r.writer.Patch(ctx, apiclient.At(object), types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"ttlSecondsAfterFinished":null}}`, object.UID))
 		}
-		refusal := guard.Findings(violations)[0]
-		return &obstacle{message: refusal.String(), advice: refusal.Remedy.Text}
+		return &obstacle{message: guard.Findings(violations)[0].String(), advice: "Give it another name, or see to what has to stay and then delete it yourself."}
 	}
 	return err
 }

@@ -132,7 +132,7 @@ func (s Sequence) existing(ctx context.Context, c *operation.Call) (found []plac
 	var named []placed
 	for _, hook := range s.Hooks {
 		ref := s.Ref(hook)
-		resource := c.View.Find(ctx, schema.GroupKind{Group: ref.Group, Kind: ref.Kind})
+		resource, _ := c.View.Find(ctx, schema.GroupKind{Group: ref.Group, Kind: ref.Kind})
 		if resource != nil && hook.Object.GetName() != "" {
 			named = append(named, placed{Hook: hook, live: apiclient.Named(resource, ref.Namespace, ref.Name)})
 		}

@@ -111,11 +111,11 @@ func Kinds(ctx context.Context, c *operation.Call, targets []kubegone.Target) ([
 			matches = append(matches, Match{Target: target, Ref: s.ref(target), Err: cmp.Or(err, m.down), lookalike: m.lookalike})
 		}
 		for _, resource := range m.resources {
-			namespace := cmp.Or(target.Namespace, target.DefaultNamespace)
+			namespace := namespaceSearched(target)
 			switch {
-			case !resource.Namespaced || target.AllNamespaces:
+			case !resource.Namespaced:
 				namespace = ""
-			case namespace == "":
+			case namespace == "" && !target.AllNamespaces:
 				return nil, invalid(target, fmt.Errorf("%s are namespaced, and no namespace was given", resource))
 			}
 			ref := refs.To(resource, namespace, target.Name)

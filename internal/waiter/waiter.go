@@ -138,9 +138,29 @@ func (w *Waiter) ended(object *apiclient.Object, fate Fate) {
 	}
 }
 
-// Wait waits until no followed object is pending, and reports whether they are all
+// WaitOut waits for the items that are due of a set, and then for those of the set as it is by then, until
+// none is. An owner may have had more children before it went. The rows say how it ended.
+func (w *Waiter) WaitOut(ctx context.Context, set *affected.Set, due func(*affected.Set) []*affected.Item) {
+	for {
+		w.Expect(set)
+		items := due(set)
+		for _, item := range items {
+			w.Follow(item.ID, nil)
+		}
+		if len(items) == 0 && w.Pending() == 0 {
+			return
+		}
+		if !w.wait(ctx) {
+			w.call.DoubtSuccess(ctx.Err())
+			return
+		}
+		set = set.Reread(ctx, w.IsGone)
+	}
+}
+
+// wait waits until no followed object is pending, and reports whether they are all
 // accounted for.
-func (w *Waiter) Wait(ctx context.Context) bool {
+func (w *Waiter) wait(ctx context.Context) bool {
 	for changed := w.Changed(); w.Pending() > 0; changed = w.Changed() {
 		if !w.Pause(ctx, changed) {
 			return false

@@ -45,11 +45,7 @@ func await(t *testing.T, server *fakeapi.Server, objects ...*apiclient.Object) w
 		}
 		w := waiter.Start(ctx, c, waiter.UntilDeadline)
 		defer w.Close()
-		w.Expect(set)
-		for _, item := range set.Items() {
-			w.Follow(item.ID, nil)
-		}
-		w.Wait(ctx)
+		w.WaitOut(ctx, set, (*affected.Set).Items)
 		return nil
 	})
 	return wait{result, err, time.Since(began)}

@@ -2,11 +2,13 @@
 package expect
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"k8s.io/client-go/rest"
@@ -171,4 +173,25 @@ func matches(pattern, text string) bool {
 		expression += ": " + strings.ReplaceAll(rest, `\*`, `.*`)
 	}
 	return regexp.MustCompile(`(?s)^` + expression + `$`).MatchString(text)
+}
+
+// Once returns a Progress that acts at the first event of a type.
+func Once(kind kubegone.EventType, act func()) kubegone.Progress {
+	act = sync.OnceFunc(act)
+	return func(_ context.Context, event kubegone.Event) {
+		if event.Type == kind {
+			act()
+		}
+	}
+}
+
+// UntilBlocked returns a context, and a Progress that ends it once an object with a name has been explained.
+func UntilBlocked(t testing.TB, name string) (context.Context, kubegone.Progress) {
+	ctx, stop := context.WithCancel(t.Context())
+	t.Cleanup(stop)
+	return ctx, func(_ context.Context, event kubegone.Event) {
+		if event.Type == kubegone.EventBlocked && slices.ContainsFunc(event.Result.Objects, func(row kubegone.Row) bool { return row.Object.Name == name && len(row.Blockers) > 0 }) {
+			stop()
+		}
+	}
 }
