@@ -77,6 +77,10 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	}
 	a.recoverOutputFlags(cmd.Flags(), args)
 	a.command = cmd.Name()
+	var unknown *pflag.NotExistError
+	if errors.As(err, &unknown) && unknown.GetSpecifiedShortnames() != "" { // with one dash, -token=SECRET would be quoted whole
+		err = errors.New(strings.SplitN(err.Error(), "=", 2)[0])
+	}
 	code := a.finish(ctx, nil, invalid("%s", strings.Join(strings.Fields(err.Error()), " ")))
 	fmt.Fprintf(os.Stderr, "See '%s --help'.\n", cmd.CommandPath())
 	return code

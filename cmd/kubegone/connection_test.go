@@ -30,6 +30,23 @@ func TestConnectingByFlagsAlone(t *testing.T) {
 	s.run(2, line+" --client-certificate missing.crt --client-key missing.key").logs("missing.crt")
 }
 
+func TestABadKubeconfigOrFlagIsNotQuoted(t *testing.T) {
+	t.Parallel()
+	const cluster = "{kind: Config, apiVersion: v1, current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: 'https://127.0.0.1:1', "
+	for config, cause := range map[string]string{
+		"users: [{name: a, user: {token: hunter2}}, {name: a, user: {}}]": `duplicate name "a"`,
+		"users: [{name: a, user: {token: *hunter2}}]":                     "bad.yaml",
+		"users:\n- name: a\n\tuser: {token: hunter2}":                     "line 3",
+		cluster + "proxy-url: 'http://me:hunter2%@127.0.0.1:1'}}]}":       "proxy-url",
+	} {
+		s := offline(t)
+		s.write("bad.yaml", config)
+		p := s.run(2, "delete cm a --kubeconfig bad.yaml").logs(cause)
+		lacks(t, p.stdout.String()+p.stderr.String(), "hunter2")
+	}
+	lacks(t, offline(t).run(2, "delete cm a -token=hunter2").logs("-token").stderr.String(), "hunter2")
+}
+
 func TestRemediesReachTheSameCluster(t *testing.T) {
 	s := online(t)
 	s.stuck("a")

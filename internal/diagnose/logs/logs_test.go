@@ -38,7 +38,7 @@ func TestMask(t *testing.T) {
 		"+ psql postgres://admin:hunter2@db/shop", "amqp://admin:p@hunter2@queue", "PGPASSWORD=hunter2 psql", "password: hunter2", `{"apiKey":"hunter2"}`,
 		`body "{\"client_secret\":\"hunter2\"}"`, "mysql -uroot -phunter2", "login --token hunter2", "curl -u admin:hunter2 host", "Authorization: Bearer hunter2hunter2",
 		"https://host/?X-Amz-Signature=hunter2&a=b", "DB_PASS='a hunter2'", "token: hunter2", "eyJhunter2.payload.signature", "ghp_hunter2hunter2hunter2",
-		"-----BEGIN RSA PRIVATE KEY-----\nhunter2", "CREATE USER a IDENTIFIED BY 'hunter2'",
+		"-----BEGIN RSA PRIVATE KEY-----\nhunter2", "CREATE USER a IDENTIFIED BY 'hunter2'", "Authorization: Token hunter2hunter2",
 	} {
 		if masked := Mask(line); strings.Contains(masked, "hunter2") {
 			t.Errorf("%s is masked as %s", line, masked)

@@ -14,7 +14,7 @@ const (
 var credentials = []*regexp.Regexp{
 	regexp.MustCompile(`(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----).*?(?:-----END [A-Z ]*-----|$)`),
 	regexp.MustCompile(`(://[^\s/:@]*:)\S+(?P<after>@)`),
-	regexp.MustCompile(`(?i)(\b(?:bearer|basic) )[\w.~+/=-]{8,}`),
+	regexp.MustCompile(`(?i)(\b(?:bearer|basic|authorization\W{1,6}[\w-]+) )[\w.~+/=-]{8,}`),
 	regexp.MustCompile(`(?i)(` + passwordKey + `\\?["']? ?[:=] ?|\bidentified by )` + value),
 	regexp.MustCompile(`(?i)(` + secretKey + `(?:=|\\?["']: ?))` + value),
 	regexp.MustCompile(`(?i)(` + secretKey + `: )(?:` + quoted + `|\S*\d\S*)`),

@@ -5,8 +5,10 @@ package kubeconfig
 import (
 	"cmp"
 	"errors"
+	"io/fs"
 	"net/url"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync/atomic"
 
@@ -66,9 +68,16 @@ func (f *Flags) loader() clientcmd.ClientConfig {
 // kubectl, it never falls back on localhost:8080.
 func (f *Flags) Load() (*rest.Config, string, error) {
 	loader := f.loader()
+	_, err := loader.RawConfig()
+	if err != nil {
+		return nil, "", withoutContent(err)
+	}
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, "", errors.New("no cluster is configured: set KUBECONFIG, or give --kubeconfig, --context or --server")
+	}
+	if err != nil && strings.Contains(err.Error(), "proxy-url") {
+		return nil, "", errors.New("a proxy-url in the kubeconfig is not an http, https or socks5 URL; percent-encode any password in it")
 	}
 	if err != nil {
 		return nil, "", err
@@ -84,6 +93,17 @@ func (f *Flags) Load() (*rest.Config, string, error) {
 		err = f.preparePlugin(config)
 	}
 	return config, namespace, err
+}
+
+// harmless matches the parts of a parser's error that quote no value: the file, the line, a name and a field.
+var harmless = regexp.MustCompile(`config file "[^"]*"|\bline \d+|duplicate name "[^"]*"|struct field [\w.-]+|illegal base64 data|is a directory|permission denied|no such file`)
+
+// withoutContent returns an error about a file that cannot be parsed, without the credentials that parsers quote.
+func withoutContent(err error) error {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	return errors.New(strings.Join(append([]string{"the kubeconfig cannot be read"}, harmless.FindAllString(err.Error(), -1)...), ": "))
 }
 
 // Files returns the merged kubeconfig files, as they are without the flags.
