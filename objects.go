@@ -72,7 +72,12 @@ func TargetOf(object runtime.Object, scheme *runtime.Scheme) (Target, error) {
 		return Target{}, fmt.Errorf("%w: expected a pointer to one object", ErrInvalidInput)
 	}
 	kind := object.GetObjectKind().GroupVersionKind()
-	if kind.Kind == "" || kind.Version == "" {
+	_, isPartial := object.(*metav1.PartialObjectMetadata)
+	hasKind := kind.Kind != "" && kind.Version != "" && kind.Group != metav1.GroupName
+	if isPartial && !hasKind {
+		return Target{}, fmt.Errorf("%w: the metadata of %q does not say its kind; set that with SetGroupVersionKind", ErrInvalidInput, metadata.GetName())
+	}
+	if !hasKind {
 		kinds, _, err := cmp.Or(scheme, builtin.Scheme).ObjectKinds(object)
 		if err != nil {
 			return Target{}, fmt.Errorf("%w: the kind of %T is unknown; give the client a scheme that has it", ErrInvalidInput, object)

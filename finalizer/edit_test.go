@@ -17,6 +17,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
@@ -272,5 +273,21 @@ func TestAddEndsInTimeWhenTheServerNeverAnswers(t *testing.T) {
 	err := finalizer.Add(t.Context(), client, object, ours, finalizer.Options{Timeout: 50 * time.Millisecond})
 	if !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v, want a deadline", err)
+	}
+}
+
+func TestAWrongKindIsNotTakenForAnObjectThatHasGone(t *testing.T) {
+	env := kubetest.New(t)
+	client := operatorClient(t, env.Config())
+	held := createSettings(env, ours)
+	name := metav1.ObjectMeta{Namespace: held.GetNamespace(), Name: held.GetName(), UID: held.GetUID()}
+	scheme := runtime.NewScheme()
+	succeed(t, metav1.AddMetaToScheme(scheme))
+
+	for _, kind := range []metav1.TypeMeta{{}, {APIVersion: "meta.k8s.io/v1", Kind: "PartialObjectMetadata"}, {APIVersion: "apps/v1", Kind: "ConfigMap"}} {
+		err := finalizer.Remove(t.Context(), client, &metav1.PartialObjectMetadata{TypeMeta: kind, ObjectMeta: name}, ours, finalizer.Options{Scheme: scheme})
+		if !errors.Is(err, kubegone.ErrInvalidInput) {
+			t.Errorf("with %+v, Remove returned %v", kind, err)
+		}
 	}
 }

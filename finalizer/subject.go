@@ -22,6 +22,8 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/lists"
+	"github.com/kubegone/kubegone/internal/operation"
+	"github.com/kubegone/kubegone/internal/resolve"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
@@ -30,6 +32,7 @@ const defaultAPITimeout = 10 * time.Second
 // subject is one call's hold on one finalizer of one object. It keeps the
 // caller's copy in step with what it does to the stored object.
 type subject struct {
+	client    *kubegone.Client
 	reader    *apiclient.Reader
 	writer    *apiclient.Writer
 	ref       kubegone.Ref
@@ -64,6 +67,7 @@ func newSubject(client *kubegone.Client, object Object, finalizer string, option
 		reader = reader.Prompt()
 	}
 	return &subject{
+		client:    client,
 		reader:    reader,
 		writer:    (*apiclient.Client)(client).Writer(reader), //nolint:forbidigo // these calls have no dry run
 		ref:       kubegone.Ref{Group: t.Group, Version: t.Version, Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, UID: t.UID},
@@ -98,6 +102,9 @@ func (s *subject) within(ctx context.Context, requests ...func(context.Context) 
 // ErrGone if it is gone or replaced.
 func (s *subject) read(ctx context.Context) error {
 	resource, err := s.resourceOf(ctx, s.ref)
+	if errors.Is(err, ErrGone) {
+		err = cmp.Or(s.checkKind(ctx), err)
+	}
 	if err != nil {
 		return err
 	}
@@ -109,6 +116,15 @@ func (s *subject) read(ctx context.Context) error {
 	s.live, s.whole, s.ref.UID = live, whole, live.UID
 	s.mirror()
 	return nil
+}
+
+// checkKind returns the error that a deletion would give for a kind that is not served by mistake.
+func (s *subject) checkKind(ctx context.Context) error {
+	_, err := operation.Run(ctx, s.client, operation.Options{Prompt: true}, func(ctx context.Context, c *operation.Call) error {
+		_, err := resolve.Objects(ctx, c, []kubegone.Target{s.ref.Target()}, false)
+		return err
+	})
+	return err
 }
 
 // resourceOf finds an object's kind, at its version if that is served.

@@ -43,7 +43,7 @@ func (c Cleaner) Cleanup(t T, objects ...any) {
 
 // Delete deletes whatever [kubegone.Client.Targets] takes, and waits until it is gone. It has
 // a deadline of its own, since a test's context has ended by the time of its cleanups. If
-// anything remains, it fails the test with the chain of causes.
+// anything remains, it fails the test with the chain of causes. Warnings are logged.
 func (c Cleaner) Delete(t T, objects ...any) {
 	t.Helper()
 	if c.Client == nil {
@@ -60,6 +60,11 @@ func (c Cleaner) Delete(t T, objects ...any) {
 	result, err := delete.Objects(ctx, c.Client, targets, c.Options)
 	controllersErr := stop()
 	if err == nil {
+		if log, ok := t.(interface{ Logf(string, ...any) }); ok {
+			for _, finding := range result.Findings {
+				log.Logf("cleanup: %s", finding)
+			}
+		}
 		return
 	}
 	var causes strings.Builder

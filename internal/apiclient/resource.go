@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 )
@@ -58,7 +59,7 @@ func (r *Resource) MayBeAggregated() bool { return r.Custom() && !slices.Equal(r
 
 // builtinGroups is read from client-go's scheme before a program adds its own kinds.
 var builtinGroups = func() map[string]bool {
-	groups := map[string]bool{CRDs.Group: true, APIServices.Group: true}
+	groups := map[string]bool{CRDs.Group: true, APIServices.Group: true, metav1.GroupName: true}
 	for _, version := range scheme.Scheme.PrioritizedVersionsAllGroups() {
 		if !strings.Contains(version.Group, ".") || strings.HasSuffix(version.Group, ".k8s.io") {
 			groups[version.Group] = true
