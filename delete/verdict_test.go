@@ -575,3 +575,18 @@ func TestAnObjectThatIsSetToOrphanIsRefusedWhileItHasDependents(t *testing.T) {
 	expect.Status(t, result, err, kubegone.StatusDone)
 	untouched(t, env, "configmap/child")
 }
+
+func TestAnObjectThatIsSetToOrphanSparesDependentsThatCannotBeSeen(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("owner", "finalizers: [orphan]"))
+	env.Apply(serviceAccount("child", ownedBy(env, "configmap/owner")))
+	client := expect.Client(t, env.Account("ci", kubetest.Allow("get,list,watch,delete", "configmaps")))
+
+	result, err := delete.Objects(t.Context(), client, targets(t, env, "configmap/owner"), delete.Options{Timeout: ample})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Findings(t, result.Findings, "Warning PolicyConflict configmap/owner: has the finalizer orphan*")
+	if owners := env.Get("serviceaccount/child").GetOwnerReferences(); len(owners) > 0 {
+		t.Errorf("the child still has the owners %v", owners)
+	}
+}

@@ -35,11 +35,11 @@ func policy(_ context.Context, set *affected.Set) (findings []kubegone.Finding) 
 		case wanted && target.Terminating() && !orphaning && stillOwns(set, target):
 			findings = append(findings, blocking(conflict("is already being deleted along with its dependents, so they cannot be orphaned")))
 		case !wanted && orphaning && !target.Terminating() && stillOwns(set, target):
-			b := conflict("has the finalizer orphan, by which its dependents are to stay, and this deletion would take them along")
+			b := conflict("has the finalizer orphan, so its dependents would stay, though this deletion is meant to take them along")
 			b.Remedy.Text = "Ask for orphaning or, if they are meant to go, remove that finalizer."
 			findings = append(findings, blocking(b))
-		case !wanted && orphaning && target.Terminating():
-			b := conflict("is already being deleted with its dependents orphaned, so they will stay")
+		case !wanted && orphaning:
+			b := conflict("has the finalizer orphan, so any dependents will stay")
 			b.Remedy.Text = "Delete the dependents by name."
 			findings = append(findings, warning(b))
 		}

@@ -132,5 +132,5 @@ func TestObjectThatIsAlreadyBeingOrphaned(t *testing.T) {
 	c.DenyByPolicy("configmap", "UPDATE", "this keeps the orphan finalizer on")
 	c.DeleteWith("configmap/settings", metav1.DeleteOptions{PropagationPolicy: ptr.To(metav1.DeletePropagationOrphan)})
 
-	c.warns("Warning PolicyConflict configmap/settings: they will stay", "configmap/settings")
+	c.warns("Warning PolicyConflict configmap/settings: any dependents will stay", "configmap/settings")
 }

@@ -34,17 +34,21 @@ func TestGoneWaitsForADependentThatCameDuringTheWait(t *testing.T) {
 	expect.Outcomes(t, result, map[string]kubegone.Outcome{"widget/main": kubegone.OutcomeDeleted, "configmap/late": kubegone.OutcomeStillPresent})
 }
 
-func TestANewRevisionFailsTheWaitForARelease(t *testing.T) {
+func TestTheWaitForAReleaseFollowsANewRevision(t *testing.T) {
 	env := kubetest.New(t)
 	env.Helm("install", "cart", env.Chart("{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}"))
-	opts := whenBlocked(func() {
-		env.Apply("{apiVersion: v1, kind: Secret, metadata: {name: sh.helm.release.v1.cart.v2, labels: {owner: helm, name: cart, status: deployed}}}")
-		env.Delete("configmap/settings")
-		env.Delete("secret/sh.helm.release.v1.cart.v1")
+	ctx, stop := expect.UntilBlocked(t, "late")
+	upgrade := expect.Once(kubegone.EventBlocked, func() {
+		env.Helm("upgrade", "cart", env.Chart("{apiVersion: v1, kind: ConfigMap, metadata: {name: late, finalizers: [example.com/hold]}}"))
+		env.Helm("uninstall", "cart")
 	})
+	progress := func(ctx context.Context, event kubegone.Event) {
+		upgrade(ctx, event)
+		stop(ctx, event)
+	}
 
-	result, err := wait.Gone(t.Context(), expect.Client(t, env.Config()), []kubegone.Target{{HelmRelease: "cart", Namespace: env.Namespace}}, opts)
+	result, err := wait.Gone(ctx, expect.Client(t, env.Config()), []kubegone.Target{{HelmRelease: "cart", Namespace: env.Namespace}}, wait.Options{Timeout: ample, Progress: progress})
 
 	expect.Status(t, result, err, kubegone.StatusStillPresent)
-	expect.Outcomes(t, result, outcomes{"secret/*.v2": kubegone.OutcomeStillPresent})
+	expect.Outcomes(t, result, outcomes{"configmap/late": kubegone.OutcomeStillPresent})
 }

@@ -30,7 +30,7 @@ type Options struct {
 
 // Gone waits until the objects that targets mean at its start no longer exist,
 // nor what they contain or own. A successor of the same name is not waited for, but a
-// new revision of a Helm release fails the call.
+// new revision of a Helm release is.
 //
 // It fails with [*kubegone.StillPresentError], which says why, with
 // [*kubegone.RefusedError] if the caller may not read a target, or with
@@ -48,10 +48,10 @@ func Gone(ctx context.Context, client *kubegone.Client, targets []kubegone.Targe
 		w := waiter.Start(ctx, c, waiter.ModeOf(opts.FailFast))
 		defer w.Close()
 		c.Emit(kubegone.EventStage, kubegone.Ref{}, "waiting for "+text.Count(len(set.Items()), "object"))
-		w.WaitOut(ctx, set, (*affected.Set).Awaited)
-		for _, release := range set.Selection().Releases {
-			if w.IsGone(release.Latest().ID) {
-				set.HasNoNewRecord(ctx, release)
+		for len(set.Awaited()) > 0 && w.WaitOut(ctx, set, (*affected.Set).Awaited) {
+			set, err = set.ReleasesNow(ctx)
+			if err != nil {
+				return err
 			}
 		}
 		return nil // the rows say how it ended

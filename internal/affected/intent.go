@@ -49,6 +49,8 @@ type Intent struct {
 	Resumes bool
 	// observes says that somebody else deletes, and may well ignore keep markers.
 	observes bool
+	// repeats says that the targets have had their rows, and that the permission to read them may have gone with them.
+	repeats bool
 }
 
 // Batch returns the deletion of some objects.

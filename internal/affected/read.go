@@ -42,6 +42,17 @@ func ToAwait(ctx context.Context, c *operation.Call, targets []kubegone.Target, 
 	return s, err
 }
 
+// ReleasesNow returns what a new wait for the Helm releases among the targets would find.
+func (s *Set) ReleasesNow(ctx context.Context) (*Set, error) {
+	intent := s.intent
+	intent.repeats = true
+	next, err := choose(ctx, s.call, lists.Where(s.selection.Given, func(target kubegone.Target) bool { return target.HelmRelease != "" }), intent)
+	if err == nil {
+		next.read(ctx)
+	}
+	return next, err
+}
+
 // ToExplain returns the targets that exist, and what the others have left behind. The chain
 // of a target that exists covers what it holds.
 func ToExplain(ctx context.Context, c *operation.Call, targets []kubegone.Target, dependents kubegone.Dependents) (*Set, error) {

@@ -220,7 +220,9 @@ func (s *Set) addMissing(ctx context.Context, match resolve.Match) {
 	default:
 		s.addStandIn(match)
 	}
-	s.call.Add(row)
+	if !s.intent.repeats || row.Outcome == kubegone.OutcomeUnverified {
+		s.call.Add(row)
+	}
 }
 
 // addStandIn has the graph show what a selector, or a target that is not there, may have left behind.

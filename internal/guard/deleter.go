@@ -98,14 +98,14 @@ func (d *Deleter) Check(ctx context.Context, g *graph.Graph, batch Batch) []Viol
 
 // deletions returns a function that gives the DELETE which an object of a batch needs, if it needs one.
 func (d *Deleter) deletions(batch Batch) func(*apiclient.Object) (apiclient.Deletion, bool) {
-	targets := sets.New(d.Policy.Targets...)
+	hurried := sets.New[apiclient.ID]()
+	if batch.GracePeriod != nil {
+		hurried.Insert(d.Policy.Targets...)
+	}
 	return func(object *apiclient.Object) (apiclient.Deletion, bool) {
 		how := batch.Deletion()
-		if !targets.Has(object.ID) {
+		if !hurried.Has(object.ID) {
 			how.Grace = nil
-			if slices.Contains(object.Finalizers, wellknown.OrphanFinalizer) {
-				how.Policy = metav1.DeletePropagationOrphan // as the garbage collector would
-			}
 		}
 		return deletionFor(object, how)
 	}
@@ -123,17 +123,17 @@ func (b Batch) Deletion() apiclient.Deletion {
 
 // deletionFor returns the DELETE that an object needs, if it needs one. One that is
 // terminating does only to shorten its grace period, and then keeps the policy that is
-// pending: any other would rewrite its finalizers.
+// pending: any other would rewrite its finalizers. One that is set to orphan always does so.
 func deletionFor(object *apiclient.Object, how apiclient.Deletion) (_ apiclient.Deletion, needed bool) {
 	switch {
-	case !object.Terminating():
-		return how, true
-	case slices.Contains(object.Finalizers, wellknown.ForegroundFinalizer):
-		how.Policy = metav1.DeletePropagationForeground
 	case slices.Contains(object.Finalizers, wellknown.OrphanFinalizer):
 		how.Policy = metav1.DeletePropagationOrphan
+	case !object.Terminating():
+	case slices.Contains(object.Finalizers, wellknown.ForegroundFinalizer):
+		how.Policy = metav1.DeletePropagationForeground
 	default:
 		how.Policy = metav1.DeletePropagationBackground
 	}
-	return how, how.Grace != nil && time.Duration(*how.Grace)*time.Second < object.Grace()
+	hurries := how.Grace != nil && time.Duration(*how.Grace)*time.Second < object.Grace()
+	return how, !object.Terminating() || hurries
 }

@@ -139,8 +139,8 @@ func (w *Waiter) ended(object *apiclient.Object, fate Fate) {
 }
 
 // WaitOut waits for the items that are due of a set, and then for those of the set as it is by then, until
-// none is. An owner may have had more children before it went. The rows say how it ended.
-func (w *Waiter) WaitOut(ctx context.Context, set *affected.Set, due func(*affected.Set) []*affected.Item) {
+// none is. An owner may have had more children before it went. It reports whether it got that far.
+func (w *Waiter) WaitOut(ctx context.Context, set *affected.Set, due func(*affected.Set) []*affected.Item) bool {
 	for {
 		w.Expect(set)
 		items := due(set)
@@ -148,11 +148,11 @@ func (w *Waiter) WaitOut(ctx context.Context, set *affected.Set, due func(*affec
 			w.Follow(item.ID, nil)
 		}
 		if len(items) == 0 && w.Pending() == 0 {
-			return
+			return true
 		}
 		if !w.wait(ctx) {
 			w.call.DoubtSuccess(ctx.Err())
-			return
+			return false
 		}
 		set = set.Reread(ctx, w.IsGone)
 	}
