@@ -562,18 +562,21 @@ func TestWhatAnObjectGainsWhileOnlyKubernetesHoldsItIsAwaited(t *testing.T) {
 	}
 }
 
-func TestAnObjectThatIsSetToOrphanIsRefusedWhileItHasDependents(t *testing.T) {
+func TestNothingIsDeletedBelowADependentThatIsSetToOrphan(t *testing.T) {
 	env := kubetest.New(t)
-	env.Apply(configMap("owner", "finalizers: [orphan]"))
-	env.Apply(configMap("child", ownedBy(env, "configmap/owner")))
+	env.CRD("Gadget", kubetest.Namespaced)
+	env.Apply(configMap("top"))
+	env.Apply(configMap("middle", "finalizers: [orphan]", ownedBy(env, "configmap/top")))
+	env.Apply("{apiVersion: $GROUP/v1, kind: Gadget, metadata: {name: leaf, " + held + ", " + ownedBy(env, "configmap/middle") + "}}")
+	env.AwaitGarbageCollector("gadget")
 
-	result, err := run(t, env, delete.Options{}, "configmap/owner")
+	result, err := run(t, env, delete.Options{}, "configmap/top crd/gadgets.$GROUP")
 	expect.Status(t, result, err, kubegone.StatusRefused)
-	untouched(t, env, "configmap/owner", "configmap/child")
 
-	result, err = run(t, env, delete.Options{Propagation: kubegone.PropagationOrphan}, "configmap/owner")
+	result, err = run(t, env, delete.Options{}, "configmap/top")
 	expect.Status(t, result, err, kubegone.StatusDone)
-	untouched(t, env, "configmap/child")
+	gone(t, env, "configmap/middle")
+	untouched(t, env, "gadget/leaf")
 }
 
 func TestAnObjectThatIsSetToOrphanSparesDependentsThatCannotBeSeen(t *testing.T) {

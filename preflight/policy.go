@@ -34,14 +34,15 @@ func policy(_ context.Context, set *affected.Set) (findings []kubegone.Finding) 
 			findings = append(findings, blocking(b))
 		case wanted && target.Terminating() && !orphaning && stillOwns(set, target):
 			findings = append(findings, blocking(conflict("is already being deleted along with its dependents, so they cannot be orphaned")))
-		case !wanted && orphaning && !target.Terminating() && stillOwns(set, target):
-			b := conflict("has the finalizer orphan, so its dependents would stay, though this deletion is meant to take them along")
-			b.Remedy.Text = "Ask for orphaning or, if they are meant to go, remove that finalizer."
-			findings = append(findings, blocking(b))
-		case !wanted && orphaning:
-			b := conflict("has the finalizer orphan, so any dependents will stay")
-			b.Remedy.Text = "Delete the dependents by name."
-			findings = append(findings, warning(b))
+		}
+	}
+	for _, item := range set.Items() {
+		isAskedTo := item.IsTarget() && set.Intent().Propagation == kubegone.PropagationOrphan
+		if slices.Contains(item.Finalizers, wellknown.OrphanFinalizer) && !isAskedTo && !set.InDeletedNamespace(item) {
+			findings = append(findings, warning(kubegone.Blocker{
+				Reason: kubegone.ReasonPolicyConflict, Object: item.Ref(), Message: "has the finalizer orphan, so any dependents will stay",
+				Remedy: remedy.Describe("If they are meant to go, delete them by name.", item.Ref()),
+			}))
 		}
 	}
 	return findings
@@ -53,7 +54,7 @@ func mayPrune(set *affected.Set, manager *affected.Item) bool {
 	return isUnseen || len(set.Graph().Children(manager.ID, graph.Prunes)) > 0
 }
 
-// stillOwns reports whether an object will take dependents
+// stillOwns reports whether a terminating object will take dependents
 // along. One that an earlier run deleted has already orphaned them.
 func stillOwns(set *affected.Set, owner *affected.Item) bool {
 	return slices.Contains(owner.Finalizers, wellknown.ForegroundFinalizer) || len(set.Graph().Children(owner.ID, graph.Owns)) > 0

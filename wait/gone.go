@@ -29,8 +29,8 @@ type Options struct {
 }
 
 // Gone waits until the objects that targets mean at its start no longer exist,
-// nor what they contain or own. A successor of the same name is not waited for, but a
-// new revision of a Helm release is.
+// nor what they contain or own. A successor of the same name is not waited for, but
+// whatever a new call would find of a Helm release is.
 //
 // It fails with [*kubegone.StillPresentError], which says why, with
 // [*kubegone.RefusedError] if the caller may not read a target, or with

@@ -46,6 +46,8 @@ func ToAwait(ctx context.Context, c *operation.Call, targets []kubegone.Target, 
 func (s *Set) ReleasesNow(ctx context.Context) (*Set, error) {
 	intent := s.intent
 	intent.repeats = true
+	known := s.call.Findings()
+	defer s.call.Withdraw(func(f kubegone.Finding) bool { return !slices.Contains(known, f) }) // such as that there is no record
 	next, err := choose(ctx, s.call, lists.Where(s.selection.Given, func(target kubegone.Target) bool { return target.HelmRelease != "" }), intent)
 	if err == nil {
 		next.read(ctx)

@@ -131,7 +131,10 @@ func (g *Graph) walk(roots, orphaning []apiclient.ID, certainty certainty) *walk
 // take adds an object. If one way of deleting it orphans its dependents and another does
 // not, either may come first, so they are taken too.
 func (w *walk) take(id apiclient.ID, via Edge, orphans bool) {
-	orphans = orphans || w.isOrphaning(id)
+	// Our own DELETE keeps the finalizer of a live object. Another may set a policy that drops it.
+	keepsItsFinalizer := via.From == "" || w.certainty == onlyCertain
+	isSetToOrphan := keepsItsFinalizer && w.hasOrphanFinalizer(id)
+	orphans = orphans || isSetToOrphan || w.isOrphaning(id)
 	_, taken := w.via[id]
 	switch {
 	case !taken:
@@ -175,6 +178,9 @@ func (w *walk) losesItsOwners(id apiclient.ID) bool {
 
 // isOrphaning reports whether somebody has deleted an object without its dependents.
 func (g *Graph) isOrphaning(id apiclient.ID) bool {
-	object := g.objects[id]
-	return !g.IsGone(id) && object.Terminating() && slices.Contains(object.Finalizers, metav1.FinalizerOrphanDependents)
+	return g.hasOrphanFinalizer(id) && g.objects[id].Terminating()
+}
+
+func (g *Graph) hasOrphanFinalizer(id apiclient.ID) bool {
+	return !g.IsGone(id) && slices.Contains(g.objects[id].Finalizers, metav1.FinalizerOrphanDependents)
 }

@@ -221,7 +221,7 @@ func (c *checker) deletedVolume(volume *apiclient.Object) *Violation {
 
 func (c *checker) foreignInstance(object *apiclient.Object) *Violation {
 	crd := c.parent(object, graph.Contains, func(container *apiclient.Object) bool { return container.Is(apiclient.CRDs) })
-	if crd == nil || c.DeleteInstances || c.withoutCRDs().Has(object.ID) {
+	if crd == nil || c.DeleteInstances || c.withoutCRDs().IsCertain(object.ID) {
 		return nil
 	}
 	return &Violation{Reason: ForeignInstance, Through: crd}
@@ -232,7 +232,7 @@ func (c *checker) outsideTargets(object *apiclient.Object) *Violation {
 		return nil
 	}
 	others := lists.Without(c.managers(object), func(id apiclient.ID) bool { return slices.Contains(c.Targets, id) })
-	if len(others) == 0 || c.withoutOtherManagers().Has(object.ID) {
+	if len(others) == 0 || c.withoutOtherManagers().IsCertain(object.ID) {
 		return nil
 	}
 	return &Violation{Reason: OutsideTargets, Through: c.graph.Object(others[len(others)-1])}
