@@ -78,11 +78,11 @@ func (inv *Inventory) stillPrunes(ctx context.Context, object *apiclient.Object)
 	return m.entry.Prunes(manager.Object)
 }
 
-// undeleted returns a function that gives some objects as they were before they were deleted.
+// undeleted returns a function that gives some objects as they were before they were deleted, with whatever policy.
 func undeleted(ids sets.Set[apiclient.ID]) func(*apiclient.Object) *apiclient.Object {
 	return func(object *apiclient.Object) *apiclient.Object {
 		if ids.Has(object.ID) {
-			return object.Undeleted()
+			return object.Undeleted().WithoutFinalizers([]string{wellknown.OrphanFinalizer})
 		}
 		return object
 	}
