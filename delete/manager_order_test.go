@@ -2,6 +2,7 @@ package delete_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/kubegone/kubegone"
@@ -83,6 +84,10 @@ func TestAManagerThatPrunesAnObjectWithItsConfigurationOrThatOnesSecretIsWarnedO
 	env.CRD("Gadget", kubetest.Namespaced)
 	env.Apply(stream(widget("child"), "{apiVersion: $GROUP/v1, kind: Gadget, metadata: {name: store}, spec: {secretRef: {name: token}}}", "{apiVersion: v1, kind: Secret, metadata: {name: token}}"))
 	env.Apply("{apiVersion: v1, kind: Service, metadata: {name: db}, spec: {clusterIP: None}}")
+	for _, sibling := range []string{"a", "b", "c"} {
+		env.Apply(strings.ReplaceAll(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: stores.@.$GROUP}, spec: {group: @.$GROUP, scope: Namespaced,
+  names: {plural: stores, kind: Gadget}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`, "@", sibling))
+	}
 	env.Patch("widget/child", "{spec: {storeRef: {kind: Gadget, name: store}, serviceRef: {name: db}}}")
 
 	for _, entry := range []string{"/store/$GROUP/Gadget", "/token//Secret", "/db//Service"} {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/links"
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
 // Untyped is a whole object of any kind, as decoded JSON.
@@ -72,6 +73,10 @@ func (v *View) KindsFor(ctx context.Context, link links.Link) (resources []*apic
 func (v *View) Referent(ctx context.Context, link links.Link) (*apiclient.Object, error) {
 	const mostKinds = 3
 	resources := v.KindsFor(ctx, link)
+	isAmbiguous := len(resources) > mostKinds
+	if isAmbiguous { // a project may have the kind in many of its groups
+		resources = lists.Where(resources, func(r *apiclient.Resource) bool { return r.Group == link.Group() })
+	}
 	mayBeSecret := !link.Certain && slices.ContainsFunc(resources, func(r *apiclient.Resource) bool { return r.Is(apiclient.Secrets) })
 	// An uncertain name may be the secret itself, which must not go into a URL.
 	if len(resources) > mostKinds || mayBeSecret {
@@ -79,7 +84,7 @@ func (v *View) Referent(ctx context.Context, link links.Link) (*apiclient.Object
 	}
 	for _, resource := range resources {
 		referent, err := v.Metadata(ctx, resource, link.Namespace, link.Name)
-		mustExist := link.Certain && len(resources) == 1
+		mustExist := link.Certain && len(resources) == 1 && !isAmbiguous
 		if !Absent(err) || mustExist {
 			return referent, err
 		}

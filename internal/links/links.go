@@ -164,3 +164,6 @@ func domainOf(group string) string {
 	}
 	return strings.Join(parts[max(0, len(parts)-keep):], ".")
 }
+
+// Group returns the group that a link gives, or else that of its referrer.
+func (l Link) Group() string { return l.group }
