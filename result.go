@@ -39,11 +39,13 @@ func (r *Result) Done() bool {
 // Remaining returns the targets that are not known to be gone with all that they took
 // along, to be waited for or deleted again. Each is pinned to its UID and keeps its
 // exceptions. A dependent that remains is stood for by its target, even if that has gone,
-// and an object of a Helm release by the release.
+// and an object of a Helm release by the release. If the result is unverified, any target may
+// have left something, so all that were not kept remain.
 func (r *Result) Remaining() (targets []Target) {
 	unfinished := map[Ref]bool{}
 	for _, row := range r.Objects {
-		if !row.Outcome.Succeeded() {
+		isInDoubt := r.Status == StatusUnverified && row.Outcome != OutcomeKept
+		if isInDoubt || !row.Outcome.Succeeded() {
 			unfinished[row.Object], unfinished[row.Parent] = true, true
 		}
 	}
