@@ -45,6 +45,9 @@ func (c *Client) Targets(objects ...any) (targets []Target) {
 			if err != nil {
 				target.Source = fmt.Sprintf("%T (%s)", held, strings.TrimPrefix(err.Error(), ErrInvalidInput.Error()+": "))
 			}
+			if err == nil && target.UID == "" { // it is no copy of a stored object, and may have a marker that that lacks
+				target.KeepMarker = (*apiclient.Client)(c).Catalog().KeepMarker(object.(metav1.Object)).String()
+			}
 			targets = append(targets, target)
 		}
 	}

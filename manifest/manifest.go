@@ -17,6 +17,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
@@ -29,8 +30,11 @@ func (m Manifest) Targets() []kubegone.Target {
 	type identity struct{ group, kind, namespace, name string }
 	index := make(map[identity]int, len(m))
 	targets := make([]kubegone.Target, 0, len(m))
-	for _, document := range m {
-		target := document.Target()
+	listed := lists.Map(m, Document.Target)
+	for _, alike := range lists.GroupBy(m, func(document Document) *[]kubegone.Target { return document.protected }) {
+		listed = append(listed, ptr.Deref(alike[0].protected, nil)...)
+	}
+	for _, target := range listed {
 		id := identity{target.Group, target.Kind, cmp.Or(target.Namespace, target.DefaultNamespace), target.Name}
 		i, seen := index[id]
 		if seen {
@@ -64,6 +68,8 @@ type Document struct {
 	labels *scalars
 	// overwritten names a key that was written twice, of which body has the last.
 	overwritten string
+	// protected are the targets for the marked documents that a selection has passed over.
+	protected *[]kubegone.Target
 }
 
 // Target returns the object's identity, with a Source such as "app.yaml:12". It

@@ -42,43 +42,48 @@ func (p *parser) resolve(node *yaml.Node) *fault {
 // identityKeys decide which object a document means, if they are at its top or in its metadata.
 var identityKeys = []string{"apiVersion", "kind", "metadata", "items", "name", "namespace"}
 
-// flatten leaves each key of a mapping once. Of its own keys the last wins, as in
-// kubectl; merged mappings fill the gaps, the first of them winning.
+// flatten leaves each key of a mapping once. As in kubectl the last wins, even if a merge key
+// brings it, and of a list of merged mappings the first.
 func (p *parser) flatten(mapping *yaml.Node) *fault {
-	var merged []*yaml.Node
-	index := map[string]int{}
-	kept := mapping.Content[:0]
-	for key, value := range pairs(mapping) {
+	var kept []*yaml.Node
+	index, written := map[string]int{}, map[string]bool{}
+	set := func(key, value *yaml.Node, isMerged bool) {
 		at, seen := index[key.Value]
-		switch {
-		case key.Kind != yaml.ScalarNode:
-			return faultAt(key.Line, "has a key that is not a string")
-		case key.Tag == tagMerge && value.Kind == yaml.SequenceNode:
-			merged = append(merged, value.Content...)
-		case key.Tag == tagMerge:
-			merged = append(merged, value)
-		case seen:
-			kept[at+1] = value
-			p.overwritten = cmp.Or(p.overwritten, key)
-			if slices.Contains(identityKeys, key.Value) {
-				p.repeated[mapping] = cmp.Or(p.repeated[mapping], key)
-			}
-		default:
-			index[key.Value] = len(kept)
-			kept = append(kept, key, value)
+		if !seen {
+			index[key.Value], kept = len(kept), append(kept, key, value)
+			return
 		}
+		agrees := isMerged && value.Kind == yaml.ScalarNode && value.Value == kept[at+1].Value
+		if written[key.Value] && !agrees && slices.Contains(identityKeys, key.Value) {
+			p.repeated[mapping] = cmp.Or(p.repeated[mapping], key)
+		}
+		kept[at+1] = value
 	}
-	for _, source := range merged {
-		if source.Kind != yaml.MappingNode {
-			return faultAt(source.Line, "has a << whose value is not a mapping")
+	for key, value := range pairs(mapping) {
+		if key.Kind != yaml.ScalarNode {
+			return faultAt(key.Line, "has a key that is not a string")
 		}
-		for key, value := range pairs(source) {
-			if _, seen := index[key.Value]; !seen {
-				index[key.Value] = len(kept)
-				kept = append(kept, key, value)
+		if key.Tag != tagMerge {
+			if written[key.Value] {
+				p.overwritten = cmp.Or(p.overwritten, key)
 			}
+			set(key, value, false)
+			written[key.Value] = true
+			continue
 		}
-		p.repeated[mapping] = cmp.Or(p.repeated[mapping], p.repeated[source])
+		sources := []*yaml.Node{value}
+		if value.Kind == yaml.SequenceNode {
+			sources = value.Content
+		}
+		for _, source := range slices.Backward(sources) {
+			if source.Kind != yaml.MappingNode {
+				return faultAt(source.Line, "has a << whose value is not a mapping")
+			}
+			for key, value := range pairs(source) {
+				set(key, value, true)
+			}
+			p.repeated[mapping] = cmp.Or(p.repeated[mapping], p.repeated[source])
+		}
 	}
 	mapping.Content = kept
 	return nil

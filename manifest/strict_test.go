@@ -8,7 +8,9 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/rest"
 
+	"github.com/kubegone/kubegone/internal/testing/expect"
 	"github.com/kubegone/kubegone/manifest"
 )
 
@@ -28,6 +30,24 @@ func TestSelectTakesLabelsAsWritten(t *testing.T) {
 		documents, _ := read(a + "  labels: " + malformed)
 		selected, err := documents.Select(labels.SelectorFromSet(labels.Set{"tier": "web"}))
 		wantInvalid(t, selected, err, "f:1:", "metadata.labels")
+	}
+}
+
+func TestAMarkerOutlastsASelectionAndAConversion(t *testing.T) {
+	documents, err := read(a + "  labels: {tier: db}\n---\n" + b + "  annotations: {kubegone/keep: 'true'}\n")
+	if err != nil {
+		t.Fatal(err)
+	}
+	selected, _ := documents.Select(labels.SelectorFromSet(labels.Set{"tier": "db"}))
+	selected, _ = selected.Select(labels.SelectorFromSet(labels.Set{"tier": "db"}))
+
+	targets := selected.Targets()
+
+	if len(selected) != 1 || len(targets) != 2 || targets[1].KeepMarker == "" || targets[1].Filter.Match(nil) {
+		t.Errorf("the targets are %+v, want a, and b only for its marker", targets)
+	}
+	if held := expect.Client(t, &rest.Config{Host: "https://127.0.0.1:1"}).Targets(documents.Objects()); held[0].KeepMarker != "" || held[1].KeepMarker == "" {
+		t.Errorf("the objects' targets are %+v, want a marker on b", held)
 	}
 }
 

@@ -9,10 +9,11 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/manifest"
 )
 
@@ -174,21 +175,11 @@ func (a *app) manifestTargets(ctx context.Context, t *targetFlags, cluster *clus
 		return nil, err
 	}
 	targets := selected.Targets()
-	if t.heedsMarkers && len(targets)+len(t.releases) > 0 {
-		targets = append(targets, markersBeside(targets, documents)...)
+	switch {
+	case !t.heedsMarkers:
+		targets = lists.Where(targets, func(target kubegone.Target) bool { return target.Filter == nil })
+	case len(targets) == 0 && len(t.releases) > 0:
+		targets = refs.OnlyMarkers(documents.Targets())
 	}
 	return targets, a.checkNamespaces(selected)
-}
-
-// markersBeside returns a target that chooses nothing for each marked document that is not
-// selected. Its marker then protects the object from going with one that is.
-func markersBeside(selected []kubegone.Target, documents manifest.Manifest) (marked []kubegone.Target) {
-	never := &kubegone.Filter{Match: func(*metav1.PartialObjectMetadata) bool { return false }}
-	for _, target := range documents.Targets() {
-		if target.KeepMarker != "" && !slices.Contains(selected, target) {
-			target.Filter = never
-			marked = append(marked, target)
-		}
-	}
-	return marked
 }

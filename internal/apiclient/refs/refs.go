@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
@@ -74,4 +75,14 @@ func ID(ref kubegone.Ref) apiclient.ID {
 // IsNamespace reports whether ref is a namespace, under any of its kinds.
 func IsNamespace(catalog *wellknown.Catalog, ref kubegone.Ref) bool {
 	return catalog.IsNamespace(schema.GroupKind{Group: ref.Group, Kind: ref.Kind})
+}
+
+// OnlyMarkers returns a target that chooses nothing for each one that has a keep marker. That
+// then protects its object from going with another.
+func OnlyMarkers(targets []kubegone.Target) []kubegone.Target {
+	never := &kubegone.Filter{Match: func(*metav1.PartialObjectMetadata) bool { return false }}
+	return lists.Map(lists.Where(targets, func(target kubegone.Target) bool { return target.KeepMarker != "" }), func(target kubegone.Target) kubegone.Target {
+		target.Filter = never
+		return target
+	})
 }
