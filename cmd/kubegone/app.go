@@ -71,7 +71,11 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	defer a.connection.Close()
 	root := a.rootCommand()
 	root.SetArgs(args)
-	cmd, err := root.ExecuteContextC(ctx)
+	cmd, _, _ := root.Find(args)
+	err := checkNoContent(args)
+	if err == nil {
+		cmd, err = root.ExecuteContextC(ctx)
+	}
 	if err == nil {
 		return a.exitCode
 	}

@@ -44,7 +44,14 @@ func TestABadKubeconfigOrFlagIsNotQuoted(t *testing.T) {
 		p := s.run(2, "delete cm a --kubeconfig bad.yaml").logs(cause)
 		lacks(t, p.stdout.String()+p.stderr.String(), "hunter2")
 	}
-	lacks(t, offline(t).run(2, "delete cm a -token=hunter2").logs("-token").stderr.String(), "hunter2")
+	for line, last := range map[string]string{
+		"delete cm a":              "-token=hunter2",
+		"delete cm a --kubeconfig": "users:\n- user: {token: hunter2}",
+		"delete -f":                `{"stringData": {"password": "hunter2"}}`,
+		"delete cm/a":              "https://me:hunter2@127.0.0.1:1/a.yaml",
+	} {
+		lacks(t, offline(t).run(2, line, last).stderr.String(), "hunter2")
+	}
 }
 
 func TestRemediesReachTheSameCluster(t *testing.T) {

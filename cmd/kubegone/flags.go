@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -59,7 +60,7 @@ func (c choice[T]) words() []string {
 }
 
 // A list is a flag that takes values with commas between them, and may be repeated.
-// On its own, pflag would drop an empty value, and all lines of one but the first.
+// On its own, pflag would drop an empty value.
 type list struct {
 	pflag.Value
 	pflag.SliceValue
@@ -74,11 +75,8 @@ func bindList(flags *pflag.FlagSet, target *[]string, name, shorthand, usage str
 func (l list) String() string { return strings.Join(l.GetSlice(), ",") }
 
 func (l list) Set(value string) error {
-	switch trimmed := strings.TrimSpace(value); {
-	case trimmed == "":
+	if strings.TrimSpace(value) == "" {
 		return errors.New("it is empty")
-	case strings.ContainsAny(trimmed, "\r\n"):
-		return errors.New("it has several lines; give the flag once for each")
 	}
 	return l.Value.Set(value)
 }
@@ -98,6 +96,23 @@ func (s single) Set(value string) error {
 		return errors.New("it can be given only once")
 	}
 	return s.Value.Set(value)
+}
+
+// content matches what is more likely a file's content than a word: several lines, JSON or base64.
+var content = regexp.MustCompile(`\S\s*[\r\n]\s*\S|^\s*\{\s*"|^[A-Za-z0-9+/]{200,}=*\s*$`)
+
+// checkNoContent refuses such an argument before anything can quote it, since it may hold a credential.
+func checkNoContent(args []string) error {
+	for i, arg := range args {
+		flag, value, isJoined := strings.Cut(arg, "=")
+		if !isJoined || !strings.HasPrefix(arg, "--") {
+			flag, value = args[max(i-1, 0)], arg
+		}
+		if flag != "--token" && content.MatchString(value) {
+			return fmt.Errorf("argument %d has several lines or looks like a file's content; give a file by its name, and each value by itself", i+1)
+		}
+	}
+	return nil
 }
 
 // checkValues refuses a flag that was given an empty value. That is nearly

@@ -96,7 +96,7 @@ func (f *Flags) Load() (*rest.Config, string, error) {
 }
 
 // harmless matches the parts of a parser's error that quote no value: the file, the line, a name and a field.
-var harmless = regexp.MustCompile(`config file "[^"]*"|\bline \d+|duplicate name "[^"]*"|struct field [\w.-]+|illegal base64 data|is a directory|permission denied|no such file`)
+var harmless = regexp.MustCompile(`config file "[^"]{1,200}"|\bline \d+|duplicate name "[^"]*"|struct field [\w.-]+|illegal base64 data|is a directory|permission denied|no such file`)
 
 // withoutContent returns an error about a file that cannot be parsed, without the credentials that parsers quote.
 func withoutContent(err error) error {

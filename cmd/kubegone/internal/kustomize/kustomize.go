@@ -3,14 +3,13 @@ package kustomize
 
 import (
 	"bytes"
-	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/krusty"
@@ -33,35 +32,26 @@ func Build(folder string) ([]byte, error) {
 	defer func() { http.DefaultTransport = transport }()
 
 	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(limitedFiles{filesys.MakeFsOnDisk(), input}, folder)
-	// Kustomize takes a file that it cannot read for one that is not there.
-	if err := cmp.Or(input.exceeded, err); err != nil {
-		return nil, errors.New(withoutSecrets(err.Error()))
+	switch {
+	case input.exceeded != nil: // kustomize takes a file that it cannot read for one that is not there
+		return nil, input.exceeded
+	case err != nil:
+		return nil, withoutValues(folder, err)
 	}
 	return resources.AsYaml()
 }
 
-var (
-	// Kustomize quotes all the literals of a generator if one is bad, and a bad line of its file.
-	literals = regexp.MustCompile(`(?s)literal sources.*`)
-	badLine  = regexp.MustCompile(`(?s)(invalid utf8 bytes).*`)
-	// It quotes a patch that it cannot use, and the configuration that has it.
-	patch  = regexp.MustCompile(`(?s)\[patch: .*`)
-	config = regexp.MustCompile("(?s) with config: `.*`")
-	// Other text of a manifest begins on a line of its own, or with a brace.
-	quoted = regexp.MustCompile(`(?s)[\n{].*`)
-	// It also tries a URL as a path, in which one slash follows the scheme.
-	login = regexp.MustCompile(`(://?)[^/\s]*@`)
-	query = regexp.MustCompile(`(:/[^\s?]*)\?[^\s'"]*`)
-)
+// harmless matches the parts of kustomize's complaints that quote no value: manifests' names, lines, fields and some causes.
+var harmless = regexp.MustCompile(strings.Join([]string{
+	`[\w.-]+\.ya?ml\b`, `\bline \d+`, `unknown field "\w+"`, `literal sources`, `env source files`, `file sources`, `invalid utf8`, `\bpatch`,
+	`no such file or directory`, `permission denied`, `unable to find one of`, `not a valid directory`, `is not in or below`, `already registered id`,
+	`no matches for`, `cycle detected`, `missing metadata.name`, `missing kind`, `must specify --enable-helm`, `unknown anchor`,
+}, "|"))
 
-// withoutSecrets takes a generator's values, a patch's text, and the login and query of each URL, out
-// of kustomize's complaint.
-func withoutSecrets(message string) string {
-	message = literals.ReplaceAllString(message, "a generator's literal is not of the form key=value")
-	message = badLine.ReplaceAllString(message, "$1")
-	message = config.ReplaceAllString(patch.ReplaceAllString(message, "an inline patch"), "")
-	message = quoted.ReplaceAllString(message, ` ... ("kubectl kustomize" prints the rest, which may hold secrets)`)
-	return query.ReplaceAllString(login.ReplaceAllString(message, "$1"), "$1")
+// withoutValues returns a complaint without the text that kustomize quotes, which may be a Secret's.
+func withoutValues(folder string, err error) error {
+	parts := lists.Map(lists.GroupBy(harmless.FindAllString(err.Error(), -1), strings.Clone), func(same []string) string { return same[0] })
+	return fmt.Errorf(`%s; "kubectl kustomize" prints the rest, which may hold secrets`, strings.Join(append([]string{folder + " cannot be built"}, parts...), ": "))
 }
 
 func isChart(folder string) bool {

@@ -87,12 +87,14 @@ func TestAnErrorQuotesNoSecret(t *testing.T) {
 	t.Setenv("PATH", "") // so that the URL is not tried as a git repository
 
 	for want, contents := range map[string]files{
-		"key=value":       {kustomization: "secretGenerator: [{name: s, literals: [password=hunter2, oops]}]"},
+		"literal":         {kustomization: "secretGenerator: [{name: s, literals: [password=hunter2, oops]}]"},
 		"utf8":            {kustomization: "secretGenerator: [{name: s, envs: [s.env]}]", "s.env": "password=hunter2\xff"},
 		"patch":           {kustomization: "patches: [{patch: '{apiVersion: v1, kind: Secret, stringData: {password: hunter2, more: \"`]hunter2\"}}'}]"},
-		"evalsymlink":     {kustomization: "patchesStrategicMerge:\n- |\n  kind: Secret\n  stringData:\n    password: hunter2"},
+		"no such file":    {kustomization: "patchesStrategicMerge:\n- |\n  kind: Secret\n  stringData:\n    password: hunter2"},
 		"prints the rest": {kustomization: "patchesStrategicMerge: ['{kind: Secret, stringData: {password: hunter2}}']"},
-		"/a.yaml":         {kustomization: "resources: ['" + address + "']"},
+		"unknown anchor":  {kustomization: "resources: [a.yaml]", "a.yaml": configMap + "data: {password: *hunter2}"},
+		"file sources":    {kustomization: "secretGenerator: [{name: s, files: [password=hunter2]}]"},
+		"a.yaml":          {kustomization: "resources: ['" + address + "']"},
 	} {
 		_, err := build(t, contents)
 		if err == nil || strings.Contains(err.Error(), "hunter2") || !strings.Contains(err.Error(), want) {
