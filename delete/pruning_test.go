@@ -31,6 +31,21 @@ func manage(env *kubetest.Env, entries ...string) {
 	env.Patch("widget/shop", "{spec: {prune: true, applied: ["+strings.Join(entries, ", ")+"]}}")
 }
 
+func TestWhatItsOwnFieldsSpareIsNotExpectedToGo(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	env.Apply(stream(configMap("retained"), configMap("pruned")))
+	env.Patch("configmap/retained", "{data: {policy: Retain}}")
+	manage(env, "/retained//ConfigMap", "/pruned//ConfigMap")
+
+	result := planOf(t, env, widgetsPrune+"\n  sparesWhen: [{fields: {data.policy: [Retain]}}]", "widgets.$GROUP/shop")
+
+	expect.Outcomes(t, result, outcomes{"configmap/pruned": kubegone.OutcomePlanned})
+	if strings.Contains(expect.Text(result), "retained") {
+		t.Errorf("the plan has what is retained:\n%s", expect.Text(result))
+	}
+}
+
 func TestWhatAManagerPrunesIsShownAndWaitedFor(t *testing.T) {
 	env := kubetest.New(t)
 	env.Operator(simulate.Operator{Cleanup: cleanup(func(string) error { env.Delete("configmap/settings"); return nil })})

@@ -80,7 +80,7 @@ func (inv *Inventory) installedBy(ctx context.Context, m *manager) installed {
 	if isLocal || len(m.entry.TrackedBy) > 0 {
 		for _, object := range inv.lookUp(ctx, &in.found, m, m.listed) {
 			isLocal = isLocal || m.entry.ProvesLocal(m, object)
-			in.add(m, object, m.fate(object))
+			in.add(m, object, inv.fate(ctx, m, object))
 		}
 	}
 	if isLocal {

@@ -227,7 +227,7 @@ func (inv *Inventory) expand(ctx context.Context, q Query) *graph.Graph {
 func (inv *Inventory) addAllDependents(ctx context.Context, g *graph.Graph, cascade graph.Cascade, members []*apiclient.Object, absent []Absent) {
 	owners := lists.Without(members, func(object *apiclient.Object) bool { return cascade.Orphans(object.ID) })
 	inv.search(ctx, owners, absent, inv.pruningUnlisted(members, absent))
-	inv.addUnlisted(g)
+	inv.addUnlisted(ctx, g)
 	inv.addPrunedFrom(owners)
 	inv.addDependents(ctx, slices.Concat(owners, inv.addLeftBehind(ctx, absent, cascade.Policy)))
 	if cascade.Policy == kubegone.PropagationOrphan { // the cascade forgets that of a root which has gone

@@ -52,8 +52,16 @@ func (inv *Inventory) readManager(ctx context.Context, f *found, object *apiclie
 	return m
 }
 
-func (m *manager) fate(object *apiclient.Object) wellknown.Fate {
-	return m.entry.Fate(m.fields, object.Resource.GroupKind(), object)
+func (inv *Inventory) fate(ctx context.Context, m *manager, object *apiclient.Object) wellknown.Fate {
+	fate := m.entry.Fate(m.fields, object.Resource.GroupKind(), object)
+	if fate == wellknown.Spared || len(m.entry.SparesWhen) == 0 {
+		return fate
+	}
+	whole, err := cache.Whole[cache.Untyped](ctx, inv.view, object)
+	if err == nil && m.entry.Spares(whole.Fields) {
+		return wellknown.Spared
+	}
+	return fate
 }
 
 // isNamedBy reports whether an object's marks say that the manager installed it.

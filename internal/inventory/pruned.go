@@ -51,11 +51,11 @@ func (inv *Inventory) pruningUnlisted(members []*apiclient.Object, absent []Abse
 
 // addUnlisted links the managers that may still be applying to what the searches found with their marks. Such
 // a manager lists those objects before it prunes, unless the marks are old, or an owner has copied them.
-func (inv *Inventory) addUnlisted(g *graph.Graph) {
+func (inv *Inventory) addUnlisted(ctx context.Context, g *graph.Graph) {
 	for _, object := range slices.SortedFunc(slices.Values(inv.marked), apiclient.Compare) {
 		linked := sets.New(g.Parents(object.ID, graph.Prunes)...)
 		for _, m := range inv.applying.namedBy(object) {
-			if linked.Has(m.ID) || m.fate(object) == wellknown.Spared {
+			if linked.Has(m.ID) || inv.fate(ctx, m, object) == wellknown.Spared {
 				continue
 			}
 			fate := wellknown.PerhapsPruned

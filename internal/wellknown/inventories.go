@@ -52,6 +52,8 @@ type Inventory struct {
 	// SparesMarked and SparesKinds spare what has one of these markers, or is of one of these kinds.
 	SparesMarked []*Marker `yaml:"sparesMarked"`
 	SparesKinds  []Kind    `yaml:"sparesKinds"`
+	// SparesWhen spares an entry for which one of these holds. It costs a read of each whole entry.
+	SparesWhen conditions `yaml:"sparesWhen"`
 	// SparesOwned spares what has an owner reference.
 	SparesOwned bool `yaml:"sparesOwned"`
 	// PrunesOnlyMarked, if there are any, spares what has none of these markers. With
@@ -263,7 +265,7 @@ func (i *Inventory) validate() error {
 		return errors.New("a list of markers has an empty entry")
 	}
 	return cmp.Or(managerErr, releaseErr, validateAll(i.TrackedBy), i.Path.validate(), forms[0].validate(), validateAll(markers), validateAll(i.SparesKinds),
-		validateAll(slices.Concat(i.LocalWhen, i.PrunesWhen, i.PrunesUnless, i.OrphansWhen, i.OnlyMarkedWhen)))
+		validateAll(slices.Concat(i.LocalWhen, i.PrunesWhen, i.PrunesUnless, i.OrphansWhen, i.OnlyMarkedWhen, i.SparesWhen)))
 }
 
 type entryFields struct {
@@ -384,3 +386,6 @@ func (i *Inventory) PatchAgainstPruning() string {
 	}
 	return ""
 }
+
+// Spares reports whether an entry's own fields spare it.
+func (i *Inventory) Spares(entry map[string]any) bool { return i.SparesWhen.anyHolds(entry) }
