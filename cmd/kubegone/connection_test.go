@@ -32,11 +32,14 @@ func TestConnectingByFlagsAlone(t *testing.T) {
 
 func TestABadKubeconfigOrFlagIsNotQuoted(t *testing.T) {
 	t.Parallel()
-	const cluster = "{kind: Config, apiVersion: v1, current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: 'https://127.0.0.1:1', "
+	const cluster = "{kind: Config, apiVersion: v1, current-context: c, contexts: [{name: c, context: {cluster: c, user: c}}], clusters: [{name: c, cluster: {server: 'https://127.0.0.1:1', "
+	const user = cluster + "}}], users: [{name: c, user: {"
 	for config, cause := range map[string]string{
 		"users: [{name: a, user: {token: hunter2}}, {name: a, user: {}}]": `duplicate name "a"`,
 		"users: [{name: a, user: {token: *hunter2}}]":                     "bad.yaml",
 		"users:\n- name: a\n\tuser: {token: hunter2}":                     "line 3",
+		user + "tokenFile: hunter2}}]}":                                   "tokenFile",
+		user + "client-certificate: bad.yaml, client-key: hunter2}}]}":    "client-key",
 		cluster + "proxy-url: 'http://me:hunter2%@127.0.0.1:1'}}]}":       "proxy-url",
 	} {
 		s := offline(t)
@@ -48,7 +51,7 @@ func TestABadKubeconfigOrFlagIsNotQuoted(t *testing.T) {
 		"delete cm a":              "-token=hunter2",
 		"delete cm a --kubeconfig": "users:\n- user: {token: hunter2}",
 		"delete -f":                `{"stringData": {"password": "hunter2"}}`,
-		"delete cm/a":              "https://me:hunter2@127.0.0.1:1/a.yaml",
+		"delete cm/a":              "https://me:a/hunter2@127.0.0.1:1/a.yaml",
 	} {
 		lacks(t, offline(t).run(2, line, last).stderr.String(), "hunter2")
 	}

@@ -98,8 +98,8 @@ func (s single) Set(value string) error {
 	return s.Value.Set(value)
 }
 
-// content matches what is more likely a file's content than a word: several lines, JSON or base64.
-var content = regexp.MustCompile(`\S\s*[\r\n]\s*\S|^\s*\{\s*"|^[A-Za-z0-9+/]{200,}=*\s*$`)
+// content matches what is more likely a file's content than a word: several lines, JSON, PEM or base64.
+var content = regexp.MustCompile(`\S\s*[\r\n]\s*\S|^\s*\{\s*"|-----BEGIN |^[A-Za-z0-9+/]{200,}=*\s*$`)
 
 // checkNoContent refuses such an argument before anything can quote it, since it may hold a credential.
 func checkNoContent(args []string) error {

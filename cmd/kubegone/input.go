@@ -19,6 +19,7 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/cmd/kubegone/internal/kustomize"
 	"github.com/kubegone/kubegone/internal/limits"
+	"github.com/kubegone/kubegone/internal/text"
 	"github.com/kubegone/kubegone/manifest"
 )
 
@@ -67,12 +68,13 @@ func (a *app) checkNamespaces(documents manifest.Manifest) error {
 }
 
 func readKustomization(ctx context.Context, folder string, options manifest.Options) (manifest.Manifest, error) {
-	return inTime(ctx, folder, func() (manifest.Manifest, error) {
+	name := text.WithoutLogins(folder) // it may be a git URL
+	return inTime(ctx, name, func() (manifest.Manifest, error) {
 		built, err := kustomize.Build(folder)
 		if err != nil {
 			return nil, invalid("--kustomize: %w", err)
 		}
-		return manifest.Read(bytes.NewReader(built), folder, options)
+		return manifest.Read(bytes.NewReader(built), name, options)
 	})
 }
 

@@ -41,6 +41,8 @@ func (a *app) bindFormat(cmd *cobra.Command) {
 func (a *app) finish(ctx context.Context, result *kubegone.Result, err error) int {
 	if result == nil {
 		result = kubegone.ResultOf(err)
+	}
+	if result.Status == kubegone.StatusInvalid {
 		result.Error = text.WithoutLogins(result.Error) // a URL may have been given where none belongs
 	}
 	result = a.withPinnedRemedies(result)

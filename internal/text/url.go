@@ -4,7 +4,7 @@ import "regexp"
 
 var (
 	// In a URL that was cleaned as a path, one slash follows the scheme.
-	login = regexp.MustCompile(`(://?)[^/\s]*@`)
+	login = regexp.MustCompile(`(://?)[^\s'"]*@`)
 	query = regexp.MustCompile(`(:/[^\s?]*)\?[^\s'"]*`)
 )
 

@@ -6,9 +6,11 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"maps"
 	"net/url"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -68,7 +70,7 @@ func (f *Flags) loader() clientcmd.ClientConfig {
 // kubectl, it never falls back on localhost:8080.
 func (f *Flags) Load() (*rest.Config, string, error) {
 	loader := f.loader()
-	_, err := loader.RawConfig()
+	files, err := loader.RawConfig()
 	if err != nil {
 		return nil, "", withoutContent(err)
 	}
@@ -80,7 +82,7 @@ func (f *Flags) Load() (*rest.Config, string, error) {
 		return nil, "", errors.New("a proxy-url in the kubeconfig is not an http, https or socks5 URL; percent-encode any password in it")
 	}
 	if err != nil {
-		return nil, "", err
+		return nil, "", withoutKeyPaths(err, append(slices.Collect(maps.Values(files.AuthInfos)), &f.overrides.AuthInfo))
 	}
 	// clientcmd drops these in a pod, which would act with the pod's own permissions.
 	if user := f.overrides.AuthInfo; user.Impersonate != "" || user.ImpersonateUID != "" || len(user.ImpersonateGroups) > 0 {
@@ -104,6 +106,20 @@ func withoutContent(err error) error {
 		return err
 	}
 	return errors.New(strings.Join(append([]string{"the kubeconfig cannot be read"}, harmless.FindAllString(err.Error(), -1)...), ": "))
+}
+
+// withoutKeyPaths returns an error without the paths of the users' keys and tokens, since a credential
+// is easily written where its path belongs.
+func withoutKeyPaths(err error, users []*api.AuthInfo) error {
+	message := err.Error()
+	for _, user := range users {
+		for field, path := range map[string]string{"client-key": user.ClientKey, "tokenFile": user.TokenFile} {
+			if path != "" {
+				message = strings.ReplaceAll(message, path, "(the path in "+field+")")
+			}
+		}
+	}
+	return errors.New(message)
 }
 
 // Files returns the merged kubeconfig files, as they are without the flags.
