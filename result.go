@@ -29,6 +29,8 @@ type Result struct {
 	// PlanFor identifies the server and the targets of a dry run, so that its plan is not
 	// taken for that of another deletion.
 	PlanFor string `json:"planFor,omitempty"`
+	// Markers are targets that choose nothing, and carry the keep markers of the call's manifests.
+	Markers []Target `json:"-"`
 }
 
 // Done reports whether the call succeeded and left nothing to wait for.
@@ -37,15 +39,16 @@ func (r *Result) Done() bool {
 }
 
 // Remaining returns the targets that are not known to be gone with all that they took
-// along, to be waited for or deleted again. Each is pinned to its UID and keeps its
-// exceptions. A dependent that remains is stood for by its target, even if that has gone,
-// and an object of a Helm release by the release. If the result is unverified, any target may
-// have left something, so all that were not kept remain.
+// along, to be waited for or deleted again. Each is pinned to its UID and has the call's
+// exceptions, and the Markers come with them. A dependent that remains is stood for by its
+// target, even if that has gone, an object of a Helm release by the release, and one of a
+// manifest that has come back by its name. If the result is unverified, any target may have
+// left something, so all that were not kept remain.
 func (r *Result) Remaining() (targets []Target) {
 	unfinished := map[Ref]bool{}
 	for _, row := range r.Objects {
 		isInDoubt := r.Status == StatusUnverified && row.Outcome != OutcomeKept
-		if isInDoubt || !row.Outcome.Succeeded() {
+		if isInDoubt || !row.Outcome.Succeeded() || len(row.Blockers) > 0 {
 			unfinished[row.Object], unfinished[row.Parent] = true, true
 		}
 	}
@@ -57,11 +60,17 @@ func (r *Result) Remaining() (targets []Target) {
 	seen := map[Target]bool{}
 	for _, row := range r.Objects {
 		target := ptr.Deref(row.Target, row.Object.Target())
+		if row.Outcome == OutcomeReplaced && len(row.Blockers) > 0 && target.FromManifest {
+			target.UID = ""
+		}
 		if row.Role == asked && unfinished[row.Object] && !seen[target] {
 			targets, seen[target] = append(targets, target), true
 		}
 	}
-	return targets
+	if len(targets) == 0 {
+		return nil
+	}
+	return append(targets, r.Markers...)
 }
 
 // RootCauses returns the leaves of every row's chain, each cause once.

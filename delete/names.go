@@ -6,8 +6,10 @@ import (
 	"slices"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/resolve"
 )
@@ -38,6 +40,7 @@ func FreeNames(ctx context.Context, client *kubegone.Client, targets []kubegone.
 		return deleted, err
 	}
 
+	targets = lists.Without(targets, refs.IsOnlyMarker)
 	names, asked := slices.Clone(targets), map[kubegone.Target]kubegone.Target{}
 	for i := range names {
 		names[i].UID, names[i].Filter = "", nil
@@ -51,6 +54,10 @@ func FreeNames(ctx context.Context, client *kubegone.Client, targets []kubegone.
 		return err
 	})
 	if err != nil {
+		isTaken := func(row kubegone.Row) bool {
+			return slices.ContainsFunc(taken.Objects, func(other kubegone.Row) bool { return other.Object == row.Object })
+		}
+		taken.Objects, taken.Markers = append(taken.Objects, lists.Without(deleted.Objects, isTaken)...), deleted.Markers
 		return taken, err
 	}
 	return deleted, nil

@@ -593,19 +593,3 @@ func TestAnObjectThatIsSetToOrphanSparesDependentsThatCannotBeSeen(t *testing.T)
 		t.Errorf("the child still has the owners %v", owners)
 	}
 }
-
-func TestAllThatWasNotSearchedRemains(t *testing.T) {
-	env := kubetest.New(t)
-	ctx, stop := context.WithCancel(t.Context())
-	defer stop()
-	config := env.Config()
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return endsAt{"/pods", stop, next} })
-	asked := append(targets(t, env, "deploy/one deploy/other"), kubegone.Target{Type: "jobs", Namespace: env.Namespace, LabelSelector: "app=web"})
-
-	result, err := delete.Objects(ctx, expect.Client(t, config), asked, delete.Options{Timeout: ample})
-
-	expect.Status(t, result, err, kubegone.StatusUnverified)
-	if got := result.Remaining(); !slices.Equal(got, asked) {
-		t.Errorf("what remains is %v, want %v", got, asked)
-	}
-}

@@ -48,7 +48,7 @@ func (m Manifest) Targets() []kubegone.Target {
 
 // Objects returns a new [*unstructured.Unstructured] for each document, as it was
 // written: [Options.Namespace] is not filled in, since only a cluster knows which
-// kinds have a namespace.
+// kinds have a namespace. To delete them, use [Manifest.Targets], which knows all their markers.
 func (m Manifest) Objects() []runtime.Object {
 	objects := make([]runtime.Object, len(m))
 	for i, document := range m {

@@ -19,7 +19,7 @@ func rootCauses(rows []kubegone.Row) []kubegone.Cause {
 		return sentence(cause.Object, cause.Message, "")
 	})
 	causes := lists.Map(alike, func(same []kubegone.Cause) kubegone.Cause {
-		same[0].Affected = distinct(slices.Concat(lists.Map(same, func(cause kubegone.Cause) []kubegone.Ref { return cause.Affected })...))
+		same[0].Affected = lists.Distinct(slices.Concat(lists.Map(same, func(cause kubegone.Cause) []kubegone.Ref { return cause.Affected })...))
 		return same[0]
 	})
 	outlooks := []kubegone.Outlook{kubegone.OutlookProgressing, kubegone.OutlookUnknown, kubegone.OutlookNeedsAction}
@@ -89,7 +89,7 @@ func extent(held []kubegone.Ref) string {
 	if len(held) < 2 {
 		return ""
 	}
-	namespaces := distinct(lists.Map(held, func(ref kubegone.Ref) string { return ref.Namespace }))
+	namespaces := lists.Distinct(lists.Map(held, func(ref kubegone.Ref) string { return ref.Namespace }))
 	if len(namespaces) > 1 && lists.All(held, isNamespaced) {
 		return fmt.Sprintf("; this holds %d objects in %d namespaces", len(held), len(namespaces))
 	}

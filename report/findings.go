@@ -42,7 +42,7 @@ func fromFindings(findings []kubegone.Finding, namespace string) []statement {
 		if left := leftBehind(first); len(left) > 1 {
 			line = summary(left, namespace) + " stay"
 		}
-		others := distinct(lists.Map(alike, func(f kubegone.Finding) kubegone.Ref { return f.Object }))[1:]
+		others := lists.Distinct(lists.Map(alike, func(f kubegone.Finding) kubegone.Ref { return f.Object }))[1:]
 		if len(others) > 0 {
 			line += "; likewise " + summary(others, within(first.Object, namespace))
 		}
@@ -102,8 +102,8 @@ func isOutdated(result *kubegone.Result, causes []kubegone.Cause) func(kubegone.
 func (p *page) unseen(unseen []kubegone.Unseen) {
 	for _, group := range lists.GroupBy(unseen, func(u kubegone.Unseen) kubegone.Unseen { return kubegone.Unseen{Reason: u.Reason, Verb: u.Verb} }) {
 		resources := lists.Map(group, func(u kubegone.Unseen) string { return strings.Trim(u.Resource+"."+u.Group, ".") })
-		namespaces := distinct(lists.Map(group, func(u kubegone.Unseen) string { return u.Namespace }))
-		request := group[0].Verb + " " + text.Some(distinct(resources))
+		namespaces := lists.Distinct(lists.Map(group, func(u kubegone.Unseen) string { return u.Namespace }))
+		request := group[0].Verb + " " + text.Some(lists.Distinct(resources))
 		if !slices.Contains(namespaces, "") {
 			request += " in " + text.Agree(len(namespaces), "namespace ", "namespaces ") + text.Some(namespaces)
 		}

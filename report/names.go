@@ -58,7 +58,7 @@ func isNamespaced(ref kubegone.Ref) bool { return ref.Namespace != "" }
 
 // sharedNamespace returns the one namespace that objects are in, or are, or "" if there are several.
 func sharedNamespace(refs []kubegone.Ref) string {
-	namespaces := distinct(lists.Map(refs, func(ref kubegone.Ref) string { return within(ref, "") }))
+	namespaces := lists.Distinct(lists.Map(refs, func(ref kubegone.Ref) string { return within(ref, "") }))
 	namespaces = lists.Where(namespaces, func(namespace string) bool { return namespace != "" })
 	if len(namespaces) != 1 {
 		return ""
@@ -120,6 +120,3 @@ func objectsOf(rows []kubegone.Row) []kubegone.Ref {
 }
 
 // distinct returns the first of each value, in order.
-func distinct[T comparable](values []T) []T {
-	return lists.Map(lists.GroupBy(values, func(value T) T { return value }), func(same []T) T { return same[0] })
-}

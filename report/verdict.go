@@ -139,7 +139,7 @@ func isRecord(row kubegone.Row) bool {
 }
 
 func releasesOf(records []kubegone.Row) []kubegone.Ref {
-	return distinct(lists.Map(records, func(row kubegone.Row) kubegone.Ref { return releaseRef(*row.Target) }))
+	return lists.Distinct(lists.Map(records, func(row kubegone.Row) kubegone.Ref { return releaseRef(*row.Target) }))
 }
 
 func releaseRef(target kubegone.Target) kubegone.Ref {
@@ -205,7 +205,7 @@ func clause(group []kubegone.Row, assumed string, dryRun bool) string {
 	oneParent := lists.All(subjects, func(row kubegone.Row) bool { return row.Parent == first.Parent })
 	switch {
 	case lists.All(subjects, unsearched):
-		subject = "what " + names(distinct(lists.Map(subjects, parentOf)), assumed) + " owned or held"
+		subject = "what " + names(lists.Distinct(lists.Map(subjects, parentOf)), assumed) + " owned or held"
 	case first.Role == kubegone.RoleContent && oneParent:
 		subject = summary(objectsOf(subjects), within(first.Parent, assumed)) + ", part of " + first.Parent.String() + ","
 	case first.Role == kubegone.RoleDependent && oneParent:

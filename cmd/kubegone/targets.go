@@ -177,7 +177,7 @@ func (a *app) manifestTargets(ctx context.Context, t *targetFlags, cluster *clus
 	targets := selected.Targets()
 	switch {
 	case !t.heedsMarkers:
-		targets = lists.Where(targets, func(target kubegone.Target) bool { return target.Filter == nil })
+		targets = lists.Without(targets, refs.IsOnlyMarker)
 	case len(targets) == 0 && len(t.releases) > 0:
 		targets = refs.OnlyMarkers(documents.Targets())
 	}

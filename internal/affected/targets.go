@@ -178,14 +178,20 @@ func (s *Set) addMatch(ctx context.Context, match resolve.Match) {
 }
 
 // skipsForItsMarker reports whether a match is left out without a refusal. That is so unless it
-// was asked for by name. Whoever uninstalls a release leaves what is marked, too.
+// was asked for by name.
 func (s *Set) skipsForItsMarker(match resolve.Match) bool {
 	policy := *s.policy
-	if match.Target.HelmRelease != "" {
-		policy.IgnoreKeep = s.intent.IgnoreKeep
-	}
+	policy.IgnoreKeep = !s.heedsMarkerOf(match)
 	byName := match.Target.Name != "" && !match.Target.FromManifest
 	return !byName && policy.KeepMarker(match.Object) != ""
+}
+
+// heedsMarkerOf is false for a call that only observes, unless that is an uninstall, which leaves what is marked too.
+func (s *Set) heedsMarkerOf(match resolve.Match) bool {
+	if match.Target.HelmRelease != "" {
+		return !s.intent.IgnoreKeep
+	}
+	return !s.policy.IgnoreKeep || refs.IsOnlyMarker(match.Target)
 }
 
 // addMissing records a target that is not there, or could not be read.
@@ -216,7 +222,7 @@ func (s *Set) addMissing(ctx context.Context, match resolve.Match) {
 		if cache.Absent(err) {
 			s.query.Absent = append(s.query.Absent, inventory.Absent{StandIn: apiclient.Named(apiclient.Namespaces, "", match.Ref.Namespace)})
 		}
-	case match.Target.KeepMarker != "" && !s.intent.IgnoreKeep: // it was not to go, and nor is what it left
+	case match.Target.KeepMarker != "" && s.heedsMarkerOf(match): // it was not to go, and nor is what it left
 	default:
 		s.addStandIn(match)
 	}

@@ -56,3 +56,8 @@ func Map[T, R any](items []T, convert func(T) R) []R {
 	}
 	return results
 }
+
+// Distinct returns the first of each value.
+func Distinct[T comparable](values []T) []T {
+	return Map(GroupBy(values, func(value T) T { return value }), func(same []T) T { return same[0] })
+}

@@ -23,6 +23,13 @@ func (c *Call) SetPlan(stages []kubegone.Stage, waitsFor diagnose.WaitsFor) {
 	c.stages, c.waitsFor = slices.Clone(stages), waitsFor
 }
 
+// AddMarkers records targets for [kubegone.Result.Markers].
+func (c *Call) AddMarkers(markers []kubegone.Target) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.markers = slices.Concat(c.markers, markers)
+}
+
 // Unverified reports whether any object could not be read.
 func (c *Call) Unverified() bool {
 	return c.anyRow(func(r *row) bool { return r.Outcome == kubegone.OutcomeUnverified })
@@ -33,7 +40,7 @@ func (c *Call) Snapshot() *kubegone.Result {
 	c.mu.Lock()
 	result := &kubegone.Result{
 		SchemaVersion: kubegone.SchemaVersion, Status: kubegone.StatusPending, DryRun: c.dryRun,
-		Findings: slices.Clone(c.findings), Stages: slices.Clone(c.stages), PlanFor: c.planFor,
+		Findings: slices.Clone(c.findings), Stages: slices.Clone(c.stages), PlanFor: c.planFor, Markers: c.markers,
 	}
 	for _, r := range c.rows {
 		shown := r.Row

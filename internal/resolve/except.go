@@ -5,8 +5,11 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
@@ -22,6 +25,27 @@ type Exception struct {
 	Absent bool
 }
 
+// withAllExceptions gives each target the exceptions of all. They hold for the whole call, and any
+// one target may be asked for again without the others.
+func withAllExceptions(targets []kubegone.Target) []kubegone.Target {
+	filters := lists.Distinct(lists.Map(targets, func(t kubegone.Target) *kubegone.Filter { return t.Filter }))
+	exceptions := slices.Concat(lists.Map(filters, func(f *kubegone.Filter) []kubegone.Target { return ptr.Deref(f, kubegone.Filter{}).Except })...)
+	exceptions = lists.Distinct(lists.Without(exceptions, refs.IsOnlyMarker))
+	wider := map[*kubegone.Filter]*kubegone.Filter{}
+	for _, filter := range filters {
+		f := ptr.Deref(filter, kubegone.Filter{})
+		if !slices.Equal(f.Except, exceptions) {
+			f.Except, wider[filter] = exceptions, &f
+		}
+	}
+	return lists.Map(targets, func(target kubegone.Target) kubegone.Target {
+		if !refs.IsOnlyMarker(target) {
+			target.Filter = cmp.Or(wider[target.Filter], target.Filter)
+		}
+		return target
+	})
+}
+
 // addExceptions reads what the targets' filters except. If one cannot be read, no match is
 // known to be safe, and each gets its error.
 func (s *Selection) addExceptions(ctx context.Context, c *operation.Call) error {
@@ -29,7 +53,7 @@ func (s *Selection) addExceptions(ctx context.Context, c *operation.Call) error 
 	if len(filtered) == 0 {
 		return nil
 	}
-	found, err := readExceptions(ctx, c, filtered)
+	found, err := readExceptions(ctx, c, filtered[0].Filter.Except)
 	if err != nil {
 		return err
 	}
@@ -88,11 +112,7 @@ func (s *Selection) isWhereItWasMeant(exception Match) bool {
 	return isShared && lists.All(s.Releases, func(release *Release) bool { return release.Namespace == namespace })
 }
 
-func readExceptions(ctx context.Context, c *operation.Call, targets []kubegone.Target) ([]Match, error) {
-	var exceptions []kubegone.Target
-	for _, sharing := range lists.GroupBy(targets, func(t kubegone.Target) *kubegone.Filter { return t.Filter }) {
-		exceptions = append(exceptions, sharing[0].Filter.Except...)
-	}
+func readExceptions(ctx context.Context, c *operation.Call, exceptions []kubegone.Target) ([]Match, error) {
 	if slices.ContainsFunc(exceptions, func(t kubegone.Target) bool { return t.Filter != nil }) {
 		return nil, operation.Invalid("an exception cannot have a filter")
 	}

@@ -38,6 +38,8 @@ func Select(ctx context.Context, c *operation.Call, targets []kubegone.Target, b
 	if err != nil {
 		return nil, err
 	}
+	c.AddMarkers(lists.Distinct(refs.OnlyMarkers(targets)))
+	targets = withAllExceptions(targets)
 	asked, err := Kinds(ctx, c, lists.Without(targets, isWide))
 	if err != nil {
 		return nil, err

@@ -7,7 +7,6 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
-	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
@@ -77,12 +76,19 @@ func IsNamespace(catalog *wellknown.Catalog, ref kubegone.Ref) bool {
 	return catalog.IsNamespace(schema.GroupKind{Group: ref.Group, Kind: ref.Kind})
 }
 
-// OnlyMarkers returns a target that chooses nothing for each one that has a keep marker. That
+var choosesNothing = &kubegone.Filter{Match: func(*metav1.PartialObjectMetadata) bool { return false }}
+
+// OnlyMarkers returns a target that chooses nothing for each name that has a keep marker. That
 // then protects its object from going with another.
-func OnlyMarkers(targets []kubegone.Target) []kubegone.Target {
-	never := &kubegone.Filter{Match: func(*metav1.PartialObjectMetadata) bool { return false }}
-	return lists.Map(lists.Where(targets, func(target kubegone.Target) bool { return target.KeepMarker != "" }), func(target kubegone.Target) kubegone.Target {
-		target.Filter = never
-		return target
-	})
+func OnlyMarkers(targets []kubegone.Target) (markers []kubegone.Target) {
+	for _, target := range targets {
+		if target.KeepMarker != "" {
+			target.UID, target.Filter = "", choosesNothing
+			markers = append(markers, target)
+		}
+	}
+	return markers
 }
+
+// IsOnlyMarker reports whether a target is one of those.
+func IsOnlyMarker(target kubegone.Target) bool { return target.Filter == choosesNothing }

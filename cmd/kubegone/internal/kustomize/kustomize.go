@@ -50,7 +50,7 @@ var harmless = regexp.MustCompile(strings.Join([]string{
 
 // withoutValues returns a complaint without the text that kustomize quotes, which may be a Secret's.
 func withoutValues(folder string, err error) error {
-	parts := lists.Map(lists.GroupBy(harmless.FindAllString(err.Error(), -1), strings.Clone), func(same []string) string { return same[0] })
+	parts := lists.Distinct(harmless.FindAllString(err.Error(), -1))
 	return fmt.Errorf(`%s; "kubectl kustomize" prints the rest, which may hold secrets`, strings.Join(append([]string{folder + " cannot be built"}, parts...), ": "))
 }
 

@@ -1,0 +1,120 @@
+package delete_test
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/delete"
+	"github.com/kubegone/kubegone/internal/testing/expect"
+	"github.com/kubegone/kubegone/internal/testing/kubetest"
+	"github.com/kubegone/kubegone/manifest"
+	"github.com/kubegone/kubegone/wait"
+)
+
+const markedInManifest = `annotations: {kubegone/keep: "true"}`
+
+func selected(t *testing.T, env *kubetest.Env, selector string, documents ...string) []kubegone.Target {
+	t.Helper()
+	all, err := manifest.Read(strings.NewReader(env.Expand(stream(documents...))), "app.yaml", manifest.Options{Namespace: env.Namespace})
+	if err != nil {
+		t.Fatal(err)
+	}
+	chosen, err := all.Select(labels.SelectorFromSet(labels.Set{"tier": selector}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return chosen.Targets()
+}
+
+func TestAMarkerThatASelectionPassedOverHoldsForARetry(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("owner"))
+	env.Apply(configMap("data", ownedBy(env, "configmap/owner")))
+	asked := selected(t, env, "web", configMap("owner", "labels: {tier: web}"), configMap("data", markedInManifest))
+
+	for range 3 {
+		result, err := runOn(t, env, delete.Options{}, asked)
+		expect.Status(t, result, err, kubegone.StatusRefused)
+		asked = result.Remaining()
+	}
+
+	untouched(t, env, "configmap/owner", "configmap/data")
+	if len(asked) != 2 {
+		t.Errorf("what remains is %v, want the owner and the marker", asked)
+	}
+}
+
+func TestASelectionServesForExceptionsAndForFreeingNames(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(configMap("web"), configMap("data"), configMap("other")))
+	web := selected(t, env, "web", configMap("web", "labels: {tier: web}"), configMap("data", markedInManifest))
+
+	result, err := runOn(t, env, delete.Options{}, filtered(kubegone.Filter{Except: web}, targets(t, env, "configmaps web other")...))
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "configmap/web")
+
+	result, err = delete.FreeNames(t.Context(), expect.Client(t, env.Config()), web, delete.Options{Timeout: ample})
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "configmap/data")
+}
+
+func TestTheExceptionsOfATargetThatHasGoneHoldForARetry(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(configMap("data"), configMap("slow", held)))
+	data := targets(t, env, "configmap/data")
+	asked := append(filtered(kubegone.Filter{Except: data}, targets(t, env, "configmap/absent")...), targets(t, env, "configmap/slow")...)
+
+	result, err := delete.Request(t.Context(), expect.Client(t, env.Config()), asked, delete.Options{Timeout: ample})
+
+	again := result.Remaining()
+	if err != nil || len(again) != 1 || again[0].Filter == nil || !slices.Equal(again[0].Filter.Except, data) {
+		t.Errorf("the error is %v, and what remains %+v", err, again)
+	}
+}
+
+func TestAManifestsObjectThatHasComeBackRemains(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("settings"))
+	putBack := expect.Once(kubegone.EventGone, func() { env.Apply(configMap("settings")) })
+
+	result, err := runOn(t, env, delete.Options{Progress: putBack}, listed(t, env, configMap("settings")))
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+
+	result, err = runOn(t, env, delete.Options{}, result.Remaining())
+	expect.Status(t, result, err, kubegone.StatusDone)
+	gone(t, env, "configmap/settings")
+}
+
+func TestAWaitCountsWhatAnAbsentMarkedTargetLeft(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("owner"))
+	env.Apply(configMap("stuck", held, ownedBy(env, "configmap/owner")))
+	env.Delete("configmap/owner")
+	ctx, stop := expect.UntilBlocked(t, "stuck")
+
+	result, err := wait.Gone(ctx, expect.Client(t, env.Config()), listed(t, env, configMap("owner", markedInManifest)), wait.Options{Timeout: ample, Progress: stop})
+
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+}
+
+func TestAllThatWasNotSearchedRemains(t *testing.T) {
+	env := kubetest.New(t)
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	config := env.Config()
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return endsAt{"/pods", stop, next} })
+	asked := append(targets(t, env, "deploy/one deploy/other"), kubegone.Target{Type: "jobs", Namespace: env.Namespace, LabelSelector: "app=web"})
+
+	result, err := delete.Objects(ctx, expect.Client(t, config), asked, delete.Options{Timeout: ample})
+
+	expect.Status(t, result, err, kubegone.StatusUnverified)
+	if got := result.Remaining(); !slices.Equal(got, asked) {
+		t.Errorf("what remains is %v, want %v", got, asked)
+	}
+}
