@@ -566,13 +566,14 @@ inventories:
   - {label: argocd.argoproj.io/instance}
   - {label: app.kubernetes.io/instance, shared: true}
   sparesKinds: [{group: apiextensions.k8s.io, kind: CustomResourceDefinition}]
-# The snapshot controller adds this finalizer only if the content's policy is Delete, and leaves it if that changes.
+# The snapshot controller goes by the content's policy at the time. Its finalizers lag behind a change of that.
 - group: snapshot.storage.k8s.io
   kind: VolumeSnapshot
   path: status.boundVolumeSnapshotContentName
   of: {group: snapshot.storage.k8s.io, kind: VolumeSnapshotContent}
   prunesWhen:
   - finalizer: snapshot.storage.kubernetes.io/volumesnapshot-bound-protection
+  - finalizer: snapshot.storage.kubernetes.io/volumesnapshot-as-source-protection
   sparesWhen:
   - fields: {spec.deletionPolicy: [Retain]}
 - group: operators.coreos.com
