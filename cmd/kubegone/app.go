@@ -72,7 +72,7 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	root := a.rootCommand()
 	root.SetArgs(args)
 	cmd, _, _ := root.Find(args)
-	err := checkNoContent(args)
+	err := cmp.Or(checkNoContent(args), checkNoSwallowedFlag(cmd, args))
 	if err == nil {
 		cmd, err = root.ExecuteContextC(ctx)
 	}

@@ -82,17 +82,20 @@ func (l list) Set(value string) error {
 }
 
 // A single is a flag whose second value would silently take the place of its first.
-type single struct{ pflag.Value }
+type single struct {
+	pflag.Value
+	flag *pflag.Flag
+}
 
 func allowOnce(flags *pflag.FlagSet, names ...string) {
 	for _, name := range names {
 		flag := flags.Lookup(name)
-		flag.Value = single{flag.Value}
+		flag.Value = single{flag.Value, flag}
 	}
 }
 
 func (s single) Set(value string) error {
-	if s.String() != "" && s.String() != value {
+	if s.flag.Changed && s.String() != value {
 		return errors.New("it can be given only once")
 	}
 	return s.Value.Set(value)
@@ -113,6 +116,37 @@ func checkNoContent(args []string) error {
 		}
 	}
 	return nil
+}
+
+var flagLike = regexp.MustCompile(`^-(-|[A-Za-z])`)
+
+// checkNoSwallowedFlag refuses a flag whose value is missing, as after an unset shell variable. It
+// would take the next flag for that, which may be --dry-run or hold a credential.
+func checkNoSwallowedFlag(cmd *cobra.Command, args []string) error {
+	flags := cmd.Flags()
+	flags.AddFlagSet(cmd.InheritedFlags())
+	for i := 1; i < len(args) && args[i-1] != "--"; i++ {
+		name, isLong := strings.CutPrefix(args[i-1], "--")
+		flag := flags.Lookup(name)
+		if !isLong {
+			flag = lastShorthand(flags, args[i-1])
+		}
+		if flag != nil && flag.NoOptDefVal == "" && flagLike.MatchString(args[i]) {
+			return fmt.Errorf("--%s has no value before the next flag; write a value that begins with a dash as --%[1]s=VALUE", flag.Name)
+		}
+	}
+	return nil
+}
+
+// lastShorthand returns the flag that a word such as -Rf ends with, unless the word has a value in it.
+func lastShorthand(flags *pflag.FlagSet, word string) (flag *pflag.Flag) {
+	for i := 1; strings.HasPrefix(word, "-") && i < len(word); i++ {
+		if flag != nil && flag.NoOptDefVal == "" {
+			return nil
+		}
+		flag = flags.ShorthandLookup(word[i : i+1])
+	}
+	return flag
 }
 
 // checkValues refuses a flag that was given an empty value. That is nearly
