@@ -41,9 +41,9 @@ func (r *Result) Done() bool {
 // Remaining returns the targets that are not known to be gone with all that they took
 // along, to be waited for or deleted again. Each is pinned to its UID and has the call's
 // exceptions, and the Markers come with them. A dependent that remains is stood for by its
-// target, even if that has gone, an object of a Helm release by the release, and one of a
-// manifest that has come back by its name. If the result is unverified, any target may have
-// left something, so all that were not kept remain.
+// target, even if that has gone, a selector's match that was not deleted by the selector, an
+// object of a Helm release by the release, and one of a manifest that has come back by its name.
+// If the result is unverified, any target may have left something, so all that were not kept remain.
 func (r *Result) Remaining() (targets []Target) {
 	unfinished := map[Ref]bool{}
 	for _, row := range r.Objects {

@@ -170,12 +170,22 @@ func (d *deletion) reread(ctx context.Context) {
 	}
 	for item, successor := range cameBack {
 		if !d.canBeLeftToNamespace(item, successor) {
-			d.op.Include(kubegone.Row{Object: refs.Of(successor), Role: item.Role, Parent: item.Parent, Target: ptr.To(item.Ref().Target())})
+			d.op.Include(kubegone.Row{Object: refs.Of(successor), Role: item.Role, Parent: item.Parent, Target: ptr.To(d.askedAgain(item))})
 			d.op.Stop(successor.ID, kubegone.OutcomeStillPresent, nil, diagnose.Recreated(d.op.View.Catalog(), successor))
 			d.halted = true
 		}
 	}
 	d.followCascade()
+}
+
+// askedAgain returns the target for an item that has come back. A manifest means whatever has the name.
+func (d *deletion) askedAgain(item *affected.Item) kubegone.Target {
+	for _, match := range d.set.Selection().Matches {
+		if match.Ref == item.Ref() && match.Target.FromManifest && match.Release == nil {
+			return match.Target
+		}
+	}
+	return item.Ref().Target()
 }
 
 // canBeLeftToNamespace reports whether an object that its owner has put back can go with its namespace,

@@ -118,3 +118,17 @@ func TestAllThatWasNotSearchedRemains(t *testing.T) {
 		t.Errorf("what remains is %v, want %v", got, asked)
 	}
 }
+
+func TestASelectorRemainsInPlaceOfAMatchThatWasNotDeleted(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("owner", "labels: {app: web}"))
+	env.Apply(serviceAccount("kept", markedInManifest+", "+ownedBy(env, "configmap/owner")))
+	asked := []kubegone.Target{{Type: "configmaps", Namespace: env.Namespace, LabelSelector: "app=web"}}
+
+	result, err := runOn(t, env, delete.Options{}, asked)
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	if got := result.Remaining(); !slices.Equal(got, asked) {
+		t.Errorf("what remains is %v, want %v", got, asked)
+	}
+}

@@ -118,5 +118,3 @@ func plural(kind string) string {
 func objectsOf(rows []kubegone.Row) []kubegone.Ref {
 	return lists.Map(rows, func(row kubegone.Row) kubegone.Ref { return row.Object })
 }
-
-// distinct returns the first of each value, in order.

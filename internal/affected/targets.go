@@ -175,6 +175,9 @@ func (s *Set) addMatch(ctx context.Context, match resolve.Match) {
 		s.targets, s.query.Roots = append(s.targets, match), append(s.query.Roots, object)
 	}
 	s.call.Include(rowOf(match, ""))
+	if match.Target.Name == "" && match.Target.HelmRelease == "" && !object.Terminating() && !s.intent.observes {
+		s.call.ChosenBy(object.ID, match.Target)
+	}
 }
 
 // skipsForItsMarker reports whether a match is left out without a refusal. That is so unless it

@@ -42,7 +42,9 @@ const (
 
 type row struct {
 	kubegone.Row
-	state state
+	// selector is the target that chose the object, if it has no name.
+	selector *kubegone.Target
+	state    state
 }
 
 // Add records a row whose outcome is known, unless its object already has one.
@@ -51,13 +53,13 @@ func (c *Call) Add(known kubegone.Row) {
 	if known.Outcome.Succeeded() {
 		state = settled
 	}
-	c.add(row{known, state})
+	c.add(row{Row: known, state: state})
 }
 
 // Include records an object that the call is to deal with, unless it has a row.
 func (c *Call) Include(unfinished kubegone.Row) {
 	unfinished.Outcome = kubegone.OutcomeHeldBack
-	c.add(row{unfinished, untouched})
+	c.add(row{Row: unfinished, state: untouched})
 	c.move(refs.ID(unfinished.Object), untouched, kubegone.OutcomeHeldBack, nil, nil, kept)
 }
 
@@ -115,6 +117,12 @@ func (c *Call) Drop(id apiclient.ID) { c.move(id, dropped, "", nil, nil, untouch
 // waits for.
 func (c *Call) Schedule(id apiclient.ID, stage int, after string) {
 	c.note(id, func(r *row) { r.Stage, r.After = stage, after })
+}
+
+// ChosenBy notes an object's selector. That is what to ask for again while the object has had no
+// DELETE, since a name would lose the reasons for which a selector leaves objects out.
+func (c *Call) ChosenBy(id apiclient.ID, selector kubegone.Target) {
+	c.note(id, func(r *row) { r.selector = &selector })
 }
 
 // DeleteSent notes that the server has accepted an object's DELETE, or may have.

@@ -47,6 +47,10 @@ func (c *Call) Snapshot() *kubegone.Result {
 		if r.state == untouched && c.planned {
 			shown.Outcome = kubegone.OutcomePlanned
 		}
+		isUnsent := slices.Contains([]state{untouched, stopped}, r.state) && !r.DeleteSent
+		if r.selector != nil && isUnsent && shown.Outcome != kubegone.OutcomePlanned {
+			shown.Target = r.selector
+		}
 		if c.worthShowing(r) {
 			result.Objects = append(result.Objects, shown)
 		}
