@@ -48,6 +48,21 @@ func (a *app) readManifests(ctx context.Context, paths []string, options manifes
 	return all, nil
 }
 
+// readEach is like readManifests, for a flag whose every file or folder has to list something.
+func (a *app) readEach(ctx context.Context, flag string, paths []string, options manifest.Options) (all manifest.Manifest, err error) {
+	for _, path := range paths {
+		documents, err := a.readManifests(ctx, []string{path}, options)
+		if err != nil {
+			return nil, err
+		}
+		if len(documents) == 0 {
+			return nil, invalid("%s: %s is empty, so the deletion would go ahead without it; to mean that, leave it out", flag, path)
+		}
+		all = append(all, documents...)
+	}
+	return all, nil
+}
+
 func (a *app) takeStdin() error {
 	if a.stdinTaken {
 		return invalid("%s can be read only once", stdinName)
@@ -80,7 +95,7 @@ func readKustomization(ctx context.Context, folder string, options manifest.Opti
 
 // readJobs reads the files of --cleanup-job: the Jobs, and the objects that they need.
 func (a *app) readJobs(ctx context.Context, paths []string, namespace string) (jobs []*batchv1.Job, others []runtime.Object, err error) {
-	documents, err := a.readManifests(ctx, paths, manifest.Options{Namespace: namespace})
+	documents, err := a.readEach(ctx, "--cleanup-job", paths, manifest.Options{Namespace: namespace})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -107,19 +122,23 @@ func (a *app) readJobs(ctx context.Context, paths []string, namespace string) (j
 	return jobs, others, nil
 }
 
-// readPlan reads the JSON report that --plan names, if it names one. A shell may have saved it
-// as UTF-16, or with a byte-order mark.
+// readPlan reads the JSON report that --plan names, if it names one.
 func (a *app) readPlan(ctx context.Context, path string) (*kubegone.Result, error) {
 	data, err := a.readFile(ctx, "--plan", path, limits.Bytes)
 	if err != nil || path == "" {
 		return nil, err
 	}
 	var plan kubegone.Result
-	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil || json.Unmarshal(data, &plan) != nil {
+	if json.Unmarshal(decoded(data), &plan) != nil {
 		return nil, invalid("--plan: %s is not one JSON report; make it with --dry-run -o json, and keep standard error out of it", path)
 	}
 	return &plan, nil
+}
+
+// decoded returns a file's text as UTF-8. A shell may have saved it as UTF-16, or with a byte-order mark.
+func decoded(data []byte) []byte {
+	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data) // it replaces what it cannot decode
+	return data
 }
 
 // smallFile is the limit on a catalog, a certificate or a pull secret.

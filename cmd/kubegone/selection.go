@@ -41,19 +41,15 @@ func (s *selectionFlags) bindSelection(cmd *cobra.Command) {
 // read to its full depth, since an exception that is missed is an object deleted.
 func (a *app) filtered(ctx context.Context, s *selectionFlags, namespace string, targets []kubegone.Target) ([]kubegone.Target, error) {
 	filter := kubegone.Filter{OlderThan: time.Duration(s.olderThan)}
+	documents, err := a.readEach(ctx, "--except", s.exceptions, manifest.Options{Namespace: namespace, Recursive: true})
 	for _, path := range s.exceptions {
-		documents, err := a.readManifests(ctx, []string{path}, manifest.Options{Namespace: namespace, Recursive: true})
-		if err != nil {
-			return nil, err
-		}
-		if len(documents) == 0 {
-			return nil, invalid("--except: %s is empty, so every target would go; to mean that, leave the flag out", path)
-		}
-		err = checkNothingMissed(path)
-		if err != nil {
-			return nil, err
-		}
-		filter.Except = append(filter.Except, documents.Targets()...)
+		err = cmp.Or(err, checkNothingMissed(path))
+	}
+	if err != nil {
+		return nil, err
+	}
+	if len(documents) > 0 {
+		filter.Except = documents.Targets()
 	}
 	if filter.OlderThan == 0 && filter.Except == nil {
 		return targets, nil
@@ -65,7 +61,7 @@ func (a *app) filtered(ctx context.Context, s *selectionFlags, namespace string,
 }
 
 // checkNothingMissed refuses a folder of exceptions that was probably meant to name more
-// than it does: it has a manifest of no bytes, or a link to a folder outside it.
+// than it does: it has a blank manifest, or a link to a folder outside it.
 func checkNothingMissed(path string) error {
 	root, err := filepath.EvalSymlinks(path)
 	if err != nil {
@@ -79,11 +75,20 @@ func checkNothingMissed(path string) error {
 		case err != nil:
 		case info.IsDir() && !filepath.IsLocal(inside):
 			return invalid("--except: %s is a link to a folder, which is not followed; give that folder in an --except of its own", file)
-		case info.Mode().IsRegular() && info.Size() == 0 && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(file))):
+		case info.Mode().IsRegular() && isBlankManifest(file):
 			return invalid("--except: %s is empty, so what it was to name would go", file)
 		}
 		return nil
 	})
+}
+
+// isBlankManifest reports whether a manifest has nothing but white space, in any encoding.
+func isBlankManifest(file string) bool {
+	if !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(file))) {
+		return false
+	}
+	data, err := os.ReadFile(file)
+	return err == nil && strings.TrimSpace(string(decoded(data))) == ""
 }
 
 // An age is a duration that may begin with days, as kubectl prints it.

@@ -15,20 +15,22 @@ func TestPruningAndUninstalling(t *testing.T) {
 	s.write("new/deep/a.yaml", configMaps("a"))
 	s.write("empty.yaml", "# nothing was rendered\n")
 	s.write("half/a.yaml", configMaps("a"))
-	s.write("half/b.yaml", "")
+	s.write("half/b.yaml", "\uFEFF\r\n")
+	s.write("job.yaml", job("wipe", 0))
 	s.write("linked/b.yaml", configMaps("b"))
 	if err := os.Symlink("../new", filepath.Join(s.home, "linked", "more")); err != nil {
 		t.Fatal(err)
 	}
 	for line, says := range map[string]string{
-		"delete cm a b --except new --except empty.yaml": "empty.yaml is empty",
-		"delete cm a b --except missing.yaml":            "missing.yaml",
-		"delete cm a b --except new --except=":           "it is empty",
-		"delete cm a b --except half":                    "b.yaml is empty",
-		"delete cm a b --except linked":                  "more is a link",
-		"delete --all-kinds":                             "needs a label selector",
-		"delete cm --all-kinds -l name":                  "no type",
-		"delete --helm-release cart -l name":             "takes no selector",
+		"delete cm a b --except new --except empty.yaml":              "empty.yaml is empty",
+		"delete cm a b --except missing.yaml":                         "missing.yaml",
+		"delete cm a b --except new --except=":                        "it is empty",
+		"delete cm a b --except half":                                 "b.yaml is empty",
+		"delete cm a b --except linked":                               "more is a link",
+		"delete cm a --cleanup-job job.yaml --cleanup-job empty.yaml": "empty.yaml is empty",
+		"delete --all-kinds":                                          "needs a label selector",
+		"delete cm --all-kinds -l name":                               "no type",
+		"delete --helm-release cart -l name":                          "takes no selector",
 	} {
 		p := s.run(2, line)
 		contains(t, p.stdout.String()+p.stderr.String(), says)
