@@ -4,17 +4,22 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Filter narrows what targets stand for. It must not be changed during a call.
 //
-// OlderThan and Match choose among the targets, and do not protect anything from
+// OlderThan, UIDs and Match choose among the targets, and do not protect anything from
 // a namespace or an owner that is chosen. A Helm release is chosen or left as a
 // whole, by its latest record.
 type Filter struct {
 	// OlderThan, if set, chooses only objects that were created at least so long
 	// ago, by the server's clock.
 	OlderThan time.Duration
+	// UIDs, if not nil, chooses only these objects. A target whose set is empty chooses
+	// nothing, and is there for its keep marker or its exceptions.
+	UIDs sets.Set[types.UID]
 	// Match, if set, chooses only objects for which it returns true. It is called
 	// once for each, before anything is changed.
 	Match func(object *metav1.PartialObjectMetadata) bool `json:"-"`

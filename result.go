@@ -1,10 +1,7 @@
 package kubegone
 
 import (
-	"slices"
 	"time"
-
-	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone/internal/lists"
 )
@@ -29,48 +26,13 @@ type Result struct {
 	// PlanFor identifies the server and the targets of a dry run, so that its plan is not
 	// taken for that of another deletion.
 	PlanFor string `json:"planFor,omitempty"`
-	// Markers are targets that choose nothing, and carry the keep markers of the call's manifests.
-	Markers []Target `json:"-"`
+	// Targets are those that the call was given.
+	Targets []Target `json:"-"`
 }
 
 // Done reports whether the call succeeded and left nothing to wait for.
 func (r *Result) Done() bool {
 	return r.Status == StatusDone && lists.All(r.Objects, func(row Row) bool { return row.Outcome.Succeeded() })
-}
-
-// Remaining returns the targets that are not known to be gone with all that they took
-// along, to be waited for or deleted again. Each is pinned to its UID and has the call's
-// exceptions, and the Markers come with them. A dependent that remains is stood for by its
-// target, even if that has gone, a selector's match that was not deleted by the selector, an
-// object of a Helm release by the release, and one of a manifest that has come back by its name.
-// If the result is unverified, any target may have left something, so all that were not kept remain.
-func (r *Result) Remaining() (targets []Target) {
-	unfinished := map[Ref]bool{}
-	for _, row := range r.Objects {
-		isInDoubt := r.Status == StatusUnverified && row.Outcome != OutcomeKept
-		if isInDoubt || !row.Outcome.Succeeded() || len(row.Blockers) > 0 {
-			unfinished[row.Object], unfinished[row.Parent] = true, true
-		}
-	}
-	// Without a target beside it, a Job is what the caller asked to wait for.
-	asked := RoleJob
-	if slices.ContainsFunc(r.Objects, func(row Row) bool { return row.Role == RoleTarget }) {
-		asked = RoleTarget
-	}
-	seen := map[Target]bool{}
-	for _, row := range r.Objects {
-		target := ptr.Deref(row.Target, row.Object.Target())
-		if row.Outcome == OutcomeReplaced && len(row.Blockers) > 0 && target.FromManifest {
-			target.UID = ""
-		}
-		if row.Role == asked && unfinished[row.Object] && !seen[target] {
-			targets, seen[target] = append(targets, target), true
-		}
-	}
-	if len(targets) == 0 {
-		return nil
-	}
-	return append(targets, r.Markers...)
 }
 
 // RootCauses returns the leaves of every row's chain, each cause once.
@@ -115,7 +77,7 @@ type Row struct {
 	// Err is the last error that the server or the network gave for this object.
 	// Its text is in Blockers.
 	Err error `json:"-"`
-	// Target is what to ask for in order to go on with the object, if it was asked for.
+	// Target is the one that asked for the object, if any did.
 	Target *Target `json:"-"`
 }
 

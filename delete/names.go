@@ -40,7 +40,7 @@ func FreeNames(ctx context.Context, client *kubegone.Client, targets []kubegone.
 		return deleted, err
 	}
 
-	targets = lists.Without(targets, refs.IsOnlyMarker)
+	targets = lists.Without(targets, refs.ChoosesNothing)
 	names, asked := slices.Clone(targets), map[kubegone.Target]kubegone.Target{}
 	for i := range names {
 		names[i].UID, names[i].Filter = "", nil
@@ -57,7 +57,7 @@ func FreeNames(ctx context.Context, client *kubegone.Client, targets []kubegone.
 		isTaken := func(row kubegone.Row) bool {
 			return slices.ContainsFunc(taken.Objects, func(other kubegone.Row) bool { return other.Object == row.Object })
 		}
-		taken.Objects, taken.Markers = append(taken.Objects, lists.Without(deleted.Objects, isTaken)...), deleted.Markers
+		taken.Objects, taken.Targets = append(taken.Objects, lists.Without(deleted.Objects, isTaken)...), deleted.Targets
 		return taken, err
 	}
 	return deleted, nil

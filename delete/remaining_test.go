@@ -7,10 +7,13 @@ import (
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/delete"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/testing/expect"
 	"github.com/kubegone/kubegone/internal/testing/kubetest"
 	"github.com/kubegone/kubegone/manifest"
@@ -73,7 +76,7 @@ func TestTheExceptionsOfATargetThatHasGoneHoldForARetry(t *testing.T) {
 	result, err := delete.Request(t.Context(), expect.Client(t, env.Config()), asked, delete.Options{Timeout: ample})
 
 	again := result.Remaining()
-	if err != nil || len(again) != 1 || again[0].Filter == nil || !slices.Equal(again[0].Filter.Except, data) {
+	if err != nil || len(again) != 2 || !refs.ChoosesNothing(again[0]) || !slices.Equal(again[0].Filter.Except, data) {
 		t.Errorf("the error is %v, and what remains %+v", err, again)
 	}
 }
@@ -114,9 +117,16 @@ func TestAllThatWasNotSearchedRemains(t *testing.T) {
 	result, err := delete.Objects(ctx, expect.Client(t, config), asked, delete.Options{Timeout: ample})
 
 	expect.Status(t, result, err, kubegone.StatusUnverified)
-	if got := result.Remaining(); !slices.Equal(got, asked) {
+	if got := unfiltered(result.Remaining()); !slices.Equal(got, asked) {
 		t.Errorf("what remains is %v, want %v", got, asked)
 	}
+}
+
+func unfiltered(targets []kubegone.Target) []kubegone.Target {
+	return lists.Map(targets, func(target kubegone.Target) kubegone.Target {
+		target.Filter = nil
+		return target
+	})
 }
 
 func TestASelectorRemainsInPlaceOfAMatchThatWasNotDeleted(t *testing.T) {
@@ -128,7 +138,65 @@ func TestASelectorRemainsInPlaceOfAMatchThatWasNotDeleted(t *testing.T) {
 	result, err := runOn(t, env, delete.Options{}, asked)
 
 	expect.Status(t, result, err, kubegone.StatusRefused)
-	if got := result.Remaining(); !slices.Equal(got, asked) {
+	if got := unfiltered(result.Remaining()); !slices.Equal(got, asked) {
 		t.Errorf("what remains is %v, want %v", got, asked)
+	}
+
+	env.Apply(configMap("later", "labels: {app: web}"))
+	result, err = runOn(t, env, delete.Options{IgnoreKeep: true}, result.Remaining())
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	gone(t, env, "configmap/owner")
+	untouched(t, env, "configmap/later")
+}
+
+func TestAWaitForWhatRemainsPassesOverWhatWasKept(t *testing.T) {
+	env := kubetest.New(t)
+	client := expect.Client(t, env.Config())
+	env.Apply(stream(configMap("slow", held), configMap("listed"), configMap("live", markedInManifest), configMap("chosen", "labels: {app: web}", markedInManifest)))
+	asked := listed(t, env, configMap("slow"), configMap("listed", markedInManifest), configMap("live"))
+	asked = append(asked, kubegone.Target{Type: "configmaps", Namespace: env.Namespace, LabelSelector: "app=web"})
+	result, err := delete.Request(t.Context(), client, asked, delete.Options{Timeout: ample})
+	expect.Status(t, result, err, kubegone.StatusPending)
+	release := expect.Once(kubegone.EventStage, func() { env.Patch("configmap/slow", "{metadata: {finalizers: null}}") })
+
+	result, err = wait.Gone(t.Context(), client, result.Remaining(), wait.Options{Timeout: ample, Progress: release})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "configmap/listed", "configmap/live", "configmap/chosen")
+}
+
+func TestWhatAFilterLeftOutIsLeftOutByARetry(t *testing.T) {
+	env := kubetest.New(t)
+	provisioned(env, "data")
+	env.Patch("pv/$NS", "{spec: {persistentVolumeReclaimPolicy: Retain}}")
+	onlyVolumes := kubegone.Filter{Match: func(object *metav1.PartialObjectMetadata) bool { return object.Kind == "PersistentVolume" }}
+	claims := kubegone.Target{Type: "pvc", Namespace: env.Namespace, All: true}
+
+	for _, asked := range [][]kubegone.Target{targets(t, env, "pvc/data pv/$NS"), append(targets(t, env, "pv/$NS"), claims)} {
+		asked = filtered(onlyVolumes, asked...)
+		for range 3 {
+			result, err := runOn(t, env, delete.Options{}, asked)
+			expect.Status(t, result, err, kubegone.StatusRefused)
+			asked = result.Remaining()
+		}
+	}
+
+	untouched(t, env, "pv/$NS", "pvc/data")
+}
+
+func TestAMarkerRemainsAfterARepeatedRequest(t *testing.T) {
+	env := kubetest.New(t)
+	client := expect.Client(t, env.Config())
+	env.Apply(stream(configMap("slow", held), configMap("data")))
+	asked := listed(t, env, configMap("slow"), configMap("data", markedInManifest))
+
+	for range 3 {
+		result, err := delete.Request(t.Context(), client, asked, delete.Options{Timeout: ample})
+
+		expect.Status(t, result, err, kubegone.StatusPending)
+		if again := result.Remaining(); len(again) != 2 || again[0].UID == "" || again[1].KeepMarker == "" || !refs.ChoosesNothing(again[1]) {
+			t.Errorf("what remains is %+v, want the slow object and the marker", again)
+		}
 	}
 }

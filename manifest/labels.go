@@ -3,8 +3,11 @@ package manifest
 import (
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 
+	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
 // Select returns the documents whose labels match. A value counts as the text
@@ -29,14 +32,19 @@ func (m Manifest) Select(selector labels.Selector) (Manifest, error) {
 			others = append(others, document)
 		}
 	}
-	protected := refs.OnlyMarkers(others.Targets())
-	for i, document := range selected {
+	protected := refs.OnlyMarkers(append(others.Targets(), selected.passedOver()...))
+	for i := range selected {
 		selected[i].protected = &protected
-		if i == 0 && document.protected != nil { // it was selected before
-			protected = append(protected, *document.protected...)
-		}
 	}
 	return selected, nil
+}
+
+// passedOver returns the targets for the marked documents that earlier selections left out.
+func (m Manifest) passedOver() (targets []kubegone.Target) {
+	for _, protected := range lists.Distinct(lists.Map(m, func(document Document) *[]kubegone.Target { return document.protected })) {
+		targets = append(targets, ptr.Deref(protected, nil)...)
+	}
+	return targets
 }
 
 // scalars are labels or annotations as they were written.

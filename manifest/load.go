@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -78,7 +77,7 @@ func filesAt(path string, recursive bool) ([]string, error) {
 	info, err := os.Stat(path)
 	switch {
 	case err != nil && strings.Contains(path, "://"):
-		return nil, invalid(withoutSecrets(path), "URLs are not fetched; download the manifest and pass the file")
+		return nil, invalid(text.WithoutLogins(path), "URLs are not fetched; download the manifest and pass the file")
 	case err != nil:
 		return nil, unreadable(path, err)
 	case !info.IsDir():
@@ -121,15 +120,6 @@ func filesIn(folder string, recursive bool) ([]string, error) {
 		}
 	}
 	return files, nil
-}
-
-// withoutSecrets returns a URL without its login and query.
-func withoutSecrets(address string) string {
-	parsed, err := url.Parse(address)
-	if err != nil {
-		return "a URL"
-	}
-	return parsed.Scheme + "://" + parsed.Host + parsed.Path
 }
 
 // unreadable wraps err as well, so that a caller can look for fs.ErrNotExist.

@@ -30,11 +30,7 @@ func (m Manifest) Targets() []kubegone.Target {
 	type identity struct{ group, kind, namespace, name string }
 	index := make(map[identity]int, len(m))
 	targets := make([]kubegone.Target, 0, len(m))
-	listed := lists.Map(m, Document.Target)
-	for _, alike := range lists.GroupBy(m, func(document Document) *[]kubegone.Target { return document.protected }) {
-		listed = append(listed, ptr.Deref(alike[0].protected, nil)...)
-	}
-	for _, target := range listed {
+	for _, target := range append(lists.Map(m, Document.Target), m.passedOver()...) {
 		id := identity{target.Group, target.Kind, cmp.Or(target.Namespace, target.DefaultNamespace), target.Name}
 		i, seen := index[id]
 		if seen {

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
 
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/testing/expect"
 	"github.com/kubegone/kubegone/manifest"
 )
@@ -43,11 +44,27 @@ func TestAMarkerOutlastsASelectionAndAConversion(t *testing.T) {
 
 	targets := selected.Targets()
 
-	if len(selected) != 1 || len(targets) != 2 || targets[1].KeepMarker == "" || targets[1].Filter.Match(nil) {
+	if len(selected) != 1 || len(targets) != 2 || targets[1].KeepMarker == "" || !refs.ChoosesNothing(targets[1]) {
 		t.Errorf("the targets are %+v, want a, and b only for its marker", targets)
 	}
 	if held := expect.Client(t, &rest.Config{Host: "https://127.0.0.1:1"}).Targets(documents.Objects()); held[0].KeepMarker != "" || held[1].KeepMarker == "" {
 		t.Errorf("the objects' targets are %+v, want a marker on b", held)
+	}
+}
+
+func TestJoinedSelectionsKeepTheMarkersOfEach(t *testing.T) {
+	selector := labels.SelectorFromSet(labels.Set{"tier": "db"})
+	var joined manifest.Manifest
+	for _, text := range []string{a + "  labels: {tier: db}\n", a + "  labels: {tier: db}\n---\n" + b + "  annotations: {kubegone/keep: 'true'}\n"} {
+		documents, _ := read(text)
+		selected, _ := documents.Select(selector)
+		joined = append(joined, selected...)
+	}
+
+	selected, err := joined.Select(selector)
+
+	if targets := selected.Targets(); err != nil || len(targets) != 2 || targets[1].KeepMarker == "" {
+		t.Errorf("the targets are %+v (%v), want a, and b for its marker", targets, err)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/text"
 )
@@ -114,7 +115,7 @@ func planVerdict(rows []kubegone.Row, verb string) string {
 // releaseClauses say which Helm releases are uninstalled, and which are not.
 func releaseClauses(result *kubegone.Result) (clauses []string) {
 	unfinished := map[kubegone.Ref]bool{}
-	for _, target := range result.Remaining() {
+	for _, target := range lists.Without(result.Remaining(), refs.ChoosesNothing) {
 		unfinished[releaseRef(target)] = true
 	}
 	for _, row := range lists.Where(result.Objects, failed) {

@@ -177,7 +177,7 @@ func (a *app) manifestTargets(ctx context.Context, t *targetFlags, cluster *clus
 	targets := selected.Targets()
 	switch {
 	case !t.heedsMarkers:
-		targets = lists.Without(targets, refs.IsOnlyMarker)
+		targets = lists.Without(targets, refs.ChoosesNothing)
 	case len(targets) == 0 && len(t.releases) > 0:
 		targets = refs.OnlyMarkers(documents.Targets())
 	}

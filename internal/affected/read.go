@@ -91,7 +91,6 @@ func (s *Set) read(ctx context.Context) {
 	}
 	s.collect()
 	s.settleVanished()
-	s.doubtSelectors()
 	s.addUnchosen()
 	s.warnOfKeptInVain()
 }
@@ -191,19 +190,6 @@ func (s *Set) doubtSlowGaps() {
 		if !s.intent.Resumes || apiclient.KindOf(gap.Err) != apiclient.Unsent {
 			s.call.Doubt(s.targetOf(s.cascade.Of(gap)), gap.Err)
 		}
-	}
-}
-
-// doubtSelectors gives each selector a row if the search for what it left behind has failed, so that it is asked again.
-func (s *Set) doubtSelectors() {
-	if s.unsearched == nil || !s.call.Unverified() {
-		return
-	}
-	for _, selector := range s.selection.Selectors {
-		selector.Err = s.unsearched
-		row := rowOf(selector, kubegone.OutcomeUnverified)
-		row.Blockers = []kubegone.Blocker{diagnose.Failure(selector.Ref, s.unsearched, s.call.Reader.Server())}
-		s.call.Add(row)
 	}
 }
 

@@ -140,17 +140,13 @@ func newPolicy(catalog *wellknown.Catalog, intent Intent, selection *resolve.Sel
 	return policy
 }
 
-// rowOf returns a target's row, with the target that asks for the same again.
+// rowOf returns a target's row.
 func rowOf(match resolve.Match, outcome kubegone.Outcome) kubegone.Row {
-	again := match.Target
-	if match.Object != nil && again.HelmRelease == "" {
-		again = match.Ref.Target()
-		again.Source, again.FromManifest, again.KeepMarker, again.Filter = match.Target.Source, match.Target.FromManifest, match.Target.KeepMarker, match.Target.Filter
+	asked := match.Target
+	if asked.HelmRelease != "" { // these are about the one object
+		asked.FromManifest, asked.KeepMarker = false, ""
 	}
-	if again.HelmRelease != "" {
-		again.FromManifest, again.KeepMarker = false, ""
-	}
-	return kubegone.Row{Object: match.Ref, Role: kubegone.RoleTarget, Outcome: outcome, Err: match.Err, Target: &again}
+	return kubegone.Row{Object: match.Ref, Role: kubegone.RoleTarget, Outcome: outcome, Err: match.Err, Target: &asked}
 }
 
 func (s *Set) addMatch(ctx context.Context, match resolve.Match) {
@@ -175,9 +171,6 @@ func (s *Set) addMatch(ctx context.Context, match resolve.Match) {
 		s.targets, s.query.Roots = append(s.targets, match), append(s.query.Roots, object)
 	}
 	s.call.Include(rowOf(match, ""))
-	if match.Target.Name == "" && match.Target.HelmRelease == "" && !object.Terminating() && !s.intent.observes {
-		s.call.ChosenBy(object.ID, match.Target)
-	}
 }
 
 // skipsForItsMarker reports whether a match is left out without a refusal. That is so unless it
@@ -194,7 +187,7 @@ func (s *Set) heedsMarkerOf(match resolve.Match) bool {
 	if match.Target.HelmRelease != "" {
 		return !s.intent.IgnoreKeep
 	}
-	return !s.policy.IgnoreKeep || refs.IsOnlyMarker(match.Target)
+	return !s.policy.IgnoreKeep || refs.ChoosesNothing(match.Target)
 }
 
 // addMissing records a target that is not there, or could not be read.

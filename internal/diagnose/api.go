@@ -17,6 +17,7 @@ import (
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
@@ -36,7 +37,7 @@ func (e *Explainer) APIBlockers(ctx context.Context, listErrors []cache.ListErro
 		default:
 		}
 	}
-	return firstOfEach(blockers, nameOfObject)
+	return lists.DistinctBy(blockers, nameOfObject)
 }
 
 // Unread explains a failure to read an object, down to the Service behind it.

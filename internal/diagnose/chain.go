@@ -212,9 +212,4 @@ func mapLeaves(blockers []kubegone.Blocker, change func(*kubegone.Blocker)) []ku
 	})
 }
 
-// firstOfEach leaves out each item whose key an earlier one has.
-func firstOfEach[T any, K comparable](items []T, key func(T) K) []T {
-	return lists.Map(lists.GroupBy(items, key), func(same []T) T { return same[0] })
-}
-
 func nameOfObject(b kubegone.Blocker) string { return Where(b.Object) }

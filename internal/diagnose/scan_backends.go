@@ -36,7 +36,7 @@ func (s *Scanner) DeadBackends(ctx context.Context, namespace string, listErrors
 			})
 		}
 	}
-	return append(firstOfEach(slices.Concat(apis, conversions), nameOfObject), webhooks...)
+	return append(lists.DistinctBy(slices.Concat(apis, conversions), nameOfObject), webhooks...)
 }
 
 // unavailableAPIs asks the APIServices themselves, since discovery can lag behind them.

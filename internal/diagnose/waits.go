@@ -30,7 +30,7 @@ func (e *Explainer) waitedFor(ctx context.Context, s subject, finalizer string, 
 		others = slices.Concat(others, e.referrers(ctx, s, finalizer, said), e.drain(ctx, s))
 	}
 	children = lists.Where(e.present(children), func(child *apiclient.Object) bool { return child.Terminating() && !slices.Contains(s.trail, child.ID) })
-	return firstOfEach(slices.Concat(e.survivors(ctx, children, s.trail), others), func(s survivor) kubegone.Ref { return s.ref })
+	return lists.DistinctBy(slices.Concat(e.survivors(ctx, children, s.trail), others), func(s survivor) kubegone.Ref { return s.ref })
 }
 
 // recordedObjects returns what package finalizer has recorded that a finalizer waits for.

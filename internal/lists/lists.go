@@ -59,5 +59,10 @@ func Map[T, R any](items []T, convert func(T) R) []R {
 
 // Distinct returns the first of each value.
 func Distinct[T comparable](values []T) []T {
-	return Map(GroupBy(values, func(value T) T { return value }), func(same []T) T { return same[0] })
+	return DistinctBy(values, func(value T) T { return value })
+}
+
+// DistinctBy leaves out each item whose key an earlier one has.
+func DistinctBy[T any, K comparable](items []T, key func(T) K) []T {
+	return Map(GroupBy(items, key), func(same []T) T { return same[0] })
 }

@@ -58,7 +58,7 @@ type Call struct {
 	waitsFor    diagnose.WaitsFor
 	stages      []kubegone.Stage
 	planFor     string
-	markers     []kubegone.Target
+	targets     []kubegone.Target
 }
 
 // Run runs body under one deadline, and returns what it recorded. If body

@@ -42,9 +42,7 @@ const (
 
 type row struct {
 	kubegone.Row
-	// selector is the target that chose the object, if it has no name.
-	selector *kubegone.Target
-	state    state
+	state state
 }
 
 // Add records a row whose outcome is known, unless its object already has one.
@@ -117,12 +115,6 @@ func (c *Call) Drop(id apiclient.ID) { c.move(id, dropped, "", nil, nil, untouch
 // waits for.
 func (c *Call) Schedule(id apiclient.ID, stage int, after string) {
 	c.note(id, func(r *row) { r.Stage, r.After = stage, after })
-}
-
-// ChosenBy notes an object's selector. That is what to ask for again while the object has had no
-// DELETE, since a name would lose the reasons for which a selector leaves objects out.
-func (c *Call) ChosenBy(id apiclient.ID, selector kubegone.Target) {
-	c.note(id, func(r *row) { r.selector = &selector })
 }
 
 // DeleteSent notes that the server has accepted an object's DELETE, or may have.

@@ -6,6 +6,7 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
 // Planned shows what is untouched as planned, for a call that is to change nothing.
@@ -23,11 +24,11 @@ func (c *Call) SetPlan(stages []kubegone.Stage, waitsFor diagnose.WaitsFor) {
 	c.stages, c.waitsFor = slices.Clone(stages), waitsFor
 }
 
-// AddMarkers records targets for [kubegone.Result.Markers].
-func (c *Call) AddMarkers(markers []kubegone.Target) {
+// AddTargets records what the call was given.
+func (c *Call) AddTargets(targets []kubegone.Target) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.markers = slices.Concat(c.markers, markers)
+	c.targets = lists.Distinct(slices.Concat(c.targets, targets))
 }
 
 // Unverified reports whether any object could not be read.
@@ -40,16 +41,12 @@ func (c *Call) Snapshot() *kubegone.Result {
 	c.mu.Lock()
 	result := &kubegone.Result{
 		SchemaVersion: kubegone.SchemaVersion, Status: kubegone.StatusPending, DryRun: c.dryRun,
-		Findings: slices.Clone(c.findings), Stages: slices.Clone(c.stages), PlanFor: c.planFor, Markers: c.markers,
+		Findings: slices.Clone(c.findings), Stages: slices.Clone(c.stages), PlanFor: c.planFor, Targets: c.targets,
 	}
 	for _, r := range c.rows {
 		shown := r.Row
 		if r.state == untouched && c.planned {
 			shown.Outcome = kubegone.OutcomePlanned
-		}
-		isUnsent := slices.Contains([]state{untouched, stopped}, r.state) && !r.DeleteSent
-		if r.selector != nil && isUnsent && shown.Outcome != kubegone.OutcomePlanned {
-			shown.Target = r.selector
 		}
 		if c.worthShowing(r) {
 			result.Objects = append(result.Objects, shown)

@@ -5,8 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"k8s.io/utils/ptr"
-
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
@@ -25,27 +23,6 @@ type Exception struct {
 	Absent bool
 }
 
-// withAllExceptions gives each target the exceptions of all. They hold for the whole call, and any
-// one target may be asked for again without the others.
-func withAllExceptions(targets []kubegone.Target) []kubegone.Target {
-	filters := lists.Distinct(lists.Map(targets, func(t kubegone.Target) *kubegone.Filter { return t.Filter }))
-	exceptions := slices.Concat(lists.Map(filters, func(f *kubegone.Filter) []kubegone.Target { return ptr.Deref(f, kubegone.Filter{}).Except })...)
-	exceptions = lists.Distinct(lists.Without(exceptions, refs.IsOnlyMarker))
-	wider := map[*kubegone.Filter]*kubegone.Filter{}
-	for _, filter := range filters {
-		f := ptr.Deref(filter, kubegone.Filter{})
-		if !slices.Equal(f.Except, exceptions) {
-			f.Except, wider[filter] = exceptions, &f
-		}
-	}
-	return lists.Map(targets, func(target kubegone.Target) kubegone.Target {
-		if !refs.IsOnlyMarker(target) {
-			target.Filter = cmp.Or(wider[target.Filter], target.Filter)
-		}
-		return target
-	})
-}
-
 // addExceptions reads what the targets' filters except. If one cannot be read, no match is
 // known to be safe, and each gets its error.
 func (s *Selection) addExceptions(ctx context.Context, c *operation.Call) error {
@@ -53,7 +30,11 @@ func (s *Selection) addExceptions(ctx context.Context, c *operation.Call) error 
 	if len(filtered) == 0 {
 		return nil
 	}
-	found, err := readExceptions(ctx, c, filtered[0].Filter.Except)
+	var exceptions []kubegone.Target
+	for _, target := range lists.DistinctBy(filtered, func(t kubegone.Target) *kubegone.Filter { return t.Filter }) {
+		exceptions = append(exceptions, lists.Without(target.Filter.Except, refs.ChoosesNothing)...)
+	}
+	found, err := readExceptions(ctx, c, lists.Distinct(exceptions))
 	if err != nil {
 		return err
 	}
@@ -87,7 +68,7 @@ func (s *Selection) addExceptions(ctx context.Context, c *operation.Call) error 
 				return e.Target.Namespace == "" && e.Resource != nil && namesake.Is(e.Resource)
 			})...)
 		default:
-			e.Target = filtered[0] // its row must lead a caller back to the filter
+			e.Target, e.Ref.UID = filtered[0], "" // its row must lead a caller back to the filter
 			s.fail(e)
 			return nil
 		}
@@ -113,6 +94,9 @@ func (s *Selection) isWhereItWasMeant(exception Match) bool {
 }
 
 func readExceptions(ctx context.Context, c *operation.Call, exceptions []kubegone.Target) ([]Match, error) {
+	if len(exceptions) == 0 {
+		return nil, operation.Invalid("the exceptions choose nothing, so every target would go; to mean that, give none")
+	}
 	if slices.ContainsFunc(exceptions, func(t kubegone.Target) bool { return t.Filter != nil }) {
 		return nil, operation.Invalid("an exception cannot have a filter")
 	}

@@ -38,8 +38,7 @@ func Select(ctx context.Context, c *operation.Call, targets []kubegone.Target, b
 	if err != nil {
 		return nil, err
 	}
-	c.AddMarkers(lists.Distinct(refs.OnlyMarkers(targets)))
-	targets = withAllExceptions(targets)
+	c.AddTargets(targets)
 	asked, err := Kinds(ctx, c, lists.Without(targets, isWide))
 	if err != nil {
 		return nil, err
@@ -88,8 +87,10 @@ func chooses(c *operation.Call, filter *kubegone.Filter, object *apiclient.Objec
 		return true, nil
 	}
 	created := object.CreationTimestamp
-	tooYoung := created.IsZero() || c.Reader.Now().Sub(created.Time) < filter.OlderThan
-	if filter.OlderThan > 0 && tooYoung {
+	isOld := !created.IsZero() && c.Reader.Now().Sub(created.Time) >= filter.OlderThan
+	tooYoung := filter.OlderThan > 0 && !isOld
+	isUnlisted := filter.UIDs != nil && !filter.UIDs.Has(object.UID)
+	if tooYoung || isUnlisted {
 		return false, nil
 	}
 	err = operation.Recover(func() error {

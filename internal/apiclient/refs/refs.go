@@ -4,6 +4,8 @@ package refs
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -76,7 +78,7 @@ func IsNamespace(catalog *wellknown.Catalog, ref kubegone.Ref) bool {
 	return catalog.IsNamespace(schema.GroupKind{Group: ref.Group, Kind: ref.Kind})
 }
 
-var choosesNothing = &kubegone.Filter{Match: func(*metav1.PartialObjectMetadata) bool { return false }}
+var choosesNothing = &kubegone.Filter{UIDs: sets.New[types.UID]()}
 
 // OnlyMarkers returns a target that chooses nothing for each name that has a keep marker. That
 // then protects its object from going with another.
@@ -90,5 +92,7 @@ func OnlyMarkers(targets []kubegone.Target) (markers []kubegone.Target) {
 	return markers
 }
 
-// IsOnlyMarker reports whether a target is one of those.
-func IsOnlyMarker(target kubegone.Target) bool { return target.Filter == choosesNothing }
+// ChoosesNothing reports whether a target is there only to protect.
+func ChoosesNothing(target kubegone.Target) bool {
+	return target.Filter != nil && target.Filter.UIDs != nil && len(target.Filter.UIDs) == 0
+}
