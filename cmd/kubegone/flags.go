@@ -104,15 +104,23 @@ func (s single) Set(value string) error {
 // content matches what is more likely a file's content than a word: several lines, JSON, PEM or base64.
 var content = regexp.MustCompile(`\S\s*[\r\n]\s*\S|^\s*\{\s*"|-----BEGIN |^[A-Za-z0-9+/]{200,}=*\s*$`)
 
-// checkNoContent refuses such an argument before anything can quote it, since it may hold a credential.
+// joinedFlags matches several words of a command line that have arrived as one.
+var joinedFlags = regexp.MustCompile(`\s--[a-z]|^--[\w-]+\s`)
+
+// checkNoContent refuses such arguments before anything can quote them, since they may hold a credential.
 func checkNoContent(args []string) error {
 	for i, arg := range args {
 		flag, value, isJoined := strings.Cut(arg, "=")
 		if !isJoined || !strings.HasPrefix(arg, "--") {
 			flag, value = args[max(i-1, 0)], arg
 		}
-		if flag != "--token" && content.MatchString(value) {
+		switch {
+		case flag != "--token" && content.MatchString(value):
 			return fmt.Errorf("argument %d has several lines or looks like a file's content; give a file by its name, and each value by itself", i+1)
+		case joinedFlags.MatchString(arg):
+			return fmt.Errorf("argument %d holds a flag and other words; give each as an argument of its own", i+1)
+		case flag == "--token" && strings.EqualFold(value, "Bearer"):
+			return errors.New("--token takes the token alone, without the word Bearer")
 		}
 	}
 	return nil

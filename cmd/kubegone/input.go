@@ -5,8 +5,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -48,19 +52,54 @@ func (a *app) readManifests(ctx context.Context, paths []string, options manifes
 	return all, nil
 }
 
-// readEach is like readManifests, for a flag whose every file or folder has to list something.
+// readEach is like readManifests, for a flag whose every file has to list something.
 func (a *app) readEach(ctx context.Context, flag string, paths []string, options manifest.Options) (all manifest.Manifest, err error) {
 	for _, path := range paths {
-		documents, err := a.readManifests(ctx, []string{path}, options)
+		files, err := filesOf(path, options.Recursive)
 		if err != nil {
-			return nil, err
+			return nil, invalid("%s: %w", flag, err)
 		}
-		if len(documents) == 0 {
-			return nil, invalid("%s: %s is empty, so the deletion would go ahead without it; to mean that, leave it out", flag, path)
+		for _, file := range files {
+			documents, err := a.readManifests(ctx, []string{file}, options)
+			if err != nil {
+				return nil, err
+			}
+			if len(documents) == 0 {
+				return nil, invalid("%s: %s is empty, so the deletion would go ahead without it; to mean that, leave it out", flag, file)
+			}
+			if file == path {
+				all = append(all, documents...)
+			}
 		}
-		all = append(all, documents...)
 	}
 	return all, nil
+}
+
+// filesOf returns a path and, if that is a folder, the manifests in it. A link to a folder outside is an
+// error where the whole depth is meant, since it would not be followed.
+func filesOf(path string, recursive bool) (files []string, err error) {
+	root, _ := filepath.EvalSymlinks(path)
+	err = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
+		file := filepath.Join(path, name)
+		target, _ := filepath.EvalSymlinks(file)
+		inside, _ := filepath.Rel(root, target)
+		info, statErr := os.Stat(file)
+		switch {
+		case err != nil, statErr != nil, name == ".": // reading the path says what is wrong, if anything is
+		case entry.IsDir() && !recursive:
+			return fs.SkipDir
+		case info.IsDir() && recursive && !filepath.IsLocal(inside):
+			return fmt.Errorf("%s is a link to a folder, which is not followed; give that folder by itself", file)
+		case info.Mode().IsRegular() && hasManifestName(file):
+			files = append(files, file)
+		}
+		return nil
+	})
+	return append([]string{path}, files...), err
+}
+
+func hasManifestName(file string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(file)))
 }
 
 func (a *app) takeStdin() error {
@@ -122,23 +161,19 @@ func (a *app) readJobs(ctx context.Context, paths []string, namespace string) (j
 	return jobs, others, nil
 }
 
-// readPlan reads the JSON report that --plan names, if it names one.
+// readPlan reads the JSON report that --plan names, if it names one. A shell may have saved it
+// as UTF-16, or with a byte-order mark.
 func (a *app) readPlan(ctx context.Context, path string) (*kubegone.Result, error) {
 	data, err := a.readFile(ctx, "--plan", path, limits.Bytes)
 	if err != nil || path == "" {
 		return nil, err
 	}
 	var plan kubegone.Result
-	if json.Unmarshal(decoded(data), &plan) != nil {
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil || json.Unmarshal(data, &plan) != nil {
 		return nil, invalid("--plan: %s is not one JSON report; make it with --dry-run -o json, and keep standard error out of it", path)
 	}
 	return &plan, nil
-}
-
-// decoded returns a file's text as UTF-8. A shell may have saved it as UTF-16, or with a byte-order mark.
-func decoded(data []byte) []byte {
-	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data) // it replaces what it cannot decode
-	return data
 }
 
 // smallFile is the limit on a catalog, a certificate or a pull secret.

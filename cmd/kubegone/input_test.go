@@ -55,3 +55,14 @@ func TestAURLGivenInPlaceOfAFileIsNotPrinted(t *testing.T) {
 		lacks(t, p.stdout.String()+p.stderr.String()+s.read("junit.xml"), "hunter2")
 	}
 }
+
+func TestATokenAmongOtherWordsIsNotPrinted(t *testing.T) {
+	s := online(t)
+	for _, args := range [][]string{
+		{"--token hunter2"}, {" --token=hunter2"}, {"-n default --token=hunter2"}, {"--server=https://127.0.0.1:1 --token=hunter2"},
+		{"--token", "Bearer", "hunter2"}, {"-f", "https://ci:hunter2'x@127.0.0.1:1/file"},
+	} {
+		p := s.run(2, "delete cm a", args...)
+		lacks(t, p.stdout.String()+p.stderr.String(), "hunter2")
+	}
+}

@@ -4,10 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -42,9 +38,6 @@ func (s *selectionFlags) bindSelection(cmd *cobra.Command) {
 func (a *app) filtered(ctx context.Context, s *selectionFlags, namespace string, targets []kubegone.Target) ([]kubegone.Target, error) {
 	filter := kubegone.Filter{OlderThan: time.Duration(s.olderThan)}
 	documents, err := a.readEach(ctx, "--except", s.exceptions, manifest.Options{Namespace: namespace, Recursive: true})
-	for _, path := range s.exceptions {
-		err = cmp.Or(err, checkNothingMissed(path))
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -58,37 +51,6 @@ func (a *app) filtered(ctx context.Context, s *selectionFlags, namespace string,
 		targets[i].Filter = cmp.Or(targets[i].Filter, &filter)
 	}
 	return targets, nil
-}
-
-// checkNothingMissed refuses a folder of exceptions that was probably meant to name more
-// than it does: it has a blank manifest, or a link to a folder outside it.
-func checkNothingMissed(path string) error {
-	root, err := filepath.EvalSymlinks(path)
-	if err != nil {
-		return nil // it is standard input or a pipe, since it has been read
-	}
-	return filepath.WalkDir(root, func(file string, _ fs.DirEntry, _ error) error {
-		target, _ := filepath.EvalSymlinks(file)
-		info, err := os.Stat(target)
-		inside, _ := filepath.Rel(root, target)
-		switch {
-		case err != nil:
-		case info.IsDir() && !filepath.IsLocal(inside):
-			return invalid("--except: %s is a link to a folder, which is not followed; give that folder in an --except of its own", file)
-		case info.Mode().IsRegular() && isBlankManifest(file):
-			return invalid("--except: %s is empty, so what it was to name would go", file)
-		}
-		return nil
-	})
-}
-
-// isBlankManifest reports whether a manifest has nothing but white space, in any encoding.
-func isBlankManifest(file string) bool {
-	if !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(file))) {
-		return false
-	}
-	data, err := os.ReadFile(file)
-	return err == nil && strings.TrimSpace(string(decoded(data))) == ""
 }
 
 // An age is a duration that may begin with days, as kubectl prints it.

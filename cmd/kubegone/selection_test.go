@@ -15,8 +15,10 @@ func TestPruningAndUninstalling(t *testing.T) {
 	s.write("new/deep/a.yaml", configMaps("a"))
 	s.write("empty.yaml", "# nothing was rendered\n")
 	s.write("half/a.yaml", configMaps("a"))
-	s.write("half/b.yaml", "\uFEFF\r\n")
+	s.write("half/b.yaml", "\uFEFF---\r\n# Source: b.yaml\r\n")
 	s.write("job.yaml", job("wipe", 0))
+	s.write("jobs/1-backup.yaml", "")
+	s.write("jobs/2-wipe.yaml", job("wipe", 0))
 	s.write("linked/b.yaml", configMaps("b"))
 	if err := os.Symlink("../new", filepath.Join(s.home, "linked", "more")); err != nil {
 		t.Fatal(err)
@@ -28,6 +30,7 @@ func TestPruningAndUninstalling(t *testing.T) {
 		"delete cm a b --except half":                                 "b.yaml is empty",
 		"delete cm a b --except linked":                               "more is a link",
 		"delete cm a --cleanup-job job.yaml --cleanup-job empty.yaml": "empty.yaml is empty",
+		"delete cm a --cleanup-job ./jobs/":                           "1-backup.yaml is empty",
 		"delete --all-kinds":                                          "needs a label selector",
 		"delete cm --all-kinds -l name":                               "no type",
 		"delete --helm-release cart -l name":                          "takes no selector",

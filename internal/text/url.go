@@ -4,8 +4,8 @@ import "regexp"
 
 var (
 	// In a URL that was cleaned as a path, one slash follows the scheme.
-	login = regexp.MustCompile(`(://?)[^\s'"]*@`)
-	query = regexp.MustCompile(`(:/[^\s?]*)\?[^\s'"]*`)
+	login = regexp.MustCompile(`(://?)\S*@`)
+	query = regexp.MustCompile(`(:/[^\s?]*)\?[^\s"]*`)
 )
 
 // WithoutLogins returns a message without the login and the query of each URL in it.
