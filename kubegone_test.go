@@ -216,7 +216,7 @@ func TestJSONHasNoNullsAndOpensAgain(t *testing.T) {
 		t.Fatal(err)
 	}
 	if want := []kubegone.Target{{Kind: "Widget", Name: "a"}}; !reflect.DeepEqual(opened.Remaining(), want) {
-		t.Errorf("the stored report has %v remaining", opened.Remaining())
+		t.Errorf("the stored report has %+v remaining", opened.Remaining())
 	}
 }
 

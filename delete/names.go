@@ -40,7 +40,7 @@ func FreeNames(ctx context.Context, client *kubegone.Client, targets []kubegone.
 		return deleted, err
 	}
 
-	targets = lists.Without(targets, refs.ChoosesNothing)
+	targets = lists.Without(targets, func(t kubegone.Target) bool { return t.KeepMarker != "" && refs.ChoosesNothing(t) })
 	names, asked := slices.Clone(targets), map[kubegone.Target]kubegone.Target{}
 	for i := range names {
 		names[i].UID, names[i].Filter = "", nil

@@ -2,6 +2,7 @@ package delete_test
 
 import (
 	"context"
+	"encoding/json"
 	"net/http"
 	"slices"
 	"strings"
@@ -199,4 +200,59 @@ func TestAMarkerRemainsAfterARepeatedRequest(t *testing.T) {
 			t.Errorf("what remains is %+v, want the slow object and the marker", again)
 		}
 	}
+}
+
+// failsAgain retries with what remains, and expects the same status each time.
+func failsAgain(t *testing.T, env *kubetest.Env, asked []kubegone.Target, stuck string) {
+	t.Helper()
+	for range 3 {
+		ctx, stop := expect.UntilBlocked(t, stuck)
+		result, err := delete.Objects(ctx, expect.Client(t, env.Config()), asked, delete.Options{Timeout: ample, Progress: stop})
+		expect.Status(t, result, err, kubegone.StatusStillPresent)
+		asked = result.Remaining()
+	}
+}
+
+func TestALeftoverThatOnlyItsLabelLinksFailsEveryRetry(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("top", cartLabel))
+	env.Apply(configMap("middle", cartLabel, ownedBy(env, "configmap/top")))
+	env.Apply(serviceAccount("stuck", cartLabel+", "+held+", "+ownedBy(env, "configmap/middle")))
+
+	failsAgain(t, env, labelled(env), "stuck")
+}
+
+func TestAVolumeOfANamespaceThatHasGoneFailsEveryRetry(t *testing.T) {
+	env := kubetest.New(t)
+	const namespace = `{apiVersion: v1, kind: Namespace, metadata: {name: $NS-old}}`
+	old := env.Apply(namespace)[0]
+	env.Delete("namespace/$NS-old")
+	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: example.com/block}},
+  spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a},
+    claimRef: {namespace: $NS-old, name: data, uid: gone}}}`)
+	env.AwaitGone("namespace/$NS-old")
+	awaitPhase(env, "Released")
+
+	failsAgain(t, env, []kubegone.Target{{HelmRelease: "cart", Namespace: old.GetName()}}, env.Namespace)
+	env.Apply(namespace)
+	failsAgain(t, env, []kubegone.Target{{Kind: "Namespace", Name: old.GetName(), UID: old.GetUID()}}, env.Namespace)
+
+	untouched(t, env, "namespace/$NS-old", "pv/$NS")
+}
+
+func TestWhatRemainsOfAStoredReportCannotBeDeleted(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("owner"))
+	env.Apply(configMap("data", ownedBy(env, "configmap/owner")))
+	result, _ := runOn(t, env, delete.Options{}, listed(t, env, configMap("owner"), configMap("data", markedInManifest)))
+	data, _ := json.Marshal(result)
+	var stored kubegone.Result
+	if err := json.Unmarshal(data, &stored); err != nil {
+		t.Fatal(err)
+	}
+
+	result, err := runOn(t, env, delete.Options{}, stored.Remaining())
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	untouched(t, env, "configmap/owner", "configmap/data")
 }

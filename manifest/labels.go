@@ -16,7 +16,8 @@ import (
 // [kubegone.ErrInvalidInput], unless the selector is empty.
 //
 // The keep markers of the other documents go on protecting their objects: for each, the
-// selection's [Manifest.Targets] has one more that chooses nothing.
+// selection's [Manifest.Targets] has one more that chooses nothing. An empty selection has no
+// targets at all, so join the manifests of one deletion before selecting from them.
 func (m Manifest) Select(selector labels.Selector) (Manifest, error) {
 	if selector.Empty() {
 		return m, nil

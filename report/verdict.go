@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/text"
 )
@@ -114,12 +113,14 @@ func planVerdict(rows []kubegone.Row, verb string) string {
 
 // releaseClauses say which Helm releases are uninstalled, and which are not.
 func releaseClauses(result *kubegone.Result) (clauses []string) {
-	unfinished := map[kubegone.Ref]bool{}
-	for _, target := range lists.Without(result.Remaining(), refs.ChoosesNothing) {
-		unfinished[releaseRef(target)] = true
+	hasMore, unfinished := map[kubegone.Ref]bool{}, map[kubegone.Ref]bool{}
+	for _, row := range result.Objects {
+		if !row.Outcome.Succeeded() || failed(row) || result.Status == kubegone.StatusUnverified {
+			hasMore[row.Object], hasMore[row.Parent] = true, true
+		}
 	}
-	for _, row := range lists.Where(result.Objects, failed) {
-		if row.Target != nil {
+	for _, row := range result.Objects {
+		if row.Target != nil && hasMore[row.Object] {
 			unfinished[releaseRef(*row.Target)] = true
 		}
 	}

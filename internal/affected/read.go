@@ -170,12 +170,12 @@ func (s *Set) targetOf(id apiclient.ID) kubegone.Ref {
 	if root.Name != "" || len(path) == 0 {
 		return refs.Of(root)
 	}
-	i := slices.IndexFunc(s.selection.Selectors, func(selector resolve.Match) bool { return selector.Ref == refs.Of(root) })
-	if i < 0 {
-		return refs.Of(root) // its kind is not served, and it has a row of its own
+	i := slices.IndexFunc(s.standIns, func(match resolve.Match) bool { return match.Ref == refs.Of(root) })
+	if i < 0 || s.standIns[i].Unserved() {
+		return refs.Of(root) // it has a row of its own
 	}
 	owner := refs.Of(s.graph.Object(path[len(path)-1].To))
-	s.call.Add(rowOf(resolve.Match{Target: s.selection.Selectors[i].Target, Ref: owner, Object: root}, kubegone.OutcomeAbsent))
+	s.call.Add(rowOf(resolve.Match{Target: s.standIns[i].Target, Ref: owner, Object: root}, kubegone.OutcomeAbsent))
 	return owner
 }
 

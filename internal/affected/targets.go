@@ -239,9 +239,12 @@ func (s *Set) addStandIn(match resolve.Match) {
 	}
 	switch {
 	case match.Unserved() && !unserved.Custom():
-	case match.Successor && absent.StandIn.IsContainer(): // it would seem to contain what its successor does
+	// A container would seem to contain what its successor does, but a namespace's volumes show its claims.
+	case match.Successor && absent.StandIn.IsNamespace():
+		s.addStandIn(resolve.Match{Target: match.Target, Ref: refs.To(apiclient.PVCs, ref.Name, ""), Resource: apiclient.PVCs})
+	case match.Successor && absent.StandIn.IsContainer():
 	default:
-		s.query.Absent = append(s.query.Absent, absent)
+		s.query.Absent, s.standIns = append(s.query.Absent, absent), append(s.standIns, match)
 	}
 }
 
