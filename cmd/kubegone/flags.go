@@ -107,6 +107,9 @@ var content = regexp.MustCompile(`\S\s*[\r\n]\s*\S|^\s*\{\s*"|-----BEGIN |^[A-Za
 // joinedFlags matches several words of a command line that have arrived as one.
 var joinedFlags = regexp.MustCompile(`\s--[a-z]|^--[\w-]+\s`)
 
+// splitLogin matches a URL that a list flag would cut in two, in the middle of its password.
+var splitLogin = regexp.MustCompile(`://[^/@]*,[^/]*@`)
+
 // checkNoContent refuses such arguments before anything can quote them, since they may hold a credential.
 func checkNoContent(args []string) error {
 	for i, arg := range args {
@@ -119,7 +122,9 @@ func checkNoContent(args []string) error {
 			return fmt.Errorf("argument %d has several lines or looks like a file's content; give a file by its name, and each value by itself", i+1)
 		case joinedFlags.MatchString(arg):
 			return fmt.Errorf("argument %d holds a flag and other words; give each as an argument of its own", i+1)
-		case flag == "--token" && strings.EqualFold(value, "Bearer"):
+		case splitLogin.MatchString(arg):
+			return fmt.Errorf("argument %d is a URL with a comma in its login; write that as %%2C", i+1)
+		case flag == "--token" && strings.EqualFold(strings.TrimSuffix(value, ":"), "Bearer"):
 			return errors.New("--token takes the token alone, without the word Bearer")
 		}
 	}

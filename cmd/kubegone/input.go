@@ -75,8 +75,8 @@ func (a *app) readEach(ctx context.Context, flag string, paths []string, options
 	return all, nil
 }
 
-// filesOf returns a path and, if that is a folder, the manifests in it. A link to a folder outside is an
-// error where the whole depth is meant, since it would not be followed.
+// filesOf returns a path and, if that is a folder, the manifests in it. What reading the folder would pass
+// over is an error. Hidden folders are how a mounted ConfigMap holds its files.
 func filesOf(path string, recursive bool) (files []string, err error) {
 	root, _ := filepath.EvalSymlinks(path)
 	err = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
@@ -85,12 +85,17 @@ func filesOf(path string, recursive bool) (files []string, err error) {
 		inside, _ := filepath.Rel(root, target)
 		info, statErr := os.Stat(file)
 		switch {
-		case err != nil, statErr != nil, name == ".": // reading the path says what is wrong, if anything is
-		case entry.IsDir() && !recursive:
+		case err != nil, name == ".": // reading the path says what is wrong, if anything is
+		case statErr != nil:
+			return statErr
+		case entry.IsDir() && !recursive && strings.HasPrefix(entry.Name(), "."):
 			return fs.SkipDir
-		case info.IsDir() && recursive && !filepath.IsLocal(inside):
+		case info.IsDir() && !filepath.IsLocal(inside):
 			return fmt.Errorf("%s is a link to a folder, which is not followed; give that folder by itself", file)
-		case info.Mode().IsRegular() && hasManifestName(file):
+		case !info.Mode().IsRegular(), !hasManifestName(file):
+		case !recursive && name != entry.Name():
+			return fmt.Errorf("%s is in a folder below, which is not read; give each folder by itself", file)
+		default:
 			files = append(files, file)
 		}
 		return nil

@@ -61,8 +61,17 @@ func TestATokenAmongOtherWordsIsNotPrinted(t *testing.T) {
 	for _, args := range [][]string{
 		{"--token hunter2"}, {" --token=hunter2"}, {"-n default --token=hunter2"}, {"--server=https://127.0.0.1:1 --token=hunter2"},
 		{"--token", "Bearer", "hunter2"}, {"-f", "https://ci:hunter2'x@127.0.0.1:1/file"},
+		{"-f", "https://ci:hunter2,x@127.0.0.1:1/file"}, {"–token=hunter2"}, {"--", "--token=hunter2"},
 	} {
 		p := s.run(2, "delete cm a", args...)
 		lacks(t, p.stdout.String()+p.stderr.String(), "hunter2")
 	}
+}
+
+func TestASecretsValueThatHasBecomeAKeyIsNotPrinted(t *testing.T) {
+	s := online(t)
+	s.Apply(configMaps("a"))
+	s.write("job.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password:hunter2 x}}\n---\n"+job("wipe", 0))
+	p := s.run(2, "delete cm a --cleanup-job job.yaml").prints("is a space missing")
+	lacks(t, p.stdout.String()+p.stderr.String(), "hunter2")
 }

@@ -3,6 +3,7 @@
 package main_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -20,7 +21,10 @@ func TestPruningAndUninstalling(t *testing.T) {
 	s.write("jobs/1-backup.yaml", "")
 	s.write("jobs/2-wipe.yaml", job("wipe", 0))
 	s.write("linked/b.yaml", configMaps("b"))
-	if err := os.Symlink("../new", filepath.Join(s.home, "linked", "more")); err != nil {
+	s.write("broken/a.yaml", configMaps("a"))
+	s.write("nested/db/backup.yaml", job("backup", 0))
+	s.write("nested/wipe.yaml", job("wipe", 0))
+	if err := errors.Join(os.Symlink("../new", filepath.Join(s.home, "linked", "more")), os.Symlink("../lost", filepath.Join(s.home, "broken", "more"))); err != nil {
 		t.Fatal(err)
 	}
 	for line, says := range map[string]string{
@@ -31,6 +35,9 @@ func TestPruningAndUninstalling(t *testing.T) {
 		"delete cm a b --except linked":                               "more is a link",
 		"delete cm a --cleanup-job job.yaml --cleanup-job empty.yaml": "empty.yaml is empty",
 		"delete cm a --cleanup-job ./jobs/":                           "1-backup.yaml is empty",
+		"delete cm a b --except broken":                               "more: no such file",
+		"delete cm a b --except new half":                             "is a file or folder",
+		"delete cm a --cleanup-job nested":                            "backup.yaml is in a folder below",
 		"delete --all-kinds":                                          "needs a label selector",
 		"delete cm --all-kinds -l name":                               "no type",
 		"delete --helm-release cart -l name":                          "takes no selector",

@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -85,21 +86,22 @@ func (t *targetFlags) check(args []string, namespace string) error {
 	return nil
 }
 
+// endsInProtection matches words, joined by NUL, that end in the value of a flag whose paths must not be missed.
+var endsInProtection = regexp.MustCompile(`--(except|cleanup-job|catalog)[=\x00][^\x00]*$`)
+
 // checkStrayFiles refuses a file that lacks its flag, as all but the first do that a shell expands a
 // pattern to. It would be taken for an object, whose absence is no error. A ConfigMap may well have
 // the name of the file that it was made from.
 func checkStrayFiles(line, args []string) error {
-	isYAML := func(word string) bool {
-		return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(word)))
-	}
 	for i, word := range line {
-		followsAnother := i > 0 && isYAML(line[i-1])
-		isPath := followsAnother || filepath.Base(word) != word
-		if !isPath || !isYAML(word) || !slices.Contains(args, word) {
+		followsManifest := i > 0 && hasManifestName(line[i-1])
+		isManifest := hasManifestName(word) && (followsManifest || filepath.Base(word) != word)
+		isPath := isManifest || endsInProtection.MatchString(strings.Join(line[max(i-2, 0):i], "\x00"))
+		if !isPath || !slices.Contains(args, word) {
 			continue
 		}
 		if _, err := os.Stat(word); err == nil {
-			return invalid("%q is a file; put a flag, such as -f or --except, before each file", word)
+			return invalid("%q is a file or folder; put a flag, such as -f or --except, before each, or the names of objects before the flags", word)
 		}
 	}
 	return nil

@@ -5,11 +5,14 @@ package podcheck
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -81,6 +84,9 @@ func Convert(object runtime.Object) (*unstructured.Unstructured, kubegone.Target
 		return nil, kubegone.Target{}, operation.Invalid("a workload is nil, or is not an object")
 	}
 	whole := &unstructured.Unstructured{Object: content}
+	if hasBadKey(whole) { // the server would quote it
+		return nil, kubegone.Target{}, operation.Invalid("a key of Secret %q is not valid; is a space missing after a colon?", whole.GetName())
+	}
 	named := object.DeepCopyObject()
 	if accessor, ok := named.(interface{ SetName(string) }); ok {
 		accessor.SetName(cmp.Or(whole.GetName(), whole.GetGenerateName()))
@@ -89,6 +95,14 @@ func Convert(object runtime.Object) (*unstructured.Unstructured, kubegone.Target
 	target.UID = ""
 	whole.SetGroupVersionKind(schema.GroupVersionKind{Group: target.Group, Version: target.Version, Kind: target.Kind})
 	return whole, target, err
+}
+
+// hasBadKey reports whether an object is a Secret with a key that may have run into its value.
+func hasBadKey(object *unstructured.Unstructured) bool {
+	return object.GetKind() == apiclient.Secrets.Kind && slices.ContainsFunc([]string{"data", "stringData"}, func(field string) bool {
+		data, _ := object.Object[field].(map[string]any)
+		return slices.ContainsFunc(slices.Collect(maps.Keys(data)), func(key string) bool { return len(validation.IsConfigMapKey(key)) > 0 })
+	})
 }
 
 // coming returns the object of the set that has this identity, or nil.

@@ -6,9 +6,13 @@ var (
 	// In a URL that was cleaned as a path, one slash follows the scheme.
 	login = regexp.MustCompile(`(://?)\S*@`)
 	query = regexp.MustCompile(`(:/[^\s?]*)\?[^\s"]*`)
+	token = regexp.MustCompile(`(token=)[^\s"]+`)
 )
 
-// WithoutLogins returns a message without the login and the query of each URL in it.
+// WithoutLogins returns a message without the login and the query of each URL in it, or what follows "token=".
 func WithoutLogins(message string) string {
-	return query.ReplaceAllString(login.ReplaceAllString(message, "$1"), "$1")
+	for _, pattern := range []*regexp.Regexp{login, query, token} {
+		message = pattern.ReplaceAllString(message, "$1")
+	}
+	return message
 }
