@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -215,8 +214,8 @@ func TestJSONHasNoNullsAndOpensAgain(t *testing.T) {
 	if err := json.Unmarshal(data, &opened); err != nil {
 		t.Fatal(err)
 	}
-	if want := []kubegone.Target{{Kind: "Widget", Name: "a"}}; !reflect.DeepEqual(opened.Remaining(), want) {
-		t.Errorf("the stored report has %+v remaining", opened.Remaining())
+	if len(opened.RootCauses()) != 1 || opened.Objects[0].Object != result.Objects[0].Object {
+		t.Errorf("the stored report is %+v", opened)
 	}
 }
 

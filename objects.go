@@ -22,7 +22,8 @@ import (
 //
 // Anything else, and an object whose kind the client's scheme does not have, gives a target
 // that every call rejects as [ErrInvalidInput] before it changes anything.
-func (c *Client) Targets(objects ...any) (targets []Target) {
+func (c *Client) Targets(objects ...any) []Target {
+	targets := []Target{} // not nil, so that as exceptions it is refused if it is empty
 	for _, held := range objects {
 		value := reflect.ValueOf(held)
 		object, _ := held.(runtime.Object)

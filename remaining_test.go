@@ -1,36 +1,67 @@
 package kubegone_test
 
 import (
-	"slices"
+	"errors"
+	"reflect"
 	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/rest"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/lists"
+	"github.com/kubegone/kubegone/internal/resolve"
+	"github.com/kubegone/kubegone/internal/testing/expect"
 )
 
-func TestANameThatHasGoneRemainsUnlessTheCallHasSeenAll(t *testing.T) {
-	gone, slow := kubegone.Target{Kind: "Widget", Name: "gone"}, kubegone.Target{Kind: "Widget", Name: "slow"}
-	goneRow := kubegone.Row{Object: kubegone.Ref{Kind: "Widget", Name: "gone"}, Role: kubegone.RoleTarget, Outcome: kubegone.OutcomeAbsent, Target: &gone}
-	slowRow := kubegone.Row{Object: kubegone.Ref{Kind: "Widget", Name: "slow", UID: "1"}, Role: kubegone.RoleTarget, Outcome: kubegone.OutcomeRequested, Target: &slow}
-	stray := kubegone.Row{Role: kubegone.RoleDependent, Outcome: kubegone.OutcomeStillPresent, Parent: kubegone.Ref{Kind: "Namespace", Name: "other"}}
-	both, cutShort := []kubegone.Row{goneRow, slowRow}, []kubegone.Unseen{{Reason: kubegone.ReasonDeadlineTooShort}}
+func TestEveryTargetRemainsUntilTheCallIsDone(t *testing.T) {
+	filter := &kubegone.Filter{OlderThan: time.Hour, Except: []kubegone.Target{{Kind: "Widget", Name: "other"}}}
+	result := kubegone.Result{Status: kubegone.StatusStillPresent}
+	for _, outcome := range []kubegone.Outcome{kubegone.OutcomeDeleted, kubegone.OutcomeRequested, kubegone.OutcomeHeldBack, kubegone.OutcomeKept} {
+		target := kubegone.Target{Kind: "Widget", Name: string(outcome), Filter: filter}
+		ref := kubegone.Ref{Kind: "Widget", Name: target.Name, UID: types.UID(outcome)}
+		result.Targets = append(result.Targets, target)
+		result.Objects = append(result.Objects, kubegone.Row{Object: ref, Role: kubegone.RoleTarget, Outcome: outcome, Target: &target})
+	}
+	exceptions := &kubegone.Filter{Except: filter.Except}
+	want := []kubegone.Target{
+		{Kind: "Widget", Name: "Deleted", UID: "Deleted", Filter: exceptions},
+		{Kind: "Widget", Name: "Requested", UID: "Requested", Filter: exceptions},
+		{Kind: "Widget", Name: "HeldBack", UID: "HeldBack", Filter: filter},
+		{Kind: "Widget", Name: "Kept", Filter: &kubegone.Filter{OlderThan: time.Hour, Except: filter.Except, UIDs: sets.New[types.UID]()}},
+	}
 
-	for name, test := range map[string]struct {
-		result kubegone.Result
-		want   []string
-	}{
-		"all was seen":              {kubegone.Result{Status: kubegone.StatusPending, Objects: both}, []string{"slow"}},
-		"a search was cut short":    {kubegone.Result{Status: kubegone.StatusPending, Objects: both, Unseen: cutShort}, []string{"gone", "slow"}},
-		"no row says what is left":  {kubegone.Result{Status: kubegone.StatusPending, Objects: both[:1]}, []string{"gone"}},
-		"a leftover has no target":  {kubegone.Result{Status: kubegone.StatusStillPresent, Objects: append(both, stray)}, []string{"gone", "slow"}},
-		"the call was refused":      {kubegone.Result{Status: kubegone.StatusRefused, Objects: both}, []string{"gone", "slow"}},
-		"the call has read nothing": {kubegone.Result{Status: kubegone.StatusFailed}, []string{"gone", "slow"}},
-		"the call is done":          {kubegone.Result{Status: kubegone.StatusDone, Objects: both[:1]}, nil},
-	} {
-		test.result.Targets = []kubegone.Target{gone, slow}
-		got := lists.Map(test.result.Remaining(), func(target kubegone.Target) string { return target.Name })
-		if !slices.Equal(got, test.want) {
-			t.Errorf("%s: %v remain, want %v", name, got, test.want)
-		}
+	if got := result.Remaining(); !reflect.DeepEqual(got, want) {
+		t.Errorf("%+v remain, want %+v", got, want)
+	}
+	result.Status, result.Objects = kubegone.StatusDone, result.Objects[:1]
+	if got := result.Remaining(); got != nil {
+		t.Errorf("%+v remain of a call that is done", got)
+	}
+}
+
+func TestNoObjectsAreNotTakenForNoExceptions(t *testing.T) {
+	client := expect.Client(t, &rest.Config{Host: "https://127.0.0.1:1"})
+	prune := kubegone.Target{Type: "pods", All: true, Filter: &kubegone.Filter{Except: client.Targets([]kubegone.Target{})}}
+
+	if err := resolve.ValidateTargets([]kubegone.Target{prune}); !errors.Is(err, kubegone.ErrInvalidInput) {
+		t.Errorf("empty exceptions give %v", err)
+	}
+}
+
+func TestAStoredReportGivesOnlyObjectsThatItHasSeen(t *testing.T) {
+	absent := kubegone.Row{Object: kubegone.Ref{Kind: "Widget", Name: "absent"}, Role: kubegone.RoleTarget, Outcome: kubegone.OutcomeAbsent}
+	left := kubegone.Row{Object: kubegone.Ref{Kind: "Pod", Name: "left", UID: "1"}, Role: kubegone.RoleDependent, Outcome: kubegone.OutcomeStillPresent}
+	unread := kubegone.Row{Object: kubegone.Ref{Kind: "Release", Name: "cart"}, Role: kubegone.RoleTarget, Outcome: kubegone.OutcomeRefused}
+
+	seen := (&kubegone.Result{Objects: []kubegone.Row{absent, left}}).Remaining()
+	unseen := (&kubegone.Result{Objects: []kubegone.Row{left, unread}}).Remaining()
+
+	if len(seen) != 1 || seen[0].UID != "1" || seen[0].KeepMarker == "" {
+		t.Errorf("%+v remain, want the pod with a keep marker", seen)
+	}
+	if err := resolve.ValidateTargets(unseen); !errors.Is(err, kubegone.ErrInvalidInput) {
+		t.Errorf("%+v remain, which gives %v", unseen, err)
 	}
 }

@@ -77,7 +77,7 @@ func TestTheExceptionsOfATargetThatHasGoneHoldForARetry(t *testing.T) {
 	result, err := delete.Request(t.Context(), expect.Client(t, env.Config()), asked, delete.Options{Timeout: ample})
 
 	again := result.Remaining()
-	if err != nil || len(again) != 2 || !refs.ChoosesNothing(again[0]) || !slices.Equal(again[0].Filter.Except, data) {
+	if err != nil || len(again) != 2 || !slices.Equal(again[0].Filter.Except, data) {
 		t.Errorf("the error is %v, and what remains %+v", err, again)
 	}
 }
@@ -255,4 +255,24 @@ func TestWhatRemainsOfAStoredReportCannotBeDeleted(t *testing.T) {
 
 	expect.Status(t, result, err, kubegone.StatusRefused)
 	untouched(t, env, "configmap/owner", "configmap/data")
+}
+
+func TestAVolumeOfAReleaseThatHasGoneFailsEveryRetry(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(claim("data")))
+	provisionVolume(env, "data")
+	ctx, stop := expect.UntilBlocked(t, env.Namespace)
+	uninstall := expect.Once(kubegone.EventStage, func() { env.Helm("uninstall", "cart") })
+	progress := func(ctx context.Context, event kubegone.Event) {
+		uninstall(ctx, event)
+		if !env.Exists("pvc/data") {
+			stop(ctx, event)
+		}
+	}
+	release := []kubegone.Target{{HelmRelease: "cart", Namespace: env.Namespace}}
+
+	result, err := wait.Gone(ctx, expect.Client(t, env.Config()), release, wait.Options{Timeout: ample, Progress: progress})
+
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	failsAgain(t, env, result.Remaining(), env.Namespace)
 }
