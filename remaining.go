@@ -15,8 +15,9 @@ import (
 // that was kept may protect something. [Result.Objects] shows what is left.
 //
 // Each is held to what the call found. A name is pinned to its UID, a selector or a Helm release
-// gets [Filter.UIDs], and a name that was kept chooses nothing. What was absent, could not be read
-// or has come back stays as it was given.
+// gets [Filter.UIDs], and a name that was kept chooses nothing. A name that was absent or has come
+// back, and whatever could not be read, stays as it was given. The selectors' matches that have been
+// deleted and the dependents that have gone are added, since they lead to what they left.
 //
 // A report that was read from JSON has no targets, and does not say what they spared. It gives the
 // objects that it shows to remain, each with a keep marker, so they can only be waited for. If it
@@ -42,21 +43,22 @@ func (r *Result) Remaining() (targets []Target) {
 
 	for _, target := range lists.Distinct(slices.Concat(r.Targets, lists.Map(asked, Row.askedFor))) {
 		switch rows := rowsOf[target]; {
-		case lists.All(rows, Row.isKept) && target.Name != "":
-			targets = append(targets, toNothing(target))
-		case slices.ContainsFunc(rows, Row.needsWholeTarget):
+		case slices.ContainsFunc(rows, Row.wasNotRead):
 			targets = append(targets, target)
 		case target.Name == "":
-			// An object that has been deleted may lead to leftovers which the target no longer does.
-			for _, row := range lists.Where(rows, Row.hasBeenDeleted) {
-				targets = append(targets, row.Object.Target())
-			}
 			targets = append(targets, toFound(target))
+		case lists.All(rows, Row.isKept):
+			targets = append(targets, toNothing(target))
+		case slices.ContainsFunc(rows, Row.standsForItsName):
+			targets = append(targets, target)
 		case target.Filter != nil && lists.All(rows, Row.hasBeenDeleted):
 			targets = append(targets, lists.Map(lists.Map(rows, Row.pinned), toExceptions)...)
 		default:
 			targets = append(targets, lists.Map(rows, Row.pinned)...)
 		}
+	}
+	for _, row := range lists.Where(r.Objects, Row.leadsToLeftovers) {
+		targets = append(targets, row.Object.Target())
 	}
 	return lists.Distinct(targets)
 }
@@ -108,22 +110,31 @@ func (row Row) pinned() Target {
 	return target
 }
 
-// needsWholeTarget reports whether a row's object cannot stand for what is left to do.
-func (row Row) needsWholeTarget() bool {
+func (row Row) wasNotRead() bool { return row.Object.UID == "" && !row.Outcome.Succeeded() }
+
+// standsForItsName reports whether a row is about whichever object has the name.
+func (row Row) standsForItsName() bool {
 	meansTheName := row.Outcome != OutcomeReplaced || row.askedFor().FromManifest
 	cameBack := meansTheName && row.isBlockedBy(ReasonRecreated)
 	return row.Object.UID == "" || cameBack
 }
 
+// leadsToLeftovers reports whether a row's object has been deleted, and no target names it.
+func (row Row) leadsToLeftovers() bool {
+	isDeletedMatch := row.Role == RoleTarget && row.askedFor().Name == "" && row.hasBeenDeleted()
+	isGoneDependent := row.Role == RoleDependent && row.Outcome == OutcomeDeleted
+	return row.Object.UID != "" && (isDeletedMatch || isGoneDependent)
+}
+
 // hasBeenDeleted reports whether a row's object is known to be gone or on its way.
 func (row Row) hasBeenDeleted() bool {
-	isLingering := row.Outcome == OutcomeStillPresent && len(row.Blockers) > 0 && !row.isBlockedBy(ReasonNotRequested)
+	isLingering := row.Outcome == OutcomeStillPresent && len(row.Blockers) > 0 && !row.isBlockedBy(ReasonNotRequested, ReasonRecreated)
 	hasGone := row.Outcome.Succeeded() && !row.isKept()
 	return row.DeleteSent || hasGone || row.Outcome == OutcomeRequested || isLingering
 }
 
 func (row Row) isKept() bool { return row.Outcome == OutcomeKept }
 
-func (row Row) isBlockedBy(reason Reason) bool {
-	return slices.ContainsFunc(row.Blockers, func(b Blocker) bool { return b.Reason == reason })
+func (row Row) isBlockedBy(reasons ...Reason) bool {
+	return slices.ContainsFunc(row.Blockers, func(b Blocker) bool { return slices.Contains(reasons, b.Reason) })
 }

@@ -259,7 +259,8 @@ func TestWhatRemainsOfAStoredReportCannotBeDeleted(t *testing.T) {
 
 func TestAVolumeOfAReleaseThatHasGoneFailsEveryRetry(t *testing.T) {
 	env := kubetest.New(t)
-	env.Helm("install", "cart", env.Chart(claim("data")))
+	env.Helm("install", "cart", env.Chart(claim("data"), configMap("dropped")))
+	env.Helm("upgrade", "cart", env.Chart(claim("data")))
 	provisionVolume(env, "data")
 	ctx, stop := expect.UntilBlocked(t, env.Namespace)
 	uninstall := expect.Once(kubegone.EventStage, func() { env.Helm("uninstall", "cart") })
@@ -275,4 +276,33 @@ func TestAVolumeOfAReleaseThatHasGoneFailsEveryRetry(t *testing.T) {
 
 	expect.Status(t, result, err, kubegone.StatusStillPresent)
 	failsAgain(t, env, result.Remaining(), env.Namespace)
+	env.Helm("install", "cart", env.Chart(configMap("new")))
+	failsAgain(t, env, result.Remaining(), env.Namespace)
+	untouched(t, env, "configmap/new")
+}
+
+func TestALeftoverThatOnlyAGoneDependentLinksFailsEveryRetry(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("top"))
+	env.Apply(configMap("middle", ownedBy(env, "configmap/top")))
+	env.Apply(serviceAccount("stuck", held+", "+ownedBy(env, "configmap/middle")))
+	ctx, stop := expect.UntilBlocked(t, "stuck")
+	progress := func(ctx context.Context, event kubegone.Event) {
+		if event.Type == kubegone.EventBlocked && !env.Exists("configmap/middle") {
+			stop(ctx, event)
+		}
+	}
+
+	result, err := delete.Objects(ctx, expect.Client(t, env.Config()), targets(t, env, "configmap/top"), delete.Options{Timeout: ample, Progress: progress})
+
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	failsAgain(t, env, result.Remaining(), "stuck")
+}
+
+func TestAFilterChoosesAReleaseAgainThatWasLocked(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(configMap("stuck", held)))
+	isDeployed := func(record *metav1.PartialObjectMetadata) bool { return record.Labels["status"] == "deployed" }
+
+	failsAgain(t, env, filtered(kubegone.Filter{Match: isDeployed}, kubegone.Target{HelmRelease: "cart", Namespace: env.Namespace}), "stuck")
 }

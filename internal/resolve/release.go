@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone"
@@ -65,7 +66,7 @@ func (s *Selection) addRelease(ctx context.Context, c *operation.Call, target ku
 		return invalid(target, fmt.Errorf("namespace %s has only its records; the release is in namespace %s", id.Namespace, text.Clip(revisions[0].Namespace)))
 	}
 	release := &Release{ID: id, Records: records, Revision: revisions[0]}
-	chosen, err := chooses(c, target.Filter, release.Latest())
+	chosen, err := chooses(c, target.Filter, beforeLock(release.Latest()))
 	if !chosen {
 		whole.Object = release.Latest()
 		s.Unchosen = append(s.Unchosen, whole)
@@ -96,6 +97,18 @@ func (s *Selection) addRelease(ctx context.Context, c *operation.Call, target ku
 	}
 	s.Releases = append(s.Releases, release)
 	return err
+}
+
+// beforeLock returns a record with the status that it had before an uninstall locked it, so that a
+// filter chooses the release again.
+func beforeLock(record *apiclient.Object) *apiclient.Object {
+	earlier := record.Annotations[wellknown.EarlierStatusAnnotation]
+	if earlier == "" || helm.StatusOf(&record.ObjectMeta) != helm.Uninstalling {
+		return record
+	}
+	metadata := record.ObjectMeta
+	metadata.Labels = labels.Merge(metadata.Labels, labels.Set{"status": earlier})
+	return apiclient.NewObject(record.Resource, metadata)
 }
 
 // readRecords returns a release's records, and the revisions that may have objects, the
