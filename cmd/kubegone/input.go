@@ -84,13 +84,15 @@ func filesOf(path string, recursive bool) (files []string, err error) {
 		target, _ := filepath.EvalSymlinks(file)
 		inside, _ := filepath.Rel(root, target)
 		info, statErr := os.Stat(file)
+		isHidden := !recursive && strings.HasPrefix(name, ".")
+		isReadElsewhere := recursive && filepath.IsLocal(inside)
 		switch {
 		case err != nil, name == ".": // reading the path says what is wrong, if anything is
 		case statErr != nil:
 			return statErr
-		case entry.IsDir() && !recursive && strings.HasPrefix(entry.Name(), "."):
+		case entry.IsDir() && isHidden:
 			return fs.SkipDir
-		case info.IsDir() && !filepath.IsLocal(inside):
+		case info.IsDir() && !entry.IsDir() && !isHidden && !isReadElsewhere:
 			return fmt.Errorf("%s is a link to a folder, which is not followed; give that folder by itself", file)
 		case !info.Mode().IsRegular(), !hasManifestName(file):
 		case !recursive && name != entry.Name():

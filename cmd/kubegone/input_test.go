@@ -61,7 +61,8 @@ func TestATokenAmongOtherWordsIsNotPrinted(t *testing.T) {
 	for _, args := range [][]string{
 		{"--token hunter2"}, {" --token=hunter2"}, {"-n default --token=hunter2"}, {"--server=https://127.0.0.1:1 --token=hunter2"},
 		{"--token", "Bearer", "hunter2"}, {"-f", "https://ci:hunter2'x@127.0.0.1:1/file"},
-		{"-f", "https://ci:hunter2,x@127.0.0.1:1/file"}, {"–token=hunter2"}, {"--", "--token=hunter2"},
+		{"-f", "https://ci:hunter2,x@127.0.0.1:1/file"}, {"–token=hunter2"},
+		{"--helm-release", "oci://ci:hunter2@127.0.0.1:1/chart"}, {"--", "--token=hunter2"},
 	} {
 		p := s.run(2, "delete cm a", args...)
 		lacks(t, p.stdout.String()+p.stderr.String(), "hunter2")
@@ -74,4 +75,17 @@ func TestASecretsValueThatHasBecomeAKeyIsNotPrinted(t *testing.T) {
 	s.write("job.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password:hunter2 x}}\n---\n"+job("wipe", 0))
 	p := s.run(2, "delete cm a --cleanup-job job.yaml").prints("is a space missing")
 	lacks(t, p.stdout.String()+p.stderr.String(), "hunter2")
+}
+
+func TestAMistypedFlagDestroysNothing(t *testing.T) {
+	s := online(t)
+	const role = "{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: a}}"
+	s.Apply(role)
+	s.write("app.yaml", role)
+
+	s.run(2, "delete role a –dry-run").logs("typographic dash")
+	s.run(2, "delete -f app.yaml --junit app.yaml")
+
+	s.untouched("role/a")
+	contains(t, s.read("app.yaml"), role)
 }

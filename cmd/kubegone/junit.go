@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/kubegone/kubegone"
@@ -30,6 +32,9 @@ func (a *app) writeJUnit(result *kubegone.Result, elapsed time.Duration) error {
 	if a.junitPath == "" {
 		return nil
 	}
+	if holdsOtherThanXML(a.junitPath) {
+		return fmt.Errorf("--junit: %s exists and is no JUnit file, so it is not overwritten", a.junitPath)
+	}
 	file, err := os.Create(a.junitPath)
 	if err == nil {
 		err = errors.Join(report.JUnit(file, result, report.Options{Elapsed: elapsed, Verb: a.command}), file.Close())
@@ -38,4 +43,14 @@ func (a *app) writeJUnit(result *kubegone.Result, elapsed time.Duration) error {
 		return fmt.Errorf("--junit: %w", err)
 	}
 	return nil
+}
+
+// holdsOtherThanXML reports whether a file is one that was probably named by mistake, such as a manifest.
+func holdsOtherThanXML(path string) bool {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() || filepath.Ext(path) == ".xml" || strings.HasPrefix(path, "/dev/") {
+		return false
+	}
+	data, _ := os.ReadFile(path)
+	return len(data) > 0 && data[0] != '<'
 }

@@ -24,7 +24,10 @@ func TestPruningAndUninstalling(t *testing.T) {
 	s.write("broken/a.yaml", configMaps("a"))
 	s.write("nested/db/backup.yaml", job("backup", 0))
 	s.write("nested/wipe.yaml", job("wipe", 0))
-	if err := errors.Join(os.Symlink("../new", filepath.Join(s.home, "linked", "more")), os.Symlink("../lost", filepath.Join(s.home, "broken", "more"))); err != nil {
+	s.write("mounted/..data/db/backup.yaml", job("backup", 0))
+	s.write("mounted/wipe.yaml", job("wipe", 0))
+	link := func(from, to string) error { return os.Symlink(to, filepath.Join(s.home, from)) }
+	if err := errors.Join(link("linked/more", "../new"), link("broken/more", "../lost"), link("mounted/db", "..data/db")); err != nil {
 		t.Fatal(err)
 	}
 	for line, says := range map[string]string{
@@ -38,6 +41,8 @@ func TestPruningAndUninstalling(t *testing.T) {
 		"delete cm a b --except broken":                               "more: no such file",
 		"delete cm a b --except new half":                             "is a file or folder",
 		"delete cm a --cleanup-job nested":                            "backup.yaml is in a folder below",
+		"delete cm a b --except new mistyped.yaml":                    "is a file or folder",
+		"delete cm a --cleanup-job mounted":                           "db is a link",
 		"delete --all-kinds":                                          "needs a label selector",
 		"delete cm --all-kinds -l name":                               "no type",
 		"delete --helm-release cart -l name":                          "takes no selector",

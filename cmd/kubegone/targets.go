@@ -96,11 +96,11 @@ func checkStrayFiles(line, args []string) error {
 	for i, word := range line {
 		followsManifest := i > 0 && hasManifestName(line[i-1])
 		isManifest := hasManifestName(word) && (followsManifest || filepath.Base(word) != word)
-		isPath := isManifest || endsInProtection.MatchString(strings.Join(line[max(i-2, 0):i], "\x00"))
-		if !isPath || !slices.Contains(args, word) {
-			continue
-		}
-		if _, err := os.Stat(word); err == nil {
+		followsProtection := endsInProtection.MatchString(strings.Join(line[max(i-2, 0):i], "\x00"))
+		_, err := os.Stat(word)
+		isFound := err == nil && (isManifest || followsProtection)
+		isMistyped := followsProtection && hasManifestName(word)
+		if slices.Contains(args, word) && (isFound || isMistyped) {
 			return invalid("%q is a file or folder; put a flag, such as -f or --except, before each, or the names of objects before the flags", word)
 		}
 	}
@@ -145,7 +145,7 @@ func (a *app) resolve(ctx context.Context, t *targetFlags, args []string) (*clus
 		if !qualified {
 			namespace, name = base.Namespace, release
 		}
-		if name == "" || strings.HasPrefix(release, "/") {
+		if name == "" || strings.HasPrefix(release, "/") || strings.Contains(release, "://") {
 			return nil, nil, invalid("--helm-release: %q is neither NAME nor NAMESPACE/NAME", release)
 		}
 		targets = append(targets, kubegone.Target{HelmRelease: name, Namespace: namespace, DefaultNamespace: cluster.namespace})

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"time"
@@ -34,7 +35,12 @@ type plugin struct {
 	failedAt time.Time
 }
 
+var hasFlags = regexp.MustCompile(`\s--?[a-z]`)
+
 func newPlugin(config rest.Config) (*plugin, error) {
+	if hasFlags.MatchString(config.ExecProvider.Command) { // every error would quote them
+		return nil, errors.New("the credential plugin's command has flags in it; they belong under args")
+	}
 	config.WrapTransport = nil
 	provider, err := rest.HTTPWrappersForConfig(&config, noNetwork{})
 	return &plugin{name: filepath.Base(config.ExecProvider.Command), provider: provider, turn: newLock()}, err

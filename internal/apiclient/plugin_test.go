@@ -228,3 +228,13 @@ func TestTheDeadlineHoldsAgainstASharedClientsPlugin(t *testing.T) {
 		}
 	}
 }
+
+func TestFlagsInAPluginsCommandAreNotQuoted(t *testing.T) {
+	config := &rest.Config{Host: "https://127.0.0.1:1", ExecProvider: &api.ExecConfig{Command: "login --client-secret=hunter2", APIVersion: "client.authentication.k8s.io/v1"}}
+
+	_, err := newPlugin(*config)
+
+	if text := fmt.Sprint(err); !strings.Contains(text, "under args") || strings.Contains(text, "hunter2") {
+		t.Errorf("got %v", err)
+	}
+}
