@@ -59,6 +59,7 @@ func (f *deleteFlags) bind(a *app, cmd *cobra.Command) {
 		dryRun{word: "true", value: kdelete.DryRunClient, legacy: true},
 		dryRun{word: "false", value: kdelete.DryRunNone, legacy: true},
 	).NoOptDefVal = "client"
+	allowOnce(cmd.Flags(), "dry-run")
 	bindChoice(cmd, &f.policy.Order, "order", "", "delete in stages, or all at once",
 		option[kdelete.Order]{word: "safe", value: kdelete.OrderSafe},
 		option[kdelete.Order]{word: "none", value: kdelete.OrderNone})

@@ -122,8 +122,6 @@ func checkNoContent(args []string) error {
 			return fmt.Errorf("argument %d has several lines or looks like a file's content; give a file by its name, and each value by itself", i+1)
 		case joinedFlags.MatchString(arg):
 			return fmt.Errorf("argument %d holds a flag and other words; give each as an argument of its own", i+1)
-		case strings.IndexAny(arg, "–—−") == 0:
-			return fmt.Errorf("argument %d begins with a typographic dash; a flag begins with two hyphens", i+1)
 		case splitLogin.MatchString(arg):
 			return fmt.Errorf("argument %d is a URL with a comma in its login; write that as %%2C", i+1)
 		case flag == "--token" && strings.EqualFold(strings.TrimSuffix(value, ":"), "Bearer"):

@@ -61,7 +61,7 @@ func TestATokenAmongOtherWordsIsNotPrinted(t *testing.T) {
 	for _, args := range [][]string{
 		{"--token hunter2"}, {" --token=hunter2"}, {"-n default --token=hunter2"}, {"--server=https://127.0.0.1:1 --token=hunter2"},
 		{"--token", "Bearer", "hunter2"}, {"-f", "https://ci:hunter2'x@127.0.0.1:1/file"},
-		{"-f", "https://ci:hunter2,x@127.0.0.1:1/file"}, {"–token=hunter2"},
+		{"-f", "https://ci:hunter2,x@127.0.0.1:1/file"}, {"–token=hunter2"}, {"--token:hunter2"},
 		{"--helm-release", "oci://ci:hunter2@127.0.0.1:1/chart"}, {"--", "--token=hunter2"},
 	} {
 		p := s.run(2, "delete cm a", args...)
@@ -83,7 +83,10 @@ func TestAMistypedFlagDestroysNothing(t *testing.T) {
 	s.Apply(role)
 	s.write("app.yaml", role)
 
-	s.run(2, "delete role a –dry-run").logs("typographic dash")
+	for _, mistyped := range []string{"–dry-run", "\u2011\u2011dry-run", "\u00a0--dry-run", "\u200b--dry-run", "b c"} {
+		s.run(2, "delete role a", mistyped).logs("two plain hyphens")
+	}
+	s.run(2, "delete -- role a --dry-run")
 	s.run(2, "delete -f app.yaml --junit app.yaml")
 
 	s.untouched("role/a")

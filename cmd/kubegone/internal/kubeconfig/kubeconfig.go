@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
-	"net/url"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -18,6 +17,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/kubegone/kubegone/internal/text"
 )
 
 // Flags are kubectl's connection flags.
@@ -157,10 +158,8 @@ func absolute(path string) string {
 	return path
 }
 
+// withoutLogin returns a server's address, which needs no scheme, without its login and query.
 func withoutLogin(server string) string {
-	if parsed, err := url.Parse(server); err == nil && parsed.Host != "" {
-		parsed.User = nil
-		return parsed.String()
-	}
+	server, _, _ = strings.Cut(text.WithoutLogins(server), "?")
 	return server[strings.LastIndex(server, "@")+1:]
 }
