@@ -12,7 +12,7 @@ import (
 //
 // OlderThan, UIDs and Match choose among the targets, and do not protect anything from
 // a namespace or an owner that is chosen. A Helm release is chosen or left as a
-// whole, by its latest record.
+// whole, by its latest record, or for UIDs by any.
 type Filter struct {
 	// OlderThan, if set, chooses only objects that were created at least so long
 	// ago, by the server's clock.

@@ -3,10 +3,12 @@ package kubegone
 import (
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
+	"github.com/kubegone/kubegone/internal/helm"
 	"github.com/kubegone/kubegone/internal/lists"
 )
 
@@ -16,8 +18,8 @@ import (
 //
 // Each is held to what the call found. A name is pinned to its UID, a selector or a Helm release
 // gets [Filter.UIDs], and a name that was kept chooses nothing. A name that was absent or has come
-// back, and whatever could not be read, stays as it was given. The selectors' matches that have been
-// deleted and the dependents that have gone are added, since they lead to what they left.
+// back, and whatever could not be read, stays as it was given. Each dependent and each match is added
+// too, since it leads to what it leaves, with a filter that chooses it only once it has been deleted.
 //
 // A report that was read from JSON has no targets, and does not say what they spared. It gives the
 // objects that it shows to remain, each with a keep marker, so they can only be waited for. If it
@@ -38,8 +40,6 @@ func (r *Result) Remaining() (targets []Target) {
 	}
 	found := lists.Map(lists.Without(r.Objects, Row.isKept), func(row Row) types.UID { return row.Object.UID })
 	toFound, toNothing := refiltering(narrowedTo(found...)), refiltering(narrowedTo())
-	// The deletion itself may change what a filter has chosen by.
-	toExceptions := refiltering(func(f Filter) Filter { return Filter{Except: f.Except} })
 
 	for _, target := range lists.Distinct(slices.Concat(r.Targets, lists.Map(asked, Row.askedFor))) {
 		switch rows := rowsOf[target]; {
@@ -51,17 +51,23 @@ func (r *Result) Remaining() (targets []Target) {
 			targets = append(targets, toNothing(target))
 		case slices.ContainsFunc(rows, Row.standsForItsName):
 			targets = append(targets, target)
-		case target.Filter != nil && lists.All(rows, Row.hasBeenDeleted):
-			targets = append(targets, lists.Map(lists.Map(rows, Row.pinned), toExceptions)...)
+		case target.Filter != nil:
+			targets = append(targets, lists.Map(lists.Map(rows, Row.pinned), toFound)...)
 		default:
 			targets = append(targets, lists.Map(rows, Row.pinned)...)
 		}
 	}
 	for _, row := range lists.Where(r.Objects, Row.leadsToLeftovers) {
-		targets = append(targets, row.Object.Target())
+		target := row.Object.Target()
+		target.Filter = onlyIfDeleted
+		targets = append(targets, target)
 	}
 	return lists.Distinct(targets)
 }
+
+var onlyIfDeleted = &Filter{Match: isDeleted}
+
+func isDeleted(object *metav1.PartialObjectMetadata) bool { return object.DeletionTimestamp != nil }
 
 // unfinishedObjects is what remains of a result without targets.
 func (r *Result) unfinishedObjects() []Target {
@@ -96,6 +102,9 @@ func refiltering(change func(Filter) Filter) func(Target) Target {
 func narrowedTo(uids ...types.UID) func(Filter) Filter {
 	return func(f Filter) Filter {
 		f.UIDs = sets.New(lists.Where(uids, func(uid types.UID) bool { return f.UIDs == nil || f.UIDs.Has(uid) })...)
+		if match := f.Match; match != nil { // the deletion itself may have changed what it goes by
+			f.Match = func(object *metav1.PartialObjectMetadata) bool { return isDeleted(object) || match(object) }
+		}
 		return f
 	}
 }
@@ -115,26 +124,16 @@ func (row Row) wasNotRead() bool { return row.Object.UID == "" && !row.Outcome.S
 // standsForItsName reports whether a row is about whichever object has the name.
 func (row Row) standsForItsName() bool {
 	meansTheName := row.Outcome != OutcomeReplaced || row.askedFor().FromManifest
-	cameBack := meansTheName && row.isBlockedBy(ReasonRecreated)
+	cameBack := meansTheName && slices.ContainsFunc(row.Blockers, func(b Blocker) bool { return b.Reason == ReasonRecreated })
 	return row.Object.UID == "" || cameBack
 }
 
-// leadsToLeftovers reports whether a row's object has been deleted, and no target names it.
+// leadsToLeftovers reports whether a row's object was to go, and no target names it.
 func (row Row) leadsToLeftovers() bool {
-	isDeletedMatch := row.Role == RoleTarget && row.askedFor().Name == "" && row.hasBeenDeleted()
-	isGoneDependent := row.Role == RoleDependent && row.Outcome == OutcomeDeleted
-	return row.Object.UID != "" && (isDeletedMatch || isGoneDependent)
-}
-
-// hasBeenDeleted reports whether a row's object is known to be gone or on its way.
-func (row Row) hasBeenDeleted() bool {
-	isLingering := row.Outcome == OutcomeStillPresent && len(row.Blockers) > 0 && !row.isBlockedBy(ReasonNotRequested, ReasonRecreated)
-	hasGone := row.Outcome.Succeeded() && !row.isKept()
-	return row.DeleteSent || hasGone || row.Outcome == OutcomeRequested || isLingering
+	isMatch := row.Role == RoleTarget && row.askedFor().Name == ""
+	isWholeRelease := row.Object.Group == helm.Group && row.Object.UID == ""
+	isObject := !row.wasNotRead() && !isWholeRelease
+	return (isMatch || row.Role == RoleDependent) && isObject && !row.isKept()
 }
 
 func (row Row) isKept() bool { return row.Outcome == OutcomeKept }
-
-func (row Row) isBlockedBy(reasons ...Reason) bool {
-	return slices.ContainsFunc(row.Blockers, func(b Blocker) bool { return slices.Contains(reasons, b.Reason) })
-}

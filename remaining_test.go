@@ -24,11 +24,11 @@ func TestEveryTargetRemainsUntilTheCallIsDone(t *testing.T) {
 		result.Targets = append(result.Targets, target)
 		result.Objects = append(result.Objects, kubegone.Row{Object: ref, Role: kubegone.RoleTarget, Outcome: outcome, Target: &target})
 	}
-	exceptions := &kubegone.Filter{Except: filter.Except}
+	found := &kubegone.Filter{OlderThan: time.Hour, Except: filter.Except, UIDs: sets.New[types.UID]("Deleted", "Requested", "HeldBack")}
 	want := []kubegone.Target{
-		{Kind: "Widget", Name: "Deleted", UID: "Deleted", Filter: exceptions},
-		{Kind: "Widget", Name: "Requested", UID: "Requested", Filter: exceptions},
-		{Kind: "Widget", Name: "HeldBack", UID: "HeldBack", Filter: filter},
+		{Kind: "Widget", Name: "Deleted", UID: "Deleted", Filter: found},
+		{Kind: "Widget", Name: "Requested", UID: "Requested", Filter: found},
+		{Kind: "Widget", Name: "HeldBack", UID: "HeldBack", Filter: found},
 		{Kind: "Widget", Name: "Kept", Filter: &kubegone.Filter{OlderThan: time.Hour, Except: filter.Except, UIDs: sets.New[types.UID]()}},
 	}
 

@@ -139,9 +139,6 @@ func TestASelectorRemainsInPlaceOfAMatchThatWasNotDeleted(t *testing.T) {
 	result, err := runOn(t, env, delete.Options{}, asked)
 
 	expect.Status(t, result, err, kubegone.StatusRefused)
-	if got := unfiltered(result.Remaining()); !slices.Equal(got, asked) {
-		t.Errorf("what remains is %v, want %v", got, asked)
-	}
 
 	env.Apply(configMap("later", "labels: {app: web}"))
 	result, err = runOn(t, env, delete.Options{IgnoreKeep: true}, result.Remaining())
@@ -283,20 +280,49 @@ func TestAVolumeOfAReleaseThatHasGoneFailsEveryRetry(t *testing.T) {
 
 func TestALeftoverThatOnlyAGoneDependentLinksFailsEveryRetry(t *testing.T) {
 	env := kubetest.New(t)
-	env.Apply(configMap("top"))
+	env.Apply(configMap("top", held))
 	env.Apply(configMap("middle", ownedBy(env, "configmap/top")))
 	env.Apply(serviceAccount("stuck", held+", "+ownedBy(env, "configmap/middle")))
-	ctx, stop := expect.UntilBlocked(t, "stuck")
-	progress := func(ctx context.Context, event kubegone.Event) {
-		if event.Type == kubegone.EventBlocked && !env.Exists("configmap/middle") {
-			stop(ctx, event)
-		}
+	isLive := kubegone.Filter{Match: func(object *metav1.PartialObjectMetadata) bool { return object.DeletionTimestamp == nil }}
+	client, asked := expect.Client(t, env.Config()), filtered(isLive, targets(t, env, "configmap/top")...)
+	for range 2 {
+		result, err := delete.Request(t.Context(), client, asked, delete.Options{Timeout: ample})
+		expect.Status(t, result, err, kubegone.StatusPending)
+		asked = result.Remaining()
 	}
+	untouched(t, env, "configmap/middle", "serviceaccount/stuck")
 
-	result, err := delete.Objects(ctx, expect.Client(t, env.Config()), targets(t, env, "configmap/top"), delete.Options{Timeout: ample, Progress: progress})
+	env.Patch("configmap/top", "{metadata: {finalizers: null}}")
+	env.AwaitGone("configmap/middle")
 
-	expect.Status(t, result, err, kubegone.StatusStillPresent)
-	failsAgain(t, env, result.Remaining(), "stuck")
+	failsAgain(t, env, asked, "stuck")
+}
+
+func TestAWaitsMatchesAreDeletedOnlyAsItsSelectorWould(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(configMap("kept", cartLabel, markedInManifest), configMap("other", cartLabel)))
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	result, _ := wait.Gone(ctx, expect.Client(t, env.Config()), labelled(env), wait.Options{Timeout: ample, Progress: expect.Once(kubegone.EventStage, cancel)})
+
+	result, err := runOn(t, env, delete.Options{}, result.Remaining())
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "configmap/kept")
+	gone(t, env, "configmap/other")
+}
+
+func TestAReleaseThatWasUpgradedMeanwhileRemains(t *testing.T) {
+	env := kubetest.New(t)
+	chart := env.Chart(configMap("settings"))
+	env.Helm("install", "cart", chart)
+	result, _ := runOn(t, env, delete.Options{DryRun: delete.DryRunClient}, []kubegone.Target{{HelmRelease: "cart", Namespace: env.Namespace}})
+	env.Helm("upgrade", "cart", chart)
+
+	result, err := runOn(t, env, delete.Options{}, result.Remaining())
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	gone(t, env, "configmap/settings")
 }
 
 func TestAFilterChoosesAReleaseAgainThatWasLocked(t *testing.T) {

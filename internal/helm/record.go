@@ -70,6 +70,9 @@ func (id ID) RevisionOf(record *metav1.ObjectMeta) int {
 	return max(number, 0)
 }
 
+// Group is the API group under which reports show a release, which is no object.
+const Group = "helm.sh"
+
 // StatusOf returns the status that a record is labelled with.
 func StatusOf(record *metav1.ObjectMeta) Status { return Status(record.Labels["status"]) }
 

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -42,7 +43,7 @@ func (r *Release) Ref() kubegone.Ref { return ReleaseRef(r.ID) }
 
 // ReleaseRef stands for a release in a row or a finding.
 func ReleaseRef(id helm.ID) kubegone.Ref {
-	return kubegone.Ref{Group: "helm.sh", Kind: "Release", Namespace: id.Namespace, Name: id.Name}
+	return kubegone.Ref{Group: helm.Group, Kind: "Release", Namespace: id.Namespace, Name: id.Name}
 }
 
 // addRelease adds the matches of a release's objects and records.
@@ -66,7 +67,7 @@ func (s *Selection) addRelease(ctx context.Context, c *operation.Call, target ku
 		return invalid(target, fmt.Errorf("namespace %s has only its records; the release is in namespace %s", id.Namespace, text.Clip(revisions[0].Namespace)))
 	}
 	release := &Release{ID: id, Records: records, Revision: revisions[0]}
-	chosen, err := chooses(c, target.Filter, beforeLock(release.Latest()))
+	chosen, err := release.isChosenBy(c, target.Filter)
 	if !chosen {
 		whole.Object = release.Latest()
 		s.Unchosen = append(s.Unchosen, whole)
@@ -99,16 +100,19 @@ func (s *Selection) addRelease(ctx context.Context, c *operation.Call, target ku
 	return err
 }
 
-// beforeLock returns a record with the status that it had before an uninstall locked it, so that a
-// filter chooses the release again.
-func beforeLock(record *apiclient.Object) *apiclient.Object {
+// isChosenBy tests the latest record, with the status that it had before an uninstall locked it.
+// A release is the same one for as long as it has any record of those that a filter lists.
+func (r *Release) isChosenBy(c *operation.Call, filter *kubegone.Filter) (bool, error) {
+	record := r.Latest().ObjectMeta
 	earlier := record.Annotations[wellknown.EarlierStatusAnnotation]
-	if earlier == "" || helm.StatusOf(&record.ObjectMeta) != helm.Uninstalling {
-		return record
+	if earlier != "" && helm.StatusOf(&record) == helm.Uninstalling {
+		record.Labels = labels.Merge(record.Labels, labels.Set{"status": earlier})
 	}
-	metadata := record.ObjectMeta
-	metadata.Labels = labels.Merge(metadata.Labels, labels.Set{"status": earlier})
-	return apiclient.NewObject(record.Resource, metadata)
+	f := ptr.Deref(filter, kubegone.Filter{})
+	if slices.ContainsFunc(r.Records, func(record *apiclient.Object) bool { return f.UIDs.Has(record.UID) }) {
+		f.UIDs = nil
+	}
+	return chooses(c, &f, apiclient.NewObject(r.Latest().Resource, record))
 }
 
 // readRecords returns a release's records, and the revisions that may have objects, the
