@@ -8,18 +8,17 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
-	"github.com/kubegone/kubegone/internal/helm"
 	"github.com/kubegone/kubegone/internal/lists"
 )
 
 // Remaining returns the targets with which to go on waiting or deleting, or nil if the result is
-// done. They are all of the call's own, since one that has gone may have left something, and one
+// done. They are all of [Result.Targets], since one that has gone may have left something, and one
 // that was kept may protect something. [Result.Objects] shows what is left.
 //
 // Each is held to what the call found. A name is pinned to its UID, a selector or a Helm release
 // gets [Filter.UIDs], and a name that was kept chooses nothing. A name that was absent or has come
-// back, and whatever could not be read, stays as it was given. Each dependent and each match is added
-// too, since it leads to what it leaves, with a filter that chooses it only once it has been deleted.
+// back, and whatever could not be read, stays as it was given. To go on with a plan, repeat the
+// targets that it was made for.
 //
 // A report that was read from JSON has no targets, and does not say what they spared. It gives the
 // objects that it shows to remain, each with a keep marker, so they can only be waited for. If it
@@ -39,15 +38,18 @@ func (r *Result) Remaining() (targets []Target) {
 		rowsOf[row.askedFor()] = append(rowsOf[row.askedFor()], row)
 	}
 	found := lists.Map(lists.Without(r.Objects, Row.isKept), func(row Row) types.UID { return row.Object.UID })
-	toFound, toNothing := refiltering(narrowedTo(found...)), refiltering(narrowedTo())
+	toFound, toNothing := narrowingTo(found...), narrowingTo()
 
 	for _, target := range lists.Distinct(slices.Concat(r.Targets, lists.Map(asked, Row.askedFor))) {
-		switch rows := rowsOf[target]; {
-		case slices.ContainsFunc(rows, Row.wasNotRead):
+		rows := rowsOf[target]
+		isPinnedWithoutRow := len(rows) == 0 && target.UID != ""
+		switch {
+		case slices.ContainsFunc(rows, Row.wasNotRead), isPinnedWithoutRow:
 			targets = append(targets, target)
 		case target.Name == "":
 			targets = append(targets, toFound(target))
 		case lists.All(rows, Row.isKept):
+			target.UID = "" // or its object would not count as left out
 			targets = append(targets, toNothing(target))
 		case slices.ContainsFunc(rows, Row.standsForItsName):
 			targets = append(targets, target)
@@ -57,17 +59,8 @@ func (r *Result) Remaining() (targets []Target) {
 			targets = append(targets, lists.Map(rows, Row.pinned)...)
 		}
 	}
-	for _, row := range lists.Where(r.Objects, Row.leadsToLeftovers) {
-		target := row.Object.Target()
-		target.Filter = onlyIfDeleted
-		targets = append(targets, target)
-	}
 	return lists.Distinct(targets)
 }
-
-var onlyIfDeleted = &Filter{Match: isDeleted}
-
-func isDeleted(object *metav1.PartialObjectMetadata) bool { return object.DeletionTimestamp != nil }
 
 // unfinishedObjects is what remains of a result without targets.
 func (r *Result) unfinishedObjects() []Target {
@@ -87,25 +80,25 @@ func (r *Result) unfinishedObjects() []Target {
 	})
 }
 
-// refiltering returns a function that changes a target's filter. Targets that shared one share one again.
-func refiltering(change func(Filter) Filter) func(Target) Target {
-	changed := map[*Filter]*Filter{}
+// narrowingTo returns a function that makes a target choose only some objects. Targets that shared a
+// filter share one again, and one that is narrow enough stays as it is.
+func narrowingTo(uids ...types.UID) func(Target) Target {
+	narrowed := map[*Filter]*Filter{}
 	return func(target Target) Target {
-		if changed[target.Filter] == nil {
-			changed[target.Filter] = ptr.To(change(ptr.Deref(target.Filter, Filter{})))
+		f := ptr.Deref(target.Filter, Filter{})
+		if f.UIDs != nil && (len(uids) > 0 || len(f.UIDs) == 0) {
+			return target
 		}
-		target.Filter = changed[target.Filter]
+		if narrowed[target.Filter] == nil {
+			f.UIDs, narrowed[target.Filter] = sets.New(uids...), &f
+			if match := f.Match; match != nil { // the deletion itself may have changed what it goes by
+				f.Match = func(object *metav1.PartialObjectMetadata) bool {
+					return object.DeletionTimestamp != nil || match(object)
+				}
+			}
+		}
+		target.Filter = narrowed[target.Filter]
 		return target
-	}
-}
-
-func narrowedTo(uids ...types.UID) func(Filter) Filter {
-	return func(f Filter) Filter {
-		f.UIDs = sets.New(lists.Where(uids, func(uid types.UID) bool { return f.UIDs == nil || f.UIDs.Has(uid) })...)
-		if match := f.Match; match != nil { // the deletion itself may have changed what it goes by
-			f.Match = func(object *metav1.PartialObjectMetadata) bool { return isDeleted(object) || match(object) }
-		}
-		return f
 	}
 }
 
@@ -126,14 +119,6 @@ func (row Row) standsForItsName() bool {
 	meansTheName := row.Outcome != OutcomeReplaced || row.askedFor().FromManifest
 	cameBack := meansTheName && slices.ContainsFunc(row.Blockers, func(b Blocker) bool { return b.Reason == ReasonRecreated })
 	return row.Object.UID == "" || cameBack
-}
-
-// leadsToLeftovers reports whether a row's object was to go, and no target names it.
-func (row Row) leadsToLeftovers() bool {
-	isMatch := row.Role == RoleTarget && row.askedFor().Name == ""
-	isWholeRelease := row.Object.Group == helm.Group && row.Object.UID == ""
-	isObject := !row.wasNotRead() && !isWholeRelease
-	return (isMatch || row.Role == RoleDependent) && isObject && !row.isKept()
 }
 
 func (row Row) isKept() bool { return row.Outcome == OutcomeKept }

@@ -26,7 +26,8 @@ type Result struct {
 	// PlanFor identifies the server and the targets of a dry run, so that its plan is not
 	// taken for that of another deletion.
 	PlanFor string `json:"planFor,omitempty"`
-	// Targets are those that the call was given.
+	// Targets are those that the call was given, and one for each match and dependent that it
+	// found, which leads to what that object leaves. They are for [Result.Remaining].
 	Targets []Target `json:"-"`
 }
 

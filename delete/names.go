@@ -40,7 +40,10 @@ func FreeNames(ctx context.Context, client *kubegone.Client, targets []kubegone.
 		return deleted, err
 	}
 
-	targets = lists.Without(targets, func(t kubegone.Target) bool { return t.KeepMarker != "" && refs.ChoosesNothing(t) })
+	targets = lists.Without(targets, func(t kubegone.Target) bool {
+		isOnlyMarker := t.KeepMarker != "" && refs.ChoosesNothing(t)
+		return isOnlyMarker || refs.IsLink(t)
+	})
 	names, asked := slices.Clone(targets), map[kubegone.Target]kubegone.Target{}
 	for i := range names {
 		names[i].UID, names[i].Filter = "", nil

@@ -49,7 +49,7 @@ func TestAMarkerThatASelectionPassedOverHoldsForARetry(t *testing.T) {
 	}
 
 	untouched(t, env, "configmap/owner", "configmap/data")
-	if len(asked) != 2 {
+	if len(lists.Without(asked, refs.IsLink)) != 2 {
 		t.Errorf("what remains is %v, want the owner and the marker", asked)
 	}
 }
@@ -331,4 +331,54 @@ func TestAFilterChoosesAReleaseAgainThatWasLocked(t *testing.T) {
 	isDeployed := func(record *metav1.PartialObjectMetadata) bool { return record.Labels["status"] == "deployed" }
 
 	failsAgain(t, env, filtered(kubegone.Filter{Match: isDeployed}, kubegone.Target{HelmRelease: "cart", Namespace: env.Namespace}), "stuck")
+}
+
+func TestARetryOnlyAwaitsWhatAReleaseHasLeft(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(configMap("top", held)))
+	env.Apply(configMap("middle", ownedBy(env, "configmap/top")))
+	env.Apply(serviceAccount("stuck", held+", "+ownedBy(env, "configmap/middle")))
+	client, asked := expect.Client(t, env.Config()), []kubegone.Target{{HelmRelease: "cart", Namespace: env.Namespace}}
+	var sizes []int
+
+	for round := range 6 {
+		result, err := delete.Request(t.Context(), client, asked, delete.Options{Timeout: ample})
+		if err != nil || result.Done() {
+			t.Fatalf("the call ended with %v:\n%s", err, expect.Text(result))
+		}
+		if role := expect.Row(t, result, "serviceaccount/stuck").Role; role != kubegone.RoleDependent {
+			t.Errorf("the dependent has become a %s", role)
+		}
+		if round == 0 {
+			env.Patch("configmap/top", "{metadata: {finalizers: null}}")
+			env.AwaitGone("configmap/middle")
+		}
+		asked = result.Remaining()
+		sizes = append(sizes, len(asked))
+	}
+
+	untouched(t, env, "secret/sh.helm.release.v1.cart.v1")
+	if sizes[5] != sizes[2] {
+		t.Errorf("what remains keeps growing: %v", sizes)
+	}
+}
+
+func TestADependentThatWasNotShownLeadsToItsLeftoversAndSparesNothing(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("top"))
+	env.Apply(configMap("middle", ownedBy(env, "configmap/top")))
+	env.Apply(serviceAccount("stuck", held+", "+ownedBy(env, "configmap/middle")))
+	env.Apply(configMap("free", ownedBy(env, "configmap/top"), markedInManifest))
+	result, err := run(t, env, delete.Options{}, "configmap/top")
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	env.Patch("configmap/free", "{metadata: {ownerReferences: null}}")
+	env.Delete("configmap/top")
+	env.AwaitGone("configmap/middle")
+
+	failsAgain(t, env, result.Remaining(), "stuck")
+
+	result, _ = delete.Request(t.Context(), expect.Client(t, env.Config()), result.Remaining(), delete.Options{Timeout: ample})
+	if slices.ContainsFunc(result.Objects, func(row kubegone.Row) bool { return row.Object.Name == "free" }) {
+		t.Errorf("a former dependent is still part of the call:\n%s", expect.Text(result))
+	}
 }

@@ -147,7 +147,7 @@ func (c call) isAtStandstill(ctx context.Context, op *operation.Call) bool {
 		op.Add(row)
 	}
 	op.Report(still.result.Findings...)
-	op.AddTargets(c.targets)
+	op.AddTargets(still.result.Targets)
 	op.SetPlan(still.result.Stages, nil)
 	op.View.AddUnseen(still.result.Unseen)
 	return true

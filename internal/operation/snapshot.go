@@ -6,6 +6,7 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/helm"
 	"github.com/kubegone/kubegone/internal/lists"
 )
 
@@ -41,12 +42,15 @@ func (c *Call) Snapshot() *kubegone.Result {
 	c.mu.Lock()
 	result := &kubegone.Result{
 		SchemaVersion: kubegone.SchemaVersion, Status: kubegone.StatusPending, DryRun: c.dryRun,
-		Findings: slices.Clone(c.findings), Stages: slices.Clone(c.stages), PlanFor: c.planFor, Targets: c.targets,
+		Findings: slices.Clone(c.findings), Stages: slices.Clone(c.stages), PlanFor: c.planFor, Targets: slices.Clone(c.targets),
 	}
 	for _, r := range c.rows {
 		shown := r.Row
 		if r.state == untouched && c.planned {
 			shown.Outcome = kubegone.OutcomePlanned
+		}
+		if len(c.targets) > 0 && r.leadsToLeftovers() {
+			result.Targets = append(result.Targets, r.link())
 		}
 		if c.worthShowing(r) {
 			result.Objects = append(result.Objects, shown)
@@ -59,6 +63,23 @@ func (c *Call) Snapshot() *kubegone.Result {
 	diagnose.HeldBack(c.View.Catalog(), result.Objects, waitsFor)
 	result.Unseen = c.View.Unseen()
 	return result
+}
+
+// leadsToLeftovers reports whether a row's object was to go, and no target names it.
+func (r *row) leadsToLeftovers() bool {
+	isMatch := r.Role == kubegone.RoleTarget && r.Target != nil && r.Target.Name == ""
+	isAbsentMember := r.Outcome == kubegone.OutcomeAbsent && r.Object.Group != helm.Group
+	isObject := r.Object.UID != "" || isAbsentMember
+	wasToGo := r.state != dropped && r.Outcome != kubegone.OutcomeKept
+	return isObject && wasToGo && (isMatch || r.Role == kubegone.RoleDependent)
+}
+
+// link returns the target for such an object. A match that has been deleted may cease to match.
+func (r *row) link() kubegone.Target {
+	if r.Role == kubegone.RoleTarget && (r.DeleteSent || r.state == requested) {
+		return r.Object.Target()
+	}
+	return refs.Link(r.Object)
 }
 
 // worthShowing leaves out what is inside a target and says nothing that the

@@ -73,6 +73,9 @@ func Select(ctx context.Context, c *operation.Call, targets []kubegone.Target, b
 
 // add adds a match to those that its filter chooses, or to the others.
 func (s *Selection) add(c *operation.Call, match Match) error {
+	if refs.IsLink(match.Target) && match.Object != nil {
+		return nil
+	}
 	chosen, err := chooses(c, match.Target.Filter, match.Object)
 	if chosen {
 		s.Matches = append(s.Matches, match)

@@ -92,7 +92,17 @@ func OnlyMarkers(targets []kubegone.Target) (markers []kubegone.Target) {
 	return markers
 }
 
-// ChoosesNothing reports whether a target is there only to protect.
+// ChoosesNothing reports whether a target is there only to protect, or is a link.
 func ChoosesNothing(target kubegone.Target) bool {
 	return target.Filter != nil && target.Filter.UIDs != nil && len(target.Filter.UIDs) == 0
 }
+
+// Link returns a target that chooses and spares nothing. Once the object has gone, it leads to what that has left.
+func Link(ref kubegone.Ref) kubegone.Target {
+	target := ref.Target()
+	target.Filter = choosesNothing
+	return target
+}
+
+// IsLink reports whether a target is such a one.
+func IsLink(target kubegone.Target) bool { return target.UID != "" && ChoosesNothing(target) }
