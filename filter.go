@@ -18,8 +18,8 @@ type Filter struct {
 	// ago, by the server's clock.
 	OlderThan time.Duration
 	// UIDs, if not nil, chooses only these objects. A target whose set is empty chooses
-	// nothing. It is there to spare its object or, if it is pinned to a UID, only so that
-	// what the object leaves behind counts once it has gone.
+	// nothing. It is there to spare its object or, if it is pinned to a UID, only so that the
+	// object and what it leaves are waited for once it has been deleted.
 	UIDs sets.Set[types.UID]
 	// Match, if set, chooses only objects for which it returns true. It is called
 	// once for each, before anything is changed.

@@ -382,3 +382,20 @@ func TestADependentThatWasNotShownLeadsToItsLeftoversAndSparesNothing(t *testing
 		t.Errorf("a former dependent is still part of the call:\n%s", expect.Text(result))
 	}
 }
+
+func TestATerminatingMatchThatHasCeasedToMatchFailsEveryRetry(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("stuck", cartLabel, held))
+	env.Delete("configmap/stuck")
+	ctx, stop := expect.UntilBlocked(t, "stuck")
+	result, _ := wait.Gone(ctx, expect.Client(t, env.Config()), labelled(env), wait.Options{Timeout: ample, Progress: stop})
+	env.Patch("configmap/stuck", "{metadata: {labels: null}}")
+
+	failsAgain(t, env, result.Remaining(), "stuck")
+
+	result, err := delete.Request(t.Context(), expect.Client(t, env.Config()), result.Remaining(), delete.Options{Timeout: ample})
+	expect.Status(t, result, err, kubegone.StatusPending)
+	if text := expect.Text(result); !strings.HasPrefix(text, "Under way: configmap/stuck") {
+		t.Errorf("the report says:\n%s", text)
+	}
+}

@@ -59,7 +59,6 @@ func (f *deleteFlags) bind(a *app, cmd *cobra.Command) {
 		dryRun{word: "true", value: kdelete.DryRunClient, legacy: true},
 		dryRun{word: "false", value: kdelete.DryRunNone, legacy: true},
 	).NoOptDefVal = "client"
-	allowOnce(cmd.Flags(), "dry-run")
 	bindChoice(cmd, &f.policy.Order, "order", "", "delete in stages, or all at once",
 		option[kdelete.Order]{word: "safe", value: kdelete.OrderSafe},
 		option[kdelete.Order]{word: "none", value: kdelete.OrderNone})
@@ -68,6 +67,7 @@ func (f *deleteFlags) bind(a *app, cmd *cobra.Command) {
 	flags.BoolVar(&f.wait, "wait", true, "wait until the objects are gone; if false, send only what needs no waiting, and exit with 4 if anything is held back")
 	flags.BoolVarP(&f.interactive, "interactive", "i", false, "show the plan and ask first; needs a terminal")
 	flags.StringVar(&f.plan, "plan", "", "destroy nothing that this `file`, made with --dry-run -o json, does not list")
+	allowOnce(flags, "dry-run", "plan")
 	bindLogs(cmd, &f.policy.Logs)
 	flags.BoolVar(&f.policy.FailFast, "fail-fast", false, "stop as soon as everything that remains needs someone to act")
 	flags.BoolVar(&f.policy.KeepGoing, "keep-going", false, "delete the targets that are not linked to a refused one, and then exit with 4")

@@ -61,7 +61,7 @@ func TestATokenAmongOtherWordsIsNotPrinted(t *testing.T) {
 	for _, args := range [][]string{
 		{"--token hunter2"}, {" --token=hunter2"}, {"-n default --token=hunter2"}, {"--server=https://127.0.0.1:1 --token=hunter2"},
 		{"--token", "Bearer", "hunter2"}, {"-f", "https://ci:hunter2'x@127.0.0.1:1/file"},
-		{"-f", "https://ci:hunter2,x@127.0.0.1:1/file"}, {"–token=hunter2"}, {"--token:hunter2"},
+		{"-f", "https://ci:hunter2,x@127.0.0.1:1/file"}, {"–token=hunter2"}, {"--token:hunter2"}, {"--tokenhunter2"},
 		{"--helm-release", "oci://ci:hunter2@127.0.0.1:1/chart"}, {"--", "--token=hunter2"},
 	} {
 		p := s.run(2, "delete cm a", args...)

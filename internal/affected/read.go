@@ -89,16 +89,32 @@ func (s *Set) read(ctx context.Context) {
 	for _, match := range slices.Concat(s.kept, s.selection.Unchosen) {
 		s.policy.LeftOut.Insert(match.Object.ID)
 	}
+	s.addLeaving(ctx)
 	s.collect()
 	s.settleVanished()
 	s.addUnchosen()
 	s.warnOfKeptInVain()
 }
 
+// addLeaving follows the terminating objects that an earlier call found, and that the targets no longer
+// lead to. Each is reported as a target, and is otherwise treated as a dependent.
+func (s *Set) addLeaving(ctx context.Context) {
+	if len(s.selection.Linked) == 0 {
+		return
+	}
+	going := s.graph.Cascade(s.query.RootIDs(), s.intent.Propagation)
+	s.leaving = lists.Where(s.selection.Linked, func(link resolve.Match) bool { return link.Object.Terminating() && !going.Has(link.Object.ID) })
+	for _, link := range s.leaving {
+		s.query.Leaving = append(s.query.Leaving, link.Object)
+		s.call.Include(rowOf(link, ""))
+	}
+	s.graph = s.inventory.Read(ctx, s.query)
+}
+
 // settleVanished ends the rows of the targets that went while the graph was first read. They
 // never become items, so nothing else would.
 func (s *Set) settleVanished() {
-	for _, match := range s.targets {
+	for _, match := range slices.Concat(s.targets, s.leaving) {
 		if s.graph.IsGone(match.Object.ID) {
 			s.call.Settle(match.Object.ID, kubegone.OutcomeAbsent)
 		}

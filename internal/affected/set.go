@@ -73,8 +73,8 @@ type request struct {
 	policy    *guard.Policy
 	inventory *inventory.Inventory
 	query     inventory.Query
-	// standIns are the matches that the query has as absent.
-	standIns []resolve.Match
+	// standIns and leaving are the matches that the query has as absent, and as leaving.
+	standIns, leaving []resolve.Match
 
 	// targets are the matches that are to go, and kept those that are left out to protect them.
 	targets, kept []resolve.Match

@@ -25,6 +25,8 @@ type Query struct {
 	Policy kubegone.Propagation
 	// Absent are roots that do not exist, and may have left something behind.
 	Absent []Absent
+	// Leaving are roots that somebody has deleted, and that are only waited for.
+	Leaving []*apiclient.Object
 	// Others are followed up to their owners.
 	Others []*apiclient.Object
 	// asIfLive follows the roots as if nobody had deleted them, and so below one that is orphaning.
@@ -95,7 +97,7 @@ func New(view *cache.View, dependents kubegone.Dependents) *Inventory {
 
 // Read returns the graph. What it could not read is among the graph's gaps.
 func (inv *Inventory) Read(ctx context.Context, q Query) *graph.Graph {
-	inv.see(slices.Concat(q.Roots, q.Others)...)
+	inv.see(slices.Concat(q.Roots, q.Leaving, q.Others)...)
 	for _, absent := range q.Absent {
 		inv.addGone(absent.StandIn)
 	}
@@ -121,7 +123,7 @@ func (inv *Inventory) Narrow(ctx context.Context, q Query) *graph.Graph {
 
 // AllRoots returns the roots, and the stand-ins of those that are absent.
 func (q Query) AllRoots() []*apiclient.Object {
-	return slices.Concat(q.Roots, lists.Map(q.Absent, func(absent Absent) *apiclient.Object { return absent.StandIn }))
+	return slices.Concat(q.Roots, q.Leaving, lists.Map(q.Absent, func(absent Absent) *apiclient.Object { return absent.StandIn }))
 }
 
 // RootIDs returns the IDs to give to [graph.Graph.Cascade].

@@ -50,7 +50,7 @@ func (c *Call) Snapshot() *kubegone.Result {
 			shown.Outcome = kubegone.OutcomePlanned
 		}
 		if len(c.targets) > 0 && r.leadsToLeftovers() {
-			result.Targets = append(result.Targets, r.link())
+			result.Targets = append(result.Targets, refs.Link(r.Object))
 		}
 		if c.worthShowing(r) {
 			result.Objects = append(result.Objects, shown)
@@ -72,14 +72,6 @@ func (r *row) leadsToLeftovers() bool {
 	isObject := r.Object.UID != "" || isAbsentMember
 	wasToGo := r.state != dropped && r.Outcome != kubegone.OutcomeKept
 	return isObject && wasToGo && (isMatch || r.Role == kubegone.RoleDependent)
-}
-
-// link returns the target for such an object. A match that has been deleted may cease to match.
-func (r *row) link() kubegone.Target {
-	if r.Role == kubegone.RoleTarget && (r.DeleteSent || r.state == requested) {
-		return r.Object.Target()
-	}
-	return refs.Link(r.Object)
 }
 
 // worthShowing leaves out what is inside a target and says nothing that the

@@ -24,6 +24,8 @@ type Selection struct {
 	Given []kubegone.Target
 	// Matches are what the filters chose, and Unchosen the objects that they did not.
 	Matches, Unchosen []Match
+	// Linked are a retry's links whose objects still exist.
+	Linked []Match
 	// Selectors have a match for each kind that a selector looked in, without an object.
 	Selectors []Match
 	// Releases are the Helm releases that have records.
@@ -74,6 +76,7 @@ func Select(ctx context.Context, c *operation.Call, targets []kubegone.Target, b
 // add adds a match to those that its filter chooses, or to the others.
 func (s *Selection) add(c *operation.Call, match Match) error {
 	if refs.IsLink(match.Target) && match.Object != nil {
+		s.Linked = append(s.Linked, match)
 		return nil
 	}
 	chosen, err := chooses(c, match.Target.Filter, match.Object)

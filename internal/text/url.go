@@ -6,7 +6,7 @@ var (
 	// In a URL that was cleaned as a path, one slash follows the scheme.
 	login = regexp.MustCompile(`(://?)\S*@`)
 	query = regexp.MustCompile(`(:/[^\s?]*)\?[^\s"]*`)
-	token = regexp.MustCompile(`(token[=:])[^\s"]+`)
+	token = regexp.MustCompile(`(token[=:]|unknown flag: --token)[^\s"]+`)
 )
 
 // WithoutLogins returns a message without the login and the query of each URL in it, or what follows "token=".

@@ -97,7 +97,8 @@ func ChoosesNothing(target kubegone.Target) bool {
 	return target.Filter != nil && target.Filter.UIDs != nil && len(target.Filter.UIDs) == 0
 }
 
-// Link returns a target that chooses and spares nothing. Once the object has gone, it leads to what that has left.
+// Link returns a target that chooses and spares nothing. Once its object has been deleted, that is
+// waited for, with what it leaves.
 func Link(ref kubegone.Ref) kubegone.Target {
 	target := ref.Target()
 	target.Filter = choosesNothing
