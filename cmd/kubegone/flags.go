@@ -189,7 +189,11 @@ func checkDetachedValues(flags *pflag.FlagSet, line []string) error {
 			continue
 		}
 		words := []string{"true", "false"}
-		if c, ok := flag.Value.(interface{ words() []string }); ok {
+		value := flag.Value
+		if once, ok := value.(single); ok {
+			value = once.Value
+		}
+		if c, ok := value.(interface{ words() []string }); ok {
 			words = append(words, c.words()...)
 		}
 		if slices.Contains(words, strings.ToLower(line[i])) {
