@@ -13,6 +13,7 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/delete"
+	"github.com/kubegone/kubegone/explain"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/testing/expect"
@@ -393,9 +394,60 @@ func TestATerminatingMatchThatHasCeasedToMatchFailsEveryRetry(t *testing.T) {
 
 	failsAgain(t, env, result.Remaining(), "stuck")
 
-	result, err := delete.Request(t.Context(), expect.Client(t, env.Config()), result.Remaining(), delete.Options{Timeout: ample})
+	why, err := explain.Why(t.Context(), expect.Client(t, env.Config()), result.Remaining(), explain.Options{})
+	expect.Status(t, why, err, kubegone.StatusStillPresent)
+	result, err = delete.Request(t.Context(), expect.Client(t, env.Config()), result.Remaining(), delete.Options{Timeout: ample})
 	expect.Status(t, result, err, kubegone.StatusPending)
 	if text := expect.Text(result); !strings.HasPrefix(text, "Under way: configmap/stuck") {
 		t.Errorf("the report says:\n%s", text)
+	}
+}
+
+func TestAMarkerHoldsForARetryOnceItsObjectIsReplaced(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("owner"))
+	data := configMap("data", ownedBy(env, "configmap/owner"))
+	env.Apply(data)
+	result, err := runOn(t, env, delete.Options{}, listed(t, env, configMap("owner"), configMap("data", markedInManifest)))
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	env.Delete("configmap/data")
+	env.Apply(data)
+
+	result, err = runOn(t, env, delete.Options{}, result.Remaining())
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	untouched(t, env, "configmap/owner", "configmap/data")
+}
+
+func TestAManifestsObjectThatCameBackBetweenCallsFailsEveryRetry(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("settings", held))
+	result, err := delete.Request(t.Context(), expect.Client(t, env.Config()), listed(t, env, configMap("settings")), delete.Options{Timeout: ample})
+	expect.Status(t, result, err, kubegone.StatusPending)
+	env.Patch("configmap/settings", "{metadata: {finalizers: null}}")
+	env.Apply(configMap("settings"))
+
+	for range 2 {
+		result, err = runOn(t, env, delete.Options{}, result.Remaining())
+		expect.Status(t, result, err, kubegone.StatusStillPresent)
+	}
+
+	untouched(t, env, "configmap/settings")
+}
+
+func TestARetryAwaitsAMatchThatAnotherTargetOnlyMayTake(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(`{apiVersion: v1, kind: Service, metadata: {name: cart}, spec: {clusterIP: None}}`)
+	env.Apply(`{apiVersion: v1, kind: Endpoints, metadata: {name: cart, ` + cartLabel + `, ` + held + `}}`)
+	env.Delete("endpoints/cart")
+	asked := append(targets(t, env, "service/cart"), kubegone.Target{Type: "endpoints", Namespace: env.Namespace, LabelSelector: "app=cart"})
+	ctx, stop := expect.UntilBlocked(t, "cart")
+	result, _ := wait.Gone(ctx, expect.Client(t, env.Config()), asked, wait.Options{Timeout: ample, Progress: stop})
+	env.Patch("endpoints/cart", "{metadata: {labels: null}}")
+
+	result, _ = delete.Request(t.Context(), expect.Client(t, env.Config()), result.Remaining(), delete.Options{Timeout: ample})
+
+	if row := expect.Row(t, result, "endpoints/cart"); row.Outcome != kubegone.OutcomeRequested {
+		t.Errorf("the match is %s:\n%s", row.Outcome, expect.Text(result))
 	}
 }

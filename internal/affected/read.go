@@ -64,6 +64,7 @@ func ToExplain(ctx context.Context, c *operation.Call, targets []kubegone.Target
 	}
 	s.query.Others, s.query.Roots = append(s.query.Others, s.query.Roots...), nil
 	s.graph = s.inventory.Read(ctx, s.query)
+	s.addLeaving(ctx)
 	s.collect()
 	s.settleVanished()
 	return s, nil
@@ -103,7 +104,7 @@ func (s *Set) addLeaving(ctx context.Context) {
 		return
 	}
 	going := s.graph.Cascade(s.query.RootIDs(), s.intent.Propagation)
-	s.leaving = lists.Where(s.selection.Linked, func(link resolve.Match) bool { return link.Object.Terminating() && !going.Has(link.Object.ID) })
+	s.leaving = lists.Where(s.selection.Linked, func(link resolve.Match) bool { return link.Object.Terminating() && !going.IsCertain(link.Object.ID) })
 	for _, link := range s.leaving {
 		s.query.Leaving = append(s.query.Leaving, link.Object)
 		s.call.Include(rowOf(link, ""))
@@ -244,7 +245,7 @@ func (s *Set) reportLostKept(before *Set) {
 // another call would delete.
 func (s *Set) Appeared(ctx context.Context, matches []resolve.Match) []resolve.Match {
 	if len(s.items) == 0 {
-		return nil // nothing has taken any time
+		matches = lists.Where(matches, func(match resolve.Match) bool { return match.Successor }) // nothing has taken any time
 	}
 	return lists.Without(resolve.Appeared(ctx, s.call, matches), func(match resolve.Match) bool {
 		return match.Target.KeepMarker != "" || s.policy.Protects(match.Object)

@@ -57,7 +57,7 @@ func choose(ctx context.Context, c *operation.Call, targets []kubegone.Target, i
 	}))
 	// What a manifest marks is protected as an exception is, even where it cannot be listed or read.
 	for _, match := range slices.Concat(selection.Matches, selection.Unchosen) {
-		mayExist := match.Object != nil || apiclient.KindOf(match.Err) == apiclient.Forbidden
+		mayExist := match.Object != nil || match.Successor || apiclient.KindOf(match.Err) == apiclient.Forbidden
 		if match.Target.KeepMarker != "" && match.Resource != nil && mayExist {
 			object := cmp.Or(match.Object, apiclient.Named(match.Resource, match.Ref.Namespace, match.Ref.Name))
 			s.policy.Mark(object, match.Target.KeepMarker)

@@ -113,7 +113,9 @@ func chooses(c *operation.Call, filter *kubegone.Filter, object *apiclient.Objec
 // that would now choose an object.
 func Appeared(ctx context.Context, c *operation.Call, matches []Match) (appeared []Match) {
 	absent := lists.Where(matches, func(match Match) bool {
-		return match.Resource != nil && match.Object == nil && match.Err == nil && match.Ref.Name != "" && match.Target.UID == ""
+		cameBack := match.Successor && match.Target.FromManifest // since the call that pinned it
+		meansTheName := match.Target.UID == "" || cameBack
+		return match.Resource != nil && match.Object == nil && match.Err == nil && match.Ref.Name != "" && meansTheName
 	})
 	names := lists.Map(absent, func(match Match) *apiclient.Object {
 		return apiclient.Named(match.Resource, match.Ref.Namespace, match.Ref.Name)
@@ -125,7 +127,7 @@ func Appeared(ctx context.Context, c *operation.Call, matches []Match) (appeared
 			continue
 		}
 		match.Ref = refs.Of(match.Object)
-		chosen := match.Release != nil // its filter is about the record
+		chosen := match.Release != nil || match.Successor // its filter is about the record, or the object that it replaces
 		if !chosen {
 			chosen, _ = chooses(c, match.Target.Filter, match.Object)
 		}
