@@ -87,8 +87,7 @@ func (s *subject) dropNeeds(ctx context.Context, except []objectName) error {
 	for _, need := range lists.Without(s.recordedNeeds(), func(need objectName) bool { return slices.Contains(except, need) }) {
 		_, err := s.editUsers(ctx, need, func(users []objectName) ([]objectName, error) {
 			others := lists.Without(users, func(user objectName) bool { return user == nameOf(s.ref) })
-			// A user whose finalizers were removed by hand will never let go by itself.
-			for len(others) > 0 && s.isGone(ctx, others[0]) {
+			for len(others) > 0 && s.willNeverLetGo(ctx, others[0], need) {
 				others = others[1:]
 			}
 			return others, nil
@@ -189,7 +188,20 @@ func (s *subject) lookup(ctx context.Context, name objectName) (*apiclient.Objec
 	return object, err
 }
 
-func (s *subject) isGone(ctx context.Context, name objectName) bool {
-	object, err := s.lookup(ctx, name)
-	return object == nil && err == nil
+// willNeverLetGo reports whether a listed user has gone, or does not know of a need: its finalizers were removed by
+// hand, or the list is a copy of another object's. One whose cleanup is pending without a record may still need it.
+func (s *subject) willNeverLetGo(ctx context.Context, name, need objectName) bool {
+	user, err := s.lookup(ctx, name)
+	if user == nil {
+		return err == nil
+	}
+	record, _ := wellknown.ReadCleanup(user.Annotations, s.finalizer+needsSuffix)
+	if len(record.Needs) == 0 {
+		return !slices.Contains(user.Finalizers, s.finalizer)
+	}
+	resource, err := s.resourceOf(ctx, refOf(need))
+	return err == nil && lists.None(record.Needs, func(other objectName) bool {
+		isInPlace := other.Namespace == need.Namespace || !resource.Namespaced
+		return other.Kind == need.Kind && other.Name == need.Name && isInPlace
+	})
 }

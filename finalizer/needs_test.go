@@ -222,6 +222,23 @@ func TestUsersThatLoseTheirFinalizersByHandDoNotHoldForEver(t *testing.T) {
 	expectFinalizers(t, u.Get(login))
 }
 
+func TestAListedUserThatNeedsSomethingElseDoesNotHoldForEver(t *testing.T) {
+	u := newUsers(t, "last", "remade")
+	u.reconcile("last")
+	u.reconcile("remade")
+	u.RemoveFinalizers("cm/remade")
+	u.Delete("cm/remade")
+	u.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: next}}`)
+	u.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: remade}, data: {secret: next}}`)
+	u.reconcile("remade")
+	u.Delete("cm/last")
+
+	u.reconcile("last")
+
+	expectFinalizers(t, u.Get(login))
+	expectFinalizers(t, u.Get("secret/next"), inUse)
+}
+
 func TestManyUsersAtOnceLoseNoHold(t *testing.T) {
 	var names []string
 	for i := range 12 {
