@@ -11,23 +11,30 @@ import (
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/graph"
+	"github.com/kubegone/kubegone/internal/links"
 )
 
 func data(ctx context.Context, set *affected.Set) []kubegone.Finding {
 	return each(set.ItemsOf(apiclient.PVs), func(*affected.Item) bool { return true }, func(volume *affected.Item) []kubegone.Finding {
-		claims := set.Parents(volume, graph.Reclaims)
-		if len(claims) == 0 {
-			return nil
-		}
 		whole, err := cache.Get[corev1.PersistentVolume](ctx, set.View(), apiclient.PVs, "", volume.Name)
 		if err != nil {
 			return nil
 		}
-		if set.Graph().WasDeletedTooEarly(volume.ID) {
+		diskStays := func(why string) []kubegone.Finding {
 			return []kubegone.Finding{warning(kubegone.Blocker{
-				Reason: kubegone.ReasonCleanupSkipped, Object: volume.Ref(), Message: "was deleted before its claim, so its disk stays behind",
+				Reason: kubegone.ReasonCleanupSkipped, Object: volume.Ref(), Message: why + ", so its disk stays behind",
 				Remedy: remedy.Describe("Delete the disk by hand.", volume.Ref()),
 			})}
+		}
+		claims := set.Parents(volume, graph.Reclaims)
+		isToBeDeleted := whole.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete && links.ReliesOnProvisioner(volume.Object)
+		switch {
+		case len(claims) == 0 && isToBeDeleted && !links.IsDeletedWithClaim(*whole):
+			return diskStays("has no claim to follow")
+		case len(claims) == 0:
+			return nil
+		case set.Graph().WasDeletedTooEarly(volume.ID):
+			return diskStays("was deleted before its claim")
 		}
 		return []kubegone.Finding{warning(kubegone.Blocker{
 			Reason: kubegone.ReasonDataLoss, Object: claims[0].Ref(), Remedy: remedy.Retain(volume.Name),

@@ -179,6 +179,14 @@ func TestDataThatGoesWithItsClaim(t *testing.T) {
 	c.warns("Warning DataLoss persistentvolumeclaim/data", "namespace/$NS")
 }
 
+func TestADiskThatNoClaimTakesAlong(t *testing.T) {
+	c := admin(t)
+	c.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: example.com/block}},
+  spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, storageClassName: $NS, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a}}}`)
+
+	c.warns("Warning CleanupSkipped persistentvolume/$NS: its disk stays behind", "pv/$NS")
+}
+
 func TestPodOnADeadNode(t *testing.T) {
 	c := admin(t)
 	c.pod("nodeName: " + c.Node("edge", false))
