@@ -84,3 +84,6 @@ func (c *Client) WithScheme(scheme *runtime.Scheme) *Client {
 // themselves. The client stays usable. The goroutines with which client-go watches a CertFile
 // and a KeyFile go on.
 func (c *Client) Close() { (*apiclient.Client)(c).Close() }
+
+// String keeps the client's credentials from being printed.
+func (*Client) String() string { return "kubegone.Client" }

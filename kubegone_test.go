@@ -74,7 +74,8 @@ func TestTargetOf(t *testing.T) {
 	if got, err := kubegone.TargetOf(web, nil); got != want || err != nil {
 		t.Errorf("got %+v, %v", got, err)
 	}
-	for _, bad := range []runtime.Object{nil, (*corev1.Pod)(nil), &corev1.Pod{}, &corev1.PodList{}} {
+	mislabelled := &corev1.Secret{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}, ObjectMeta: web.ObjectMeta}
+	for _, bad := range []runtime.Object{nil, (*corev1.Pod)(nil), &corev1.Pod{}, &corev1.PodList{}, mislabelled} {
 		if _, err := kubegone.TargetOf(bad, nil); !errors.Is(err, kubegone.ErrInvalidInput) {
 			t.Errorf("%#v gives %v", bad, err)
 		}
@@ -105,6 +106,13 @@ func TestTargetsTakesObjectsListsAndSlices(t *testing.T) {
 	kinds := lists.Map(targets, func(target kubegone.Target) string { return target.Kind })
 	if want := []string{"Site", "Pod", "Pod", "Cart", "Cart", "Node", "", "", "", ""}; !slices.Equal(kinds, want) {
 		t.Errorf("got %q, want %q", kinds, want)
+	}
+}
+
+func TestAClientIsPrintedWithoutItsToken(t *testing.T) {
+	client, err := kubegone.New(&rest.Config{Host: "https://127.0.0.1:1", BearerToken: "hunter2"})
+	if text := fmt.Sprintf("%s %[1]v %[1]q", client); err != nil || strings.Contains(text, "hunter2") {
+		t.Errorf("got %s, %v", text, err)
 	}
 }
 

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	builtin "k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -81,12 +83,17 @@ func TargetOf(object runtime.Object, scheme *runtime.Scheme) (Target, error) {
 	if isPartial && !hasKind {
 		return Target{}, fmt.Errorf("%w: the metadata of %q does not say its kind; set that with SetGroupVersionKind", ErrInvalidInput, metadata.GetName())
 	}
-	if !hasKind {
-		kinds, _, err := cmp.Or(scheme, builtin.Scheme).ObjectKinds(object)
-		if err != nil {
-			return Target{}, fmt.Errorf("%w: the kind of %T is unknown; give the client a scheme that has it", ErrInvalidInput, object)
-		}
+	_, isUnstructured := object.(runtime.Unstructured)
+	kinds, _, err := cmp.Or(scheme, builtin.Scheme).ObjectKinds(object)
+	isTyped := err == nil && !isPartial && !isUnstructured
+	isOfKind := func(known schema.GroupVersionKind) bool { return known.GroupKind() == kind.GroupKind() }
+	switch {
+	case !hasKind && err != nil:
+		return Target{}, fmt.Errorf("%w: the kind of %T is unknown; give the client a scheme that has it", ErrInvalidInput, object)
+	case !hasKind:
 		kind = kinds[0]
+	case isTyped && !slices.ContainsFunc(kinds, isOfKind): // a typed client goes by the type alone
+		return Target{}, fmt.Errorf("%w: %T is a %s, but its TypeMeta says %s", ErrInvalidInput, object, kinds[0].GroupKind(), kind.GroupKind())
 	}
 	if metadata.GetName() == "" {
 		return Target{}, fmt.Errorf("%w: the %s has no name", ErrInvalidInput, kind.Kind)

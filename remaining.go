@@ -17,8 +17,8 @@ import (
 //
 // Each is held to what the call found. A name is pinned to its UID, a selector or a Helm release
 // gets [Filter.UIDs], and a name that was kept chooses nothing. A name that was absent or has come
-// back, and whatever could not be read, stays as it was given. To go on with a plan, repeat the
-// targets that it was made for.
+// back, and whatever could not be read, stays as it was given. A manifest's object that comes back
+// only later fails each retry. To delete that, or to go on with a plan, repeat the first call.
 //
 // A report that was read from JSON has no targets, and does not say what they spared. It gives the
 // objects that it shows to remain, each with a keep marker, so they can only be waited for. If it

@@ -80,7 +80,11 @@ func (d *deletion) staysGone(ctx context.Context, matches []resolve.Match) bool 
 	}
 	for _, match := range d.first.Appeared(ctx, matches) {
 		if fails(match.Object) {
-			d.first.Fail(match, diagnose.Appeared(d.op.View.Catalog(), match.Object))
+			blocker := diagnose.Appeared(d.op.View.Catalog(), match.Object)
+			if match.Successor {
+				blocker = diagnose.Recreated(d.op.View.Catalog(), match.Object)
+			}
+			d.first.Fail(match, blocker)
 			staysGone = false
 		}
 	}

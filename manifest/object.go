@@ -77,6 +77,9 @@ func (p *parser) addMapping(node *yaml.Node, implied typeMeta) *fault {
 	if key := strayNamespace(node); key != nil && id.namespace == "" {
 		return faultAt(key.Line, "has a namespace that is misspelt or not indented under metadata")
 	}
+	if annotations := scalarsOf(node, "annotations"); annotations.malformed && annotations.values == nil {
+		return faultAt(node.Line, "has metadata.annotations that are not a mapping, so a keep marker there would be missed")
+	}
 	p.documents = append(p.documents, Document{
 		body: ptr.To(toJSON(node, id)), labels: ptr.To(scalarsOf(node, "labels")), overwritten: p.overwrittenKey(),
 		target: kubegone.Target{

@@ -95,6 +95,7 @@ var unsound = map[string][3]string{
 	"a pasted space":       {strings.Replace(a, "kind: ", "kind:\u00a0", 1), "f:", "no-break spaces"},
 	"a mistyped kind":      {strings.Replace(a, "Pod", "Pod.", 1), "f:1:", "not one word"},
 	"a stray namespace":    {a + "namespace: bank", "f:5:", "not indented under metadata"},
+	"annotations as text":  {a + "  annotations:\n    kubegone/keep:true", "f:1:", "not a mapping"},
 	"a capital namespace":  {a + "  Namespace: bank", "f:5:", "misspelt"},
 	"text after a value":   {"{apiVersion: v1, kind: Pod, metadata: {name: a}}\n" + b, "f:2:", "not valid YAML"},
 	"YAML after JSON":      {aJSON + "\n" + b, "f:2: document 2", "not valid JSON"},

@@ -50,6 +50,7 @@ func TestBadInputIsOneDocumentAndExit2(t *testing.T) {
 		"delete cm -l a=b --older-than 7d --older-than 0": "only once",
 		"delete cm a --dry-run --dry-run=none":            "only once",
 		"delete cm a --dry-run server":                    "--dry-run=server",
+		"delete cm a --ignore-keep no":                    "equals sign",
 		"delete -k a -k b":                                "only once",
 		"delete deploy/a.yaml":                            "is a file",
 		"delete cm a --except placed.yaml a.yaml":         "is a file",
