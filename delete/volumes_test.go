@@ -433,3 +433,21 @@ func TestAVolumeIsAwaitedIfItsClaimGoesBetweenTwoReads(t *testing.T) {
 
 	expect.Outcomes(t, result, outcomes{"persistentvolume/*": kubegone.OutcomeRequested})
 }
+
+func TestAPlanThatKeptAVolumesDataDoesNotLoseIt(t *testing.T) {
+	env := kubetest.New(t)
+	provisioned(env, "data")
+	env.Patch("pv/$NS", "{spec: {persistentVolumeReclaimPolicy: Retain}}")
+	plan, _ := run(t, env, delete.Options{DryRun: delete.DryRunClient}, "pvc/data pv/$NS")
+	env.Patch("pv/$NS", "{spec: {persistentVolumeReclaimPolicy: Delete}}")
+
+	result, err := run(t, env, delete.Options{Plan: plan}, "pvc/data pv/$NS")
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	untouched(t, env, "pvc/data", "pv/$NS")
+	plan, _ = run(t, env, delete.Options{DryRun: delete.DryRunClient}, "pvc/data pv/$NS")
+	result, err = delete.Request(t.Context(), expect.Client(t, env.Config()), targets(t, env, "pvc/data pv/$NS"), delete.Options{Plan: plan, Timeout: ample})
+	if err != nil || !expect.Row(t, result, "persistentvolumeclaim/data").DeleteSent {
+		t.Errorf("a plan that shows the loss gives %v:\n%s", err, expect.Text(result))
+	}
+}

@@ -12,6 +12,7 @@ import (
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/links"
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
 func data(ctx context.Context, set *affected.Set) []kubegone.Finding {
@@ -29,16 +30,27 @@ func data(ctx context.Context, set *affected.Set) []kubegone.Finding {
 		claims := set.Parents(volume, graph.Reclaims)
 		isToBeDeleted := whole.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete && links.ReliesOnProvisioner(volume.Object)
 		switch {
-		case len(claims) == 0 && isToBeDeleted && !links.IsDeletedWithClaim(*whole):
+		case set.Graph().WasDeletedTooEarly(volume.ID) && len(claims) > 0:
+			return diskStays("was deleted before its claim")
+		case volume.Certain && isToBeDeleted && !links.IsDeletedWithClaim(*whole):
 			return diskStays("has no claim to follow")
 		case len(claims) == 0:
 			return nil
-		case set.Graph().WasDeletedTooEarly(volume.ID):
-			return diskStays("was deleted before its claim")
 		}
-		return []kubegone.Finding{warning(kubegone.Blocker{
+		loss := kubegone.Blocker{
 			Reason: kubegone.ReasonDataLoss, Object: claims[0].Ref(), Remedy: remedy.Retain(volume.Name),
 			Message: "takes the data of volume " + volume.Name + " with it, whose reclaim policy is " + string(whole.Spec.PersistentVolumeReclaimPolicy),
-		})}
+		}
+		// A plan lists a volume that is a target whether or not its data goes.
+		if volume.IsTarget() && !claims[0].Terminating() && isNewSincePlan(set, loss) {
+			loss.Reason, loss.Message = kubegone.ReasonNotInPlan, loss.Message+", and the plan that was approved does not say so"
+			return []kubegone.Finding{blocking(loss)}
+		}
+		return []kubegone.Finding{warning(loss)}
 	})
+}
+
+func isNewSincePlan(set *affected.Set, b kubegone.Blocker) bool {
+	policy := set.Policy()
+	return policy.Approved != nil && lists.None(policy.Warned, func(f kubegone.Finding) bool { return f.Reason == b.Reason && f.Object.UID == b.Object.UID })
 }

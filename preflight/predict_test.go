@@ -185,6 +185,9 @@ func TestADiskThatNoClaimTakesAlong(t *testing.T) {
   spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, storageClassName: $NS, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a}}}`)
 
 	c.warns("Warning CleanupSkipped persistentvolume/$NS: its disk stays behind", "pv/$NS")
+	c.Apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
+  spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}, storageClassName: other, volumeName: $NS}}`)
+	c.warns("Warning CleanupSkipped persistentvolume/$NS: its disk stays behind", "pvc/data", "pv/$NS")
 }
 
 func TestPodOnADeadNode(t *testing.T) {
