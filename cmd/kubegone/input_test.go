@@ -83,9 +83,11 @@ func TestAMistypedFlagDestroysNothing(t *testing.T) {
 	s.Apply(role)
 	s.write("app.yaml", role)
 
-	for _, mistyped := range []string{"–dry-run", "\u2011\u2011dry-run", "\u00a0--dry-run", "\u200b--dry-run", "b c"} {
+	for _, mistyped := range []string{"–dry-run", "\u2011\u2011dry-run", "\u00a0--dry-run", "\u200b--dry-run", `\--dry-run`} {
 		s.run(2, "delete role a", mistyped).logs("two plain hyphens")
 	}
+	s.run(2, "delete role a,b").logs("give each name by itself")
+	s.run(2, "delete role", "b a")
 	s.run(2, "delete -- role a --dry-run")
 	s.run(2, "delete -f app.yaml --junit app.yaml")
 

@@ -53,9 +53,9 @@ func (a *app) bindTargets(cmd *cobra.Command, t *targetFlags) {
 
 func (t *targetFlags) fromManifest() bool { return len(t.files) > 0 || t.kustomization != "" }
 
-// notAName matches a mistyped flag, or several names in one word. A role may have such a name, so it
-// would be taken for one that is absent. It is not quoted, since it may hold a credential.
-var notAName = regexp.MustCompile(`^[\p{Pd}−]|[\s\p{Z}\p{Cf}]|/.*,`)
+// mistypedFlag matches a word that begins with a dash of any sort, even behind what cannot be seen. A role may
+// have such a name, so it would be taken for one that is absent. It is not quoted, since it may hold a credential.
+var mistypedFlag = regexp.MustCompile(`^[\s\p{Z}\p{Cf}\\]*[\p{Pd}−]`)
 
 // check refuses flags that contradict each other.
 func (t *targetFlags) check(args []string, namespace string) error {
@@ -66,8 +66,8 @@ func (t *targetFlags) check(args []string, namespace string) error {
 	needsType := t.fields != "" || t.all || t.allNamespaces
 	selects := t.labels != "" || t.fields != ""
 	switch {
-	case slices.ContainsFunc(args, notAName.MatchString), len(args) > 1 && strings.Contains(strings.Join(args[1:], ""), ","):
-		return invalid("a name begins with a dash, or has a space or a comma; give each name by itself, and begin a flag with two plain hyphens")
+	case slices.ContainsFunc(args, mistypedFlag.MatchString):
+		return invalid("a name begins with a dash; begin a flag with two plain hyphens, or write the name as TYPE/NAME")
 	case onlyReleases && widened:
 		return invalid("--helm-release takes no selector or -A; for another namespace, write NAMESPACE/NAME")
 	case t.allKinds && t.labels == "":

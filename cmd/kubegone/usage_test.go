@@ -55,7 +55,7 @@ func TestBadInputIsOneDocumentAndExit2(t *testing.T) {
 		"delete deploy/a.yaml":                            "is a file",
 		"delete cm a --except placed.yaml a.yaml":         "is a file",
 		"delete cm a --catalog catalog.yaml a.yaml":       "is a file",
-		"delete role c,d":                                 "or a comma",
+		"delete cm c,d":                                   "no ConfigMap can have",
 		"delete cm a *":                                   "no ConfigMap can have",
 		"delete -f unset.yaml":                            "unset.yaml:2",
 		"delete cm a --cleanup-job misspelt.yaml":         "comand",

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
+	"unicode"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
@@ -108,6 +110,29 @@ func checkNames(matches []Match) error {
 	for _, match := range impossible {
 		if !possible[mention{match.Target.Name, match.Target.Source}] {
 			return invalid(match.Target, fmt.Errorf("no %s can have the name %q: a name is %s", match.Resource.Kind, match.Target.Name, ruleOf(match.Resource).words))
+		}
+	}
+	return nil
+}
+
+// checkJoined refuses a name that no object has, if it is a list of names of which one has. Some kinds
+// allow commas and spaces in a name.
+func checkJoined(ctx context.Context, c *operation.Call, matches []Match) error {
+	var parts []Match
+	for _, match := range matches {
+		words := strings.FieldsFunc(match.Target.Name, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+		isAbsent := match.Resource != nil && match.Object == nil && match.Err == nil && match.Target.UID == ""
+		if !isAbsent || slices.Contains(words, match.Target.Name) {
+			continue
+		}
+		for _, match.Ref.Name = range words {
+			parts = append(parts, match)
+		}
+	}
+	found, _ := readMatches(ctx, c, parts, false)
+	for _, part := range found {
+		if part.Object != nil {
+			return invalid(part.Target, fmt.Errorf("there is no such object, but there is %s; give each name by itself", part.Ref))
 		}
 	}
 	return nil

@@ -77,7 +77,7 @@ func Objects(ctx context.Context, c *operation.Call, targets []kubegone.Target, 
 // readAsked reads what the caller's own targets mean, and looks for mistakes in them.
 func readAsked(ctx context.Context, c *operation.Call, asked []Match, byDryRun bool) ([]Match, error) {
 	matches, err := readMatches(ctx, c, asked, byDryRun)
-	err = cmp.Or(err, checkNames(matches), checkSpelling(ctx, c, matches))
+	err = cmp.Or(err, checkNames(matches), checkJoined(ctx, c, matches), checkSpelling(ctx, c, matches))
 	if err != nil {
 		return nil, err
 	}
