@@ -120,7 +120,7 @@ func (d Document) DecodeStrict(into runtime.Object) error {
 	// With an empty scheme, the serializer fills into as it is.
 	strict := serializer.NewSerializerWithOptions(serializer.DefaultMetaFactory, nil, runtime.NewScheme(), serializer.SerializerOptions{Strict: true})
 	if _, _, err := strict.Decode([]byte(ptr.Deref(d.body, "")), nil, into); err != nil {
-		return invalid(d.target.Source, "the %s cannot be read as written: %s", d.target.Kind, text.Clip(strings.TrimPrefix(err.Error(), "strict decoding error: ")))
+		return invalid(d.target.Source, "the %s cannot be read as written: %s", d.target.Kind, text.Clip(text.WithoutJoinedValues(strings.TrimPrefix(err.Error(), "strict decoding error: "))))
 	}
 	return nil
 }

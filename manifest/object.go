@@ -8,13 +8,11 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	builtin "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
-	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
@@ -67,6 +65,8 @@ func (p *parser) addMapping(node *yaml.Node, implied typeMeta) *fault {
 		return faultAt(node.Line, "has no apiVersion")
 	case err != nil || kind.Version == "":
 		return faultAt(node.Line, "has an apiVersion that is neither VERSION nor GROUP/VERSION")
+	case p.keepMarker(node) == "" && p.hasStrayMarker(node):
+		return faultAt(node.Line, "has a keep marker that would be missed; it belongs in the one mapping of metadata.annotations or metadata.labels")
 	case isList(kind, id.name, node):
 		return p.addItems(node, id.typeMeta)
 	case id.name == "" && field(field(node, "metadata"), "generateName") != nil:
@@ -77,9 +77,6 @@ func (p *parser) addMapping(node *yaml.Node, implied typeMeta) *fault {
 	if key := strayNamespace(node); key != nil && id.namespace == "" {
 		return faultAt(key.Line, "has a namespace that is misspelt or not indented under metadata")
 	}
-	if annotations := scalarsOf(node, "annotations"); annotations.malformed && annotations.values == nil {
-		return faultAt(node.Line, "has metadata.annotations that are not a mapping, so a keep marker there would be missed")
-	}
 	p.documents = append(p.documents, Document{
 		body: ptr.To(toJSON(node, id)), labels: ptr.To(scalarsOf(node, "labels")), overwritten: p.overwrittenKey(),
 		target: kubegone.Target{
@@ -89,11 +86,6 @@ func (p *parser) addMapping(node *yaml.Node, implied typeMeta) *fault {
 		},
 	})
 	return nil
-}
-
-func (p *parser) keepMarker(node *yaml.Node) string {
-	metadata := &metav1.ObjectMeta{Labels: scalarsOf(node, "labels").values, Annotations: scalarsOf(node, "annotations").values}
-	return (*apiclient.Client)(p.Client).Catalog().KeepMarker(metadata).String()
 }
 
 // overwrittenKey names the first key that the current document has twice, if any.

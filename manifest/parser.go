@@ -25,6 +25,8 @@ type parser struct {
 	offset int
 	// repeated holds the first of the identityKeys that each mapping of the current document had twice.
 	repeated map[*yaml.Node]*yaml.Node
+	// replaced holds the labels and annotations of each mapping that a second such key has replaced.
+	replaced map[*yaml.Node][]*yaml.Node
 	// overwritten is the first key of any name that the current document had twice.
 	overwritten *yaml.Node
 }
@@ -82,7 +84,7 @@ func (p *parser) parseSection(text string) (int, *fault) {
 			f = p.checkLimits(root)
 		}
 		if f == nil {
-			p.repeated, p.overwritten = map[*yaml.Node]*yaml.Node{}, nil
+			p.repeated, p.replaced, p.overwritten = map[*yaml.Node]*yaml.Node{}, map[*yaml.Node][]*yaml.Node{}, nil
 			f = p.resolve(root)
 		}
 		if f == nil {

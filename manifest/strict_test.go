@@ -73,6 +73,7 @@ func TestDecodeStrictLosesNothing(t *testing.T) {
 	for _, test := range []struct{ old, new, cause string }{
 		{"command", "command", ""},
 		{"command", "comand", "containers[0].comand"},
+		{"command:", "password:hunter2, command:", `containers[0].password:…"`},
 		{"command", "Command", "containers[0].Command"},
 		{"command:", "command: [check], command:", `"command" (f:4) is written twice`},
 		{"batch/v1", "queue.example.com/v1", "not batch/v1"},

@@ -188,7 +188,7 @@ func checkDetachedValues(flags *pflag.FlagSet, line []string) error {
 		if !isFlag || flag == nil || flag.NoOptDefVal == "" {
 			continue
 		}
-		words := []string{"true", "false", "yes", "no", "on", "off", "0"}
+		words := []string{"true", "false", "yes", "no", "n", "on", "off", "0"}
 		value := flag.Value
 		if once, ok := value.(single); ok {
 			value = once.Value

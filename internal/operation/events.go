@@ -79,7 +79,7 @@ func (e *events) recently(topic string, interval time.Duration) bool {
 
 func (c *Call) serverWarning(message string) {
 	if !c.events.recently(message, c.Limit) {
-		c.Emit(kubegone.EventWarning, kubegone.Ref{}, "the server warns: "+text.Clip(message))
+		c.Emit(kubegone.EventWarning, kubegone.Ref{}, "the server warns: "+text.Clip(text.WithoutJoinedValues(message)))
 	}
 }
 

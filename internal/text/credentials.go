@@ -16,3 +16,10 @@ func WithoutLogins(message string) string {
 	}
 	return message
 }
+
+var joinedValue = regexp.MustCompile(`(field "[^":=]*[:=])(?:[^"\\]|\\.)*`)
+
+// WithoutJoinedValues returns a complaint about fields without the value that a key has swallowed for lack of a space.
+func WithoutJoinedValues(message string) string {
+	return joinedValue.ReplaceAllString(message, "$1…")
+}

@@ -3,6 +3,7 @@ package kustomize
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -23,7 +24,12 @@ import (
 //
 // Nothing else may use [http.DefaultTransport] meanwhile: kustomize fetches URLs
 // through it and takes no other, so Build replaces it.
-func Build(folder string) ([]byte, error) {
+func Build(folder string) (built []byte, err error) {
+	defer func() {
+		if recover() != nil { // kustomize panics on some malformed metadata
+			built, err = nil, withoutValues(folder, errors.New("panic"))
+		}
+	}()
 	if isChart(folder) {
 		return nil, fmt.Errorf(`%s is a Helm chart, not a kustomization; pipe the output of "helm get manifest" or "helm template" to -f -`, folder)
 	}

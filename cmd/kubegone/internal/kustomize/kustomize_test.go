@@ -102,3 +102,13 @@ func TestAnErrorQuotesNoSecret(t *testing.T) {
 		}
 	}
 }
+
+func TestAPanicOnMalformedInputIsAnError(t *testing.T) {
+	const listed = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\n  annotations:\n  - kubegone/keep: 'true'\n"
+
+	_, err := build(t, files{kustomization: "resources: [a.yaml]", "a.yaml": listed})
+
+	if err == nil || !strings.Contains(err.Error(), "cannot be built") {
+		t.Errorf("got %v", err)
+	}
+}
