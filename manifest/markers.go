@@ -17,28 +17,40 @@ func (p *parser) markerAmong(labels, annotations map[string]string) string {
 	return (*apiclient.Client)(p.Client).Catalog().KeepMarker(&metav1.ObjectMeta{Labels: labels, Annotations: annotations}).String()
 }
 
-// hasStrayMarker reports whether an object has a keep marker that is indented wrongly, is written as
-// text or as a list, or is in a mapping that a second one replaces.
+// hasStrayMarker reports whether an object has a keep marker anywhere in its metadata or beside it: at
+// the wrong depth, as text or in a list, or in a mapping that a second one replaces.
 func (p *parser) hasStrayMarker(object *yaml.Node) bool {
-	metadata := field(object, "metadata")
-	places := append([]*yaml.Node{metadata, field(object, "annotations"), field(object, "labels")}, p.replaced[metadata]...)
-	for _, name := range []string{"annotations", "labels"} {
-		if place := field(metadata, name); place != nil && place.Kind != yaml.MappingNode {
-			places = append(append(places, place), place.Content...)
+	entries := map[string]string{}
+	for key, value := range pairs(object) {
+		if value.Kind == yaml.ScalarNode || key.Value == "metadata" || holdsMarkers(key.Value) {
+			p.addEntries(entries, key.Value, value)
 		}
 	}
-	stray := map[string]string{}
-	for _, place := range places {
-		switch {
-		case place == nil:
-		case place.Kind == yaml.ScalarNode:
-			key, value, _ := strings.Cut(strings.Replace(place.Value, "=", ":", 1), ":")
-			stray[key] = value
-		case place.Kind == yaml.MappingNode:
-			for key, value := range pairs(place) {
-				stray[key.Value] = value.Value
-			}
+	return p.markerAmong(entries, entries) != ""
+}
+
+func holdsMarkers(key string) bool { return key == "annotations" || key == "labels" }
+
+// addEntries adds every key and value at or below a key's value.
+func (p *parser) addEntries(entries map[string]string, key string, value *yaml.Node) {
+	switch {
+	case value.Kind == yaml.MappingNode:
+		for inner, innerValue := range pairs(value) {
+			p.addEntries(entries, inner.Value, innerValue)
 		}
+		for _, replaced := range p.replaced[value] {
+			p.addEntries(entries, "annotations", replaced)
+		}
+	case value.Kind == yaml.SequenceNode:
+		for _, item := range value.Content {
+			p.addEntries(entries, key, item)
+		}
+	case holdsMarkers(key):
+		for word := range strings.FieldsSeq(value.Value) {
+			name, text, _ := strings.Cut(strings.Replace(word, "=", ":", 1), ":")
+			entries[name] = text
+		}
+	default:
+		entries[key] = value.Value
 	}
-	return p.markerAmong(stray, stray) != ""
 }

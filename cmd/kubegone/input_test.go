@@ -88,6 +88,7 @@ func TestAMistypedFlagDestroysNothing(t *testing.T) {
 	}
 	s.run(2, "delete role a,b").logs("give each name by itself")
 	s.run(2, "delete role", "b a")
+	s.run(2, "delete role", "\uFEFFa")
 	s.run(2, "delete -- role a --dry-run")
 	s.run(2, "delete -f app.yaml --junit app.yaml")
 

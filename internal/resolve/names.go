@@ -120,7 +120,7 @@ func checkNames(matches []Match) error {
 func checkJoined(ctx context.Context, c *operation.Call, matches []Match) error {
 	var parts []Match
 	for _, match := range matches {
-		words := strings.FieldsFunc(match.Target.Name, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+		words := strings.FieldsFunc(match.Target.Name, func(r rune) bool { return r == ',' || unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
 		isAbsent := match.Resource != nil && match.Object == nil && match.Err == nil && match.Target.UID == ""
 		if !isAbsent || slices.Contains(words, match.Target.Name) {
 			continue
