@@ -125,5 +125,6 @@ func (c call) intent() affected.Intent {
 		Propagation: o.Propagation, GracePeriod: o.GracePeriod, Dependents: o.Dependents, DryRuns: dryRuns[o.DryRun],
 		IgnoreKeep: o.IgnoreKeep, DeleteInstances: o.DeleteInstances, AcceptGaps: slices.Contains(o.Checks.Skip, "keep"), Approved: o.Plan,
 		NoHooks: o.NoHooks, Unordered: o.Order == OrderNone, NoPredictions: !c.waits && !o.Strict, Resumes: !c.waits,
+		SkipsData: slices.Contains(o.Checks.Skip, "data"),
 	}
 }

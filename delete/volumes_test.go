@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/delete"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/testing/expect"
 	"github.com/kubegone/kubegone/internal/testing/kubetest"
 	"github.com/kubegone/kubegone/preflight"
@@ -450,4 +451,24 @@ func TestAPlanThatKeptAVolumesDataDoesNotLoseIt(t *testing.T) {
 	if err != nil || !expect.Row(t, result, "persistentvolumeclaim/data").DeleteSent {
 		t.Errorf("a plan that shows the loss gives %v:\n%s", err, expect.Text(result))
 	}
+}
+
+func TestAPlanBindsTheDataOfAClaimThatOnlyAPodHolds(t *testing.T) {
+	env := kubetest.New(t)
+	provisioned(env, "data")
+	env.Patch("pv/$NS", "{spec: {persistentVolumeReclaimPolicy: Retain}}")
+	env.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: db, labels: {app: db}},
+  spec: {containers: [{name: main, image: db}], volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}}`)
+	env.AwaitRunning("app=db", 1)
+	env.Delete("pvc/data")
+	plan, _ := run(t, env, delete.Options{DryRun: delete.DryRunClient}, "pod/db")
+	env.Patch("pv/$NS", "{spec: {persistentVolumeReclaimPolicy: Delete}}")
+
+	result, err := run(t, env, delete.Options{Plan: plan}, "pod/db")
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	expect.Findings(t, lists.Where(result.Findings, func(f kubegone.Finding) bool { return f.Check == "plan" }), "Blocking NotInPlan persistentvolume/"+env.Namespace)
+	plan, _ = run(t, env, delete.Options{DryRun: delete.DryRunClient}, "pod/db")
+	result, err = run(t, env, delete.Options{Plan: plan}, "pod/db")
+	expect.Status(t, result, err, kubegone.StatusDone)
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/links"
-	"github.com/kubegone/kubegone/internal/lists"
 )
 
 func data(ctx context.Context, set *affected.Set) []kubegone.Finding {
@@ -37,20 +36,9 @@ func data(ctx context.Context, set *affected.Set) []kubegone.Finding {
 		case len(claims) == 0:
 			return nil
 		}
-		loss := kubegone.Blocker{
+		return []kubegone.Finding{warning(kubegone.Blocker{
 			Reason: kubegone.ReasonDataLoss, Object: claims[0].Ref(), Remedy: remedy.Retain(volume.Name),
 			Message: "takes the data of volume " + volume.Name + " with it, whose reclaim policy is " + string(whole.Spec.PersistentVolumeReclaimPolicy),
-		}
-		// A plan lists a volume that is a target whether or not its data goes.
-		if volume.IsTarget() && !claims[0].Terminating() && isNewSincePlan(set, loss) {
-			loss.Reason, loss.Message = kubegone.ReasonNotInPlan, loss.Message+", and the plan that was approved does not say so"
-			return []kubegone.Finding{blocking(loss)}
-		}
-		return []kubegone.Finding{warning(loss)}
+		})}
 	})
-}
-
-func isNewSincePlan(set *affected.Set, b kubegone.Blocker) bool {
-	policy := set.Policy()
-	return policy.Approved != nil && lists.None(policy.Warned, func(f kubegone.Finding) bool { return f.Reason == b.Reason && f.Object.UID == b.Object.UID })
 }

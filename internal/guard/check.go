@@ -137,10 +137,11 @@ var rules = []func(*checker, *apiclient.Object) *Violation{
 	(*checker).outsideTargets,
 	(*checker).otherRelease,
 	(*checker).notInPlan,
+	(*checker).dataNotInPlan,
 }
 
 // rulesForLeaving are those for an object that goes whatever the call does.
-var rulesForLeaving = []func(*checker, *apiclient.Object) *Violation{(*checker).lostDisk, (*checker).deletedVolume}
+var rulesForLeaving = []func(*checker, *apiclient.Object) *Violation{(*checker).lostDisk, (*checker).deletedVolume, (*checker).dataNotInPlan}
 
 // askedFor returns what the call's targets would take along without some edges.
 func (c *checker) askedFor(drop func(graph.Edge) bool) graph.Cascade {
@@ -277,6 +278,24 @@ func (c *checker) notInPlan(object *apiclient.Object) *Violation {
 		return nil
 	}
 	return &Violation{Reason: NotInPlan}
+}
+
+// dataNotInPlan holds for a volume whose data the call would destroy unannounced. A plan may list a
+// volume whatever its reclaim policy, and a claim that is terminating may wait only for a pod of the call.
+func (c *checker) dataNotInPlan(volume *apiclient.Object) *Violation {
+	if c.Approved == nil || !c.WarnedOfData || volume.UID == "" {
+		return nil
+	}
+	claim := c.parent(volume, graph.Reclaims, func(claim *apiclient.Object) bool {
+		return !c.graph.IsLeaving(claim.ID) || slices.ContainsFunc(c.graph.Parents(claim.ID, graph.Collects), c.cascade.Has)
+	})
+	wasShown := func(f kubegone.Finding) bool {
+		return f.Check == "data" && slices.Contains([]apiclient.ID{claim.ID, volume.ID}, refs.ID(f.Object))
+	}
+	if claim == nil || slices.ContainsFunc(c.Warned, wasShown) {
+		return nil
+	}
+	return &Violation{Reason: NotInPlan, Detail: "would lose its data with " + refs.Of(claim).String() + ", which "}
 }
 
 // isApproved reports whether the plan has an object, or it is one that comes and goes by

@@ -38,6 +38,8 @@ type Policy struct {
 	Approved sets.Set[apiclient.ID]
 	// Warned are the findings that came with it. They are all that shows what goes in another cluster.
 	Warned []kubegone.Finding
+	// WarnedOfData says that they name every claim whose data goes.
+	WarnedOfData bool
 
 	// Staying are the managers that the call leaves alone. What their marks are on is excepted, even if it is new.
 	Staying inventory.Managers
