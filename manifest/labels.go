@@ -55,6 +55,8 @@ type scalars struct {
 	malformed bool
 }
 
+func (s scalars) isNoMapping() bool { return s.malformed && s.values == nil }
+
 func scalarsOf(object *yaml.Node, name string) scalars {
 	node := field(field(object, "metadata"), name)
 	if node == nil || node.Kind != yaml.MappingNode {

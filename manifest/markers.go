@@ -1,7 +1,7 @@
 package manifest
 
 import (
-	"strings"
+	"regexp"
 
 	"go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -46,11 +46,19 @@ func (p *parser) addEntries(entries map[string]string, key string, value *yaml.N
 			p.addEntries(entries, key, item)
 		}
 	case holdsMarkers(key):
-		for word := range strings.FieldsSeq(value.Value) {
-			name, text, _ := strings.Cut(strings.Replace(word, "=", ":", 1), ":")
-			entries[name] = text
-		}
+		addWords(entries, value.Value)
 	default:
+		addWords(entries, key) // it may have swallowed its value
 		entries[key] = value.Value
+	}
+}
+
+var plainWord = regexp.MustCompile(`[\w./-]+`)
+
+// addWords takes each word of a text for a key, and the next one for its value.
+func addWords(entries map[string]string, text string) {
+	words := plainWord.FindAllString(text, -1)
+	for i := 1; i < len(words); i++ {
+		entries[words[i-1]] = words[i]
 	}
 }
