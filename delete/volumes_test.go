@@ -445,9 +445,12 @@ func TestAPlanThatKeptAVolumesDataDoesNotLoseIt(t *testing.T) {
 	result, err := run(t, env, delete.Options{Plan: plan}, "pvc/data pv/$NS")
 
 	expect.Status(t, result, err, kubegone.StatusRefused)
+	result, err = delete.Request(t.Context(), expect.Client(t, env.Config()), targets(t, env, "pvc/data pv/$NS"), delete.Options{Plan: plan, Timeout: ample})
+	expect.Status(t, result, err, kubegone.StatusRefused)
 	untouched(t, env, "pvc/data", "pv/$NS")
 	plan, _ = run(t, env, delete.Options{DryRun: delete.DryRunClient}, "pvc/data pv/$NS")
 	result, err = delete.Request(t.Context(), expect.Client(t, env.Config()), targets(t, env, "pvc/data pv/$NS"), delete.Options{Plan: plan, Timeout: ample})
+	expect.Findings(t, result.Findings, "Warning DataLoss persistentvolumeclaim/data")
 	if err != nil || !expect.Row(t, result, "persistentvolumeclaim/data").DeleteSent {
 		t.Errorf("a plan that shows the loss gives %v:\n%s", err, expect.Text(result))
 	}
@@ -462,13 +465,34 @@ func TestAPlanBindsTheDataOfAClaimThatOnlyAPodHolds(t *testing.T) {
 	env.AwaitRunning("app=db", 1)
 	env.Delete("pvc/data")
 	plan, _ := run(t, env, delete.Options{DryRun: delete.DryRunClient}, "pod/db")
+	widerPlan, _ := run(t, env, delete.Options{DryRun: delete.DryRunClient}, "namespace/$NS")
 	env.Patch("pv/$NS", "{spec: {persistentVolumeReclaimPolicy: Delete}}")
 
-	result, err := run(t, env, delete.Options{Plan: plan}, "pod/db")
+	result, err := run(t, env, delete.Options{Plan: widerPlan}, "namespace/$NS")
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	result, err = run(t, env, delete.Options{Plan: plan}, "pod/db")
 
 	expect.Status(t, result, err, kubegone.StatusRefused)
 	expect.Findings(t, lists.Where(result.Findings, func(f kubegone.Finding) bool { return f.Check == "plan" }), "Blocking NotInPlan persistentvolume/"+env.Namespace)
 	plan, _ = run(t, env, delete.Options{DryRun: delete.DryRunClient}, "pod/db")
 	result, err = run(t, env, delete.Options{Plan: plan}, "pod/db")
 	expect.Status(t, result, err, kubegone.StatusDone)
+}
+
+func TestAPlanThatSaidTheDiskStaysDoesNotLoseIt(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: example.com/block}},
+  spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, storageClassName: other, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a}}}`)
+	env.Apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
+  spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}, storageClassName: $NS, volumeName: $NS}}`)
+	plan, _ := run(t, env, delete.Options{DryRun: delete.DryRunClient}, "pvc/data pv/$NS")
+	result, err := run(t, env, delete.Options{Plan: plan, DryRun: delete.DryRunClient}, "pvc/data pv/$NS")
+	expect.Status(t, result, err, kubegone.StatusDone)
+	env.Patch("pv/$NS", "{spec: {storageClassName: $NS}}")
+	awaitPhase(env, "Bound")
+
+	result, err = run(t, env, delete.Options{Plan: plan}, "pvc/data pv/$NS")
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	untouched(t, env, "pvc/data", "pv/$NS")
 }

@@ -53,9 +53,9 @@ func Builtin() []Check {
 		predicting("pods", "Each pod's node is alive, and its grace period fits the deadline.", pods),
 		predicting("deadline", "The deadline leaves a namespace the time that it takes.", deadline),
 		predicting("recreated", "No owner or manager puts back what is deleted.", recreated),
-		predicting("data", "No volume's data goes with its claim.", data),
+		deciding("data", "No volume's data goes with its claim.", data),
 		predicting("order", "The order that annotations give can be followed.", order),
-		predicting("suspended", "No object is paused or suspended, and so skips or stalls its cleanup.", suspended),
+		deciding("suspended", "No object is paused or suspended, and so skips or stalls its cleanup.", suspended),
 	}
 }
 
@@ -69,7 +69,7 @@ func deciding(name, doc string, run rule) Check {
 	}}
 }
 
-// predicting makes a check that only warns, and so may not use up the deadline.
+// predicting makes a check that only warns of a stall, and so may not use up the deadline.
 func predicting(name, doc string, run rule) Check {
 	return Check{Name: name, Doc: doc, Run: func(ctx context.Context, set *Set) ([]kubegone.Finding, error) {
 		return predict(ctx, set.open(), run)

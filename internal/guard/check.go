@@ -286,16 +286,21 @@ func (c *checker) dataNotInPlan(volume *apiclient.Object) *Violation {
 	if c.Approved == nil || !c.WarnedOfData || volume.UID == "" {
 		return nil
 	}
-	claim := c.parent(volume, graph.Reclaims, func(claim *apiclient.Object) bool {
-		return !c.graph.IsLeaving(claim.ID) || slices.ContainsFunc(c.graph.Parents(claim.ID, graph.Collects), c.cascade.Has)
-	})
-	wasShown := func(f kubegone.Finding) bool {
-		return f.Check == "data" && slices.Contains([]apiclient.ID{claim.ID, volume.ID}, refs.ID(f.Object))
+	claim := c.parent(volume, graph.Reclaims, func(claim *apiclient.Object) bool { return !c.graph.IsGone(claim.ID) })
+	wasSaid := func(reason kubegone.Reason, id apiclient.ID) bool {
+		return slices.ContainsFunc(c.Warned, func(f kubegone.Finding) bool { return f.Reason == reason && refs.ID(f.Object) == id })
 	}
-	if claim == nil || slices.ContainsFunc(c.Warned, wasShown) {
+	if claim == nil || wasSaid(kubegone.ReasonDataLoss, claim.ID) {
 		return nil
 	}
-	return &Violation{Reason: NotInPlan, Detail: "would lose its data with " + refs.Of(claim).String() + ", which "}
+	// The disk of a volume that is still not bound stays, as the plan said.
+	isUnbound := func() bool {
+		return len(c.graph.Without(func(edge graph.Edge) bool { return edge.Uncertain }).Parents(volume.ID, graph.Reclaims)) == 0
+	}
+	if wasSaid(kubegone.ReasonCleanupSkipped, volume.ID) && isUnbound() {
+		return nil
+	}
+	return &Violation{Reason: NotInPlan, Detail: "would lose its data, which "}
 }
 
 // isApproved reports whether the plan has an object, or it is one that comes and goes by
