@@ -16,6 +16,10 @@ import (
 
 func data(ctx context.Context, set *affected.Set) []kubegone.Finding {
 	return each(set.ItemsOf(apiclient.PVs), func(*affected.Item) bool { return true }, func(volume *affected.Item) []kubegone.Finding {
+		claims, reliesOnProvisioner := set.Parents(volume, graph.Reclaims), links.ReliesOnProvisioner(volume.Object)
+		if len(claims) == 0 && !reliesOnProvisioner {
+			return nil
+		}
 		whole, err := cache.Get[corev1.PersistentVolume](ctx, set.View(), apiclient.PVs, "", volume.Name)
 		if err != nil {
 			return nil
@@ -26,8 +30,7 @@ func data(ctx context.Context, set *affected.Set) []kubegone.Finding {
 				Remedy: remedy.Describe("Delete the disk by hand.", volume.Ref()),
 			})}
 		}
-		claims := set.Parents(volume, graph.Reclaims)
-		isToBeDeleted := whole.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete && links.ReliesOnProvisioner(volume.Object)
+		isToBeDeleted := whole.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete && reliesOnProvisioner
 		switch {
 		case set.Graph().WasDeletedTooEarly(volume.ID) && len(claims) > 0:
 			return diskStays("was deleted before its claim")

@@ -40,8 +40,7 @@ func (s *Set) Uninstalls() []*Uninstall { return s.uninstalls }
 func (s *Set) Members(u *Uninstall) []*Item {
 	// A retry's links may be all that leads to what the release's objects have left.
 	links := lists.Where(s.standIns, func(match resolve.Match) bool { return refs.IsLink(match.Target) })
-	roots := lists.Map(append(lists.Without(u.Matches, resolve.Match.IsRecord), links...), func(match resolve.Match) apiclient.ID { return refs.ID(match.Ref) })
-	roots = append(roots, apiclient.IDs(s.query.Leaving)...)
+	roots := lists.Map(slices.Concat(lists.Without(u.Matches, resolve.Match.IsRecord), links, s.leaving), func(match resolve.Match) apiclient.ID { return refs.ID(match.Ref) })
 	members := s.graph.Cascade(lists.Where(roots, s.cascade.Has), s.intent.Propagation).Objects
 	return lists.Where(s.itemsWith(apiclient.IDs(members)), func(item *Item) bool {
 		return s.Awaits(item) && !slices.Contains(apiclient.IDs(u.Records), item.ID)
