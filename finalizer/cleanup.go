@@ -136,7 +136,7 @@ func (c Cleanup) advance(ctx context.Context, s *subject, object Object, tasks [
 
 	step.Stop = true
 	if s.has(c.Finalizer) {
-		if s.has(c.Finalizer+needsSuffix) && !slices.Equal(s.recordedNeeds(), needsOf(tasks)) {
+		if s.has(c.Finalizer + needsSuffix) {
 			_ = s.within(ctx, holdNeeds) // a task that lacks one says so itself
 		}
 		var log childLog

@@ -129,6 +129,23 @@ func TestAHoldCannotBeReleasedWhileACleanupNeedsIt(t *testing.T) {
 	expect.Status(t, result, err, kubegone.StatusDone)
 }
 
+func TestAPendingCleanupPutsBackAHoldThatWasRemoved(t *testing.T) {
+	u := newUsers(t, "a")
+	u.reconcile("a")
+	u.Delete("configmap/a")
+	u.Patch(login, "{metadata: {finalizers: null, annotations: null}}")
+
+	_, err := u.cleanup.Reconcile(t.Context(), u.Get("configmap/a"), finalizer.Task{
+		Name: "bucket", Needs: []kubegone.Ref{{Kind: "Secret", Namespace: u.Namespace, Name: "login"}},
+		Run: func(context.Context) error { return finalizer.ErrNotYet },
+	})
+
+	succeed(t, err)
+	if got := u.Get(login).GetFinalizers(); !slices.Equal(got, []string{inUse}) {
+		t.Errorf("the Secret has the finalizers %q", got)
+	}
+}
+
 func TestAChangedReferenceMovesTheHold(t *testing.T) {
 	u := newUsers(t, "a")
 	u.reconcile("a")

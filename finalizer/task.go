@@ -35,8 +35,8 @@ type Task struct {
 	// cannot take them first. That takes permission to get and patch them. No task may
 	// wait for one of them to be gone. A held object can be updated, but not deleted and created again.
 	//
-	// Each reconcile of a live object reads it and its needs, and a restart or a changed reference leaves
-	// no hold behind. The users are listed in an annotation, which has room for about 2,000. A Secret that
+	// Each reconcile reads the object and its needs, so a hold that was removed is put back, and a restart or a
+	// changed reference leaves none behind. The users are listed in an annotation, which has room for about 2,000. A Secret that
 	// more share belongs in the operator's own namespace, and needs no hold.
 	Needs []kubegone.Ref
 }
