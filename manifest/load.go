@@ -8,10 +8,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/limits"
 	"github.com/kubegone/kubegone/internal/text"
 )
 
@@ -76,6 +76,8 @@ func filesAt(path string, recursive bool) ([]string, error) {
 	}
 	info, err := os.Stat(path)
 	switch {
+	case err != nil && strings.ContainsAny(path, "\n{"): // it may be a Secret
+		return nil, invalid("a path", "there is no such file, and it looks like a manifest's text or a placeholder; pass text to Read")
 	case err != nil && strings.Contains(path, "://"):
 		return nil, invalid(text.WithoutLogins(path), "URLs are not fetched; download the manifest and pass the file")
 	case err != nil:
@@ -108,7 +110,7 @@ func filesIn(folder string, recursive bool) ([]string, error) {
 				return nil, err
 			}
 			files = append(files, below...)
-		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
+		case limits.IsManifestName(path):
 			info, err := os.Stat(path)
 			if err != nil {
 				return nil, unreadable(path, err)

@@ -33,6 +33,7 @@ func TestOneBadPathSpoilsTheLoad(t *testing.T) {
 		{empty, empty, "no .yaml, .yml or .json file"},
 		{"testdata", "testdata", "(-R)"},
 		{"", "", "name is empty"},
+		{"kind: Secret\nstringData: {password: hunter2}", "a path:", "pass text to Read"},
 		{"https://me:hunter2@example.com/app.yaml?key=hunter2", "https://example.com/app.yaml:", "not fetched"},
 	} {
 		documents, err := manifest.Load([]string{"testdata/shop", test.path}, manifest.Options{})

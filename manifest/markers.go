@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"regexp"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,14 +23,18 @@ func (p *parser) markerAmong(labels, annotations map[string]string) string {
 func (p *parser) hasStrayMarker(object *yaml.Node) bool {
 	entries := map[string]string{}
 	for key, value := range pairs(object) {
-		if value.Kind == yaml.ScalarNode || key.Value == "metadata" || holdsMarkers(key.Value) {
+		if value.Kind == yaml.ScalarNode || strings.EqualFold(key.Value, "metadata") || holdsMarkers(key.Value) {
 			p.addEntries(entries, key.Value, value)
 		}
 	}
 	return p.markerAmong(entries, entries) != ""
 }
 
-func holdsMarkers(key string) bool { return key == "annotations" || key == "labels" }
+// holdsMarkers reports whether a key is meant to be that of the labels or the annotations.
+func holdsMarkers(key string) bool {
+	singular := strings.TrimSuffix(strings.ToLower(key), "s")
+	return singular == "annotation" || singular == "label"
+}
 
 // addEntries adds every key and value at or below a key's value.
 func (p *parser) addEntries(entries map[string]string, key string, value *yaml.Node) {
@@ -46,7 +51,7 @@ func (p *parser) addEntries(entries map[string]string, key string, value *yaml.N
 			p.addEntries(entries, key, item)
 		}
 	case holdsMarkers(key):
-		addWords(entries, value.Value)
+		addWords(entries, value.Value+" true") // the last key may have no value
 	default:
 		addWords(entries, key) // it may have swallowed its value
 		entries[key] = value.Value

@@ -50,6 +50,7 @@ func (p *parser) addMapping(node *yaml.Node, implied typeMeta) *fault {
 	}
 	version, err := schema.ParseGroupVersion(id.apiVersion)
 	kind := version.WithKind(id.kind)
+	marker := p.keepMarker(node)
 	switch {
 	case kind.Group == "kustomize.config.k8s.io", id.apiVersion == "" && p.inKustomization(node):
 		return faultAt(node.Line, `is a kustomization, not an object; pass its folder with -k, or the output of "kubectl kustomize"`)
@@ -67,7 +68,7 @@ func (p *parser) addMapping(node *yaml.Node, implied typeMeta) *fault {
 		return faultAt(node.Line, "has an apiVersion that is neither VERSION nor GROUP/VERSION")
 	case scalarsOf(node, "annotations").isNoMapping():
 		return faultAt(node.Line, "has metadata.annotations that are not a mapping, so a keep marker there would be missed")
-	case p.keepMarker(node) == "" && p.hasStrayMarker(node):
+	case marker == "" && p.hasStrayMarker(node):
 		return faultAt(node.Line, "has a keep marker that would be missed; it belongs in the one mapping of metadata.annotations or metadata.labels")
 	case isList(kind, id.name, node):
 		return p.addItems(node, id.typeMeta)
@@ -84,7 +85,7 @@ func (p *parser) addMapping(node *yaml.Node, implied typeMeta) *fault {
 		target: kubegone.Target{
 			Group: kind.Group, Version: kind.Version, Kind: kind.Kind,
 			Namespace: id.namespace, DefaultNamespace: p.Namespace, Name: id.name,
-			Source: p.place(node.Line), FromManifest: true, KeepMarker: p.keepMarker(node),
+			Source: p.place(node.Line), FromManifest: true, KeepMarker: marker,
 		},
 	})
 	return nil

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -72,7 +71,7 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	root := a.rootCommand()
 	root.SetArgs(args)
 	cmd, _, _ := root.Find(args)
-	err := cmp.Or(checkNoContent(args), checkNoSwallowedFlag(cmd, args))
+	err := checkLine(cmd, args)
 	if err == nil {
 		cmd, err = root.ExecuteContextC(ctx)
 	}
@@ -82,8 +81,8 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	a.recoverOutputFlags(cmd.Flags(), args)
 	a.command = cmd.Name()
 	var unknown *pflag.NotExistError
-	if errors.As(err, &unknown) && unknown.GetSpecifiedShortnames() != "" { // with one dash, -token=SECRET would be quoted whole
-		err = errors.New(strings.SplitN(err.Error(), "=", 2)[0])
+	if errors.As(err, &unknown) && unknown.GetSpecifiedShortnames() != "" { // the rest of the word may be a credential
+		err = fmt.Errorf("unknown flag: -%s; a flag of several letters begins with two hyphens", unknown.GetSpecifiedName())
 	}
 	code := a.finish(ctx, nil, invalid("%s", strings.Join(strings.Fields(err.Error()), " ")))
 	fmt.Fprintf(os.Stderr, "See '%s --help'.\n", cmd.CommandPath())
@@ -115,9 +114,6 @@ func (a *app) reporting(cmd *cobra.Command, run call) *cobra.Command {
 	cmd.DisableFlagsInUseLine = true
 	cmd.Example = strings.ReplaceAll(strings.Trim(cmd.Example, "\n"), programName+" ", a.name+" ")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := cmp.Or(checkValues(flags), checkDetachedValues(flags, a.line)); err != nil {
-			return err
-		}
 		if a.timeout < 0 {
 			return errors.New("--timeout is negative")
 		}

@@ -67,7 +67,6 @@ func (f *deleteFlags) bind(a *app, cmd *cobra.Command) {
 	flags.BoolVar(&f.wait, "wait", true, "wait until the objects are gone; if false, send only what needs no waiting, and exit with 4 if anything is held back")
 	flags.BoolVarP(&f.interactive, "interactive", "i", false, "show the plan and ask first; needs a terminal")
 	flags.StringVar(&f.plan, "plan", "", "destroy nothing that this `file`, made with --dry-run -o json, does not list")
-	allowOnce(flags, "dry-run", "plan")
 	bindLogs(cmd, &f.policy.Logs)
 	flags.BoolVar(&f.policy.FailFast, "fail-fast", false, "stop as soon as everything that remains needs someone to act")
 	flags.BoolVar(&f.policy.KeepGoing, "keep-going", false, "delete the targets that are not linked to a refused one, and then exit with 4")

@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -19,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/cmd/kubegone/internal/kustomize"
@@ -55,29 +55,31 @@ func (a *app) readManifests(ctx context.Context, paths []string, options manifes
 // readEach is like readManifests, for a flag whose every file has to list something.
 func (a *app) readEach(ctx context.Context, flag string, paths []string, options manifest.Options) (all manifest.Manifest, err error) {
 	for _, path := range paths {
-		files, err := filesOf(path, options.Recursive)
+		files, err := filesIn(path, options.Recursive)
 		if err != nil {
 			return nil, invalid("%s: %w", flag, err)
 		}
-		for _, file := range files {
-			documents, err := a.readManifests(ctx, []string{file}, options)
-			if err != nil {
-				return nil, err
-			}
-			if len(documents) == 0 {
-				return nil, invalid("%s: %s is empty, so the deletion would go ahead without it; to mean that, leave it out", flag, file)
-			}
-			if file == path {
-				all = append(all, documents...)
-			}
+		documents, err := a.readManifests(ctx, []string{path}, options)
+		if err != nil {
+			return nil, err
 		}
+		unread := sets.New(files...)
+		for _, document := range documents {
+			source := document.Target().Source
+			unread.Delete(source[:strings.LastIndex(source, ":")])
+		}
+		if len(documents) == 0 || len(unread) > 0 {
+			empty := append(sets.List(unread), path)[0]
+			return nil, invalid("%s: %s is empty, so the deletion would go ahead without it; to mean that, leave it out", flag, empty)
+		}
+		all = append(all, documents...)
 	}
 	return all, nil
 }
 
-// filesOf returns a path and, if that is a folder, the manifests in it. What reading the folder would pass
+// filesIn returns the manifests in a path, if that is a folder. What reading the folder would pass
 // over is an error. Hidden folders are how a mounted ConfigMap holds its files.
-func filesOf(path string, recursive bool) (files []string, err error) {
+func filesIn(path string, recursive bool) (files []string, err error) {
 	root, _ := filepath.EvalSymlinks(path)
 	err = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
 		file := filepath.Join(path, name)
@@ -94,7 +96,7 @@ func filesOf(path string, recursive bool) (files []string, err error) {
 			return fs.SkipDir
 		case info.IsDir() && !entry.IsDir() && !isHidden && !isReadElsewhere:
 			return fmt.Errorf("%s is a link to a folder, which is not followed; give that folder by itself", file)
-		case !info.Mode().IsRegular(), !hasManifestName(file):
+		case !info.Mode().IsRegular(), !limits.IsManifestName(file):
 		case !recursive && name != entry.Name():
 			return fmt.Errorf("%s is in a folder below, which is not read; give each folder by itself", file)
 		default:
@@ -102,11 +104,7 @@ func filesOf(path string, recursive bool) (files []string, err error) {
 		}
 		return nil
 	})
-	return append([]string{path}, files...), err
-}
-
-func hasManifestName(file string) bool {
-	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(file)))
+	return files, err
 }
 
 func (a *app) takeStdin() error {

@@ -5,6 +5,7 @@ package main_test
 import (
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"time"
 )
@@ -74,6 +75,10 @@ func TestASecretsValueThatHasBecomeAKeyIsNotPrinted(t *testing.T) {
 	s.Apply(configMaps("a"))
 	s.write("job.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password:hunter2 x}}\n---\n"+job("wipe", 0))
 	p := s.run(2, "delete cm a --cleanup-job job.yaml").prints("is a space missing")
+	lacks(t, p.stdout.String()+p.stderr.String(), "hunter2")
+
+	s.write("job.yaml", strings.Replace(job("wipe", 0), "image: app", "image: app, env: [{name: PASSWORD=hunter2}]", 1))
+	p = s.run(3, "delete cm a --cleanup-job job.yaml").prints("PASSWORD=")
 	lacks(t, p.stdout.String()+p.stderr.String(), "hunter2")
 }
 

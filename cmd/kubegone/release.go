@@ -51,7 +51,6 @@ misspelling, and is bad input.`,
 		option[bool]{word: "false", value: false, legacy: true},
 		option[bool]{word: "true", value: true, legacy: true},
 	).NoOptDefVal = "client"
-	allowOnce(cmd.Flags(), "dry-run")
 	complete(cmd, "finalizer", a.completeFinalizers)
 
 	return a.reporting(cmd, func(ctx context.Context, args []string) (*kubegone.Result, error) {

@@ -28,7 +28,6 @@ func (s *selectionFlags) bindSelection(cmd *cobra.Command) {
 	flags.BoolVar(&s.allKinds, "all-kinds", false, "with -l, look in every kind; with -n, in the namespaced ones")
 	bindList(flags, &s.exceptions, "except", "", "manifest `file` or folder of objects that stay, with whatever would take them along")
 	flags.Var(&s.olderThan, "older-than", "only objects of at least this age, such as 90m or 7d")
-	allowOnce(flags, "older-than")
 	complete(cmd, "helm-release", cobra.NoFileCompletions)
 	complete(cmd, "except", cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt))
 }

@@ -33,7 +33,7 @@ func TestPruningAndUninstalling(t *testing.T) {
 	for line, says := range map[string]string{
 		"delete cm a b --except new --except empty.yaml":              "empty.yaml is empty",
 		"delete cm a b --except missing.yaml":                         "missing.yaml",
-		"delete cm a b --except new --except=":                        "it is empty",
+		"delete cm a b --except new --except=":                        "--except is empty",
 		"delete cm a b --except half":                                 "b.yaml is empty",
 		"delete cm a b --except linked":                               "more is a link",
 		"delete cm a --cleanup-job job.yaml --cleanup-job empty.yaml": "empty.yaml is empty",

@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"context"
 	"os"
-	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -44,7 +41,6 @@ func (a *app) bindTargets(cmd *cobra.Command, t *targetFlags) {
 	flags.StringVar(&t.fields, "field-selector", "", "field selector, such as status.phase=Failed")
 	flags.BoolVar(&t.all, "all", false, "every object of the type")
 	flags.BoolVarP(&t.allNamespaces, "all-namespaces", "A", false, "look in every namespace")
-	allowOnce(flags, "kustomize", "selector", "field-selector")
 	complete(cmd, "filename", cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt))
 	complete(cmd, "kustomize", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
 	bindCatalogs(cmd, &t.catalogs)
@@ -52,10 +48,6 @@ func (a *app) bindTargets(cmd *cobra.Command, t *targetFlags) {
 }
 
 func (t *targetFlags) fromManifest() bool { return len(t.files) > 0 || t.kustomization != "" }
-
-// mistypedFlag matches a word that begins with a dash of any sort, even behind what cannot be seen. A role may
-// have such a name, so it would be taken for one that is absent. It is not quoted, since it may hold a credential.
-var mistypedFlag = regexp.MustCompile(`^[\s\p{Z}\p{Cf}\\]*[\p{Pd}−]`)
 
 // check refuses flags that contradict each other.
 func (t *targetFlags) check(args []string, namespace string) error {
@@ -66,8 +58,6 @@ func (t *targetFlags) check(args []string, namespace string) error {
 	needsType := t.fields != "" || t.all || t.allNamespaces
 	selects := t.labels != "" || t.fields != ""
 	switch {
-	case slices.ContainsFunc(args, mistypedFlag.MatchString):
-		return invalid("a name begins with a dash; begin a flag with two plain hyphens, or write the name as TYPE/NAME")
 	case onlyReleases && widened:
 		return invalid("--helm-release takes no selector or -A; for another namespace, write NAMESPACE/NAME")
 	case t.allKinds && t.labels == "":
@@ -92,34 +82,13 @@ func (t *targetFlags) check(args []string, namespace string) error {
 	return nil
 }
 
-// endsInProtection matches words, joined by NUL, that end in the value of a flag whose paths must not be missed.
-var endsInProtection = regexp.MustCompile(`--(except|cleanup-job|catalog)[=\x00][^\x00]*$`)
-
-// checkStrayFiles refuses a file that lacks its flag, as all but the first do that a shell expands a
-// pattern to. It would be taken for an object, whose absence is no error. A ConfigMap may well have
-// the name of the file that it was made from.
-func checkStrayFiles(line, args []string) error {
-	for i, word := range line {
-		followsManifest := i > 0 && hasManifestName(line[i-1])
-		isManifest := hasManifestName(word) && (followsManifest || filepath.Base(word) != word)
-		followsProtection := endsInProtection.MatchString(strings.Join(line[max(i-2, 0):i], "\x00"))
-		_, err := os.Stat(word)
-		isFound := err == nil && (isManifest || followsProtection)
-		isMistyped := followsProtection && hasManifestName(word)
-		if slices.Contains(args, word) && (isFound || isMistyped) {
-			return invalid("%q is a file or folder; put a flag, such as -f or --except, before each, or the names of objects before the flags", word)
-		}
-	}
-	return nil
-}
-
 // resolve turns a command line into a cluster and targets. It reads all input,
 // and does not contact the server.
 func (a *app) resolve(ctx context.Context, t *targetFlags, args []string) (*cluster, []kubegone.Target, error) {
 	if len(t.releases) > 0 {
 		a.connection.Default(os.Getenv("HELM_KUBECONTEXT"), os.Getenv("HELM_NAMESPACE"))
 	}
-	if err := cmp.Or(checkStrayFiles(a.line, args), t.check(args, a.connection.Namespace())); err != nil {
+	if err := cmp.Or(checkNames(a.line, args), t.check(args, a.connection.Namespace())); err != nil {
 		return nil, nil, err
 	}
 	cluster, err := a.connect(ctx)

@@ -14,6 +14,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubegone/kubegone/internal/text"
 )
 
 // FailureKind is what a failed request means. Status codes alone mislead: a
@@ -138,6 +140,7 @@ var (
 // object that was asked about, if any, and inNamespace says that the request was
 // for something inside a namespace.
 func statusFailure(status metav1.Status, inNamespace bool, name string) *Failure {
+	status.Message = text.WithoutJoinedValues(status.Message)
 	failure := &Failure{Err: &apierrors.StatusError{ErrStatus: status}}
 	if status.Details != nil {
 		failure.retryAfter = time.Duration(status.Details.RetryAfterSeconds) * time.Second

@@ -4,6 +4,8 @@ package limits
 
 import (
 	"cmp"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -55,4 +57,9 @@ func (a *Aliases) add(node, alias *yaml.Node, depth int) *yaml.Node {
 		}
 	}
 	return nil
+}
+
+// IsManifestName reports whether a file in a folder is read as a manifest.
+func IsManifestName(file string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(file)))
 }

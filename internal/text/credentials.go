@@ -17,9 +17,9 @@ func WithoutLogins(message string) string {
 	return message
 }
 
-var joinedValue = regexp.MustCompile(`(field "[^":=]*[:=])(?:[^"\\]|\\.)*`)
+var joinedValue = regexp.MustCompile(`((?:field|Invalid value:) "[^":=]*[:=])(?:[^"\\]|\\.)*`)
 
-// WithoutJoinedValues returns a complaint about fields without the value that a key has swallowed for lack of a space.
+// WithoutJoinedValues returns a complaint about fields without the value that a key or a name has swallowed, as in PASSWORD=x.
 func WithoutJoinedValues(message string) string {
 	return joinedValue.ReplaceAllString(message, "$1…")
 }
