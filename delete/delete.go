@@ -121,11 +121,9 @@ func (c call) frame() operation.Options {
 func (c call) intent() affected.Intent {
 	o := c.opts
 	dryRuns := map[DryRun]affected.DryRuns{DryRunClient: affected.DryRunNone, DryRunServer: affected.DryRunAll}
-	isNotAmongOnly := len(o.Checks.Only) > 0 && !slices.Contains(o.Checks.Only, "data")
 	return affected.Intent{
 		Propagation: o.Propagation, GracePeriod: o.GracePeriod, Dependents: o.Dependents, DryRuns: dryRuns[o.DryRun],
 		IgnoreKeep: o.IgnoreKeep, DeleteInstances: o.DeleteInstances, AcceptGaps: slices.Contains(o.Checks.Skip, "keep"), Approved: o.Plan,
 		NoHooks: o.NoHooks, Unordered: o.Order == OrderNone, NoPredictions: !c.waits && !o.Strict, Resumes: !c.waits,
-		SkipsData: slices.Contains(o.Checks.Skip, "data") || isNotAmongOnly,
 	}
 }

@@ -46,6 +46,17 @@ func TestWhatItsOwnFieldsSpareIsNotExpectedToGo(t *testing.T) {
 	}
 }
 
+func TestARequestWarnsThatASuspendedManagerSkipsItsCleanup(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	manage(env)
+	env.Patch("widget/shop", "{metadata: {finalizers: [$GROUP/cleanup]}, spec: {suspend: true}}")
+
+	result, _ := delete.Request(t.Context(), withCatalog(t, env, widgetsPrune), targets(t, env, "widgets.$GROUP/shop"), delete.Options{Timeout: ample})
+
+	expect.Findings(t, result.Findings, "Warning CleanupSkipped widget/shop: is suspended")
+}
+
 func TestWhatAManagerPrunesIsShownAndWaitedFor(t *testing.T) {
 	env := kubetest.New(t)
 	env.Operator(simulate.Operator{Cleanup: cleanup(func(string) error { env.Delete("configmap/settings"); return nil })})

@@ -16,6 +16,7 @@ import (
 	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/jobs"
 	"github.com/kubegone/kubegone/internal/lists"
+	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/plan"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
@@ -44,6 +45,8 @@ func (d *deletion) showPlan(ctx context.Context) {
 			d.runner.PlanRemoveFailed(ctx, hooksOf(u, u.Revision.PreDelete, u.Revision.PostDelete))
 		}
 	}
+	// A plan shows what it lets go, even without the check that would warn of it.
+	d.op.Report(operation.AsHints(d.set.VolumeWarnings(ctx))...)
 	d.op.Planned(d.set.PlanFor())
 }
 

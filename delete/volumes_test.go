@@ -479,20 +479,33 @@ func TestAPlanBindsTheDataOfAClaimThatOnlyAPodHolds(t *testing.T) {
 	expect.Status(t, result, err, kubegone.StatusDone)
 }
 
-func TestAPlanThatSaidTheDiskStaysDoesNotLoseIt(t *testing.T) {
+func TestAPlanShowsBothFatesOfAVolumeThatMayYetBeBound(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: example.com/block}},
   spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, storageClassName: other, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a}}}`)
 	env.Apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
   spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}, storageClassName: $NS, volumeName: $NS}}`)
 	plan, _ := run(t, env, delete.Options{DryRun: delete.DryRunClient}, "pvc/data pv/$NS")
+
 	result, err := run(t, env, delete.Options{Plan: plan, DryRun: delete.DryRunClient}, "pvc/data pv/$NS")
+
 	expect.Status(t, result, err, kubegone.StatusDone)
-	env.Patch("pv/$NS", "{spec: {storageClassName: $NS}}")
-	awaitPhase(env, "Bound")
+	expect.Findings(t, plan.Findings, "Warning CleanupSkipped persistentvolume/"+env.Namespace+"\nWarning DataLoss persistentvolumeclaim/data: if the two are bound")
+}
 
-	result, err = run(t, env, delete.Options{Plan: plan}, "pvc/data pv/$NS")
+func TestAPlanBindsDataWhicheverChecksAreChosen(t *testing.T) {
+	env := kubetest.New(t)
+	provisioned(env, "data")
+	env.Patch("pv/$NS", "{spec: {persistentVolumeReclaimPolicy: Retain}}")
+	opts := delete.Options{DryRun: delete.DryRunClient, Strict: true, Checks: preflight.Checks{Only: []string{"rights"}}}
+	keeps, _ := run(t, env, opts, "pvc/data pv/$NS")
+	env.Patch("pv/$NS", "{spec: {persistentVolumeReclaimPolicy: Delete}}")
+	loses, _ := run(t, env, opts, "pvc/data pv/$NS")
+	expect.Findings(t, loses.Findings, "Warning DataLoss persistentvolumeclaim/data")
 
-	expect.Status(t, result, err, kubegone.StatusRefused)
-	untouched(t, env, "pvc/data", "pv/$NS")
+	for plan, want := range map[*kubegone.Result]kubegone.Status{keeps: kubegone.StatusRefused, loses: kubegone.StatusDone} {
+		opts.Plan = plan
+		result, err := run(t, env, opts, "pvc/data pv/$NS")
+		expect.Status(t, result, err, want)
+	}
 }

@@ -79,6 +79,7 @@ func Release(ctx context.Context, client *kubegone.Client, targets []kubegone.Ta
 			if err != nil || c.Unverified() {
 				return err
 			}
+			c.Report(operation.AsHints(r.freed.Set.VolumeWarnings(ctx))...)
 			before = r.stage()
 			if frame.DryRun {
 				c.Planned("")

@@ -70,6 +70,20 @@ func claimOnAKeptVolume(env *kubetest.Env) {
   spec: {storageClassName: $NS, volumeName: $NS, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
 }
 
+func TestReleaseWarnsOfTheDataThatGoesWithAClaim(t *testing.T) {
+	env := kubetest.New(t)
+	claimOnAKeptVolume(env)
+	env.Patch("pv/$NS", "{metadata: {annotations: null}}")
+	env.Await("the claim to be bound", func() bool { return env.Get("pvc/data").GetAnnotations()["pv.kubernetes.io/bind-completed"] != "" })
+	env.Delete("pvc/data")
+	opts := finalizer.ReleaseOptions{Finalizers: []string{"example.com/backup"}, DryRun: true}
+
+	result, _, err := finalizer.Release(t.Context(), expect.Client(t, env.Config()), expect.Targets(t, env.Namespace, "pvc/data"), opts)
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Findings(t, result.Findings, "Warning CleanupSkipped persistentvolumeclaim/data\nWarning DataLoss persistentvolumeclaim/data")
+}
+
 // refusesToReleaseThePod deletes pod/web and its namespace, and expects a refusal for an object.
 func refusesToReleaseThePod(t *testing.T, env *kubetest.Env, object string) {
 	t.Helper()

@@ -76,6 +76,8 @@ func predicting(name, doc string, run rule) Check {
 	}}
 }
 
+func data(ctx context.Context, set *affected.Set) []kubegone.Finding { return set.VolumeWarnings(ctx) }
+
 var errOutOfTime = errors.New("it ran out of its share of the time")
 
 func predict(ctx context.Context, set *affected.Set, run rule) ([]kubegone.Finding, error) {

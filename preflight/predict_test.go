@@ -187,7 +187,7 @@ func TestADiskThatNoClaimTakesAlong(t *testing.T) {
 	c.warns("Warning CleanupSkipped persistentvolume/$NS: its disk stays behind", "pv/$NS")
 	c.Apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
   spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}, storageClassName: other, volumeName: $NS}}`)
-	c.warns("Warning CleanupSkipped persistentvolume/$NS: its disk stays behind", "pvc/data", "pv/$NS")
+	c.warns("Warning CleanupSkipped persistentvolume/$NS: its disk stays behind\nWarning DataLoss persistentvolumeclaim/data: if the two are bound", "pvc/data", "pv/$NS")
 }
 
 func TestPodOnADeadNode(t *testing.T) {

@@ -43,8 +43,6 @@ type Intent struct {
 	NoHooks bool
 	// Unordered sends everything at once.
 	Unordered bool
-	// SkipsData says that preflight does not warn of the data that goes, so no plan shows that.
-	SkipsData bool
 	// NoPredictions keeps preflight to what can refuse, or warns of a loss.
 	NoPredictions bool
 	// Resumes lets a later call go on with a search that the client's rate limit cuts short.

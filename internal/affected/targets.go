@@ -47,7 +47,7 @@ func choose(ctx context.Context, c *operation.Call, targets []kubegone.Target, i
 		return nil, err
 	}
 	if intent.Approved != nil {
-		s.policy.Warned, s.policy.WarnedOfData = intent.Approved.Findings, !intent.SkipsData
+		s.policy.Warned = intent.Approved.Findings
 	}
 	c.View.Focus(lists.Map(selection.Matches, func(match resolve.Match) string {
 		if refs.IsNamespace(c.View.Catalog(), match.Ref) {

@@ -283,21 +283,15 @@ func (c *checker) notInPlan(object *apiclient.Object) *Violation {
 // dataNotInPlan holds for a volume whose data the call would destroy unannounced. A plan may list a
 // volume whatever its reclaim policy, and a claim that is terminating may wait only for a pod of the call.
 func (c *checker) dataNotInPlan(volume *apiclient.Object) *Violation {
-	if c.Approved == nil || !c.WarnedOfData || volume.UID == "" {
+	if c.Approved == nil || volume.UID == "" {
 		return nil
 	}
-	claim := c.parent(volume, graph.Reclaims, func(claim *apiclient.Object) bool { return !c.graph.IsGone(claim.ID) })
-	wasSaid := func(reason kubegone.Reason, id apiclient.ID) bool {
-		return slices.ContainsFunc(c.Warned, func(f kubegone.Finding) bool { return f.Reason == reason && refs.ID(f.Object) == id })
+	isUnannounced := func(claim *apiclient.Object) bool {
+		return !c.graph.IsGone(claim.ID) && lists.None(c.Warned, func(f kubegone.Finding) bool {
+			return f.Reason == kubegone.ReasonDataLoss && refs.ID(f.Object) == claim.ID
+		})
 	}
-	if claim == nil || wasSaid(kubegone.ReasonDataLoss, claim.ID) {
-		return nil
-	}
-	// The disk of a volume that is still not bound stays, as the plan said.
-	isUnbound := func() bool {
-		return len(c.graph.Without(func(edge graph.Edge) bool { return edge.Uncertain }).Parents(volume.ID, graph.Reclaims)) == 0
-	}
-	if wasSaid(kubegone.ReasonCleanupSkipped, volume.ID) && isUnbound() {
+	if c.parent(volume, graph.Reclaims, isUnannounced) == nil {
 		return nil
 	}
 	return &Violation{Reason: NotInPlan, Detail: "would lose its data, which "}

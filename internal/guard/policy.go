@@ -36,10 +36,8 @@ type Policy struct {
 	LeftOut sets.Set[apiclient.ID]
 	// Approved, unless it is nil, is all that it was shown to destroy.
 	Approved sets.Set[apiclient.ID]
-	// Warned are the findings that came with it. They are all that shows what goes in another cluster.
+	// Warned are the findings that came with it. They show whose data goes, and what goes in another cluster.
 	Warned []kubegone.Finding
-	// WarnedOfData says that they name every claim whose data goes.
-	WarnedOfData bool
 
 	// Staying are the managers that the call leaves alone. What their marks are on is excepted, even if it is new.
 	Staying inventory.Managers

@@ -67,6 +67,14 @@ func (c *Call) Findings() []kubegone.Finding {
 // Hint is the check of a warning that refuses nothing, even in a strict call.
 const Hint = "hint"
 
+// AsHints returns warnings that refuse nothing.
+func AsHints(warnings []kubegone.Finding) []kubegone.Finding {
+	return lists.Map(warnings, func(f kubegone.Finding) kubegone.Finding {
+		f.Check = Hint
+		return f
+	})
+}
+
 // Refusals returns the findings that refuse a call, the blocking ones first.
 func Refusals(findings []kubegone.Finding, strict bool) []kubegone.Finding {
 	var blocking, warnings []kubegone.Finding
