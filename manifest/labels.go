@@ -1,6 +1,8 @@
 package manifest
 
 import (
+	"strings"
+
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
@@ -55,8 +57,6 @@ type scalars struct {
 	malformed bool
 }
 
-func (s scalars) isNoMapping() bool { return s.malformed && s.values == nil }
-
 func scalarsOf(object *yaml.Node, name string) scalars {
 	node := field(field(object, "metadata"), name)
 	if node == nil || node.Kind != yaml.MappingNode {
@@ -64,7 +64,8 @@ func scalarsOf(object *yaml.Node, name string) scalars {
 	}
 	found := scalars{values: labels.Set{}}
 	for key, value := range pairs(node) {
-		found.values[key.Value], found.malformed = value.Value, found.malformed || value.Kind != yaml.ScalarNode
+		isEntry := value.Kind == yaml.ScalarNode && !strings.ContainsAny(key.Value, "=:")
+		found.values[key.Value], found.malformed = value.Value, found.malformed || !isEntry
 		if value.Tag == tagNull {
 			found.values[key.Value] = ""
 		}

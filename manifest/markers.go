@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -19,15 +20,15 @@ func (p *parser) markerAmong(labels, annotations map[string]string) string {
 }
 
 // hasStrayMarker reports whether an object has a keep marker anywhere in its metadata or beside it: at
-// the wrong depth, as text or in a list, or in a mapping that a second one replaces.
+// the wrong depth, as text or in a list, or under a key that is written again.
 func (p *parser) hasStrayMarker(object *yaml.Node) bool {
-	entries := map[string]string{}
 	for key, value := range pairs(object) {
-		if value.Kind == yaml.ScalarNode || strings.EqualFold(key.Value, "metadata") || holdsMarkers(key.Value) {
-			p.addEntries(entries, key.Value, value)
+		isNearMetadata := value.Kind == yaml.ScalarNode || strings.EqualFold(key.Value, "metadata") || holdsMarkers(key.Value)
+		if isNearMetadata && p.hasMarker(key.Value, value) {
+			return true
 		}
 	}
-	return p.markerAmong(entries, entries) != ""
+	return false
 }
 
 // holdsMarkers reports whether a key is meant to be that of the labels or the annotations.
@@ -36,34 +37,38 @@ func holdsMarkers(key string) bool {
 	return singular == "annotation" || singular == "label"
 }
 
-// addEntries adds every key and value at or below a key's value.
-func (p *parser) addEntries(entries map[string]string, key string, value *yaml.Node) {
+// hasMarker looks at every key and value at or below a key's value.
+func (p *parser) hasMarker(key string, value *yaml.Node) bool {
 	switch {
 	case value.Kind == yaml.MappingNode:
-		for inner, innerValue := range pairs(value) {
-			p.addEntries(entries, inner.Value, innerValue)
+		for inner, innerValue := range pairs(&yaml.Node{Content: slices.Concat(value.Content, p.replaced[value])}) {
+			if p.hasMarker(inner.Value, innerValue) {
+				return true
+			}
 		}
-		for _, replaced := range p.replaced[value] {
-			p.addEntries(entries, "annotations", replaced)
-		}
+		return false
 	case value.Kind == yaml.SequenceNode:
-		for _, item := range value.Content {
-			p.addEntries(entries, key, item)
-		}
+		return slices.ContainsFunc(value.Content, func(item *yaml.Node) bool { return p.hasMarker(key, item) })
 	case holdsMarkers(key):
-		addWords(entries, value.Value+" true") // the last key may have no value
-	default:
-		addWords(entries, key) // it may have swallowed its value
-		entries[key] = value.Value
+		return p.spellsMarker(value.Value + " true") // the last key may have no value
 	}
+	return p.isMarker(key, value.Value) || p.spellsMarker(key) // a key may have swallowed its value
 }
 
-var plainWord = regexp.MustCompile(`[\w./-]+`)
+func (p *parser) isMarker(key, value string) bool {
+	entry := map[string]string{key: value}
+	return p.markerAmong(entry, entry) != ""
+}
 
-// addWords takes each word of a text for a key, and the next one for its value.
-func addWords(entries map[string]string, text string) {
-	words := plainWord.FindAllString(text, -1)
-	for i := 1; i < len(words); i++ {
-		entries[words[i-1]] = words[i]
-	}
+var (
+	plainWord = regexp.MustCompile(`[\w./-]+`)
+	nextValue = regexp.MustCompile(`[\w./-][\w./=,-]{0,200}`)
+)
+
+// spellsMarker takes each word of a text for a key, and what follows for its value.
+func (p *parser) spellsMarker(text string) bool {
+	return slices.ContainsFunc(plainWord.FindAllStringIndex(text, -1), func(at []int) bool {
+		value := strings.TrimRight(nextValue.FindString(text[at[1]:]), ",")
+		return value != "" && p.isMarker(text[at[0]:at[1]], value)
+	})
 }

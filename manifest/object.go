@@ -66,8 +66,8 @@ func (p *parser) addMapping(node *yaml.Node, implied typeMeta) *fault {
 		return faultAt(node.Line, "has no apiVersion")
 	case err != nil || kind.Version == "":
 		return faultAt(node.Line, "has an apiVersion that is neither VERSION nor GROUP/VERSION")
-	case scalarsOf(node, "annotations").isNoMapping():
-		return faultAt(node.Line, "has metadata.annotations that are not a mapping, so a keep marker there would be missed")
+	case scalarsOf(node, "annotations").malformed:
+		return faultAt(node.Line, "has metadata.annotations that are not a mapping of names to text, so a keep marker there would be missed")
 	case marker == "" && p.hasStrayMarker(node):
 		return faultAt(node.Line, "has a keep marker that would be missed; it belongs in the one mapping of metadata.annotations or metadata.labels")
 	case isList(kind, id.name, node):

@@ -25,7 +25,7 @@ type parser struct {
 	offset int
 	// repeated holds the first of the identityKeys that each mapping of the current document had twice.
 	repeated map[*yaml.Node]*yaml.Node
-	// replaced holds the labels and annotations of each mapping that a second such key has replaced.
+	// replaced holds the keys and values of each mapping that were written and then given again.
 	replaced map[*yaml.Node][]*yaml.Node
 	// overwritten is the first key of any name that the current document had twice.
 	overwritten *yaml.Node

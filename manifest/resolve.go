@@ -57,8 +57,8 @@ func (p *parser) flatten(mapping *yaml.Node) *fault {
 		if written[key.Value] && !agrees && slices.Contains(identityKeys, key.Value) {
 			p.repeated[mapping] = cmp.Or(p.repeated[mapping], key)
 		}
-		if written[key.Value] && holdsMarkers(key.Value) {
-			p.replaced[mapping] = append(p.replaced[mapping], kept[at+1])
+		if written[key.Value] {
+			p.replaced[mapping] = append(p.replaced[mapping], kept[at], kept[at+1])
 		}
 		kept[at+1] = value
 	}
