@@ -84,7 +84,7 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	if errors.As(err, &unknown) && unknown.GetSpecifiedShortnames() != "" { // the rest of the word may be a credential
 		err = fmt.Errorf("unknown flag: -%s; a flag of several letters begins with two hyphens", unknown.GetSpecifiedName())
 	}
-	code := a.finish(ctx, nil, invalid("%s", strings.Join(strings.Fields(err.Error()), " ")))
+	code := a.finish(ctx, nil, invalid("%s", strings.Join(strings.Fields(withoutToken(err.Error(), args)), " ")))
 	fmt.Fprintf(os.Stderr, "See '%s --help'.\n", cmd.CommandPath())
 	return code
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -22,7 +23,7 @@ import (
 // checkLine runs before the line is parsed for cmd.
 func checkLine(cmd *cobra.Command, line []string) error {
 	err := checkArguments(line)
-	if err != nil || !cmd.Runnable() {
+	if err != nil || slices.ContainsFunc(line, isCompletionRequest) {
 		return err
 	}
 	cmd.InitDefaultHelpFlag()
@@ -37,6 +38,18 @@ func checkLine(cmd *cobra.Command, line []string) error {
 		return nil
 	})
 	return cmp.Or(err, checkDetachedValues(flags, line))
+}
+
+func isCompletionRequest(word string) bool { return strings.HasPrefix(word, cobra.ShellCompRequestCmd) }
+
+// withoutToken returns a complaint about a line without the word that follows --token, whatever that was taken for.
+func withoutToken(complaint string, line []string) string {
+	for i := 1; i < len(line); i++ {
+		if line[i-1] == "--token" {
+			complaint = strings.ReplaceAll(complaint, strconv.Quote(line[i]), "(the token)")
+		}
+	}
+	return complaint
 }
 
 // onlyOnce are the flags whose first value must not give way to a second.

@@ -108,6 +108,14 @@ func TestABadFlagStillWritesJUnit(t *testing.T) {
 	contains(t, s.junit("junit.xml")["delete"], "unknown flag")
 }
 
+func TestASlipBeforeTheCommandDoesNotPrintTheToken(t *testing.T) {
+	t.Parallel()
+	for _, slip := range []string{"-n", "--context", "--dry-run", "-A"} {
+		p := offline(t).run(2, slip+" --token hunter2 delete cm a")
+		lacks(t, p.stdout.String()+p.stderr.String(), "hunter2")
+	}
+}
+
 func TestNoConfigurationIsAnError(t *testing.T) {
 	t.Parallel()
 	offline(t).run(2, "delete cm a").logs("no cluster is configured")

@@ -17,7 +17,7 @@ func WithoutLogins(message string) string {
 	return message
 }
 
-var joinedValue = regexp.MustCompile(`((?:field|Invalid value:) "[^":=]*[:=])(?:[^"\\]|\\.)*`)
+var joinedValue = regexp.MustCompile(`((?:field|Invalid value:) "[^":= ]*[:= ])(?:[^"\\]|\\.)*`)
 
 // WithoutJoinedValues returns a complaint about fields without the value that a key or a name has swallowed, as in PASSWORD=x.
 func WithoutJoinedValues(message string) string {
