@@ -63,8 +63,8 @@ func needsOf(tasks []Task) (needs []objectName) {
 	return needs
 }
 
-// holdNeeds holds some needs, and then lets go of any others.
-func (s *subject) holdNeeds(ctx context.Context, needs []objectName) error {
+// holdNeeds holds as many of some needs as it can. If that is all, it then lets go of any others.
+func (s *subject) holdNeeds(ctx context.Context, needs []objectName) (failure error) {
 	for _, need := range needs {
 		exists, err := s.editUsers(ctx, need, func(users []objectName) ([]objectName, error) {
 			return union(users, nameOf(s.ref)), s.recordNeeds(ctx, union(s.recordedNeeds(), need))
@@ -72,9 +72,12 @@ func (s *subject) holdNeeds(ctx context.Context, needs []objectName) error {
 		if err == nil && !exists {
 			err = errNeedMissing
 		}
-		if err != nil {
-			return fmt.Errorf("its cleanup needs %s: %w", describe(need), err)
+		if err != nil && failure == nil {
+			failure = fmt.Errorf("its cleanup needs %s: %w", describe(need), err)
 		}
+	}
+	if failure != nil {
+		return failure
 	}
 	if !s.isCurrent() {
 		return nil // the needs may be those of an older spec

@@ -136,7 +136,7 @@ func TestAPendingCleanupPutsBackAHoldThatWasRemoved(t *testing.T) {
 	u.Patch(login, "{metadata: {finalizers: null, annotations: null}}")
 
 	_, err := u.cleanup.Reconcile(t.Context(), u.Get("configmap/a"), finalizer.Task{
-		Name: "bucket", Needs: []kubegone.Ref{{Kind: "Secret", Namespace: u.Namespace, Name: "login"}},
+		Name: "bucket", Needs: []kubegone.Ref{{Kind: "Secret", Namespace: u.Namespace, Name: "absent"}, {Kind: "Secret", Namespace: u.Namespace, Name: "login"}},
 		Run: func(context.Context) error { return finalizer.ErrNotYet },
 	})
 
