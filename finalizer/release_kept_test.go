@@ -37,6 +37,21 @@ func TestReleaseIsRefusedIfWhatItHoldsUpWouldTakeSomethingKept(t *testing.T) {
 	}
 }
 
+func TestALiveNamespaceAmongTheTargetsHidesNothingThatIsKept(t *testing.T) {
+	env := kubetest.New(t)
+	owner := env.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: app, finalizers: [example.com/hold]}}`)[0]
+	env.Apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: app, ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: app, uid: ` + string(owner.GetUID()) + `}]}}`)
+	env.Apply(`{apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token,
+  metadata: {name: token, annotations: {kubegone/keep: "true", kubernetes.io/service-account.name: app}}}`)
+	env.Delete("configmap/app")
+
+	targets := expect.Targets(t, env.Namespace, "namespace/"+env.Namespace)
+	result, _, err := finalizer.Release(t.Context(), expect.Client(t, env.Config()), targets, finalizer.ReleaseOptions{Finalizers: []string{"example.com/hold"}})
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	expect.Findings(t, result.Findings, "Warning CleanupSkipped configmap/app\nBlocking Protected secret/token")
+}
+
 func TestReleasingTheOrphanFinalizerTakesTheDependents(t *testing.T) {
 	env := kubetest.New(t)
 	owner := env.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: owner}}`)[0]

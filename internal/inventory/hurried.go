@@ -39,7 +39,7 @@ func (inv *Inventory) Hurried(ctx context.Context, objects []*apiclient.Object, 
 			gaps = append(gaps, f.gaps...)
 		}
 	}
-	inv.Read(ctx, Query{Roots: all, asIfLive: true})
+	inv.Narrow(ctx, Query{Roots: all, asIfLive: true})
 	inv.addGaps(gaps...)
 	g := inv.graph()
 
