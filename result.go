@@ -92,7 +92,7 @@ const (
 	RoleContent Role = "Content"
 	// RoleDependent is owned, or pruned, by an object that is going.
 	RoleDependent Role = "Dependent"
-	// RoleJob is a Job that had to finish.
+	// RoleJob is a Job that had to finish, or an object that came with it.
 	RoleJob Role = "Job"
 )
 

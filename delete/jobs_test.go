@@ -56,6 +56,45 @@ func TestACleanupObjectStaysIfItIsMarkedByTheEnd(t *testing.T) {
 	gone(t, env, "secret/plain")
 }
 
+func TestACleanupObjectsFinalizerEndsBeforeWhatItMayNeedGoes(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("settings"))
+	objects := []runtime.Object{
+		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "admin"}},
+		&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "login", Finalizers: []string{"example.com/hold"}}},
+		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "later"}},
+	}
+	opts := delete.Options{CleanupJobs: jobs(env, "dump"), CleanupObjects: objects}
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	whenHeld := func(act func()) kubegone.Progress {
+		return func(_ context.Context, event kubegone.Event) {
+			if event.Type == kubegone.EventBlocked && strings.Contains(expect.Text(event.Result), "example.com/hold") {
+				act()
+			}
+		}
+	}
+	opts.Timeout, opts.Progress = ample, whenHeld(stop)
+
+	result, err := delete.Objects(ctx, expect.Client(t, env.Config()), targets(t, env, "configmap/settings"), opts)
+
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	expect.Outcomes(t, result, outcomes{"configmap/login": kubegone.OutcomeStillPresent, "configmap/settings": kubegone.OutcomeHeldBack})
+	untouched(t, env, "secret/admin", "secret/later", "configmap/settings")
+
+	opts.Timeout, opts.Progress = 2*brief, nil
+	result, err = run(t, env, opts, "configmap/settings")
+	expect.Status(t, result, err, kubegone.StatusJobFailed)
+	untouched(t, env, "secret/admin", "configmap/settings")
+
+	finish := func() { env.Patch("configmap/login", "{metadata: {finalizers: null}}") }
+	finish()
+	opts.Timeout, opts.Progress = ample, whenHeld(finish)
+	result, err = run(t, env, opts, "configmap/settings")
+	expect.Status(t, result, err, kubegone.StatusDone)
+	gone(t, env, "secret/admin", "secret/later", "configmap/login", "configmap/settings")
+}
+
 func TestAnAbortedCallChecksEveryKindBeforeItRemovesItsJob(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(configMap("settings"))

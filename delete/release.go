@@ -135,11 +135,9 @@ func (d *deletion) releaseEndedBy(steps []*plan.Step) *affected.Uninstall {
 // stay if those fail, or if any of it has come back.
 func (d *deletion) finishRelease(ctx context.Context, u *affected.Uninstall) {
 	d.finished.Insert(u)
-	if d.opts.NoHooks {
-		d.runner.RemoveFailed(ctx, hooksOf(u, u.Revision.PreDelete, u.Revision.PostDelete))
-	}
+	hooksHaveGone := !d.opts.NoHooks || d.runner.RemoveFailed(ctx, hooksOf(u, u.Revision.PreDelete, u.Revision.PostDelete))
 	isOver := func() bool { return d.staysGone(ctx, u.Matches) && d.set.HasNoNewRecord(ctx, u.Release) }
-	finished := isOver()
+	finished := hooksHaveGone && isOver()
 	if finished && len(u.PostDelete) > 0 {
 		finished = d.runner.Run(ctx, hooksOf(u, u.PostDelete)) && isOver() // hooks take time
 	}

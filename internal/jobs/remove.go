@@ -12,11 +12,13 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/guard"
 	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/text"
+	"github.com/kubegone/kubegone/internal/waiter"
 )
 
 // This file removes what sequences have created.
@@ -61,9 +63,11 @@ func (r *Runner) removeOne(ctx context.Context, deleter *guard.Deleter, object *
 	return err
 }
 
-// remove deletes objects, the last one first. An aborted call does so too, and still returns
-// by its deadline. What there is no time to check stays.
-func (r *Runner) remove(ctx context.Context, objects []*apiclient.Object) {
+// remove deletes what a sequence has created, the last object first. What has a finalizer goes ahead and is
+// waited for, since its cleanup may need any of the rest. It reports whether all such cleanups have ended, and
+// those of the lingering objects of earlier runs. An aborted call removes too, and still returns by its
+// deadline. What there is no time to check stays.
+func (r *Runner) remove(ctx context.Context, objects, lingering []*apiclient.Object) (ended bool) {
 	removing, cancel := context.WithDeadline(context.WithoutCancel(ctx), r.call.Deadline)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() {
@@ -74,22 +78,62 @@ func (r *Runner) remove(ctx context.Context, objects []*apiclient.Object) {
 	deleter.Inventory.Read(removing, inventory.Query{Others: objects}) // as they are now, if the call has waited
 	for _, object := range lists.Where(objects, holdsData) {
 		deleter.Policy.Except(object, mayHoldData)
+		r.reportLeft(object, "stays, since it "+mayHoldData)
 	}
+	objects = lists.Without(objects, holdsData)
+	goesAhead := func(object *apiclient.Object) bool {
+		hasCleanup := !object.IsContainer() && len(r.cleanups(removing, deleter, object)) > 0
+		return hasCleanup || runs(refs.Of(object))
+	}
+	ahead := lists.Where(objects, goesAhead)
+	rest := lists.Without(objects, sets.New(ahead...).Has)
+
+	if !r.awaitCleanups(removing, deleter, append(r.removeEach(removing, deleter, ahead), lingering...)) {
+		for _, object := range rest {
+			r.reportLeft(object, "was created for a Job, and stays, since a cleanup that is under way may need it")
+		}
+		return false
+	}
+	return r.awaitCleanups(removing, deleter, r.removeEach(removing, deleter, rest))
+}
+
+// removeEach deletes objects, the last one first, and returns those that it could.
+func (r *Runner) removeEach(ctx context.Context, deleter *guard.Deleter, objects []*apiclient.Object) (deleted []*apiclient.Object) {
 	for _, object := range slices.Backward(objects) {
-		ref := refs.Of(object)
-		stays := kubegone.Finding{
-			Check: "cleanup", Severity: kubegone.SeverityWarning, Reason: kubegone.ReasonLeftBehind, Object: ref,
-			Message: "stays, since it " + mayHoldData, Remedy: remedy.Delete("Delete it once that is no longer needed.", ref, "It is gone for good, with all that it holds."),
+		err := r.removeOne(ctx, deleter, object)
+		if err != nil {
+			r.reportLeft(object, "was created for a Job, and could not be removed: "+text.Clip(err.Error()))
+			continue
 		}
-		if !holdsData(object) {
-			err := r.removeOne(removing, deleter, object)
-			if err == nil {
-				continue
-			}
-			stays.Message = "was created for a Job, and could not be removed: " + text.Clip(err.Error())
-		}
-		r.call.Report(stays)
+		deleted = append(deleted, object)
 	}
+	return deleted
+}
+
+func (r *Runner) reportLeft(object *apiclient.Object, message string) {
+	r.call.Report(kubegone.Finding{
+		Check: "cleanup", Severity: kubegone.SeverityWarning, Reason: kubegone.ReasonLeftBehind, Object: refs.Of(object), Message: message,
+		Remedy: remedy.Delete("Delete it once that is no longer needed.", refs.Of(object), "It is gone for good, with all that it holds."),
+	})
+}
+
+// cleanups returns what goes with some objects, and has a finalizer that the control plane does not remove.
+func (r *Runner) cleanups(ctx context.Context, deleter *guard.Deleter, objects ...*apiclient.Object) []*apiclient.Object {
+	query := inventory.Query{Roots: objects}
+	cascade := deleter.Inventory.Read(ctx, query).Cascade(query.RootIDs(), "")
+	return lists.Where(cascade.Objects, func(object *apiclient.Object) bool {
+		return cascade.IsCertain(object.ID) && len(controller.Foreign(r.call.View.Catalog(), object)) > 0
+	})
+}
+
+// awaitCleanups reports whether the cleanups of some deleted objects have ended. One that has not has a row that says why.
+func (r *Runner) awaitCleanups(ctx context.Context, deleter *guard.Deleter, deleted []*apiclient.Object) bool {
+	pending := r.cleanups(ctx, deleter, deleted...)
+	if len(pending) == 0 {
+		return true
+	}
+	defer r.call.View.Waited()
+	return waiter.JobObjects(ctx, r.call, pending)
 }
 
 // failedLeftovers returns the Jobs and pods of a sequence that have failed, with what an
@@ -112,8 +156,9 @@ func (r *Runner) failedLeftovers(ctx context.Context, s Sequence) (leftovers []*
 }
 
 // RemoveFailed removes what is left of a sequence that failed, and is now passed over.
-func (r *Runner) RemoveFailed(ctx context.Context, s Sequence) {
-	r.remove(ctx, r.failedLeftovers(ctx, s))
+// It reports whether no cleanup of that is still under way.
+func (r *Runner) RemoveFailed(ctx context.Context, s Sequence) bool {
+	return r.remove(ctx, r.failedLeftovers(ctx, s), nil)
 }
 
 // PlanRemoveFailed gives a row to all that [Runner.RemoveFailed] would destroy.

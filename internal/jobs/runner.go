@@ -45,7 +45,7 @@ func (r *Runner) reserve() time.Duration {
 func (r *Runner) OutOfTime() bool { return r.created > 0 && time.Until(r.call.Deadline) <= r.reserve() }
 
 // Run runs a sequence up to the first object that fails, applies their delete policies, and
-// reports whether all completed. One that did not has a row that says why.
+// reports whether all completed and could go. One that did not has a row that says why.
 func (r *Runner) Run(ctx context.Context, s Sequence) (completed bool) {
 	if len(s.Hooks) == 0 {
 		return true
@@ -69,9 +69,13 @@ func (r *Runner) Run(ctx context.Context, s Sequence) (completed bool) {
 	}
 	// Anything may have been marked or filled while the Jobs ran, and may go with their objects.
 	r.call.View.Waited()
-	r.remove(ctx, lists.Map(spent, placed.object))
+	var lingering []*apiclient.Object
+	if !completed && len(spent) > 0 {
+		lingering = lists.Where(lists.Map(s.existing(ctx, r.call), placed.object), (*apiclient.Object).Terminating)
+	}
+	removed := r.remove(ctx, lists.Map(spent, placed.object), lingering)
 	r.call.View.Waited()
-	return completed
+	return completed && removed
 }
 
 func (r *Runner) await(ctx context.Context, s Sequence, object *apiclient.Object) bool {
