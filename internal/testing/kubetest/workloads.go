@@ -41,6 +41,9 @@ func (e *Env) AwaitRunningIn(namespace, selector string, count int) []corev1.Pod
 	var running []corev1.Pod
 	e.Await("running pods that match "+selector, func() bool {
 		running = slices.DeleteFunc(e.PodsIn(namespace, selector), func(pod corev1.Pod) bool { return !simulate.Serving(pod) })
+		if count == 0 {
+			return len(running) == 0
+		}
 		return len(running) >= count
 	})
 	return running
