@@ -94,7 +94,8 @@ func (a *app) execute(ctx context.Context, args []string) int {
 func (a *app) recoverOutputFlags(flags *pflag.FlagSet, args []string) {
 	flags.ParseErrorsAllowlist.UnknownFlags = true
 	_ = flags.ParseAll(args, func(flag *pflag.Flag, value string) error {
-		if flag.Name == "output" || flag.Name == "junit" {
+		isForReport := flag.Name == "output" || flag.Name == "junit"
+		if isForReport && checkValue(args, flag, value) == nil {
 			_ = flag.Value.Set(value)
 		}
 		return nil

@@ -116,6 +116,15 @@ func TestASlipBeforeTheCommandDoesNotPrintTheToken(t *testing.T) {
 	}
 }
 
+func TestAFlagIsNeverTakenForTheNameOfAReport(t *testing.T) {
+	t.Parallel()
+	s := offline(t)
+	s.run(2, "delete cm a --junit --token=hunter2")
+	if files := s.files("*hunter2*"); len(files) > 0 {
+		t.Errorf("it wrote %q", files)
+	}
+}
+
 func TestNoConfigurationIsAnError(t *testing.T) {
 	t.Parallel()
 	offline(t).run(2, "delete cm a").logs("no cluster is configured")
