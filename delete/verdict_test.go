@@ -146,9 +146,11 @@ func TestWhatHasLostItsOwnersKindCountsForTheAbsentCRD(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(configMap("owner"))
 	env.Apply(configMap("bystander", ownedBy(env, "configmap/owner")))
-	env.Apply(configMap("left", "ownerReferences: [{apiVersion: $GROUP/v1, kind: Policy, name: main, uid: 11111111-1111-1111-1111-111111111111}]"))
 
-	stillAwaits(t, env, targets(t, env, "crd/policies.$GROUP"), "configmap/left")
+	for plural, kind := range map[string]string{"policies": "Policy", "indices": "Index", "network-links": "NetworkLink"} {
+		env.Apply(configMap(plural, "ownerReferences: [{apiVersion: $GROUP/v1, kind: "+kind+", name: main, uid: uid-of-"+plural+"}]"))
+		stillAwaits(t, env, targets(t, env, "crd/"+plural+".$GROUP"), "configmap/"+plural)
+	}
 }
 
 func TestWhatAnOlderRevisionLeftStuckKeepsTheRecords(t *testing.T) {

@@ -23,7 +23,12 @@ type standIns map[string][]Absent
 func standInsOf(absent []Absent) standIns {
 	byName := standIns{}
 	for _, a := range absent {
-		byName[a.StandIn.Name] = append(byName[a.StandIn.Name], a)
+		name := a.StandIn.Name
+		if a.StandIn.Is(apiclient.CRDs) {
+			plural, group, _ := strings.Cut(name, ".")
+			name = strings.ReplaceAll(plural, "-", "") + "." + group // a kind has no hyphens
+		}
+		byName[name] = append(byName[name], a)
 	}
 	return byName
 }
@@ -55,10 +60,18 @@ func (s standIns) find(object *apiclient.Object, owner metav1.OwnerReference) *a
 	return nil
 }
 
+var irregularEndings = map[string]string{"y": "ies", "ex": "ices", "ix": "ices", "is": "es", "f": "ves", "um": "a", "on": "a"}
+
 // spellings returns what a kind is likely to be called, for when it is no longer served.
 func spellings(kind string) []string {
 	word := strings.ToLower(kind)
-	return []string{kind, word, word + "s", word + "es", strings.TrimSuffix(word, "y") + "ies"}
+	words := []string{kind, word, word + "s", word + "es"}
+	for singular, plural := range irregularEndings {
+		if stem, fits := strings.CutSuffix(word, singular); fits {
+			words = append(words, stem+plural)
+		}
+	}
+	return words
 }
 
 // A leftover is an object, with the reference to an owner that it may have lost.
