@@ -509,3 +509,16 @@ func TestAPlanBindsDataWhicheverChecksAreChosen(t *testing.T) {
 		expect.Status(t, result, err, want)
 	}
 }
+
+func TestAKeptVolumeProtectsAClaimThatOnlyItsOwnRecordBinds(t *testing.T) {
+	env := kubetest.New(t)
+	pending := env.Apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
+  spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 2Gi}}, storageClassName: $NS}}`)[0]
+	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, ` + keep + `}, spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, storageClassName: $NS,
+  persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a}, claimRef: {namespace: $NS, name: data, uid: ` + string(pending.GetUID()) + `}}}`)
+
+	result, err := run(t, env, delete.Options{}, "pvc/data")
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	untouched(t, env, "pvc/data")
+}

@@ -26,8 +26,11 @@ func (inv *Inventory) volumeOfClaim(ctx context.Context, object *apiclient.Objec
 	}
 	claim, err := cache.Whole[corev1.PersistentVolumeClaim](ctx, inv.view, object)
 	f.gap(graph.Reclaims, object, apiclient.PVCs, err)
-	if err != nil || claim.Spec.VolumeName == "" {
+	if err != nil {
 		return f
+	}
+	if claim.Spec.VolumeName == "" {
+		return inv.volumesOfPendingClaim(ctx, object)
 	}
 	volume, err := cache.Get[corev1.PersistentVolume](ctx, inv.view, apiclient.PVs, "", claim.Spec.VolumeName)
 	f.gap(graph.Reclaims, object, apiclient.PVs, err)
@@ -43,6 +46,21 @@ func (inv *Inventory) volumeOfClaim(ctx context.Context, object *apiclient.Objec
 		// A recycled volume is emptied, and stays. One that is not bound yet may never be.
 		deleted := volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete && bound.UID == claim.UID
 		f.edge(graph.Edge{From: object.ID, Type: graph.Reclaims, Uncertain: !deleted}, apiclient.NewObject(apiclient.PVs, volume.ObjectMeta))
+	}
+	return f
+}
+
+// volumesOfPendingClaim reads the volumes that record a binding which their claim does not. They are reclaimed all the same.
+func (inv *Inventory) volumesOfPendingClaim(ctx context.Context, claim *apiclient.Object) (f found) {
+	volumes, err := cache.List[corev1.PersistentVolume](ctx, inv.view, apiclient.PVs, apiclient.Query{})
+	if apiclient.Inconclusive(err) {
+		f.gap(graph.Reclaims, claim, apiclient.PVs, err)
+	}
+	for _, volume := range volumes {
+		isItsOwn := volume.Spec.ClaimRef != nil && volume.Spec.ClaimRef.UID == claim.UID
+		if isItsOwn && volume.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimRetain {
+			f.edge(graph.Edge{From: claim.ID, Type: graph.Reclaims, Uncertain: !links.IsDeletedWithClaim(volume)}, apiclient.NewObject(apiclient.PVs, volume.ObjectMeta))
+		}
 	}
 	return f
 }
