@@ -60,6 +60,8 @@ type call struct {
 	waits, prompt bool
 	// preview says that this is the dry run which Confirm is shown.
 	preview bool
+	// spares, if set, returns why an object is excepted, or "".
+	spares func(*apiclient.Object) string
 }
 
 func (c call) confirmAndRun(ctx context.Context) (*kubegone.Result, error) {
@@ -124,6 +126,6 @@ func (c call) intent() affected.Intent {
 	return affected.Intent{
 		Propagation: o.Propagation, GracePeriod: o.GracePeriod, Dependents: o.Dependents, DryRuns: dryRuns[o.DryRun],
 		IgnoreKeep: o.IgnoreKeep, DeleteInstances: o.DeleteInstances, AcceptGaps: slices.Contains(o.Checks.Skip, "keep"), Approved: o.Plan,
-		NoHooks: o.NoHooks, Unordered: o.Order == OrderNone, NoPredictions: !c.waits && !o.Strict, Resumes: !c.waits,
+		NoHooks: o.NoHooks, Unordered: o.Order == OrderNone, NoPredictions: !c.waits && !o.Strict, Resumes: !c.waits, Spares: c.spares,
 	}
 }

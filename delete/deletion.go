@@ -76,7 +76,7 @@ func newDeletion(ctx context.Context, c call, set *affected.Set, writer *apiclie
 	}
 	op := set.Call()
 	return &deletion{
-		call: c, op: op, first: set, set: set, writer: writer, waiter: waiter.Start(ctx, op, mode), runner: jobs.NewRunner(op, writer, set.Policy()),
+		call: c, op: op, first: set, set: set, writer: writer, waiter: waiter.Start(ctx, op, mode), runner: jobs.NewRunner(op, writer, set.Policy(), c.forJobObjects(op)),
 		nudger:   nudger{last: map[apiclient.ID]time.Time{}, hadPods: sets.New[string]()},
 		learned:  plan.Learned{Undeletable: sets.New[apiclient.ID]()},
 		attempts: map[apiclient.ID]attempt{}, denials: map[apiclient.ID]denial{}, setAside: sets.New[apiclient.ID](), finished: sets.New[*affected.Uninstall](),

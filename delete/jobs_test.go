@@ -56,6 +56,15 @@ func TestACleanupObjectStaysIfItIsMarkedByTheEnd(t *testing.T) {
 	gone(t, env, "secret/plain")
 }
 
+// whenHeld acts whenever a call says that it waits for the finalizer of [held].
+func whenHeld(act func()) kubegone.Progress {
+	return func(_ context.Context, event kubegone.Event) {
+		if event.Type == kubegone.EventBlocked && strings.Contains(event.Message, "example.com/hold") {
+			act()
+		}
+	}
+}
+
 func TestACleanupObjectsFinalizerEndsBeforeWhatItMayNeedGoes(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(configMap("settings"))
@@ -67,13 +76,6 @@ func TestACleanupObjectsFinalizerEndsBeforeWhatItMayNeedGoes(t *testing.T) {
 	opts := delete.Options{CleanupJobs: jobs(env, "dump"), CleanupObjects: objects}
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
-	whenHeld := func(act func()) kubegone.Progress {
-		return func(_ context.Context, event kubegone.Event) {
-			if event.Type == kubegone.EventBlocked && strings.Contains(expect.Text(event.Result), "example.com/hold") {
-				act()
-			}
-		}
-	}
 	opts.Timeout, opts.Progress = ample, whenHeld(stop)
 
 	result, err := delete.Objects(ctx, expect.Client(t, env.Config()), targets(t, env, "configmap/settings"), opts)
@@ -93,6 +95,45 @@ func TestACleanupObjectsFinalizerEndsBeforeWhatItMayNeedGoes(t *testing.T) {
 	result, err = run(t, env, opts, "configmap/settings")
 	expect.Status(t, result, err, kubegone.StatusDone)
 	gone(t, env, "secret/admin", "secret/later", "configmap/login", "configmap/settings")
+}
+
+func TestWhatAJobLeavesInItsOwnNamespaceGoesBeforeWhatItMayNeed(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("settings"))
+	scratch, job := env.Namespace+"-scratch", jobs(env, "dump")
+	job[0].Namespace = scratch
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	create := expect.Once(kubegone.EventJob, func() { env.Apply(configMap("bucket", "namespace: "+scratch, held)) })
+	opts := delete.Options{
+		Timeout: ample, CleanupJobs: job,
+		CleanupObjects: []runtime.Object{&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: scratch}}, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "admin"}}},
+		Progress: func(ctx context.Context, event kubegone.Event) {
+			create(ctx, event)
+			whenHeld(stop)(ctx, event)
+		},
+	}
+
+	result, err := delete.Objects(ctx, expect.Client(t, env.Config()), targets(t, env, "configmap/settings"), opts)
+
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	expect.Outcomes(t, result, outcomes{"configmap/bucket": kubegone.OutcomeStillPresent})
+	untouched(t, env, scratch+"/secret/admin", "namespace/"+scratch, "configmap/settings")
+}
+
+func TestARetryWaitsForWhatAnEarlierRunsJobOwned(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(configMap("settings"), configMap("bucket", held, "ownerReferences: [{apiVersion: batch/v1, kind: Job, name: dump, uid: gone}]")))
+	env.Await("the garbage collector", func() bool { return env.Terminating("configmap/bucket") })
+	opts := delete.Options{CleanupJobs: jobs(env, "dump"), CleanupObjects: []runtime.Object{&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "admin"}}}}
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	opts.Timeout, opts.Progress = ample, whenHeld(stop)
+
+	result, err := delete.Objects(ctx, expect.Client(t, env.Config()), targets(t, env, "configmap/settings"), opts)
+
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	untouched(t, env, "secret/admin", "configmap/settings")
 }
 
 func TestAnAbortedCallChecksEveryKindBeforeItRemovesItsJob(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
@@ -74,6 +75,24 @@ func (d *deletion) cleanUp(ctx context.Context) {
 	}
 	if hasJobs && !d.halted {
 		d.checkAfterJobs(ctx)
+	}
+}
+
+// forJobObjects returns a deletion of what was created for the call's Jobs, under the same plan and checks.
+func (c call) forJobObjects(op *operation.Call) jobs.Deletion {
+	opts := Options{IgnoreKeep: true, Checks: c.opts.Checks, Concurrency: c.opts.Concurrency, FailFast: c.opts.FailFast, Logs: c.opts.Logs} // spares knows the markers
+	if plan := c.opts.Plan; plan != nil {
+		opts.Plan = &kubegone.Result{SchemaVersion: plan.SchemaVersion, Status: kubegone.StatusDone, DryRun: true, Objects: plan.Objects, Findings: plan.Findings}
+	}
+	opts.Progress = func(_ context.Context, event kubegone.Event) {
+		if event.Type == kubegone.EventBlocked {
+			op.Emit(event.Type, event.Object, event.Message)
+		}
+	}
+	return func(ctx context.Context, objects []*apiclient.Object, spares func(*apiclient.Object) string) *kubegone.Result {
+		targets := lists.Map(objects, func(object *apiclient.Object) kubegone.Target { return refs.Of(object).Target() })
+		result, _ := call{client: c.client, targets: targets, opts: opts, waits: true, spares: spares}.run(ctx) // its rows say how it ended
+		return result
 	}
 }
 

@@ -36,6 +36,8 @@ type Intent struct {
 	IgnoreKeep, DeleteInstances bool
 	// AcceptGaps goes ahead although a broken kind may hide something that has to stay.
 	AcceptGaps bool
+	// Spares, if set, returns why an object is excepted, or "".
+	Spares func(*apiclient.Object) string
 	// Approved, if set, is the result of a dry run. Nothing else may be destroyed.
 	Approved *kubegone.Result
 

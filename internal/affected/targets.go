@@ -122,7 +122,7 @@ func directness(match resolve.Match) int {
 func newPolicy(catalog *wellknown.Catalog, intent Intent, selection *resolve.Selection) *guard.Policy {
 	policy := &guard.Policy{
 		Catalog: catalog, IgnoreKeep: intent.IgnoreKeep || intent.observes, DeleteInstances: intent.DeleteInstances, AcceptGaps: intent.AcceptGaps,
-		Named: sets.New[apiclient.ID](), Releases: sets.New[helm.ID](),
+		Spares: intent.Spares, Named: sets.New[apiclient.ID](), Releases: sets.New[helm.ID](),
 	}
 	for _, match := range selection.Matches {
 		if match.Target.HelmRelease == "" {

@@ -121,6 +121,9 @@ func (inv *Inventory) Narrow(ctx context.Context, q Query) *graph.Graph {
 	return inv.Read(ctx, q)
 }
 
+// Terminating returns the terminating objects that the searches for dependents have met, whoever owns them.
+func (inv *Inventory) Terminating() []*apiclient.Object { return inv.terminating }
+
 // AllRoots returns the roots, and the stand-ins of those that are absent.
 func (q Query) AllRoots() []*apiclient.Object {
 	return slices.Concat(q.Roots, q.Leaving, lists.Map(q.Absent, func(absent Absent) *apiclient.Object { return absent.StandIn }))

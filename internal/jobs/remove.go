@@ -12,13 +12,14 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/guard"
 	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/lists"
+	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/text"
-	"github.com/kubegone/kubegone/internal/waiter"
 )
 
 // This file removes what sequences have created.
@@ -63,11 +64,12 @@ func (r *Runner) removeOne(ctx context.Context, deleter *guard.Deleter, object *
 	return err
 }
 
-// remove deletes what a sequence has created, the last object first. What has a finalizer goes ahead and is
-// waited for, since its cleanup may need any of the rest. It reports whether all such cleanups have ended, and
-// those of the lingering objects of earlier runs. An aborted call removes too, and still returns by its
-// deadline. What there is no time to check stays.
-func (r *Runner) remove(ctx context.Context, objects, lingering []*apiclient.Object) (ended bool) {
+// A Deletion deletes objects in a safe order and waits, as a call of its own. Spares says why an object has to stay, or "".
+type Deletion func(ctx context.Context, objects []*apiclient.Object, spares func(*apiclient.Object) string) *kubegone.Result
+
+// remove deletes what a sequence has created, and reports whether no cleanup of that is still under way.
+// An aborted call does so too, and still returns by its deadline. What there is no time to check stays.
+func (r *Runner) remove(ctx context.Context, s Sequence, objects []*apiclient.Object) (ended bool) {
 	removing, cancel := context.WithDeadline(context.WithoutCancel(ctx), r.call.Deadline)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() {
@@ -78,31 +80,41 @@ func (r *Runner) remove(ctx context.Context, objects, lingering []*apiclient.Obj
 	deleter.Inventory.Read(removing, inventory.Query{Others: objects}) // as they are now, if the call has waited
 	for _, object := range lists.Where(objects, holdsData) {
 		deleter.Policy.Except(object, mayHoldData)
-		r.reportLeft(object, "stays, since it "+mayHoldData)
+		r.reportLeft(refs.Of(object), "stays, since it "+mayHoldData)
 	}
 	objects = lists.Without(objects, holdsData)
-	goesAhead := func(object *apiclient.Object) bool {
-		hasCleanup := !object.IsContainer() && len(r.cleanups(removing, deleter, object)) > 0
-		return hasCleanup || runs(refs.Of(object))
-	}
-	ahead := lists.Where(objects, goesAhead)
-	rest := lists.Without(objects, sets.New(ahead...).Has)
+	isJob := func(object *apiclient.Object) bool { return runs(refs.Of(object)) }
+	jobs, others := lists.Where(objects, isJob), lists.Without(objects, isJob)
 
-	if !r.awaitCleanups(removing, deleter, append(r.removeEach(removing, deleter, ahead), lingering...)) {
-		for _, object := range rest {
-			r.reportLeft(object, "was created for a Job, and stays, since a cleanup that is under way may need it")
-		}
-		return false
+	query := inventory.Query{Roots: objects}
+	going := deleter.Inventory.Read(removing, query).Cascade(query.RootIDs(), "").Objects
+	lingering := lists.Where(lists.Where(deleter.Inventory.Terminating(), s.mayHaveLeft), r.hasCleanup)
+	deleter.Inventory.Narrow(removing, inventory.Query{}) // a namespace among them may stay
+	jobs = r.removeEach(removing, deleter, jobs)
+	if len(lingering) == 0 && lists.None(going, r.hasCleanup) {
+		r.removeEach(removing, deleter, others)
+		return true
 	}
-	return r.awaitCleanups(removing, deleter, r.removeEach(removing, deleter, rest))
+	spares := func(object *apiclient.Object) string {
+		if deleter.Policy.KeepMarker(object) != "" {
+			return "is marked to be kept"
+		}
+		return deleter.Policy.Exception(object)
+	}
+	return r.record(r.deletion(removing, slices.Concat(jobs, others, lingering), spares))
 }
 
-// removeEach deletes objects, the last one first, and returns those that it could.
+// hasCleanup reports whether an object has a finalizer that may need any of the others.
+func (r *Runner) hasCleanup(object *apiclient.Object) bool {
+	return len(controller.Foreign(r.call.View.Catalog(), object)) > 0
+}
+
+// removeEach deletes objects without waiting, the last one first, and returns those that it could.
 func (r *Runner) removeEach(ctx context.Context, deleter *guard.Deleter, objects []*apiclient.Object) (deleted []*apiclient.Object) {
 	for _, object := range slices.Backward(objects) {
 		err := r.removeOne(ctx, deleter, object)
 		if err != nil {
-			r.reportLeft(object, "was created for a Job, and could not be removed: "+text.Clip(err.Error()))
+			r.reportLeft(refs.Of(object), notRemoved+text.Clip(err.Error()))
 			continue
 		}
 		deleted = append(deleted, object)
@@ -110,30 +122,37 @@ func (r *Runner) removeEach(ctx context.Context, deleter *guard.Deleter, objects
 	return deleted
 }
 
-func (r *Runner) reportLeft(object *apiclient.Object, message string) {
-	r.call.Report(kubegone.Finding{
-		Check: "cleanup", Severity: kubegone.SeverityWarning, Reason: kubegone.ReasonLeftBehind, Object: refs.Of(object), Message: message,
-		Remedy: remedy.Delete("Delete it once that is no longer needed.", refs.Of(object), "It is gone for good, with all that it holds."),
-	})
-}
+const notRemoved = "was created for a Job, and could not be removed: "
 
-// cleanups returns what goes with some objects, and has a finalizer that the control plane does not remove.
-func (r *Runner) cleanups(ctx context.Context, deleter *guard.Deleter, objects ...*apiclient.Object) []*apiclient.Object {
-	query := inventory.Query{Roots: objects}
-	cascade := deleter.Inventory.Read(ctx, query).Cascade(query.RootIDs(), "")
-	return lists.Where(cascade.Objects, func(object *apiclient.Object) bool {
-		return cascade.IsCertain(object.ID) && len(controller.Foreign(r.call.View.Catalog(), object)) > 0
-	})
-}
-
-// awaitCleanups reports whether the cleanups of some deleted objects have ended. One that has not has a row that says why.
-func (r *Runner) awaitCleanups(ctx context.Context, deleter *guard.Deleter, deleted []*apiclient.Object) bool {
-	pending := r.cleanups(ctx, deleter, deleted...)
-	if len(pending) == 0 {
-		return true
+// record takes in the result of a [Deletion]. What it began to delete and is not gone fails the call, and what it left alone is warned of.
+func (r *Runner) record(result *kubegone.Result) (ended bool) {
+	ended = true
+	r.call.Report(operation.AsHints(lists.Where(result.Findings, func(f kubegone.Finding) bool { return f.Severity == kubegone.SeverityWarning }))...)
+	for _, row := range result.Objects {
+		if row.DeleteSent {
+			r.call.Changed()
+		}
+		switch {
+		case row.Outcome == kubegone.OutcomeStillPresent, row.Outcome == kubegone.OutcomeUnverified:
+			r.call.Add(kubegone.Row{Object: row.Object, Role: kubegone.RoleJob, Outcome: row.Outcome, Blockers: row.Blockers, Err: row.Err})
+			ended = false
+		case row.Role != kubegone.RoleTarget:
+		case row.Outcome == kubegone.OutcomeKept:
+			r.reportLeft(row.Object, notRemoved+"it has to stay, or what it would take along does")
+		case row.Outcome == kubegone.OutcomeHeldBack:
+			r.reportLeft(row.Object, "was created for a Job, and stays, since a cleanup that has not ended may need it")
+		case len(row.Blockers) > 0:
+			r.reportLeft(row.Object, notRemoved+diagnose.Sentence(row.Blockers[0]))
+		}
 	}
-	defer r.call.View.Waited()
-	return waiter.JobObjects(ctx, r.call, pending)
+	return ended
+}
+
+func (r *Runner) reportLeft(object kubegone.Ref, message string) {
+	r.call.Report(kubegone.Finding{
+		Check: "cleanup", Severity: kubegone.SeverityWarning, Reason: kubegone.ReasonLeftBehind, Object: object, Message: message,
+		Remedy: remedy.Delete("Delete it once that is no longer needed.", object, "It is gone for good, with all that it holds."),
+	})
 }
 
 // failedLeftovers returns the Jobs and pods of a sequence that have failed, with what an
@@ -158,7 +177,7 @@ func (r *Runner) failedLeftovers(ctx context.Context, s Sequence) (leftovers []*
 // RemoveFailed removes what is left of a sequence that failed, and is now passed over.
 // It reports whether no cleanup of that is still under way.
 func (r *Runner) RemoveFailed(ctx context.Context, s Sequence) bool {
-	return r.remove(ctx, r.failedLeftovers(ctx, s), nil)
+	return r.remove(ctx, s, r.failedLeftovers(ctx, s))
 }
 
 // PlanRemoveFailed gives a row to all that [Runner.RemoveFailed] would destroy.

@@ -26,14 +26,16 @@ type Runner struct {
 	call       *operation.Call
 	writer     *apiclient.Writer
 	policy     *guard.Policy
+	deletion   Deletion
 	// run and a count of the objects created so far make the mark that each of them gets.
 	run     string
 	created int
 }
 
-// NewRunner returns a runner that replaces and removes only what a policy lets it.
-func NewRunner(c *operation.Call, writer *apiclient.Writer, policy *guard.Policy) *Runner {
-	return &Runner{searchTime: c.Limit - time.Until(c.Deadline), call: c, writer: writer, policy: policy, run: utilrand.String(16)}
+// NewRunner returns a runner that replaces and removes only what a policy lets it. Where a
+// finalizer is involved, it leaves the removal to deletion.
+func NewRunner(c *operation.Call, writer *apiclient.Writer, policy *guard.Policy, deletion Deletion) *Runner {
+	return &Runner{searchTime: c.Limit - time.Until(c.Deadline), call: c, writer: writer, policy: policy, deletion: deletion, run: utilrand.String(16)}
 }
 
 // reserve is the time that is kept back for removing what a sequence has created, which takes another search.
@@ -69,11 +71,7 @@ func (r *Runner) Run(ctx context.Context, s Sequence) (completed bool) {
 	}
 	// Anything may have been marked or filled while the Jobs ran, and may go with their objects.
 	r.call.View.Waited()
-	var lingering []*apiclient.Object
-	if !completed && len(spent) > 0 {
-		lingering = lists.Where(lists.Map(s.existing(ctx, r.call), placed.object), (*apiclient.Object).Terminating)
-	}
-	removed := r.remove(ctx, lists.Map(spent, placed.object), lingering)
+	removed := r.remove(ctx, s, lists.Map(spent, placed.object))
 	r.call.View.Waited()
 	return completed && removed
 }

@@ -118,6 +118,20 @@ func usersOf(object *apiclient.Object) (users []*apiclient.Object) {
 	return users
 }
 
+// mayHaveLeft reports whether a run of the sequence may have created an object, or its owner.
+func (s Sequence) mayHaveLeft(object *apiclient.Object) bool {
+	return slices.ContainsFunc(s.Hooks, func(hook helm.Hook) bool {
+		ref := s.Ref(hook)
+		isIt := func(kind, name string) bool {
+			isGenerated := hook.Object.GetName() == "" && strings.HasPrefix(name, ref.Name)
+			return kind == ref.Kind && (name == ref.Name || isGenerated)
+		}
+		isCreated := runOf(object) != "" && isIt(object.Resource.Kind, object.Name)
+		isOwned := slices.ContainsFunc(object.OwnerReferences, func(owner metav1.OwnerReference) bool { return isIt(owner.Kind, owner.Name) })
+		return cmp.Or(object.Namespace, ref.Namespace) == ref.Namespace && (isCreated || isOwned)
+	})
+}
+
 // runs reports whether an object is waited for, as Helm does.
 func runs(ref kubegone.Ref) bool { return refs.Is(ref, apiclient.Jobs) || refs.Is(ref, apiclient.Pods) }
 

@@ -158,18 +158,6 @@ func (w *Waiter) WaitOut(ctx context.Context, set *affected.Set, due func(*affec
 	}
 }
 
-// JobObjects waits for some deleted objects that were made for a Job, and reports whether all have gone. Each gets a row.
-func JobObjects(ctx context.Context, c *operation.Call, objects []*apiclient.Object) bool {
-	w := Start(ctx, c, UntilDeadline)
-	defer w.Close()
-	w.Tracker.Expect(lists.Map(objects, func(object *apiclient.Object) Want { return Want{Object: object} }))
-	for _, object := range objects {
-		c.Include(kubegone.Row{Object: refs.Of(object), Role: kubegone.RoleJob})
-		w.Follow(object.ID, nil)
-	}
-	return w.wait(ctx)
-}
-
 // wait waits until no followed object is pending, and reports whether they are all
 // accounted for.
 func (w *Waiter) wait(ctx context.Context) bool {
