@@ -65,15 +65,8 @@ func parseYAML(text string) (*yaml.Node, *fault) {
 	return document.Content[0], nil
 }
 
-var unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
-
 func yamlFault(err error, source string) *fault {
 	line, problem := text.YAMLProblem(err, source)
-	// This is the one error that quotes the input, and a password may start with *.
-	if anchor := unknownAnchor.FindStringSubmatch(problem); anchor != nil {
-		above, _, _ := strings.Cut(source, "*"+anchor[1])
-		return faultAt(1+strings.Count(above, "\n"), "has an alias without an anchor; quote a value that starts with *")
-	}
 	if strings.HasPrefix(problem, "exceeded max depth") {
 		return tooDeep(line)
 	}

@@ -10,11 +10,17 @@ var (
 	yamlError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 	// The library counts lines from 0 in these errors, and from 1 in the others.
 	countedFromZero = regexp.MustCompile(`^did not find expected (key|node content|'-' indicator|',' or|<document start>)`)
+	// This is the one error that quotes the input, and a password may start with *.
+	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
 )
 
 // YAMLProblem returns the line of source at which the YAML library's parser gave up, and why.
 func YAMLProblem(err error, source string) (line int, problem string) {
 	match := yamlError.FindStringSubmatch(err.Error())
+	if anchor := unknownAnchor.FindStringSubmatch(match[2]); anchor != nil {
+		above, _, _ := strings.Cut(source, "*"+anchor[1])
+		return 1 + strings.Count(above, "\n"), "found an alias without an anchor; quote a value that starts with *"
+	}
 	line, _ = strconv.Atoi(match[1])
 	if countedFromZero.MatchString(match[2]) {
 		line++
