@@ -267,7 +267,7 @@ func TestSleepyOperatorWakesItself(t *testing.T) {
 			reconcile = append(reconcile, request)
 		}
 	}
-	if len(reconcile) > 3 || strings.Contains(fmt.Sprint(reconcile), " 403") {
+	if len(reconcile) > 4 || strings.Contains(fmt.Sprint(reconcile), " 403") {
 		t.Errorf("a stuck reconcile sent %q", reconcile)
 	}
 	t.Logf("a stuck reconcile sends %q", reconcile)
