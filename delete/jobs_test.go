@@ -56,10 +56,10 @@ func TestACleanupObjectStaysIfItIsMarkedByTheEnd(t *testing.T) {
 	gone(t, env, "secret/plain")
 }
 
-// whenHeld acts whenever a call says that it waits for the finalizer of [held].
-func whenHeld(act func()) kubegone.Progress {
+// whenHeld acts whenever a call says that it is waiting, while an object is terminating.
+func whenHeld(env *kubetest.Env, address string, act func()) kubegone.Progress {
 	return func(_ context.Context, event kubegone.Event) {
-		if event.Type == kubegone.EventBlocked && strings.Contains(event.Message, "example.com/hold") {
+		if event.Type == kubegone.EventBlocked && env.Exists(address) && env.Terminating(address) {
 			act()
 		}
 	}
@@ -76,7 +76,7 @@ func TestACleanupObjectsFinalizerEndsBeforeWhatItMayNeedGoes(t *testing.T) {
 	opts := delete.Options{CleanupJobs: jobs(env, "dump"), CleanupObjects: objects}
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
-	opts.Timeout, opts.Progress = ample, whenHeld(stop)
+	opts.Timeout, opts.Progress = ample, whenHeld(env, "configmap/login", stop)
 
 	result, err := delete.Objects(ctx, expect.Client(t, env.Config()), targets(t, env, "configmap/settings"), opts)
 
@@ -84,17 +84,41 @@ func TestACleanupObjectsFinalizerEndsBeforeWhatItMayNeedGoes(t *testing.T) {
 	expect.Outcomes(t, result, outcomes{"configmap/login": kubegone.OutcomeStillPresent, "configmap/settings": kubegone.OutcomeHeldBack})
 	untouched(t, env, "secret/admin", "secret/later", "configmap/settings")
 
-	opts.Timeout, opts.Progress = 2*brief, nil
-	result, err = run(t, env, opts, "configmap/settings")
-	expect.Status(t, result, err, kubegone.StatusJobFailed)
-	untouched(t, env, "secret/admin", "configmap/settings")
+	ctx, stop = context.WithCancel(t.Context())
+	defer stop()
+	opts.Progress = whenHeld(env, "configmap/login", stop)
+	result, err = delete.Objects(ctx, expect.Client(t, env.Config()), targets(t, env, "configmap/settings"), opts)
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	untouched(t, env, "secret/admin", "secret/later", "configmap/settings")
 
 	finish := func() { env.Patch("configmap/login", "{metadata: {finalizers: null}}") }
 	finish()
-	opts.Timeout, opts.Progress = ample, whenHeld(finish)
+	opts.Timeout, opts.Progress = ample, whenHeld(env, "configmap/login", finish)
 	result, err = run(t, env, opts, "configmap/settings")
 	expect.Status(t, result, err, kubegone.StatusDone)
 	gone(t, env, "secret/admin", "secret/later", "configmap/login", "configmap/settings")
+}
+
+// failsUntilHeld deletes configmap/settings, and expects that to be held back for configmap/bucket in a namespace.
+func failsUntilHeld(t *testing.T, env *kubetest.Env, namespace string, opts delete.Options) {
+	t.Helper()
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	progress := opts.Progress
+	opts.Timeout, opts.Progress = ample, func(ctx context.Context, event kubegone.Event) {
+		if progress != nil {
+			progress(ctx, event)
+		}
+		whenHeld(env, namespace+"/configmap/bucket", stop)(ctx, event)
+	}
+
+	result, err := delete.Objects(ctx, expect.Client(t, env.Config()), targets(t, env, "configmap/settings"), opts)
+
+	if err == nil {
+		t.Errorf("it succeeded:\n%s", expect.Text(result))
+	}
+	expect.Outcomes(t, result, outcomes{"configmap/bucket": kubegone.OutcomeStillPresent})
+	untouched(t, env, "configmap/settings")
 }
 
 func TestWhatAJobLeavesInItsOwnNamespaceGoesBeforeWhatItMayNeed(t *testing.T) {
@@ -102,38 +126,39 @@ func TestWhatAJobLeavesInItsOwnNamespaceGoesBeforeWhatItMayNeed(t *testing.T) {
 	env.Apply(configMap("settings"))
 	scratch, job := env.Namespace+"-scratch", jobs(env, "dump")
 	job[0].Namespace = scratch
-	ctx, stop := context.WithCancel(t.Context())
-	defer stop()
-	create := expect.Once(kubegone.EventJob, func() { env.Apply(configMap("bucket", "namespace: "+scratch, held)) })
 	opts := delete.Options{
-		Timeout: ample, CleanupJobs: job,
+		CleanupJobs:    job,
 		CleanupObjects: []runtime.Object{&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: scratch}}, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "admin"}}},
-		Progress: func(ctx context.Context, event kubegone.Event) {
-			create(ctx, event)
-			whenHeld(stop)(ctx, event)
-		},
+		Progress:       expect.Once(kubegone.EventJob, func() { env.Apply(configMap("bucket", "namespace: "+scratch, held)) }),
 	}
 
-	result, err := delete.Objects(ctx, expect.Client(t, env.Config()), targets(t, env, "configmap/settings"), opts)
-
-	expect.Status(t, result, err, kubegone.StatusStillPresent)
-	expect.Outcomes(t, result, outcomes{"configmap/bucket": kubegone.OutcomeStillPresent})
-	untouched(t, env, scratch+"/secret/admin", "namespace/"+scratch, "configmap/settings")
+	for range 2 {
+		failsUntilHeld(t, env, scratch, opts)
+		untouched(t, env, scratch+"/secret/admin", "namespace/"+scratch)
+	}
 }
 
-func TestARetryWaitsForWhatAnEarlierRunsJobOwned(t *testing.T) {
+func TestTheTargetsWaitForAFinalizerAtAnyDepthBelowAJob(t *testing.T) {
 	env := kubetest.New(t)
-	env.Apply(stream(configMap("settings"), configMap("bucket", held, "ownerReferences: [{apiVersion: batch/v1, kind: Job, name: dump, uid: gone}]")))
-	env.Await("the garbage collector", func() bool { return env.Terminating("configmap/bucket") })
-	opts := delete.Options{CleanupJobs: jobs(env, "dump"), CleanupObjects: []runtime.Object{&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "admin"}}}}
-	ctx, stop := context.WithCancel(t.Context())
-	defer stop()
-	opts.Timeout, opts.Progress = ample, whenHeld(stop)
+	env.Apply(configMap("settings"))
+	makeBucket := expect.Once(kubegone.EventJob, func() {
+		env.Apply(configMap("between", ownedBy(env, "job/dump")))
+		env.Apply(configMap("bucket", held, ownedBy(env, "configmap/between")))
+	})
 
-	result, err := delete.Objects(ctx, expect.Client(t, env.Config()), targets(t, env, "configmap/settings"), opts)
+	failsUntilHeld(t, env, "$NS", delete.Options{CleanupJobs: jobs(env, "dump"), Progress: makeBucket})
+}
 
-	expect.Status(t, result, err, kubegone.StatusStillPresent)
-	untouched(t, env, "secret/admin", "configmap/settings")
+func TestReplacingAJobWaitsForWhatItOwned(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("settings"))
+	env.Apply(`{apiVersion: batch/v1, kind: Job, metadata: {name: dump, labels: {` + wellknown.CleanupJobLabel + `: "true"}},
+  spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: dump}]}}}}`)
+	env.Apply(configMap("bucket", held, ownedBy(env, "job/dump")))
+
+	for range 2 {
+		failsUntilHeld(t, env, "$NS", delete.Options{CleanupJobs: jobs(env, "dump")})
+	}
 }
 
 func TestAnAbortedCallChecksEveryKindBeforeItRemovesItsJob(t *testing.T) {

@@ -64,6 +64,9 @@ func (d *deletion) cleanUp(ctx context.Context) {
 	hasJobs := len(d.cleanup.Hooks) > 0 || slices.ContainsFunc(d.set.Uninstalls(), func(u *affected.Uninstall) bool { return len(u.PreDelete) > 0 })
 	for _, u := range d.uninstalls() {
 		d.halted = d.halted || !d.lock(ctx, u) || !d.runner.Run(ctx, hooksOf(u, u.PreDelete))
+		if d.opts.NoHooks && !d.halted {
+			d.halted = !d.runner.RemoveFailed(ctx, hooksOf(u, u.Revision.PreDelete, u.Revision.PostDelete))
+		}
 		if d.halted || len(u.PreDelete) == 0 {
 			continue
 		}
@@ -154,9 +157,8 @@ func (d *deletion) releaseEndedBy(steps []*plan.Step) *affected.Uninstall {
 // stay if those fail, or if any of it has come back.
 func (d *deletion) finishRelease(ctx context.Context, u *affected.Uninstall) {
 	d.finished.Insert(u)
-	hooksHaveGone := !d.opts.NoHooks || d.runner.RemoveFailed(ctx, hooksOf(u, u.Revision.PreDelete, u.Revision.PostDelete))
 	isOver := func() bool { return d.staysGone(ctx, u.Matches) && d.set.HasNoNewRecord(ctx, u.Release) }
-	finished := hooksHaveGone && isOver()
+	finished := isOver()
 	if finished && len(u.PostDelete) > 0 {
 		finished = d.runner.Run(ctx, hooksOf(u, u.PostDelete)) && isOver() // hooks take time
 	}

@@ -121,8 +121,17 @@ func (inv *Inventory) Narrow(ctx context.Context, q Query) *graph.Graph {
 	return inv.Read(ctx, q)
 }
 
-// Terminating returns the terminating objects that the searches for dependents have met, whoever owns them.
-func (inv *Inventory) Terminating() []*apiclient.Object { return inv.terminating }
+// TerminatingNear returns what is being deleted wherever some objects could have dependents, whoever owns it. The
+// error is that of a list which may yet succeed.
+func (inv *Inventory) TerminatingNear(ctx context.Context, standIns []*apiclient.Object) ([]*apiclient.Object, error) {
+	inv.search(ctx, standIns, asAbsent(standIns), nil)
+	for _, gap := range inv.gaps {
+		if gap.Cause() == graph.Slow {
+			return nil, gap.Err
+		}
+	}
+	return inv.terminating, nil
+}
 
 // AllRoots returns the roots, and the stand-ins of those that are absent.
 func (q Query) AllRoots() []*apiclient.Object {

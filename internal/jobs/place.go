@@ -165,7 +165,7 @@ func (r *Runner) create(ctx context.Context, s Sequence, resource *apiclient.Res
 			waitingFor = errInUse
 		default:
 			waitingFor = errLingers
-			err = r.removeOne(ctx, r.deleter([]*apiclient.Object{existing}), existing)
+			err = r.replace(ctx, existing)
 			if err != nil {
 				return placed{}, err
 			}

@@ -54,6 +54,9 @@ func (r *Runner) Run(ctx context.Context, s Sequence) (completed bool) {
 	}
 	working, cancel := context.WithDeadline(ctx, r.call.Deadline.Add(-r.reserve()))
 	defer cancel()
+	if !r.awaitEarlierRuns(ctx, s) {
+		return false
+	}
 	var all, spent []placed
 	for _, hook := range s.withNames() {
 		var p placed
@@ -71,7 +74,7 @@ func (r *Runner) Run(ctx context.Context, s Sequence) (completed bool) {
 	}
 	// Anything may have been marked or filled while the Jobs ran, and may go with their objects.
 	r.call.View.Waited()
-	removed := r.remove(ctx, s, lists.Map(spent, placed.object))
+	removed := r.remove(ctx, lists.Map(spent, placed.object))
 	r.call.View.Waited()
 	return completed && removed
 }

@@ -118,7 +118,7 @@ func usersOf(object *apiclient.Object) (users []*apiclient.Object) {
 	return users
 }
 
-// mayHaveLeft reports whether a run of the sequence may have created an object, or its owner.
+// mayHaveLeft reports whether a run of the sequence may have created an object, its owner or its namespace.
 func (s Sequence) mayHaveLeft(object *apiclient.Object) bool {
 	return slices.ContainsFunc(s.Hooks, func(hook helm.Hook) bool {
 		ref := s.Ref(hook)
@@ -128,7 +128,10 @@ func (s Sequence) mayHaveLeft(object *apiclient.Object) bool {
 		}
 		isCreated := runOf(object) != "" && isIt(object.Resource.Kind, object.Name)
 		isOwned := slices.ContainsFunc(object.OwnerReferences, func(owner metav1.OwnerReference) bool { return isIt(owner.Kind, owner.Name) })
-		return cmp.Or(object.Namespace, ref.Namespace) == ref.Namespace && (isCreated || isOwned)
+		isInside := refs.Is(ref, apiclient.Namespaces) && object.Namespace == ref.Name
+		isInPlace := cmp.Or(object.Namespace, ref.Namespace) == ref.Namespace
+		isItsOwn := isCreated || isOwned
+		return isInside || isInPlace && isItsOwn
 	})
 }
 
@@ -141,16 +144,21 @@ func holdsData(object *apiclient.Object) bool {
 	return object.Is(apiclient.PVCs, apiclient.PVs, apiclient.CRDs)
 }
 
-// existing reads the objects that have the names of the sequence's, as far as it can.
-func (s Sequence) existing(ctx context.Context, c *operation.Call) (found []placed) {
-	var named []placed
+// named returns stand-ins for the sequence's objects, as far as their kinds are served.
+func (s Sequence) named(ctx context.Context, c *operation.Call) (named []placed) {
 	for _, hook := range s.Hooks {
 		ref := s.Ref(hook)
 		resource, _ := c.View.Find(ctx, schema.GroupKind{Group: ref.Group, Kind: ref.Kind})
-		if resource != nil && hook.Object.GetName() != "" {
+		if resource != nil {
 			named = append(named, placed{Hook: hook, live: apiclient.Named(resource, ref.Namespace, ref.Name)})
 		}
 	}
+	return named
+}
+
+// existing reads the objects that have the names of the sequence's, as far as it can.
+func (s Sequence) existing(ctx context.Context, c *operation.Call) (found []placed) {
+	named := lists.Where(s.named(ctx, c), func(p placed) bool { return p.Object.GetName() != "" })
 	now := c.Reader.Quiet().LookupAll(ctx, lists.Map(named, placed.object))
 	for _, p := range named {
 		p.live = now[p.live.ID].Object
