@@ -120,7 +120,7 @@ func TestAReleasesNamespaceStaysForAnotherReleaseInIt(t *testing.T) {
 func TestTheVolumeOfAKeptClaimIsRefused(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(stream(claim("data", keep), `{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS}, spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi},
-  csi: {driver: disk.example.com, volumeHandle: a}, claimRef: {namespace: $NS, name: data}}}`))
+  csi: {driver: block.example.com, volumeHandle: a}, claimRef: {namespace: $NS, name: data}}}`))
 
 	result, err := run(t, env, delete.Options{}, "pv/$NS")
 
@@ -315,7 +315,7 @@ func TestThePodThatHoldsATerminatingClaimIsRefusedForAKeptVolume(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(stream(
 		`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, `+keep+`}, spec: {storageClassName: $NS, accessModes: [ReadWriteOnce], capacity: {storage: 1Gi},
-  persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a}}}`,
+  persistentVolumeReclaimPolicy: Delete, csi: {driver: block.example.com, volumeHandle: a}}}`,
 		`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, `+held+`}, spec: {storageClassName: $NS, volumeName: $NS, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`,
 		`{apiVersion: v1, kind: Pod, metadata: {name: db}, spec: {containers: [{name: main, image: db}], volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}}`))
 	env.Delete("pvc/data")
@@ -342,7 +342,7 @@ func TestTheVolumeOfAClaimThatIsLeftOutStays(t *testing.T) {
 		`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db, `+keep+`}, spec: {replicas: 0, selector: {matchLabels: {app: $NS}},
   template: {metadata: {labels: {app: $NS}}, spec: {containers: [{name: main, image: db}]}}}}`,
 		`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, labels: {app: $NS}}, spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi},
-  csi: {driver: disk.example.com, volumeHandle: a}, claimRef: {namespace: $NS, name: data-db-0}}}`,
+  csi: {driver: block.example.com, volumeHandle: a}, claimRef: {namespace: $NS, name: data-db-0}}}`,
 		`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data-db-0, labels: {app: $NS}},
   spec: {volumeName: $NS, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`))
 	selectors := lists.Map([]string{"pvc", "pv"}, func(resource string) kubegone.Target {

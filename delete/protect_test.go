@@ -336,7 +336,7 @@ func TestKindThatAppearsDuringTheQuestionIsChecked(t *testing.T) {
 func TestAKeptVolumeIsNotReclaimedWithItsClaim(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {kubegone/keep: "true"}}, spec: {capacity: {storage: 1Gi},
-  accessModes: [ReadWriteOnce], persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: $NS}, claimRef: {namespace: $NS, name: data}}}`)
+  accessModes: [ReadWriteOnce], persistentVolumeReclaimPolicy: Delete, csi: {driver: block.example.com, volumeHandle: $NS}, claimRef: {namespace: $NS, name: data}}}`)
 	env.Apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {volumeName: $NS, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
 
 	result, err := run(t, env, delete.Options{}, "pvc/data")

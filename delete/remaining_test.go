@@ -226,7 +226,7 @@ func TestAVolumeOfANamespaceThatHasGoneFailsEveryRetry(t *testing.T) {
 	old := env.Apply(namespace)[0]
 	env.Delete("namespace/$NS-old")
 	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: example.com/block}},
-  spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a},
+  spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: block.example.com, volumeHandle: a},
     claimRef: {namespace: $NS-old, name: data, uid: gone}}}`)
 	env.AwaitGone("namespace/$NS-old")
 	awaitPhase(env, "Released")

@@ -25,7 +25,7 @@ func provisioned(env *kubetest.Env, name string) {
 
 func provisionVolume(env *kubetest.Env, name string) {
 	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: example.com/block}},
-  spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a}, claimRef: {namespace: $NS, name: ` + name + `}}}`)
+  spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: block.example.com, volumeHandle: a}, claimRef: {namespace: $NS, name: ` + name + `}}}`)
 	awaitPhase(env, "Bound")
 	env.Await("the claim to know", func() bool { return env.Get("pvc/" + name).GetAnnotations()["pv.kubernetes.io/bind-completed"] != "" })
 }
@@ -75,7 +75,7 @@ func TestAVolumeThatIsToBeReclaimedIsAwaitedByEveryRun(t *testing.T) {
 func TestAVolumeCountsForASelectorOfItsAbsentNamespace(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: example.com/block}}, spec: {accessModes: [ReadWriteOnce],
-  capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a}, claimRef: {namespace: $NS-old, name: data, uid: gone}}}`)
+  capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: block.example.com, volumeHandle: a}, claimRef: {namespace: $NS-old, name: data, uid: gone}}}`)
 	awaitPhase(env, "Released")
 
 	failsForTheVolume(t, env, []kubegone.Target{{Type: "namespaces", FieldSelector: env.Expand("metadata.name=$NS-old")}})
@@ -331,6 +331,21 @@ func TestTheSecretThatDeletesADiskOutlivesItsVolume(t *testing.T) {
 	untouched(t, env, "secret/login")
 }
 
+func TestAStaticVolumeIsLeftToItsDriverWithTheSecretThatDetachesIt(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(claim("data"), "{apiVersion: v1, kind: Secret, metadata: {name: attach}}"))
+	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS}, spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete,
+  claimRef: {namespace: $NS, name: data}, csi: {driver: block.example.com, volumeHandle: a, controllerPublishSecretRef: {namespace: $NS, name: attach}}}}`)
+	awaitPhase(env, "Bound")
+	result, err := run(t, env, delete.Options{}, "pv/$NS")
+	expect.Status(t, result, err, kubegone.StatusRefused)
+
+	failsForTheVolume(t, env, targets(t, env, "namespace/$NS pv/$NS"))
+
+	gone(t, env, "pvc/data")
+	untouched(t, env, "pv/$NS", "secret/attach")
+}
+
 func TestADeletionSecretThatOnlyTheStorageClassNamesOutlivesItsVolume(t *testing.T) {
 	env := kubetest.New(t)
 	provisioned(env, "data")
@@ -351,7 +366,7 @@ func TestADeletionSecretThatOnlyTheStorageClassNamesOutlivesItsVolume(t *testing
 func TestANamespaceThatIsMadeAgainIsNotWhatTheOldOneLeft(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: example.com/block}},
-  spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a},
+  spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: block.example.com, volumeHandle: a},
   claimRef: {namespace: $NS-old, name: data, uid: 0b5e3c1a-0000-4000-8000-000000000000}}}`)
 	awaitPhase(env, "Released")
 	deployAgain := expect.Once(kubegone.EventBlocked, func() {
@@ -370,7 +385,7 @@ func TestAVolumeThatIsBoundDuringTheCallIsAwaited(t *testing.T) {
 	env.AddFinalizer("pvc/late", "example.com/hold", "kubetest")
 	bind := expect.Once(kubegone.EventBlocked, func() {
 		env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: example.com/block}},
-  spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a},
+  spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: block.example.com, volumeHandle: a},
   claimRef: {namespace: $NS, name: late, uid: ` + string(env.Get("pvc/late").GetUID()) + `}}}`)
 		env.RemoveFinalizers("pvc/late")
 	})
@@ -416,7 +431,7 @@ func TestAVolumeIsAwaitedIfItsClaimGoesBetweenTwoReads(t *testing.T) {
 	env.Apply(claim("job-scratch", held, "ownerReferences: [{apiVersion: v1, kind: Pod, name: job, uid: gone}]"))
 	env.Await("the garbage collector", func() bool { return env.Terminating("pvc/job-scratch") })
 	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: example.com/block}}, spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi},
-  persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a}, claimRef: {namespace: $NS, name: job-scratch, uid: ` + string(env.Get("pvc/job-scratch").GetUID()) + `}}}`)
+  persistentVolumeReclaimPolicy: Delete, csi: {driver: block.example.com, volumeHandle: a}, claimRef: {namespace: $NS, name: job-scratch, uid: ` + string(env.Get("pvc/job-scratch").GetUID()) + `}}}`)
 	awaitPhase(env, "Bound")
 	letGo := sync.OnceFunc(func() { env.Patch("pvc/job-scratch", "{metadata: {finalizers: null}}") })
 	config := env.Config()
@@ -482,7 +497,7 @@ func TestAPlanBindsTheDataOfAClaimThatOnlyAPodHolds(t *testing.T) {
 func TestAPlanShowsBothFatesOfAVolumeThatMayYetBeBound(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: example.com/block}},
-  spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, storageClassName: other, persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a}}}`)
+  spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, storageClassName: other, persistentVolumeReclaimPolicy: Delete, csi: {driver: block.example.com, volumeHandle: a}}}`)
 	env.Apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
   spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}, storageClassName: $NS, volumeName: $NS}}`)
 	plan, _ := run(t, env, delete.Options{DryRun: delete.DryRunClient}, "pvc/data pv/$NS")
@@ -515,7 +530,7 @@ func TestAKeptVolumeProtectsAClaimThatOnlyItsOwnRecordBinds(t *testing.T) {
 	pending := env.Apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
   spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 2Gi}}, storageClassName: $NS}}`)[0]
 	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, ` + keep + `}, spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, storageClassName: $NS,
-  persistentVolumeReclaimPolicy: Delete, csi: {driver: disk.example.com, volumeHandle: a}, claimRef: {namespace: $NS, name: data, uid: ` + string(pending.GetUID()) + `}}}`)
+  persistentVolumeReclaimPolicy: Delete, csi: {driver: block.example.com, volumeHandle: a}, claimRef: {namespace: $NS, name: data, uid: ` + string(pending.GetUID()) + `}}}`)
 
 	result, err := run(t, env, delete.Options{}, "pvc/data")
 

@@ -22,11 +22,8 @@ func (s *Set) VolumeWarnings(ctx context.Context) []kubegone.Finding {
 }
 
 func (s *Set) warningsOf(ctx context.Context, volume *Item) (warnings []kubegone.Finding) {
-	claims, reliesOnProvisioner := s.Parents(volume, graph.Reclaims), links.ReliesOnProvisioner(volume.Object)
-	if len(claims) == 0 && !reliesOnProvisioner {
-		return nil
-	}
-	whole, err := cache.Get[corev1.PersistentVolume](ctx, s.View(), apiclient.PVs, "", volume.Name)
+	claims := s.Parents(volume, graph.Reclaims)
+	whole, err := cache.Whole[corev1.PersistentVolume](ctx, s.View(), volume.Object)
 	if err != nil {
 		return nil
 	}
@@ -37,7 +34,7 @@ func (s *Set) warningsOf(ctx context.Context, volume *Item) (warnings []kubegone
 		}}
 	}
 	reclaimPolicy := whole.Spec.PersistentVolumeReclaimPolicy
-	isToBeDeleted := reclaimPolicy == corev1.PersistentVolumeReclaimDelete && reliesOnProvisioner
+	isToBeDeleted := reclaimPolicy == corev1.PersistentVolumeReclaimDelete && links.ReliesOnProvisioner(*whole)
 	message := "takes the data of volume " + volume.Name + " with it, whose reclaim policy is " + string(reclaimPolicy)
 	switch {
 	case s.graph.WasDeletedTooEarly(volume.ID) && len(claims) > 0:

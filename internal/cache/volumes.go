@@ -20,9 +20,26 @@ func (v *View) VolumesDeletedWithClaim(ctx context.Context) ([]corev1.Persistent
 	return lists.Where(volumes, links.IsDeletedWithClaim), err
 }
 
-// DeletionCredentials names the Secret with which such a volume's disk is deleted, and the
-// StorageClass if only that leads to the Secret.
+// HasProvisioner reports whether something would delete a volume's disk.
+func (v *View) HasProvisioner(ctx context.Context, object *apiclient.Object) bool {
+	if object.Annotations[links.ProvisionedBy] != "" {
+		return true
+	}
+	volume, err := Whole[corev1.PersistentVolume](ctx, v, object)
+	return err == nil && links.ProvisionerOf(*volume) != ""
+}
+
+// DeletionCredentials names the Secrets with which such a volume's disk is detached and deleted, and the
+// StorageClass if only that leads to one.
 func (v *View) DeletionCredentials(ctx context.Context, volume *corev1.PersistentVolume) []*apiclient.Object {
+	needed := v.provisionerCredentials(ctx, volume)
+	if csi := volume.Spec.CSI; csi != nil && csi.ControllerPublishSecretRef != nil {
+		needed = append(needed, apiclient.Named(apiclient.Secrets, csi.ControllerPublishSecretRef.Namespace, csi.ControllerPublishSecretRef.Name))
+	}
+	return needed
+}
+
+func (v *View) provisionerCredentials(ctx context.Context, volume *corev1.PersistentVolume) []*apiclient.Object {
 	secret, isAnnotated := links.DeletionSecret(volume)
 	var through []*apiclient.Object
 	if !isAnnotated && volume.Spec.CSI != nil && volume.Spec.StorageClassName != "" {

@@ -56,7 +56,7 @@ func (e *Explainer) released(ctx context.Context, s subject, volume *corev1.Pers
 	since := ptr.Deref(volume.Status.LastPhaseTransitionTime, volume.CreationTimestamp).Time
 	b := kubegone.Blocker{
 		Reason: kubegone.ReasonVolumeReleased, Object: refs.Of(s.Object), Outlook: kubegone.OutlookUnknown,
-		Message: "has lost its claim, and has waited " + text.Duration(e.now.Sub(since)) + " for " + cmp.Or(s.Annotations[links.ProvisionedBy], "a provisioner") + " to delete its disk",
+		Message: "has lost its claim, and has waited " + text.Duration(e.now.Sub(since)) + " for " + cmp.Or(links.ProvisionerOf(*volume), "a provisioner") + " to delete its disk",
 	}
 	b.Remedy = remedy.Describe("Check that the provisioner runs, and read its log."+keepTheVolume, b.Object)
 	var provisioner verdict

@@ -170,7 +170,7 @@ func (e *Explainer) boundClaim(ctx context.Context, volume *apiclient.Object) ([
 	risk := "The volume is released, and its data stays."
 	switch {
 	case whole.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain:
-	case volume.Terminating() && links.ReliesOnProvisioner(volume):
+	case volume.Terminating() && links.ReliesOnProvisioner(*whole):
 		risk = "The volume goes without its disk, since it was deleted first. Note the disk, and set the reclaim policy to Retain beforehand."
 	default:
 		risk = "The volume's data is deleted for good."

@@ -108,7 +108,7 @@ func (inv *Inventory) claimOfVolume(ctx context.Context, object *apiclient.Objec
 	if err != nil || volume.Spec.ClaimRef == nil {
 		return f
 	}
-	if links.ReliesOnProvisioner(object) && links.IsDeletedWithClaim(*volume) {
+	if links.ReliesOnProvisioner(*volume) && links.IsDeletedWithClaim(*volume) {
 		f.leftToProvisioner = append(f.leftToProvisioner, object.ID)
 	}
 	bound := volume.Spec.ClaimRef
@@ -166,14 +166,14 @@ func (inv *Inventory) addReleasedVolumes(ctx context.Context, takers []Absent) {
 // provisioner deletes the disk and then the volume, and passes over one that is terminating
 // unless it holds that with a finalizer.
 func (inv *Inventory) IsLeftToProvisioner(ctx context.Context, object *apiclient.Object) (bool, error) {
-	if !links.ReliesOnProvisioner(object) {
+	if !object.Is(apiclient.PVs) || !inv.view.HasProvisioner(ctx, object) {
 		return false, nil
 	}
 	volume, err := cache.Whole[corev1.PersistentVolume](ctx, inv.view, object)
 	if cache.Absent(err) {
 		return false, nil
 	}
-	return err == nil && links.IsDeletedWithClaim(*volume), err
+	return err == nil && links.ReliesOnProvisioner(*volume) && links.IsDeletedWithClaim(*volume), err
 }
 
 // wouldTake reports whether it stands for a claim.

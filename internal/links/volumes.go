@@ -101,10 +101,18 @@ func MayHaveOwned(workload, claim *apiclient.Object) bool {
 // ProvisionedBy is the annotation in which a volume names its provisioner.
 const ProvisionedBy = "pv.kubernetes.io/provisioned-by"
 
-// ReliesOnProvisioner reports whether an object is a volume whose provisioner holds it with no finalizer.
-func ReliesOnProvisioner(object *apiclient.Object) bool {
-	isProvisioned := object.Is(apiclient.PVs) && object.Annotations[ProvisionedBy] != ""
-	return isProvisioned && !sets.New(object.Finalizers...).HasAny(wellknown.ProvisionerFinalizer, wellknown.PVControllerFinalizer)
+// ProvisionerOf returns who would delete a volume's disk, or "". A CSI driver's provisioner does so for static volumes too.
+func ProvisionerOf(volume corev1.PersistentVolume) string {
+	isStaticCSI := volume.Spec.CSI != nil && volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete
+	if volume.Annotations[ProvisionedBy] == "" && isStaticCSI {
+		return volume.Spec.CSI.Driver
+	}
+	return volume.Annotations[ProvisionedBy]
+}
+
+// ReliesOnProvisioner reports whether a volume has a provisioner that holds it with no finalizer.
+func ReliesOnProvisioner(volume corev1.PersistentVolume) bool {
+	return ProvisionerOf(volume) != "" && !sets.New(volume.Finalizers...).HasAny(wellknown.ProvisionerFinalizer, wellknown.PVControllerFinalizer)
 }
 
 // IsDeletedWithClaim reports whether a volume has or had a claim, without which its disk is deleted.

@@ -44,7 +44,7 @@ func (r *reader) readVolumes(ctx context.Context) {
 		}
 		first, needed := append(affected.IDs(claims), volume.ID), r.neededToReclaim(ctx, volume)
 		provisioners := r.provisionersOf(ctx, volume)
-		if volume.Annotations[links.ProvisionedBy] != "" || len(controller.Foreign(r.view.Catalog(), volume.Object)) > 0 {
+		if r.view.HasProvisioner(ctx, volume.Object) || len(controller.Foreign(r.view.Catalog(), volume.Object)) > 0 {
 			above := affected.IDs(r.Ancestors(volume))
 			r.link(MayNeed, first, lists.Without(affected.IDs(settings), sets.New(above...).Has)...)
 			r.link(MayNeed, first, r.grantsNeededBy(ctx, provisioners, "")...)
@@ -62,7 +62,7 @@ func (r *reader) readVolumes(ctx context.Context) {
 	})
 }
 
-// neededToReclaim returns a volume's StorageClass, and the Secret with which its disk is deleted.
+// neededToReclaim returns a volume's StorageClass, and the Secrets with which its disk is detached and deleted.
 func (r *reader) neededToReclaim(ctx context.Context, item *affected.Item) []apiclient.ID {
 	volume, err := cache.Whole[corev1.PersistentVolume](ctx, r.view, item.Object)
 	if err != nil || !links.IsDeletedWithClaim(*volume) {
@@ -83,7 +83,7 @@ func (r *reader) provisionersOf(ctx context.Context, volume *affected.Item) (fou
 	for _, finalizer := range controller.Foreign(r.view.Catalog(), volume.Object) {
 		found = append(found, finder.Find(ctx, finder.HintOf(ctx, volume.Object, finalizer)).Found...)
 	}
-	if volume.Annotations[links.ProvisionedBy] == "" {
+	if !r.view.HasProvisioner(ctx, volume.Object) {
 		return found
 	}
 	for _, item := range workloads {

@@ -26,7 +26,7 @@ type Served struct {
 // MayProvision reports whether a workload may be the one that deletes a volume's disk. Many
 // provisioners add no finalizer, and all that shows them is that they may delete volumes.
 func (f *Finder) MayProvision(ctx context.Context, w *Workload, volume *apiclient.Object) bool {
-	if volume.Annotations[links.ProvisionedBy] == "" {
+	if !f.view.HasProvisioner(ctx, volume) {
 		return false
 	}
 	const finalizer = wellknown.ProvisionerFinalizer
@@ -60,7 +60,7 @@ func (f *Finder) ProvisionedBy(ctx context.Context, w *Workload) (served []Serve
 	volumes, _ := f.view.VolumesDeletedWithClaim(ctx) // a failure is listed as unseen
 	names := w.names()
 	for _, volume := range volumes {
-		object, provisioner := apiclient.NewObject(apiclient.PVs, volume.ObjectMeta), volume.Annotations[links.ProvisionedBy]
+		object, provisioner := apiclient.NewObject(apiclient.PVs, volume.ObjectMeta), links.ProvisionerOf(volume)
 		isNamedAfterIt := anyHas(names.all(), nameOf(path.Base(provisioner)).distinctive()...) || anyHas(names.settings, nameOf(provisioner)...)
 		// Any administrator's workload may delete volumes, so that alone counts only for one that is waiting.
 		isLikely := isNamedAfterIt || anyHas(names.all(), "provisioner") || links.AwaitsReclaim(volume)
