@@ -9,6 +9,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -159,6 +160,26 @@ func TestReplacingAJobWaitsForWhatItOwned(t *testing.T) {
 	for range 2 {
 		failsUntilHeld(t, env, "$NS", delete.Options{CleanupJobs: jobs(env, "dump")})
 	}
+}
+
+func TestReplacingAnObjectThatStallsKeepsWhatWasCreatedBeforeIt(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(configMap("settings"), configMap("bucket", held, "labels: {"+wellknown.CleanupJobLabel+": 'true'}")))
+	objects := []runtime.Object{&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "admin"}}, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "bucket"}}}
+
+	failsUntilHeld(t, env, "$NS", delete.Options{CleanupJobs: jobs(env, "dump"), CleanupObjects: objects})
+
+	untouched(t, env, "secret/admin")
+}
+
+func TestARetryWaitsForWhatAClusterScopedObjectOwnedInAnyNamespace(t *testing.T) {
+	env := kubetest.New(t)
+	owner := "ownerReferences: [{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, name: $NS, uid: gone-$NS}]"
+	env.Apply(stream(configMap("settings"), namespace("$NS-other"), configMap("bucket", "namespace: $NS-other", held, owner)))
+	env.Await("the garbage collector", func() bool { return env.Terminating("$NS-other/configmap/bucket") })
+	objects := []runtime.Object{&rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: env.Namespace}}}
+
+	failsUntilHeld(t, env, "$NS-other", delete.Options{CleanupJobs: jobs(env, "dump"), CleanupObjects: objects})
 }
 
 func TestAnAbortedCallChecksEveryKindBeforeItRemovesItsJob(t *testing.T) {

@@ -31,22 +31,28 @@ type survivor struct {
 	why error
 }
 
-// delete returns the objects that stay, and whether all that it has set off is over. What is not has a row.
-func (r *Runner) delete(ctx context.Context, deleter *guard.Deleter, objects []*apiclient.Object) (survivors []survivor, isOver bool) {
+var errMayBeNeeded = errors.New("a finalizer that has not ended may need it")
+
+// delete returns the objects that stay. If a finalizer that it sets off does not end, that gets a row, and
+// the runner is stalled: it deletes nothing more, since the finalizer may need any of it.
+func (r *Runner) delete(ctx context.Context, deleter *guard.Deleter, objects []*apiclient.Object) (survivors []survivor) {
+	if r.stalled {
+		return lists.Map(objects, func(object *apiclient.Object) survivor { return survivor{object, errMayBeNeeded} })
+	}
 	query := inventory.Query{Roots: objects}
 	going := deleter.Inventory.Read(ctx, query).Cascade(query.RootIDs(), "").Objects
 	deleter.Inventory.Narrow(ctx, inventory.Query{}) // a namespace among them may stay
 	if slices.ContainsFunc(going, r.hasCleanup) {
-		survivors, isOver = r.deleteInOrder(ctx, deleter.Policy, objects)
+		survivors = r.deleteInOrder(ctx, deleter.Policy, objects)
 	} else {
-		survivors, isOver = r.deleteAtOnce(ctx, deleter, objects), true
+		survivors = r.deleteAtOnce(ctx, deleter, objects)
 	}
 	for _, s := range survivors {
 		if s.Is(apiclient.Jobs) && runOf(s.Object) != "" && errors.As(s.why, new(*obstacle)) { // or its TTL would delete it after all
 			_, _ = r.writer.Patch(ctx, apiclient.At(s.Object), types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"ttlSecondsAfterFinished":null}}`, s.UID))
 		}
 	}
-	return survivors, isOver
+	return survivors
 }
 
 // hasCleanup reports whether an object has a finalizer that may need any of the others.
@@ -78,7 +84,7 @@ func (r *Runner) deleteAtOnce(ctx context.Context, deleter *guard.Deleter, objec
 	return survivors
 }
 
-func (r *Runner) deleteInOrder(ctx context.Context, policy *guard.Policy, objects []*apiclient.Object) (survivors []survivor, isOver bool) {
+func (r *Runner) deleteInOrder(ctx context.Context, policy *guard.Policy, objects []*apiclient.Object) (survivors []survivor) {
 	defer r.call.View.Waited()
 	result := r.deletion(ctx, objects, func(object *apiclient.Object) string {
 		if policy.KeepMarker(object) != "" {
@@ -87,7 +93,6 @@ func (r *Runner) deleteInOrder(ctx context.Context, policy *guard.Policy, object
 		return policy.Exception(object)
 	})
 	r.call.Report(operation.AsHints(lists.Where(result.Findings, func(f kubegone.Finding) bool { return f.Severity == kubegone.SeverityWarning }))...)
-	isOver = true
 	for _, row := range result.Objects {
 		if row.DeleteSent {
 			r.call.DeleteSent(refs.ID(row.Object))
@@ -96,7 +101,7 @@ func (r *Runner) deleteInOrder(ctx context.Context, policy *guard.Policy, object
 		switch {
 		case row.Outcome == kubegone.OutcomeStillPresent, row.Outcome == kubegone.OutcomeUnverified:
 			r.call.Add(kubegone.Row{Object: row.Object, Role: kubegone.RoleJob, Outcome: row.Outcome, Blockers: row.Blockers, Err: row.Err})
-			isOver = false
+			r.stalled = true
 		case i < 0:
 		case row.Outcome == kubegone.OutcomeKept:
 			survivors = append(survivors, survivor{objects[i], hasToStay("it has to stay, or what it would take along does")})
@@ -104,25 +109,36 @@ func (r *Runner) deleteInOrder(ctx context.Context, policy *guard.Policy, object
 			survivors = append(survivors, survivor{objects[i], hasToStay(diagnose.Sentence(row.Blockers[0]))})
 		}
 	}
-	return survivors, isOver
+	return survivors
 }
 
 // awaitEarlierRuns reports whether the finalizers that earlier runs of a sequence have set off are done. Until
 // then they may need its objects, or the targets. One that is not has a row.
 func (r *Runner) awaitEarlierRuns(ctx context.Context, s Sequence) bool {
-	named := lists.Map(s.named(ctx, r.call), placed.object)
-	terminating, err := inventory.New(r.call.View, kubegone.DependentsAll).TerminatingNear(ctx, named)
+	named := s.named(ctx, r.call)
+	terminating, err := inventory.New(r.call.View, kubegone.DependentsAll).TerminatingNear(ctx, lists.Map(named, placed.object))
 	if err != nil {
-		r.call.Add(r.notCreated(ctx, refs.Of(named[0]), named[0].Resource, err))
+		r.call.Add(r.notCreated(ctx, refs.Of(named[0].live), named[0].live.Resource, err))
 		return false
 	}
-	pending := lists.Where(lists.Where(terminating, s.mayHaveLeft), r.hasCleanup)
+	pending := lists.Where(lists.Where(terminating, r.hasCleanup), func(object *apiclient.Object) bool {
+		return slices.ContainsFunc(named, func(p placed) bool { return p.mayHaveLeft(object) || r.hasMadeNamespaceOf(ctx, p, object) })
+	})
 	if len(pending) == 0 {
 		return true
 	}
-	survivors, isOver := r.deleteInOrder(ctx, r.policy, pending)
-	for _, s := range survivors {
+	for _, s := range r.deleteInOrder(ctx, r.policy, pending) {
 		r.call.Add(r.notCreated(ctx, refs.Of(s.Object), s.Resource, errLingers))
+		r.stalled = true
 	}
-	return isOver && len(survivors) == 0
+	return !r.stalled
+}
+
+// hasMadeNamespaceOf reports whether a hook is an object's namespace, and a run has created that.
+func (r *Runner) hasMadeNamespaceOf(ctx context.Context, p placed, object *apiclient.Object) bool {
+	if !p.live.IsNamespace() || p.live.Name != object.Namespace {
+		return false
+	}
+	namespace, err := r.call.View.Metadata(ctx, p.live.Resource, "", p.live.Name)
+	return err != nil || runOf(namespace) != ""
 }

@@ -45,9 +45,9 @@ func (r *Runner) deleter(objects []*apiclient.Object) *guard.Deleter {
 // replace deletes an earlier run's object, so that its name is free.
 func (r *Runner) replace(ctx context.Context, object *apiclient.Object) error {
 	objects := []*apiclient.Object{object}
-	survivors, isOver := r.delete(ctx, r.deleter(objects), objects)
+	survivors := r.delete(ctx, r.deleter(objects), objects)
 	switch {
-	case !isOver:
+	case r.stalled:
 		return errLingers
 	case len(survivors) > 0:
 		return survivors[0].why
@@ -70,11 +70,10 @@ func (r *Runner) remove(ctx context.Context, objects []*apiclient.Object) bool {
 		deleter.Policy.Except(object, mayHoldData)
 		r.reportLeft(object, "stays, since it "+mayHoldData)
 	}
-	survivors, isOver := r.delete(removing, deleter, lists.Without(objects, holdsData))
-	for _, s := range survivors {
+	for _, s := range r.delete(removing, deleter, lists.Without(objects, holdsData)) {
 		r.reportLeft(s.Object, "was created for a Job, and could not be removed: "+text.Clip(s.why.Error()))
 	}
-	return isOver
+	return !r.stalled
 }
 
 func (r *Runner) reportLeft(object *apiclient.Object, message string) {

@@ -30,6 +30,8 @@ type Runner struct {
 	// run and a count of the objects created so far make the mark that each of them gets.
 	run     string
 	created int
+	// stalled says that a finalizer which a run has set off has not ended.
+	stalled bool
 }
 
 // NewRunner returns a runner that replaces and removes only what a policy lets it. Where a

@@ -118,21 +118,17 @@ func usersOf(object *apiclient.Object) (users []*apiclient.Object) {
 	return users
 }
 
-// mayHaveLeft reports whether a run of the sequence may have created an object, its owner or its namespace.
-func (s Sequence) mayHaveLeft(object *apiclient.Object) bool {
-	return slices.ContainsFunc(s.Hooks, func(hook helm.Hook) bool {
-		ref := s.Ref(hook)
-		isIt := func(kind, name string) bool {
-			isGenerated := hook.Object.GetName() == "" && strings.HasPrefix(name, ref.Name)
-			return kind == ref.Kind && (name == ref.Name || isGenerated)
-		}
-		isCreated := runOf(object) != "" && isIt(object.Resource.Kind, object.Name)
-		isOwned := slices.ContainsFunc(object.OwnerReferences, func(owner metav1.OwnerReference) bool { return isIt(owner.Kind, owner.Name) })
-		isInside := refs.Is(ref, apiclient.Namespaces) && object.Namespace == ref.Name
-		isInPlace := cmp.Or(object.Namespace, ref.Namespace) == ref.Namespace
-		isItsOwn := isCreated || isOwned
-		return isInside || isInPlace && isItsOwn
-	})
+// mayHaveLeft reports whether an earlier run of a hook may have created an object, or its owner.
+func (p placed) mayHaveLeft(object *apiclient.Object) bool {
+	isIt := func(kind, name string) bool {
+		isGenerated := p.Object.GetName() == "" && strings.HasPrefix(name, p.live.Name)
+		hasItsName := name == p.live.Name || isGenerated
+		return kind == p.live.Resource.Kind && hasItsName
+	}
+	isCreated := runOf(object) != "" && isIt(object.Resource.Kind, object.Name)
+	isOwned := slices.ContainsFunc(object.OwnerReferences, func(owner metav1.OwnerReference) bool { return isIt(owner.Kind, owner.Name) })
+	isItsOwn, isInPlace := isCreated || isOwned, cmp.Or(p.live.Namespace, object.Namespace) == object.Namespace
+	return isItsOwn && isInPlace
 }
 
 // runs reports whether an object is waited for, as Helm does.
