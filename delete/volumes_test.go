@@ -2,6 +2,7 @@ package delete_test
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"strings"
 	"sync"
@@ -536,4 +537,18 @@ func TestAKeptVolumeProtectsAClaimThatOnlyItsOwnRecordBinds(t *testing.T) {
 
 	expect.Status(t, result, err, kubegone.StatusRefused)
 	untouched(t, env, "pvc/data")
+}
+
+func TestAVolumeThatMayNotBeReadIsRefused(t *testing.T) {
+	env := kubetest.New(t)
+	provisioned(env, "data")
+	env.Patch("pv/$NS", "{metadata: {annotations: null}}")
+
+	for i, verbs := range []string{"delete", "list,delete"} {
+		client := expect.Client(t, env.ClusterAccount(fmt.Sprint("caller-", i), kubetest.Allow(verbs, "persistentvolumes")))
+		result, err := delete.Objects(t.Context(), client, targets(t, env, "pv/$NS"), delete.Options{Timeout: brief})
+
+		expect.Status(t, result, err, kubegone.StatusRefused)
+		untouched(t, env, "pv/$NS")
+	}
 }

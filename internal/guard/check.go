@@ -14,6 +14,7 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/helm"
+	"github.com/kubegone/kubegone/internal/links"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
@@ -34,6 +35,8 @@ const (
 	LostDisk
 	// DeletedVolume is a volume that somebody has deleted, and that would go without its disk once its claim does.
 	DeletedVolume
+	// UnreadVolume is a volume that is to get a DELETE, and of which the caller may not read whether its disk would stay.
+	UnreadVolume
 	// ForeignInstance would go for no other reason than that its CRD does.
 	ForeignInstance
 	// OutsideTargets would be pruned by a manager that is no target.
@@ -133,6 +136,7 @@ var rules = []func(*checker, *apiclient.Object) *Violation{
 	(*checker).keptClaim,
 	(*checker).lostDisk,
 	(*checker).deletedVolume,
+	(*checker).unreadVolume,
 	(*checker).foreignInstance,
 	(*checker).outsideTargets,
 	(*checker).otherRelease,
@@ -218,6 +222,19 @@ func (c *checker) deletedVolume(volume *apiclient.Object) *Violation {
 		return nil
 	}
 	return &Violation{Reason: DeletedVolume, Through: claim}
+}
+
+func (c *checker) unreadVolume(volume *apiclient.Object) *Violation {
+	if !volume.Is(apiclient.PVs) || c.cascade.Root(volume.ID) != volume.ID || links.IsHeldByProvisioner(volume.Finalizers) {
+		return nil
+	}
+	isUnread := func(gap graph.Gap) bool {
+		return gap.Of == volume.ID && gap.Resource.Is(apiclient.PVs) && gap.Cause() == graph.Forbidden
+	}
+	if !slices.ContainsFunc(c.cascade.Gaps, isUnread) {
+		return nil
+	}
+	return &Violation{Reason: UnreadVolume}
 }
 
 func (c *checker) foreignInstance(object *apiclient.Object) *Violation {

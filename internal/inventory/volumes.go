@@ -166,7 +166,7 @@ func (inv *Inventory) addReleasedVolumes(ctx context.Context, takers []Absent) {
 // provisioner deletes the disk and then the volume, and passes over one that is terminating
 // unless it holds that with a finalizer.
 func (inv *Inventory) IsLeftToProvisioner(ctx context.Context, object *apiclient.Object) (bool, error) {
-	if !object.Is(apiclient.PVs) || !inv.view.HasProvisioner(ctx, object) {
+	if !object.Is(apiclient.PVs) || links.IsHeldByProvisioner(object.Finalizers) {
 		return false, nil
 	}
 	volume, err := cache.Whole[corev1.PersistentVolume](ctx, inv.view, object)

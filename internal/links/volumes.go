@@ -112,7 +112,12 @@ func ProvisionerOf(volume corev1.PersistentVolume) string {
 
 // ReliesOnProvisioner reports whether a volume has a provisioner that holds it with no finalizer.
 func ReliesOnProvisioner(volume corev1.PersistentVolume) bool {
-	return ProvisionerOf(volume) != "" && !sets.New(volume.Finalizers...).HasAny(wellknown.ProvisionerFinalizer, wellknown.PVControllerFinalizer)
+	return ProvisionerOf(volume) != "" && !IsHeldByProvisioner(volume.Finalizers)
+}
+
+// IsHeldByProvisioner reports whether a volume's finalizers keep it until its disk has been deleted.
+func IsHeldByProvisioner(finalizers []string) bool {
+	return sets.New(finalizers...).HasAny(wellknown.ProvisionerFinalizer, wellknown.PVControllerFinalizer)
 }
 
 // IsDeletedWithClaim reports whether a volume has or had a claim, without which its disk is deleted.
