@@ -233,11 +233,11 @@ func (r *release) apply(ctx context.Context) {
 		case target.IsContainer() && target.Terminating() && !slices.Contains(r.narrowed, target):
 			awaited = append(awaited, target.ID)
 		default: // it does not have the finalizers, which is all that was asked
-			r.Call().Settle(target.ID, kubegone.OutcomeReleased)
+			stillHeld = append(stillHeld, target.ID)
 		}
 	}
-	r.await(ctx, w, slices.Concat(awaited, r.vanished))
-	for _, id := range stillHeld {
+	followed := r.await(ctx, w, slices.Concat(awaited, r.vanished))
+	for _, id := range lists.Without(stillHeld, followed.Has) {
 		outcome := kubegone.OutcomeReleased
 		if slices.ContainsFunc(r.Graph().Parents(id, graph.Contains), w.IsGone) {
 			outcome = kubegone.OutcomeDeleted

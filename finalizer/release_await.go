@@ -14,7 +14,9 @@ import (
 )
 
 // await waits for some objects that are now free to go, and as a deletion does for what they leave behind.
-func (r *release) await(ctx context.Context, w *waiter.Waiter, freed []apiclient.ID) {
+// It returns all that it has waited for.
+func (r *release) await(ctx context.Context, w *waiter.Waiter, freed []apiclient.ID) sets.Set[apiclient.ID] {
+	followed := sets.New[apiclient.ID]()
 	w.WaitOut(ctx, r.Set, func(set *affected.Set) []*affected.Item {
 		r.Set = set
 		isDue := r.dueAfter(freed)
@@ -23,8 +25,11 @@ func (r *release) await(ctx context.Context, w *waiter.Waiter, freed []apiclient
 				r.Call().Drop(item.ID)
 			}
 		}
-		return lists.Where(set.Items(), isDue)
+		due := lists.Where(set.Items(), isDue)
+		followed.Insert(affected.IDs(due)...)
+		return due
 	})
+	return followed
 }
 
 // dueAfter returns a test of whether an item is one of some objects that are free to go, is certain to follow

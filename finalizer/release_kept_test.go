@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -50,6 +51,22 @@ func TestALiveNamespaceAmongTheTargetsHidesNothingThatIsKept(t *testing.T) {
 
 	expect.Status(t, result, err, kubegone.StatusRefused)
 	expect.Findings(t, result.Findings, "Warning CleanupSkipped configmap/app\nBlocking Protected secret/token")
+}
+
+func TestATargetThatFollowsAReleasedOneIsWaitedFor(t *testing.T) {
+	env := kubetest.New(t)
+	owner := env.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: owner, finalizers: [example.com/hold]}}`)[0]
+	env.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: child, finalizers: [example.com/other],
+  ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: owner, uid: ` + string(owner.GetUID()) + `}]}}`)
+	env.Delete("configmap/owner")
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	opts := finalizer.ReleaseOptions{Finalizers: []string{"example.com/hold"}, Timeout: time.Minute, Progress: expect.Once(kubegone.EventBlocked, stop)}
+
+	result, _, err := finalizer.Release(ctx, expect.Client(t, env.Config()), expect.Targets(t, env.Namespace, "configmap/owner", "configmap/child"), opts)
+
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	expect.Outcomes(t, result, map[string]kubegone.Outcome{"configmap/owner": kubegone.OutcomeDeleted, "configmap/child": kubegone.OutcomeStillPresent})
 }
 
 func TestReleasingTheOrphanFinalizerTakesTheDependents(t *testing.T) {
