@@ -266,3 +266,33 @@ func TestControllersRBACInAnotherNamespaceOutlivesItsInstances(t *testing.T) {
 		t.Errorf("the first stage has %s", got)
 	}
 }
+
+func TestASecretOutlivesWhatMayReachItThroughAConfiguration(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	env.CRD("Subnet", kubetest.Namespaced)
+	env.Apply(stream(namespace("$NS-login"), "{apiVersion: v1, kind: Secret, metadata: {name: cloud, namespace: $NS-login}}"))
+	for provider, secret := range map[string]string{"first": "other", "second": "cloud"} {
+		env.Apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: providerconfigs.` + provider + `.$GROUP}, spec: {group: ` + provider + `.$GROUP,
+  scope: Cluster, names: {plural: providerconfigs, kind: ProviderConfig},
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`)
+		env.Apply("{apiVersion: " + provider + ".$GROUP/v1, kind: ProviderConfig, metadata: {name: $NS}, spec: {secretRef: {namespace: $NS-login, name: " + secret + "}}}")
+	}
+	var subnets []string
+	for i := range 9 {
+		env.Apply(fmt.Sprintf("{apiVersion: $GROUP/v1, kind: Subnet, metadata: {name: s%d}}", i))
+		subnets = append(subnets, fmt.Sprintf("{name: s%d}", i))
+	}
+
+	for name, others := range map[string][]string{"few": nil, "many": subnets} {
+		env.Apply(widget(name))
+		env.Patch("widget/"+name, "{spec: {forProvider: {subnetRefs: ["+strings.Join(others, ", ")+"]}, providerConfigRef: {name: $NS}}}")
+		set := append(targets(t, env, "widgets.$GROUP/"+name), kubegone.Target{Kind: "Secret", Namespace: env.Namespace + "-login", Name: "cloud"})
+
+		result, _ := delete.Objects(t.Context(), expect.Client(t, env.Config()), set, delete.Options{Timeout: ample, DryRun: delete.DryRunClient})
+
+		if got := expect.Row(t, result, "secret/cloud").Stage; got != 2 {
+			t.Errorf("with %s references, the Secret is in stage %d:\n%s", name, got, expect.Text(result))
+		}
+	}
+}

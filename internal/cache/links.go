@@ -3,7 +3,9 @@ package cache
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -68,26 +70,32 @@ func (v *View) KindsFor(ctx context.Context, link links.Link) (resources []*apic
 	return resources
 }
 
-// Referent reads the object that a link names. It returns nil if there is none, with
-// an error that is [Absent] if the link is certain and its one kind has no such object.
-func (v *View) Referent(ctx context.Context, link links.Link) (*apiclient.Object, error) {
+var errAmbiguous = errors.New("too many kinds may be meant")
+
+// Referents reads the objects that a link may name. The error is [Absent] if the link is certain and its one
+// kind has no such object. Any other says that there may be more.
+func (v *View) Referents(ctx context.Context, link links.Link) (referents []*apiclient.Object, err error) {
 	const mostKinds = 3
 	resources := v.KindsFor(ctx, link)
-	isAmbiguous := len(resources) > mostKinds
-	if isAmbiguous { // a project may have the kind in many of its groups
-		resources = lists.Where(resources, func(r *apiclient.Resource) bool { return r.Group == link.Group() })
+	mustExist := link.Certain && len(resources) == 1
+	if len(resources) > mostKinds { // a project may have the kind in many of its groups
+		resources = lists.Where(resources, func(r *apiclient.Resource) bool { return strings.HasSuffix("."+link.Group(), "."+r.Group) })
+		if len(resources) == 0 || len(resources) > mostKinds {
+			return nil, errAmbiguous
+		}
 	}
-	mayBeSecret := !link.Certain && slices.ContainsFunc(resources, func(r *apiclient.Resource) bool { return r.Is(apiclient.Secrets) })
 	// An uncertain name may be the secret itself, which must not go into a URL.
-	if len(resources) > mostKinds || mayBeSecret {
+	if !link.Certain && slices.ContainsFunc(resources, func(r *apiclient.Resource) bool { return r.Is(apiclient.Secrets) }) {
 		return nil, nil
 	}
 	for _, resource := range resources {
 		referent, err := v.Metadata(ctx, resource, link.Namespace, link.Name)
-		mustExist := link.Certain && len(resources) == 1 && !isAmbiguous
-		if !Absent(err) || mustExist {
-			return referent, err
+		switch {
+		case err == nil:
+			referents = append(referents, referent)
+		case !Absent(err), mustExist:
+			return referents, err
 		}
 	}
-	return nil, nil
+	return referents, nil
 }

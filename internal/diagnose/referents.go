@@ -48,7 +48,7 @@ func (e *Explainer) missingReferents(ctx context.Context, s subject, found evide
 			continue
 		}
 		seen[ref] = true
-		_, err := e.view.Referent(ctx, link)
+		_, err := e.view.Referents(ctx, link)
 		if !cache.Absent(err) {
 			continue
 		}

@@ -93,11 +93,10 @@ func (s *references) linksOf(ctx context.Context, object *apiclient.Object) link
 func (s *references) neededBy(ctx context.Context, item *affected.Item) {
 	const mostFollowed = 8
 	var needed []apiclient.ID
-	for followed, i := []*apiclient.Object{item.Object}, 0; i < min(len(followed), mostFollowed); i++ {
+	followed, isUnread := []*apiclient.Object{item.Object}, false
+	for i := 0; i < min(len(followed), mostFollowed); i++ {
 		read := s.linksOf(ctx, followed[i])
-		if read.err != nil {
-			s.edit(item.ID, func(n *Node) { n.NeedsAll = true })
-		}
+		isUnread = isUnread || read.err != nil
 		for _, link := range lists.Where(read.links, func(link links.Link) bool { return link.Type == links.RefersTo }) {
 			for _, referent := range s.referents(ctx, item, link) {
 				seen := slices.ContainsFunc(followed, func(other *apiclient.Object) bool { return other.ID == referent.ID })
@@ -111,10 +110,13 @@ func (s *references) neededBy(ctx context.Context, item *affected.Item) {
 			}
 		}
 	}
+	if isUnread || len(followed) > mostFollowed {
+		s.edit(item.ID, func(n *Node) { n.NeedsAll = true })
+	}
 	s.link(RefersTo, []apiclient.ID{item.ID}, needed...)
 }
 
-// referents returns the items that a link means or, failing that, a custom resource
+// referents returns the items that a link means or, failing that, the custom resources
 // outside the set that could lead on to another namespace of it.
 func (s *references) referents(ctx context.Context, item *affected.Item, link links.Link) []*apiclient.Object {
 	if inSet := link.Among(s.byName[link.Name]); len(inSet) > 0 {
@@ -129,14 +131,11 @@ func (s *references) referents(ctx context.Context, item *affected.Item, link li
 	if !s.looksOutside || !s.mayBeCustom.Get(shape, fitsCustomKind) {
 		return nil
 	}
-	referent, err := s.view.Referent(ctx, link)
-	if referent == nil {
-		if err != nil && !cache.Absent(err) {
-			s.edit(item.ID, func(n *Node) { n.NeedsAll = true })
-		}
-		return nil
+	referents, err := s.view.Referents(ctx, link)
+	if err != nil && !cache.Absent(err) {
+		s.edit(item.ID, func(n *Node) { n.NeedsAll = true })
 	}
-	return []*apiclient.Object{referent}
+	return referents
 }
 
 // heldBy links an item to what it manages, and to the objects whose finalizers it may
