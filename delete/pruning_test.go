@@ -298,6 +298,20 @@ func TestWhatAManagerListsIsProtectedByItsNameWhereItMayNotBeRead(t *testing.T) 
 	dryRun(targets(t, env, "secret/stack"), delete.Options{}, kubegone.StatusRefused)
 }
 
+func TestAManagerThatIsExceptedInTheDefaultNamespaceProtectsWhatItInstalled(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	env.Apply(stream(configMap("data", cartLabel), configMap("other")))
+	manage(env, "/data//ConfigMap")
+	misplaced := kubegone.Target{Group: env.Expand("$GROUP"), Kind: "Widget", Namespace: "elsewhere", DefaultNamespace: env.Namespace, Name: "shop"}
+	set := labelled(env)
+	set[0].Filter = &kubegone.Filter{Except: append(targets(t, env, "configmap/other"), misplaced)}
+
+	result, _ := delete.Objects(t.Context(), withCatalog(t, env, widgetsPrune), set, delete.Options{Timeout: ample})
+
+	expect.Outcomes(t, result, outcomes{"configmap/data": kubegone.OutcomeKept})
+}
+
 func TestASelectorLeavesWhatAnExceptedManagerInstalled(t *testing.T) {
 	env := kubetest.New(t)
 	env.CRD("Widget", kubetest.Namespaced)

@@ -50,9 +50,9 @@ func (s *Set) leftAlone(ctx context.Context, going graph.Cascade) (objects []*ap
 	for _, exception := range s.selection.Exceptions {
 		objects = append(objects, exception.Object)
 		kind := exception.Resource
-		isInAnyNamespace := exception.Absent && exception.Namespace == "" && kind.Namespaced && kind.Can("list")
-		if isInAnyNamespace && s.View().Catalog().IsManager(kind.GroupKind(), kind.Categories) {
-			namesakes, err := s.View().Thorough().ListMetadata(ctx, kind, apiclient.ByName("", exception.Name))
+		mayHaveNamesakes := exception.Absent && kind.Namespaced && kind.Can("list")
+		if mayHaveNamesakes && s.View().Catalog().IsManager(kind.GroupKind(), kind.Categories) {
+			namesakes, err := s.View().Thorough().ListMetadata(ctx, kind, apiclient.ByName(exception.Namespace, exception.Name))
 			if apiclient.Inconclusive(err) {
 				s.doubtException(exception.Object, err)
 			}
