@@ -2,6 +2,7 @@ package finalizer
 
 import (
 	"context"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -42,7 +43,11 @@ func (r *release) dueAfter(freed []apiclient.ID) func(*affected.Item) bool {
 	cascade := g.Cascade(freed, "")
 	return func(item *affected.Item) bool {
 		isFreed := cascade.Has(item.ID) && cascade.Root(item.ID) == item.ID
-		isLeftBehind := !item.IsTarget() && r.Item(refs.ID(item.Parent)) == nil && g.IsLeaving(item.ID)
+		hasLostParent := r.Item(refs.ID(item.Parent)) == nil
+		if item.IsTarget() {
+			hasLostParent = !released.Has(item.ID) && slices.ContainsFunc(g.Ancestors(item.ID, graph.Owns), g.IsGone)
+		}
+		isLeftBehind := hasLostParent && g.IsLeaving(item.ID)
 		follows := cascade.IsCertain(item.ID) && cascade.Via[item.ID].Type != graph.Contains // its container waits for that
 		isDue, isSure := follows || isLeftBehind, isFreed || item.Certain
 		return isDue && isSure

@@ -69,6 +69,20 @@ func TestATargetThatFollowsAReleasedOneIsWaitedFor(t *testing.T) {
 	expect.Outcomes(t, result, map[string]kubegone.Outcome{"configmap/owner": kubegone.OutcomeDeleted, "configmap/child": kubegone.OutcomeStillPresent})
 }
 
+func TestARetryWaitsForATargetThatAReleasedOneLeft(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: child, ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: owner, uid: gone}]},
+  spec: {nodeName: ` + env.Node("off", false) + `, containers: [{name: main, image: app}]}}`)
+	env.Await("the garbage collector", func() bool { return env.Terminating("pod/child") })
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	opts := finalizer.ReleaseOptions{Finalizers: []string{"example.com/hold"}, Timeout: time.Minute, Progress: expect.Once(kubegone.EventBlocked, stop)}
+
+	result, _, err := finalizer.Release(ctx, expect.Client(t, env.Config()), expect.Targets(t, env.Namespace, "configmap/owner", "pod/child"), opts)
+
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+}
+
 func TestReleasingTheOrphanFinalizerTakesTheDependents(t *testing.T) {
 	env := kubetest.New(t)
 	owner := env.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: owner}}`)[0]
