@@ -551,4 +551,19 @@ func TestAVolumeThatMayNotBeReadIsRefused(t *testing.T) {
 		expect.Status(t, result, err, kubegone.StatusRefused)
 		untouched(t, env, "pv/$NS")
 	}
+
+	env.Apply("{" + rbacV1 + ", kind: ClusterRole, metadata: {name: $NS}}")
+	env.Patch("pv/$NS", "{metadata: {"+ownedBy(env, "clusterrole/$NS")+"}}")
+	owner := env.ClusterAccount("owner", kubetest.Allow("list", "persistentvolumes"), kubetest.Allow("get,delete", "clusterroles.rbac.authorization.k8s.io"))
+	result, err := delete.Objects(t.Context(), expect.Client(t, owner), targets(t, env, "clusterrole/$NS"), delete.Options{Timeout: brief})
+	expect.Status(t, result, err, kubegone.StatusRefused)
+}
+
+func TestAVolumeCountsForAnInstanceWhoseKindHasGoneToo(t *testing.T) {
+	env := kubetest.New(t)
+	provisioned(env, "data-main-1")
+	env.Delete("pvc/data-main-1")
+	awaitPhase(env, "Released")
+
+	failsForTheVolume(t, env, []kubegone.Target{{Group: env.Expand("$GROUP"), Version: "v1", Kind: "Cache", Namespace: env.Namespace, Name: "main"}})
 }

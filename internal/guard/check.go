@@ -35,7 +35,7 @@ const (
 	LostDisk
 	// DeletedVolume is a volume that somebody has deleted, and that would go without its disk once its claim does.
 	DeletedVolume
-	// UnreadVolume is a volume that is to get a DELETE, and of which the caller may not read whether its disk would stay.
+	// UnreadVolume is a volume that would not follow its claim, and of which the caller may not read whether its disk would stay.
 	UnreadVolume
 	// ForeignInstance would go for no other reason than that its CRD does.
 	ForeignInstance
@@ -225,7 +225,7 @@ func (c *checker) deletedVolume(volume *apiclient.Object) *Violation {
 }
 
 func (c *checker) unreadVolume(volume *apiclient.Object) *Violation {
-	if !volume.Is(apiclient.PVs) || c.cascade.Root(volume.ID) != volume.ID || links.IsHeldByProvisioner(volume.Finalizers) {
+	if !volume.Is(apiclient.PVs) || c.cascade.Via[volume.ID].Type == graph.Reclaims || links.IsHeldByProvisioner(volume.Finalizers) {
 		return nil
 	}
 	isUnread := func(gap graph.Gap) bool {

@@ -66,7 +66,7 @@ func finding(alike []Violation) kubegone.Finding {
 		f.Reason, f.Message = kubegone.ReasonVolumeBound, "was deleted before "+diagnose.Where(refs.Of(v.Through))+", so its disk would stay behind with nothing to record it"
 		f.Remedy = remedy.Describe("Note its disk, which has to be deleted by hand, and then set its reclaim policy to Retain.", subject)
 	case UnreadVolume:
-		f.Check, f.Reason, f.Message = "rights", kubegone.ReasonForbidden, "may not be read, and may be the only record of a disk that has yet to be deleted"
+		f.Check, f.Reason, f.Message = "rights", kubegone.ReasonForbidden, goesWith+"may not be read, and may be the only record of a disk that has yet to be deleted"
 		f.Remedy = remedy.Look("Ask for permission to get volumes, or delete only its claim.", "kubectl", "auth", "can-i", "get", "persistentvolumes")
 	case ForeignInstance:
 		f.Check, f.Reason = "instances", kubegone.ReasonInstancesRemaining
