@@ -182,6 +182,26 @@ func TestARetryWaitsForWhatAClusterScopedObjectOwnedInAnyNamespace(t *testing.T)
 	failsUntilHeld(t, env, "$NS-other", delete.Options{CleanupJobs: jobs(env, "dump"), CleanupObjects: objects})
 }
 
+func TestTheTargetsWaitForTheVolumeOfAJobsClaim(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("settings"))
+	provisioned(env, "scratch")
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	adopt := expect.Once(kubegone.EventJob, func() { env.Patch("pvc/scratch", "{metadata: {"+ownedBy(env, "job/dump")+"}}") })
+	opts := delete.Options{Timeout: ample, CleanupJobs: jobs(env, "dump"), Progress: func(ctx context.Context, event kubegone.Event) {
+		adopt(ctx, event)
+		if event.Type == kubegone.EventBlocked && !env.Exists("pvc/scratch") {
+			stop()
+		}
+	}}
+
+	result, _ := delete.Objects(ctx, expect.Client(t, env.Config()), targets(t, env, "configmap/settings"), opts)
+
+	expect.Outcomes(t, result, outcomes{"persistentvolume/*": kubegone.OutcomeStillPresent})
+	untouched(t, env, "configmap/settings")
+}
+
 func TestAnAbortedCallChecksEveryKindBeforeItRemovesItsJob(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(configMap("settings"))

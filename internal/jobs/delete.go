@@ -55,9 +55,9 @@ func (r *Runner) delete(ctx context.Context, deleter *guard.Deleter, objects []*
 	return survivors
 }
 
-// hasCleanup reports whether an object has a finalizer that may need any of the others.
+// hasCleanup reports whether an object has a finalizer, or a disk to be deleted, that may need any of the others.
 func (r *Runner) hasCleanup(object *apiclient.Object) bool {
-	return len(controller.Foreign(r.call.View.Catalog(), object)) > 0
+	return object.Is(apiclient.PVs) || len(controller.Foreign(r.call.View.Catalog(), object)) > 0
 }
 
 func hasToStay(why string) error {
