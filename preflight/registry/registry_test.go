@@ -165,7 +165,7 @@ func TestEveryFormOfCredentials(t *testing.T) {
 		"cut short":            {config[:len(config)-1], "it is not valid JSON"},
 		"a bare password":      {password, "it is not valid JSON"},
 		"not base64":           {header + "data: {.dockercfg: " + password + "}", "line 1: the Secret is malformed"},
-		"broken YAML":          {header + "data: *" + password, "line 4: document 1 has an alias"},
+		"broken YAML":          {header + "data: *" + password, "an alias without an anchor"},
 		"encoded twice":        {pullSecret("login", []byte(encode(config))), "once too often"},
 	} {
 		t.Run(name, func(t *testing.T) {
