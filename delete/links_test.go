@@ -284,7 +284,7 @@ func TestASecretOutlivesWhatMayReachItThroughAConfiguration(t *testing.T) {
 		subnets = append(subnets, fmt.Sprintf("{name: s%d}", i))
 	}
 
-	for name, others := range map[string][]string{"few": nil, "many": subnets} {
+	for name, others := range map[string][]string{"few": nil, "many": subnets, env.Namespace: nil} { // the last is a namesake of its configuration
 		env.Apply(widget(name))
 		env.Patch("widget/"+name, "{spec: {forProvider: {subnetRefs: ["+strings.Join(others, ", ")+"]}, providerConfigRef: {name: $NS}}}")
 		set := append(targets(t, env, "widgets.$GROUP/"+name), kubegone.Target{Kind: "Secret", Namespace: env.Namespace + "-login", Name: "cloud"})

@@ -52,6 +52,7 @@ func TestReferencesAreReadByShape(t *testing.T) {
 	for spec, want := range map[string]string{
 		`{secretRef: {name: main}}`: "Secret/shop/main",
 		`{auth: {passwordSecretRef: {namespace: vault, name: main, key: k}}}`: "Secret/vault/main",
+		`{kind: Postgres, secretRef: {namespace: vault, name: main}}`:         "Secret/vault/main",
 		`{tlsSecretName: main}`:                                                         "Secret/shop/main",
 		`{secretName: main, secretNamespace: vault}`:                                    "Secret/vault/main",
 		`{credentialsSecretRef: vault/main}`:                                            "Secret/vault/main",

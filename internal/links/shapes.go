@@ -84,6 +84,13 @@ func (s *shapes) value(path, key string, value any, parent map[string]any) {
 		if !s.typed(path, value) {
 			s.untyped(path, key, value)
 			s.fields(path, value)
+			return
+		}
+		// A field beside a kind and a name is a reference of its own only if it is plainly one, as secretRef is.
+		for _, inner := range slices.Sorted(maps.Keys(value)) {
+			if link, _ := s.linkFor(path, inner); link.Certain {
+				s.value(path+"."+inner, inner, value[inner], value)
+			}
 		}
 	}
 }

@@ -116,10 +116,14 @@ func (s *references) neededBy(ctx context.Context, item *affected.Item) {
 	s.link(RefersTo, []apiclient.ID{item.ID}, needed...)
 }
 
-// referents returns the items that a link means or, failing that, the custom resources
-// outside the set that could lead on to another namespace of it.
+// referents returns the items that a link may mean and, unless one of them is plainly it, the custom
+// resources outside the set that could lead on to another namespace of it.
 func (s *references) referents(ctx context.Context, item *affected.Item, link links.Link) []*apiclient.Object {
-	if inSet := link.Among(s.byName[link.Name]); len(inSet) > 0 {
+	inSet := link.Among(s.byName[link.Name])
+	isPlainlyMeant := func(object *apiclient.Object) bool {
+		return object.Resource.Group == link.Group() && link.Fit(object.Resource.GroupKind()) == links.FitsExactly
+	}
+	if slices.ContainsFunc(inSet, isPlainlyMeant) {
 		return inSet
 	}
 	shape := link
@@ -129,13 +133,13 @@ func (s *references) referents(ctx context.Context, item *affected.Item, link li
 		return len(kinds) > 0 && kinds[0].Custom() && link.Fit(kinds[0].GroupKind()) >= links.FitsPartly
 	}
 	if !s.looksOutside || !s.mayBeCustom.Get(shape, fitsCustomKind) {
-		return nil
+		return inSet
 	}
 	referents, err := s.view.Referents(ctx, link)
 	if err != nil && !cache.Absent(err) {
 		s.edit(item.ID, func(n *Node) { n.NeedsAll = true })
 	}
-	return referents
+	return append(inSet, referents...)
 }
 
 // heldBy links an item to what it manages, and to the objects whose finalizers it may
