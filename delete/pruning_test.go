@@ -298,18 +298,20 @@ func TestWhatAManagerListsIsProtectedByItsNameWhereItMayNotBeRead(t *testing.T) 
 	dryRun(targets(t, env, "secret/stack"), delete.Options{}, kubegone.StatusRefused)
 }
 
-func TestAManagerThatIsExceptedInTheDefaultNamespaceProtectsWhatItInstalled(t *testing.T) {
+func TestAManagerThatIsExceptedByItsNameProtectsWhatItInstalled(t *testing.T) {
 	env := kubetest.New(t)
 	env.CRD("Widget", kubetest.Namespaced)
-	env.Apply(stream(configMap("data", cartLabel), configMap("other")))
+	env.Apply(stream(configMap("data", cartLabel), configMap("other"), configMap("member", "labels: {app: cart, applyset.kubernetes.io/part-of: $NS}")))
+	env.Apply(configMap("parent", "labels: {applyset.kubernetes.io/id: $NS}", "annotations: {applyset.kubernetes.io/contains-group-kinds: ConfigMap}"))
 	manage(env, "/data//ConfigMap")
+	parent := kubegone.Target{Kind: "ConfigMap", DefaultNamespace: "elsewhere", Name: "parent"}
 	misplaced := kubegone.Target{Group: env.Expand("$GROUP"), Kind: "Widget", Namespace: "elsewhere", DefaultNamespace: env.Namespace, Name: "shop"}
 	set := labelled(env)
-	set[0].Filter = &kubegone.Filter{Except: append(targets(t, env, "configmap/other"), misplaced)}
+	set[0].Filter = &kubegone.Filter{Except: append(targets(t, env, "configmap/other"), misplaced, parent)}
 
 	result, _ := delete.Objects(t.Context(), withCatalog(t, env, widgetsPrune), set, delete.Options{Timeout: ample})
 
-	expect.Outcomes(t, result, outcomes{"configmap/data": kubegone.OutcomeKept})
+	expect.Outcomes(t, result, outcomes{"configmap/data": kubegone.OutcomeKept, "configmap/member": kubegone.OutcomeKept})
 }
 
 func TestASelectorLeavesWhatAnExceptedManagerInstalled(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/guard"
+	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/resolve"
 )
@@ -49,14 +50,8 @@ func (s *Set) exceptWhatManagersInstalled(ctx context.Context, done sets.Set[api
 func (s *Set) leftAlone(ctx context.Context, going graph.Cascade) (objects []*apiclient.Object) {
 	for _, exception := range s.selection.Exceptions {
 		objects = append(objects, exception.Object)
-		kind := exception.Resource
-		mayHaveNamesakes := exception.Absent && kind.Namespaced && kind.Can("list")
-		if mayHaveNamesakes && s.View().Catalog().IsManager(kind.GroupKind(), kind.Categories) {
-			namesakes, err := s.View().Thorough().ListMetadata(ctx, kind, apiclient.ByName(exception.Namespace, exception.Name))
-			if apiclient.Inconclusive(err) {
-				s.doubtException(exception.Object, err)
-			}
-			objects = append(objects, namesakes...)
+		if exception.Absent {
+			objects = append(objects, s.managersNamedLike(ctx, exception.Object)...)
 		}
 	}
 	for _, match := range slices.Concat(s.kept, s.selection.Unchosen) {
@@ -65,6 +60,23 @@ func (s *Set) leftAlone(ctx context.Context, going graph.Cascade) (objects []*ap
 		}
 	}
 	return lists.Where(objects, func(object *apiclient.Object) bool { return object.UID != "" && !object.Terminating() })
+}
+
+// managersNamedLike returns the managers that an exception protects by its name alone.
+func (s *Set) managersNamedLike(ctx context.Context, exception *apiclient.Object) []*apiclient.Object {
+	kind := exception.Resource
+	if !kind.Namespaced || !kind.Can("list") {
+		return nil
+	}
+	query := apiclient.ByName(exception.Namespace, exception.Name)
+	if !s.View().Catalog().IsManager(kind.GroupKind(), kind.Categories) {
+		query = apiclient.Query{Namespace: exception.Namespace, Labels: inventory.ApplySetID} // a parent may be of any kind
+	}
+	managers, err := s.View().Thorough().ListMetadata(ctx, kind, query)
+	if apiclient.Inconclusive(err) {
+		s.doubtException(exception, err)
+	}
+	return lists.Where(managers, func(manager *apiclient.Object) bool { return manager.Name == exception.Name })
 }
 
 func (s *Set) doubtException(manager *apiclient.Object, err error) {

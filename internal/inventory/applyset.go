@@ -16,7 +16,7 @@ import (
 
 // The labels and annotations of the ApplySet standard.
 const (
-	applySetID         = "applyset.kubernetes.io/id"
+	ApplySetID         = "applyset.kubernetes.io/id"
 	applySetPartOf     = "applyset.kubernetes.io/part-of"
 	applySetKinds      = "applyset.kubernetes.io/contains-group-kinds"
 	applySetNamespaces = "applyset.kubernetes.io/additional-namespaces"
@@ -31,14 +31,14 @@ func applySetIDOf(parent *apiclient.Object) string {
 // prunedByApplySet reads the members of a parent that has a controller's finalizer. Without
 // one nothing prunes them, as with the parents that kubectl makes.
 func (inv *Inventory) prunedByApplySet(ctx context.Context, parent *apiclient.Object) found {
-	if parent.Labels[applySetID] == "" || len(controller.Foreign(inv.view.Catalog(), parent)) == 0 {
+	if parent.Labels[ApplySetID] == "" || len(controller.Foreign(inv.view.Catalog(), parent)) == 0 {
 		return found{}
 	}
 	return inv.applySetMembers(ctx, parent)
 }
 
 func (inv *Inventory) applySetMembers(ctx context.Context, parent *apiclient.Object) (f found) {
-	if parent.Labels[applySetID] == "" {
+	if parent.Labels[ApplySetID] == "" {
 		return f
 	}
 	split := func(list string) []string { return strings.Fields(strings.ReplaceAll(list, ",", " ")) }
@@ -54,7 +54,7 @@ func (inv *Inventory) applySetMembers(ctx context.Context, parent *apiclient.Obj
 			namespaces = append(split(parent.Annotations[applySetNamespaces]), parent.Namespace)
 		}
 		for _, namespace := range namespaces {
-			members, err := inv.view.ListMetadata(ctx, resource, apiclient.Query{Namespace: namespace, Labels: applySetPartOf + "=" + parent.Labels[applySetID]})
+			members, err := inv.view.ListMetadata(ctx, resource, apiclient.Query{Namespace: namespace, Labels: applySetPartOf + "=" + parent.Labels[ApplySetID]})
 			f.gap(graph.Prunes, parent, resource, err)
 			for _, member := range members {
 				f.edge(graph.Edge{From: parent.ID, Type: graph.Prunes}, member)
