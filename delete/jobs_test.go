@@ -10,8 +10,10 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/delete"
@@ -200,6 +202,43 @@ func TestTheTargetsWaitForTheVolumeOfAJobsClaim(t *testing.T) {
 
 	expect.Outcomes(t, result, outcomes{"persistentvolume/*": kubegone.OutcomeStillPresent})
 	untouched(t, env, "configmap/settings")
+}
+
+func TestAClaimThatStaysKeepsWhatDeletesItsDisk(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("settings"))
+	provisioned(env, "backup")
+	env.Patch("pv/$NS", "{metadata: {annotations: {volume.kubernetes.io/provisioner-deletion-secret-namespace: $NS, volume.kubernetes.io/provisioner-deletion-secret-name: login}}}")
+	objects := []runtime.Object{
+		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "login"}}, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "other"}},
+		&storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: env.Namespace}, Provisioner: "example.com/block"}, env.Get("pvc/backup"),
+	}
+
+	result, err := run(t, env, delete.Options{CleanupJobs: jobs(env, "dump"), CleanupObjects: objects}, "configmap/settings")
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "secret/login", "storageclass/$NS")
+	gone(t, env, "secret/other")
+}
+
+func TestAHookDoesNotReplaceWhatIsMarkedInItsManifestOrIsAnotherReleases(t *testing.T) {
+	env := kubetest.New(t)
+	const hooks = "helm.sh/hook: 'pre-install,pre-delete'"
+	taken := configMap("taken", "annotations: {"+hooks+"}")
+	env.Helm("install", "cart", env.Chart(configMap("app"), taken, configMap("marked", "annotations: {"+hooks+"}")))
+	env.Helm("upgrade", "cart", env.Chart(configMap("app"), taken, configMap("marked", "annotations: {"+hooks+", kubegone/keep: 'true'}")))
+	env.Patch("configmap/taken", "{metadata: {labels: {app.kubernetes.io/managed-by: Helm}, annotations: {meta.helm.sh/release-name: other, meta.helm.sh/release-namespace: $NS}}}")
+	uids := func() [2]types.UID {
+		return [2]types.UID{env.Get("configmap/taken").GetUID(), env.Get("configmap/marked").GetUID()}
+	}
+	before := uids()
+
+	result, err := delete.Objects(t.Context(), expect.Client(t, env.Config()), cart(env), delete.Options{Timeout: ample})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	if uids() != before {
+		t.Errorf("one was replaced: %s became %s", before, uids())
+	}
 }
 
 func TestAnAbortedCallChecksEveryKindBeforeItRemovesItsJob(t *testing.T) {

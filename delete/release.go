@@ -33,7 +33,7 @@ func (d *deletion) uninstalls() []*affected.Uninstall {
 }
 
 func hooksOf(u *affected.Uninstall, hooks ...[]helm.Hook) jobs.Sequence {
-	return jobs.Sequence{Namespace: u.Namespace, Hooks: slices.Concat(hooks...)}
+	return jobs.Sequence{Namespace: u.Namespace, Release: u.ID, Hooks: slices.Concat(hooks...)}
 }
 
 // showPlan completes the rows of a dry run. A post-delete hook has the stage that it comes before.

@@ -180,10 +180,13 @@ func (r *Runner) create(ctx context.Context, s Sequence, resource *apiclient.Res
 func (r *Runner) isLeftover(s Sequence, hook helm.Hook, existing *apiclient.Object) bool {
 	isHook, isJob := helm.IsHook(&existing.ObjectMeta), runs(refs.Of(existing))
 	isOurs := runOf(existing) != "" || existing.Labels[wellknown.CleanupJobLabel] != ""
+	isMarkedInManifest := !r.policy.IgnoreKeep && r.policy.Catalog.KeepMarker(hook.Object).Key != ""
+	isMarked := isMarkedInManifest || r.policy.KeepMarker(existing) != ""
+	isOfOtherRelease := cmp.Or(helm.OwnerOf(&existing.ObjectMeta), s.Release) != s.Release && !s.cleanup
 	switch {
-	case holdsData(existing), existing.IsNamespace(), r.policy.Exception(existing) != "":
+	case holdsData(existing), existing.IsNamespace(), r.policy.Exception(existing) != "", isOfOtherRelease:
 		return false
-	case !isJob && r.policy.KeepMarker(existing) != "":
+	case !isJob && isMarked:
 		return false
 	case s.cleanup:
 		return isOurs && !isHook

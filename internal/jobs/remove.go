@@ -57,7 +57,7 @@ func (r *Runner) replace(ctx context.Context, object *apiclient.Object) error {
 
 // remove deletes what a sequence has created, and reports whether every finalizer that this set off is done.
 // An aborted call does so too, and still returns by its deadline. What there is no time to check stays.
-func (r *Runner) remove(ctx context.Context, objects []*apiclient.Object) bool {
+func (r *Runner) remove(ctx context.Context, s Sequence, objects []*apiclient.Object) bool {
 	removing, cancel := context.WithDeadline(context.WithoutCancel(ctx), r.call.Deadline)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() {
@@ -66,14 +66,41 @@ func (r *Runner) remove(ctx context.Context, objects []*apiclient.Object) bool {
 	})()
 	deleter := r.deleter(objects)
 	deleter.Inventory.Read(removing, inventory.Query{Others: objects}) // as they are now, if the call has waited
-	for _, object := range lists.Where(objects, holdsData) {
-		deleter.Policy.Except(object, mayHoldData)
-		r.reportLeft(object, "stays, since it "+mayHoldData)
+	forDisks := r.neededByClaims(removing, s)
+	var due []*apiclient.Object
+	for _, object := range objects {
+		why := mayHoldData
+		switch {
+		case holdsData(object):
+		case forDisks(object):
+			why = "may be needed to delete the disk of a claim that stays"
+		default:
+			due = append(due, object)
+			continue
+		}
+		deleter.Policy.Except(object, why)
+		r.reportLeft(object, "stays, since it "+why)
 	}
-	for _, s := range r.delete(removing, deleter, lists.Without(objects, holdsData)) {
-		r.reportLeft(s.Object, "was created for a Job, and could not be removed: "+text.Clip(s.why.Error()))
+	for _, left := range r.delete(removing, deleter, due) {
+		r.reportLeft(left.Object, "was created for a Job, and could not be removed: "+text.Clip(left.why.Error()))
 	}
 	return !r.stalled
+}
+
+// neededByClaims returns a test of whether the claims and volumes of a sequence, which always stay, may need an object when they go.
+func (r *Runner) neededByClaims(ctx context.Context, s Sequence) func(*apiclient.Object) bool {
+	if lists.None(lists.Map(s.Hooks, s.Ref), func(ref kubegone.Ref) bool { return refs.Is(ref, apiclient.PVCs) || refs.Is(ref, apiclient.PVs) }) {
+		return func(*apiclient.Object) bool { return false }
+	}
+	volumes, err := r.call.View.VolumesDeletedWithClaim(ctx)
+	needed := sets.New[apiclient.ID]()
+	for i := range volumes {
+		needed.Insert(apiclient.IDs(r.call.View.DeletionCredentials(ctx, &volumes[i]))...)
+	}
+	return func(object *apiclient.Object) bool {
+		mayBeUnseen := object.Is(apiclient.Secrets) && apiclient.Inconclusive(err)
+		return object.Is(apiclient.StorageClasses) || mayBeUnseen || needed.Has(apiclient.Named(object.Resource, object.Namespace, object.Name).ID)
+	}
 }
 
 func (r *Runner) reportLeft(object *apiclient.Object, message string) {
@@ -110,7 +137,7 @@ func (r *Runner) RemoveFailed(ctx context.Context, s Sequence) bool {
 		return true
 	}
 	defer r.call.View.Waited()
-	return r.awaitEarlierRuns(ctx, s) && r.remove(ctx, leftovers)
+	return r.awaitEarlierRuns(ctx, s) && r.remove(ctx, s, leftovers)
 }
 
 // PlanRemoveFailed gives a row to all that [Runner.RemoveFailed] would destroy.

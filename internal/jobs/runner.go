@@ -76,7 +76,7 @@ func (r *Runner) Run(ctx context.Context, s Sequence) (completed bool) {
 	}
 	// Anything may have been marked or filled while the Jobs ran, and may go with their objects.
 	r.call.View.Waited()
-	removed := r.remove(ctx, lists.Map(spent, placed.object))
+	removed := r.remove(ctx, s, lists.Map(spent, placed.object))
 	r.call.View.Waited()
 	return completed && removed
 }

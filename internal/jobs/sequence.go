@@ -36,6 +36,8 @@ type Sequence struct {
 	// Namespace is for those that name none.
 	Namespace string
 	Hooks     []helm.Hook
+	// Release is the one whose hooks they are, if any.
+	Release helm.ID
 	// cleanup says that they are the caller's own, and not a release's.
 	cleanup bool
 }
