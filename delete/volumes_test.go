@@ -559,11 +559,13 @@ func TestAVolumeThatMayNotBeReadIsRefused(t *testing.T) {
 	expect.Status(t, result, err, kubegone.StatusRefused)
 }
 
-func TestAVolumeCountsForAnInstanceWhoseKindHasGoneToo(t *testing.T) {
+func TestAVolumeInAnyNamespaceCountsForAnInstanceWhoseCRDHasGoneToo(t *testing.T) {
 	env := kubetest.New(t)
-	provisioned(env, "data-main-1")
-	env.Delete("pvc/data-main-1")
+	name := env.Namespace // so that no other test's claim is named after it
+	provisioned(env, "data-"+name)
+	env.Delete("pvc/data-" + name)
 	awaitPhase(env, "Released")
+	instance := kubegone.Target{Group: env.Expand("$GROUP"), Version: "v1", Kind: "Store", DefaultNamespace: "default", Name: name}
 
-	failsForTheVolume(t, env, []kubegone.Target{{Group: env.Expand("$GROUP"), Version: "v1", Kind: "Cache", Namespace: env.Namespace, Name: "main"}})
+	failsForTheVolume(t, env, append(targets(t, env, "crd/stores.$GROUP"), instance))
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -233,6 +234,9 @@ func (s *Set) addStandIn(match resolve.Match) {
 	unserved := apiclient.Unserved(schema.GroupKind{Group: ref.Group, Kind: ref.Kind})
 	unserved.Version = ref.Version
 	absent := inventory.Absent{StandIn: apiclient.NewObject(cmp.Or(match.Resource, unserved), metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name, UID: ref.UID})}
+	absent.LostItsKind = match.Unserved() && slices.ContainsFunc(s.selection.Matches, func(other resolve.Match) bool {
+		return refs.Is(other.Ref, apiclient.CRDs) && strings.HasSuffix(other.Ref.Name, "."+ref.Group)
+	})
 	if ref.Name == "" {
 		absent.Selector, _ = labels.Parse(match.Target.LabelSelector) // both have been validated
 		absent.Fields, _ = fields.ParseSelector(match.Target.FieldSelector)
@@ -245,6 +249,10 @@ func (s *Set) addStandIn(match resolve.Match) {
 	case match.Successor && absent.StandIn.IsContainer():
 	default:
 		s.query.Absent, s.standIns = append(s.query.Absent, absent), append(s.standIns, match)
+	}
+	if absent.LostItsKind && match.Target.Namespace == "" && ref.Namespace != "" { // it may have been cluster-scoped
+		match.Ref.Namespace = ""
+		s.addStandIn(match)
 	}
 }
 
