@@ -155,11 +155,13 @@ func TestAVolumeCountsForTheAbsentWorkloadThatItsClaimWasNamedAfter(t *testing.T
 		claim  string
 		target kubegone.Target
 	}{
-		"all StatefulSets": {"data-db-0", kubegone.Target{Type: "sts", All: true}},
-		"an instance":      {"data-orders-1", kubegone.Target{Type: "widgets.$GROUP", Name: "orders"}},
-		"a long name":      {long + "-54f7fd7ds65k-scratch", kubegone.Target{Type: "deploy", Name: long}},
-		"a pod":            {"build-scratch", kubegone.Target{Type: "pod", Name: "build"}},
-		"a Deployment":     {"web-6d4b75cb6d-x7k2p-scratch", kubegone.Target{Type: "deploy", Name: "web"}},
+		"all StatefulSets":     {"data-db-0", kubegone.Target{Type: "sts", All: true}},
+		"an instance":          {"data-orders-1", kubegone.Target{Type: "widgets.$GROUP", Name: "orders"}},
+		"a long name":          {long + "-54f7fd7ds65k-scratch", kubegone.Target{Type: "deploy", Name: long}},
+		"a kind that has gone": {"data-orders-1", kubegone.Target{Group: "absent.example.com", Version: "v1", Kind: "Store", Name: "orders"}},
+		"a name that was cut":  {(long + "-for-refunds")[:58] + "x7k2p-scratch", kubegone.Target{Type: "deploy", Name: long + "-for-refunds"}},
+		"a pod":                {"build-scratch", kubegone.Target{Type: "pod", Name: "build"}},
+		"a Deployment":         {"web-6d4b75cb6d-x7k2p-scratch", kubegone.Target{Type: "deploy", Name: "web"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			env := kubetest.New(t)
@@ -171,8 +173,7 @@ func TestAVolumeCountsForTheAbsentWorkloadThatItsClaimWasNamedAfter(t *testing.T
 
 			failsForTheVolume(t, env, []kubegone.Target{c.target})
 
-			unserved := kubegone.Target{Group: "absent.example.com", Version: "v1", Kind: "Monitor", Namespace: env.Namespace, Name: "orders"}
-			result, err := runOn(t, env, delete.Options{}, append(targets(t, env, "deploy/build sts/other pod/scratch"), unserved))
+			result, err := run(t, env, delete.Options{}, "deploy/build sts/other pod/scratch")
 			expect.Status(t, result, err, kubegone.StatusDone)
 		})
 	}
@@ -565,7 +566,7 @@ func TestAVolumeInAnyNamespaceCountsForAnInstanceWhoseCRDHasGoneToo(t *testing.T
 	provisioned(env, "data-"+name)
 	env.Delete("pvc/data-" + name)
 	awaitPhase(env, "Released")
-	instance := kubegone.Target{Group: env.Expand("$GROUP"), Version: "v1", Kind: "Store", DefaultNamespace: "default", Name: name}
+	instance := kubegone.Target{Group: env.Expand("$GROUP"), Version: "v1", Kind: "Store", Namespace: "default", Name: name}
 
 	failsForTheVolume(t, env, append(targets(t, env, "crd/stores.$GROUP"), instance))
 }

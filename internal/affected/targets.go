@@ -234,9 +234,6 @@ func (s *Set) addStandIn(match resolve.Match) {
 	unserved := apiclient.Unserved(schema.GroupKind{Group: ref.Group, Kind: ref.Kind})
 	unserved.Version = ref.Version
 	absent := inventory.Absent{StandIn: apiclient.NewObject(cmp.Or(match.Resource, unserved), metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name, UID: ref.UID})}
-	absent.LostItsKind = match.Unserved() && slices.ContainsFunc(s.selection.Matches, func(other resolve.Match) bool {
-		return refs.Is(other.Ref, apiclient.CRDs) && strings.HasSuffix(other.Ref.Name, "."+ref.Group)
-	})
 	if ref.Name == "" {
 		absent.Selector, _ = labels.Parse(match.Target.LabelSelector) // both have been validated
 		absent.Fields, _ = fields.ParseSelector(match.Target.FieldSelector)
@@ -250,7 +247,11 @@ func (s *Set) addStandIn(match resolve.Match) {
 	default:
 		s.query.Absent, s.standIns = append(s.query.Absent, absent), append(s.standIns, match)
 	}
-	if absent.LostItsKind && match.Target.Namespace == "" && ref.Namespace != "" { // it may have been cluster-scoped
+	// An earlier run may have deleted its CRD, and the kind may have been cluster-scoped.
+	isOfItsGroup := func(crd resolve.Match) bool {
+		return refs.Is(crd.Ref, apiclient.CRDs) && strings.HasSuffix(crd.Ref.Name, "."+ref.Group)
+	}
+	if match.Unserved() && ref.Namespace != "" && slices.ContainsFunc(s.selection.Matches, isOfItsGroup) {
 		match.Ref.Namespace = ""
 		s.addStandIn(match)
 	}

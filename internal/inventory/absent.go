@@ -26,8 +26,6 @@ type Absent struct {
 	// StandIn is its place in the graph, which contains the owners that it may have been.
 	// It has no name for a selector, and a UID only if the target is pinned to one.
 	StandIn *apiclient.Object
-	// LostItsKind says that its kind is not served, and that an earlier run may have deleted its CRD.
-	LostItsKind bool
 	// Selector has to match what is left behind, if the stand-in has no name.
 	Selector labels.Selector
 	// Fields is its field selector, if it has one.

@@ -15,6 +15,7 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/graph"
+	"github.com/kubegone/kubegone/internal/helm"
 	"github.com/kubegone/kubegone/internal/links"
 	"github.com/kubegone/kubegone/internal/lists"
 )
@@ -121,8 +122,7 @@ func (inv *Inventory) claimOfVolume(ctx context.Context, object *apiclient.Objec
 }
 
 func (a Absent) mayHaveHadClaims() bool {
-	mayHaveExisted := a.StandIn.Resource.Can("delete") || a.LostItsKind
-	isInstance := a.StandIn.Resource.Custom() && mayHaveExisted && a.StandIn.Name != ""
+	isInstance := a.StandIn.Resource.Custom() && a.StandIn.Resource.Group != helm.Group && a.StandIn.Name != ""
 	selectsNamespaces := a.StandIn.IsNamespace() && a.StandIn.Name == ""
 	return isInstance || selectsNamespaces || a.StandIn.IsWorkload() || a.StandIn.Is(apiclient.PVCs)
 }

@@ -76,15 +76,19 @@ func IsClaimOf(claim, set *apiclient.Object) bool {
 // MayHaveOwned reports whether a claim is named as those that a workload, its pods or an operator's
 // instance own. A workload without a name is any of its kind.
 func MayHaveOwned(workload, claim *apiclient.Object) bool {
-	if cmp.Or(workload.Namespace, claim.Namespace) != claim.Namespace || !strings.Contains(claim.Name, workload.Name) {
-		return false
-	}
 	// The random part of a name has no vowels. It follows a hyphen, unless the name had to be cut for it.
 	const generated, longestPrefix = `[b-df-hj-np-tv-z2-9]{5}-.+`, 58
+	prefix := workload.Name[:min(len(workload.Name), longestPrefix)]
+	if cmp.Or(workload.Namespace, claim.Namespace) != claim.Namespace || !strings.Contains(claim.Name, prefix) {
+		return false
+	}
 	name := cmp.Or(regexp.QuoteMeta(workload.Name), ".+")
 	pattern := name + "(-.+)?-" + generated
 	if room := longestPrefix - len(workload.Name) - 1; workload.Name != "" && room >= 0 {
 		pattern += "|" + name + "-.{" + strconv.Itoa(room) + "}" + generated
+	}
+	if len(prefix) == longestPrefix {
+		pattern += "|" + regexp.QuoteMeta(prefix) + generated
 	}
 	switch {
 	case workload.Resource.Custom():
