@@ -314,6 +314,19 @@ func TestAManagerThatIsExceptedByItsNameProtectsWhatItInstalled(t *testing.T) {
 	expect.Outcomes(t, result, outcomes{"configmap/data": kubegone.OutcomeKept, "configmap/member": kubegone.OutcomeKept})
 }
 
+func TestAnExceptedManagerProtectsTheClaimsOfAStatefulSetThatIsAbsent(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	env.Apply(claim("data-db-0", cartLabel))
+	manage(env, "/db/apps/StatefulSet")
+	set := labelled(env)
+	set[0].Filter = &kubegone.Filter{Except: targets(t, env, "widgets.$GROUP/shop")}
+
+	result, _ := delete.Objects(t.Context(), withCatalog(t, env, widgetsPrune), set, delete.Options{Timeout: ample})
+
+	expect.Outcomes(t, result, outcomes{"persistentvolumeclaim/data-db-0": kubegone.OutcomeKept})
+}
+
 func TestASelectorLeavesWhatAnExceptedManagerInstalled(t *testing.T) {
 	env := kubetest.New(t)
 	env.CRD("Widget", kubetest.Namespaced)

@@ -29,13 +29,17 @@ func (s *Set) exceptWhatManagersInstalled(ctx context.Context, done sets.Set[api
 		if done.Has(manager.ID) {
 			continue
 		}
-		listed, err := s.policy.Staying.Add(ctx, s.View(), manager)
+		listed, absent, err := s.policy.Staying.Add(ctx, s.View(), manager)
 		s.doubtException(manager, err)
 		why := guard.InstalledBy(manager)
 		for _, object := range lists.Without(listed, func(object *apiclient.Object) bool { return done.Has(object.ID) }) {
 			s.policy.Except(object, cmp.Or(s.policy.Exception(object), why))
 			s.selection.Exceptions = append(s.selection.Exceptions, resolve.Exception{Object: object, Why: why})
 			s.query.Others = append(s.query.Others, object)
+		}
+		// The claims of a StatefulSet outlive it, and the manager will put it back.
+		for _, set := range lists.Where(absent, func(object *apiclient.Object) bool { return object.Is(apiclient.StatefulSets) }) {
+			s.selection.Exceptions, found = append(s.selection.Exceptions, resolve.Exception{Object: set, Why: why, Absent: true}), true
 		}
 		done.Insert(manager.ID).Insert(apiclient.IDs(listed)...) // those that are managers have been followed
 		found = found || len(listed) > 0 || s.policy.Staying.Has(manager)

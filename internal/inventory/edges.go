@@ -16,8 +16,8 @@ type found struct {
 	objects []*apiclient.Object
 	edges   []graph.Edge
 	gaps    []graph.Gap
-	// pruned are the stand-ins of what a terminating manager lists, and has gone.
-	pruned []*apiclient.Object
+	// absent are the stand-ins of what a manager lists, and has gone. They are pruned too if it is terminating.
+	absent, pruned []*apiclient.Object
 	// applying is the object, if it is a manager that may not have listed all that it has installed.
 	applying *manager
 	// leftToProvisioner holds the object, if it is such a volume.

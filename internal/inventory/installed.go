@@ -31,9 +31,9 @@ type installed struct {
 }
 
 // Add takes in an object if it is a manager, with the managers that it has installed. It returns the live objects
-// that they list, whether or not they would prune those. The error says that a read was too slow, and so that
+// that they list, whether or not they would prune those, and stand-ins for the absent ones. The error says that a read was too slow, and so that
 // there may be more.
-func (ms *Managers) Add(ctx context.Context, view *cache.View, object *apiclient.Object) (listed []*apiclient.Object, err error) {
+func (ms *Managers) Add(ctx context.Context, view *cache.View, object *apiclient.Object) (listed, absent []*apiclient.Object, err error) {
 	inv, seen := &Inventory{view: view.Thorough()}, sets.New(object.ID)
 	for queue := []*apiclient.Object{object}; len(queue) > 0; queue = queue[1:] {
 		f := inv.applySetMembers(ctx, queue[0])
@@ -41,7 +41,7 @@ func (ms *Managers) Add(ctx context.Context, view *cache.View, object *apiclient
 		if m != nil && ms.add(m) {
 			in := inv.installedBy(ctx, m)
 			f.objects = slices.Concat(f.objects, in.objects, inv.lookUp(ctx, &f, m, in.spared))
-			f.gaps = append(f.gaps, in.gaps...)
+			f.gaps, absent = append(f.gaps, in.gaps...), slices.Concat(absent, in.absent, f.absent)
 			if in.mayLag(m) {
 				f.objects = append(f.objects, lists.Where(inv.allManagers(ctx, &f, m.Object), m.isNamedBy)...)
 			}
@@ -53,7 +53,7 @@ func (ms *Managers) Add(ctx context.Context, view *cache.View, object *apiclient
 			err = gap.Err
 		}
 	}
-	return listed, err
+	return listed, absent, err
 }
 
 // installedBy is the one place that reads a manager's lists.
@@ -86,7 +86,7 @@ func (inv *Inventory) installedBy(ctx context.Context, m *manager) installed {
 	if isLocal {
 		return in
 	}
-	in.spared, in.pruned = nil, nil // they are namesakes, or were never here
+	in.pruned = nil // they may never have been here
 	switch {
 	case len(m.listed) > 0:
 		in.gap(graph.Prunes, m.Object, m.Resource, fmt.Errorf("%s %w", text.Count(len(m.listed), "object"), graph.ErrElsewhere))
@@ -231,6 +231,7 @@ func (inv *Inventory) lookUp(ctx context.Context, f *found, m *manager, names []
 			objects = append(objects, result.Object)
 		}
 	}
+	f.absent = append(f.absent, absent...)
 	if m.Terminating() {
 		f.pruned = append(f.pruned, absent...)
 	}
