@@ -119,7 +119,7 @@ func (d *deletion) reportLeftBehind(ctx context.Context) {
 	for u := range d.finished {
 		// No record may have these: their revision has been forgotten, or their names were generated.
 		unrecorded, _ := resolve.NamingRelease(searching, d.op.View, u.ID)
-		named = append(named, lists.Where(unrecorded, func(object *apiclient.Object) bool {
+		named = append(named, lists.Where(slices.Concat(unrecorded, u.Dropped), func(object *apiclient.Object) bool {
 			return object.Is(apiclient.PVCs, apiclient.CRDs) || d.op.View.Catalog().KeepMarker(object).Key == ""
 		})...)
 		for _, object := range u.Unmanaged {

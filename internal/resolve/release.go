@@ -31,6 +31,8 @@ type Release struct {
 	Revision *helm.Revision
 	// Unmanaged are the hooks and CRDs of every revision that is on record.
 	Unmanaged []*unstructured.Unstructured
+	// Dropped are the live objects that name it, and that only its earlier revisions have. They stay, as with Helm.
+	Dropped []*apiclient.Object
 	// Annotates says that its objects name it, which old versions of Helm did not have them do.
 	Annotates bool
 }

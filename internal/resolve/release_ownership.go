@@ -49,7 +49,7 @@ func (s *Selection) addUnrecorded(ctx context.Context, c *operation.Call, whole 
 }
 
 // dropped returns what only earlier revisions have, if it is terminating or has gone, since what goes
-// with it may remain.
+// with it may remain. It notes the rest in Dropped.
 func (r *Release) dropped(ctx context.Context, c *operation.Call, earlier []*helm.Revision, known []Match) []Match {
 	later := sets.New(lists.Map(r.Revision.Objects, r.TargetOf)...)
 	for _, revision := range earlier {
@@ -72,7 +72,11 @@ func (r *Release) dropped(ctx context.Context, c *operation.Call, earlier []*hel
 			c.View.RecordUnseen(ctx, "get", match.Resource, match.Ref.Namespace, match.Err)
 			return false
 		}
-		return match.Object == nil || match.Object.Terminating()
+		isLive := match.Object != nil && !match.Object.Terminating()
+		if isLive && match.owner() == r.ID {
+			r.Dropped = append(r.Dropped, match.Object)
+		}
+		return !isLive
 	})
 }
 
