@@ -119,6 +119,35 @@ func TestFailedHookLeavesTheReleaseAndRunsAgain(t *testing.T) {
 	uninstalled(t, env)
 }
 
+func TestPassingOverAFailedHookLeavesWhatIsMeantToStay(t *testing.T) {
+	env := kubetest.New(t)
+	failing := hookJob("drain", hook("pre-delete", 1, ""), simulate.ExitCodeAnnotation+": '1'", "")
+	env.Helm("install", "cart", env.Chart(configMap("settings"), configMap("key", hook("pre-delete", 0, "")), configMap("script", hook("pre-delete", 0, "hook-failed")), failing))
+	client := expect.Client(t, env.Config())
+	result, err := delete.Objects(t.Context(), client, cart(env), delete.Options{Timeout: ample})
+	expect.Status(t, result, err, kubegone.StatusJobFailed)
+	env.Patch("job/drain", "{metadata: {"+keep+"}}")
+
+	result, err = delete.Objects(t.Context(), client, cart(env), delete.Options{Timeout: ample, NoHooks: true})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "configmap/key", "job/drain")
+	gone(t, env, "configmap/script")
+}
+
+func TestWhatOnlyASupersededRevisionHasIsNamedInAnyNamespace(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(namespace("$NS-other"))
+	env.Helm("install", "cart", env.Chart(configMap("settings"), configMap("old", "namespace: $NS-other", "annotations: {helm.sh/resource-policy: keep}")))
+	env.Helm("upgrade", "cart", env.Chart(configMap("settings")))
+	env.Patch("$NS-other/configmap/old", "{metadata: {annotations: {helm.sh/resource-policy: null}}}")
+
+	result, err := delete.Objects(t.Context(), expect.Client(t, env.Config()), cart(env), delete.Options{Timeout: ample})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Findings(t, result.Findings, "Warning LeftBehind configmap/old")
+}
+
 func TestAMarkerThatOnlyTheRecordHasKeepsItsObject(t *testing.T) {
 	env := kubetest.New(t)
 	env.Helm("install", "cart", env.Chart(configMap("ledger", "annotations: {helm.sh/resource-policy: keep}")))

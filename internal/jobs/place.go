@@ -72,6 +72,9 @@ func (p placed) isSpent(completed bool) bool {
 	return p.DeleteOnFailure
 }
 
+// isTemporary reports whether its delete policy ever removes it. Any other hook is meant to stay.
+func (p placed) isTemporary() bool { return p.DeleteOnSuccess || p.DeleteOnFailure }
+
 // runOf returns the run that created an object, or "".
 func runOf(object *apiclient.Object) string {
 	run, _, _ := strings.Cut(object.Annotations[wellknown.CleanupJobRunAnnotation], ".")

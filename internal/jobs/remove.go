@@ -20,12 +20,10 @@ import (
 
 const mayHoldData = "may hold what a Job has saved"
 
-// deleter returns a gate for some objects, which has read nothing. A marker on a Job or a pod
-// does not keep it from being run again. A namespace stays for a claim, whoever made that, and
+// deleter returns a gate for some objects, which has read nothing. A namespace stays for a claim, whoever made that, and
 // for another run's objects.
 func (r *Runner) deleter(objects []*apiclient.Object) *guard.Deleter {
 	policy := r.policy.For(apiclient.IDs(objects))
-	policy.Unmarked = sets.New(apiclient.IDs(lists.Where(objects, func(object *apiclient.Object) bool { return runs(refs.Of(object)) }))...)
 	namespaces := sets.New(lists.Map(lists.Where(objects, (*apiclient.Object).IsNamespace), (*apiclient.Object).GetName)...)
 	policy.Spares = func(object *apiclient.Object) string {
 		owner := metav1.GetControllerOfNoCopy(object)
@@ -42,10 +40,14 @@ func (r *Runner) deleter(objects []*apiclient.Object) *guard.Deleter {
 	return &guard.Deleter{Writer: r.writer, Inventory: inventory.New(r.call.View, kubegone.DependentsAll), Policy: policy}
 }
 
-// replace deletes an earlier run's object, so that its name is free.
+// replace deletes an earlier run's object, so that its name is free. A marker on a Job or a pod does not keep it from being run again.
 func (r *Runner) replace(ctx context.Context, object *apiclient.Object) error {
 	objects := []*apiclient.Object{object}
-	survivors := r.delete(ctx, r.deleter(objects), objects)
+	deleter := r.deleter(objects)
+	if runs(refs.Of(object)) {
+		deleter.Policy.Unmarked = sets.New(object.ID)
+	}
+	survivors := r.delete(ctx, deleter, objects)
 	switch {
 	case r.stalled:
 		return errLingers
@@ -110,8 +112,8 @@ func (r *Runner) reportLeft(object *apiclient.Object, message string) {
 	})
 }
 
-// failedLeftovers returns the Jobs and pods of a sequence that have failed, with what an
-// earlier run created for them.
+// failedLeftovers returns the Jobs and pods of a sequence that have failed, with the temporary
+// objects that an earlier run created for them.
 func (r *Runner) failedLeftovers(ctx context.Context, s Sequence) (leftovers []*apiclient.Object) {
 	anyFailed := false
 	for _, p := range s.existing(ctx, r.call) {
@@ -119,7 +121,7 @@ func (r *Runner) failedLeftovers(ctx context.Context, s Sequence) (leftovers []*
 		case !r.isLeftover(s, p.Hook, p.live):
 		case isJob && r.stateOf(ctx, p.live, 0) == failed:
 			leftovers, anyFailed = append(leftovers, p.live), true
-		case !isJob && runOf(p.live) != "":
+		case !isJob && runOf(p.live) != "" && p.isTemporary():
 			leftovers = append(leftovers, p.live)
 		}
 	}
