@@ -314,17 +314,35 @@ func TestAManagerThatIsExceptedByItsNameProtectsWhatItInstalled(t *testing.T) {
 	expect.Outcomes(t, result, outcomes{"configmap/data": kubegone.OutcomeKept, "configmap/member": kubegone.OutcomeKept})
 }
 
-func TestAnExceptedManagerProtectsTheClaimsOfAStatefulSetThatIsAbsent(t *testing.T) {
+func TestAnExceptedManagerProtectsTheClaimsOfAStatefulSetThatIsAbsentOrGoing(t *testing.T) {
 	env := kubetest.New(t)
 	env.CRD("Widget", kubetest.Namespaced)
-	env.Apply(claim("data-db-0", cartLabel))
-	manage(env, "/db/apps/StatefulSet")
+	env.Apply(stream(claim("data-db-0", cartLabel), claim("data-going-0", cartLabel), idleStatefulSet("going", held)))
+	env.Delete("sts/going")
+	manage(env, "/db/apps/StatefulSet", "/going/apps/StatefulSet")
 	set := labelled(env)
 	set[0].Filter = &kubegone.Filter{Except: targets(t, env, "widgets.$GROUP/shop")}
 
 	result, _ := delete.Objects(t.Context(), withCatalog(t, env, widgetsPrune), set, delete.Options{Timeout: ample})
 
-	expect.Outcomes(t, result, outcomes{"persistentvolumeclaim/data-db-0": kubegone.OutcomeKept})
+	expect.Outcomes(t, result, outcomes{"persistentvolumeclaim/data-db-0": kubegone.OutcomeKept, "persistentvolumeclaim/data-going-0": kubegone.OutcomeKept})
+}
+
+func idleStatefulSet(name string, metadata ...string) string {
+	return `{apiVersion: apps/v1, kind: StatefulSet, metadata: {` + strings.Join(append(metadata, "name: "+name), ", ") + `}, spec: {replicas: 0,
+  selector: {matchLabels: {app: cart}}, template: {metadata: {labels: {app: cart}}, spec: {containers: [{name: main, image: db}]}}}}`
+}
+
+func TestAKeptOwnerProtectsClaimsThatItDoesNotControlOrWhoseStatefulSetIsGoing(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("cluster", keep))
+	owner := ownedBy(env, "configmap/cluster")
+	env.Apply(stream(claim("logs", cartLabel, owner), claim("data-db-0", cartLabel), idleStatefulSet("db", held, strings.Replace(owner, "}]", ", controller: true}]", 1))))
+	env.Delete("sts/db")
+
+	result, _ := runOn(t, env, delete.Options{}, labelled(env))
+
+	expect.Outcomes(t, result, outcomes{"persistentvolumeclaim/logs": kubegone.OutcomeKept, "persistentvolumeclaim/data-db-0": kubegone.OutcomeKept})
 }
 
 func TestASelectorLeavesWhatAnExceptedManagerInstalled(t *testing.T) {

@@ -148,7 +148,7 @@ func (in inheritance) keeps(match resolve.Match) bool {
 		return links.IsClaimOf(match.Object, apiclient.Named(set.Resource, cmp.Or(set.Namespace, match.Object.Namespace), set.Name))
 	}
 	gaveTheLabel := func(owner *apiclient.Object) bool {
-		staysAmongAll := match.Target.AllKinds && in.stays(owner)
+		staysAmongAll := match.Target.AllKinds && in.stays(owner) && match.WouldSelect(owner)
 		counts := staysAmongAll || in.isSpared(owner)
 		return counts && match.MayHaveLabelFrom(owner)
 	}
@@ -159,8 +159,8 @@ func (in inheritance) keeps(match resolve.Match) bool {
 		return true
 	case slices.ContainsFunc(in.owners(match.Object), gaveTheLabel):
 		return true
-	case match.Target.AllKinds:
-		return match.LabelFromUnknown || slices.ContainsFunc(match.LabelFrom, in.stays)
+	case match.Target.AllKinds && match.LabelFromUnknown, match.Target.AllKinds && slices.ContainsFunc(match.LabelFrom, in.stays):
+		return true
 	}
 	sources := in.controllers(match.Object)
 	for _, source := range match.LabelFrom {

@@ -31,7 +31,7 @@ type installed struct {
 }
 
 // Add takes in an object if it is a manager, with the managers that it has installed. It returns the live objects
-// that they list, whether or not they would prune those, and stand-ins for the absent ones. The error says that a read was too slow, and so that
+// that they list, whether or not they would prune those, and stand-ins for those that are absent or terminating. The error says that a read was too slow, and so that
 // there may be more.
 func (ms *Managers) Add(ctx context.Context, view *cache.View, object *apiclient.Object) (listed, absent []*apiclient.Object, err error) {
 	inv, seen := &Inventory{view: view.Thorough()}, sets.New(object.ID)
@@ -45,6 +45,9 @@ func (ms *Managers) Add(ctx context.Context, view *cache.View, object *apiclient
 			if in.mayLag(m) {
 				f.objects = append(f.objects, lists.Where(inv.allManagers(ctx, &f, m.Object), m.isNamedBy)...)
 			}
+		}
+		for _, going := range lists.Where(f.objects, (*apiclient.Object).Terminating) {
+			absent = append(absent, apiclient.Named(going.Resource, going.Namespace, going.Name))
 		}
 		objects := lists.Without(f.objects, func(object *apiclient.Object) bool { return seen.Has(object.ID) || object.Terminating() })
 		seen.Insert(apiclient.IDs(objects)...)

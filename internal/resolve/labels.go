@@ -16,7 +16,13 @@ import (
 // ByLabel reports whether a label selector chose the match's object.
 func (match Match) ByLabel() bool { return match.Object != nil && match.Target.LabelSelector != "" }
 
-// MayHaveLabelFrom reports whether the labels by which the match was chosen may be copies of an owner's.
+// WouldSelect reports whether the label selector that chose the match fits another object too.
+func (match Match) WouldSelect(other *apiclient.Object) bool {
+	selector, _ := labels.Parse(match.Target.LabelSelector) // it has been validated
+	return selector.Matches(labels.Set(other.Labels))
+}
+
+// MayHaveLabelFrom reports whether the labels by which the match was chosen may have come from an owner, or its operator.
 // They are not if the client that set them on the owner has set them here too.
 func (match Match) MayHaveLabelFrom(owner *apiclient.Object) bool {
 	selector, _ := labels.Parse(match.Target.LabelSelector) // it has been validated
@@ -30,7 +36,7 @@ func (match Match) MayHaveLabelFrom(owner *apiclient.Object) bool {
 		}
 		return setters
 	}
-	return selector.Matches(labels.Set(owner.Labels)) && settersOn(owner).Intersection(settersOn(match.Object)).Len() == 0
+	return settersOn(owner).Intersection(settersOn(match.Object)).Len() == 0
 }
 
 // withLabelSources finds where a match may have its label from: the Service of Endpoints,
