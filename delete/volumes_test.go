@@ -559,14 +559,3 @@ func TestAVolumeThatMayNotBeReadIsRefused(t *testing.T) {
 	result, err := delete.Objects(t.Context(), expect.Client(t, owner), targets(t, env, "clusterrole/$NS"), delete.Options{Timeout: brief})
 	expect.Status(t, result, err, kubegone.StatusRefused)
 }
-
-func TestAVolumeInAnyNamespaceCountsForAnInstanceWhoseCRDHasGoneToo(t *testing.T) {
-	env := kubetest.New(t)
-	name := env.Namespace // so that no other test's claim is named after it
-	provisioned(env, "data-"+name)
-	env.Delete("pvc/data-" + name)
-	awaitPhase(env, "Released")
-	instance := kubegone.Target{Group: env.Expand("$GROUP"), Version: "v1", Kind: "Store", Namespace: "default", Name: name}
-
-	failsForTheVolume(t, env, append(targets(t, env, "crd/stores.$GROUP"), instance))
-}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -246,14 +245,6 @@ func (s *Set) addStandIn(match resolve.Match) {
 	case match.Successor && absent.StandIn.IsContainer():
 	default:
 		s.query.Absent, s.standIns = append(s.query.Absent, absent), append(s.standIns, match)
-	}
-	// An earlier run may have deleted its CRD, and the kind may have been cluster-scoped.
-	isOfItsGroup := func(crd resolve.Match) bool {
-		return refs.Is(crd.Ref, apiclient.CRDs) && strings.HasSuffix(crd.Ref.Name, "."+ref.Group)
-	}
-	if match.Unserved() && ref.Namespace != "" && slices.ContainsFunc(s.selection.Matches, isOfItsGroup) {
-		match.Ref.Namespace = ""
-		s.addStandIn(match)
 	}
 }
 
