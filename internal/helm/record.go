@@ -33,6 +33,7 @@ type Status string
 // The statuses that make a difference to an uninstall.
 const (
 	Superseded   Status = "superseded"
+	Failed       Status = "failed"
 	Deployed     Status = "deployed"
 	Uninstalling Status = "uninstalling"
 	Uninstalled  Status = "uninstalled"
