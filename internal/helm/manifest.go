@@ -94,5 +94,15 @@ func flatten(object *unstructured.Unstructured) ([]*unstructured.Unstructured, e
 	case object.GetKind() == "", object.GroupVersionKind().Version == "":
 		return nil, errNoObject
 	}
+	// One value that is not a string would hide every marker. Helm lets that pass in a list's items.
+	for _, name := range []string{"annotations", "labels"} {
+		field, _, _ := unstructured.NestedFieldNoCopy(object.Object, "metadata", name)
+		entries, _ := field.(map[string]any)
+		for key, value := range entries {
+			if value != nil {
+				entries[key] = fmt.Sprint(value)
+			}
+		}
+	}
 	return []*unstructured.Unstructured{object}, nil
 }
