@@ -209,15 +209,17 @@ func TestAClaimThatStaysKeepsWhatDeletesItsDisk(t *testing.T) {
 	env.Apply(configMap("settings"))
 	provisioned(env, "backup")
 	env.Patch("pv/$NS", "{metadata: {annotations: {volume.kubernetes.io/provisioner-deletion-secret-namespace: $NS, volume.kubernetes.io/provisioner-deletion-secret-name: login}}}")
+	parameters := map[string]string{"csi.storage.k8s.io/provisioner-secret-name": "of-class"}
 	objects := []runtime.Object{
 		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "login"}}, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "other"}},
-		&storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: env.Namespace}, Provisioner: "example.com/block"}, env.Get("pvc/backup"),
+		&storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: env.Namespace}, Provisioner: "example.com/block", Parameters: parameters},
+		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "of-class"}}, env.Get("pvc/backup"),
 	}
 
 	result, err := run(t, env, delete.Options{CleanupJobs: jobs(env, "dump"), CleanupObjects: objects}, "configmap/settings")
 
 	expect.Status(t, result, err, kubegone.StatusDone)
-	untouched(t, env, "secret/login", "storageclass/$NS")
+	untouched(t, env, "secret/login", "secret/of-class", "storageclass/$NS")
 	gone(t, env, "secret/other")
 }
 
@@ -238,6 +240,23 @@ func TestAHookDoesNotReplaceWhatIsMarkedInItsManifestOrIsAnotherReleases(t *test
 	expect.Status(t, result, err, kubegone.StatusDone)
 	if uids() != before {
 		t.Errorf("one was replaced: %s became %s", before, uids())
+	}
+}
+
+func TestAMarkedCleanupJobGetsNoTTL(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("settings"))
+	job := jobs(env, "save")
+	job[0].Labels = map[string]string{"kubegone/keep": "true"}
+	hasTTL := true
+	look := expect.Once(kubegone.EventJob, func() { _, hasTTL = env.Get("job/save").Object["spec"].(map[string]any)["ttlSecondsAfterFinished"] })
+
+	result, err := run(t, env, delete.Options{CleanupJobs: job, Progress: look}, "configmap/settings")
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "job/save")
+	if hasTTL {
+		t.Error("the Job was created with a TTL, which only a caller who may patch it can remove")
 	}
 }
 

@@ -148,6 +148,44 @@ func TestWhatOnlyASupersededRevisionHasIsNamedInAnyNamespace(t *testing.T) {
 	expect.Findings(t, result.Findings, "Warning LeftBehind configmap/old")
 }
 
+func TestWhatAFailedRevisionLeftStaysOnceALaterOneIsDeployed(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(configMap("settings")))
+	failing := "{apiVersion: v1, kind: ConfigMap, metadata: {name: INVALID, " + hook("post-upgrade", 0, "") + "}}"
+	if output, err := env.TryHelm("upgrade", "cart", env.Chart(configMap("settings"), configMap("data"), failing)); err == nil {
+		t.Fatal(output)
+	}
+	env.Helm("upgrade", "cart", env.Chart(configMap("settings")))
+
+	result, err := runOn(t, env, delete.Options{}, cart(env))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Findings(t, result.Findings, "Warning LeftBehind configmap/data")
+	untouched(t, env, "configmap/data")
+}
+
+func TestAnUnquotedMarkerInAListCounts(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart("{apiVersion: v1, kind: List, items: ["+configMap("ledger", "annotations: {kubegone/keep: true}")+"]}"))
+
+	result, err := runOn(t, env, delete.Options{}, cart(env))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "configmap/ledger")
+}
+
+func TestAKeptCustomResourceDoesNotStandInForAHook(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Backup", kubetest.Namespaced)
+	backup := "{apiVersion: $GROUP/v1, kind: Backup, metadata: {name: last, annotations: {helm.sh/hook: 'pre-install,pre-delete', kubegone/keep: 'true'}}}"
+	env.Helm("install", "cart", env.Chart(configMap("settings"), backup))
+
+	result, err := runOn(t, env, delete.Options{}, cart(env))
+
+	expect.Status(t, result, err, kubegone.StatusJobFailed)
+	untouched(t, env, "configmap/settings", "backups.$GROUP/last")
+}
+
 func TestAMarkerThatOnlyTheRecordHasKeepsItsObject(t *testing.T) {
 	env := kubetest.New(t)
 	env.Helm("install", "cart", env.Chart(configMap("ledger", "annotations: {helm.sh/resource-policy: keep}")))

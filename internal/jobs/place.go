@@ -202,7 +202,9 @@ func (r *Runner) isLeftover(s Sequence, hook helm.Hook, existing *apiclient.Obje
 
 // checkStandIn returns an error unless somebody else's object can stand in for a hook's.
 func (r *Runner) checkStandIn(ctx context.Context, hook helm.Hook, existing *apiclient.Object) error {
-	if runs(refs.Of(existing)) {
+	// Creating a custom resource may be all that a hook is there for, as with a backup.
+	isEarlierHook := existing.Resource.Custom() && helm.IsHook(&existing.ObjectMeta) && hook.DeleteBeforeCreation
+	if runs(refs.Of(existing)) || isEarlierHook {
 		return errForeign
 	}
 	if !existing.Is(apiclient.ConfigMaps, apiclient.Secrets) {

@@ -2,15 +2,20 @@ package jobs
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/guard"
+	"github.com/kubegone/kubegone/internal/helm"
 	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/text"
@@ -68,7 +73,8 @@ func (r *Runner) remove(ctx context.Context, s Sequence, objects []*apiclient.Ob
 	})()
 	deleter := r.deleter(objects)
 	deleter.Inventory.Read(removing, inventory.Query{Others: objects}) // as they are now, if the call has waited
-	forDisks := r.neededByClaims(removing, s)
+	r.hooks = append(r.hooks, s.Hooks...)
+	forDisks := r.neededByClaims(removing)
 	var due []*apiclient.Object
 	for _, object := range objects {
 		why := mayHoldData
@@ -89,10 +95,17 @@ func (r *Runner) remove(ctx context.Context, s Sequence, objects []*apiclient.Ob
 	return !r.stalled
 }
 
-// neededByClaims returns a test of whether the claims and volumes of a sequence, which always stay, may need an object when they go.
-func (r *Runner) neededByClaims(ctx context.Context, s Sequence) func(*apiclient.Object) bool {
-	if lists.None(lists.Map(s.Hooks, s.Ref), func(ref kubegone.Ref) bool { return refs.Is(ref, apiclient.PVCs) || refs.Is(ref, apiclient.PVs) }) {
+// neededByClaims returns a test of whether an object may be needed one day to delete the disk of a claim or
+// a volume among the call's hooks, since those always stay.
+func (r *Runner) neededByClaims(ctx context.Context) func(*apiclient.Object) bool {
+	if lists.None(r.hooks, func(hook helm.Hook) bool { return isOfKind(hook, apiclient.PVCs) || isOfKind(hook, apiclient.PVs) }) {
 		return func(*apiclient.Object) bool { return false }
+	}
+	// A claim that is still being provisioned has no volume to name its Secret.
+	inParameters := sets.New[string]()
+	for _, hook := range lists.Where(r.hooks, func(hook helm.Hook) bool { return isOfKind(hook, apiclient.StorageClasses) }) {
+		parameters, _, _ := unstructured.NestedStringMap(hook.Object.Object, "parameters")
+		inParameters.Insert(slices.Collect(maps.Values(parameters))...)
 	}
 	volumes, err := r.call.View.VolumesDeletedWithClaim(ctx)
 	needed := sets.New[apiclient.ID]()
@@ -100,9 +113,15 @@ func (r *Runner) neededByClaims(ctx context.Context, s Sequence) func(*apiclient
 		needed.Insert(apiclient.IDs(r.call.View.DeletionCredentials(ctx, &volumes[i]))...)
 	}
 	return func(object *apiclient.Object) bool {
-		mayBeUnseen := object.Is(apiclient.Secrets) && apiclient.Inconclusive(err)
-		return object.Is(apiclient.StorageClasses) || mayBeUnseen || needed.Has(apiclient.Named(object.Resource, object.Namespace, object.Name).ID)
+		if !object.Is(apiclient.Secrets) {
+			return object.Is(apiclient.StorageClasses)
+		}
+		return apiclient.Inconclusive(err) || inParameters.Has(object.Name) || needed.Has(apiclient.Named(object.Resource, object.Namespace, object.Name).ID)
 	}
+}
+
+func isOfKind(hook helm.Hook, resource *apiclient.Resource) bool {
+	return hook.Object.GroupVersionKind().GroupKind() == resource.GroupKind()
 }
 
 func (r *Runner) reportLeft(object *apiclient.Object, message string) {

@@ -54,7 +54,9 @@ func Cleanup(c *operation.Call, jobs []*batchv1.Job, needed []runtime.Object) (S
 		job := given.DeepCopy()
 		job.Status = batchv1.JobStatus{}
 		metav1.SetMetaDataLabel(&job.ObjectMeta, wellknown.CleanupJobLabel, "true")
-		job.Spec.TTLSecondsAfterFinished = ptr.To(max(cleanupTTL, ptr.Deref(job.Spec.TTLSecondsAfterFinished, 0)))
+		if c.View.Catalog().KeepMarker(job).Key == "" {
+			job.Spec.TTLSecondsAfterFinished = ptr.To(max(cleanupTTL, ptr.Deref(job.Spec.TTLSecondsAfterFinished, 0)))
+		}
 		job.Spec.ActiveDeadlineSeconds = cmp.Or(job.Spec.ActiveDeadlineSeconds, ptr.To(int64(c.Limit.Seconds())+int64(cleanupTTL)))
 		if c.View.QuotesLogs { // the kubelet then copies the log's end into the pod's status
 			for i, container := range job.Spec.Template.Spec.Containers {
