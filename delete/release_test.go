@@ -164,14 +164,15 @@ func TestWhatAFailedRevisionLeftStaysOnceALaterOneIsDeployed(t *testing.T) {
 	untouched(t, env, "configmap/data")
 }
 
-func TestAnUnquotedMarkerInAListCounts(t *testing.T) {
+func TestAMarkerCountsOnAListAndUnquotedOnItsItem(t *testing.T) {
 	env := kubetest.New(t)
-	env.Helm("install", "cart", env.Chart("{apiVersion: v1, kind: List, items: ["+configMap("ledger", "annotations: {kubegone/keep: true}")+"]}"))
+	env.Helm("install", "cart", env.Chart("{apiVersion: v1, kind: List, items: ["+configMap("ledger", "annotations: {kubegone/keep: true}")+"]}",
+		"{apiVersion: v1, kind: List, metadata: {"+keep+"}, items: ["+configMap("journal")+"]}"))
 
 	result, err := runOn(t, env, delete.Options{}, cart(env))
 
 	expect.Status(t, result, err, kubegone.StatusDone)
-	untouched(t, env, "configmap/ledger")
+	untouched(t, env, "configmap/ledger", "configmap/journal")
 }
 
 func TestAKeptCustomResourceDoesNotStandInForAHook(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/kubegone/kubegone/internal/limits"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // parser reads the manifests of one record. Package manifest would refuse some that
@@ -88,6 +89,11 @@ func flatten(object *unstructured.Unstructured) ([]*unstructured.Unstructured, e
 			objects = append(objects, items...)
 			return err
 		})
+		// A list's marker holds for its items, as it does in a file.
+		mark := wellknown.Builtin().KeepMarker(object)
+		for i := 0; mark.Key != "" && i < len(objects); i++ {
+			objects[i].SetAnnotations(labels.Merge(objects[i].GetAnnotations(), labels.Set{mark.Key: mark.Value}))
+		}
 		return objects, err
 	case isList:
 		return nil, nil
