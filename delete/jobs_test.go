@@ -221,6 +221,11 @@ func TestAClaimThatStaysKeepsWhatDeletesItsDisk(t *testing.T) {
 	expect.Status(t, result, err, kubegone.StatusDone)
 	untouched(t, env, "secret/login", "secret/of-class", "storageclass/$NS")
 	gone(t, env, "secret/other")
+
+	env.Apply(configMap("settings"))
+	result, err = run(t, env, delete.Options{CleanupJobs: jobs(env, "dump"), CleanupObjects: objects[:1]}, "configmap/settings")
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "secret/login")
 }
 
 func TestAHookDoesNotReplaceWhatIsMarkedInItsManifestOrIsAnotherReleases(t *testing.T) {

@@ -13,29 +13,33 @@ import (
 	"github.com/kubegone/kubegone/internal/lists"
 )
 
-// neededByClaims returns a test of whether an object may be needed one day to delete the disk of a claim or
-// a volume among the call's hooks, since those always stay.
-func (r *Runner) neededByClaims(ctx context.Context) func(*apiclient.Object) bool {
-	if lists.None(r.hooks, func(hook helm.Hook) bool { return isOfKind(hook, apiclient.PVCs) || isOfKind(hook, apiclient.PVs) }) {
-		return func(*apiclient.Object) bool { return false }
+// neededByClaims returns those of a sequence's objects that may be needed one day to delete a disk.
+func (r *Runner) neededByClaims(ctx context.Context, s Sequence, objects []*apiclient.Object) []*apiclient.Object {
+	objects = lists.Where(objects, func(object *apiclient.Object) bool { return object.Is(apiclient.Secrets, apiclient.StorageClasses) })
+	if len(objects) == 0 {
+		return nil
 	}
-	// A claim that is still being provisioned has no volume to name its Secret.
+	volumes, err := r.call.View.VolumesDeletedWithClaim(ctx)
+	if apiclient.Inconclusive(err) {
+		return objects
+	}
+	needed := sets.New[apiclient.ID]()
+	for i, volume := range volumes {
+		needed.Insert(apiclient.IDs(r.call.View.DeletionCredentials(ctx, &volumes[i]))...)
+		needed.Insert(apiclient.Named(apiclient.StorageClasses, "", volume.Spec.StorageClassName).ID)
+	}
+	// The sequence's own claims stay, and one that is still being provisioned has no volume to say what it needs.
+	hasClaims := slices.ContainsFunc(s.Hooks, func(hook helm.Hook) bool { return isOfKind(hook, apiclient.PVCs) })
 	inParameters := sets.New[string]()
-	for _, hook := range lists.Where(r.hooks, func(hook helm.Hook) bool { return isOfKind(hook, apiclient.StorageClasses) }) {
+	for _, hook := range lists.Where(s.Hooks, func(hook helm.Hook) bool { return isOfKind(hook, apiclient.StorageClasses) }) {
 		parameters, _, _ := unstructured.NestedStringMap(hook.Object.Object, "parameters")
 		inParameters.Insert(slices.Collect(maps.Values(parameters))...)
 	}
-	volumes, err := r.call.View.VolumesDeletedWithClaim(ctx)
-	needed := sets.New[apiclient.ID]()
-	for i := range volumes {
-		needed.Insert(apiclient.IDs(r.call.View.DeletionCredentials(ctx, &volumes[i]))...)
-	}
-	return func(object *apiclient.Object) bool {
-		if !object.Is(apiclient.Secrets) {
-			return object.Is(apiclient.StorageClasses)
-		}
-		return apiclient.Inconclusive(err) || inParameters.Has(object.Name) || needed.Has(apiclient.Named(object.Resource, object.Namespace, object.Name).ID)
-	}
+	return lists.Where(objects, func(object *apiclient.Object) bool {
+		isForClaims := object.Is(apiclient.StorageClasses) || inParameters.Has(object.Name)
+		mayBeNeeded := hasClaims && isForClaims
+		return mayBeNeeded || needed.Has(apiclient.Named(object.Resource, object.Namespace, object.Name).ID)
+	})
 }
 
 func isOfKind(hook helm.Hook, resource *apiclient.Resource) bool {

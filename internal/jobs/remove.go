@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"context"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -68,15 +69,14 @@ func (r *Runner) remove(ctx context.Context, s Sequence, objects []*apiclient.Ob
 	})()
 	deleter := r.deleter(objects)
 	deleter.Inventory.Read(removing, inventory.Query{Others: objects}) // as they are now, if the call has waited
-	r.hooks = append(r.hooks, s.Hooks...)
-	forDisks := r.neededByClaims(removing)
+	forDisks := r.neededByClaims(removing, s, objects)
 	var due []*apiclient.Object
 	for _, object := range objects {
 		why := mayHoldData
 		switch {
 		case holdsData(object):
-		case forDisks(object):
-			why = "may be needed to delete the disk of a claim that stays"
+		case slices.Contains(forDisks, object):
+			why = "may be needed to delete the disk of a volume"
 		default:
 			due = append(due, object)
 			continue

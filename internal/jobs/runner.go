@@ -11,7 +11,6 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/guard"
-	"github.com/kubegone/kubegone/internal/helm"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/operation"
 	"github.com/kubegone/kubegone/internal/waiter"
@@ -31,8 +30,6 @@ type Runner struct {
 	// run and a count of the objects created so far make the mark that each of them gets.
 	run     string
 	created int
-	// hooks are those of the sequences that have ended.
-	hooks []helm.Hook
 	// stalled says that a finalizer which a run has set off has not ended.
 	stalled bool
 }
