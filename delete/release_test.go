@@ -187,6 +187,23 @@ func TestAKeptCustomResourceDoesNotStandInForAHook(t *testing.T) {
 	untouched(t, env, "configmap/settings", "backups.$GROUP/last")
 }
 
+func TestAHookInAListIsNeverTakenForDone(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Backup", kubetest.Namespaced)
+	backup := "{apiVersion: $GROUP/v1, kind: Backup, metadata: {name: last}}"
+	failing := hookJob("drain", hook("pre-delete", 1, ""), simulate.ExitCodeAnnotation+": '1'", "")
+	env.Helm("install", "cart", env.Chart(configMap("settings"), failing, "{apiVersion: v1, kind: List, metadata: {"+hook("pre-install,pre-delete", 0, "")+"}, items: ["+backup+"]}"))
+
+	result, _ := runOn(t, env, delete.Options{}, cart(env))
+
+	expect.Outcomes(t, result, outcomes{"backup/last": kubegone.OutcomeFailed})
+	env.Delete("backups.$GROUP/last")
+	for range 2 { // the second run replaces what the first created
+		result, _ = runOn(t, env, delete.Options{}, cart(env))
+		expect.Outcomes(t, result, outcomes{"job/drain": kubegone.OutcomeFailed})
+	}
+}
+
 func TestAMarkerThatOnlyTheRecordHasKeepsItsObject(t *testing.T) {
 	env := kubetest.New(t)
 	env.Helm("install", "cart", env.Chart(configMap("ledger", "annotations: {helm.sh/resource-policy: keep}")))

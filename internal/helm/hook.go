@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kubegone/kubegone/internal/lists"
 )
@@ -19,8 +20,10 @@ type Hook struct {
 	DeleteBeforeCreation, DeleteOnSuccess, DeleteOnFailure bool
 }
 
+const hookAnnotation = "helm.sh/hook"
+
 // IsHook reports whether a live object was created as a hook.
-func IsHook(object *metav1.ObjectMeta) bool { return object.Annotations["helm.sh/hook"] != "" }
+func IsHook(object *metav1.ObjectMeta) bool { return object.Annotations[hookAnnotation] != "" }
 
 type event string
 
@@ -68,6 +71,9 @@ func (p *parser) hooks(all []storedHook, when event) ([]Hook, error) {
 			return nil, fmt.Errorf("is damaged: in a %s hook, %w", when, err)
 		}
 		for _, object := range objects {
+			if object.GetAnnotations()[hookAnnotation] == "" { // it is an item of a list, and a retry has to know it
+				object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{hookAnnotation: string(when)}))
+			}
 			hooks = append(hooks, Hook{
 				Object:               object,
 				DeleteBeforeCreation: len(hook.DeletePolicies) == 0 || slices.Contains(hook.DeletePolicies, "before-hook-creation"),

@@ -160,7 +160,7 @@ func (r *Runner) create(ctx context.Context, s Sequence, resource *apiclient.Res
 		case existing.Terminating():
 			waitingFor = errLingers
 		case !r.isLeftover(s, hook, existing):
-			return placed{hook, existing, false}, r.checkStandIn(ctx, hook, existing)
+			return placed{hook, existing, false}, r.checkStandIn(ctx, s, hook, existing)
 		case r.isInUse(ctx, s, existing):
 			if waitingFor == nil {
 				r.call.Emit(kubegone.EventJob, refs.Of(existing), "waiting for another run to finish with "+refs.Of(existing).String())
@@ -201,10 +201,10 @@ func (r *Runner) isLeftover(s Sequence, hook helm.Hook, existing *apiclient.Obje
 }
 
 // checkStandIn returns an error unless somebody else's object can stand in for a hook's.
-func (r *Runner) checkStandIn(ctx context.Context, hook helm.Hook, existing *apiclient.Object) error {
+func (r *Runner) checkStandIn(ctx context.Context, s Sequence, hook helm.Hook, existing *apiclient.Object) error {
 	// Creating a custom resource may be all that a hook is there for, as with a backup.
-	isEarlierHook := existing.Resource.Custom() && helm.IsHook(&existing.ObjectMeta) && hook.DeleteBeforeCreation
-	if runs(refs.Of(existing)) || isEarlierHook {
+	hasToBeNew := existing.Resource.Custom() && !s.cleanup && hook.DeleteBeforeCreation
+	if runs(refs.Of(existing)) || hasToBeNew {
 		return errForeign
 	}
 	if !existing.Is(apiclient.ConfigMaps, apiclient.Secrets) {
