@@ -148,20 +148,29 @@ func TestWhatOnlyASupersededRevisionHasIsNamedInAnyNamespace(t *testing.T) {
 	expect.Findings(t, result.Findings, "Warning LeftBehind configmap/old")
 }
 
-func TestWhatAFailedRevisionLeftStaysOnceALaterOneIsDeployed(t *testing.T) {
-	env := kubetest.New(t)
-	env.Helm("install", "cart", env.Chart(configMap("settings")))
-	failing := "{apiVersion: v1, kind: ConfigMap, metadata: {name: INVALID, " + hook("post-upgrade", 0, "") + "}}"
-	if output, err := env.TryHelm("upgrade", "cart", env.Chart(configMap("settings"), configMap("data"), failing)); err == nil {
-		t.Fatal(output)
+func TestWhatAFailedRevisionLeftStaysOnceALaterOneHasSucceeded(t *testing.T) {
+	t.Parallel()
+	for name, isUninstalled := range map[string]bool{"deployed": false, "uninstalled with its history kept": true} {
+		t.Run(name, func(t *testing.T) {
+			env := kubetest.New(t)
+			env.Helm("install", "cart", env.Chart(configMap("settings")))
+			failing := "{apiVersion: v1, kind: ConfigMap, metadata: {name: INVALID, " + hook("post-upgrade", 0, "") + "}}"
+			output, err := env.TryHelm("upgrade", "cart", env.Chart(configMap("settings"), configMap("data"), failing))
+			if err == nil {
+				t.Fatal(output)
+			}
+			env.Helm("upgrade", "cart", env.Chart(configMap("settings")))
+			if isUninstalled {
+				env.Helm("uninstall", "cart", "--keep-history")
+			}
+
+			result, err := runOn(t, env, delete.Options{}, cart(env))
+
+			expect.Status(t, result, err, kubegone.StatusDone)
+			expect.Findings(t, result.Findings, "Warning LeftBehind configmap/data")
+			untouched(t, env, "configmap/data")
+		})
 	}
-	env.Helm("upgrade", "cart", env.Chart(configMap("settings")))
-
-	result, err := runOn(t, env, delete.Options{}, cart(env))
-
-	expect.Status(t, result, err, kubegone.StatusDone)
-	expect.Findings(t, result.Findings, "Warning LeftBehind configmap/data")
-	untouched(t, env, "configmap/data")
 }
 
 func TestAMarkerCountsOnAListAndUnquotedOnItsItem(t *testing.T) {

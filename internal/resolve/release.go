@@ -139,7 +139,7 @@ func readRecords(ctx context.Context, c *operation.Call, id helm.ID) (records []
 
 // isOver reports whether an older revision has no objects of its own any more. A rollback supersedes
 // the revision that is running even if it then fails, which leaves none that is deployed. What a failed revision
-// left is no longer the release's to delete once a later one is deployed.
+// left is no longer the release's to delete once a later one is deployed or uninstalled.
 func isOver(records []*apiclient.Object, i int) bool {
 	statuses := lists.Map(records[i:], func(record *apiclient.Object) helm.Status { return helm.StatusOf(&record.ObjectMeta) })
 	if statuses[0] != helm.Superseded && statuses[0] != helm.Failed {
@@ -150,7 +150,7 @@ func isOver(records []*apiclient.Object, i int) bool {
 		later[last] = cmp.Or(helm.Status(records[len(records)-1].Annotations[wellknown.EarlierStatusAnnotation]), helm.Deployed)
 	}
 	if statuses[0] == helm.Failed {
-		return slices.Contains(later, helm.Deployed)
+		return sets.New(later...).HasAny(helm.Deployed, helm.Uninstalled)
 	}
 	return sets.New(later...).HasAny(helm.Deployed, helm.Superseded, helm.Uninstalled)
 }
