@@ -9,16 +9,20 @@ import (
 	kubeyaml "sigs.k8s.io/yaml"
 
 	"github.com/kubegone/kubegone/internal/lists"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // toJSON returns a resolved object as the JSON that kubectl would send for it, with id in
-// strings whatever it looks like.
-func toJSON(node *yaml.Node, id identity) string {
+// strings whatever it looks like, and with the keep marker of its list, if any.
+func toJSON(node *yaml.Node, id identity, marker wellknown.Mark) string {
 	object := valueOf(node).(map[string]any)
 	metadata := object["metadata"].(map[string]any) // it has a name
 	object["apiVersion"], object["kind"], metadata["name"] = id.apiVersion, id.kind, id.name
 	if id.namespace != "" {
 		metadata["namespace"] = id.namespace
+	}
+	if marker.Key != "" {
+		marker.SetIn(metadata)
 	}
 	encoded, _ := json.Marshal(object) // it holds only strings and JSON
 	return string(encoded)

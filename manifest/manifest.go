@@ -43,8 +43,9 @@ func (m Manifest) Targets() []kubegone.Target {
 }
 
 // Objects returns a new [*unstructured.Unstructured] for each document, as it was
-// written: [Options.Namespace] is not filled in, since only a cluster knows which
-// kinds have a namespace. To delete them, use [Manifest.Targets], which knows all their markers.
+// written, but for the keep marker that an item has from its list. [Options.Namespace] is not filled in,
+// since only a cluster knows which kinds have a namespace. To delete them, use [Manifest.Targets],
+// which also knows the markers of documents that a selection has passed over.
 func (m Manifest) Objects() []runtime.Object {
 	objects := make([]runtime.Object, len(m))
 	for i, document := range m {
@@ -62,8 +63,8 @@ type Document struct {
 	// behind a pointer so that printing a Document does not print a Secret.
 	body   *string
 	labels *scalars
-	// overwritten names a key that was written twice, of which body has the last.
-	overwritten string
+	// loss says what body lacks of that which was written, such as the first of two values for a key.
+	loss string
 	// protected are the targets for the marked documents that a selection has passed over.
 	protected *[]kubegone.Target
 }
@@ -100,14 +101,14 @@ func (d Document) Decode(into runtime.Object) error {
 }
 
 // DecodeStrict is like [Document.Decode], but refuses to lose anything: a field
-// that into has no place for, a key that is written twice, or an apiVersion that
-// is not that of a built-in type. Use it for an object that is to be created.
+// that into has no place for, a key that is written twice, a value that a comma cuts
+// short, or an apiVersion that is not that of a built-in type. Use it for an object that is to be created.
 func (d Document) DecodeStrict(into runtime.Object) error {
 	if err := d.Decode(into); err != nil {
 		return err
 	}
-	if d.overwritten != "" {
-		return invalid(d.target.Source, "the key %s is written twice", text.Clip(d.overwritten))
+	if d.loss != "" {
+		return invalid(d.target.Source, "%s", d.loss)
 	}
 	if _, generic := into.(runtime.Unstructured); generic {
 		return nil

@@ -9,14 +9,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
-func (p *parser) keepMarker(object *yaml.Node) string {
+func (p *parser) keepMarker(object *yaml.Node) wellknown.Mark {
 	return p.markerAmong(scalarsOf(object, "labels").values, scalarsOf(object, "annotations").values)
 }
 
-func (p *parser) markerAmong(labels, annotations map[string]string) string {
-	return (*apiclient.Client)(p.Client).Catalog().KeepMarker(&metav1.ObjectMeta{Labels: labels, Annotations: annotations}).String()
+func (p *parser) markerAmong(labels, annotations map[string]string) wellknown.Mark {
+	return (*apiclient.Client)(p.Client).Catalog().KeepMarker(&metav1.ObjectMeta{Labels: labels, Annotations: annotations})
 }
 
 // hasStrayMarker reports whether an object has a keep marker anywhere in its metadata or beside it: at
@@ -57,7 +58,7 @@ func (p *parser) hasMarker(key string, value *yaml.Node) bool {
 
 func (p *parser) isMarker(key, value string) bool {
 	entry := map[string]string{key: value}
-	return p.markerAmong(entry, entry) != ""
+	return p.markerAmong(entry, entry).Key != ""
 }
 
 var (

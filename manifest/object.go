@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"cmp"
-	"fmt"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -14,12 +13,18 @@ import (
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/text"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 var validKind = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
 
-// typeMeta is what a typed list tells about items that do not say it themselves.
 type typeMeta struct{ apiVersion, kind string }
+
+// fromList is what a list tells about items that do not say it themselves.
+type fromList struct {
+	typeMeta
+	marker wellknown.Mark
+}
 
 // identity is the fields that say which object a document means.
 type identity struct {
@@ -28,7 +33,7 @@ type identity struct {
 }
 
 // add adds the objects under a resolved node.
-func (p *parser) add(node *yaml.Node, implied typeMeta) *fault {
+func (p *parser) add(node *yaml.Node, implied fromList) *fault {
 	switch {
 	case node.Kind == yaml.MappingNode && len(node.Content) > 0:
 		return p.addMapping(node, implied)
@@ -43,8 +48,8 @@ func (p *parser) add(node *yaml.Node, implied typeMeta) *fault {
 	return nil
 }
 
-func (p *parser) addMapping(node *yaml.Node, implied typeMeta) *fault {
-	id, f := p.identify(node, implied)
+func (p *parser) addMapping(node *yaml.Node, implied fromList) *fault {
+	id, f := p.identify(node, implied.typeMeta)
 	if f != nil {
 		return f
 	}
@@ -68,10 +73,10 @@ func (p *parser) addMapping(node *yaml.Node, implied typeMeta) *fault {
 		return faultAt(node.Line, "has an apiVersion that is neither VERSION nor GROUP/VERSION")
 	case scalarsOf(node, "annotations").malformed:
 		return faultAt(node.Line, "has metadata.annotations that are not a mapping of names to text, so a keep marker there would be missed")
-	case marker == "" && p.hasStrayMarker(node):
+	case marker.Key == "" && p.hasStrayMarker(node):
 		return faultAt(node.Line, "has a keep marker that would be missed; it belongs in the one mapping of metadata.annotations or metadata.labels")
 	case isList(kind, id.name, node):
-		return p.addItems(node, id.typeMeta)
+		return p.addItems(node, fromList{id.typeMeta, cmp.Or(marker, implied.marker)})
 	case id.name == "" && field(field(node, "metadata"), "generateName") != nil:
 		return faultAt(node.Line, "has metadata.generateName but no metadata.name, so it names no object")
 	case id.name == "":
@@ -80,23 +85,18 @@ func (p *parser) addMapping(node *yaml.Node, implied typeMeta) *fault {
 	if key := strayNamespace(node); key != nil && id.namespace == "" {
 		return faultAt(key.Line, "has a namespace that is misspelt or not indented under metadata")
 	}
+	if marker.Key != "" {
+		implied.marker = wellknown.Mark{}
+	}
 	p.documents = append(p.documents, Document{
-		body: ptr.To(toJSON(node, id)), labels: ptr.To(scalarsOf(node, "labels")), overwritten: p.overwrittenKey(),
+		body: ptr.To(toJSON(node, id, implied.marker)), labels: ptr.To(scalarsOf(node, "labels")), loss: p.loss,
 		target: kubegone.Target{
 			Group: kind.Group, Version: kind.Version, Kind: kind.Kind,
 			Namespace: id.namespace, DefaultNamespace: p.Namespace, Name: id.name,
-			Source: p.place(node.Line), FromManifest: true, KeepMarker: marker,
+			Source: p.place(node.Line), FromManifest: true, KeepMarker: cmp.Or(marker, implied.marker).String(),
 		},
 	})
 	return nil
-}
-
-// overwrittenKey names the first key that the current document has twice, if any.
-func (p *parser) overwrittenKey() string {
-	if p.overwritten == nil {
-		return ""
-	}
-	return fmt.Sprintf("%q (%s)", p.overwritten.Value, p.place(p.overwritten.Line))
 }
 
 // strayNamespace returns a key that was probably meant as metadata.namespace. To
@@ -125,7 +125,7 @@ func isList(kind schema.GroupVersionKind, name string, node *yaml.Node) bool {
 	return onlyHasItems || kind.GroupKind() == schema.GroupKind{Kind: "List"} || builtin.Scheme.Recognizes(kind)
 }
 
-func (p *parser) addItems(list *yaml.Node, of typeMeta) *fault {
+func (p *parser) addItems(list *yaml.Node, of fromList) *fault {
 	items := field(list, "items")
 	isSequence := func(node *yaml.Node) bool { return node.Kind == yaml.SequenceNode || node.Tag == tagNull }
 	if items == nil || !isSequence(items) {
@@ -133,15 +133,9 @@ func (p *parser) addItems(list *yaml.Node, of typeMeta) *fault {
 	}
 	of.kind = strings.TrimSuffix(of.kind, "List")
 	if of.kind == "" {
-		of = typeMeta{}
+		of.typeMeta = typeMeta{}
 	}
-	first, marker := len(p.documents), p.keepMarker(list)
-	f := p.add(items, of)
-	// A list's marker holds for its items, as it does for Helm.
-	for i := first; i < len(p.documents); i++ {
-		p.documents[i].target.KeepMarker = cmp.Or(p.documents[i].target.KeepMarker, marker)
-	}
-	return f
+	return p.add(items, of)
 }
 
 func (p *parser) inKustomization(node *yaml.Node) bool {

@@ -27,8 +27,8 @@ type parser struct {
 	repeated map[*yaml.Node]*yaml.Node
 	// replaced holds the keys and values of each mapping that were written and then given again.
 	replaced map[*yaml.Node][]*yaml.Node
-	// overwritten is the first key of any name that the current document had twice.
-	overwritten *yaml.Node
+	// loss says how the current document's JSON first differs from what its author meant, if it does.
+	loss string
 }
 
 // fault is what is wrong with some text. Its predicate continues a sentence, and
@@ -84,11 +84,11 @@ func (p *parser) parseSection(text string) (int, *fault) {
 			f = p.checkLimits(root)
 		}
 		if f == nil {
-			p.repeated, p.replaced, p.overwritten = map[*yaml.Node]*yaml.Node{}, map[*yaml.Node][]*yaml.Node{}, nil
+			p.repeated, p.replaced, p.loss = map[*yaml.Node]*yaml.Node{}, map[*yaml.Node][]*yaml.Node{}, ""
 			f = p.resolve(root)
 		}
 		if f == nil {
-			f = p.add(root, typeMeta{})
+			f = p.add(root, fromList{})
 		}
 		if f != nil {
 			return added, f

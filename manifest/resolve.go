@@ -2,12 +2,14 @@ package manifest
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/kubegone/kubegone/internal/limits"
+	"github.com/kubegone/kubegone/internal/text"
 )
 
 // checkLimits has to pass before a tree is walked through its aliases.
@@ -67,8 +69,13 @@ func (p *parser) flatten(mapping *yaml.Node) *fault {
 			return faultAt(key.Line, "has a key that is not a string")
 		}
 		if key.Tag != tagMerge {
-			if written[key.Value] {
-				p.overwritten = cmp.Or(p.overwritten, key)
+			isBareWord := mapping.Style&yaml.FlowStyle != 0 && value.Tag == tagNull && value.Value == ""
+			switch {
+			case p.loss != "":
+			case isBareWord: // it may be the end of a password
+				p.loss = fmt.Sprintf("a word between braces has no value (%s); put quotes around a value that holds a comma", p.place(key.Line))
+			case written[key.Value]:
+				p.loss = fmt.Sprintf("the key %q (%s) is written twice", text.Clip(key.Value), p.place(key.Line))
 			}
 			set(key, value, false)
 			written[key.Value] = true

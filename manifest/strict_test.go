@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
 
@@ -52,6 +53,20 @@ func TestAMarkerOutlastsASelectionAndAConversion(t *testing.T) {
 	}
 }
 
+func TestAListsMarkerIsOnTheObjectsOfItsItems(t *testing.T) {
+	documents := mustRead(t, `{apiVersion: v1, kind: List, metadata: {labels: {kubegone/keep: "true"}}, items: [{apiVersion: v1, kind: List, items: [
+		{apiVersion: v1, kind: Secret, metadata: {name: bare, labels: null}},
+		{apiVersion: v1, kind: Secret, metadata: {name: labelled, labels: {tier: db, kubegone/keep: "false"}}}]}]}`)
+
+	for i, want := range []string{"kubegone/keep=true", "kubegone/keep=true,tier=db"} {
+		var secret corev1.Secret
+		err := documents[i].DecodeStrict(&secret)
+		if got := labels.Set(secret.Labels).String(); err != nil || got != want || documents[i].Target().KeepMarker == "" {
+			t.Errorf("%s has the labels %s (%v), want %s and a marker on its target", secret.Name, got, err, want)
+		}
+	}
+}
+
 func TestJoinedSelectionsKeepTheMarkersOfEach(t *testing.T) {
 	selector := labels.SelectorFromSet(labels.Set{"tier": "db"})
 	var joined manifest.Manifest
@@ -73,7 +88,8 @@ func TestDecodeStrictLosesNothing(t *testing.T) {
 	for _, test := range []struct{ old, new, cause string }{
 		{"command", "command", ""},
 		{"command", "comand", "containers[0].comand"},
-		{"command:", "password:hunter2, command:", `containers[0].password:…"`},
+		{"command:", "password:hunter2: x, command:", `containers[0].password:…"`},
+		{"command:", "env: [{name: PASSWORD, value: my,hunter2}], command:", "has no value (f:4); put quotes"},
 		{"command", "Command", "containers[0].Command"},
 		{"command:", "command: [check], command:", `"command" (f:4) is written twice`},
 		{"batch/v1", "queue.example.com/v1", "not batch/v1"},

@@ -7,7 +7,6 @@ import (
 
 	yamlnode "go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
@@ -19,6 +18,7 @@ import (
 // Helm has installed, such as one with a key written twice, and nobody can correct
 // a record.
 type parser struct {
+	catalog *wellknown.Catalog
 	entries int // counts against limits.Entries
 	aliases limits.Aliases
 	// left are the objects that an uninstall leaves.
@@ -62,45 +62,17 @@ func (p *parser) parseDocument(document string) ([]*unstructured.Unstructured, e
 	if len(object.Object) == 0 {
 		return nil, nil
 	}
-	objects, err := flatten(object)
+	objects, err := p.flatten(object)
 	// Helm goes by the document's policy, of whatever value, and not by that of a list's items.
-	policy, isLeft := object.GetAnnotations()[resourcePolicy]
-	for i := 0; isLeft && i < len(objects); i++ {
-		objects[i].SetAnnotations(labels.Merge(objects[i].GetAnnotations(), labels.Set{resourcePolicy: policy}))
-		p.left = append(p.left, objects[i])
+	if _, isLeft := object.GetAnnotations()[resourcePolicy]; isLeft {
+		p.left = append(p.left, objects...)
 	}
 	return objects, err
 }
 
 // flatten returns an object, or the items of a list.
-func flatten(object *unstructured.Unstructured) ([]*unstructured.Unstructured, error) {
-	_, hasItems := object.Object["items"]
-	isList := hasItems && strings.HasSuffix(object.GetKind(), "List")
-	switch {
-	case isList && object.IsList():
-		var objects []*unstructured.Unstructured
-		err := object.EachListItem(func(item runtime.Object) error {
-			inner := item.(*unstructured.Unstructured)
-			if inner.GetKind() == "" {
-				inner.SetAPIVersion(object.GetAPIVersion())
-				inner.SetKind(strings.TrimSuffix(object.GetKind(), "List"))
-			}
-			items, err := flatten(inner)
-			objects = append(objects, items...)
-			return err
-		})
-		// A list's marker holds for its items, as it does in a file.
-		mark := wellknown.Builtin().KeepMarker(object)
-		for i := 0; mark.Key != "" && i < len(objects); i++ {
-			objects[i].SetAnnotations(labels.Merge(objects[i].GetAnnotations(), labels.Set{mark.Key: mark.Value}))
-		}
-		return objects, err
-	case isList:
-		return nil, nil
-	case object.GetKind() == "", object.GroupVersionKind().Version == "":
-		return nil, errNoObject
-	}
-	// One value that is not a string would hide every marker. Helm lets that pass in a list's items.
+func (p *parser) flatten(object *unstructured.Unstructured) ([]*unstructured.Unstructured, error) {
+	// One value that is not a string would hide every marker. Helm lets that pass in a list.
 	for _, name := range []string{"annotations", "labels"} {
 		field, _, _ := unstructured.NestedFieldNoCopy(object.Object, "metadata", name)
 		entries, _ := field.(map[string]any)
@@ -110,5 +82,39 @@ func flatten(object *unstructured.Unstructured) ([]*unstructured.Unstructured, e
 			}
 		}
 	}
+	_, hasItems := object.Object["items"]
+	isList := hasItems && strings.HasSuffix(object.GetKind(), "List")
+	switch {
+	case isList && object.IsList():
+		return p.itemsOf(object)
+	case isList:
+		return nil, nil
+	case object.GetKind() == "", object.GroupVersionKind().Version == "":
+		return nil, errNoObject
+	}
 	return []*unstructured.Unstructured{object}, nil
+}
+
+// itemsOf gives each item the keep markers of its list, as package manifest does.
+func (p *parser) itemsOf(list *unstructured.Unstructured) (objects []*unstructured.Unstructured, err error) {
+	marks := p.catalog.KeepMarkers(list)
+	err = list.EachListItem(func(item runtime.Object) error {
+		object := item.(*unstructured.Unstructured)
+		if object.GetKind() == "" {
+			object.SetAPIVersion(list.GetAPIVersion())
+			object.SetKind(strings.TrimSuffix(list.GetKind(), "List"))
+		}
+		metadata, _ := object.Object["metadata"].(map[string]any)
+		if metadata == nil { // it may be a list itself
+			metadata = map[string]any{}
+			object.Object["metadata"] = metadata
+		}
+		for _, mark := range marks {
+			mark.SetIn(metadata)
+		}
+		items, err := p.flatten(object)
+		objects = append(objects, items...)
+		return err
+	})
+	return objects, err
 }

@@ -134,7 +134,7 @@ type stored struct {
 
 // Decode reads a record of the release: JSON, usually gzipped, in base64. An error
 // continues a sentence about the record.
-func (id ID) Decode(record string) (*Revision, error) {
+func (id ID) Decode(record string, catalog *wellknown.Catalog) (*Revision, error) {
 	data, err := unpack(record)
 	if err != nil {
 		return nil, err
@@ -149,7 +149,7 @@ func (id ID) Decode(record string) (*Revision, error) {
 	}
 
 	revision := &Revision{Status: release.Info.Status, Namespace: cmp.Or(release.Namespace, id.Namespace)}
-	var p parser
+	p := parser{catalog: catalog}
 	revision.Objects, err = p.parse(release.Manifest)
 	revision.Left = p.left
 	if err != nil {

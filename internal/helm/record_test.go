@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/kubegone/kubegone/internal/limits"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 var cart = ID{Namespace: "shop", Name: "cart"}
@@ -57,7 +58,7 @@ items:
 {"apiVersion": "v1", "kind": "List", "items": null}
 `
 	for _, encode := range []func(string) string{plain, packed} {
-		revision, err := cart.Decode(encode(release("deployed", manifest)))
+		revision, err := decode(encode(release("deployed", manifest)))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -76,7 +77,7 @@ func TestAListsPolicyHoldsForItsItemsAndTheirsDoesNotForHelm(t *testing.T) {
 ---
 {apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: Secret, metadata: {name: deleted, annotations: {helm.sh/resource-policy: keep}}}]}
 `
-	revision, err := cart.Decode(plain(release("deployed", manifest)))
+	revision, err := decode(plain(release("deployed", manifest)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -85,8 +86,22 @@ func TestAListsPolicyHoldsForItsItemsAndTheirsDoesNotForHelm(t *testing.T) {
 	}
 }
 
+func TestAListPassesOnAMarkerOfTheUsersCatalog(t *testing.T) {
+	catalog, err := wellknown.Builtin().With([]byte("keepMarkers: [{label: example.com/retain}]"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	const manifest = `{apiVersion: v1, kind: List, metadata: {labels: {example.com/retain: true}}, items: [{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: Secret, metadata: {name: kept}}]}]}`
+
+	revision, err := cart.Decode(plain(release("deployed", manifest)), catalog)
+
+	if err != nil || len(revision.Objects) != 1 || catalog.KeepMarker(revision.Objects[0]).Key != "example.com/retain" {
+		t.Errorf("got %+v, %v", revision, err)
+	}
+}
+
 func TestHooksAreOrderedAndHaveHelmsDefaultPolicy(t *testing.T) {
-	revision, err := cart.Decode(packed(release(Uninstalling, "",
+	revision, err := decode(packed(release(Uninstalling, "",
 		hook("b", 0, preDelete), hook("a", 0, preDelete, "hook-failed"), hook("z", -1, preDelete, "hook-succeeded", "before-hook-creation"),
 		hook("after", 0, postDelete), hook("other", 0, "pre-install"))))
 	if err != nil {
@@ -115,7 +130,7 @@ func TestBadRecordsAreNamedAndNeverQuoted(t *testing.T) {
 		"aliases":                packed(release("deployed", aliases)),
 		"limit of 64 MiB":        packed(strings.Repeat(" ", limits.Bytes+1)),
 	} {
-		_, err := cart.Decode(record)
+		_, err := decode(record)
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v, want %q", err, want)
 		}
@@ -130,7 +145,7 @@ func TestBeginUninstallChangesOnlyTheStatusAndTheTime(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	revision, err := cart.Decode(record)
+	revision, err := decode(record)
 	data, _ := unpack(record)
 	if err != nil || revision.Status != Uninstalling || !revision.UninstallBegan.Equal(now) {
 		t.Fatalf("got %+v, %v", revision, err)
@@ -139,3 +154,5 @@ func TestBeginUninstallChangesOnlyTheStatusAndTheTime(t *testing.T) {
 		t.Errorf("the record is now %s", data)
 	}
 }
+
+func decode(record string) (*Revision, error) { return cart.Decode(record, wellknown.Builtin()) }

@@ -49,7 +49,7 @@ func ReadRevision(ctx context.Context, reader *apiclient.Reader, record *apiclie
 	if err != nil {
 		return nil, err
 	}
-	revision, err := helm.ReleaseOf(&record.ObjectMeta).Decode(data)
+	revision, err := helm.ReleaseOf(&record.ObjectMeta).Decode(data, reader.Catalog())
 	if err != nil {
 		return nil, &apiclient.Failure{Kind: apiclient.Unreadable, Err: fmt.Errorf("the Helm record %s in namespace %s %w", refs.Of(record), record.Namespace, err)}
 	}

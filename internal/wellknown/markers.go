@@ -49,6 +49,18 @@ func (m Mark) String() string {
 	return m.Key + ": " + m.Value
 }
 
+// SetIn puts the mark into the metadata of an unstructured object.
+func (m Mark) SetIn(metadata map[string]any) {
+	field := "annotations"
+	if m.IsLabel {
+		field = "labels"
+	}
+	entries := map[string]any{}
+	others, _ := metadata[field].(map[string]any)
+	maps.Copy(entries, others)
+	entries[m.Key], metadata[field] = m.Value, entries
+}
+
 func (m *Marker) on(object metav1.Object) Mark {
 	pattern, carried := m.Annotation, object.GetAnnotations()
 	if m.Label != "" {
