@@ -55,6 +55,7 @@ func TestReferencesAreReadByShape(t *testing.T) {
 		`{kind: Postgres, secretRef: {namespace: vault, name: main}}`:         "Secret/vault/main",
 		`{tlsSecretName: main}`:                                                         "Secret/shop/main",
 		`{secretName: main, secretNamespace: vault}`:                                    "Secret/vault/main",
+		`{auth: {secretName: main, namespace: vault}}`:                                  "Secret/shop/main Secret/vault/main",
 		`{credentialsSecretRef: vault/main}`:                                            "Secret/vault/main",
 		`{imagePullSecrets: [{name: main}]}`:                                            "Secret/shop/main",
 		`{env: [{name: X, valueFrom: {configMapKeyRef: {name: main, key: k}}}]}`:        "ConfigMap/shop/main",

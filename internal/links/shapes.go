@@ -75,7 +75,13 @@ func (s *shapes) fields(path string, object map[string]any) {
 func (s *shapes) value(path, key string, value any, parent map[string]any) {
 	switch value := value.(type) {
 	case string:
-		s.named(path, key, value, stringAt(parent, strings.TrimSuffix(key, "Name")+"Namespace"))
+		namespace, beside := stringAt(parent, strings.TrimSuffix(key, "Name")+"Namespace"), stringAt(parent, "namespace")
+		s.named(path, key, value, namespace)
+		// A bare "namespace" may be that of the name beside it, or mean something else.
+		if link, _ := s.linkFor(path, key); link.Certain && namespace == "" && cmp.Or(beside, s.namespace) != s.namespace {
+			link.Certain = false
+			s.add(link, value, beside)
+		}
 	case []any:
 		for _, item := range value {
 			s.value(path+"[]", key, item, parent)
