@@ -152,6 +152,7 @@ func (in inheritance) keeps(match resolve.Match) bool {
 		counts := staysAmongAll || in.isSpared(owner)
 		return counts && match.MayHaveLabelFrom(owner)
 	}
+	sourceMayStay := match.LabelFromUnknown || slices.ContainsFunc(match.LabelFrom, in.stays)
 	switch {
 	case !match.ByLabel(), match.Object.Terminating():
 		return false
@@ -159,7 +160,7 @@ func (in inheritance) keeps(match resolve.Match) bool {
 		return true
 	case slices.ContainsFunc(in.owners(match.Object), gaveTheLabel):
 		return true
-	case match.Target.AllKinds && match.LabelFromUnknown, match.Target.AllKinds && slices.ContainsFunc(match.LabelFrom, in.stays):
+	case match.Target.AllKinds && sourceMayStay:
 		return true
 	}
 	sources := in.controllers(match.Object)

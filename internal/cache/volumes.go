@@ -39,6 +39,11 @@ func (v *View) DeletionCredentials(ctx context.Context, volume *corev1.Persisten
 	return needed
 }
 
+// NeededToReclaim returns such a volume's credentials and its StorageClass, as IDs without a UID.
+func (v *View) NeededToReclaim(ctx context.Context, volume *corev1.PersistentVolume) []apiclient.ID {
+	return apiclient.IDs(append(v.DeletionCredentials(ctx, volume), apiclient.Named(apiclient.StorageClasses, "", volume.Spec.StorageClassName)))
+}
+
 func (v *View) provisionerCredentials(ctx context.Context, volume *corev1.PersistentVolume) []*apiclient.Object {
 	secret, isAnnotated := links.DeletionSecret(volume)
 	var through []*apiclient.Object

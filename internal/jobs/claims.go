@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/helm"
 	"github.com/kubegone/kubegone/internal/lists"
 )
@@ -24,14 +25,13 @@ func (r *Runner) neededByClaims(ctx context.Context, s Sequence, objects []*apic
 		return objects
 	}
 	needed := sets.New[apiclient.ID]()
-	for i, volume := range volumes {
-		needed.Insert(apiclient.IDs(r.call.View.DeletionCredentials(ctx, &volumes[i]))...)
-		needed.Insert(apiclient.Named(apiclient.StorageClasses, "", volume.Spec.StorageClassName).ID)
+	for i := range volumes {
+		needed.Insert(r.call.View.NeededToReclaim(ctx, &volumes[i])...)
 	}
 	// The sequence's own claims stay, and one that is still being provisioned has no volume to say what it needs.
-	hasClaims := slices.ContainsFunc(s.Hooks, func(hook helm.Hook) bool { return isOfKind(hook, apiclient.PVCs) })
+	hasClaims := slices.ContainsFunc(s.Hooks, func(hook helm.Hook) bool { return refs.Is(s.Ref(hook), apiclient.PVCs) })
 	inParameters := sets.New[string]()
-	for _, hook := range lists.Where(s.Hooks, func(hook helm.Hook) bool { return isOfKind(hook, apiclient.StorageClasses) }) {
+	for _, hook := range lists.Where(s.Hooks, func(hook helm.Hook) bool { return refs.Is(s.Ref(hook), apiclient.StorageClasses) }) {
 		parameters, _, _ := unstructured.NestedStringMap(hook.Object.Object, "parameters")
 		inParameters.Insert(slices.Collect(maps.Values(parameters))...)
 	}
@@ -40,8 +40,4 @@ func (r *Runner) neededByClaims(ctx context.Context, s Sequence, objects []*apic
 		mayBeNeeded := hasClaims && isForClaims
 		return mayBeNeeded || needed.Has(apiclient.Named(object.Resource, object.Namespace, object.Name).ID)
 	})
-}
-
-func isOfKind(hook helm.Hook, resource *apiclient.Resource) bool {
-	return hook.Object.GroupVersionKind().GroupKind() == resource.GroupKind()
 }

@@ -68,9 +68,9 @@ func (r *reader) neededToReclaim(ctx context.Context, item *affected.Item) []api
 	if err != nil || !links.IsDeletedWithClaim(*volume) {
 		return nil
 	}
-	needed := append(r.view.DeletionCredentials(ctx, volume), apiclient.Named(apiclient.StorageClasses, "", volume.Spec.StorageClassName))
+	needed := r.view.NeededToReclaim(ctx, volume)
 	return affected.IDs(lists.Where(r.ItemsOf(apiclient.StorageClasses, apiclient.Secrets), func(item *affected.Item) bool {
-		return slices.Contains(apiclient.IDs(needed), apiclient.Named(item.Resource, item.Namespace, item.Name).ID)
+		return slices.Contains(needed, apiclient.Named(item.Resource, item.Namespace, item.Name).ID)
 	}))
 }
 
