@@ -7,11 +7,13 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	builtin "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/text"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
@@ -55,7 +57,8 @@ func (p *parser) addMapping(node *yaml.Node, implied fromList) *fault {
 	}
 	version, err := schema.ParseGroupVersion(id.apiVersion)
 	kind := version.WithKind(id.kind)
-	marker := p.keepMarker(node)
+	catalog := (*apiclient.Client)(p.Client).Catalog()
+	marker := catalog.KeepMarker(&metav1.ObjectMeta{Labels: scalarsOf(node, "labels").values, Annotations: scalarsOf(node, "annotations").values})
 	switch {
 	case kind.Group == "kustomize.config.k8s.io", id.apiVersion == "" && p.inKustomization(node):
 		return faultAt(node.Line, `is a kustomization, not an object; pass its folder with -k, or the output of "kubectl kustomize"`)
@@ -73,7 +76,7 @@ func (p *parser) addMapping(node *yaml.Node, implied fromList) *fault {
 		return faultAt(node.Line, "has an apiVersion that is neither VERSION nor GROUP/VERSION")
 	case scalarsOf(node, "annotations").malformed:
 		return faultAt(node.Line, "has metadata.annotations that are not a mapping of names to text, so a keep marker there would be missed")
-	case marker.Key == "" && p.hasStrayMarker(node):
+	case marker.Key == "" && catalog.StrayMarker(node, p.replaced).Key != "":
 		return faultAt(node.Line, "has a keep marker that would be missed; it belongs in the one mapping of metadata.annotations or metadata.labels")
 	case isList(kind, id.name, node):
 		return p.addItems(node, fromList{id.typeMeta, cmp.Or(marker, implied.marker)})

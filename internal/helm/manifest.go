@@ -1,8 +1,10 @@
 package helm
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	yamlnode "go.yaml.in/yaml/v3"
@@ -46,13 +48,10 @@ func (p *parser) parse(manifest string) ([]*unstructured.Unstructured, error) {
 }
 
 func (p *parser) parseDocument(document string) ([]*unstructured.Unstructured, error) {
-	mayHaveAliases := strings.Contains(document, "&") && strings.Contains(document, "*")
-	if mayHaveAliases {
-		var root yamlnode.Node
-		_ = yamlnode.Unmarshal([]byte(document), &root) // a fault is reported below
-		if p.aliases.Add(&root) != nil {
-			return nil, errors.New("has aliases that expand past the limit")
-		}
+	var written yamlnode.Node
+	_ = yamlnode.Unmarshal([]byte(document), &written) // a fault is reported below
+	if p.aliases.Add(&written) != nil {
+		return nil, errors.New("has aliases that expand past the limit")
 	}
 	object := &unstructured.Unstructured{}
 	err := yaml.Unmarshal([]byte(document), &object.Object)
@@ -62,59 +61,69 @@ func (p *parser) parseDocument(document string) ([]*unstructured.Unstructured, e
 	if len(object.Object) == 0 {
 		return nil, nil
 	}
-	objects, err := p.flatten(object)
 	// Helm goes by the document's policy, of whatever value, and not by that of a list's items.
-	if _, isLeft := object.GetAnnotations()[resourcePolicy]; isLeft {
+	_, isLeft, _ := unstructured.NestedFieldNoCopy(object.Object, "metadata", "annotations", resourcePolicy)
+	objects, err := p.flatten(object, child(&written, 0), wellknown.Mark{})
+	if isLeft {
 		p.left = append(p.left, objects...)
 	}
 	return objects, err
 }
 
-// flatten returns an object, or the items of a list.
-func (p *parser) flatten(object *unstructured.Unstructured) ([]*unstructured.Unstructured, error) {
-	// One value that is not a string would hide every marker. Helm lets that pass in a list.
+// flatten returns an object, or the items of a list. Each gets the keep marker of its list, or one that was
+// written in the wrong place: Helm honours some of those, and a record cannot be corrected as a file can.
+func (p *parser) flatten(object *unstructured.Unstructured, written *yamlnode.Node, mark wellknown.Mark) ([]*unstructured.Unstructured, error) {
+	mark = cmp.Or(p.catalog.StrayMarker(written, nil), mark)
+	_, hasItems := object.Object["items"]
+	isList := hasItems && strings.HasSuffix(object.GetKind(), "List")
+	switch {
+	case isList && object.IsList():
+		return p.itemsOf(object, written, mark)
+	case isList:
+		return nil, nil
+	case object.GetKind() == "", object.GroupVersionKind().Version == "":
+		return nil, errNoObject
+	}
+	metadata, _ := object.Object["metadata"].(map[string]any)
+	// One value that is not a string would hide every marker. Helm lets that pass in a list's items.
 	for _, name := range []string{"annotations", "labels"} {
-		field, _, _ := unstructured.NestedFieldNoCopy(object.Object, "metadata", name)
-		entries, _ := field.(map[string]any)
+		entries, _ := metadata[name].(map[string]any)
 		for key, value := range entries {
 			if value != nil {
 				entries[key] = fmt.Sprint(value)
 			}
 		}
 	}
-	_, hasItems := object.Object["items"]
-	isList := hasItems && strings.HasSuffix(object.GetKind(), "List")
-	switch {
-	case isList && object.IsList():
-		return p.itemsOf(object)
-	case isList:
-		return nil, nil
-	case object.GetKind() == "", object.GroupVersionKind().Version == "":
-		return nil, errNoObject
+	if metadata != nil && mark.Key != "" && p.catalog.KeepMarker(object).Key == "" {
+		mark.SetIn(metadata)
 	}
 	return []*unstructured.Unstructured{object}, nil
 }
 
-// itemsOf gives each item the keep markers of its list, as package manifest does.
-func (p *parser) itemsOf(list *unstructured.Unstructured) (objects []*unstructured.Unstructured, err error) {
-	marks := p.catalog.KeepMarkers(list)
+func (p *parser) itemsOf(list *unstructured.Unstructured, written *yamlnode.Node, mark wellknown.Mark) (objects []*unstructured.Unstructured, err error) {
+	writtenItems, i := &yamlnode.Node{}, 0
+	for pair := range slices.Chunk(written.Content, 2) {
+		if pair[0].Value == "items" {
+			writtenItems = pair[len(pair)-1]
+		}
+	}
 	err = list.EachListItem(func(item runtime.Object) error {
 		object := item.(*unstructured.Unstructured)
 		if object.GetKind() == "" {
 			object.SetAPIVersion(list.GetAPIVersion())
 			object.SetKind(strings.TrimSuffix(list.GetKind(), "List"))
 		}
-		metadata, _ := object.Object["metadata"].(map[string]any)
-		if metadata == nil { // it may be a list itself
-			metadata = map[string]any{}
-			object.Object["metadata"] = metadata
-		}
-		for _, mark := range marks {
-			mark.SetIn(metadata)
-		}
-		items, err := p.flatten(object)
-		objects = append(objects, items...)
+		items, err := p.flatten(object, child(writtenItems, i), mark)
+		objects, i = append(objects, items...), i+1
 		return err
 	})
 	return objects, err
+}
+
+// child returns an empty node if there is no such child.
+func child(node *yamlnode.Node, i int) *yamlnode.Node {
+	if i >= len(node.Content) {
+		return &yamlnode.Node{}
+	}
+	return cmp.Or(node.Content[i].Alias, node.Content[i])
 }

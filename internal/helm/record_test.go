@@ -11,7 +11,10 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/kubegone/kubegone/internal/limits"
+	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
@@ -97,6 +100,25 @@ func TestAListPassesOnAMarkerOfTheUsersCatalog(t *testing.T) {
 
 	if err != nil || len(revision.Objects) != 1 || catalog.KeepMarker(revision.Objects[0]).Key != "example.com/retain" {
 		t.Errorf("got %+v, %v", revision, err)
+	}
+}
+
+func TestAMisplacedMarkerInARecordCounts(t *testing.T) {
+	for metadata, wantsLeft := range map[string]bool{
+		"annotations: {helm.sh/resource-policy: keep, port: 80}":                true,
+		"Annotations: {helm.sh/resource-policy: keep}":                          false,
+		"annotations: null, helm.sh/resource-policy: keep":                      false,
+		"annotations: {helm.sh/resource-policy: keep}, annotations: {tier: db}": false,
+	} {
+		marked, other := "{apiVersion: v1, kind: Secret, metadata: {name: kept, "+metadata+"}}", "{apiVersion: v1, kind: Secret, metadata: {name: other}}"
+		revision, err := decode(plain(release("deployed", marked+"\n---\n{apiVersion: v1, kind: List, items: ["+other+", "+marked+"]}")))
+		if err != nil {
+			t.Fatal(err)
+		}
+		isMarked := lists.Map(revision.Objects, func(object *unstructured.Unstructured) bool { return wellknown.Builtin().KeepMarker(object).Key != "" })
+		if !slices.Equal(isMarked, []bool{true, false, true}) || (len(revision.Left) == 1) != wantsLeft {
+			t.Errorf("%s: the marked ones are %v, and Helm is taken to leave %d", metadata, isMarked, len(revision.Left))
+		}
 	}
 }
 
