@@ -184,6 +184,35 @@ func TestAMarkerCountsOnAListAndUnquotedOnItsItem(t *testing.T) {
 	untouched(t, env, "configmap/ledger", "configmap/journal")
 }
 
+func TestWhatTwoFailedRollbacksLeftRunningGoes(t *testing.T) {
+	env := kubetest.New(t)
+	const settings = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, immutable: %t, data: {version: %s}}"
+	env.Helm("install", "cart", env.Chart(fmt.Sprintf(settings, false, "one")))
+	env.Helm("upgrade", "cart", env.Chart(fmt.Sprintf(settings, true, "two"), configMap("added")))
+	for range 2 {
+		if output, err := env.TryHelm("rollback", "cart", "1"); err == nil {
+			t.Fatal(output)
+		}
+	}
+
+	result, err := runOn(t, env, delete.Options{}, cart(env))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	gone(t, env, "configmap/settings", "configmap/added")
+}
+
+func TestWhatAKilledUpgradeLeftStaysOnceALaterOneHasSucceeded(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(configMap("data", "annotations: {helm.sh/resource-policy: keep}")))
+	env.Helm("upgrade", "cart", env.Chart(configMap("settings")))
+	env.Patch(firstRecord, "{metadata: {labels: {status: pending-upgrade}}}")
+
+	result, err := runOn(t, env, delete.Options{IgnoreKeep: true}, cart(env))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "configmap/data")
+}
+
 func TestAKeptCustomResourceDoesNotStandInForAHook(t *testing.T) {
 	env := kubetest.New(t)
 	env.CRD("Backup", kubetest.Namespaced)

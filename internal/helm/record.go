@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -33,7 +34,6 @@ type Status string
 // The statuses that make a difference to an uninstall.
 const (
 	Superseded   Status = "superseded"
-	Failed       Status = "failed"
 	Deployed     Status = "deployed"
 	Uninstalling Status = "uninstalling"
 	Uninstalled  Status = "uninstalled"
@@ -98,6 +98,8 @@ func OwnerOf(object *metav1.ObjectMeta) ID {
 // Revision is what one record says.
 type Revision struct {
 	Status Status
+	// HadFailed says that it never was deployed, which the status no longer does once a rollback has superseded it.
+	HadFailed bool
 	// Namespace is the release's own. A tool may keep the record in another.
 	Namespace string
 	// Objects leave out the hooks, and the chart's crds folder.
@@ -119,8 +121,9 @@ type stored struct {
 	Name      string `json:"name"`
 	Namespace string `json:"namespace"`
 	Info      struct {
-		Status  Status `json:"status"`
-		Deleted string `json:"deleted"`
+		Status      Status `json:"status"`
+		Deleted     string `json:"deleted"`
+		Description string `json:"description"`
 	} `json:"info"`
 	Chart struct {
 		Files []struct {
@@ -131,6 +134,9 @@ type stored struct {
 	Manifest string       `json:"manifest"`
 	Hooks    []storedHook `json:"hooks"`
 }
+
+// failure is how Helm describes a revision that has failed, or that it was still applying.
+var failure = regexp.MustCompile(`^((Release|Upgrade|Rollback) "[^"]*" failed|Initial install underway$|Preparing upgrade$)`)
 
 // Decode reads a record of the release: JSON, usually gzipped, in base64. An error
 // continues a sentence about the record.
@@ -149,6 +155,7 @@ func (id ID) Decode(record string, catalog *wellknown.Catalog) (*Revision, error
 	}
 
 	revision := &Revision{Status: release.Info.Status, Namespace: cmp.Or(release.Namespace, id.Namespace)}
+	revision.HadFailed = failure.MatchString(release.Info.Description)
 	p := parser{catalog: catalog}
 	revision.Objects, err = p.parse(release.Manifest)
 	revision.Left = p.left

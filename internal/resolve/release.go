@@ -9,7 +9,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
@@ -55,7 +54,8 @@ func (s *Selection) addRelease(ctx context.Context, c *operation.Call, target ku
 		return nil
 	}
 	whole := Match{Target: target, Ref: ReleaseRef(id)}
-	records, revisions, err := readRecords(ctx, c, id)
+	history, err := readHistory(ctx, c, id)
+	records, revisions := history.records, history.current
 	switch {
 	case apiclient.KindOf(err) == apiclient.Unreadable:
 		return operation.Invalid("%s", text.Printable(err.Error()))
@@ -80,7 +80,7 @@ func (s *Selection) addRelease(ctx context.Context, c *operation.Call, target ku
 		slices.ContainsFunc(matches, func(match Match) bool { return match.owner() == id })
 	terminating, searchErr := release.stillTerminating(ctx, c, matches)
 	matches = append(matches, terminating...)
-	earlier, readErr := release.earlierRevisions(ctx, c)
+	earlier, readErr := earlierRevisions(ctx, c, history.over)
 	matches = append(matches, release.dropped(ctx, c, earlier, matches)...)
 	for _, revision := range slices.Concat(revisions, earlier) {
 		release.Unmanaged = append(release.Unmanaged, revision.Unmanaged...)
@@ -117,42 +117,42 @@ func (r *Release) isChosenBy(c *operation.Call, filter *kubegone.Filter) (bool, 
 	return chooses(c, &f, apiclient.NewObject(r.Latest().Resource, record))
 }
 
-// readRecords returns a release's records, and the revisions that may have objects, the
-// latest first. An upgrade or a rollback that did not succeed leaves those of several.
-func readRecords(ctx context.Context, c *operation.Call, id helm.ID) (records []*apiclient.Object, revisions []*helm.Revision, err error) {
-	records, err = findRecords(ctx, c, id)
-	for i, record := range slices.Backward(records) {
-		if i < len(records)-1 && isOver(records, i) {
+// history is a release's records, oldest first.
+type history struct {
+	records []*apiclient.Object
+	// current are the revisions that may have objects, and over the records of the rest. Both have the latest first.
+	current []*helm.Revision
+	over    []*apiclient.Object
+}
+
+// readHistory reads back to the last revision that succeeded, since an upgrade or a rollback that did not leaves
+// the objects of several. What an older one left is no longer the release's to delete, unless that is still deployed.
+func readHistory(ctx context.Context, c *operation.Call, id helm.ID) (h history, err error) {
+	h.records, err = findRecords(ctx, c, id)
+	hasSucceeded := false
+	for _, record := range slices.Backward(h.records) {
+		status := helm.StatusOf(&record.ObjectMeta)
+		hasSucceeded = hasSucceeded || status == helm.Uninstalled
+		if hasSucceeded && status != helm.Deployed && len(h.current) > 0 {
+			h.over = append(h.over, record)
 			continue
 		}
 		revision, err := inventory.ReadRevision(ctx, c.Reader, record)
 		if apiclient.KindOf(err) == apiclient.Missing && apiclient.Sleep(ctx, 100*time.Millisecond) {
-			return readRecords(ctx, c, id) // something else is uninstalling it
+			return readHistory(ctx, c, id) // something else is uninstalling it
 		}
 		if err != nil {
-			return nil, nil, err
+			return h, err
 		}
-		revisions = append(revisions, revision)
+		h.current = append(h.current, revision)
+		if status == helm.Uninstalling {
+			status = cmp.Or(helm.Status(record.Annotations[wellknown.EarlierStatusAnnotation]), helm.Deployed)
+		}
+		// A rollback supersedes the latest revision even if either of them fails.
+		wasDeployed := status == helm.Superseded && !revision.HadFailed
+		hasSucceeded = hasSucceeded || status == helm.Deployed || wasDeployed
 	}
-	return records, revisions, err
-}
-
-// isOver reports whether an older revision has no objects of its own any more. A rollback supersedes
-// the revision that is running even if it then fails, which leaves none that is deployed. What a failed revision
-// left is no longer the release's to delete once a later one is deployed or uninstalled.
-func isOver(records []*apiclient.Object, i int) bool {
-	statuses := lists.Map(records[i:], func(record *apiclient.Object) helm.Status { return helm.StatusOf(&record.ObjectMeta) })
-	if statuses[0] != helm.Superseded && statuses[0] != helm.Failed {
-		return statuses[0] == helm.Uninstalled
-	}
-	later, last := statuses[1:], len(statuses)-2
-	if later[last] == helm.Uninstalling {
-		later[last] = cmp.Or(helm.Status(records[len(records)-1].Annotations[wellknown.EarlierStatusAnnotation]), helm.Deployed)
-	}
-	if statuses[0] == helm.Failed {
-		return sets.New(later...).HasAny(helm.Deployed, helm.Uninstalled)
-	}
-	return sets.New(later...).HasAny(helm.Deployed, helm.Superseded, helm.Uninstalled)
+	return h, err
 }
 
 // findRecords returns a release's records, oldest first. Helm uses Secrets unless it

@@ -80,14 +80,8 @@ func (r *Release) dropped(ctx context.Context, c *operation.Call, earlier []*hel
 	})
 }
 
-// earlierRevisions reads those that are over, the latest first. A record that is damaged or forbidden is only unseen.
-func (r *Release) earlierRevisions(ctx context.Context, c *operation.Call) ([]*helm.Revision, error) {
-	var records []*apiclient.Object
-	for i := len(r.Records) - 2; i >= 0; i-- {
-		if isOver(r.Records, i) {
-			records = append(records, r.Records[i])
-		}
-	}
+// earlierRevisions reads the records of revisions that are over. One that is damaged or forbidden is only unseen.
+func earlierRevisions(ctx context.Context, c *operation.Call, records []*apiclient.Object) ([]*helm.Revision, error) {
 	revisions := make([]*helm.Revision, len(records))
 	errs := parallel.Map(records, func(record *apiclient.Object) (err error) {
 		revisions[slices.Index(records, record)], err = inventory.ReadRevision(ctx, c.Reader, record)
