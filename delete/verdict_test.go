@@ -153,6 +153,14 @@ func TestWhatHasLostItsOwnersKindCountsForTheAbsentCRD(t *testing.T) {
 	}
 }
 
+func TestWhatAVanishedKindLeftCountsInAllNamespaces(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("child", "ownerReferences: [{apiVersion: $GROUP/v1, kind: Widget, name: main, uid: uid-of-main}]"))
+	everywhere := kubegone.Target{Type: env.Expand("widgets.$GROUP"), All: true, AllNamespaces: true, DefaultNamespace: "default"}
+
+	stillAwaits(t, env, []kubegone.Target{everywhere}, "configmap/child")
+}
+
 func TestWhatAnOlderRevisionLeftStuckKeepsTheRecords(t *testing.T) {
 	env := kubetest.New(t)
 	env.Helm("install", "cart", env.Chart(configMap("old")))

@@ -193,5 +193,5 @@ func (s typeArg) ref(t kubegone.Target) kubegone.Ref {
 	if t.HelmRelease != "" {
 		return ReleaseRef(helm.ID{Namespace: cmp.Or(t.Namespace, t.DefaultNamespace), Name: t.HelmRelease})
 	}
-	return kubegone.Ref{Group: s.group, Version: s.version, Kind: s.word, Namespace: cmp.Or(t.Namespace, t.DefaultNamespace), Name: t.Name, UID: t.UID}
+	return kubegone.Ref{Group: s.group, Version: s.version, Kind: s.word, Namespace: namespaceSearched(t), Name: t.Name, UID: t.UID}
 }

@@ -144,7 +144,7 @@ func checkSpelling(ctx context.Context, c *operation.Call, matches []Match) erro
 	suspects := lists.Where(matches, func(match Match) bool { return match.Unserved() && match.lookalike != nil })
 	for i, suspect := range suspects {
 		suspects[i].Resource, suspects[i].Target.UID = suspect.lookalike, ""
-		if !suspect.lookalike.Namespaced || suspect.Target.AllNamespaces {
+		if !suspect.lookalike.Namespaced {
 			suspects[i].Ref.Namespace = ""
 		}
 	}
