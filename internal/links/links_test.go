@@ -56,6 +56,8 @@ func TestReferencesAreReadByShape(t *testing.T) {
 		`{tlsSecretName: main}`:                                                         "Secret/shop/main",
 		`{secretName: main, secretNamespace: vault}`:                                    "Secret/vault/main",
 		`{auth: {secretName: main, namespace: vault}}`:                                  "Secret/shop/main Secret/vault/main",
+		`{auth: {secretRef: {name: main}, namespace: vault}}`:                           "Secret/shop/main Secret/vault/main",
+		`{adminSecretRef: {Name: main, Namespace: vault}}`:                              "Secret/vault/main",
 		`{credentialsSecretRef: vault/main}`:                                            "Secret/vault/main",
 		`{imagePullSecrets: [{name: main}]}`:                                            "Secret/shop/main",
 		`{env: [{name: X, valueFrom: {configMapKeyRef: {name: main, key: k}}}]}`:        "ConfigMap/shop/main",

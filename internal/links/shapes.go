@@ -65,9 +65,18 @@ func byShape(group string, object map[string]any) []Link {
 }
 
 func (s *shapes) fields(path string, object map[string]any) {
+	first := len(s.found)
 	for _, key := range slices.Sorted(maps.Keys(object)) {
 		if !slices.Contains(notReferences, key) {
 			s.value(strings.TrimPrefix(path+"."+key, "."), key, object[key], object)
+		}
+	}
+	// A bare namespace may be that of the references beside it, or mean something else.
+	beside := cmp.Or(stringAt(object, "namespace"), s.namespace)
+	for _, link := range s.found[first:] {
+		if link.Certain && link.Namespace == s.namespace && beside != s.namespace {
+			link.Certain = false
+			s.add(link, link.Name, beside)
 		}
 	}
 }
@@ -75,13 +84,7 @@ func (s *shapes) fields(path string, object map[string]any) {
 func (s *shapes) value(path, key string, value any, parent map[string]any) {
 	switch value := value.(type) {
 	case string:
-		namespace, beside := stringAt(parent, strings.TrimSuffix(key, "Name")+"Namespace"), stringAt(parent, "namespace")
-		s.named(path, key, value, namespace)
-		// A bare "namespace" may be that of the name beside it, or mean something else.
-		if link, _ := s.linkFor(path, key); link.Certain && namespace == "" && cmp.Or(beside, s.namespace) != s.namespace {
-			link.Certain = false
-			s.add(link, value, beside)
-		}
+		s.named(path, key, value, stringAt(parent, strings.TrimSuffix(key, "Name")+"Namespace"))
 	case []any:
 		for _, item := range value {
 			s.value(path+"[]", key, item, parent)
@@ -188,7 +191,9 @@ func singular(word string) string {
 	return strings.TrimSuffix(word, "s")
 }
 
+// stringAt also tries the key with a capital, as some projects spell Name and Namespace.
 func stringAt(object map[string]any, key string) string {
 	value, _ := object[key].(string)
-	return value
+	capitalised, _ := object[strings.ToUpper(key[:1])+key[1:]].(string)
+	return cmp.Or(value, capitalised)
 }
