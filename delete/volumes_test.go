@@ -365,6 +365,21 @@ func TestADeletionSecretThatOnlyTheStorageClassNamesOutlivesItsVolume(t *testing
 	untouched(t, env, "$NS-system/secret/data-login")
 }
 
+func TestTheSecretOfAProvisionerWithoutCSIOutlivesItsVolume(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream("{apiVersion: v1, kind: Secret, metadata: {name: login}}",
+		"{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: $NS}, provisioner: example.com/nfs, parameters: {serverSecretName: login, serverSecretNamespace: $NS}}",
+		`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: example.com/nfs}},
+  spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, storageClassName: $NS, nfs: {server: 127.0.0.1, path: /data},
+  claimRef: {namespace: $NS-old, name: data, uid: 0b5e3c1a-0000-4000-8000-000000000000}}}`))
+	awaitPhase(env, "Released")
+
+	result, err := run(t, env, delete.Options{}, "secret/login")
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	untouched(t, env, "secret/login")
+}
+
 func TestANamespaceThatIsMadeAgainIsNotWhatTheOldOneLeft(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: example.com/block}},

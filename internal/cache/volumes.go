@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/links"
@@ -45,20 +46,22 @@ func (v *View) NeededToReclaim(ctx context.Context, volume *corev1.PersistentVol
 }
 
 func (v *View) provisionerCredentials(ctx context.Context, volume *corev1.PersistentVolume) []*apiclient.Object {
-	secret, isAnnotated := links.DeletionSecret(volume)
-	var through []*apiclient.Object
-	if !isAnnotated && volume.Spec.CSI != nil && volume.Spec.StorageClassName != "" {
-		class, err := Get[storagev1.StorageClass](ctx, v, apiclient.StorageClasses, "", volume.Spec.StorageClassName)
-		if err != nil {
-			return nil // it is recorded as unseen
-		}
-		secret = links.ProvisionerSecret(class.Parameters, volume)
-		through = append(through, apiclient.Named(apiclient.StorageClasses, "", class.Name))
+	named := func(secret types.NamespacedName) *apiclient.Object {
+		return apiclient.Named(apiclient.Secrets, secret.Namespace, secret.Name)
 	}
-	if secret.Name == "" {
+	secrets, isAnnotated := links.DeletionSecrets(volume)
+	if isAnnotated || links.ProvisionerOf(*volume) == "" || volume.Spec.StorageClassName == "" {
+		return lists.Map(secrets, named)
+	}
+	class, err := Get[storagev1.StorageClass](ctx, v, apiclient.StorageClasses, "", volume.Spec.StorageClassName)
+	if err != nil {
+		return nil // it is recorded as unseen
+	}
+	secrets = links.ProvisionerSecrets(class.Parameters, volume)
+	if len(secrets) == 0 {
 		return nil
 	}
-	return append(through, apiclient.Named(apiclient.Secrets, secret.Namespace, secret.Name))
+	return append(lists.Map(secrets, named), apiclient.Named(apiclient.StorageClasses, "", class.Name))
 }
 
 // MakersOf returns those of some StatefulSets that have a template for a claim, or cannot be read. The claim's name

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -130,25 +131,42 @@ func IsDeletedWithClaim(volume corev1.PersistentVolume) bool {
 	return wasBound && volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete
 }
 
-// DeletionSecret returns the Secret with which a volume says that its disk is deleted, and whether it says.
-func DeletionSecret(volume *corev1.PersistentVolume) (types.NamespacedName, bool) {
+// DeletionSecrets returns the Secret, if any, with which a volume says that its disk is deleted, and whether it says.
+func DeletionSecrets(volume *corev1.PersistentVolume) ([]types.NamespacedName, bool) {
 	const prefix = "volume.kubernetes.io/provisioner-deletion-secret-"
 	name, isAnnotated := volume.Annotations[prefix+"name"]
-	return types.NamespacedName{Namespace: volume.Annotations[prefix+"namespace"], Name: name}, isAnnotated
+	return ifNamed(volume.Annotations[prefix+"namespace"], name), isAnnotated
 }
 
-// ProvisionerSecret returns the Secret that a StorageClass's parameters give the CSI provisioner of a
-// volume which has had a claim. It is zero if there is none.
-func ProvisionerSecret(parameters map[string]string, volume *corev1.PersistentVolume) types.NamespacedName {
+// ProvisionerSecrets returns the Secrets that a StorageClass's parameters give the provisioner of a volume which has had a claim.
+func ProvisionerSecrets(parameters map[string]string, volume *corev1.PersistentVolume) (secrets []types.NamespacedName) {
 	claim := volume.Spec.ClaimRef
-	templates := strings.NewReplacer("${pv.name}", volume.Name, "${pvc.name}", claim.Name, "${pvc.namespace}", claim.Namespace)
-	parameter := func(key, deprecated string) string {
-		const prefix = "csi.storage.k8s.io/"
-		return templates.Replace(cmp.Or(parameters[prefix+"provisioner-"+key], parameters[deprecated], parameters[prefix+key]))
+	if volume.Spec.CSI != nil {
+		templates := strings.NewReplacer("${pv.name}", volume.Name, "${pvc.name}", claim.Name, "${pvc.namespace}", claim.Namespace)
+		parameter := func(key, deprecated string) string {
+			const prefix = "csi.storage.k8s.io/"
+			return templates.Replace(cmp.Or(parameters[prefix+"provisioner-"+key], parameters[deprecated], parameters[prefix+key]))
+		}
+		return ifNamed(parameter("secret-namespace", "csiProvisionerSecretNamespace"), parameter("secret-name", "csiProvisionerSecretName"))
 	}
-	return types.NamespacedName{
-		Namespace: parameter("secret-namespace", "csiProvisionerSecretNamespace"), Name: parameter("secret-name", "csiProvisionerSecretName"),
+	// Any other provisioner has parameters of its own, such as adminSecretName and adminSecretNamespace.
+	fields := map[string]any{}
+	for key, value := range parameters {
+		fields[key] = value
 	}
+	for _, link := range byShape("", fields) {
+		if link.Certain && link.kind == apiclient.Secrets.Kind {
+			secrets = append(secrets, types.NamespacedName{Namespace: cmp.Or(link.Namespace, metav1.NamespaceDefault), Name: link.Name})
+		}
+	}
+	return secrets
+}
+
+func ifNamed(namespace, name string) []types.NamespacedName {
+	if name == "" {
+		return nil
+	}
+	return []types.NamespacedName{{Namespace: namespace, Name: name}}
 }
 
 // AwaitsReclaim reports whether such a volume has lost its claim.
