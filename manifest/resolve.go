@@ -73,7 +73,7 @@ func (p *parser) flatten(mapping *yaml.Node) *fault {
 			switch {
 			case p.loss != "":
 			case isBareWord: // it may be the end of a password
-				p.loss = fmt.Sprintf("a word between braces has no value (%s); put quotes around a value that holds a comma", p.place(key.Line))
+				p.loss = fmt.Sprintf("a word between braces has no value (%s); is a space missing after a colon, or do quotes belong around a comma?", p.place(key.Line))
 			case written[key.Value]:
 				p.loss = fmt.Sprintf("the key %q (%s) is written twice", text.Clip(key.Value), p.place(key.Line))
 			}

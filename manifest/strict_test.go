@@ -89,7 +89,7 @@ func TestDecodeStrictLosesNothing(t *testing.T) {
 		{"command", "command", ""},
 		{"command", "comand", "containers[0].comand"},
 		{"command:", "password:hunter2: x, command:", `containers[0].password:…"`},
-		{"command:", "env: [{name: PASSWORD, value: my,hunter2}], command:", "has no value (f:4); put quotes"},
+		{"command:", "env: [{name: PASSWORD, value: my,hunter2}], command:", "has no value (f:4)"},
 		{"command", "Command", "containers[0].Command"},
 		{"command:", "command: [check], command:", `"command" (f:4) is written twice`},
 		{"batch/v1", "queue.example.com/v1", "not batch/v1"},

@@ -73,12 +73,16 @@ func TestATokenAmongOtherWordsIsNotPrinted(t *testing.T) {
 func TestASecretsValueThatHasBecomeAKeyIsNotPrinted(t *testing.T) {
 	s := online(t)
 	s.Apply(configMaps("a"))
-	s.write("job.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password:hunter2 x}}\n---\n"+job("wipe", 0))
-	p := s.run(2, "delete cm a --cleanup-job job.yaml").prints("is a space missing")
-	lacks(t, p.stdout.String()+p.stderr.String(), "hunter2")
+	for _, entry := range []string{"password:hunter2 x", "password:hunter2: x", "password: my,hunter2"} {
+		s.write("job.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {"+entry+"}}\n---\n"+job("wipe", 0))
+		p := s.run(2, "delete cm a --cleanup-job job.yaml")
+		if output := p.stdout.String() + p.stderr.String(); !strings.Contains(output, "is a space missing") || strings.Contains(output, "hunter2") {
+			t.Errorf("%s gave:\n%s", entry, output)
+		}
+	}
 
 	s.write("job.yaml", strings.Replace(job("wipe", 0), "image: app", "image: app, env: [{name: PASSWORD=hunter2}]", 1))
-	p = s.run(3, "delete cm a --cleanup-job job.yaml").prints("PASSWORD=")
+	p := s.run(3, "delete cm a --cleanup-job job.yaml").prints("PASSWORD=")
 	lacks(t, p.stdout.String()+p.stderr.String(), "hunter2")
 }
 
