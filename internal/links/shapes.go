@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/lists"
 )
 
 // builtinStems are the words that a field's name ends in when it names an object
@@ -50,57 +51,76 @@ type shapes struct {
 func byShape(group string, object map[string]any) []Link {
 	namespace, _, _ := unstructured.NestedString(object, "metadata", "namespace")
 	s := &shapes{group: group, namespace: namespace}
-	s.fields("", object)
+	s.fields("", object, mayRefer)
 
-	annotations, _, _ := unstructured.NestedStringMap(object, "metadata", "annotations")
+	field, _, _ := unstructured.NestedFieldNoCopy(object, "metadata", "annotations")
+	annotations, _ := field.(map[string]any)
+	namespaces := namespacesIn(annotations)
 	for _, key := range slices.Sorted(maps.Keys(annotations)) {
 		// An annotation belongs to the project of its prefix, whatever it is put on.
 		prefix, name, prefixed := strings.Cut(key, "/")
 		if prefixed {
 			s.group = prefix
-			s.named("metadata.annotations["+key+"]", name, annotations[key], annotations[strings.TrimSuffix(key, "-name")+"-namespace"])
+			s.named("metadata.annotations["+key+"]", name, stringAt(annotations, key), namespaces[stemOf(key)])
 		}
 	}
 	return s.found
 }
 
-func (s *shapes) fields(path string, object map[string]any) {
-	first := len(s.found)
+func mayRefer(key string) bool { return !slices.Contains(notReferences, key) }
+
+// wordOf returns a key without its case and its separators, and stemOf also without the ending of a reference.
+func wordOf(key string) string { return separators.Replace(strings.ToLower(key)) }
+func stemOf(key string) string { return referenceSuffix.ReplaceAllString(wordOf(key), "") }
+
+// namespacesIn returns the fields that give a namespace, by the stem of the key whose namespace they give. That is
+// "secret" for both secretNamespace and secret-ref-namespace, and "" for a bare one.
+func namespacesIn(object map[string]any) map[string]string {
+	namespaces := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(object)) {
-		if !slices.Contains(notReferences, key) {
-			s.value(strings.TrimPrefix(path+"."+key, "."), key, object[key], object)
+		if of, isNamespace := strings.CutSuffix(wordOf(key), "namespace"); isNamespace {
+			namespaces[stemOf(of)] = cmp.Or(stringAt(object, key), namespaces[stemOf(of)])
 		}
 	}
+	return namespaces
+}
+
+func (s *shapes) fields(path string, object map[string]any, isRead func(key string) bool) {
+	first, namespaces := len(s.found), namespacesIn(object)
+	beside := cmp.Or(namespaces[""], s.namespace)
+	delete(namespaces, "")
+	for _, key := range lists.Where(slices.Sorted(maps.Keys(object)), isRead) {
+		s.value(strings.TrimPrefix(path+"."+key, "."), key, object[key], namespaces[stemOf(key)])
+	}
 	// A bare namespace may be that of the references beside it, or mean something else.
-	beside := cmp.Or(stringAt(object, "namespace"), s.namespace)
 	for _, link := range s.found[first:] {
-		if link.Certain && link.Namespace == s.namespace && beside != s.namespace {
+		if link.kind != "" && link.Namespace == s.namespace && beside != s.namespace {
 			link.Certain = false
 			s.add(link, link.Name, beside)
 		}
 	}
 }
 
-func (s *shapes) value(path, key string, value any, parent map[string]any) {
+// value is given the namespace that another field gives for its key, if any does.
+func (s *shapes) value(path, key string, value any, namespace string) {
 	switch value := value.(type) {
 	case string:
-		s.named(path, key, value, stringAt(parent, strings.TrimSuffix(key, "Name")+"Namespace"))
+		s.named(path, key, value, namespace)
 	case []any:
 		for _, item := range value {
-			s.value(path+"[]", key, item, parent)
+			s.value(path+"[]", key, item, namespace)
 		}
 	case map[string]any:
 		if !s.typed(path, value) {
-			s.untyped(path, key, value)
-			s.fields(path, value)
+			s.untyped(path, key, value, namespace)
+			s.fields(path, value, mayRefer)
 			return
 		}
 		// A field beside a kind and a name is a reference of its own only if it is plainly one, as secretRef is.
-		for _, inner := range slices.Sorted(maps.Keys(value)) {
-			if link, _ := s.linkFor(path, inner); link.Certain {
-				s.value(path+"."+inner, inner, value[inner], value)
-			}
-		}
+		s.fields(path, value, func(inner string) bool {
+			link, _ := s.linkFor(path, inner)
+			return link.Certain
+		})
 	}
 }
 
@@ -129,7 +149,7 @@ func (s *shapes) typed(path string, reference map[string]any) bool {
 }
 
 // untyped reads {name} under a key that may say the kind.
-func (s *shapes) untyped(path, key string, reference map[string]any) {
+func (s *shapes) untyped(path, key string, reference map[string]any, beside string) {
 	name, namespace := stringAt(reference, "name"), stringAt(reference, "namespace")
 	link, suffixed := s.linkFor(path, key)
 	withNamespace := len(reference) == 2 && namespace != ""
@@ -137,7 +157,7 @@ func (s *shapes) untyped(path, key string, reference map[string]any) {
 	link.anyKind = suffixed || onlyAName
 	isPlainlyReference := suffixed || onlyAName || stringAt(reference, "key") != ""
 	link.Certain = link.Certain && isPlainlyReference && reference["optional"] != true
-	s.add(link, name, namespace)
+	s.add(link, name, cmp.Or(namespace, beside))
 }
 
 // named reads a string under a key that says the kind.
@@ -156,9 +176,8 @@ func (s *shapes) named(path, key, value, namespace string) {
 
 // linkFor returns what a key says of the kind, and whether it ends as references do.
 func (s *shapes) linkFor(path, key string) (link Link, suffixed bool) {
-	word := separators.Replace(strings.ToLower(key))
-	stem := referenceSuffix.ReplaceAllString(word, "")
-	suffixed = stem != word
+	stem := stemOf(key)
+	suffixed = stem != wordOf(key)
 	if !suffixed {
 		stem = singular(stem)
 	}
