@@ -201,16 +201,36 @@ func TestWhatTwoFailedRollbacksLeftRunningGoes(t *testing.T) {
 	gone(t, env, "configmap/settings", "configmap/added")
 }
 
-func TestWhatAKilledUpgradeLeftStaysOnceALaterOneHasSucceeded(t *testing.T) {
+// Helm leaves such a status behind when it is killed, or when it uninstalls after a failed upgrade.
+func TestWhatAnOlderRevisionLeftStaysWhateverItsStatus(t *testing.T) {
+	t.Parallel()
+	for _, status := range []string{"pending-upgrade", "deployed"} {
+		t.Run(status, func(t *testing.T) {
+			env := kubetest.New(t)
+			env.Helm("install", "cart", env.Chart(configMap("data", "annotations: {helm.sh/resource-policy: keep}")))
+			env.Helm("upgrade", "cart", env.Chart(configMap("settings")))
+			env.Patch(firstRecord, "{metadata: {labels: {status: "+status+"}}}")
+
+			result, err := runOn(t, env, delete.Options{IgnoreKeep: true}, cart(env))
+
+			expect.Status(t, result, err, kubegone.StatusDone)
+			untouched(t, env, "configmap/data")
+		})
+	}
+}
+
+func TestAMarkerThatAHookHasOnlyInItsManifestRefusesItsNamespace(t *testing.T) {
 	env := kubetest.New(t)
-	env.Helm("install", "cart", env.Chart(configMap("data", "annotations: {helm.sh/resource-policy: keep}")))
-	env.Helm("upgrade", "cart", env.Chart(configMap("settings")))
-	env.Patch(firstRecord, "{metadata: {labels: {status: pending-upgrade}}}")
+	chart := func(marker string) string {
+		return env.Chart(namespace("$NS-data"), configMap("ledger", "namespace: $NS-data", "annotations: {helm.sh/hook: post-install"+marker+"}"))
+	}
+	env.Helm("install", "cart", chart(""))
+	env.Helm("upgrade", "cart", chart(", helm.sh/resource-policy: keep"))
 
-	result, err := runOn(t, env, delete.Options{IgnoreKeep: true}, cart(env))
+	result, err := runOn(t, env, delete.Options{}, cart(env))
 
-	expect.Status(t, result, err, kubegone.StatusDone)
-	untouched(t, env, "configmap/data")
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	untouched(t, env, "$NS-data/configmap/ledger")
 }
 
 func TestAKeptCustomResourceDoesNotStandInForAHook(t *testing.T) {

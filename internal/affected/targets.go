@@ -64,6 +64,9 @@ func choose(ctx context.Context, c *operation.Call, targets []kubegone.Target, i
 			s.query.Others = append(s.query.Others, object)
 		}
 	}
+	for _, match := range selection.Marked {
+		s.policy.Mark(apiclient.Named(match.Resource, match.Ref.Namespace, match.Ref.Name), match.Target.KeepMarker)
+	}
 	for _, exception := range selection.Exceptions {
 		if !exception.Absent {
 			s.query.Others = append(s.query.Others, exception.Object)

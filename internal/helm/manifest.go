@@ -73,7 +73,7 @@ func (p *parser) parseDocument(document string) ([]*unstructured.Unstructured, e
 // flatten returns an object, or the items of a list. Each gets the keep marker of its list, or one that was
 // written in the wrong place: Helm honours some of those, and a record cannot be corrected as a file can.
 func (p *parser) flatten(object *unstructured.Unstructured, written *yamlnode.Node, mark wellknown.Mark) ([]*unstructured.Unstructured, error) {
-	mark = cmp.Or(p.catalog.StrayMarker(written, nil), mark)
+	mark = cmp.Or(p.catalog.KeepMarker(object), p.catalog.StrayMarker(written, nil), mark)
 	_, hasItems := object.Object["items"]
 	isList := hasItems && strings.HasSuffix(object.GetKind(), "List")
 	switch {

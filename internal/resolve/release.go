@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
@@ -85,6 +86,7 @@ func (s *Selection) addRelease(ctx context.Context, c *operation.Call, target ku
 	for _, revision := range slices.Concat(revisions, earlier) {
 		release.Unmanaged = append(release.Unmanaged, revision.Unmanaged...)
 	}
+	s.Marked = append(s.Marked, release.markedUnmanaged(ctx, c)...)
 	whole.Err = cmp.Or(searchErr, readErr)
 	if whole.Err != nil {
 		s.Matches = append(s.Matches, whole)
@@ -126,14 +128,14 @@ type history struct {
 }
 
 // readHistory reads back to the last revision that succeeded, since an upgrade or a rollback that did not leaves
-// the objects of several. What an older one left is no longer the release's to delete, unless that is still deployed.
+// the objects of several. What an older one left is no longer the release's to delete.
 func readHistory(ctx context.Context, c *operation.Call, id helm.ID) (h history, err error) {
 	h.records, err = findRecords(ctx, c, id)
 	hasSucceeded := false
 	for _, record := range slices.Backward(h.records) {
 		status := helm.StatusOf(&record.ObjectMeta)
 		hasSucceeded = hasSucceeded || status == helm.Uninstalled
-		if hasSucceeded && status != helm.Deployed && len(h.current) > 0 {
+		if hasSucceeded && len(h.current) > 0 {
 			h.over = append(h.over, record)
 			continue
 		}
@@ -210,6 +212,24 @@ func (r *Release) readObjects(ctx context.Context, c *operation.Call, revisions 
 		found[i].Target.KeepMarker = markers[match.Target]
 	}
 	return found, err
+}
+
+// markedUnmanaged names the hooks and CRDs that the latest manifest to list them marks. A hook that has not
+// run since does not have its marker, and may go with a namespace or an owner.
+func (r *Release) markedUnmanaged(ctx context.Context, c *operation.Call) (marked []Match) {
+	seen := sets.New(lists.Map(r.Revision.Objects, r.TargetOf)...)
+	for _, object := range r.Unmanaged {
+		target, marker := r.TargetOf(object), c.View.Catalog().KeepMarker(object).String()
+		if marker != "" && !seen.Has(target) {
+			named, _ := Kinds(ctx, c, []kubegone.Target{target}) // it fails only for what no object can be
+			for _, match := range lists.Where(named, func(match Match) bool { return match.Resource != nil }) {
+				match.Target.KeepMarker = marker
+				marked = append(marked, match)
+			}
+		}
+		seen.Insert(target)
+	}
+	return marked
 }
 
 // TargetOf returns the target for an object of one of the release's manifests.
