@@ -103,6 +103,7 @@ var unsound = map[string][3]string{
 	"a list's marker as text":      {"apiVersion: v1\nkind: List\nitems: []\nmetadata: {annotations: kubegone/keep=true}", "f:1:", "would be missed"},
 	"an annotation as a label":     {a + "  labels: {helm.sh/resource-policy: keep}", "f:1:", "would be missed"},
 	"a marker too deep":            {a + "  labels: {annotations: {kubegone/keep: 'true'}}", "f:1:", "would be missed"},
+	"a marker with a dash":         {a + "  annotations:\n    -kubegone/keep: 'true'", "f:1:", "would be missed"},
 	"a marker at the top":          {a + "kubegone/keep: 'true'", "f:1:", "would be missed"},
 	"a marker among text":          {a + "  annotations: a=b kubegone/keep=true", "f:1:", "would be missed"},
 	"a marker without a space":     {a + "  annotations: {kubegone/keep:true}", "f:1:", "would be missed"},

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -53,8 +54,10 @@ func (s straySearch) below(key string, value *yaml.Node) (mark Mark) {
 	case holdsMarkers(key):
 		return s.spelt(value.Value + " true") // the last key may have no value
 	}
-	return cmp.Or(s.entry(key, value.Value), s.spelt(key)) // a key may have swallowed its value
+	return cmp.Or(s.entry(strings.TrimFunc(key, isPunctuation), value.Value), s.spelt(key)) // a key may have swallowed its value
 }
+
+func isPunctuation(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
 
 func (s straySearch) entry(key, value string) Mark {
 	entry := map[string]string{key: value}
