@@ -185,20 +185,26 @@ func TestAMarkerCountsOnAListAndUnquotedOnItsItem(t *testing.T) {
 }
 
 func TestWhatTwoFailedRollbacksLeftRunningGoes(t *testing.T) {
-	env := kubetest.New(t)
+	t.Parallel()
 	const settings = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, immutable: %t, data: {version: %s}}"
-	env.Helm("install", "cart", env.Chart(fmt.Sprintf(settings, false, "one")))
-	env.Helm("upgrade", "cart", env.Chart(fmt.Sprintf(settings, true, "two"), configMap("added")))
-	for range 2 {
-		if output, err := env.TryHelm("rollback", "cart", "1"); err == nil {
-			t.Fatal(output)
-		}
+	for name, firstHook := range map[string]string{"in their objects": "test", "in a hook first": "pre-rollback"} {
+		t.Run(name, func(t *testing.T) {
+			env := kubetest.New(t)
+			failing := "{apiVersion: v1, kind: ConfigMap, metadata: {name: INVALID, " + hook(firstHook, 0, "") + "}}"
+			env.Helm("install", "cart", env.Chart(fmt.Sprintf(settings, false, "one"), failing))
+			env.Helm("upgrade", "cart", env.Chart(fmt.Sprintf(settings, true, "two"), configMap("added")))
+			for _, hooks := range []string{"--no-hooks=false", "--no-hooks"} {
+				if output, err := env.TryHelm("rollback", "cart", "1", hooks); err == nil {
+					t.Fatal(output)
+				}
+			}
+
+			result, err := runOn(t, env, delete.Options{}, cart(env))
+
+			expect.Status(t, result, err, kubegone.StatusDone)
+			gone(t, env, "configmap/settings", "configmap/added")
+		})
 	}
-
-	result, err := runOn(t, env, delete.Options{}, cart(env))
-
-	expect.Status(t, result, err, kubegone.StatusDone)
-	gone(t, env, "configmap/settings", "configmap/added")
 }
 
 // Helm leaves such a status behind when it is killed, or when it uninstalls after a failed upgrade.
@@ -227,10 +233,16 @@ func TestAMarkerThatAHookHasOnlyInItsManifestRefusesItsNamespace(t *testing.T) {
 	env.Helm("install", "cart", chart(""))
 	env.Helm("upgrade", "cart", chart(", helm.sh/resource-policy: keep"))
 
-	result, err := runOn(t, env, delete.Options{}, cart(env))
+	env.CRD("Widget", kubetest.Namespaced)
+	env.Apply(widget("shop"))
+	env.Patch("widget/shop", "{spec: {release: cart, prune: true}}")
 
-	expect.Status(t, result, err, kubegone.StatusRefused)
-	untouched(t, env, "$NS-data/configmap/ledger")
+	for _, set := range [][]kubegone.Target{cart(env), targets(t, env, "widgets.$GROUP/shop")} {
+		result, err := delete.Objects(t.Context(), withCatalog(t, env, widgetsUninstall), set, delete.Options{Timeout: ample, DryRun: delete.DryRunClient})
+
+		expect.Status(t, result, err, kubegone.StatusRefused)
+		expect.Findings(t, result.Findings[:1], "Blocking Protected configmap/ledger")
+	}
 }
 
 func TestAKeptCustomResourceDoesNotStandInForAHook(t *testing.T) {

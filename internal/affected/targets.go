@@ -3,6 +3,7 @@ package affected
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,6 +18,7 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose"
+	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/guard"
 	"github.com/kubegone/kubegone/internal/helm"
 	"github.com/kubegone/kubegone/internal/inventory"
@@ -59,13 +61,10 @@ func choose(ctx context.Context, c *operation.Call, targets []kubegone.Target, i
 	for _, match := range slices.Concat(selection.Matches, selection.Unchosen) {
 		mayExist := match.Object != nil || match.Successor || apiclient.KindOf(match.Err) == apiclient.Forbidden
 		if match.Target.KeepMarker != "" && match.Resource != nil && mayExist {
-			object := cmp.Or(match.Object, apiclient.Named(match.Resource, match.Ref.Namespace, match.Ref.Name))
-			s.policy.Mark(object, match.Target.KeepMarker)
-			s.query.Others = append(s.query.Others, object)
+			named := apiclient.Named(match.Resource, match.Ref.Namespace, match.Ref.Name)
+			s.policy.Markers[named.ID] = match.Target.KeepMarker
+			s.query.Others = append(s.query.Others, cmp.Or(match.Object, named))
 		}
-	}
-	for _, match := range selection.Marked {
-		s.policy.Mark(apiclient.Named(match.Resource, match.Ref.Namespace, match.Ref.Name), match.Target.KeepMarker)
 	}
 	for _, exception := range selection.Exceptions {
 		if !exception.Absent {
@@ -125,7 +124,7 @@ func directness(match resolve.Match) int {
 func newPolicy(catalog *wellknown.Catalog, intent Intent, selection *resolve.Selection) *guard.Policy {
 	policy := &guard.Policy{
 		Catalog: catalog, IgnoreKeep: intent.IgnoreKeep || intent.observes, DeleteInstances: intent.DeleteInstances, AcceptGaps: intent.AcceptGaps,
-		Spares: intent.Spares, Named: sets.New[apiclient.ID](), Releases: sets.New[helm.ID](),
+		Spares: intent.Spares, Named: sets.New[apiclient.ID](), Releases: sets.New[helm.ID](), Markers: graph.Markers{},
 	}
 	for _, match := range selection.Matches {
 		if match.Target.HelmRelease == "" {
@@ -136,6 +135,7 @@ func newPolicy(catalog *wellknown.Catalog, intent Intent, selection *resolve.Sel
 	}
 	for _, release := range selection.Releases {
 		policy.Releases.Insert(helm.ReleaseOf(&release.Latest().ObjectMeta))
+		maps.Copy(policy.Markers, release.Markers)
 	}
 	for _, exception := range selection.Exceptions {
 		policy.Except(exception.Object, exception.Why)

@@ -48,10 +48,15 @@ type Facts struct {
 	Gone    sets.Set[apiclient.ID]
 	// LeftToProvisioner are the volumes that a DELETE would remove without their disks.
 	LeftToProvisioner sets.Set[apiclient.ID]
+	// Markers are those in the Helm releases that managers would uninstall.
+	Markers Markers
 	// Edges need not have the owners and containers that the objects' metadata shows.
 	Edges []Edge
 	Gaps  []Gap
 }
+
+// Markers are the keep markers that manifests give objects, by the IDs that those have without a UID.
+type Markers map[apiclient.ID]string
 
 // Graph is some objects at one moment, and how they take each other along. It is never
 // changed once made.
@@ -119,6 +124,9 @@ func (g *Graph) Object(id apiclient.ID) *apiclient.Object { return g.objects[id]
 
 // Gaps returns all that could not be read.
 func (g *Graph) Gaps() []Gap { return g.facts.Gaps }
+
+// Markers returns those of the facts.
+func (g *Graph) Markers() Markers { return g.facts.Markers }
 
 // IsGone reports whether an object is known not to exist.
 func (g *Graph) IsGone(id apiclient.ID) bool { return g.facts.Gone.Has(id) }

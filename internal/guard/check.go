@@ -65,6 +65,7 @@ type Violation struct {
 // Check returns what has to stay, and would go with some roots. It passes over what is
 // leaving whatever the call does, unless that is protected and a refusal can still save it.
 func (p *Policy) Check(g *graph.Graph, roots []apiclient.ID, propagation kubegone.Propagation) (violations []Violation) {
+	p = p.withMarkersOf(g)
 	c := &checker{Policy: p, graph: g, cascade: g.Cascade(lists.Where(roots, g.IsLive), propagation)}
 	c.sure = sync.OnceValue(func() *graph.Graph {
 		return g.Without(func(edge graph.Edge) bool { return edge.Type == graph.Prunes && edge.Uncertain })

@@ -14,6 +14,7 @@ import (
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/helm"
 	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/wellknown"
@@ -46,9 +47,11 @@ type Policy struct {
 	Unmarked sets.Set[apiclient.ID]
 	// Spares, if set, returns why any other object is excepted, or "".
 	Spares func(*apiclient.Object) string
-	// exceptions say why objects stay, and markers are those that manifests give them. An object
-	// may be served under several kinds, and one that may not be read is known only by name.
-	exceptions, markers map[objectKey]string
+	// Markers are those of the targets' manifests and releases.
+	Markers graph.Markers
+	// exceptions say why objects stay. An object may be served under several kinds, and one
+	// that may not be read is known only by name.
+	exceptions map[objectKey]string
 }
 
 type objectKey struct {
@@ -76,12 +79,13 @@ func (p *Policy) Except(object *apiclient.Object, why string) {
 	}
 }
 
-// Mark gives an object the keep marker that its manifest has.
-func (p *Policy) Mark(object *apiclient.Object, marker string) {
-	if p.markers == nil {
-		p.markers = map[objectKey]string{}
-	}
-	p.markers[byName(object)] = marker
+// withMarkersOf returns a policy that also knows the markers which were read with a graph.
+func (p *Policy) withMarkersOf(g *graph.Graph) *Policy {
+	other := *p
+	other.Markers = graph.Markers{}
+	maps.Copy(other.Markers, g.Markers())
+	maps.Copy(other.Markers, p.Markers)
+	return &other
 }
 
 // For returns the same protections for a deletion of other targets.
@@ -123,7 +127,7 @@ func (p *Policy) KeepMarker(object *apiclient.Object) string {
 			return mark.String()
 		}
 	}
-	return p.markers[byName(object)]
+	return p.Markers[apiclient.IDOf(object.Resource.GroupKind(), object.Namespace, object.Name, "")]
 }
 
 // Protects reports whether an object has to stay for its own sake.

@@ -98,8 +98,6 @@ func OwnerOf(object *metav1.ObjectMeta) ID {
 // Revision is what one record says.
 type Revision struct {
 	Status Status
-	// HadFailed says that it never was deployed, which the status no longer does once a rollback has superseded it.
-	HadFailed bool
 	// Namespace is the release's own. A tool may keep the record in another.
 	Namespace string
 	// Objects leave out the hooks, and the chart's crds folder.
@@ -114,6 +112,18 @@ type Revision struct {
 	// UninstallBegan is zero unless an uninstall is under way. PreDeleteDone is when Helm's
 	// own got past its hooks, or else zero.
 	UninstallBegan, PreDeleteDone time.Time
+
+	description string
+}
+
+// unfinished is how Helm describes a revision that has failed, or that it was still applying.
+var unfinished = regexp.MustCompile(`^((Release|Upgrade|Rollback) "[^"]*" failed|Initial install underway$|Preparing upgrade$)`)
+
+// WasDeployed reports whether a superseded revision had succeeded. A rollback that fails supersedes the latest
+// revision, whatever its status. A rollback that never ended reads like one that did, but leaves an older revision deployed.
+func (r *Revision) WasDeployed(olderIsDeployed bool) bool {
+	isUnfinishedRollback := olderIsDeployed && strings.HasPrefix(r.description, "Rollback to ")
+	return !isUnfinishedRollback && !unfinished.MatchString(r.description)
 }
 
 // stored is the part of a record's JSON that is read.
@@ -135,9 +145,6 @@ type stored struct {
 	Hooks    []storedHook `json:"hooks"`
 }
 
-// failure is how Helm describes a revision that has failed, or that it was still applying.
-var failure = regexp.MustCompile(`^((Release|Upgrade|Rollback) "[^"]*" failed|Initial install underway$|Preparing upgrade$)`)
-
 // Decode reads a record of the release: JSON, usually gzipped, in base64. An error
 // continues a sentence about the record.
 func (id ID) Decode(record string, catalog *wellknown.Catalog) (*Revision, error) {
@@ -154,8 +161,7 @@ func (id ID) Decode(record string, catalog *wellknown.Catalog) (*Revision, error
 		return nil, errors.New("is damaged: it describes a release of another name")
 	}
 
-	revision := &Revision{Status: release.Info.Status, Namespace: cmp.Or(release.Namespace, id.Namespace)}
-	revision.HadFailed = failure.MatchString(release.Info.Description)
+	revision := &Revision{Status: release.Info.Status, Namespace: cmp.Or(release.Namespace, id.Namespace), description: release.Info.Description}
 	p := parser{catalog: catalog}
 	revision.Objects, err = p.parse(release.Manifest)
 	revision.Left = p.left

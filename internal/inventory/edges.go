@@ -2,11 +2,13 @@ package inventory
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/graph"
+	"github.com/kubegone/kubegone/internal/helm"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 )
@@ -22,6 +24,8 @@ type found struct {
 	applying *manager
 	// leftToProvisioner holds the object, if it is such a volume.
 	leftToProvisioner []apiclient.ID
+	// revisions are those of the Helm release that it would uninstall, the latest first.
+	revisions []*helm.Revision
 }
 
 // An edgeReader reads the edges of one sort that an object's metadata does not show.
@@ -56,6 +60,9 @@ func (inv *Inventory) follow(ctx context.Context, objects []*apiclient.Object) {
 		inv.leftToProvisioner.Delete(id)
 		for _, f := range findings {
 			inv.leftToProvisioner.Insert(f.leftToProvisioner...)
+			if len(f.revisions) > 0 {
+				maps.Copy(inv.markers, ManifestMarkers(ctx, inv.view, f.revisions))
+			}
 			inv.add(f.objects...)
 			inv.addGaps(f.gaps...)
 			if f.applying != nil && inv.applying.add(f.applying) {

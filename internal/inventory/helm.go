@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
 	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/helm"
 	"github.com/kubegone/kubegone/internal/lists"
 )
@@ -54,4 +56,24 @@ func ReadRevision(ctx context.Context, reader *apiclient.Reader, record *apiclie
 		return nil, &apiclient.Failure{Kind: apiclient.Unreadable, Err: fmt.Errorf("the Helm record %s in namespace %s %w", refs.Of(record), record.Namespace, err)}
 	}
 	return revision, nil
+}
+
+// ManifestMarkers returns the keep markers in some revisions, which are given latest first. The latest one to list
+// an object decides. A live object may lack its marker, as does a list's item or a hook that has not run again.
+func ManifestMarkers(ctx context.Context, view *cache.View, revisions []*helm.Revision) graph.Markers {
+	markers, listedBy := graph.Markers{}, map[apiclient.ID]*helm.Revision{}
+	for _, revision := range revisions {
+		for _, object := range slices.Concat(revision.Objects, revision.Unmanaged) {
+			resource, _ := view.Find(ctx, object.GroupVersionKind().GroupKind()) // a kind that is down is a gap wherever it matters
+			if resource == nil {
+				continue
+			}
+			id := apiclient.Named(resource, cmp.Or(object.GetNamespace(), revision.Namespace), object.GetName()).ID
+			listedBy[id] = cmp.Or(listedBy[id], revision)
+			if marker := view.Catalog().KeepMarker(object).String(); marker != "" && listedBy[id] == revision {
+				markers[id] = marker
+			}
+		}
+	}
+	return markers
 }

@@ -176,6 +176,7 @@ func (inv *Inventory) readRevision(ctx context.Context, in *installed, m *manage
 	if err != nil {
 		return false
 	}
+	in.revisions = append(in.revisions, revision)
 	var uninstalled []wellknown.ObjectName
 	for _, object := range slices.Concat(revision.Objects, revision.Unmanaged) {
 		name := wellknown.ObjectName{GroupKind: object.GroupVersionKind().GroupKind(), Namespace: cmp.Or(object.GetNamespace(), revision.Namespace), Name: object.GetName()}

@@ -48,6 +48,7 @@ type Inventory struct {
 	vanished sets.Set[apiclient.ID]
 	// leftToProvisioner are the volumes for which [Inventory.IsLeftToProvisioner] last held.
 	leftToProvisioner sets.Set[apiclient.ID]
+	markers           graph.Markers
 	// edges are filed under the object that they were read from.
 	edges map[apiclient.ID][]graph.Edge
 
@@ -90,7 +91,7 @@ func newSnapshot() snapshot {
 func New(view *cache.View, dependents kubegone.Dependents) *Inventory {
 	return &Inventory{
 		view: view.Thorough(), dependents: dependents, snapshot: newSnapshot(),
-		objects: map[apiclient.ID]*apiclient.Object{}, edges: map[apiclient.ID][]graph.Edge{},
+		objects: map[apiclient.ID]*apiclient.Object{}, edges: map[apiclient.ID][]graph.Edge{}, markers: graph.Markers{},
 		gone: sets.New[apiclient.ID](), vanished: sets.New[apiclient.ID](), leftToProvisioner: sets.New[apiclient.ID](),
 	}
 }
@@ -198,7 +199,10 @@ func (inv *Inventory) addGaps(gaps ...graph.Gap) {
 }
 
 func (inv *Inventory) graph() *graph.Graph {
-	facts := graph.Facts{Gone: inv.gone.Clone(), LeftToProvisioner: inv.leftToProvisioner.Clone(), Objects: make([]*apiclient.Object, len(inv.order))}
+	facts := graph.Facts{
+		Gone: inv.gone.Clone(), LeftToProvisioner: inv.leftToProvisioner.Clone(), Markers: maps.Clone(inv.markers),
+		Objects: make([]*apiclient.Object, len(inv.order)),
+	}
 	for i, id := range inv.order {
 		facts.Objects[i], facts.Edges = inv.objects[id], append(facts.Edges, inv.edges[id]...)
 	}

@@ -9,12 +9,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
+	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/helm"
 	"github.com/kubegone/kubegone/internal/inventory"
 	"github.com/kubegone/kubegone/internal/lists"
@@ -33,6 +33,8 @@ type Release struct {
 	Unmanaged []*unstructured.Unstructured
 	// Dropped are the live objects that name it, and that only its earlier revisions have. They stay, as with Helm.
 	Dropped []*apiclient.Object
+	// Markers are also those of objects that are no targets, and may go with a namespace or an owner.
+	Markers graph.Markers
 	// Annotates says that its objects name it, which old versions of Helm did not have them do.
 	Annotates bool
 }
@@ -82,11 +84,11 @@ func (s *Selection) addRelease(ctx context.Context, c *operation.Call, target ku
 	terminating, searchErr := release.stillTerminating(ctx, c, matches)
 	matches = append(matches, terminating...)
 	earlier, readErr := earlierRevisions(ctx, c, history.over)
+	release.Markers = inventory.ManifestMarkers(ctx, c.View, slices.Concat(revisions, earlier))
 	matches = append(matches, release.dropped(ctx, c, earlier, matches)...)
 	for _, revision := range slices.Concat(revisions, earlier) {
 		release.Unmanaged = append(release.Unmanaged, revision.Unmanaged...)
 	}
-	s.Marked = append(s.Marked, release.markedUnmanaged(ctx, c)...)
 	whole.Err = cmp.Or(searchErr, readErr)
 	if whole.Err != nil {
 		s.Matches = append(s.Matches, whole)
@@ -132,7 +134,8 @@ type history struct {
 func readHistory(ctx context.Context, c *operation.Call, id helm.ID) (h history, err error) {
 	h.records, err = findRecords(ctx, c, id)
 	hasSucceeded := false
-	for _, record := range slices.Backward(h.records) {
+	isDeployed := func(record *apiclient.Object) bool { return helm.StatusOf(&record.ObjectMeta) == helm.Deployed }
+	for i, record := range slices.Backward(h.records) {
 		status := helm.StatusOf(&record.ObjectMeta)
 		hasSucceeded = hasSucceeded || status == helm.Uninstalled
 		if hasSucceeded && len(h.current) > 0 {
@@ -150,8 +153,7 @@ func readHistory(ctx context.Context, c *operation.Call, id helm.ID) (h history,
 		if status == helm.Uninstalling {
 			status = cmp.Or(helm.Status(record.Annotations[wellknown.EarlierStatusAnnotation]), helm.Deployed)
 		}
-		// A rollback supersedes the latest revision even if either of them fails.
-		wasDeployed := status == helm.Superseded && !revision.HadFailed
+		wasDeployed := status == helm.Superseded && revision.WasDeployed(slices.ContainsFunc(h.records[:i], isDeployed))
 		hasSucceeded = hasSucceeded || status == helm.Deployed || wasDeployed
 	}
 	return h, err
@@ -212,24 +214,6 @@ func (r *Release) readObjects(ctx context.Context, c *operation.Call, revisions 
 		found[i].Target.KeepMarker = markers[match.Target]
 	}
 	return found, err
-}
-
-// markedUnmanaged names the hooks and CRDs that the latest manifest to list them marks. A hook that has not
-// run since does not have its marker, and may go with a namespace or an owner.
-func (r *Release) markedUnmanaged(ctx context.Context, c *operation.Call) (marked []Match) {
-	seen := sets.New(lists.Map(r.Revision.Objects, r.TargetOf)...)
-	for _, object := range r.Unmanaged {
-		target, marker := r.TargetOf(object), c.View.Catalog().KeepMarker(object).String()
-		if marker != "" && !seen.Has(target) {
-			named, _ := Kinds(ctx, c, []kubegone.Target{target}) // it fails only for what no object can be
-			for _, match := range lists.Where(named, func(match Match) bool { return match.Resource != nil }) {
-				match.Target.KeepMarker = marker
-				marked = append(marked, match)
-			}
-		}
-		seen.Insert(target)
-	}
-	return marked
 }
 
 // TargetOf returns the target for an object of one of the release's manifests.

@@ -28,8 +28,6 @@ type Selection struct {
 	Linked []Match
 	// Selectors have a match for each kind that a selector looked in, without an object.
 	Selectors []Match
-	// Marked are not targets and have not been read, but a release's manifest gives them a keep marker.
-	Marked []Match
 	// Releases are the Helm releases that have records.
 	Releases []*Release
 	// Exceptions are the objects that have to stay, whichever target reaches them.
