@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/kubegone/kubegone"
@@ -42,7 +43,17 @@ func (l *lab) needCRDs(ctx context.Context) ([]schema.GroupVersionKind, error) {
 		return nil, err
 	}
 	l.kinds = kinds
-	return kinds, nil
+	// Discovery lags behind, and a search would then cost less than it does in a settled cluster.
+	return kinds, wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, fixtureLimit, true, func(context.Context) (bool, error) {
+		_, served, err := l.typed.Discovery().ServerGroupsAndResources()
+		missing := sets.New(kinds...)
+		for _, list := range served {
+			for _, resource := range list.APIResources {
+				missing.Delete(schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind))
+			}
+		}
+		return err == nil && missing.Len() == 0, nil
+	})
 }
 
 // needStalemate makes the stalemate the first time.
