@@ -125,7 +125,7 @@ func (g *Graph) Object(id apiclient.ID) *apiclient.Object { return g.objects[id]
 // Gaps returns all that could not be read.
 func (g *Graph) Gaps() []Gap { return g.facts.Gaps }
 
-// Markers returns those of the facts.
+// Markers returns the keep markers in the Helm releases that managers would uninstall.
 func (g *Graph) Markers() Markers { return g.facts.Markers }
 
 // IsGone reports whether an object is known not to exist.

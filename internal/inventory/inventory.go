@@ -48,7 +48,8 @@ type Inventory struct {
 	vanished sets.Set[apiclient.ID]
 	// leftToProvisioner are the volumes for which [Inventory.IsLeftToProvisioner] last held.
 	leftToProvisioner sets.Set[apiclient.ID]
-	markers           graph.Markers
+	// markers are those in the Helm releases of the managers that were followed.
+	markers graph.Markers
 	// edges are filed under the object that they were read from.
 	edges map[apiclient.ID][]graph.Edge
 

@@ -33,7 +33,7 @@ type Release struct {
 	Unmanaged []*unstructured.Unstructured
 	// Dropped are the live objects that name it, and that only its earlier revisions have. They stay, as with Helm.
 	Dropped []*apiclient.Object
-	// Markers are also those of objects that are no targets, and may go with a namespace or an owner.
+	// Markers are those in its manifests. They cover hooks and dropped objects, which may go with a namespace or an owner.
 	Markers graph.Markers
 	// Annotates says that its objects name it, which old versions of Helm did not have them do.
 	Annotates bool
@@ -57,8 +57,8 @@ func (s *Selection) addRelease(ctx context.Context, c *operation.Call, target ku
 		return nil
 	}
 	whole := Match{Target: target, Ref: ReleaseRef(id)}
-	history, err := readHistory(ctx, c, id)
-	records, revisions := history.records, history.current
+	past, err := readHistory(ctx, c, id)
+	records, revisions := past.records, past.current
 	switch {
 	case apiclient.KindOf(err) == apiclient.Unreadable:
 		return operation.Invalid("%s", text.Printable(err.Error()))
@@ -83,7 +83,7 @@ func (s *Selection) addRelease(ctx context.Context, c *operation.Call, target ku
 		slices.ContainsFunc(matches, func(match Match) bool { return match.owner() == id })
 	terminating, searchErr := release.stillTerminating(ctx, c, matches)
 	matches = append(matches, terminating...)
-	earlier, readErr := earlierRevisions(ctx, c, history.over)
+	earlier, readErr := earlierRevisions(ctx, c, past.over)
 	release.Markers = inventory.ManifestMarkers(ctx, c.View, slices.Concat(revisions, earlier))
 	matches = append(matches, release.dropped(ctx, c, earlier, matches)...)
 	for _, revision := range slices.Concat(revisions, earlier) {
