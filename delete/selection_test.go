@@ -258,12 +258,14 @@ func TestWhatHasItsLabelFromAKeptOwnerStaysWhetherOrNotThatControlsIt(t *testing
 	env.ApplyAs("operator", configMap("authority", label, ownedBy(env, "configmap/cluster")))
 	env.Apply(stream(configMap("other", label, ownedBy(env, "configmap/cluster")),
 		configMap("stale", label, "ownerReferences: [{apiVersion: removed.example.com/v1, kind: Gadget, name: a, uid: 0b5e3c1a-0000-4000-8000-000000000000, controller: true}]")))
+	env.Apply(configMap("unlabelled", ownedBy(env, "configmap/cluster")))
+	env.Apply(configMap("below", label, ownedBy(env, "configmap/unlabelled")))
 
 	result, err := runOn(t, env, delete.Options{}, []kubegone.Target{{AllKinds: true, Namespace: env.Namespace, LabelSelector: "app=cart"}})
 
 	expect.Status(t, result, err, kubegone.StatusDone)
 	untouched(t, env, "configmap/cluster", "configmap/authority")
-	gone(t, env, "configmap/other", "configmap/stale")
+	gone(t, env, "configmap/other", "configmap/stale", "configmap/below")
 }
 
 func TestTheClaimsOfAStatefulSetThatStaysForItsOwnerStayToo(t *testing.T) {

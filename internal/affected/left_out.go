@@ -125,12 +125,15 @@ func (in inheritance) stays(object *apiclient.Object) bool {
 	return !in.going.IsCertain(object.ID) && !goesAnyway
 }
 
-// isSpared reports whether an object stays because it is protected or left out, or one above it is.
+// isMeantToStay reports whether an object stays because it is protected or left out.
+func (in inheritance) isMeantToStay(object *apiclient.Object) bool {
+	isChosen := in.spared.Has(object.ID) || in.policy.Protects(object)
+	return isChosen && in.stays(object)
+}
+
+// isSpared reports whether an object stays because it is meant to, or one above it is.
 func (in inheritance) isSpared(object *apiclient.Object) bool {
-	return in.stays(object) && slices.ContainsFunc(append(in.owners(object), object), func(o *apiclient.Object) bool {
-		isMeantToStay := in.spared.Has(o.ID) || in.policy.Protects(o)
-		return isMeantToStay && in.stays(o)
-	})
+	return in.stays(object) && slices.ContainsFunc(append(in.owners(object), object), in.isMeantToStay)
 }
 
 // owners returns all that are above an object, since many operators own what they make without controlling it.
@@ -149,7 +152,7 @@ func (in inheritance) keeps(match resolve.Match) bool {
 	}
 	gaveTheLabel := func(owner *apiclient.Object) bool {
 		staysAmongAll := match.Target.AllKinds && in.stays(owner) && match.WouldSelect(owner)
-		counts := staysAmongAll || in.isSpared(owner)
+		counts := staysAmongAll || in.isMeantToStay(owner)
 		return counts && match.MayHaveLabelFrom(owner)
 	}
 	sourceMayStay := match.LabelFromUnknown || slices.ContainsFunc(match.LabelFrom, in.stays)
