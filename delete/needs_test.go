@@ -415,10 +415,14 @@ func TestAControllerKeepsItsRightsInAThirdNamespaceUnlessEachNamespaceGivesThem(
 	env.ApplyAs("widget-operator", widget("main"))
 	role := []kubegone.Target{{Type: "role", Namespace: env.Expand("$NS-lock"), Name: "operator"}}
 	lock := targets(t, env, "namespace/$NS-lock")
+	env.Apply(stream("{"+rbacV1+", kind: ClusterRole, metadata: {name: $NS-wide}, rules: [{apiGroups: ['*'], resources: [leases], verbs: [update]}]}",
+		"{"+rbacV1+", kind: ClusterRoleBinding, metadata: {name: $NS-wide}, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: $NS-wide},"+
+			" subjects: [{kind: ServiceAccount, namespace: "+operator.Namespace+", name: widget-operator}]}"))
 
 	plansInOrder(t, env, append(targets(t, env, "widgets.$GROUP/main"), role...), "widget/main", "role/operator")
 	plansInOrder(t, env, append(targets(t, env, "widgets.$GROUP/main"), lock...), "widget/main", env.Expand("namespace/$NS-lock"))
 
+	env.Delete("clusterrolebinding/$NS-wide")
 	env.Delete("widget/main")
 	for _, set := range [][]kubegone.Target{role, lock} {
 		result, err := runOn(t, env, delete.Options{}, set)

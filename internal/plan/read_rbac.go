@@ -63,11 +63,13 @@ func (g grants) to(account controller.Account) (ids []apiclient.ID) {
 func (r *reader) grantsNeededBy(ctx context.Context, controllers []*controller.Workload, served string) (ids []apiclient.ID) {
 	finder := r.Explainer().Finder()
 	isNamespaced := func(binding *controller.Binding) bool { return binding.Namespace != "" }
+	// No ClusterRoleBinding is relied on in their place, since it may be on its way out too.
+	mayGo := func(*controller.Binding) bool { return true }
 	for _, items := range r.grantsByNamespace {
 		where := items[0].Namespace
 		if slices.ContainsFunc(controllers, func(w *controller.Workload) bool {
 			mayBeUnread := !finder.Rules(ctx, where).Complete && slices.ContainsFunc(items, (*affected.Item).IsTarget)
-			return mayBeUnread || len(finder.NeededBindings(ctx, w, where, served, isNamespaced)) > 0
+			return mayBeUnread || slices.ContainsFunc(finder.NeededBindings(ctx, w, where, served, mayGo), isNamespaced)
 		}) {
 			ids = append(ids, affected.IDs(items)...)
 		}

@@ -28,7 +28,7 @@ func (f *Finder) NeededBindings(ctx context.Context, w *Workload, where, served 
 	}
 	others := lists.Without(grantsIn(where), func(g grant) bool { return goes(g.binding) })
 	if where != w.Namespace && where != served {
-		others = append(others, grantsIn(served)...)
+		others = append(others, lists.Where(grantsIn(served), func(g grant) bool { return g.binding.Namespace != "" })...)
 	}
 	rights := slices.Concat(lists.Map(others, func(g grant) []rbacv1.PolicyRule { return g.rules })...)
 	for _, g := range going {
