@@ -249,6 +249,20 @@ func TestAVolumeGoesBeforeTheIdentityOfAProvisionerThatStays(t *testing.T) {
 	untouched(t, env, "sa/disks", "secret/login", "clusterrolebinding/$NS")
 }
 
+func TestAVolumeGoesBeforeANamespaceInWhichItsProvisionerHasRights(t *testing.T) {
+	env := kubetest.New(t)
+	provisioned(env, "data")
+	const metadata = ", metadata: {namespace: $NS-lock, name: disks}"
+	env.Apply(stream(provisioner, namespace("$NS-lock"), "{"+rbacV1+", kind: Role"+metadata+", rules: [{apiGroups: [coordination.k8s.io], resources: [leases], verbs: [update]}]}",
+		"{"+rbacV1+", kind: RoleBinding"+metadata+", roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: disks}, subjects: [{kind: ServiceAccount, namespace: $NS, name: disks}]}"))
+
+	for range 2 {
+		failsForTheVolume(t, env, targets(t, env, "pvc/data namespace/$NS-lock"))
+
+		untouched(t, env, "namespace/$NS-lock", "$NS-lock/rolebinding/disks")
+	}
+}
+
 func TestAClaimThatIsPrunedWithItsProvisionerIsWarnedOf(t *testing.T) {
 	env := kubetest.New(t)
 	provisioned(env, "data")

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -13,7 +12,6 @@ import (
 	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/apiclient/refs"
-	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
@@ -68,14 +66,9 @@ func (n *needs) usersOfDefinition(ctx context.Context, item *affected.Item) []us
 	return lists.Map(served, func(object *apiclient.Object) user { return user{object, true} })
 }
 
-// staying returns the workloads of a namespace that are not in the set.
-func (n *needs) staying(ctx context.Context, namespace string) []*controller.Workload {
-	return n.Explainer().Finder().WorkloadsIn(ctx, namespace, func(workload *apiclient.Object) bool { return n.Item(workload.ID) != nil })
-}
-
 // usersOfAccount returns those of the controllers that stay, and would lose their identity.
 func (n *needs) usersOfAccount(ctx context.Context, account *affected.Item) (users []user) {
-	for _, w := range n.staying(ctx, account.Namespace) {
+	for _, w := range n.Explainer().Finder().WorkloadsIn(ctx, account.Namespace, n.Has) {
 		if w.Account().Name == account.Name {
 			users = append(users, n.servedBy(ctx, w)...)
 		}
@@ -94,8 +87,8 @@ func (n *needs) usersOfGrant(ctx context.Context, grant *affected.Item) (users [
 		return slices.ContainsFunc(going, func(item *affected.Item) bool { return isOf(item, binding) })
 	}
 	isOfGrant := func(binding *controller.Binding) bool { return isOf(grant, binding) }
-	bindings := lists.Where(n.bindingsIn(ctx, grant.Namespace), isOfGrant)
-	for _, w := range n.stayingSubjects(ctx, bindings) {
+	bindings := lists.Where(n.Explainer().Finder().BindingsIn(ctx, grant.Namespace), isOfGrant)
+	for _, w := range n.Explainer().Finder().WorkloadsNamedBy(ctx, bindings, n.Has) {
 		for _, alike := range lists.GroupBy(n.servedBy(ctx, w), user.GetNamespace) {
 			served := alike[0].Namespace
 			if slices.ContainsFunc(bindings, func(binding *controller.Binding) bool {
@@ -109,38 +102,6 @@ func (n *needs) usersOfGrant(ctx context.Context, grant *affected.Item) (users [
 		}
 	}
 	return users
-}
-
-// bindingsIn returns the bindings of one namespace or, given none, all there are.
-func (n *needs) bindingsIn(ctx context.Context, namespace string) (all []*controller.Binding) {
-	for _, resource := range []*apiclient.Resource{apiclient.ClusterRoleBindings, apiclient.RoleBindings} {
-		isInScope := resource.Namespaced || namespace == ""
-		if !isInScope || n.View().MayList(ctx, resource, namespace) != nil {
-			continue // the search for dependents says so
-		}
-		bindings, _ := cache.List[controller.Binding](ctx, n.View(), resource, apiclient.Query{Namespace: namespace}) // a failure is listed as unseen
-		for i := range bindings {
-			all = append(all, &bindings[i])
-		}
-	}
-	return all
-}
-
-// stayingSubjects returns the workloads that stay, and that some bindings name by their account or its namespace.
-func (n *needs) stayingSubjects(ctx context.Context, bindings []*controller.Binding) (workloads []*controller.Workload) {
-	namespaces, subjects := sets.New[string](), sets.New(slices.Concat(lists.Map(bindings, controller.Subjects)...)...)
-	for subject := range subjects {
-		parts := strings.Split(subject, ":")
-		if len(parts) > 2 && strings.HasPrefix(subject, "system:serviceaccount") {
-			namespaces.Insert(parts[2])
-		}
-	}
-	for _, namespace := range sets.List(namespaces) {
-		workloads = append(workloads, lists.Where(n.staying(ctx, namespace), func(w *controller.Workload) bool {
-			return subjects.HasAny(append(w.Account().User().Groups, w.Account().User().Username)...)
-		})...)
-	}
-	return workloads
 }
 
 // usersOfCredentials returns the volumes whose disks are deleted with a Secret, or through a StorageClass.

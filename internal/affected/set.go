@@ -131,6 +131,9 @@ func (s *Set) Items() []*Item { return s.items }
 // Item returns the item with an ID, or nil.
 func (s *Set) Item(id apiclient.ID) *Item { return s.byID[id] }
 
+// Has reports whether an object is one of the items.
+func (s *Set) Has(object *apiclient.Object) bool { return s.byID[object.ID] != nil }
+
 // Targets returns the items that were asked for.
 func (s *Set) Targets() []*Item {
 	n := sort.Search(len(s.items), func(i int) bool { return !s.items[i].IsTarget() })

@@ -28,6 +28,7 @@ func (r *reader) readVolumes(ctx context.Context) {
 	hasNoOrder := sync.OnceValue(func() bool {
 		return r.isOneDelete() && len(r.parts)+len(r.Workloads())+len(r.ItemsOf(apiclient.StorageClasses)) == 0
 	})
+	outsiders := sync.OnceValue(func() []*controller.Workload { return r.boundFromOutside(ctx) })
 	parallel.Each(parallel.Default, r.ItemsOf(apiclient.PVs), func(volume *affected.Item) {
 		claims := r.Parents(volume, graph.Binds, graph.Reclaims)
 		if !r.isReclaimed(volume) {
@@ -48,6 +49,10 @@ func (r *reader) readVolumes(ctx context.Context) {
 			above := affected.IDs(r.Ancestors(volume))
 			r.link(MayNeed, first, lists.Without(affected.IDs(settings), sets.New(above...).Has)...)
 			r.link(MayNeed, first, r.grantsNeededBy(ctx, provisioners, "")...)
+			staying := lists.Where(outsiders(), func(w *controller.Workload) bool { return r.Explainer().Finder().MayProvision(ctx, w, volume.Object) })
+			for _, claim := range r.Graph().Parents(volume.ID, graph.Reclaims) { // it may have gone
+				r.link(MayNeed, first, r.grantsNeededBy(ctx, staying, r.Graph().Object(claim).Namespace)...)
+			}
 			needed = append(needed, r.partsNeededBy(ctx, provisioners, apiclient.PVs, "")...)
 		}
 		r.link(RefersTo, first, needed...)
@@ -77,7 +82,7 @@ func (r *reader) neededToReclaim(ctx context.Context, item *affected.Item) []api
 // provisionersOf returns the workloads that remove a volume's finalizers, or may delete its disk.
 func (r *reader) provisionersOf(ctx context.Context, volume *affected.Item) (found []*controller.Workload) {
 	workloads, finder := r.Workloads(), r.Explainer().Finder()
-	if len(workloads)+len(r.parts) == 0 {
+	if len(workloads)+len(r.parts)+len(r.grantsByNamespace) == 0 {
 		return nil
 	}
 	for _, finalizer := range controller.Foreign(r.view.Catalog(), volume.Object) {

@@ -3,10 +3,13 @@ package controller
 import (
 	"context"
 	"slices"
+	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
+	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/lists"
 )
 
@@ -56,4 +59,36 @@ func cover(rules []rbacv1.PolicyRule, wanted rbacv1.PolicyRule) bool {
 		}
 	}
 	return true
+}
+
+// BindingsIn returns the bindings of one namespace or, given none, all there are.
+func (f *Finder) BindingsIn(ctx context.Context, namespace string) (all []*Binding) {
+	for _, resource := range []*apiclient.Resource{apiclient.ClusterRoleBindings, apiclient.RoleBindings} {
+		isInScope := resource.Namespaced || namespace == ""
+		if !isInScope || f.view.MayList(ctx, resource, namespace) != nil {
+			continue // the search for dependents says so
+		}
+		bindings, _ := cache.List[Binding](ctx, f.view, resource, apiclient.Query{Namespace: namespace}) // a failure is listed as unseen
+		for i := range bindings {
+			all = append(all, &bindings[i])
+		}
+	}
+	return all
+}
+
+// WorkloadsNamedBy returns the workloads that some bindings name by their account or its namespace, other than those to skip.
+func (f *Finder) WorkloadsNamedBy(ctx context.Context, bindings []*Binding, skip func(*apiclient.Object) bool) (workloads []*Workload) {
+	namespaces, subjects := sets.New[string](), sets.New(slices.Concat(lists.Map(bindings, Subjects)...)...)
+	for subject := range subjects {
+		parts := strings.Split(subject, ":")
+		if len(parts) > 2 && strings.HasPrefix(subject, "system:serviceaccount") {
+			namespaces.Insert(parts[2])
+		}
+	}
+	for _, namespace := range sets.List(namespaces) {
+		workloads = append(workloads, lists.Where(f.WorkloadsIn(ctx, namespace, skip), func(w *Workload) bool {
+			return subjects.HasAny(append(w.Account().User().Groups, w.Account().User().Username)...)
+		})...)
+	}
+	return workloads
 }
