@@ -60,7 +60,8 @@ func (s *Set) BeforeHooks(findings []kubegone.Finding) []kubegone.Finding {
 func (s *Set) Judge(findings []kubegone.Finding, strict bool) error {
 	s.call.Report(findings...)
 	refusals := operation.Refusals(s.call.Findings(), strict)
-	allHeldBack := s.call.Unverified() && !s.intent.Unordered
+	mayGoOn := s.intent.Unordered && s.unsearched == nil
+	allHeldBack := s.call.Unverified() && !mayGoOn
 	if len(refusals) == 0 || allHeldBack {
 		return nil // what could not be read says more, and holds everything back too
 	}

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"fmt"
 	"net/http"
 	"sync/atomic"
 	"testing"
@@ -22,6 +23,22 @@ func TestOneSlowReadKeepsTheExplanation(t *testing.T) {
 	expect.Chain(t, r.result.Objects[0].Blockers, `
 		FinalizerPending configmap/doomed-0
 		  ControllerMissing (inferred)`)
+}
+
+func TestAnOwnerThatCannotBeReadInTimeIsNoRefusalInAnyOrder(t *testing.T) {
+	t.Parallel()
+	for _, order := range []delete.Order{delete.OrderSafe, delete.OrderNone} {
+		t.Run(fmt.Sprint("order ", order), func(t *testing.T) {
+			tr := newTrial(t, object("Secret", "doomed", false))
+			owners := fmt.Sprintf("{apiVersion: v1, kind: Secret, name: doomed, uid: %s}, {apiVersion: v1, kind: ConfigMap, name: bystander, uid: %s}",
+				tr.env.Get("secret/doomed").GetUID(), tr.env.Get("configmap/bystander").GetUID())
+			tr.addBystander("{apiVersion: v1, kind: LimitRange, metadata: {name: kept, annotations: {kubegone/keep: 'true'}, ownerReferences: [" + owners + "]}}")
+			tr.targets = append(tr.targets, kubegone.Target{Type: "limitrange", Namespace: tr.env.Namespace, Name: "kept", FromManifest: true})
+			tr.proxy.Inject(tooManyRequests(time.Minute), faultproxy.Resource("configmaps"))
+
+			tr.deleteWith(delete.Options{Timeout: 2 * brief, Order: order}).ends(kubegone.StatusUnverified)
+		})
+	}
 }
 
 // Kubernetes no longer lets such a webhook be created, but older ones remain.
