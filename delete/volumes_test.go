@@ -249,18 +249,35 @@ func TestAVolumeGoesBeforeTheIdentityOfAProvisionerThatStays(t *testing.T) {
 	untouched(t, env, "sa/disks", "secret/login", "clusterrolebinding/$NS")
 }
 
+// provisionersLock returns a Role and its binding, which let the provisioner hold a Lease.
+func provisionersLock(metadata string) string {
+	metadata = ", metadata: {name: disks, " + metadata + "}"
+	return stream("{"+rbacV1+", kind: Role"+metadata+", rules: [{apiGroups: [coordination.k8s.io], resources: [leases], verbs: [update]}]}",
+		"{"+rbacV1+", kind: RoleBinding"+metadata+", roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: disks}, subjects: [{kind: ServiceAccount, namespace: $NS, name: disks}]}")
+}
+
 func TestAVolumeGoesBeforeANamespaceInWhichItsProvisionerHasRights(t *testing.T) {
 	env := kubetest.New(t)
 	provisioned(env, "data")
-	const metadata = ", metadata: {namespace: $NS-lock, name: disks}"
-	env.Apply(stream(provisioner, namespace("$NS-lock"), "{"+rbacV1+", kind: Role"+metadata+", rules: [{apiGroups: [coordination.k8s.io], resources: [leases], verbs: [update]}]}",
-		"{"+rbacV1+", kind: RoleBinding"+metadata+", roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: disks}, subjects: [{kind: ServiceAccount, namespace: $NS, name: disks}]}"))
+	env.Apply(stream(provisioner, namespace("$NS-lock"), provisionersLock("namespace: $NS-lock")))
 
-	for range 2 {
-		failsForTheVolume(t, env, targets(t, env, "pvc/data namespace/$NS-lock"))
+	for _, first := range []string{"pvc/data", "pvc/data", "pv/$NS"} {
+		failsForTheVolume(t, env, targets(t, env, first+" namespace/$NS-lock"))
 
 		untouched(t, env, "namespace/$NS-lock", "$NS-lock/rolebinding/disks")
 	}
+}
+
+func TestAClaimGoesAheadOfAnOwnerThatOwnsTheBindingOfAProvisionerThatStays(t *testing.T) {
+	env := kubetest.New(t)
+	provisioned(env, "data")
+	env.Apply(configMap("app"))
+	env.Apply(stream(provisioner, provisionersLock(ownedBy(env, "configmap/app"))))
+	env.Patch("pvc/data", "{metadata: {"+ownedBy(env, "configmap/app")+"}}")
+
+	failsForTheVolume(t, env, targets(t, env, "configmap/app"))
+
+	untouched(t, env, "configmap/app", "rolebinding/disks")
 }
 
 func TestAClaimThatIsPrunedWithItsProvisionerIsWarnedOf(t *testing.T) {

@@ -77,13 +77,6 @@ func (r *reader) grantsNeededBy(ctx context.Context, controllers []*controller.W
 	return ids
 }
 
-// boundFromOutside returns the workloads that stay, and that are bound in a namespace of which some roles or bindings go.
-func (r *reader) boundFromOutside(ctx context.Context) []*controller.Workload {
-	finder := r.Explainer().Finder()
-	bindings := parallel.Map(r.grantsByNamespace, func(items []*affected.Item) []*controller.Binding { return finder.BindingsIn(ctx, items[0].Namespace) })
-	return finder.WorkloadsNamedBy(ctx, slices.Concat(bindings...), r.Has)
-}
-
 // readAggregatedRoles puts a ClusterRole before those that feed it. When one of those goes, the
 // controller manager applies the aggregate again, which would create it anew.
 func (r *reader) readAggregatedRoles(ctx context.Context) {

@@ -28,7 +28,7 @@ func (r *reader) readVolumes(ctx context.Context) {
 	hasNoOrder := sync.OnceValue(func() bool {
 		return r.isOneDelete() && len(r.parts)+len(r.Workloads())+len(r.ItemsOf(apiclient.StorageClasses)) == 0
 	})
-	outsiders := sync.OnceValue(func() []*controller.Workload { return r.boundFromOutside(ctx) })
+	candidates := sync.OnceValue(func() []*controller.Workload { return r.workloadsAtStake(ctx) })
 	parallel.Each(parallel.Default, r.ItemsOf(apiclient.PVs), func(volume *affected.Item) {
 		claims := r.Parents(volume, graph.Binds, graph.Reclaims)
 		if !r.isReclaimed(volume) {
@@ -44,15 +44,11 @@ func (r *reader) readVolumes(ctx context.Context) {
 			return
 		}
 		first, needed := append(affected.IDs(claims), volume.ID), r.neededToReclaim(ctx, volume)
-		provisioners := r.provisionersOf(ctx, volume)
+		provisioners := r.provisionersOf(ctx, volume, candidates)
 		if r.view.HasProvisioner(ctx, volume.Object) || len(controller.Foreign(r.view.Catalog(), volume.Object)) > 0 {
 			above := affected.IDs(r.Ancestors(volume))
 			r.link(MayNeed, first, lists.Without(affected.IDs(settings), sets.New(above...).Has)...)
 			r.link(MayNeed, first, r.grantsNeededBy(ctx, provisioners, "")...)
-			staying := lists.Where(outsiders(), func(w *controller.Workload) bool { return r.Explainer().Finder().MayProvision(ctx, w, volume.Object) })
-			for _, claim := range r.Graph().Parents(volume.ID, graph.Reclaims) { // it may have gone
-				r.link(MayNeed, first, r.grantsNeededBy(ctx, staying, r.Graph().Object(claim).Namespace)...)
-			}
 			needed = append(needed, r.partsNeededBy(ctx, provisioners, apiclient.PVs, "")...)
 		}
 		r.link(RefersTo, first, needed...)
@@ -79,25 +75,34 @@ func (r *reader) neededToReclaim(ctx context.Context, item *affected.Item) []api
 	}))
 }
 
-// provisionersOf returns the workloads that remove a volume's finalizers, or may delete its disk.
-func (r *reader) provisionersOf(ctx context.Context, volume *affected.Item) (found []*controller.Workload) {
-	workloads, finder := r.Workloads(), r.Explainer().Finder()
-	if len(workloads)+len(r.parts)+len(r.grantsByNamespace) == 0 {
+// provisionersOf returns the workloads that remove a volume's finalizers, and the candidates that may delete its disk.
+func (r *reader) provisionersOf(ctx context.Context, volume *affected.Item, candidates func() []*controller.Workload) (found []*controller.Workload) {
+	if len(r.Workloads())+len(r.parts)+len(r.grantsByNamespace) == 0 {
 		return nil
 	}
+	finder := r.Explainer().Finder()
 	for _, finalizer := range controller.Foreign(r.view.Catalog(), volume.Object) {
 		found = append(found, finder.Find(ctx, finder.HintOf(ctx, volume.Object, finalizer)).Found...)
 	}
 	if !r.view.HasProvisioner(ctx, volume.Object) {
 		return found
 	}
-	for _, item := range workloads {
-		w, err := controller.ReadWorkload(ctx, r.view, item.Object)
-		if err == nil && finder.MayProvision(ctx, w, volume.Object) {
-			found = append(found, w)
+	return append(found, lists.Where(candidates(), func(w *controller.Workload) bool { return finder.MayProvision(ctx, w, volume.Object) })...)
+}
+
+// workloadsAtStake returns those that go, and those that stay and are bound in a namespace of which some roles or bindings go.
+func (r *reader) workloadsAtStake(ctx context.Context) []*controller.Workload {
+	finder := r.Explainer().Finder()
+	bindings := parallel.Map(r.grantsByNamespace, func(items []*affected.Item) []*controller.Binding {
+		return finder.BindingsIn(ctx, items[0].Namespace)
+	})
+	workloads := finder.WorkloadsNamedBy(ctx, slices.Concat(bindings...), r.Has)
+	for _, item := range r.Workloads() {
+		if w, err := controller.ReadWorkload(ctx, r.view, item.Object); err == nil {
+			workloads = append(workloads, w)
 		}
 	}
-	return found
+	return workloads
 }
 
 // readClaimUsers puts the pods that mount a claim before it, if anything waits for the claim.
