@@ -280,6 +280,29 @@ func TestAClaimGoesAheadOfAnOwnerThatOwnsTheBindingOfAProvisionerThatStays(t *te
 	untouched(t, env, "configmap/app", "rolebinding/disks")
 }
 
+func TestAFinalizerOnItsProvisionersBindingDoesNotPutThatBeforeAClaim(t *testing.T) {
+	env := kubetest.New(t)
+	provisioned(env, "data")
+	env.Apply(stream(provisioner, provisionersLock(held)))
+
+	failsForTheVolume(t, env, targets(t, env, "pvc/data role/disks rolebinding/disks"))
+
+	untouched(t, env, "role/disks", "rolebinding/disks")
+}
+
+func TestAClaimGoesAheadOfAnOwnerOfTheNamespaceInWhichItsProvisionerHasRights(t *testing.T) {
+	env := kubetest.New(t)
+	provisioned(env, "data")
+	env.Apply("{" + rbacV1 + ", kind: ClusterRole, metadata: {name: $NS}}")
+	owned := ownedBy(env, "clusterrole/$NS")
+	env.Apply(stream(provisioner, "{apiVersion: v1, kind: Namespace, metadata: {name: $NS-lock, "+owned+"}}", provisionersLock("namespace: $NS-lock")))
+	env.Patch("pvc/data", "{metadata: {"+owned+"}}")
+
+	failsForTheVolume(t, env, targets(t, env, "clusterrole/$NS"))
+
+	untouched(t, env, "namespace/$NS-lock", "$NS-lock/rolebinding/disks")
+}
+
 func TestAClaimThatIsPrunedWithItsProvisionerIsWarnedOf(t *testing.T) {
 	env := kubetest.New(t)
 	provisioned(env, "data")

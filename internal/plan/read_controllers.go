@@ -58,10 +58,11 @@ func (r *reader) readControllers(ctx context.Context) {
 
 		items := byHint[hint]
 		r.link(ControlledBy, affected.IDs(items), likely...)
-		parts := r.partsNeededBy(ctx, search.Found, hint.Resource, hint.Namespace)
+		grants := r.grantsNeededBy(ctx, controllers, hint.Namespace)
+		parts := append(r.partsNeededBy(ctx, search.Found, hint.Resource, hint.Namespace), r.ownGrants(ctx, search.Found, grants)...)
 		r.link(RefersTo, affected.IDs(items), parts...)
 		r.link(MayBeControlledBy, affected.IDs(items), affected.IDs(possible)...)
-		r.link(MayNeed, affected.IDs(items), r.grantsNeededBy(ctx, controllers, hint.Namespace)...)
+		r.link(MayNeed, affected.IDs(items), grants...)
 		for _, item := range items {
 			r.needs(item, namespaces.UnsortedList()...)
 			r.edit(item.ID, func(n *Node) { n.Controllers = slices.Concat(n.Controllers, likely, parts) })

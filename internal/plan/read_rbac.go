@@ -77,6 +77,13 @@ func (r *reader) grantsNeededBy(ctx context.Context, controllers []*controller.W
 	return ids
 }
 
+// ownGrants returns those of some roles and bindings that are plainly the workloads' own.
+func (r *reader) ownGrants(ctx context.Context, workloads []*controller.Workload, grants []apiclient.ID) []apiclient.ID {
+	return lists.Where(grants, func(id apiclient.ID) bool {
+		return slices.ContainsFunc(workloads, func(w *controller.Workload) bool { return r.isIdentityOf(ctx, r.Item(id), w.Account(), "") })
+	})
+}
+
 // readAggregatedRoles puts a ClusterRole before those that feed it. When one of those goes, the
 // controller manager applies the aggregate again, which would create it anew.
 func (r *reader) readAggregatedRoles(ctx context.Context) {

@@ -48,8 +48,9 @@ func (r *reader) readVolumes(ctx context.Context) {
 		if r.view.HasProvisioner(ctx, volume.Object) || len(controller.Foreign(r.view.Catalog(), volume.Object)) > 0 {
 			above := affected.IDs(r.Ancestors(volume))
 			r.link(MayNeed, first, lists.Without(affected.IDs(settings), sets.New(above...).Has)...)
-			r.link(MayNeed, first, r.grantsNeededBy(ctx, provisioners, "")...)
-			needed = append(needed, r.partsNeededBy(ctx, provisioners, apiclient.PVs, "")...)
+			grants := r.grantsNeededBy(ctx, provisioners, "")
+			r.link(MayNeed, first, grants...)
+			needed = slices.Concat(needed, r.partsNeededBy(ctx, provisioners, apiclient.PVs, ""), r.ownGrants(ctx, provisioners, grants))
 		}
 		r.link(RefersTo, first, needed...)
 		for _, w := range provisioners {
@@ -90,12 +91,17 @@ func (r *reader) provisionersOf(ctx context.Context, volume *affected.Item, cand
 	return append(found, lists.Where(candidates(), func(w *controller.Workload) bool { return finder.MayProvision(ctx, w, volume.Object) })...)
 }
 
-// workloadsAtStake returns those that go, and those that stay and are bound in a namespace of which some roles or bindings go.
+// workloadsAtStake returns those that go, and those that stay and are bound by a binding that goes, or beside one.
 func (r *reader) workloadsAtStake(ctx context.Context) []*controller.Workload {
 	finder := r.Explainer().Finder()
 	bindings := parallel.Map(r.grantsByNamespace, func(items []*affected.Item) []*controller.Binding {
 		return finder.BindingsIn(ctx, items[0].Namespace)
 	})
+	for _, item := range r.ItemsOf(apiclient.ClusterRoleBindings) {
+		if binding, err := cache.Whole[controller.Binding](ctx, r.view, item.Object); err == nil {
+			bindings = append(bindings, []*controller.Binding{binding})
+		}
+	}
 	workloads := finder.WorkloadsNamedBy(ctx, slices.Concat(bindings...), r.Has)
 	for _, item := range r.Workloads() {
 		if w, err := controller.ReadWorkload(ctx, r.view, item.Object); err == nil {
