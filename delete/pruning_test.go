@@ -337,7 +337,7 @@ func TestAKeptOwnerProtectsClaimsThatItDoesNotControlOrWhoseStatefulSetIsGoing(t
 	env := kubetest.New(t)
 	env.Apply(configMap("cluster", keep))
 	owner := ownedBy(env, "configmap/cluster")
-	env.Apply(stream(claim("logs", cartLabel, owner), claim("data-db-0", cartLabel), idleStatefulSet("db", held, strings.Replace(owner, "}]", ", controller: true}]", 1))))
+	env.ApplyAs("operator", stream(claim("logs", cartLabel, owner), claim("data-db-0", cartLabel), idleStatefulSet("db", held, strings.Replace(owner, "}]", ", controller: true}]", 1))))
 	env.Delete("sts/db")
 
 	result, _ := runOn(t, env, delete.Options{}, labelled(env))

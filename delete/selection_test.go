@@ -268,6 +268,20 @@ func TestWhatHasItsLabelFromAKeptOwnerStaysWhetherOrNotThatControlsIt(t *testing
 	gone(t, env, "configmap/other", "configmap/stale", "configmap/below")
 }
 
+func TestALabelFromTheOnlyAuthorOfAKeptOwnerIsNotInherited(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(configMap("plain", keep), configMap("operated", keep)))
+	env.ApplyAs("operator", "{apiVersion: v1, kind: ConfigMap, metadata: {name: operated}, data: {seen: 'true'}}")
+	env.Apply(configMap("chosen", cartLabel, ownedBy(env, "configmap/plain")))
+	env.ApplyAs("operator", stream(configMap("first", cartLabel, ownedBy(env, "configmap/plain")), configMap("second", cartLabel, ownedBy(env, "configmap/operated"))))
+
+	result, err := runOn(t, env, delete.Options{}, labelled(env))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "configmap/first", "configmap/second")
+	gone(t, env, "configmap/chosen")
+}
+
 func TestTheClaimsOfAStatefulSetThatStaysForItsOwnerStayToo(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(configMap("database", keep, "labels: {app: db}"))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -23,7 +24,7 @@ func (match Match) WouldSelect(other *apiclient.Object) bool {
 }
 
 // MayHaveLabelFrom reports whether the labels by which the match was chosen may have come from an owner, or its operator.
-// They are not if the client that set them on the owner has set them here too.
+// They are not if the client that set them here has set them on the owner too, or is plainly no operator of it.
 func (match Match) MayHaveLabelFrom(owner *apiclient.Object) bool {
 	selector, _ := labels.Parse(match.Target.LabelSelector) // it has been validated
 	requirements, _ := selector.Requirements()
@@ -36,7 +37,18 @@ func (match Match) MayHaveLabelFrom(owner *apiclient.Object) bool {
 		}
 		return setters
 	}
-	return settersOn(owner).Intersection(settersOn(match.Object)).Len() == 0
+	setters := settersOn(match.Object).Delete("")
+	return settersOn(owner).Intersection(setters).Len() == 0 && !setters.Has(soleAuthorOf(owner))
+}
+
+// soleAuthorOf returns the one field manager of an object beside the control plane, or "" if anything
+// suggests an operator: a second manager, a controlling owner, or a status that this manager has written.
+func soleAuthorOf(object *apiclient.Object) string {
+	entries := lists.Without(object.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == "kube-controller-manager" })
+	if len(entries) != 1 || apiclient.ManagesKey(entries[0], "f:status") || metav1.GetControllerOfNoCopy(object) != nil {
+		return ""
+	}
+	return entries[0].Manager
 }
 
 // withLabelSources finds where a match may have its label from: the Service of Endpoints,
