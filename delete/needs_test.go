@@ -353,6 +353,21 @@ func TestAnInstanceGoesAheadOfAnOwnerThatIsItsControllersAccount(t *testing.T) {
 	}
 }
 
+func TestAnInstanceGoesAheadOfAnOwnerOfTheNamespaceThatGivesItsControllerRights(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	env.Apply("{" + rbacV1 + ", kind: ClusterRole, metadata: {name: $NS-tenant}}")
+	owned := ownedBy(env, "clusterrole/$NS-tenant")
+	env.Apply(stream("{apiVersion: v1, kind: Namespace, metadata: {name: $NS-tenant, "+owned+"}}",
+		serviceAccount("widget-operator", ""), deployment("widget-operator", "serviceAccountName: widget-operator"),
+		"{"+rbacV1+", kind: Role, metadata: {namespace: $NS-tenant, name: widgets}, rules: [{apiGroups: [$GROUP], resources: [widgets], verbs: [get, list, watch, update]}]}",
+		"{"+rbacV1+", kind: RoleBinding, metadata: {namespace: $NS-tenant, name: widgets}, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: widgets},"+
+			" subjects: [{kind: ServiceAccount, namespace: $NS, name: widget-operator}]}"))
+	env.ApplyAs("widget-operator", widget("main", "namespace: $NS-tenant", owned))
+
+	plansInOrder(t, env, targets(t, env, "clusterrole/$NS-tenant"), "widget/main", "clusterrole/$NS-tenant")
+}
+
 func TestAControllerThatStaysKeepsItsLastRightToCleanUp(t *testing.T) {
 	env := kubetest.New(t)
 	env.CRD("Widget", kubetest.Namespaced)

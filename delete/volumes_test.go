@@ -280,14 +280,20 @@ func TestAClaimGoesAheadOfAnOwnerThatOwnsTheBindingOfAProvisionerThatStays(t *te
 	untouched(t, env, "configmap/app", "rolebinding/disks")
 }
 
-func TestAFinalizerOnItsProvisionersBindingDoesNotPutThatBeforeAClaim(t *testing.T) {
-	env := kubetest.New(t)
-	provisioned(env, "data")
-	env.Apply(stream(provisioner, provisionersLock(held)))
+func TestAFinalizerOnItsProvisionersIdentityDoesNotPutThatBeforeAClaim(t *testing.T) {
+	t.Parallel()
+	for _, identity := range []string{"rolebinding/disks", "clusterrolebinding/$NS", "sa/disks"} {
+		t.Run(identity, func(t *testing.T) {
+			env := kubetest.New(t)
+			provisioned(env, "data")
+			env.Apply(stream(provisioner, provisionersLock("namespace: $NS")))
+			env.AddFinalizer(identity, "example.com/hold", "kubetest")
 
-	failsForTheVolume(t, env, targets(t, env, "pvc/data role/disks rolebinding/disks"))
+			failsForTheVolume(t, env, targets(t, env, "pvc/data deploy/disks "+identity))
 
-	untouched(t, env, "role/disks", "rolebinding/disks")
+			untouched(t, env, identity)
+		})
+	}
 }
 
 func TestAClaimGoesAheadOfAnOwnerOfTheNamespaceInWhichItsProvisionerHasRights(t *testing.T) {

@@ -20,7 +20,7 @@ import (
 // remove it, and has it need their namespaces.
 func (r *reader) readControllers(ctx context.Context) {
 	workloads := r.Workloads()
-	if len(workloads)+len(r.parts) == 0 && !r.needsOthers() {
+	if !r.mayHaveControllerParts() && !r.needsOthers() {
 		return
 	}
 	byHint := map[controller.Hint][]*affected.Item{}
@@ -59,7 +59,7 @@ func (r *reader) readControllers(ctx context.Context) {
 		items := byHint[hint]
 		r.link(ControlledBy, affected.IDs(items), likely...)
 		grants := r.grantsNeededBy(ctx, controllers, hint.Namespace)
-		parts := append(r.partsNeededBy(ctx, search.Found, hint.Resource, hint.Namespace), r.ownGrants(ctx, search.Found, grants)...)
+		parts := append(r.partsNeededBy(ctx, search.Found, hint.Resource, hint.Namespace), r.identitiesOf(ctx, search.Found, hint.Namespace, grants)...)
 		r.link(RefersTo, affected.IDs(items), parts...)
 		r.link(MayBeControlledBy, affected.IDs(items), affected.IDs(possible)...)
 		r.link(MayNeed, affected.IDs(items), grants...)

@@ -33,6 +33,11 @@ func (r *reader) mayBePart(item *affected.Item) bool {
 	return item.Is(partKinds...) && len(r.Parents(item, graph.Owns, graph.Prunes))+len(r.Graph().Children(item.ID, graph.Owns)) > 0
 }
 
+// mayHaveControllerParts reports whether any item could be a controller, or give one its settings or rights.
+func (r *reader) mayHaveControllerParts() bool {
+	return len(r.Workloads())+len(r.parts)+len(r.ItemsOf(controller.GrantKinds...)) > 0
+}
+
 // partsNeededBy returns those without which the controllers of a kind cannot clean up in a
 // namespace. Workloads are the controllers, as far as they are known.
 func (r *reader) partsNeededBy(ctx context.Context, workloads []*controller.Workload, kind *apiclient.Resource, namespace string) []apiclient.ID {
@@ -58,8 +63,11 @@ func (r *reader) isIdentityOf(ctx context.Context, part *affected.Item, account 
 	case part.Is(apiclient.ServiceAccounts):
 		return account == controller.Account{Namespace: part.Namespace, Name: part.Name}
 	case part.Is(apiclient.Roles, apiclient.ClusterRoles):
-		rules := r.Explainer().Finder().Rules(ctx, cmp.Or(part.Namespace, namespace))
-		return rules.Complete && rules.MayBind(account.User(), part.Object)
+		isBoundIn := func(where string) bool {
+			rules := r.Explainer().Finder().Rules(ctx, cmp.Or(part.Namespace, where))
+			return rules.Complete && rules.MayBind(account.User(), part.Object)
+		}
+		return isBoundIn(namespace) || isBoundIn(account.Namespace)
 	case part.Is(apiclient.RoleBindings, apiclient.ClusterRoleBindings):
 		// One for everybody is not the controller's own.
 		binding, err := cache.Whole[controller.Binding](ctx, r.view, part.Object)

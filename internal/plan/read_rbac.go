@@ -77,11 +77,13 @@ func (r *reader) grantsNeededBy(ctx context.Context, controllers []*controller.W
 	return ids
 }
 
-// ownGrants returns those of some roles and bindings that are plainly the workloads' own.
-func (r *reader) ownGrants(ctx context.Context, workloads []*controller.Workload, grants []apiclient.ID) []apiclient.ID {
-	return lists.Where(grants, func(id apiclient.ID) bool {
-		return slices.ContainsFunc(workloads, func(w *controller.Workload) bool { return r.isIdentityOf(ctx, r.Item(id), w.Account(), "") })
-	})
+// identitiesOf returns the workloads' accounts, their cluster-wide roles and bindings, and their own among some
+// namespaced ones. These are needed, where the rest are held back only as a precaution that may give way.
+func (r *reader) identitiesOf(ctx context.Context, workloads []*controller.Workload, served string, grants []apiclient.ID) []apiclient.ID {
+	candidates := append(r.ItemsOf(apiclient.ServiceAccounts, apiclient.ClusterRoles, apiclient.ClusterRoleBindings), lists.Map(grants, r.Item)...)
+	return affected.IDs(lists.Where(candidates, func(item *affected.Item) bool {
+		return slices.ContainsFunc(workloads, func(w *controller.Workload) bool { return r.isIdentityOf(ctx, item, w.Account(), served) })
+	}))
 }
 
 // readAggregatedRoles puts a ClusterRole before those that feed it. When one of those goes, the

@@ -50,7 +50,7 @@ func (r *reader) readVolumes(ctx context.Context) {
 			r.link(MayNeed, first, lists.Without(affected.IDs(settings), sets.New(above...).Has)...)
 			grants := r.grantsNeededBy(ctx, provisioners, "")
 			r.link(MayNeed, first, grants...)
-			needed = slices.Concat(needed, r.partsNeededBy(ctx, provisioners, apiclient.PVs, ""), r.ownGrants(ctx, provisioners, grants))
+			needed = slices.Concat(needed, r.partsNeededBy(ctx, provisioners, apiclient.PVs, ""), r.identitiesOf(ctx, provisioners, "", grants))
 		}
 		r.link(RefersTo, first, needed...)
 		for _, w := range provisioners {
@@ -78,7 +78,7 @@ func (r *reader) neededToReclaim(ctx context.Context, item *affected.Item) []api
 
 // provisionersOf returns the workloads that remove a volume's finalizers, and the candidates that may delete its disk.
 func (r *reader) provisionersOf(ctx context.Context, volume *affected.Item, candidates func() []*controller.Workload) (found []*controller.Workload) {
-	if len(r.Workloads())+len(r.parts)+len(r.grantsByNamespace) == 0 {
+	if !r.mayHaveControllerParts() {
 		return nil
 	}
 	finder := r.Explainer().Finder()
