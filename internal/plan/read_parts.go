@@ -5,6 +5,9 @@ import (
 	"context"
 	"slices"
 
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
@@ -63,19 +66,41 @@ func (r *reader) isIdentityOf(ctx context.Context, part *affected.Item, account 
 	case part.Is(apiclient.ServiceAccounts):
 		return account == controller.Account{Namespace: part.Namespace, Name: part.Name}
 	case part.Is(apiclient.Roles, apiclient.ClusterRoles):
-		isBoundIn := func(where string) bool {
-			rules := r.Explainer().Finder().Rules(ctx, cmp.Or(part.Namespace, where))
-			return rules.Complete && rules.MayBind(account.User(), part.Object)
-		}
-		return isBoundIn(namespace) || isBoundIn(account.Namespace)
+		rules := r.Explainer().Finder().Rules(ctx, cmp.Or(part.Namespace, namespace))
+		isBoundHere := rules.Complete && rules.MayBind(account.User(), part.Object)
+		return isBoundHere || r.reachesAccount(ctx, part, account)
 	case part.Is(apiclient.RoleBindings, apiclient.ClusterRoleBindings):
-		// One for everybody is not the controller's own.
 		binding, err := cache.Whole[controller.Binding](ctx, r.view, part.Object)
-		return err == nil && slices.ContainsFunc(controller.Subjects(binding), func(name string) bool {
-			return name == account.User().Username || name == "system:serviceaccounts:"+account.Namespace
-		})
+		return err == nil && isOwnBinding(binding, account)
 	}
 	return false
+}
+
+// isOwnBinding is false for a binding that is for everybody.
+func isOwnBinding(binding *controller.Binding, account controller.Account) bool {
+	return slices.ContainsFunc(controller.Subjects(binding), func(name string) bool {
+		return name == account.User().Username || name == "system:serviceaccounts:"+account.Namespace
+	})
+}
+
+// reachesAccount reports whether a part is a ClusterRole that is bound to an account in any namespace, or that feeds one which is.
+func (r *reader) reachesAccount(ctx context.Context, part *affected.Item, account controller.Account) bool {
+	if !part.Is(apiclient.ClusterRoles) {
+		return false
+	}
+	finder := r.Explainer().Finder()
+	return slices.ContainsFunc(slices.Concat(finder.BindingsIn(ctx, ""), finder.BindingsIn(ctx, account.Namespace)), func(binding *controller.Binding) bool {
+		if binding.RoleRef.Kind != apiclient.ClusterRoles.Kind || !isOwnBinding(binding, account) {
+			return false
+		}
+		if binding.RoleRef.Name == part.Name {
+			return true
+		}
+		role, err := cache.Get[rbacv1.ClusterRole](ctx, r.view, apiclient.ClusterRoles, "", binding.RoleRef.Name)
+		return err == nil && role.AggregationRule != nil && slices.ContainsFunc(role.AggregationRule.ClusterRoleSelectors, func(selector metav1.LabelSelector) bool {
+			return cache.Selects(&selector, part.Object)
+		})
+	})
 }
 
 // givesControlOf reports whether a part is a ClusterRole that allows the cleanup of a
