@@ -282,16 +282,19 @@ func TestAClaimGoesAheadOfAnOwnerThatOwnsTheBindingOfAProvisionerThatStays(t *te
 
 func TestAFinalizerOnItsProvisionersIdentityDoesNotPutThatBeforeAClaim(t *testing.T) {
 	t.Parallel()
-	for _, identity := range []string{"rolebinding/disks", "clusterrolebinding/$NS", "sa/disks"} {
+	for _, identity := range []string{"rolebinding/disks", "clusterrolebinding/$NS", "sa/disks", "secret/login"} {
 		t.Run(identity, func(t *testing.T) {
 			env := kubetest.New(t)
 			provisioned(env, "data")
-			env.Apply(stream(provisioner, provisionersLock("namespace: $NS")))
+			env.Apply(stream(provisioner, provisionersLock("namespace: $NS"), "{apiVersion: v1, kind: Secret, metadata: {name: login}}"))
+			env.Patch("deploy/disks", "{spec: {template: {spec: {imagePullSecrets: [{name: login}]}}}}")
 			env.AddFinalizer(identity, "example.com/hold", "kubetest")
 
-			failsForTheVolume(t, env, targets(t, env, "pvc/data deploy/disks "+identity))
+			for _, provisioner := range []string{"", "deploy/disks "} {
+				failsForTheVolume(t, env, targets(t, env, "pvc/data "+provisioner+identity))
 
-			untouched(t, env, identity)
+				untouched(t, env, identity)
+			}
 		})
 	}
 }

@@ -36,6 +36,10 @@ func (r *reader) mayBePart(item *affected.Item) bool {
 	return item.Is(partKinds...) && len(r.Parents(item, graph.Owns, graph.Prunes))+len(r.Graph().Children(item.ID, graph.Owns)) > 0
 }
 
+func (r *reader) settingsWithFinalizers() []*affected.Item {
+	return lists.Where(r.withFinalizers, func(item *affected.Item) bool { return item.Is(settingKinds...) })
+}
+
 // mayHaveControllerParts reports whether any item could be a controller, or give one its settings or rights.
 func (r *reader) mayHaveControllerParts() bool {
 	return len(r.Workloads())+len(r.parts)+len(r.ItemsOf(controller.GrantKinds...)) > 0
@@ -44,17 +48,19 @@ func (r *reader) mayHaveControllerParts() bool {
 // partsNeededBy returns those without which the controllers of a kind cannot clean up in a
 // namespace. Workloads are the controllers, as far as they are known.
 func (r *reader) partsNeededBy(ctx context.Context, workloads []*controller.Workload, kind *apiclient.Resource, namespace string) []apiclient.ID {
-	if len(r.parts) == 0 {
-		return nil
-	}
 	needed := affected.IDs(lists.Where(r.parts, func(part *affected.Item) bool {
 		isOfWorkload := func(w *controller.Workload) bool { return r.isIdentityOf(ctx, part, w.Account(), namespace) }
 		return r.givesControlOf(ctx, part, kind) || slices.ContainsFunc(workloads, isOfWorkload)
 	}))
+	// What has a finalizer is otherwise held back only as a precaution, and its own precautions cancel that.
+	atRisk := affected.Objects(slices.Concat(r.parts, r.settingsWithFinalizers()))
+	if len(atRisk) == 0 {
+		return nil
+	}
 	for _, w := range workloads {
 		found, _ := r.view.Links(ctx, w.Object) // it has been read already
 		for _, link := range found {
-			needed = append(needed, apiclient.IDs(link.Among(affected.Objects(r.parts)))...)
+			needed = append(needed, apiclient.IDs(link.Among(atRisk))...)
 		}
 	}
 	return needed

@@ -78,7 +78,7 @@ func (r *reader) neededToReclaim(ctx context.Context, item *affected.Item) []api
 
 // provisionersOf returns the workloads that remove a volume's finalizers, and the candidates that may delete its disk.
 func (r *reader) provisionersOf(ctx context.Context, volume *affected.Item, candidates func() []*controller.Workload) (found []*controller.Workload) {
-	if !r.mayHaveControllerParts() {
+	if !r.mayHaveControllerParts() && len(r.settingsWithFinalizers()) == 0 {
 		return nil
 	}
 	finder := r.Explainer().Finder()
@@ -91,7 +91,8 @@ func (r *reader) provisionersOf(ctx context.Context, volume *affected.Item, cand
 	return append(found, lists.Where(candidates(), func(w *controller.Workload) bool { return finder.MayProvision(ctx, w, volume.Object) })...)
 }
 
-// workloadsAtStake returns those that go, and those that stay and are bound by a binding that goes, or beside one.
+// workloadsAtStake returns those that go, and those that stay beside settings with finalizers, or are bound
+// where a binding goes.
 func (r *reader) workloadsAtStake(ctx context.Context) []*controller.Workload {
 	finder := r.Explainer().Finder()
 	bindings := parallel.Map(r.grantsByNamespace, func(items []*affected.Item) []*controller.Binding {
@@ -103,6 +104,9 @@ func (r *reader) workloadsAtStake(ctx context.Context) []*controller.Workload {
 		}
 	}
 	workloads := finder.WorkloadsNamedBy(ctx, slices.Concat(bindings...), r.Has)
+	for _, settings := range lists.GroupBy(r.settingsWithFinalizers(), (*affected.Item).GetNamespace) {
+		workloads = append(workloads, finder.WorkloadsIn(ctx, settings[0].Namespace, r.Has)...)
+	}
 	for _, item := range r.Workloads() {
 		if w, err := controller.ReadWorkload(ctx, r.view, item.Object); err == nil {
 			workloads = append(workloads, w)
