@@ -280,6 +280,17 @@ func TestAClaimGoesAheadOfAnOwnerThatOwnsTheBindingOfAProvisionerThatStays(t *te
 	untouched(t, env, "configmap/app", "rolebinding/disks")
 }
 
+func TestAClaimGoesAheadOfAnOwnerThatOwnsTheSecretOfAProvisionerThatStays(t *testing.T) {
+	env := kubetest.New(t)
+	provisioned(env, "data")
+	env.Apply(stream(provisioner, configMap("app")))
+	env.Apply("{apiVersion: v1, kind: Secret, metadata: {name: login, " + ownedBy(env, "configmap/app") + "}}")
+	env.Patch("deploy/disks", "{spec: {template: {spec: {imagePullSecrets: [{name: login}]}}}}")
+	env.Patch("pvc/data", "{metadata: {"+ownedBy(env, "configmap/app")+"}}")
+
+	plansInOrder(t, env, targets(t, env, "configmap/app"), "persistentvolumeclaim/data", "configmap/app")
+}
+
 func TestAFinalizerOnItsProvisionersIdentityDoesNotPutThatBeforeAClaim(t *testing.T) {
 	t.Parallel()
 	for _, identity := range []string{"rolebinding/disks", "clusterrolebinding/$NS", "sa/disks", "secret/login"} {

@@ -28,7 +28,7 @@ func (r *reader) readVolumes(ctx context.Context) {
 	hasNoOrder := sync.OnceValue(func() bool {
 		return r.isOneDelete() && len(r.parts)+len(r.Workloads())+len(r.ItemsOf(apiclient.StorageClasses)) == 0
 	})
-	candidates := sync.OnceValue(func() []*controller.Workload { return r.workloadsAtStake(ctx) })
+	candidates := sync.OnceValue(func() []*controller.Workload { return r.possibleProvisioners(ctx) })
 	parallel.Each(parallel.Default, r.ItemsOf(apiclient.PVs), func(volume *affected.Item) {
 		claims := r.Parents(volume, graph.Binds, graph.Reclaims)
 		if !r.isReclaimed(volume) {
@@ -91,22 +91,9 @@ func (r *reader) provisionersOf(ctx context.Context, volume *affected.Item, cand
 	return append(found, lists.Where(candidates(), func(w *controller.Workload) bool { return finder.MayProvision(ctx, w, volume.Object) })...)
 }
 
-// workloadsAtStake returns those that go, and those that stay beside settings with finalizers, or are bound
-// where a binding goes.
-func (r *reader) workloadsAtStake(ctx context.Context) []*controller.Workload {
-	finder := r.Explainer().Finder()
-	bindings := parallel.Map(r.grantsByNamespace, func(items []*affected.Item) []*controller.Binding {
-		return finder.BindingsIn(ctx, items[0].Namespace)
-	})
-	for _, item := range r.ItemsOf(apiclient.ClusterRoleBindings) {
-		if binding, err := cache.Whole[controller.Binding](ctx, r.view, item.Object); err == nil {
-			bindings = append(bindings, []*controller.Binding{binding})
-		}
-	}
-	workloads := finder.WorkloadsNamedBy(ctx, slices.Concat(bindings...), r.Has)
-	for _, settings := range lists.GroupBy(r.settingsWithFinalizers(), (*affected.Item).GetNamespace) {
-		workloads = append(workloads, finder.WorkloadsIn(ctx, settings[0].Namespace, r.Has)...)
-	}
+// possibleProvisioners returns the workloads that go, and those that stay and may delete volumes.
+func (r *reader) possibleProvisioners(ctx context.Context) []*controller.Workload {
+	workloads := r.Explainer().Finder().VolumeDeleters(ctx, r.Has)
 	for _, item := range r.Workloads() {
 		if w, err := controller.ReadWorkload(ctx, r.view, item.Object); err == nil {
 			workloads = append(workloads, w)

@@ -62,16 +62,20 @@ func cover(rules []rbacv1.PolicyRule, wanted rbacv1.PolicyRule) bool {
 }
 
 // BindingsIn returns the bindings of one namespace or, given none, all there are.
-func (f *Finder) BindingsIn(ctx context.Context, namespace string) (all []*Binding) {
-	for _, resource := range []*apiclient.Resource{apiclient.ClusterRoleBindings, apiclient.RoleBindings} {
-		isInScope := resource.Namespaced || namespace == ""
-		if !isInScope || f.view.MayList(ctx, resource, namespace) != nil {
-			continue // the search for dependents says so
-		}
-		bindings, _ := cache.List[Binding](ctx, f.view, resource, apiclient.Query{Namespace: namespace}) // a failure is listed as unseen
-		for i := range bindings {
-			all = append(all, &bindings[i])
-		}
+func (f *Finder) BindingsIn(ctx context.Context, namespace string) []*Binding {
+	if namespace != "" {
+		return f.bindingsOf(ctx, apiclient.RoleBindings, namespace)
+	}
+	return append(f.bindingsOf(ctx, apiclient.ClusterRoleBindings, ""), f.bindingsOf(ctx, apiclient.RoleBindings, "")...)
+}
+
+func (f *Finder) bindingsOf(ctx context.Context, resource *apiclient.Resource, namespace string) (all []*Binding) {
+	if f.view.MayList(ctx, resource, namespace) != nil {
+		return nil // the search for dependents says so
+	}
+	bindings, _ := cache.List[Binding](ctx, f.view, resource, apiclient.Query{Namespace: namespace}) // a failure is listed as unseen
+	for i := range bindings {
+		all = append(all, &bindings[i])
 	}
 	return all
 }
