@@ -370,7 +370,7 @@ func TestAnInstanceGoesAheadOfAnOwnerOfTheNamespaceThatGivesItsControllerRights(
 
 func TestAnInstanceGoesAheadOfAnOwnerOfAnyClusterRoleThatReachesItsController(t *testing.T) {
 	t.Parallel()
-	for name, bound := range map[string]string{"in a third namespace": "$NS-lock", "by aggregation": "$NS-all"} {
+	for name, bound := range map[string]string{"in a third namespace": "$NS-lock", "by aggregation": "$NS-all", "by two of those": "$NS-top"} {
 		t.Run(name, func(t *testing.T) {
 			env := kubetest.New(t)
 			operator := failingOperator(env)
@@ -378,7 +378,8 @@ func TestAnInstanceGoesAheadOfAnOwnerOfAnyClusterRoleThatReachesItsController(t 
 			owned := ownedBy(env, "clusterrole/$NS-tenant")
 			env.Apply(stream(namespace("$NS-lock"),
 				"{"+rbacV1+", kind: ClusterRole, metadata: {name: $NS-lock, labels: {feeds: $NS}, "+owned+"}, rules: [{apiGroups: [coordination.k8s.io], resources: [leases], verbs: [update]}]}",
-				"{"+rbacV1+", kind: ClusterRole, metadata: {name: $NS-all}, aggregationRule: {clusterRoleSelectors: [{matchLabels: {feeds: $NS}}]}}",
+				"{"+rbacV1+", kind: ClusterRole, metadata: {name: $NS-all, labels: {feeds: $NS-top}}, aggregationRule: {clusterRoleSelectors: [{matchLabels: {feeds: $NS}}]}}",
+				"{"+rbacV1+", kind: ClusterRole, metadata: {name: $NS-top}, aggregationRule: {clusterRoleSelectors: [{matchLabels: {feeds: $NS-top}}]}}",
 				"{"+rbacV1+", kind: RoleBinding, metadata: {namespace: $NS-lock, name: lock}, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "+bound+"},"+
 					" subjects: [{kind: ServiceAccount, namespace: "+operator.Namespace+", name: widget-operator}]}"))
 			env.ApplyAs("widget-operator", widget("main", owned))

@@ -288,7 +288,11 @@ func TestAClaimGoesAheadOfAnOwnerThatOwnsTheSecretOfAProvisionerThatStays(t *tes
 	env.Patch("deploy/disks", "{spec: {template: {spec: {imagePullSecrets: [{name: login}]}}}}")
 	env.Patch("pvc/data", "{metadata: {"+ownedBy(env, "configmap/app")+"}}")
 
-	plansInOrder(t, env, targets(t, env, "configmap/app"), "persistentvolumeclaim/data", "configmap/app")
+	for _, subject := range []string{"kind: ServiceAccount, namespace: $NS, name: disks", "kind: User, name: 'system:serviceaccount:$NS:disks'", "kind: Group, name: 'system:serviceaccounts:$NS'"} {
+		env.Patch("clusterrolebinding/$NS", "{subjects: [{"+subject+"}]}")
+
+		plansInOrder(t, env, targets(t, env, "configmap/app"), "persistentvolumeclaim/data", "configmap/app")
+	}
 }
 
 func TestAFinalizerOnItsProvisionersIdentityDoesNotPutThatBeforeAClaim(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -96,17 +97,24 @@ func (r *reader) reachesAccount(ctx context.Context, part *affected.Item, accoun
 	}
 	finder := r.Explainer().Finder()
 	return slices.ContainsFunc(slices.Concat(finder.BindingsIn(ctx, ""), finder.BindingsIn(ctx, account.Namespace)), func(binding *controller.Binding) bool {
-		if binding.RoleRef.Kind != apiclient.ClusterRoles.Kind || !isOwnBinding(binding, account) {
-			return false
-		}
-		if binding.RoleRef.Name == part.Name {
-			return true
-		}
-		role, err := cache.Get[rbacv1.ClusterRole](ctx, r.view, apiclient.ClusterRoles, "", binding.RoleRef.Name)
-		return err == nil && role.AggregationRule != nil && slices.ContainsFunc(role.AggregationRule.ClusterRoleSelectors, func(selector metav1.LabelSelector) bool {
-			return cache.Selects(&selector, part.Object)
-		})
+		return binding.RoleRef.Kind == apiclient.ClusterRoles.Kind && isOwnBinding(binding, account) && r.feeds(ctx, part.Object, binding.RoleRef.Name)
 	})
+}
+
+// feeds reports whether a ClusterRole has a name, or is aggregated into the one that has, as through edit into admin.
+func (r *reader) feeds(ctx context.Context, feeder *apiclient.Object, name string) bool {
+	roles, _ := cache.List[rbacv1.ClusterRole](ctx, r.view, apiclient.ClusterRoles, apiclient.Query{}) // a failure is listed as unseen
+	fed := sets.New(feeder.Name)
+	for queue := []*apiclient.Object{feeder}; len(queue) > 0; queue = queue[1:] {
+		for _, role := range roles {
+			selects := func(selector metav1.LabelSelector) bool { return cache.Selects(&selector, queue[0]) }
+			if role.AggregationRule != nil && !fed.Has(role.Name) && slices.ContainsFunc(role.AggregationRule.ClusterRoleSelectors, selects) {
+				fed.Insert(role.Name)
+				queue = append(queue, apiclient.NewObject(apiclient.ClusterRoles, role.ObjectMeta))
+			}
+		}
+	}
+	return fed.Has(name)
 }
 
 // givesControlOf reports whether a part is a ClusterRole that allows the cleanup of a

@@ -84,9 +84,8 @@ func (f *Finder) bindingsOf(ctx context.Context, resource *apiclient.Resource, n
 func (f *Finder) WorkloadsNamedBy(ctx context.Context, bindings []*Binding, skip func(*apiclient.Object) bool) (workloads []*Workload) {
 	namespaces, subjects := sets.New[string](), sets.New(slices.Concat(lists.Map(bindings, Subjects)...)...)
 	for subject := range subjects {
-		parts := strings.Split(subject, ":")
-		if len(parts) > 2 && strings.HasPrefix(subject, "system:serviceaccount") {
-			namespaces.Insert(parts[2])
+		if account, isAccount := accountIn(subject); isAccount {
+			namespaces.Insert(account.Namespace)
 		}
 	}
 	for _, namespace := range sets.List(namespaces) {
@@ -95,4 +94,13 @@ func (f *Finder) WorkloadsNamedBy(ctx context.Context, bindings []*Binding, skip
 		})...)
 	}
 	return workloads
+}
+
+// accountIn returns the account that a user's name stands for, or one without a name for the group of a namespace's accounts.
+func accountIn(subject string) (Account, bool) {
+	parts := strings.Split(subject, ":")
+	if len(parts) < 3 || !strings.HasPrefix(subject, "system:serviceaccount") {
+		return Account{}, false
+	}
+	return Account{Namespace: parts[2], Name: strings.Join(parts[3:], ":")}, true
 }

@@ -173,8 +173,9 @@ func (f *Finder) catalogNames(w *Workload, r *apiclient.Resource) bool {
 // VolumeDeleters returns the workloads that a ClusterRoleBinding lets delete volumes, other than those to skip.
 func (f *Finder) VolumeDeleters(ctx context.Context, skip func(*apiclient.Object) bool) []*Workload {
 	bindings := lists.Where(f.bindingsOf(ctx, apiclient.ClusterRoleBindings, ""), func(binding *Binding) bool {
-		return slices.ContainsFunc(binding.Subjects, func(subject rbacv1.Subject) bool {
-			return subject.Kind == rbacv1.ServiceAccountKind && f.MayDeleteVolumes(ctx, Account{Namespace: subject.Namespace, Name: subject.Name})
+		return slices.ContainsFunc(Subjects(binding), func(subject string) bool {
+			account, isAccount := accountIn(subject)
+			return isAccount && f.MayDeleteVolumes(ctx, account)
 		})
 	})
 	return f.WorkloadsNamedBy(ctx, bindings, skip)
