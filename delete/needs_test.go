@@ -287,42 +287,6 @@ func TestWhatWentAheadOfItsOwnerIsDeletedOnceIfItComesBack(t *testing.T) {
 	}
 }
 
-func TestAnInstanceGoesAheadOfAnOwnerThatOwnsAPartOfItsController(t *testing.T) {
-	t.Parallel()
-	binding := func(group string) string {
-		return "{" + rbacV1 + ", kind: RoleBinding, metadata: {name: logins}, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: logins}," +
-			" subjects: [{kind: Group, apiGroup: rbac.authorization.k8s.io, name: '" + group + "'}]}"
-	}
-	role := "{" + rbacV1 + ", kind: Role, metadata: {name: logins}, rules: [{apiGroups: [''], resources: [secrets], verbs: [get]}]}"
-	for name, c := range map[string]struct {
-		part, objects string
-		goesAhead     bool
-	}{
-		"its account":           {"sa/widget-operator", configMap("other"), true},
-		"its role":              {"role/logins", stream(role, binding("system:serviceaccounts:$NS")), true},
-		"a role for its kind":   {"clusterrole/$NS-more", "{" + rbacV1 + ", kind: ClusterRole, metadata: {name: $NS-more}, rules: [{apiGroups: [$GROUP], resources: [widgets], verbs: [patch]}]}", true},
-		"what it mounts":        {"configmap/mounted", configMap("mounted"), true},
-		"a binding for anybody": {"rolebinding/logins", binding("system:authenticated"), false},
-		"something else":        {"configmap/other", configMap("other"), false},
-	} {
-		t.Run(name, func(t *testing.T) {
-			env := kubetest.New(t)
-			env.Operator(simulate.Operator{Namespace: env.Namespace})
-			env.Patch("deploy/widget-operator", "{spec: {template: {spec: {volumes: [{name: settings, configMap: {name: mounted}}]}}}}")
-			env.Apply(stream("{"+rbacV1+", kind: ClusterRole, metadata: {name: $NS-stack}}", c.objects))
-			env.Patch(c.part, "{metadata: {"+ownedBy(env, "clusterrole/$NS-stack")+"}}")
-			env.ApplyAs("widget-operator", widget("main", ownedBy(env, "clusterrole/$NS-stack")))
-
-			result, err := run(t, env, delete.Options{DryRun: delete.DryRunClient}, "clusterrole/$NS-stack")
-
-			expect.Status(t, result, err, kubegone.StatusDone)
-			if goesAhead := expect.Row(t, result, "widget/main").Stage == 1; goesAhead != c.goesAhead {
-				t.Errorf("the plan is:\n%s", expect.Text(result))
-			}
-		})
-	}
-}
-
 func TestATerminatingInstanceWhoseControllerIsPrunedWithItIsWarnedOf(t *testing.T) {
 	env := kubetest.New(t)
 	operator := failingOperator(env)
@@ -366,27 +330,6 @@ func TestAnInstanceGoesAheadOfAnOwnerOfTheNamespaceThatGivesItsControllerRights(
 	env.ApplyAs("widget-operator", widget("main", "namespace: $NS-tenant", owned))
 
 	plansInOrder(t, env, targets(t, env, "clusterrole/$NS-tenant"), "widget/main", "clusterrole/$NS-tenant")
-}
-
-func TestAnInstanceGoesAheadOfAnOwnerOfAnyClusterRoleThatReachesItsController(t *testing.T) {
-	t.Parallel()
-	for name, bound := range map[string]string{"in a third namespace": "$NS-lock", "by aggregation": "$NS-all", "by two of those": "$NS-top"} {
-		t.Run(name, func(t *testing.T) {
-			env := kubetest.New(t)
-			operator := failingOperator(env)
-			env.Apply("{" + rbacV1 + ", kind: ClusterRole, metadata: {name: $NS-tenant}}")
-			owned := ownedBy(env, "clusterrole/$NS-tenant")
-			env.Apply(stream(namespace("$NS-lock"),
-				"{"+rbacV1+", kind: ClusterRole, metadata: {name: $NS-lock, labels: {feeds: $NS}, "+owned+"}, rules: [{apiGroups: [coordination.k8s.io], resources: [leases], verbs: [update]}]}",
-				"{"+rbacV1+", kind: ClusterRole, metadata: {name: $NS-all, labels: {feeds: $NS-top}}, aggregationRule: {clusterRoleSelectors: [{matchLabels: {feeds: $NS}}]}}",
-				"{"+rbacV1+", kind: ClusterRole, metadata: {name: $NS-top}, aggregationRule: {clusterRoleSelectors: [{matchLabels: {feeds: $NS-top}}]}}",
-				"{"+rbacV1+", kind: RoleBinding, metadata: {namespace: $NS-lock, name: lock}, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "+bound+"},"+
-					" subjects: [{kind: ServiceAccount, namespace: "+operator.Namespace+", name: widget-operator}]}"))
-			env.ApplyAs("widget-operator", widget("main", owned))
-
-			plansInOrder(t, env, targets(t, env, "clusterrole/$NS-tenant"), "widget/main", "clusterrole/$NS-tenant")
-		})
-	}
 }
 
 func TestAControllerThatStaysKeepsItsLastRightToCleanUp(t *testing.T) {

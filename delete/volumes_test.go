@@ -268,52 +268,6 @@ func TestAVolumeGoesBeforeANamespaceInWhichItsProvisionerHasRights(t *testing.T)
 	}
 }
 
-func TestAClaimGoesAheadOfAnOwnerThatOwnsTheBindingOfAProvisionerThatStays(t *testing.T) {
-	env := kubetest.New(t)
-	provisioned(env, "data")
-	env.Apply(configMap("app"))
-	env.Apply(stream(provisioner, provisionersLock(ownedBy(env, "configmap/app"))))
-	env.Patch("pvc/data", "{metadata: {"+ownedBy(env, "configmap/app")+"}}")
-
-	failsForTheVolume(t, env, targets(t, env, "configmap/app"))
-
-	untouched(t, env, "configmap/app", "rolebinding/disks")
-}
-
-func TestAClaimGoesAheadOfAnOwnerThatOwnsTheSecretOfAProvisionerThatStays(t *testing.T) {
-	env := kubetest.New(t)
-	provisioned(env, "data")
-	env.Apply(stream(provisioner, configMap("app")))
-	env.Apply("{apiVersion: v1, kind: Secret, metadata: {name: login, " + ownedBy(env, "configmap/app") + "}}")
-	env.Patch("deploy/disks", "{spec: {template: {spec: {imagePullSecrets: [{name: login}]}}}}")
-	env.Patch("pvc/data", "{metadata: {"+ownedBy(env, "configmap/app")+"}}")
-
-	for _, subject := range []string{"kind: ServiceAccount, namespace: $NS, name: disks", "kind: User, name: 'system:serviceaccount:$NS:disks'", "kind: Group, name: 'system:serviceaccounts:$NS'"} {
-		env.Patch("clusterrolebinding/$NS", "{subjects: [{"+subject+"}]}")
-
-		plansInOrder(t, env, targets(t, env, "configmap/app"), "persistentvolumeclaim/data", "configmap/app")
-	}
-}
-
-func TestAFinalizerOnItsProvisionersIdentityDoesNotPutThatBeforeAClaim(t *testing.T) {
-	t.Parallel()
-	for _, identity := range []string{"rolebinding/disks", "clusterrolebinding/$NS", "sa/disks", "secret/login"} {
-		t.Run(identity, func(t *testing.T) {
-			env := kubetest.New(t)
-			provisioned(env, "data")
-			env.Apply(stream(provisioner, provisionersLock("namespace: $NS"), "{apiVersion: v1, kind: Secret, metadata: {name: login}}"))
-			env.Patch("deploy/disks", "{spec: {template: {spec: {imagePullSecrets: [{name: login}]}}}}")
-			env.AddFinalizer(identity, "example.com/hold", "kubetest")
-
-			for _, provisioner := range []string{"", "deploy/disks "} {
-				failsForTheVolume(t, env, targets(t, env, "pvc/data "+provisioner+identity))
-
-				untouched(t, env, identity)
-			}
-		})
-	}
-}
-
 func TestAClaimGoesAheadOfAnOwnerOfTheNamespaceInWhichItsProvisionerHasRights(t *testing.T) {
 	env := kubetest.New(t)
 	provisioned(env, "data")

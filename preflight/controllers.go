@@ -93,7 +93,7 @@ func (n *needs) usersOfGrant(ctx context.Context, grant *affected.Item) (users [
 			served := alike[0].Namespace
 			if slices.ContainsFunc(bindings, func(binding *controller.Binding) bool {
 				neededIn := func(where string) bool {
-					return slices.ContainsFunc(n.Explainer().Finder().NeededBindings(ctx, w, where, served, goes), isOfGrant)
+					return slices.ContainsFunc(n.Explainer().Finder().NeededBindings(ctx, w.Account(), where, served, goes), isOfGrant)
 				}
 				return neededIn(cmp.Or(binding.Namespace, w.Namespace)) || neededIn(served)
 			}) {

@@ -22,7 +22,7 @@ type Conflict struct {
 }
 
 // essential are the types of link without which a cleanup cannot end.
-var essential = []LinkType{Holds, ControlledBy, ProvisionedBy, DefinedBy, RefersTo}
+var essential = []LinkType{Holds, ControlledBy, ProvisionedBy, DefinedBy, ControllerNeeds, RefersTo}
 
 // Conflicts holds the finished plan to its links, whatever made it give one up. It returns one
 // conflict for each step that has any, and passes over the objects of which the caller knows.

@@ -32,6 +32,7 @@ var wording = [...]struct{ clause, stage string }{
 	ControlledBy:      {"whose finalizer %s removes", "controllers go after the objects whose finalizers they remove"},
 	ProvisionedBy:     {"whose disk %s may be the one to delete", "provisioners go after their volumes"},
 	MayBeControlledBy: {"whose finalizer %s may be the one to remove", "controllers go after the objects whose finalizers they remove"},
+	ControllerNeeds:   {"whose controller may need %s", "a controller keeps its rights and settings until its cleanups have ended"},
 	RefersTo:          {"which refers to %s", "objects go after those that refer to them"},
 	Manages:           {"which would put %s back", "managed objects go after their managers"},
 	KeepsInUse:        {"which refers to %s", "objects go after those that refer to them"},

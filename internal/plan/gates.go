@@ -72,7 +72,7 @@ func (p *Plan) ownerLinks() (links []Link) {
 // precautions stand in for the links that cannot be read. While an object has a
 // finalizer, its own namespace stays as it is, as do the namespaces that it is linked
 // to and all that is cluster-scoped.
-func (p *Plan) precautions() (all []waiting) {
+func (p *Plan) precautions() (precedes, mayNeed []waiting) {
 	// anywhere is no namespace's name.
 	const anywhere = "*"
 	type neediness struct{ ordinary, all []apiclient.ID }
@@ -118,10 +118,10 @@ func (p *Plan) precautions() (all []waiting) {
 		}
 	}
 	for namespace, needy := range needing {
-		all = append(all, p.newWaiting(Precedes, needy.ordinary, supporting[namespace])...)
-		all = append(all, p.newWaiting(MayNeed, needy.all, plain[namespace])...)
+		precedes = append(precedes, p.newWaiting(Precedes, needy.ordinary, supporting[namespace])...)
+		mayNeed = append(mayNeed, p.newWaiting(MayNeed, needy.all, plain[namespace])...)
 	}
-	return all
+	return precedes, mayNeed
 }
 
 // callerLast keeps the caller's own RBAC until all has gone that can go without it.

@@ -41,7 +41,7 @@ type Node struct {
 	// comes back if it is deleted alone.
 	Container, Replica bool
 	Rank               Rank
-	// Controllers are the workloads that probably remove its finalizers, and what their cleanup holds.
+	// Controllers are the workloads that probably remove its finalizers, their parts, and what their cleanup holds.
 	// For a volume, its claim and that one's pods, they are what deleting the disk takes.
 	Controllers []apiclient.ID
 
@@ -82,20 +82,21 @@ const (
 	Uses                         // a pod that mounts a claim, or a claim that is bound to a volume
 	ControlledBy                 // an object whose finalizer Then removes
 	MayBeControlledBy
-	ProvisionedBy // a volume, or its claim, whose disk Then may have to delete
-	DefinedBy     // an object whose finalizer is removed only while Then exists
-	Governed      // a policy would deny its deletion without Then, its parameter
-	Aggregates    // a ClusterRole that would be put back when Then, which feeds it, goes
-	RunsAs        // a pod that has its identity or its permissions from Then
-	RunsBeside    // a pod that may need Then, an agent on its node
-	Declared      // an annotation puts it first
-	RefersTo      // an object with a finalizer, whose cleanup may need Then
-	Manages       // it would put Then back
-	KeepsInUse    // it refers to Then, whose finalizer may wait for that to end
-	Precedes      // it has a finalizer, and is more likely to need Then than the reverse
-	MayNeed       // it has a finalizer, and Then is where its cleanup may look
-	MayNeedPruned // the same, and Then is a manager that prunes something there
-	NeedsCaller   // the caller needs Then to delete it and see it go
+	ProvisionedBy   // a volume, or its claim, whose disk Then may have to delete
+	DefinedBy       // an object whose finalizer is removed only while Then exists
+	Governed        // a policy would deny its deletion without Then, its parameter
+	Aggregates      // a ClusterRole that would be put back when Then, which feeds it, goes
+	RunsAs          // a pod that has its identity or its permissions from Then
+	RunsBeside      // a pod that may need Then, an agent on its node
+	Declared        // an annotation puts it first
+	ControllerNeeds // an object or a volume whose controller or provisioner has its identity, rights or settings from Then
+	RefersTo        // an object with a finalizer, whose cleanup may need Then
+	Manages         // it would put Then back
+	KeepsInUse      // it refers to Then, whose finalizer may wait for that to end
+	Precedes        // it has a finalizer, and is more likely to need Then than the reverse
+	MayNeed         // it has a finalizer, and Then is where its cleanup may look
+	MayNeedPruned   // the same, and Then is a manager that prunes something there
+	NeedsCaller     // the caller needs Then to delete it and see it go
 )
 
 // Facts are what is known about a set.
@@ -157,10 +158,10 @@ func Make(ctx context.Context, facts Facts) *Plan {
 	for _, link := range slices.Concat(links, p.ownerLinks()) {
 		gates[link.Type] = append(gates[link.Type], p.waitingFor(link)...)
 	}
-	for _, w := range p.precautions() {
-		gates[w.gate.Type] = append(gates[w.gate.Type], w)
-	}
-	for _, batch := range slices.Concat(gates[:], p.managersLater(), [][]waiting{p.callerLast()}) {
+	// A precaution gives way to a link that was read, since that says more about which of two objects needs the other.
+	var mayNeed []waiting
+	gates[Precedes], mayNeed = p.precautions()
+	for _, batch := range slices.Concat(gates[:], [][]waiting{mayNeed}, p.managersLater(), [][]waiting{p.callerLast()}) {
 		if ctx.Err() != nil {
 			return nil
 		}

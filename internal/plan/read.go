@@ -54,11 +54,8 @@ type reader struct {
 	// items are those that have nodes, withFinalizers those of them whose nodes have
 	// HasFinalizer, and namespaces those of all nodes.
 	items, withFinalizers []*affected.Item
-	// parts are the items that a controller may need, and that go with other items.
-	parts      []*affected.Item
-	namespaces sets.Set[string]
-	// grantsByNamespace are the Roles and RoleBindings.
-	grantsByNamespace [][]*affected.Item
+	namespaces            sets.Set[string]
+	parts                 parts
 
 	mu    sync.Mutex
 	nodes map[apiclient.ID]*Node
@@ -81,8 +78,7 @@ func Read(ctx context.Context, set *affected.Set, learned Learned) Facts {
 		return Facts{f.graph, nodes, r.links}
 	}
 	r.withFinalizers = lists.Where(r.items, func(item *affected.Item) bool { return r.hasFinalizer(item.ID) })
-	r.parts = lists.Where(r.items, r.mayBePart)
-	r.grantsByNamespace = lists.GroupBy(r.ItemsOf(apiclient.Roles, apiclient.RoleBindings), (*affected.Item).GetNamespace)
+	r.indexParts()
 	r.namespaces.Insert(lists.Map(nodes, func(n Node) string { return n.Namespace })...).Delete("")
 	for id, first := range learned.Denials {
 		r.link(Denies, first, id)

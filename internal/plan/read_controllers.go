@@ -20,7 +20,7 @@ import (
 // remove it, and has it need their namespaces.
 func (r *reader) readControllers(ctx context.Context) {
 	workloads := r.Workloads()
-	if !r.mayHaveControllerParts() && !r.needsOthers() {
+	if !r.parts.mayBeAny && !r.needsOthers() {
 		return
 	}
 	byHint := map[controller.Hint][]*affected.Item{}
@@ -36,38 +36,41 @@ func (r *reader) readControllers(ctx context.Context) {
 	partlySeen := r.partlySeen()
 
 	parallel.Each(parallel.Default, slices.Collect(maps.Keys(byHint)), func(hint controller.Hint) {
-		search := r.Explainer().Finder().Find(ctx, hint)
-		var likely []apiclient.ID
-		namespaces := sets.New[string]()
-		for _, w := range search.Found {
-			likely = append(likely, w.ID)
-			namespaces.Insert(w.Namespace)
+		search, possible := r.Explainer().Finder().Find(ctx, hint), r.mayControl(ctx, workloads, hint)
+		others := r.readWorkloads(ctx, possible)
+		likely := slices.Concat(search.Found, search.Siblings)
+		rules := r.Explainer().Finder().Rules(ctx, hint.Namespace)
+		mayUpdate := func(w *controller.Workload) bool { return rules.Allow(w.Account(), hint.Resource, "update", "patch") }
+		// Many a workload may update a built-in kind, so that right alone singles out only a custom kind's controller.
+		if hint.Resource.Custom() && lists.None(likely, mayUpdate) {
+			likely = append(likely, lists.Where(others, mayUpdate)...)
 		}
+
+		first := affected.IDs(byHint[hint])
+		r.link(ControlledBy, first, workloadIDs(search.Found)...)
+		r.linkToParts(ctx, first, hint.Resource, hint.Namespace, likely)
+		r.link(MayBeControlledBy, first, affected.IDs(possible)...)
+		r.link(MayNeed, first, r.partsOf(ctx, others, hint.Namespace)...)
+
+		namespaces := sets.New(lists.Map(likely, (*controller.Workload).GetNamespace)...).Insert(lists.Map(possible, (*affected.Item).GetNamespace)...)
 		if len(search.Found) == 0 && !search.Complete {
 			namespaces.Insert(partlySeen...)
 		}
-		possible := r.mayControl(ctx, workloads, hint)
-		controllers := slices.Clone(search.Found)
-		for _, item := range possible {
-			namespaces.Insert(item.Namespace)
-			w, err := controller.ReadWorkload(ctx, r.view, item.Object)
-			if err == nil {
-				controllers = append(controllers, w)
-			}
-		}
-
-		items := byHint[hint]
-		r.link(ControlledBy, affected.IDs(items), likely...)
-		grants := r.grantsNeededBy(ctx, controllers, hint.Namespace)
-		parts := append(r.partsNeededBy(ctx, search.Found, hint.Resource, hint.Namespace), r.identitiesOf(ctx, search.Found, hint.Namespace, grants)...)
-		r.link(RefersTo, affected.IDs(items), parts...)
-		r.link(MayBeControlledBy, affected.IDs(items), affected.IDs(possible)...)
-		r.link(MayNeed, affected.IDs(items), grants...)
-		for _, item := range items {
+		for _, item := range byHint[hint] {
 			r.needs(item, namespaces.UnsortedList()...)
-			r.edit(item.ID, func(n *Node) { n.Controllers = slices.Concat(n.Controllers, likely, parts) })
 		}
 	})
+}
+
+// readWorkloads returns those of some items that can be read.
+func (r *reader) readWorkloads(ctx context.Context, items []*affected.Item) (workloads []*controller.Workload) {
+	for _, item := range items {
+		w, err := controller.ReadWorkload(ctx, r.view, item.Object)
+		if err == nil {
+			workloads = append(workloads, w)
+		}
+	}
+	return workloads
 }
 
 // partlySeen returns the namespaces that may have workloads which are not among the items.
@@ -139,7 +142,7 @@ func (r *reader) readDefinitions(ctx context.Context) {
 		}
 		needed := []apiclient.ID{object.ID}
 		for _, service := range definition.Services {
-			needed = append(needed, r.partsOf(service.Namespace)...)
+			needed = append(needed, r.mayServeIn(service.Namespace)...)
 		}
 		r.link(DefinedBy, affected.IDs(served), needed...)
 	})

@@ -27,17 +27,19 @@ func (r *reader) readManagers(ctx context.Context) {
 		namespaces := sets.New(lists.Map(pruned, (*apiclient.Object).GetNamespace)...)
 		r.needs(manager, namespaces.UnsortedList()...)
 		needed := lists.Where(pruned, func(object *apiclient.Object) bool { return helm.ReleaseOf(&object.ObjectMeta) != helm.ID{} })
-		accounts := r.accountsNamedBy(ctx, manager)
+		rights := sets.New[apiclient.ID]()
+		for _, account := range r.accountsNamedBy(ctx, manager) {
+			for namespace := range namespaces {
+				rights.Insert(r.rightsOf(ctx, account, namespace)...)
+			}
+		}
 		for _, item := range candidates {
 			isInPlace := namespaceOf(item.Object) == "" || namespaces.Has(namespaceOf(item.Object))
-			isOfAccount := func(account controller.Account) bool {
-				return slices.ContainsFunc(namespaces.UnsortedList(), func(namespace string) bool { return r.isIdentityOf(ctx, item, account, namespace) })
-			}
 			// It is for the manager to order what it prunes itself.
 			if !isInPlace || slices.Contains(r.Pruners(item), manager) {
 				continue
 			}
-			if item.IsNamespace() || slices.ContainsFunc(accounts, isOfAccount) {
+			if item.IsNamespace() || rights.Has(item.ID) {
 				needed = append(needed, item.Object)
 			}
 		}

@@ -1,24 +1,19 @@
 package plan
 
 import (
-	"cmp"
 	"context"
 	"slices"
-
-	rbacv1 "k8s.io/api/rbac/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
-	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/lists"
+	"github.com/kubegone/kubegone/internal/parallel"
 )
 
-// This file finds the parts of a controller whose DELETE could be that of an object which needs
-// them: they own it, or an owner or a manager takes both. Any other part can simply wait.
+// This file finds the parts of a controller or a provisioner, whether that goes or stays: its ServiceAccount,
+// its bindings and their roles, and the Secrets and ConfigMaps that its pod template names.
 
 var (
 	// settingKinds are those from which a cleanup has its settings and credentials.
@@ -33,106 +28,115 @@ func isSupport(object *apiclient.Object) bool {
 	return isConfiguration || object.IsContainer() || object.Is(supportKinds...)
 }
 
-func (r *reader) mayBePart(item *affected.Item) bool {
-	return item.Is(partKinds...) && len(r.Parents(item, graph.Owns, graph.Prunes))+len(r.Graph().Children(item.ID, graph.Owns)) > 0
+// parts are the items that could be part of a controller.
+type parts struct {
+	// settings and grants are by namespace.
+	settings, grants map[string][]*affected.Item
+	// mayBeAny is false if no item can be a controller or a part of one, so that none is worth looking for.
+	mayBeAny bool
+
+	rights   parallel.Memo[servingAccount, []apiclient.ID]
+	cleaning parallel.Memo[*apiclient.Resource, []apiclient.ID]
 }
 
-func (r *reader) settingsWithFinalizers() []*affected.Item {
-	return lists.Where(r.withFinalizers, func(item *affected.Item) bool { return item.Is(settingKinds...) })
+// servingAccount is an account at work on the objects of one namespace, or on those of none.
+type servingAccount struct {
+	controller.Account
+	served string
 }
 
-// mayHaveControllerParts reports whether any item could be a controller, or give one its settings or rights.
-func (r *reader) mayHaveControllerParts() bool {
-	return len(r.Workloads())+len(r.parts)+len(r.ItemsOf(controller.GrantKinds...)) > 0
+func (r *reader) indexParts() {
+	r.parts.settings, r.parts.grants = map[string][]*affected.Item{}, map[string][]*affected.Item{}
+	for _, item := range r.items {
+		switch {
+		case item.Is(settingKinds...):
+			r.parts.settings[item.Namespace] = append(r.parts.settings[item.Namespace], item)
+			// In a namespace that goes, whatever uses it is an item too.
+			r.parts.mayBeAny = r.parts.mayBeAny || !r.InDeletedNamespace(item)
+		case item.Is(controller.GrantKinds...):
+			r.parts.grants[item.Namespace] = append(r.parts.grants[item.Namespace], item)
+			r.parts.mayBeAny = true
+		case item.IsWorkload():
+			r.parts.mayBeAny = true
+		}
+	}
 }
 
-// partsNeededBy returns those without which the controllers of a kind cannot clean up in a
-// namespace. Workloads are the controllers, as far as they are known.
-func (r *reader) partsNeededBy(ctx context.Context, workloads []*controller.Workload, kind *apiclient.Resource, namespace string) []apiclient.ID {
-	needed := affected.IDs(lists.Where(r.parts, func(part *affected.Item) bool {
-		isOfWorkload := func(w *controller.Workload) bool { return r.isIdentityOf(ctx, part, w.Account(), namespace) }
-		return r.givesControlOf(ctx, part, kind) || slices.ContainsFunc(workloads, isOfWorkload)
-	}))
-	// What has a finalizer is otherwise held back only as a precaution, and its own precautions cancel that.
-	atRisk := affected.Objects(slices.Concat(r.parts, r.settingsWithFinalizers()))
-	if len(atRisk) == 0 {
+// linkToParts puts objects of a kind and namespace before every part of their controllers. They
+// then go ahead of an owner that would take a controller or a part along, or a conflict says that they cannot.
+func (r *reader) linkToParts(ctx context.Context, first []apiclient.ID, kind *apiclient.Resource, served string, controllers []*controller.Workload) {
+	needed := r.parts.cleaning.Get(kind, func() []apiclient.ID { return r.grantsForCleanup(ctx, kind) })
+	needed = slices.Concat(needed, r.partsOf(ctx, controllers, served))
+	r.link(ControllerNeeds, first, needed...)
+	r.goAheadOf(first, append(needed, workloadIDs(controllers)...))
+}
+
+// goAheadOf keeps objects from being deleted through an owner that takes along any of what they need.
+func (r *reader) goAheadOf(first, needed []apiclient.ID) {
+	for _, id := range first {
+		r.edit(id, func(n *Node) { n.Controllers = append(n.Controllers, needed...) })
+	}
+}
+
+func workloadIDs(workloads []*controller.Workload) []apiclient.ID {
+	return lists.Map(workloads, func(w *controller.Workload) apiclient.ID { return w.ID })
+}
+
+// partsOf returns the parts that some workloads need for the objects of the namespace served.
+func (r *reader) partsOf(ctx context.Context, workloads []*controller.Workload, served string) (ids []apiclient.ID) {
+	for _, w := range workloads {
+		ids = slices.Concat(ids, r.settingsOf(ctx, w), r.rightsOf(ctx, w.Account(), served))
+	}
+	return ids
+}
+
+// settingsOf returns what a workload names, or all the settings beside it if that cannot be read.
+func (r *reader) settingsOf(ctx context.Context, w *controller.Workload) (ids []apiclient.ID) {
+	beside := affected.Objects(r.parts.settings[w.Namespace])
+	if len(beside) == 0 {
 		return nil
 	}
-	for _, w := range workloads {
-		found, _ := r.view.Links(ctx, w.Object) // it has been read already
-		for _, link := range found {
-			needed = append(needed, apiclient.IDs(link.Among(atRisk))...)
+	found, err := r.view.Links(ctx, w.Object)
+	if err != nil && !cache.Absent(err) {
+		return apiclient.IDs(beside)
+	}
+	for _, link := range found {
+		ids = append(ids, apiclient.IDs(link.Among(beside))...)
+	}
+	return ids
+}
+
+// rightsOf returns an account, and the bindings and roles that it needs for the objects of the namespace served.
+// Where those cannot all be read, every one that is a target counts.
+func (r *reader) rightsOf(ctx context.Context, account controller.Account, served string) []apiclient.ID {
+	return r.parts.rights.Get(servingAccount{account, served}, func() []apiclient.ID {
+		finder := r.Explainer().Finder()
+		found := lists.Where(r.parts.settings[account.Namespace], func(item *affected.Item) bool {
+			return item.Is(apiclient.ServiceAccounts) && item.Name == account.Name
+		})
+		for where, items := range r.parts.grants {
+			names, isComplete := finder.GrantsOf(ctx, account, where, served), finder.Rules(ctx, where).Complete
+			found = append(found, lists.Where(items, func(item *affected.Item) bool {
+				mayBeUnread := !isComplete && item.IsTarget()
+				return mayBeUnread || names.Has(apiclient.Named(item.Resource, item.Namespace, item.Name).ID)
+			})...)
 		}
-	}
-	return needed
-}
-
-// isIdentityOf reports whether a part is an account, or a role or a binding of that.
-func (r *reader) isIdentityOf(ctx context.Context, part *affected.Item, account controller.Account, namespace string) bool {
-	switch {
-	case part.Is(apiclient.ServiceAccounts):
-		return account == controller.Account{Namespace: part.Namespace, Name: part.Name}
-	case part.Is(apiclient.Roles, apiclient.ClusterRoles):
-		rules := r.Explainer().Finder().Rules(ctx, cmp.Or(part.Namespace, namespace))
-		isBoundHere := rules.Complete && rules.MayBind(account.User(), part.Object)
-		return isBoundHere || r.reachesAccount(ctx, part, account)
-	case part.Is(apiclient.RoleBindings, apiclient.ClusterRoleBindings):
-		binding, err := cache.Whole[controller.Binding](ctx, r.view, part.Object)
-		return err == nil && isOwnBinding(binding, account)
-	}
-	return false
-}
-
-// isOwnBinding is false for a binding that is for everybody.
-func isOwnBinding(binding *controller.Binding, account controller.Account) bool {
-	return slices.ContainsFunc(controller.Subjects(binding), func(name string) bool {
-		return name == account.User().Username || name == "system:serviceaccounts:"+account.Namespace
+		return affected.IDs(found)
 	})
 }
 
-// reachesAccount reports whether a part is a ClusterRole that is bound to an account in any namespace, or that feeds one which is.
-func (r *reader) reachesAccount(ctx context.Context, part *affected.Item, account controller.Account) bool {
-	if !part.Is(apiclient.ClusterRoles) {
-		return false
+// grantsForCleanup returns what gives the right to clean up after a kind to anybody, since the controller may not be found,
+// or run outside the cluster: the ClusterRoles that name the kind, their bindings, and the accounts that may delete volumes.
+func (r *reader) grantsForCleanup(ctx context.Context, kind *apiclient.Resource) []apiclient.ID {
+	if !kind.Custom() && !kind.Is(apiclient.PVs) {
+		return nil
 	}
 	finder := r.Explainer().Finder()
-	return slices.ContainsFunc(slices.Concat(finder.BindingsIn(ctx, ""), finder.BindingsIn(ctx, account.Namespace)), func(binding *controller.Binding) bool {
-		return binding.RoleRef.Kind == apiclient.ClusterRoles.Kind && isOwnBinding(binding, account) && r.feeds(ctx, part.Object, binding.RoleRef.Name)
-	})
-}
-
-// feeds reports whether a ClusterRole has a name, or is aggregated into the one that has, as through edit into admin.
-func (r *reader) feeds(ctx context.Context, feeder *apiclient.Object, name string) bool {
-	roles, _ := cache.List[rbacv1.ClusterRole](ctx, r.view, apiclient.ClusterRoles, apiclient.Query{}) // a failure is listed as unseen
-	fed := sets.New(feeder.Name)
-	for queue := []*apiclient.Object{feeder}; len(queue) > 0; queue = queue[1:] {
-		for _, role := range roles {
-			selects := func(selector metav1.LabelSelector) bool { return cache.Selects(&selector, queue[0]) }
-			if role.AggregationRule != nil && !fed.Has(role.Name) && slices.ContainsFunc(role.AggregationRule.ClusterRoleSelectors, selects) {
-				fed.Insert(role.Name)
-				queue = append(queue, apiclient.NewObject(apiclient.ClusterRoles, role.ObjectMeta))
-			}
+	return affected.IDs(lists.Where(r.ItemsOf(apiclient.ServiceAccounts, apiclient.ClusterRoles, apiclient.ClusterRoleBindings), func(item *affected.Item) bool {
+		if item.Is(apiclient.ServiceAccounts) {
+			mayBeUsed := kind.Is(apiclient.PVs) && !r.InDeletedNamespace(item)
+			return mayBeUsed && finder.MayDeleteVolumes(ctx, controller.Account{Namespace: item.Namespace, Name: item.Name})
 		}
-	}
-	return fed.Has(name)
-}
-
-// givesControlOf reports whether a part is a ClusterRole that allows the cleanup of a
-// kind, a binding of one, or an account that may delete volumes. Such a role may reach its controller by aggregation.
-func (r *reader) givesControlOf(ctx context.Context, part *affected.Item, kind *apiclient.Resource) bool {
-	switch {
-	case part.Is(apiclient.ServiceAccounts) && kind.Is(apiclient.PVs):
-		return r.Explainer().Finder().MayDeleteVolumes(ctx, controller.Account{Namespace: part.Namespace, Name: part.Name})
-	case !part.Is(apiclient.ClusterRoles, apiclient.ClusterRoleBindings), !kind.Custom() && !kind.Is(apiclient.PVs):
-		return false
-	}
-	name := part.Name
-	if part.Is(apiclient.ClusterRoleBindings) {
-		binding, err := cache.Whole[controller.Binding](ctx, r.view, part.Object)
-		if err != nil {
-			return false
-		}
-		name = binding.RoleRef.Name
-	}
-	return r.Explainer().Finder().AllowsCleanup(ctx, name, kind)
+		return finder.Rules(ctx, "").AllowCleanupBy(item.Object, kind)
+	}))
 }

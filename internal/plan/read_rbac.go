@@ -58,34 +58,6 @@ func (g grants) to(account controller.Account) (ids []apiclient.ID) {
 	return ids
 }
 
-// grantsNeededBy returns the roles and bindings of each namespace in which some controllers need a binding, for
-// the objects of the namespace served. Many keep their leader election in kube-system.
-func (r *reader) grantsNeededBy(ctx context.Context, controllers []*controller.Workload, served string) (ids []apiclient.ID) {
-	finder := r.Explainer().Finder()
-	isNamespaced := func(binding *controller.Binding) bool { return binding.Namespace != "" }
-	// No ClusterRoleBinding is relied on in their place, since it may be on its way out too.
-	mayGo := func(*controller.Binding) bool { return true }
-	for _, items := range r.grantsByNamespace {
-		where := items[0].Namespace
-		if slices.ContainsFunc(controllers, func(w *controller.Workload) bool {
-			mayBeUnread := !finder.Rules(ctx, where).Complete && slices.ContainsFunc(items, (*affected.Item).IsTarget)
-			return mayBeUnread || slices.ContainsFunc(finder.NeededBindings(ctx, w, where, served, mayGo), isNamespaced)
-		}) {
-			ids = append(ids, affected.IDs(items)...)
-		}
-	}
-	return ids
-}
-
-// identitiesOf returns the workloads' accounts, their cluster-wide roles and bindings, and their own among some
-// namespaced ones. These are needed, where the rest are held back only as a precaution that may give way.
-func (r *reader) identitiesOf(ctx context.Context, workloads []*controller.Workload, served string, grants []apiclient.ID) []apiclient.ID {
-	candidates := append(r.ItemsOf(apiclient.ServiceAccounts, apiclient.ClusterRoles, apiclient.ClusterRoleBindings), lists.Map(grants, r.Item)...)
-	return affected.IDs(lists.Where(candidates, func(item *affected.Item) bool {
-		return slices.ContainsFunc(workloads, func(w *controller.Workload) bool { return r.isIdentityOf(ctx, item, w.Account(), served) })
-	}))
-}
-
 // readAggregatedRoles puts a ClusterRole before those that feed it. When one of those goes, the
 // controller manager applies the aggregate again, which would create it anew.
 func (r *reader) readAggregatedRoles(ctx context.Context) {
@@ -100,10 +72,8 @@ func (r *reader) readAggregatedRoles(ctx context.Context) {
 		if err != nil || role.AggregationRule == nil {
 			return
 		}
-		for _, selector := range role.AggregationRule.ClusterRoleSelectors {
-			feeders := lists.Where(roles, func(other *affected.Item) bool { return other != item && cache.Selects(&selector, other.Object) })
-			r.link(Aggregates, []apiclient.ID{item.ID}, affected.IDs(feeders)...)
-		}
+		feeders := lists.Where(roles, func(other *affected.Item) bool { return other != item && controller.Feeds(other.Labels, role) })
+		r.link(Aggregates, []apiclient.ID{item.ID}, affected.IDs(feeders)...)
 	})
 }
 

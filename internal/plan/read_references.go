@@ -173,7 +173,7 @@ func (r *reader) readHolds(context.Context) {
 			record, _ := wellknown.ReadCleanup(item.Annotations, finalizer)
 			held := lists.Where(lists.Map(record.Needs, func(need wellknown.AwaitedObject) apiclient.ID { return byName[need] }), r.hasFinalizer)
 			r.link(Holds, []apiclient.ID{item.ID}, held...)
-			r.edit(item.ID, func(n *Node) { n.Controllers = append(n.Controllers, held...) })
+			r.goAheadOf([]apiclient.ID{item.ID}, held)
 		}
 	}
 }

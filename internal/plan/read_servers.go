@@ -25,7 +25,7 @@ func (r *reader) readBackends(ctx context.Context) {
 			registered[backend.Service.Namespace] = append(registered[backend.Service.Namespace], backend.Registration.ID)
 		}
 		for namespace, first := range registered {
-			r.link(ServedBy, first, r.partsOf(namespace)...)
+			r.link(ServedBy, first, r.mayServeIn(namespace)...)
 		}
 	}
 
@@ -60,8 +60,8 @@ func mayServe(item *affected.Item) bool {
 	return item.IsNamespace() || item.IsWorkload() || item.Is(apiclient.Services, apiclient.ServiceAccounts, apiclient.Secrets)
 }
 
-// partsOf returns the targets that a server in a namespace may be made of.
-func (r *reader) partsOf(namespace string) []apiclient.ID {
+// mayServeIn returns the targets that a server in a namespace may be made of.
+func (r *reader) mayServeIn(namespace string) []apiclient.ID {
 	return affected.IDs(lists.Where(r.Targets(), func(target *affected.Item) bool { return namespaceOf(target.Object) == namespace && mayServe(target) }))
 }
 

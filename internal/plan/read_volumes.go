@@ -25,10 +25,11 @@ func (r *reader) readVolumes(ctx context.Context) {
 	// Which of these a provisioner uses is not worth finding out, since holding them back costs little.
 	// A namespace's contents are left out, or every claim would have to go ahead of its namespace.
 	settings := lists.Where(r.ItemsOf(partKinds...), func(item *affected.Item) bool { return item.IsTarget() || !r.InDeletedNamespace(item) })
-	hasNoOrder := sync.OnceValue(func() bool {
-		return r.isOneDelete() && len(r.parts)+len(r.Workloads())+len(r.ItemsOf(apiclient.StorageClasses)) == 0
+	hasNoOrder := r.isOneDelete() && !r.parts.mayBeAny && len(r.ItemsOf(apiclient.StorageClasses)) == 0
+	// These are the workloads that stay and may delete volumes, and all that go.
+	candidates := sync.OnceValue(func() []*controller.Workload {
+		return append(r.Explainer().Finder().VolumeDeleters(ctx, r.Has), r.readWorkloads(ctx, r.Workloads())...)
 	})
-	candidates := sync.OnceValue(func() []*controller.Workload { return r.possibleProvisioners(ctx) })
 	parallel.Each(parallel.Default, r.ItemsOf(apiclient.PVs), func(volume *affected.Item) {
 		claims := r.Parents(volume, graph.Binds, graph.Reclaims)
 		if !r.isReclaimed(volume) {
@@ -40,26 +41,21 @@ func (r *reader) readVolumes(ctx context.Context) {
 				r.edit(volume.ID, func(n *Node) { n.Namespace = claims[0].Namespace })
 			}
 		}
-		if hasNoOrder() {
+		if hasNoOrder {
 			return
 		}
 		first, needed := append(affected.IDs(claims), volume.ID), r.neededToReclaim(ctx, volume)
-		provisioners := r.provisionersOf(ctx, volume, candidates)
-		if r.view.HasProvisioner(ctx, volume.Object) || len(controller.Foreign(r.view.Catalog(), volume.Object)) > 0 {
-			above := affected.IDs(r.Ancestors(volume))
-			r.link(MayNeed, first, lists.Without(affected.IDs(settings), sets.New(above...).Has)...)
-			grants := r.grantsNeededBy(ctx, provisioners, "")
-			r.link(MayNeed, first, grants...)
-			needed = slices.Concat(needed, r.partsNeededBy(ctx, provisioners, apiclient.PVs, ""), r.identitiesOf(ctx, provisioners, "", grants))
-		}
 		r.link(RefersTo, first, needed...)
-		for _, w := range provisioners {
-			r.link(ProvisionedBy, first, w.ID)
-			r.link(MayNeed, first, r.partsOf(w.Namespace)...)
-			needed = append(needed, w.ID)
+		r.goAheadOf(first, needed)
+		if !r.view.HasProvisioner(ctx, volume.Object) && len(controller.Foreign(r.view.Catalog(), volume.Object)) == 0 {
+			return
 		}
-		for _, id := range first {
-			r.edit(id, func(n *Node) { n.Controllers = append(n.Controllers, needed...) })
+		provisioners, above := r.provisionersOf(ctx, volume, candidates), sets.New(affected.IDs(r.Ancestors(volume))...)
+		r.link(ProvisionedBy, first, workloadIDs(provisioners)...)
+		r.linkToParts(ctx, first, apiclient.PVs, "", provisioners)
+		r.link(MayNeed, first, lists.Without(affected.IDs(settings), above.Has)...)
+		for _, w := range provisioners {
+			r.link(MayNeed, first, r.mayServeIn(w.Namespace)...)
 		}
 	})
 }
@@ -78,7 +74,7 @@ func (r *reader) neededToReclaim(ctx context.Context, item *affected.Item) []api
 
 // provisionersOf returns the workloads that remove a volume's finalizers, and the candidates that may delete its disk.
 func (r *reader) provisionersOf(ctx context.Context, volume *affected.Item, candidates func() []*controller.Workload) (found []*controller.Workload) {
-	if !r.mayHaveControllerParts() && len(r.settingsWithFinalizers()) == 0 {
+	if !r.parts.mayBeAny {
 		return nil
 	}
 	finder := r.Explainer().Finder()
@@ -89,17 +85,6 @@ func (r *reader) provisionersOf(ctx context.Context, volume *affected.Item, cand
 		return found
 	}
 	return append(found, lists.Where(candidates(), func(w *controller.Workload) bool { return finder.MayProvision(ctx, w, volume.Object) })...)
-}
-
-// possibleProvisioners returns the workloads that go, and those that stay and may delete volumes.
-func (r *reader) possibleProvisioners(ctx context.Context) []*controller.Workload {
-	workloads := r.Explainer().Finder().VolumeDeleters(ctx, r.Has)
-	for _, item := range r.Workloads() {
-		if w, err := controller.ReadWorkload(ctx, r.view, item.Object); err == nil {
-			workloads = append(workloads, w)
-		}
-	}
-	return workloads
 }
 
 // readClaimUsers puts the pods that mount a claim before it, if anything waits for the claim.
@@ -124,7 +109,7 @@ func (r *reader) readClaimUsers(ctx context.Context) {
 			claim := r.nodes[claims[types.NamespacedName{Namespace: pod.Namespace, Name: name}]]
 			if claim != nil {
 				r.link(Uses, []apiclient.ID{pod.ID}, claim.ID)
-				r.edit(pod.ID, func(n *Node) { n.Controllers = append(n.Controllers, claim.Controllers...) }) // it has to go ahead too
+				r.goAheadOf([]apiclient.ID{pod.ID}, claim.Controllers)
 			}
 		}
 	}

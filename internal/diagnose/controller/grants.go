@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -18,28 +20,104 @@ import (
 // GrantKinds are the roles and their bindings.
 var GrantKinds = []*apiclient.Resource{apiclient.Roles, apiclient.RoleBindings, apiclient.ClusterRoles, apiclient.ClusterRoleBindings}
 
-// NeededBindings returns the bindings that apply in the namespace where, and that a workload cannot do
+// NeededBindings returns the bindings that apply in the namespace where, and that an account cannot do
 // without for the objects of the namespace served. Goes says which bindings are about to be deleted.
 //
 // A controller may keep its Lease or its credentials anywhere. But a right that it has beside the
 // objects too is taken to be given for each namespace, and so to serve only that namespace's objects.
-func (f *Finder) NeededBindings(ctx context.Context, w *Workload, where, served string, goes func(*Binding) bool) (needed []*Binding) {
-	grantsIn := func(namespace string) []grant { return f.Rules(ctx, namespace).grantsOf(w.Account()) }
+func (f *Finder) NeededBindings(ctx context.Context, account Account, where, served string, goes func(*Binding) bool) (needed []*Binding) {
+	grantsIn := func(namespace string) []grant { return f.Rules(ctx, namespace).grantsOf(account) }
 	going := lists.Where(grantsIn(where), func(g grant) bool { return goes(g.binding) })
 	if len(going) == 0 {
 		return nil
 	}
 	others := lists.Without(grantsIn(where), func(g grant) bool { return goes(g.binding) })
-	if where != w.Namespace && where != served {
+	if where != account.Namespace && where != served {
 		others = append(others, lists.Where(grantsIn(served), func(g grant) bool { return g.binding.Namespace != "" })...)
 	}
 	rights := slices.Concat(lists.Map(others, func(g grant) []rbacv1.PolicyRule { return g.rules })...)
 	for _, g := range going {
-		if !lists.All(g.rules, func(rule rbacv1.PolicyRule) bool { return cover(rights, rule) }) {
+		isUnread := g.rules == nil && !f.Rules(ctx, where).Complete
+		if isUnread || !lists.All(g.rules, func(rule rbacv1.PolicyRule) bool { return cover(rights, rule) }) {
 			needed = append(needed, g.binding)
 		}
 	}
 	return needed
+}
+
+// GrantsOf names the roles and bindings of the namespace where, or the cluster-scoped ones, that an account needs for the objects
+// of the namespace served. The IDs have no UID. No binding is relied on in the place of another that applies with it, since both may go.
+func (f *Finder) GrantsOf(ctx context.Context, account Account, where, served string) sets.Set[apiclient.ID] {
+	names := sets.New[apiclient.ID]()
+	add := func(kind *apiclient.Resource, name string) { names.Insert(apiclient.Named(kind, where, name).ID) }
+	if where != "" {
+		isHere := func(binding *Binding) bool { return binding.Namespace == where }
+		for _, binding := range lists.Where(f.NeededBindings(ctx, account, where, served, func(*Binding) bool { return true }), isHere) {
+			add(apiclient.RoleBindings, binding.Name)
+			if binding.RoleRef.Kind == apiclient.Roles.Kind {
+				add(apiclient.Roles, binding.RoleRef.Name)
+			}
+		}
+		return names
+	}
+	// A RoleBinding in any namespace may give a ClusterRole. Two of them are read by themselves, for a caller who may not list all.
+	bound := sets.New[string]()
+	for _, binding := range slices.Concat(f.BindingsIn(ctx, ""), f.Rules(ctx, account.Namespace).bindings(), f.Rules(ctx, served).bindings()) {
+		if binding.RoleRef.Kind != apiclient.ClusterRoles.Kind || !Names(binding, account.User()) {
+			continue
+		}
+		bound.Insert(binding.RoleRef.Name)
+		if binding.Namespace == "" {
+			add(apiclient.ClusterRoleBindings, binding.Name)
+		}
+	}
+	for _, role := range f.Rules(ctx, "").withFeeders(bound.UnsortedList()) {
+		add(apiclient.ClusterRoles, role)
+	}
+	return names
+}
+
+// withFeeders adds to the names of some ClusterRoles those of all that are aggregated into them, as through edit into admin.
+func (r *Rules) withFeeders(names []string) []string {
+	for i := 0; i < len(names); i++ {
+		aggregate := r.clusterRoles[names[i]]
+		if aggregate == nil || aggregate.AggregationRule == nil {
+			continue
+		}
+		for _, role := range r.clusterRoles {
+			if Feeds(role.Labels, aggregate) && !slices.Contains(names, role.Name) {
+				names = append(names, role.Name)
+			}
+		}
+	}
+	return names
+}
+
+// Feeds reports whether a ClusterRole with some labels gives its rules to one that has an aggregation rule.
+func Feeds(roleLabels labels.Set, aggregate *rbacv1.ClusterRole) bool {
+	return slices.ContainsFunc(aggregate.AggregationRule.ClusterRoleSelectors, func(given metav1.LabelSelector) bool {
+		selector, err := metav1.LabelSelectorAsSelector(&given)
+		return err == nil && selector.Matches(roleLabels)
+	})
+}
+
+// AllowCleanupBy reports whether a ClusterRole, or that of a ClusterRoleBinding, names a kind and lets a controller clean up after it.
+func (r *Rules) AllowCleanupBy(object *apiclient.Object, kind *apiclient.Resource) bool {
+	role := r.clusterRoles[object.Name]
+	if object.Is(apiclient.ClusterRoleBindings) {
+		i := slices.IndexFunc(r.grants, func(g grant) bool { return g.binding.UID == object.UID })
+		if i < 0 {
+			return false
+		}
+		role = r.clusterRoles[r.grants[i].binding.RoleRef.Name]
+	}
+	return role != nil && slices.ContainsFunc(role.Rules, func(rule rbacv1.PolicyRule) bool {
+		namesItsGroup := kind.Custom() && has(rule.Resources, kind.Name)
+		namesIt := namesItsGroup || slices.Contains(rule.Resources, kind.Name)
+		deletesVolumes := kind.Is(apiclient.PVs) && has(rule.Verbs, "delete")
+		cleansUp := writes(rule) || deletesVolumes
+		return slices.Contains(rule.APIGroups, kind.Group) && namesIt && cleansUp
+	})
 }
 
 // cover reports whether some rules together allow all that another does.

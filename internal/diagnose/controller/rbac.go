@@ -55,8 +55,9 @@ func accountOf(binding *Binding, subject rbacv1.Subject) Account {
 
 // Rules are the grants that apply in one namespace, or across the cluster.
 type Rules struct {
-	grants    []grant
-	byAccount parallel.Memo[Account, []grant]
+	grants       []grant
+	clusterRoles map[string]*rbacv1.ClusterRole
+	byAccount    parallel.Memo[Account, []grant]
 	// Complete says that every role and binding could be read.
 	Complete bool
 }
@@ -69,13 +70,14 @@ type grant struct {
 // readRules returns the rules that apply in namespace, as far as they can be read.
 func readRules(ctx context.Context, v *cache.View, namespace string) *Rules {
 	var (
-		clusterRoles, roles       []rbacv1.Role
+		clusterRoles              []rbacv1.ClusterRole
+		roles                     []rbacv1.Role
 		clusterBindings, bindings []Binding
 		errs                      [4]error
 	)
 	tasks := []func(){
 		func() {
-			clusterRoles, errs[0] = cache.List[rbacv1.Role](ctx, v, apiclient.ClusterRoles, apiclient.Query{})
+			clusterRoles, errs[0] = cache.List[rbacv1.ClusterRole](ctx, v, apiclient.ClusterRoles, apiclient.Query{})
 		},
 		func() {
 			clusterBindings, errs[1] = cache.List[Binding](ctx, v, apiclient.ClusterRoleBindings, apiclient.Query{})
@@ -90,12 +92,13 @@ func readRules(ctx context.Context, v *cache.View, namespace string) *Rules {
 
 	type roleKey struct{ kind, name string }
 	rulesOf := map[roleKey][]rbacv1.PolicyRule{}
-	for kind, list := range map[string][]rbacv1.Role{apiclient.ClusterRoles.Kind: clusterRoles, apiclient.Roles.Kind: roles} {
-		for i := range list {
-			rulesOf[roleKey{kind, list[i].Name}] = list[i].Rules
-		}
+	all := &Rules{clusterRoles: map[string]*rbacv1.ClusterRole{}, Complete: errors.Join(errs[:]...) == nil}
+	for i, role := range clusterRoles {
+		all.clusterRoles[role.Name], rulesOf[roleKey{apiclient.ClusterRoles.Kind, role.Name}] = &clusterRoles[i], role.Rules
 	}
-	all := &Rules{Complete: errors.Join(errs[:]...) == nil}
+	for _, role := range roles {
+		rulesOf[roleKey{apiclient.Roles.Kind, role.Name}] = role.Rules
+	}
 	for _, list := range [][]Binding{clusterBindings, bindings} {
 		for i := range list {
 			role := list[i].RoleRef
@@ -103,6 +106,10 @@ func readRules(ctx context.Context, v *cache.View, namespace string) *Rules {
 		}
 	}
 	return all
+}
+
+func (r *Rules) bindings() []*Binding {
+	return lists.Map(r.grants, func(g grant) *Binding { return g.binding })
 }
 
 // Allow reports whether account has any of the verbs on resource.

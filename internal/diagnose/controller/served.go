@@ -5,7 +5,6 @@ import (
 	"path"
 	"slices"
 
-	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -32,18 +31,6 @@ func (f *Finder) MayProvision(ctx context.Context, w *Workload, volume *apiclien
 	const finalizer = wellknown.ProvisionerFinalizer
 	isKnown := slices.Contains(volume.Finalizers, finalizer) && f.Find(ctx, f.HintOf(ctx, volume, finalizer)).Certain
 	return !isKnown && f.MayDeleteVolumes(ctx, w.Account())
-}
-
-// AllowsCleanup reports whether a ClusterRole lets a controller clean up after objects of a kind that it names.
-func (f *Finder) AllowsCleanup(ctx context.Context, clusterRole string, kind *apiclient.Resource) bool {
-	role, err := cache.Get[rbacv1.ClusterRole](ctx, f.view, apiclient.ClusterRoles, "", clusterRole)
-	return err == nil && slices.ContainsFunc(role.Rules, func(rule rbacv1.PolicyRule) bool {
-		namesItsGroup := kind.Custom() && has(rule.Resources, kind.Name)
-		namesIt := namesItsGroup || slices.Contains(rule.Resources, kind.Name)
-		deletesVolumes := kind.Is(apiclient.PVs) && has(rule.Verbs, "delete")
-		cleansUp := writes(rule) || deletesVolumes
-		return slices.Contains(rule.APIGroups, kind.Group) && namesIt && cleansUp
-	})
 }
 
 // MayDeleteVolumes reports whether RBAC lets an account do so.

@@ -1,0 +1,164 @@
+package delete_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/kubegone/kubegone"
+	"github.com/kubegone/kubegone/delete"
+	"github.com/kubegone/kubegone/internal/testing/expect"
+	"github.com/kubegone/kubegone/internal/testing/kubetest"
+)
+
+// This file tests that every part of a controller or a provisioner outlives what it cleans up after.
+
+const (
+	operatorAccount = "{kind: ServiceAccount, namespace: $NS-system, name: widget-operator}"
+	leaseRule       = "rules: [{apiGroups: [coordination.k8s.io], resources: [leases], verbs: [update]}]"
+)
+
+func rbacObject(kind, metadata, rest string) string {
+	return "{" + rbacV1 + ", kind: " + kind + ", metadata: {" + metadata + "}, " + rest + "}"
+}
+
+func bindingOf(kind, metadata, roleKind, role, subject string) string {
+	return rbacObject(kind, metadata, "roleRef: {apiGroup: rbac.authorization.k8s.io, kind: "+roleKind+", name: "+role+"}, subjects: ["+subject+"]")
+}
+
+// A cleanupCase is an object, and the right by which a workload is known to clean up after it.
+type cleanupCase struct {
+	address, row, rule string
+	create             func(*kubetest.Env)
+}
+
+var (
+	instanceCase = cleanupCase{"widgets.$GROUP/main", "widget/main", "{apiGroups: [$GROUP], resources: [widgets], verbs: [get, list, watch, update]}", func(env *kubetest.Env) {
+		env.CRD("Widget", kubetest.Namespaced)
+		env.ApplyAs("widget-operator", widget("main"))
+	}}
+	claimCase = cleanupCase{"pvc/data", "persistentvolumeclaim/data", "{apiGroups: [''], resources: [persistentvolumes], verbs: [delete]}", func(env *kubetest.Env) {
+		provisioned(env, "data")
+	}}
+)
+
+// install makes the object, a controller for it in $NS-system with some further objects, and a ClusterRole
+// $NS-owner that owns the object.
+func (c cleanupCase) install(env *kubetest.Env, workload string, objects ...string) {
+	c.create(env)
+	pod := deployment(workload, "serviceAccountName: widget-operator", "volumes: [{name: settings, configMap: {name: mounted}}]", "imagePullSecrets: [{name: login}]")
+	env.Apply(stream(append([]string{
+		namespace("$NS-system"), namespace("$NS-lock"), serviceAccount("widget-operator", "namespace: $NS-system"),
+		strings.Replace(pod, "metadata: {", "metadata: {namespace: $NS-system, ", 1),
+		rbacObject("ClusterRole", "name: $NS-owner", "rules: []"),
+	}, objects...)...))
+	env.Patch(c.address, "{metadata: {"+ownedBy(env, "clusterrole/$NS-owner")+"}}")
+}
+
+func (c cleanupCase) rights(subject string) string {
+	return stream(rbacObject("ClusterRole", "name: $NS", "rules: ["+c.rule+"]"), bindingOf("ClusterRoleBinding", "name: $NS", "ClusterRole", "$NS", subject))
+}
+
+// targetAt returns the target for an address such as namespace/type/name.
+func targetAt(env *kubetest.Env, address string) kubegone.Target {
+	fields := strings.Split(env.Expand(address), "/")
+	if len(fields) == 2 {
+		return kubegone.Target{Type: fields[0], Name: fields[1]}
+	}
+	return kubegone.Target{Namespace: fields[0], Type: fields[1], Name: fields[2]}
+}
+
+func TestEveryPartOfAControllerOutlivesItsCleanup(t *testing.T) {
+	t.Parallel()
+	lock := func(subject string) string {
+		return stream(rbacObject("Role", "namespace: $NS-lock, name: lock", leaseRule), bindingOf("RoleBinding", "namespace: $NS-lock, name: lock", "Role", "lock", subject))
+	}
+	feeder := func(bound string) string {
+		return stream(rbacObject("ClusterRole", "name: $NS-lock, labels: {feeds: $NS-all}", leaseRule),
+			rbacObject("ClusterRole", "name: $NS-all, labels: {feeds: $NS-top}", "aggregationRule: {clusterRoleSelectors: [{matchLabels: {feeds: $NS-all}}]}"),
+			rbacObject("ClusterRole", "name: $NS-top", "aggregationRule: {clusterRoleSelectors: [{matchLabels: {feeds: $NS-top}}]}"),
+			bindingOf("RoleBinding", "namespace: $NS-lock, name: lock", "ClusterRole", bound, operatorAccount))
+	}
+	parts := map[string]struct{ address, objects string }{
+		"its account":                    {"$NS-system/serviceaccount/widget-operator", configMap("other")},
+		"a ConfigMap":                    {"$NS-system/configmap/mounted", configMap("mounted", "namespace: $NS-system")},
+		"a Secret":                       {"$NS-system/secret/login", "{apiVersion: v1, kind: Secret, metadata: {namespace: $NS-system, name: login}}"},
+		"its ClusterRoleBinding":         {"clusterrolebinding/$NS", configMap("other")},
+		"a Role elsewhere":               {"$NS-lock/role/lock", lock(operatorAccount)},
+		"a binding for it as a user":     {"$NS-lock/rolebinding/lock", lock("{kind: User, name: 'system:serviceaccount:$NS-system:widget-operator'}")},
+		"a binding for every account":    {"$NS-lock/rolebinding/lock", lock("{kind: Group, name: 'system:serviceaccounts'}")},
+		"a ClusterRole bound elsewhere":  {"clusterrole/$NS-lock", feeder("$NS-lock")},
+		"a ClusterRole aggregated twice": {"clusterrole/$NS-lock", feeder("$NS-top")},
+	}
+	for name, part := range parts {
+		for _, c := range []cleanupCase{instanceCase, claimCase} {
+			t.Run(c.row+" and "+name, func(t *testing.T) {
+				env := kubetest.New(t)
+				c.install(env, "widget-operator", c.rights(operatorAccount), part.objects)
+				target := targetAt(env, part.address)
+
+				env.AddFinalizer(part.address, "example.com/hold", "kubetest")
+				plansInOrder(t, env, append(targets(t, env, c.address), target), c.row, target.Type+"/"+target.Name)
+
+				env.RemoveFinalizers(part.address, "example.com/hold")
+				env.Patch(part.address, "{metadata: {"+ownedBy(env, "clusterrole/$NS-owner")+"}}")
+				plansInOrder(t, env, targets(t, env, "clusterrole/$NS-owner"), c.row, "clusterrole/$NS-owner")
+			})
+		}
+	}
+}
+
+func TestAProvisionerIsFoundThroughAnySubject(t *testing.T) {
+	env := kubetest.New(t)
+	claimCase.install(env, "disks", configMap("mounted", "namespace: $NS-system"))
+	env.Patch("$NS-system/configmap/mounted", "{metadata: {"+ownedBy(env, "clusterrole/$NS-owner")+"}}")
+
+	for _, subject := range []string{"{kind: User, name: 'system:serviceaccount:$NS-system:widget-operator'}", "{kind: Group, name: 'system:serviceaccounts:$NS-system'}"} {
+		env.Apply(claimCase.rights(subject))
+
+		plansInOrder(t, env, targets(t, env, "clusterrole/$NS-owner"), claimCase.row, "clusterrole/$NS-owner")
+	}
+}
+
+func TestTheRightsOfAControllerOutsideTheClusterOutliveItsCleanup(t *testing.T) {
+	env := kubetest.New(t)
+	instanceCase.install(env, "shop", instanceCase.rights("{kind: User, name: laptop}"))
+	env.Patch("clusterrolebinding/$NS", "{metadata: {"+ownedBy(env, "clusterrole/$NS-owner")+"}}")
+
+	plansInOrder(t, env, targets(t, env, "clusterrole/$NS-owner"), instanceCase.row, "clusterrole/$NS-owner")
+}
+
+func TestAWorkloadThatMayUpdateACustomKindStandsInForItsUnknownController(t *testing.T) {
+	env := kubetest.New(t)
+	instanceCase.install(env, "shop", serviceAccount("shop", "namespace: $NS-system"),
+		bindingOf("RoleBinding", "name: shop", "ClusterRole", "cluster-admin", "{kind: ServiceAccount, namespace: $NS-system, name: shop}"))
+	env.Patch("$NS-system/deployment/shop", "{metadata: {"+ownedBy(env, "clusterrole/$NS-owner")+"}, spec: {template: {spec: {serviceAccountName: shop}}}}")
+
+	plansInOrder(t, env, targets(t, env, "clusterrole/$NS-owner"), instanceCase.row, "clusterrole/$NS-owner")
+}
+
+func TestAnObjectGoesWithAnOwnerThatOwnsNoPartOfItsController(t *testing.T) {
+	t.Parallel()
+	for _, c := range []cleanupCase{instanceCase, claimCase} {
+		t.Run(c.row, func(t *testing.T) {
+			env := kubetest.New(t)
+			c.install(env, "widget-operator", c.rights(operatorAccount))
+			owned := ownedBy(env, "clusterrole/$NS-owner")
+			env.Apply(stream(configMap("other", "namespace: $NS-system", owned), serviceAccount("db", owned), rbacObject("Role", "name: db, "+owned, leaseRule),
+				bindingOf("RoleBinding", "name: db, "+owned, "Role", "db", "{kind: ServiceAccount, name: db}")))
+
+			result, err := run(t, env, delete.Options{DryRun: delete.DryRunClient}, "clusterrole/$NS-owner")
+
+			expect.Status(t, result, err, kubegone.StatusDone)
+			if len(result.Stages) > 1 {
+				t.Errorf("the owner's controller would put it back:\n%s", expect.Text(result))
+			}
+		})
+	}
+}
+
+func TestAClaimGoesBeforeASecretWithAFinalizerThatItsProvisionerMayRead(t *testing.T) {
+	env := kubetest.New(t)
+	claimCase.install(env, "disks", claimCase.rights(operatorAccount), "{apiVersion: v1, kind: Secret, metadata: {name: cloud, "+held+"}}")
+
+	plansInOrder(t, env, targets(t, env, "pvc/data secret/cloud"), claimCase.row, "secret/cloud")
+}
