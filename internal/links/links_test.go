@@ -53,6 +53,8 @@ func TestReferencesAreReadByShape(t *testing.T) {
 		`{secretRef: {name: main}}`: "Secret/shop/main",
 		`{auth: {passwordSecretRef: {namespace: vault, name: main, key: k}}}`: "Secret/vault/main",
 		`{kind: Postgres, secretRef: {namespace: vault, name: main}}`:         "Secret/vault/main",
+		`{kind: Postgres, name: db, auth: {secretRef: {name: main}}}`:         "Secret/shop/main",
+		`{kind: Postgres, name: db, providerConfigRef: {name: main}}`:         "ProviderConfig.cloud.example.com//main",
 		`{tlsSecretName: main}`:                                                         "Secret/shop/main",
 		`{secretName: main, secretNamespace: vault}`:                                    "Secret/vault/main",
 		`{auth: {secretName: main, namespace: vault}}`:                                  "Secret/shop/main Secret/vault/main",

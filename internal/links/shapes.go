@@ -117,9 +117,13 @@ func (s *shapes) value(path, key string, value any, namespace string) {
 			return
 		}
 		// A field beside a kind and a name is a reference of its own only if it is plainly one, as secretRef is.
+		// One that is nested may hold others, unless it is where the name is.
 		s.fields(path, value, func(inner string) bool {
 			link, _ := s.linkFor(path, inner)
-			return link.Certain
+			_, isText := value[inner].(string)
+			holdsTheName := stringAt(value, "name") == "" && strings.HasSuffix(inner, "Ref")
+			mayHoldOthers := !isText && mayRefer(inner) && !holdsTheName
+			return link.Certain || mayHoldOthers
 		})
 	}
 }
