@@ -348,7 +348,8 @@ func TestAControllerThatStaysKeepsItsLastRightToCleanUp(t *testing.T) {
 	for set, want := range map[string]kubegone.Status{
 		"clusterrole/$NS": kubegone.StatusRefused,
 		"clusterrolebinding/$NS rolebinding/widgets": kubegone.StatusRefused,
-		"clusterrolebinding/$NS":                     kubegone.StatusDone,
+		"clusterrolebinding/$NS":                     kubegone.StatusRefused, // it watches every namespace
+		"rolebinding/widgets":                        kubegone.StatusDone,
 	} {
 		result, err := run(t, env, delete.Options{DryRun: delete.DryRunClient}, set)
 		expect.Status(t, result, err, want)

@@ -92,10 +92,7 @@ func (n *needs) usersOfGrant(ctx context.Context, grant *affected.Item) (users [
 		for _, alike := range lists.GroupBy(n.servedBy(ctx, w), user.GetNamespace) {
 			served := alike[0].Namespace
 			if slices.ContainsFunc(bindings, func(binding *controller.Binding) bool {
-				neededIn := func(where string) bool {
-					return slices.ContainsFunc(n.Explainer().Finder().NeededBindings(ctx, w.Account(), where, served, goes), isOfGrant)
-				}
-				return neededIn(cmp.Or(binding.Namespace, w.Namespace)) || neededIn(served)
+				return slices.ContainsFunc(n.Explainer().Finder().NeededBindings(ctx, w.Account(), binding.Namespace, served, goes), isOfGrant)
 			}) {
 				users = append(users, alike...)
 			}

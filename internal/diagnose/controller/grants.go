@@ -32,7 +32,8 @@ func (f *Finder) NeededBindings(ctx context.Context, account Account, where, ser
 		return nil
 	}
 	others := lists.Without(grantsIn(where), func(g grant) bool { return goes(g.binding) })
-	if where != account.Namespace && where != served {
+	isThirdNamespace := !slices.Contains([]string{"", account.Namespace, served}, where)
+	if isThirdNamespace {
 		others = append(others, lists.Where(grantsIn(served), func(g grant) bool { return g.binding.Namespace != "" })...)
 	}
 	rights := slices.Concat(lists.Map(others, func(g grant) []rbacv1.PolicyRule { return g.rules })...)
