@@ -365,6 +365,22 @@ func TestASelectorLeavesWhatAnExceptedManagerInstalled(t *testing.T) {
 	gone(t, env, "configmap/old")
 }
 
+func TestASelectorLeavesWhatTheManagersOfAnExceptedOwnerInstalled(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	env.CRD("WidgetSet", kubetest.Namespaced)
+	env.Apply(stream(configMap("data", cartLabel), configMap("old", cartLabel), "{apiVersion: $GROUP/v1, kind: WidgetSet, metadata: {name: shops}}"))
+	manage(env, "/data//ConfigMap")
+	env.Patch("widget/shop", "{metadata: {"+ownedBy(env, "widgetset/shops")+"}}")
+	set := []kubegone.Target{{Type: "configmaps", Namespace: env.Namespace, LabelSelector: "app=cart"}}
+	set[0].Filter = &kubegone.Filter{Except: targets(t, env, "widgetsets.$GROUP/shops")}
+
+	result, err := delete.Objects(t.Context(), withCatalog(t, env, widgetsPrune), set, delete.Options{Timeout: ample})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Outcomes(t, result, outcomes{"configmap/data": kubegone.OutcomeKept, "configmap/old": kubegone.OutcomeDeleted})
+}
+
 func TestAManagerIsNotTrustedToLeaveAnInstanceWhatItOwnsAndNeeds(t *testing.T) {
 	env := kubetest.New(t)
 	env.CRD("Widget", kubetest.Namespaced)

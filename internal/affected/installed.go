@@ -50,7 +50,8 @@ func (s *Set) exceptWhatManagersInstalled(ctx context.Context, done sets.Set[api
 	return found
 }
 
-// leftAlone returns the live exceptions, and the live matches that are left out and are not sure to go with a target.
+// leftAlone returns the live exceptions. It adds the live matches that are left out, and the managers that
+// any of these own, unless they are sure to go with a target.
 func (s *Set) leftAlone(ctx context.Context, going graph.Cascade) (objects []*apiclient.Object) {
 	for _, exception := range s.selection.Exceptions {
 		objects = append(objects, exception.Object)
@@ -63,7 +64,15 @@ func (s *Set) leftAlone(ctx context.Context, going graph.Cascade) (objects []*ap
 			objects = append(objects, match.Object)
 		}
 	}
-	return lists.Where(objects, func(object *apiclient.Object) bool { return object.UID != "" && !object.Terminating() })
+	isLive := func(object *apiclient.Object) bool { return object.UID != "" && !object.Terminating() }
+	objects = lists.Where(objects, isLive)
+	// Only a custom resource's controller makes managers.
+	owners := lists.Where(objects, func(object *apiclient.Object) bool { return object.Resource.Custom() })
+	owned, err := inventory.ManagersOwnedBy(ctx, s.View(), owners)
+	if err != nil {
+		s.doubtException(owners[0], err)
+	}
+	return append(objects, lists.Where(owned, func(manager *apiclient.Object) bool { return isLive(manager) && !going.IsCertain(manager.ID) })...)
 }
 
 // managersNamedLike returns the managers that an exception protects by its name alone.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -52,9 +53,7 @@ func (ms *Managers) Add(ctx context.Context, view *cache.View, object *apiclient
 		objects := lists.Without(f.objects, func(object *apiclient.Object) bool { return seen.Has(object.ID) || object.Terminating() })
 		seen.Insert(apiclient.IDs(objects)...)
 		listed, queue = append(listed, objects...), append(queue, objects...)
-		for _, gap := range lists.Where(f.gaps, func(gap graph.Gap) bool { return gap.Cause() == graph.Slow }) {
-			err = gap.Err
-		}
+		err = cmp.Or(err, f.slowRead())
 	}
 	return listed, absent, err
 }
@@ -121,6 +120,29 @@ func (inv *Inventory) allManagers(ctx context.Context, f *found, of *apiclient.O
 		managers = append(managers, objects...)
 	}
 	return managers
+}
+
+// ManagersOwnedBy returns the managers that some objects own, as a set of applications does. The error says that a read was too slow.
+func ManagersOwnedBy(ctx context.Context, view *cache.View, owners []*apiclient.Object) (managers []*apiclient.Object, err error) {
+	var f found
+	inv := &Inventory{view: view.Thorough()}
+	for _, alike := range lists.GroupBy(owners, (*apiclient.Object).GetNamespace) {
+		uids := sets.New(lists.Map(alike, (*apiclient.Object).GetUID)...)
+		managers = append(managers, lists.Where(inv.allManagers(ctx, &f, alike[0]), func(manager *apiclient.Object) bool {
+			return slices.ContainsFunc(manager.OwnerReferences, func(owner metav1.OwnerReference) bool { return uids.Has(owner.UID) })
+		})...)
+	}
+	return managers, f.slowRead()
+}
+
+// slowRead returns the error of a read that was too slow, if one was.
+func (f *found) slowRead() error {
+	for _, gap := range f.gaps {
+		if gap.Cause() == graph.Slow {
+			return gap.Err
+		}
+	}
+	return nil
 }
 
 // add files an object under its fate, which is not known for one that may not be read.
