@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/affected"
@@ -62,22 +63,27 @@ func (d *deletion) cleanUp(ctx context.Context) {
 	}
 	// Preflight has let some refusals pass for any release's hooks, even if those are then not run.
 	hasJobs := len(d.cleanup.Hooks) > 0 || slices.ContainsFunc(d.set.Uninstalls(), func(u *affected.Uninstall) bool { return len(u.PreDelete) > 0 })
+	var hooked []*affected.Uninstall
 	for _, u := range d.uninstalls() {
 		d.halted = d.halted || !d.lock(ctx, u) || !d.runner.Run(ctx, hooksOf(u, u.PreDelete))
 		if d.opts.NoHooks && !d.halted {
 			d.halted = !d.runner.RemoveFailed(ctx, hooksOf(u, u.Revision.PreDelete, u.Revision.PostDelete))
 		}
-		if d.halted || len(u.PreDelete) == 0 {
-			continue
+		if !d.halted && len(u.PreDelete) > 0 {
+			hooked, u.PreDelete = append(hooked, u), nil
 		}
+	}
+	if hasJobs && !d.halted {
+		d.checkAfterJobs(ctx)
+	}
+	if d.halted {
+		return // nothing has been deleted, so the next run can repeat the hooks, and a backup has the latest data
+	}
+	for _, u := range lists.Where(d.uninstalls(), sets.New(hooked...).Has) {
 		// For a caller who may not patch the record, the next run repeats the hooks.
 		now := d.op.Reader.Now().UTC().Format(time.RFC3339)
 		_, err := d.writer.Annotate(ctx, u.Latest(), wellknown.FieldManager, wellknown.PreDeleteDoneAnnotation, &now)
 		d.op.View.RecordUnseen(ctx, "patch", u.Latest().Resource, u.Latest().Namespace, err)
-		u.PreDelete = nil
-	}
-	if hasJobs && !d.halted {
-		d.checkAfterJobs(ctx)
 	}
 }
 

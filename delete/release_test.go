@@ -245,16 +245,21 @@ func TestAMarkerThatAHookHasOnlyInItsManifestRefusesItsNamespace(t *testing.T) {
 	}
 }
 
-func TestAKeptCustomResourceDoesNotStandInForAHook(t *testing.T) {
-	env := kubetest.New(t)
-	env.CRD("Backup", kubetest.Namespaced)
-	backup := "{apiVersion: $GROUP/v1, kind: Backup, metadata: {name: last, annotations: {helm.sh/hook: 'pre-install,pre-delete', kubegone/keep: 'true'}}}"
-	env.Helm("install", "cart", env.Chart(configMap("settings"), backup))
+func TestAnOldCustomResourceDoesNotStandInForAHook(t *testing.T) {
+	t.Parallel()
+	for name, annotation := range map[string]string{"kept": "kubegone/keep: 'true'", "never replaced": "helm.sh/hook-delete-policy: hook-failed"} {
+		t.Run(name, func(t *testing.T) {
+			env := kubetest.New(t)
+			env.CRD("Backup", kubetest.Namespaced)
+			backup := "{apiVersion: $GROUP/v1, kind: Backup, metadata: {name: last, annotations: {helm.sh/hook: 'pre-install,pre-delete', " + annotation + "}}}"
+			env.Helm("install", "cart", env.Chart(configMap("settings"), backup))
 
-	result, err := runOn(t, env, delete.Options{}, cart(env))
+			result, err := runOn(t, env, delete.Options{}, cart(env))
 
-	expect.Status(t, result, err, kubegone.StatusJobFailed)
-	untouched(t, env, "configmap/settings", "backups.$GROUP/last")
+			expect.Status(t, result, err, kubegone.StatusJobFailed)
+			untouched(t, env, "configmap/settings", "backups.$GROUP/last")
+		})
+	}
 }
 
 func TestAHookInAListIsNeverTakenForDone(t *testing.T) {

@@ -349,6 +349,22 @@ func TestAnOldSuccessOfAHookDoesNotCount(t *testing.T) {
 	}
 }
 
+func TestHooksAreRepeatedIfTheRunThatRanThemDeletedNothing(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(configMap("settings"), configMap("other"), hookJob("backup", hook("pre-delete", 0, ""), "", "")))
+	env.Delete("configmap/other")
+	failing := env.Chart(configMap("prices"), hookJob("drain", hook("pre-delete", 0, ""), simulate.ExitCodeAnnotation+": '1'", ""))
+	env.Helm("install", "till", failing)
+
+	result, err := runOn(t, env, delete.Options{}, append(cart(env), kubegone.Target{HelmRelease: "till", Namespace: env.Namespace}))
+	expect.Status(t, result, err, kubegone.StatusJobFailed)
+	expect.Outcomes(t, result, outcomes{"job/backup": kubegone.OutcomeCompleted})
+	result, err = runOn(t, env, delete.Options{}, cart(env))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Outcomes(t, result, outcomes{"job/backup": kubegone.OutcomeCompleted})
+}
+
 func TestAWarningThatTheDeletionDisprovesIsNotRepeated(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(deployment("web", "terminationGracePeriodSeconds: 3600"))

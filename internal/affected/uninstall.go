@@ -104,14 +104,17 @@ func (s *Set) mountsAnItem(u *Uninstall, hook helm.Hook) bool {
 	})
 }
 
-// preDeleteDone returns when the pre-delete hooks last completed, or zero. They may need the
-// release's objects, so they are not repeated once those have begun to go.
+// preDeleteDone returns when the pre-delete hooks last completed, or zero if they can be repeated. They may
+// need the release's objects, so they cannot once those have begun to go.
 func (u *Uninstall) preDeleteDone() time.Time {
-	noted, err := time.Parse(time.RFC3339, u.Latest().Annotations[wellknown.PreDeleteDoneAnnotation])
-	if err == nil && slices.ContainsFunc(u.Matches, isGoing) {
-		return noted
+	if lists.None(u.Matches, isGoing) {
+		return time.Time{}
 	}
-	return u.Revision.PreDeleteDone
+	noted, err := time.Parse(time.RFC3339, u.Latest().Annotations[wellknown.PreDeleteDoneAnnotation])
+	if err != nil {
+		return u.Revision.PreDeleteDone
+	}
+	return noted
 }
 
 func isGoing(match resolve.Match) bool {

@@ -203,7 +203,7 @@ func (r *Runner) isLeftover(s Sequence, hook helm.Hook, existing *apiclient.Obje
 // checkStandIn returns an error unless somebody else's object can stand in for a hook's.
 func (r *Runner) checkStandIn(ctx context.Context, s Sequence, hook helm.Hook, existing *apiclient.Object) error {
 	// Creating a custom resource may be all that a hook is there for, as with a backup.
-	hasToBeNew := existing.Resource.Custom() && !s.cleanup && hook.DeleteBeforeCreation
+	hasToBeNew := existing.Resource.Custom() && !s.cleanup
 	if runs(refs.Of(existing)) || hasToBeNew {
 		return errForeign
 	}
