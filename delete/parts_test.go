@@ -28,17 +28,30 @@ func bindingOf(kind, metadata, roleKind, role, subject string) string {
 // A cleanupCase is an object, and the right by which a workload is known to clean up after it.
 type cleanupCase struct {
 	address, row, rule string
-	create             func(*kubetest.Env)
+	// create makes it, and begin deletes it, so that its cleanup is pending.
+	create, begin func(*kubetest.Env)
 }
 
 var (
-	instanceCase = cleanupCase{"widgets.$GROUP/main", "widget/main", "{apiGroups: [$GROUP], resources: [widgets], verbs: [get, list, watch, update]}", func(env *kubetest.Env) {
-		env.CRD("Widget", kubetest.Namespaced)
-		env.ApplyAs("widget-operator", widget("main"))
-	}}
-	claimCase = cleanupCase{"pvc/data", "persistentvolumeclaim/data", "{apiGroups: [''], resources: [persistentvolumes], verbs: [delete]}", func(env *kubetest.Env) {
-		provisioned(env, "data")
-	}}
+	instanceCase = cleanupCase{
+		address: "widgets.$GROUP/main", row: "widget/main", rule: "{apiGroups: [$GROUP], resources: [widgets], verbs: [get, list, watch, update]}",
+		create: func(env *kubetest.Env) {
+			env.CRD("Widget", kubetest.Namespaced)
+			env.ApplyAs("widget-operator", widget("main"))
+		},
+		begin: func(env *kubetest.Env) { env.Delete("widget/main") },
+	}
+	claimCase = cleanupCase{
+		address: "pvc/data", row: "persistentvolumeclaim/data", rule: "{apiGroups: [''], resources: [persistentvolumes], verbs: [delete]}",
+		create: func(env *kubetest.Env) {
+			provisioned(env, "data")
+			env.Patch("pv/$NS", "{metadata: {annotations: {pv.kubernetes.io/provisioned-by: example.com/$NS}}}")
+		},
+		begin: func(env *kubetest.Env) {
+			env.Delete("pvc/data")
+			awaitPhase(env, "Released")
+		},
+	}
 )
 
 // install makes the object, a controller for it in $NS-system with some further objects, and a ClusterRole
@@ -46,6 +59,7 @@ var (
 func (c cleanupCase) install(env *kubetest.Env, workload string, objects ...string) {
 	c.create(env)
 	pod := deployment(workload, "serviceAccountName: widget-operator", "volumes: [{name: settings, configMap: {name: mounted}}]", "imagePullSecrets: [{name: login}]")
+	pod = strings.Replace(pod, "name: main,", "name: main, args: [--provisioner=example.com/$NS],", 1)
 	env.Apply(stream(append([]string{
 		namespace("$NS-system"), namespace("$NS-lock"), serviceAccount("widget-operator", "namespace: $NS-system"),
 		strings.Replace(pod, "metadata: {", "metadata: {namespace: $NS-system, ", 1),
@@ -102,6 +116,11 @@ func TestEveryPartOfAControllerOutlivesItsCleanup(t *testing.T) {
 				env.RemoveFinalizers(part.address, "example.com/hold")
 				env.Patch(part.address, "{metadata: {"+ownedBy(env, "clusterrole/$NS-owner")+"}}")
 				plansInOrder(t, env, targets(t, env, "clusterrole/$NS-owner"), c.row, "clusterrole/$NS-owner")
+
+				// A second run no longer finds a claim through its owner, and has to know the part by itself.
+				c.begin(env)
+				result, err := runOn(t, env, delete.Options{DryRun: delete.DryRunClient}, []kubegone.Target{target})
+				expect.Status(t, result, err, kubegone.StatusRefused)
 			})
 		}
 	}
@@ -144,7 +163,7 @@ func TestAnObjectGoesWithAnOwnerThatOwnsNoPartOfItsController(t *testing.T) {
 			c.install(env, "widget-operator", c.rights(operatorAccount))
 			owned := ownedBy(env, "clusterrole/$NS-owner")
 			env.Apply(stream(configMap("other", "namespace: $NS-system", owned), serviceAccount("db", owned), rbacObject("Role", "name: db, "+owned, leaseRule),
-				bindingOf("RoleBinding", "name: db, "+owned, "Role", "db", "{kind: ServiceAccount, name: db}")))
+				bindingOf("RoleBinding", "name: db, "+owned, "Role", "db", "{kind: ServiceAccount, name: db}, {kind: Group, name: 'system:authenticated'}")))
 
 			result, err := run(t, env, delete.Options{DryRun: delete.DryRunClient}, "clusterrole/$NS-owner")
 
@@ -161,4 +180,39 @@ func TestAClaimGoesBeforeASecretWithAFinalizerThatItsProvisionerMayRead(t *testi
 	claimCase.install(env, "disks", claimCase.rights(operatorAccount), "{apiVersion: v1, kind: Secret, metadata: {name: cloud, "+held+"}}")
 
 	plansInOrder(t, env, targets(t, env, "pvc/data secret/cloud"), claimCase.row, "secret/cloud")
+}
+
+func TestAControllerKeepsItsRightsWhereAnObjectHasItsCredentials(t *testing.T) {
+	env := kubetest.New(t)
+	reader := func(namespace string) string {
+		return stream(rbacObject("Role", "name: secrets, namespace: "+namespace, "rules: [{apiGroups: [''], resources: [secrets], verbs: [get]}]"),
+			bindingOf("RoleBinding", "name: secrets, namespace: "+namespace, "Role", "secrets", operatorAccount))
+	}
+	instanceCase.install(env, "widget-operator", instanceCase.rights(operatorAccount), reader("$NS"), reader("$NS-lock"))
+	env.Patch("widget/main", "{spec: {credentialsSecretRef: {namespace: $NS-lock, name: cloud}}}")
+	binding := targetAt(env, "$NS-lock/rolebinding/secrets")
+
+	plansInOrder(t, env, append(targets(t, env, instanceCase.address), binding), instanceCase.row, "rolebinding/secrets")
+
+	instanceCase.begin(env)
+	result, err := runOn(t, env, delete.Options{}, []kubegone.Target{binding})
+	expect.Status(t, result, err, kubegone.StatusRefused)
+}
+
+func TestAProvisionerIsKnownByItsNameWhereRBACCannotBeRead(t *testing.T) {
+	env := kubetest.New(t)
+	claimCase.install(env, "disks", claimCase.rights(operatorAccount))
+	client := expect.Client(t, env.ClusterAccount("tenant",
+		kubetest.Allow("get,list,watch", "persistentvolumes"), kubetest.Allow("*", "persistentvolumeclaims"), kubetest.Allow("*", "deployments.apps")))
+	provisioner := targetAt(env, "$NS-system/deployment/disks")
+
+	result, err := delete.Objects(t.Context(), client, append(targets(t, env, "pvc/data"), provisioner), delete.Options{Timeout: ample, DryRun: delete.DryRunClient})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	if expect.Row(t, result, "deployment/disks").Stage != 2 {
+		t.Errorf("the provisioner does not wait:\n%s", expect.Text(result))
+	}
+	claimCase.begin(env)
+	result, err = delete.Objects(t.Context(), client, []kubegone.Target{provisioner}, delete.Options{Timeout: ample})
+	expect.Status(t, result, err, kubegone.StatusRefused)
 }

@@ -1,7 +1,6 @@
 package preflight
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -16,6 +15,7 @@ import (
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/diagnose/remedy"
 	"github.com/kubegone/kubegone/internal/inventory"
+	"github.com/kubegone/kubegone/internal/links"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/text"
@@ -34,7 +34,7 @@ func controllersInUse(ctx context.Context, set *affected.Set) []kubegone.Finding
 	return slices.Concat(
 		check(set.Workloads(), ofKind(apiclient.Deployments, apiclient.StatefulSets, apiclient.DaemonSets), n.usersOfWorkload),
 		check(set.Items(), mayDefine, n.usersOfDefinition),
-		check(lists.Without(set.Items(), set.InDeletedNamespace), ofKind(apiclient.ServiceAccounts), n.usersOfAccount),
+		check(lists.Without(set.Items(), set.InDeletedNamespace), ofKind(controller.SettingKinds...), n.usersOfSetting),
 		check(set.Items(), ofKind(controller.GrantKinds...), n.usersOfGrant),
 		check(set.Items(), ofKind(apiclient.Secrets, apiclient.StorageClasses), n.usersOfCredentials),
 	)
@@ -44,6 +44,8 @@ func controllersInUse(ctx context.Context, set *affected.Set) []kubegone.Finding
 type needs struct {
 	*affected.Set
 	served parallel.Memo[apiclient.ID, []user]
+	// staying holds the workloads that stay in each namespace, under the names of their settings.
+	staying parallel.Memo[string, map[apiclient.ID][]*controller.Workload]
 
 	readVolumes sync.Once
 	// volumes are filed under the names of the credentials with which their disks are deleted.
@@ -66,39 +68,51 @@ func (n *needs) usersOfDefinition(ctx context.Context, item *affected.Item) []us
 	return lists.Map(served, func(object *apiclient.Object) user { return user{object, true} })
 }
 
-// usersOfAccount returns those of the controllers that stay, and would lose their identity.
-func (n *needs) usersOfAccount(ctx context.Context, account *affected.Item) (users []user) {
-	for _, w := range n.Explainer().Finder().WorkloadsIn(ctx, account.Namespace, n.Has) {
-		if w.Account().Name == account.Name {
-			users = append(users, n.servedBy(ctx, w)...)
+// usersOfSetting returns those of the controllers that stay, and would lose their account, a Secret or a ConfigMap.
+func (n *needs) usersOfSetting(ctx context.Context, item *affected.Item) (users []user) {
+	workloads := n.staying.Get(item.Namespace, func() map[apiclient.ID][]*controller.Workload {
+		bySetting := map[apiclient.ID][]*controller.Workload{}
+		for _, w := range n.Explainer().Finder().WorkloadsIn(ctx, item.Namespace, n.Has) {
+			for name := range w.Settings(n.View().Catalog()) {
+				bySetting[name] = append(bySetting[name], w)
+			}
 		}
+		return bySetting
+	})
+	for _, w := range workloads[apiclient.Named(item.Resource, item.Namespace, item.Name).ID] {
+		users = append(users, n.servedBy(ctx, w)...)
 	}
 	return users
 }
 
 // usersOfGrant returns those of the controllers that stay, and would lose a right, in part because a role or a binding goes.
 func (n *needs) usersOfGrant(ctx context.Context, grant *affected.Item) (users []user) {
-	isOf := func(item *affected.Item, binding *controller.Binding) bool {
-		isItsRole := item.Resource.Kind == binding.RoleRef.Kind && item.Name == binding.RoleRef.Name && cmp.Or(item.Namespace, binding.Namespace) == binding.Namespace
-		return isItsRole || item.UID == binding.UID
-	}
-	going := n.ItemsOf(controller.GrantKinds...)
+	finder, going := n.Explainer().Finder(), n.ItemsOf(controller.GrantKinds...)
 	goes := func(binding *controller.Binding) bool {
-		return slices.ContainsFunc(going, func(item *affected.Item) bool { return isOf(item, binding) })
+		return slices.ContainsFunc(going, func(item *affected.Item) bool { return finder.GivesThrough(ctx, item.Object, binding) })
 	}
-	isOfGrant := func(binding *controller.Binding) bool { return isOf(grant, binding) }
-	bindings := lists.Where(n.Explainer().Finder().BindingsIn(ctx, grant.Namespace), isOfGrant)
-	for _, w := range n.Explainer().Finder().WorkloadsNamedBy(ctx, bindings, n.Has) {
-		for _, alike := range lists.GroupBy(n.servedBy(ctx, w), user.GetNamespace) {
-			served := alike[0].Namespace
-			if slices.ContainsFunc(bindings, func(binding *controller.Binding) bool {
-				return slices.ContainsFunc(n.Explainer().Finder().NeededBindings(ctx, w.Account(), binding.Namespace, served, goes), isOfGrant)
-			}) {
-				users = append(users, alike...)
-			}
+	isOfGrant := func(binding *controller.Binding) bool { return finder.GivesThrough(ctx, grant.Object, binding) }
+	bindings := lists.Where(finder.BindingsIn(ctx, grant.Namespace), isOfGrant)
+	for _, w := range finder.WorkloadsNamedBy(ctx, bindings, n.Has) {
+		var isNeededFor parallel.Memo[string, bool]
+		needsIt := func(served string) bool {
+			return isNeededFor.Get(served, func() bool {
+				return slices.ContainsFunc(bindings, func(binding *controller.Binding) bool {
+					return slices.ContainsFunc(finder.NeededBindings(ctx, w.Account(), binding.Namespace, served, goes), isOfGrant)
+				})
+			})
 		}
+		users = append(users, lists.Where(n.servedBy(ctx, w), func(u user) bool {
+			return needsIt(u.Namespace) || slices.ContainsFunc(n.namespacesReferredToBy(ctx, u), needsIt)
+		})...)
 	}
 	return users
+}
+
+// namespacesReferredToBy returns those in which a user's cleanup may look, for credentials above all.
+func (n *needs) namespacesReferredToBy(ctx context.Context, u user) []string {
+	found, _ := n.View().Links(ctx, u.Object) // a failure is listed as unseen
+	return lists.Map(found, func(link links.Link) string { return link.Namespace })
 }
 
 // usersOfCredentials returns the volumes whose disks are deleted with a Secret, or through a StorageClass.

@@ -4,9 +4,10 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/kubegone/kubegone/internal/affected"
 	"github.com/kubegone/kubegone/internal/apiclient"
-	"github.com/kubegone/kubegone/internal/cache"
 	"github.com/kubegone/kubegone/internal/diagnose/controller"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
@@ -15,11 +16,7 @@ import (
 // This file finds the parts of a controller or a provisioner, whether that goes or stays: its ServiceAccount,
 // its bindings and their roles, and the Secrets and ConfigMaps that its pod template names.
 
-var (
-	// settingKinds are those from which a cleanup has its settings and credentials.
-	settingKinds = []*apiclient.Resource{apiclient.Secrets, apiclient.ConfigMaps, apiclient.ServiceAccounts}
-	partKinds    = slices.Concat(settingKinds, controller.GrantKinds)
-)
+var partKinds = slices.Concat(controller.SettingKinds, controller.GrantKinds)
 
 // isSupport reports whether an object is of the sort that a cleanup relies on. A custom resource
 // without a finalizer is likely to be a configuration.
@@ -35,6 +32,7 @@ type parts struct {
 	// mayBeAny is false if no item can be a controller or a part of one, so that none is worth looking for.
 	mayBeAny bool
 
+	named    parallel.Memo[apiclient.ID, []apiclient.ID]
 	rights   parallel.Memo[servingAccount, []apiclient.ID]
 	cleaning parallel.Memo[*apiclient.Resource, []apiclient.ID]
 }
@@ -49,7 +47,7 @@ func (r *reader) indexParts() {
 	r.parts.settings, r.parts.grants = map[string][]*affected.Item{}, map[string][]*affected.Item{}
 	for _, item := range r.items {
 		switch {
-		case item.Is(settingKinds...):
+		case item.Is(controller.SettingKinds...):
 			r.parts.settings[item.Namespace] = append(r.parts.settings[item.Namespace], item)
 			// In a namespace that goes, whatever uses it is an item too.
 			r.parts.mayBeAny = r.parts.mayBeAny || !r.InDeletedNamespace(item)
@@ -85,43 +83,38 @@ func workloadIDs(workloads []*controller.Workload) []apiclient.ID {
 // partsOf returns the parts that some workloads need for the objects of the namespace served.
 func (r *reader) partsOf(ctx context.Context, workloads []*controller.Workload, served string) (ids []apiclient.ID) {
 	for _, w := range workloads {
-		ids = slices.Concat(ids, r.settingsOf(ctx, w), r.rightsOf(ctx, w.Account(), served))
+		ids = append(ids, r.rightsOf(ctx, w.Account(), served)...)
+		ids = append(ids, r.parts.named.Get(w.ID, func() []apiclient.ID {
+			return affected.IDs(lists.Where(r.parts.settings[w.Namespace], isNamedIn(w.Settings(r.view.Catalog()))))
+		})...)
 	}
 	return ids
 }
 
-// settingsOf returns what a workload names, or all the settings beside it if that cannot be read.
-func (r *reader) settingsOf(ctx context.Context, w *controller.Workload) (ids []apiclient.ID) {
-	beside := affected.Objects(r.parts.settings[w.Namespace])
-	if len(beside) == 0 {
-		return nil
+// isNamedIn returns a test of whether an item is among some IDs without UIDs.
+func isNamedIn(names sets.Set[apiclient.ID]) func(*affected.Item) bool {
+	return func(item *affected.Item) bool {
+		return names.Has(apiclient.Named(item.Resource, item.Namespace, item.Name).ID)
 	}
-	found, err := r.view.Links(ctx, w.Object)
-	if err != nil && !cache.Absent(err) {
-		return apiclient.IDs(beside)
-	}
-	for _, link := range found {
-		ids = append(ids, apiclient.IDs(link.Among(beside))...)
-	}
-	return ids
 }
 
-// rightsOf returns an account, and the bindings and roles that it needs for the objects of the namespace served.
+// rightsOf returns the bindings and roles that an account needs for the objects of the namespace served.
 // Where those cannot all be read, every one that is a target counts.
 func (r *reader) rightsOf(ctx context.Context, account controller.Account, served string) []apiclient.ID {
-	return r.parts.rights.Get(servingAccount{account, served}, func() []apiclient.ID {
+	return r.parts.rights.Get(servingAccount{account, served}, func() (ids []apiclient.ID) {
 		finder := r.Explainer().Finder()
-		found := lists.Where(r.parts.settings[account.Namespace], func(item *affected.Item) bool {
-			return item.Is(apiclient.ServiceAccounts) && item.Name == account.Name
-		})
 		for where, items := range r.parts.grants {
-			names, isComplete := finder.GrantsOf(ctx, account, where, served), finder.Rules(ctx, where).Complete
-			found = append(found, lists.Where(items, func(item *affected.Item) bool {
-				mayBeUnread := !isComplete && item.IsTarget()
-				return mayBeUnread || names.Has(apiclient.Named(item.Resource, item.Namespace, item.Name).ID)
-			})...)
+			// A cleanup may reach into any namespace that stays. One that goes is held back for what is referred to there.
+			reached := served
+			if where != "" && !r.InDeletedNamespace(items[0]) {
+				reached = where
+			}
+			ids = append(ids, affected.IDs(lists.Where(items, isNamedIn(finder.GrantsOf(ctx, account, where, reached))))...)
+			if !finder.Rules(ctx, where).Complete {
+				ids = append(ids, affected.IDs(lists.Where(items, (*affected.Item).IsTarget))...)
+			}
 		}
-		return affected.IDs(found)
+		return ids
 	})
 }
 

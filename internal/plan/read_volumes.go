@@ -26,10 +26,7 @@ func (r *reader) readVolumes(ctx context.Context) {
 	// A namespace's contents are left out, or every claim would have to go ahead of its namespace.
 	settings := lists.Where(r.ItemsOf(partKinds...), func(item *affected.Item) bool { return item.IsTarget() || !r.InDeletedNamespace(item) })
 	hasNoOrder := r.isOneDelete() && !r.parts.mayBeAny && len(r.ItemsOf(apiclient.StorageClasses)) == 0
-	// These are the workloads that stay and may delete volumes, and all that go.
-	candidates := sync.OnceValue(func() []*controller.Workload {
-		return append(r.Explainer().Finder().VolumeDeleters(ctx, r.Has), r.readWorkloads(ctx, r.Workloads())...)
-	})
+	candidates := sync.OnceValue(func() []*controller.Workload { return r.possibleProvisioners(ctx) })
 	parallel.Each(parallel.Default, r.ItemsOf(apiclient.PVs), func(volume *affected.Item) {
 		claims := r.Parents(volume, graph.Binds, graph.Reclaims)
 		if !r.isReclaimed(volume) {
@@ -66,10 +63,7 @@ func (r *reader) neededToReclaim(ctx context.Context, item *affected.Item) []api
 	if err != nil || !links.IsDeletedWithClaim(*volume) {
 		return nil
 	}
-	needed := r.view.NeededToReclaim(ctx, volume)
-	return affected.IDs(lists.Where(r.ItemsOf(apiclient.StorageClasses, apiclient.Secrets), func(item *affected.Item) bool {
-		return slices.Contains(needed, apiclient.Named(item.Resource, item.Namespace, item.Name).ID)
-	}))
+	return affected.IDs(lists.Where(r.ItemsOf(apiclient.StorageClasses, apiclient.Secrets), isNamedIn(sets.New(r.view.NeededToReclaim(ctx, volume)...))))
 }
 
 // provisionersOf returns the workloads that remove a volume's finalizers, and the candidates that may delete its disk.
@@ -85,6 +79,22 @@ func (r *reader) provisionersOf(ctx context.Context, volume *affected.Item, cand
 		return found
 	}
 	return append(found, lists.Where(candidates(), func(w *controller.Workload) bool { return finder.MayProvision(ctx, w, volume.Object) })...)
+}
+
+// possibleProvisioners returns the workloads that go, and those that stay and may delete volumes. If RBAC
+// cannot be read, any may that stays beside a part.
+func (r *reader) possibleProvisioners(ctx context.Context) []*controller.Workload {
+	finder := r.Explainer().Finder()
+	workloads := append(r.readWorkloads(ctx, r.Workloads()), finder.VolumeDeleters(ctx, r.Has)...)
+	if finder.Rules(ctx, "").Complete {
+		return workloads
+	}
+	for namespace := range r.namespaces {
+		if len(r.parts.settings[namespace])+len(r.parts.grants[namespace]) > 0 {
+			workloads = append(workloads, finder.WorkloadsIn(ctx, namespace, r.Has)...)
+		}
+	}
+	return workloads
 }
 
 // readClaimUsers puts the pods that mount a claim before it, if anything waits for the claim.

@@ -17,6 +17,9 @@ import (
 
 // This file says which bindings a controller needs. Which of its rights a cleanup uses is not known, so all count.
 
+// SettingKinds are those from which a controller has its settings and credentials.
+var SettingKinds = []*apiclient.Resource{apiclient.Secrets, apiclient.ConfigMaps, apiclient.ServiceAccounts}
+
 // GrantKinds are the roles and their bindings.
 var GrantKinds = []*apiclient.Resource{apiclient.Roles, apiclient.RoleBindings, apiclient.ClusterRoles, apiclient.ClusterRoleBindings}
 
@@ -52,7 +55,7 @@ func (f *Finder) GrantsOf(ctx context.Context, account Account, where, served st
 	names := sets.New[apiclient.ID]()
 	add := func(kind *apiclient.Resource, name string) { names.Insert(apiclient.Named(kind, where, name).ID) }
 	if where != "" {
-		isHere := func(binding *Binding) bool { return binding.Namespace == where }
+		isHere := func(binding *Binding) bool { return binding.Namespace == where && isMeantFor(binding, account) }
 		for _, binding := range lists.Where(f.NeededBindings(ctx, account, where, served, func(*Binding) bool { return true }), isHere) {
 			add(apiclient.RoleBindings, binding.Name)
 			if binding.RoleRef.Kind == apiclient.Roles.Kind {
@@ -62,36 +65,58 @@ func (f *Finder) GrantsOf(ctx context.Context, account Account, where, served st
 		return names
 	}
 	// A RoleBinding in any namespace may give a ClusterRole. Two of them are read by themselves, for a caller who may not list all.
-	bound := sets.New[string]()
 	for _, binding := range slices.Concat(f.BindingsIn(ctx, ""), f.Rules(ctx, account.Namespace).bindings(), f.Rules(ctx, served).bindings()) {
-		if binding.RoleRef.Kind != apiclient.ClusterRoles.Kind || !Names(binding, account.User()) {
+		if binding.RoleRef.Kind != apiclient.ClusterRoles.Kind || !isMeantFor(binding, account) {
 			continue
 		}
-		bound.Insert(binding.RoleRef.Name)
+		for _, role := range f.Rules(ctx, "").withFeeders(binding.RoleRef.Name) {
+			add(apiclient.ClusterRoles, role)
+		}
 		if binding.Namespace == "" {
 			add(apiclient.ClusterRoleBindings, binding.Name)
 		}
 	}
-	for _, role := range f.Rules(ctx, "").withFeeders(bound.UnsortedList()) {
-		add(apiclient.ClusterRoles, role)
-	}
 	return names
 }
 
-// withFeeders adds to the names of some ClusterRoles those of all that are aggregated into them, as through edit into admin.
-func (r *Rules) withFeeders(names []string) []string {
-	for i := 0; i < len(names); i++ {
-		aggregate := r.clusterRoles[names[i]]
-		if aggregate == nil || aggregate.AggregationRule == nil {
-			continue
-		}
-		for _, role := range r.clusterRoles {
-			if Feeds(role.Labels, aggregate) && !slices.Contains(names, role.Name) {
-				names = append(names, role.Name)
+// GivesThrough reports whether an object is a binding, is the role of that, or is aggregated into its role.
+// What feeds the roles for people does not count, since most projects add to those, and most namespaces bind them.
+func (f *Finder) GivesThrough(ctx context.Context, object *apiclient.Object, binding *Binding) bool {
+	switch {
+	case object.Resource.Kind != binding.RoleRef.Kind:
+		return object.UID == binding.UID
+	case object.Is(apiclient.Roles):
+		return object.Namespace == binding.Namespace && object.Name == binding.RoleRef.Name
+	case slices.Contains(rolesForPeople, binding.RoleRef.Name):
+		return object.Name == binding.RoleRef.Name
+	}
+	return slices.Contains(f.Rules(ctx, "").withFeeders(binding.RoleRef.Name), object.Name)
+}
+
+// isMeantFor is false for a binding that reaches an account only because it is for every user.
+func isMeantFor(binding *Binding, account Account) bool {
+	user := account.User()
+	user.Groups = lists.Without(user.Groups, func(group string) bool { return group == everyUser })
+	return Names(binding, user)
+}
+
+// withFeeders returns a ClusterRole's name, and those of all that are aggregated into it, as through edit into admin.
+func (r *Rules) withFeeders(name string) []string {
+	return r.feeders.Get(name, func() []string {
+		names := []string{name}
+		for i := 0; i < len(names); i++ {
+			aggregate := r.clusterRoles[names[i]]
+			if aggregate == nil || aggregate.AggregationRule == nil {
+				continue
+			}
+			for _, role := range r.clusterRoles {
+				if Feeds(role.Labels, aggregate) && !slices.Contains(names, role.Name) {
+					names = append(names, role.Name)
+				}
 			}
 		}
-	}
-	return names
+		return names
+	})
 }
 
 // Feeds reports whether a ClusterRole with some labels gives its rules to one that has an aggregation rule.
@@ -175,11 +200,12 @@ func (f *Finder) WorkloadsNamedBy(ctx context.Context, bindings []*Binding, skip
 	return workloads
 }
 
-// accountIn returns the account that a user's name stands for, or one without a name for the group of a namespace's accounts.
+// accountIn returns the account that a user's name stands for. For a group of accounts that has no
+// name and, if the group is of all accounts, no namespace.
 func accountIn(subject string) (Account, bool) {
-	parts := strings.Split(subject, ":")
-	if len(parts) < 3 || !strings.HasPrefix(subject, "system:serviceaccount") {
+	parts := append(strings.SplitN(subject, ":", 4), "", "")
+	if !strings.HasPrefix(subject, "system:serviceaccount") {
 		return Account{}, false
 	}
-	return Account{Namespace: parts[2], Name: strings.Join(parts[3:], ":")}, true
+	return Account{Namespace: parts[2], Name: parts[3]}, true
 }

@@ -17,6 +17,11 @@ import (
 // This file works out from roles and bindings who may do what. The server's
 // reviews answer for one user at a time; this answers "which accounts?".
 
+const everyUser = "system:authenticated"
+
+// rolesForPeople are the ClusterRoles that Kubernetes provides for a namespace's users.
+var rolesForPeople = []string{"admin", "edit", "view"}
+
 // Account is a ServiceAccount.
 type Account struct{ Namespace, Name string }
 
@@ -24,7 +29,7 @@ type Account struct{ Namespace, Name string }
 func (a Account) User() authenticationv1.UserInfo {
 	return authenticationv1.UserInfo{
 		Username: "system:serviceaccount:" + a.Namespace + ":" + a.Name,
-		Groups:   []string{"system:serviceaccounts", "system:serviceaccounts:" + a.Namespace, "system:authenticated"},
+		Groups:   []string{"system:serviceaccounts", "system:serviceaccounts:" + a.Namespace, everyUser},
 	}
 }
 
@@ -58,6 +63,7 @@ type Rules struct {
 	grants       []grant
 	clusterRoles map[string]*rbacv1.ClusterRole
 	byAccount    parallel.Memo[Account, []grant]
+	feeders      parallel.Memo[string, []string]
 	// Complete says that every role and binding could be read.
 	Complete bool
 }
@@ -149,7 +155,7 @@ func (r *Rules) access(account Account, resource *apiclient.Resource) access {
 	var a access
 	for _, g := range r.grantsOf(account) {
 		role := g.binding.RoleRef
-		forPeople := role.Kind == apiclient.ClusterRoles.Kind && slices.Contains([]string{"admin", "edit"}, role.Name)
+		forPeople := role.Kind == apiclient.ClusterRoles.Kind && slices.Contains(rolesForPeople, role.Name)
 		reads := !forPeople && slices.ContainsFunc(g.rules, func(rule rbacv1.PolicyRule) bool {
 			return has(rule.Verbs, "watch") && slices.Contains(rule.APIGroups, resource.Group) && has(rule.Resources, resource.Name)
 		})

@@ -23,14 +23,27 @@ type Served struct {
 }
 
 // MayProvision reports whether a workload may be the one that deletes a volume's disk. Many
-// provisioners add no finalizer, and all that shows them is that they may delete volumes.
+// provisioners add no finalizer, and all that shows them is that they may delete volumes or, if RBAC cannot be read, their names.
 func (f *Finder) MayProvision(ctx context.Context, w *Workload, volume *apiclient.Object) bool {
 	if !f.view.HasProvisioner(ctx, volume) {
 		return false
 	}
 	const finalizer = wellknown.ProvisionerFinalizer
 	isKnown := slices.Contains(volume.Finalizers, finalizer) && f.Find(ctx, f.HintOf(ctx, volume, finalizer)).Certain
-	return !isKnown && f.MayDeleteVolumes(ctx, w.Account())
+	if isKnown {
+		return false
+	}
+	mayBeUnread := !f.Rules(ctx, "").Complete && w.looksLikeProvisioner(volume.Annotations[links.ProvisionedBy])
+	return mayBeUnread || f.MayDeleteVolumes(ctx, w.Account())
+}
+
+func (w *Workload) isNamedAfter(provisioner string) bool {
+	names := w.names()
+	return anyHas(names.all(), nameOf(path.Base(provisioner)).distinctive()...) || anyHas(names.settings, nameOf(provisioner)...)
+}
+
+func (w *Workload) looksLikeProvisioner(provisioner string) bool {
+	return w.isNamedAfter(provisioner) || anyHas(w.names().all(), "provisioner")
 }
 
 // MayDeleteVolumes reports whether RBAC lets an account do so.
@@ -41,18 +54,17 @@ func (f *Finder) MayDeleteVolumes(ctx context.Context, account Account) bool {
 // ProvisionedBy returns the volumes whose disks a workload may have to delete without a finalizer
 // that shows it. That is certain if it is named after their provisioner.
 func (f *Finder) ProvisionedBy(ctx context.Context, w *Workload) (served []Served) {
-	if w.isOrdinary() || !f.MayDeleteVolumes(ctx, w.Account()) {
+	lacksTheRight := func() bool { return f.Rules(ctx, "").Complete && !f.MayDeleteVolumes(ctx, w.Account()) }
+	if w.isOrdinary() || lacksTheRight() {
 		return nil
 	}
 	volumes, _ := f.view.VolumesDeletedWithClaim(ctx) // a failure is listed as unseen
-	names := w.names()
 	for _, volume := range volumes {
 		object, provisioner := apiclient.NewObject(apiclient.PVs, volume.ObjectMeta), links.ProvisionerOf(volume)
-		isNamedAfterIt := anyHas(names.all(), nameOf(path.Base(provisioner)).distinctive()...) || anyHas(names.settings, nameOf(provisioner)...)
 		// Any administrator's workload may delete volumes, so that alone counts only for one that is waiting.
-		isLikely := isNamedAfterIt || anyHas(names.all(), "provisioner") || links.AwaitsReclaim(volume)
+		isLikely := w.looksLikeProvisioner(provisioner) || links.AwaitsReclaim(volume)
 		if isLikely && f.MayProvision(ctx, w, object) {
-			served = append(served, Served{object, Search{Certain: isNamedAfterIt}})
+			served = append(served, Served{object, Search{Certain: w.isNamedAfter(provisioner)}})
 		}
 	}
 	return served

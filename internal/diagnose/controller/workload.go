@@ -12,11 +12,15 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
 	"github.com/kubegone/kubegone/internal/cache"
+	"github.com/kubegone/kubegone/internal/links"
 	"github.com/kubegone/kubegone/internal/lists"
 	"github.com/kubegone/kubegone/internal/parallel"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // Workload is any built-in kind that runs pods, or a pod.
@@ -34,6 +38,17 @@ type Workload struct {
 // Account returns the account that the workload's pods run as.
 func (w *Workload) Account() Account {
 	return Account{Namespace: w.Namespace, Name: cmp.Or(w.Template.Spec.ServiceAccountName, "default")}
+}
+
+// Settings names the workload's ServiceAccount, and what its pod template refers to, such as Secrets. The IDs have no UID.
+func (w *Workload) Settings(catalog *wellknown.Catalog) sets.Set[apiclient.ID] {
+	names := sets.New(apiclient.Named(apiclient.ServiceAccounts, w.Namespace, w.Account().Name).ID)
+	pod := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Annotations: w.Template.Annotations}, Spec: w.Template.Spec}
+	fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&pod) // any pod converts
+	for _, link := range links.Of(catalog, apiclient.Pods.GroupKind(), fields) {
+		names.Insert(apiclient.IDOf(link.Kind(), link.Namespace, link.Name, ""))
+	}
+	return names
 }
 
 // workloadNames are the things that a workload is called.
