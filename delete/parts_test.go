@@ -99,7 +99,7 @@ func TestEveryPartOfAControllerOutlivesItsCleanup(t *testing.T) {
 		"its ClusterRoleBinding":         {"clusterrolebinding/$NS", configMap("other")},
 		"a Role elsewhere":               {"$NS-lock/role/lock", lock(operatorAccount)},
 		"a binding for it as a user":     {"$NS-lock/rolebinding/lock", lock("{kind: User, name: 'system:serviceaccount:$NS-system:widget-operator'}")},
-		"a binding for every account":    {"$NS-lock/rolebinding/lock", lock("{kind: Group, name: 'system:serviceaccounts'}")},
+		"a binding for its namespace":    {"$NS-lock/rolebinding/lock", lock("{kind: Group, name: 'system:serviceaccounts:$NS-system'}")},
 		"a ClusterRole bound elsewhere":  {"clusterrole/$NS-lock", feeder("$NS-lock")},
 		"a ClusterRole aggregated twice": {"clusterrole/$NS-lock", feeder("$NS-top")},
 	}
@@ -124,6 +124,19 @@ func TestEveryPartOfAControllerOutlivesItsCleanup(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestABindingForEveryAccountIsAPartOfEveryController(t *testing.T) {
+	env := kubetest.Dedicated(t) // it would be a part of other tests' controllers too
+	instanceCase.install(env, "widget-operator", instanceCase.rights(operatorAccount), rbacObject("Role", "namespace: $NS-lock, name: lock", leaseRule),
+		bindingOf("RoleBinding", "namespace: $NS-lock, name: lock", "Role", "lock", "{kind: Group, name: 'system:serviceaccounts'}"))
+	binding := targetAt(env, "$NS-lock/rolebinding/lock")
+
+	plansInOrder(t, env, append(targets(t, env, instanceCase.address), binding), instanceCase.row, "rolebinding/lock")
+
+	instanceCase.begin(env)
+	result, err := runOn(t, env, delete.Options{}, []kubegone.Target{binding})
+	expect.Status(t, result, err, kubegone.StatusRefused)
 }
 
 func TestAProvisionerIsFoundThroughAnySubject(t *testing.T) {
