@@ -282,6 +282,18 @@ func TestALabelFromTheOnlyAuthorOfAKeptOwnerIsNotInherited(t *testing.T) {
 	gone(t, env, "configmap/chosen")
 }
 
+func TestOneInheritedLabelOfASelectorIsEnoughToStay(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(configMap("database", keep, cartLabel))
+	env.ApplyAs("operator", configMap("database", "labels: {by: operator}"))
+	env.ApplyAs("operator", configMap("data", "labels: {app: cart, by: operator}", ownedBy(env, "configmap/database")))
+
+	result, err := runOn(t, env, delete.Options{}, []kubegone.Target{{Type: "configmaps", Namespace: env.Namespace, LabelSelector: "app=cart,by=operator"}})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "configmap/data")
+}
+
 func TestTheClaimsOfAStatefulSetThatStaysForItsOwnerStayToo(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(configMap("database", keep, "labels: {app: db}"))

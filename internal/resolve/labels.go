@@ -23,22 +23,22 @@ func (match Match) WouldSelect(other *apiclient.Object) bool {
 	return selector.Matches(labels.Set(other.Labels))
 }
 
-// MayHaveLabelFrom reports whether the labels by which the match was chosen may have come from an owner, or its operator.
-// They are not if the client that set them here has set them on the owner too, or is plainly no operator of it.
+// MayHaveLabelFrom reports whether any label by which the match was chosen may have come from an owner, or its operator.
+// One has not if the client that set it here has set it on the owner too, or is plainly no operator of that.
 func (match Match) MayHaveLabelFrom(owner *apiclient.Object) bool {
 	selector, _ := labels.Parse(match.Target.LabelSelector) // it has been validated
 	requirements, _ := selector.Requirements()
-	settersOn := func(object *apiclient.Object) sets.Set[string] {
-		setters := sets.New[string]()
-		for _, entry := range object.ManagedFields {
-			if slices.ContainsFunc(requirements, func(r labels.Requirement) bool { return apiclient.ManagesLabel(entry, r.Key()) }) {
-				setters.Insert(entry.Manager)
-			}
-		}
-		return setters
-	}
-	setters := settersOn(match.Object).Delete("")
-	return settersOn(owner).Intersection(setters).Len() == 0 && !setters.Has(soleAuthorOf(owner))
+	requirements = lists.Where(requirements, func(r labels.Requirement) bool { return metav1.HasLabel(match.Object.ObjectMeta, r.Key()) })
+	return len(requirements) == 0 || slices.ContainsFunc(requirements, func(r labels.Requirement) bool {
+		setters := settersOf(match.Object, r.Key()).Delete("")
+		return settersOf(owner, r.Key()).Intersection(setters).Len() == 0 && !setters.Has(soleAuthorOf(owner))
+	})
+}
+
+// settersOf returns the field managers of a label.
+func settersOf(object *apiclient.Object, label string) sets.Set[string] {
+	entries := lists.Where(object.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return apiclient.ManagesLabel(entry, label) })
+	return sets.New(lists.Map(entries, func(entry metav1.ManagedFieldsEntry) string { return entry.Manager })...)
 }
 
 // soleAuthorOf returns the one field manager of an object beside the control plane, or "" if anything
