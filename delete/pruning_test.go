@@ -369,16 +369,24 @@ func TestASelectorLeavesWhatTheManagersOfAnExceptedOwnerInstalled(t *testing.T) 
 	env := kubetest.New(t)
 	env.CRD("Widget", kubetest.Namespaced)
 	env.CRD("WidgetSet", kubetest.Namespaced)
-	env.Apply(stream(configMap("data", cartLabel), configMap("old", cartLabel), "{apiVersion: $GROUP/v1, kind: WidgetSet, metadata: {name: shops}}"))
-	manage(env, "/data//ConfigMap")
-	env.Patch("widget/shop", "{metadata: {"+ownedBy(env, "widgetset/shops")+"}}")
+	env.Apply(stream(namespace("$NS-apps"), configMap("data", cartLabel), configMap("old", cartLabel), configMap("other")))
+	owned := ""
+	for _, name := range []string{"tenant", "shops"} {
+		env.Apply("{apiVersion: $GROUP/v1, kind: WidgetSet, metadata: {namespace: $NS-apps, name: " + name + ", " + owned + "}}")
+		owned = ownedBy(env, "$NS-apps/widgetset/"+name)
+	}
+	env.Apply(widget("shop", "namespace: $NS-apps", owned))
+	env.Patch("$NS-apps/widget/shop", "{spec: {prune: true, applied: [$NS/data//ConfigMap]}}")
 	set := []kubegone.Target{{Type: "configmaps", Namespace: env.Namespace, LabelSelector: "app=cart"}}
-	set[0].Filter = &kubegone.Filter{Except: targets(t, env, "widgetsets.$GROUP/shops")}
+	kind := env.Expand("widgetsets.$GROUP")
 
-	result, err := delete.Objects(t.Context(), withCatalog(t, env, widgetsPrune), set, delete.Options{Timeout: ample})
+	for _, exception := range []kubegone.Target{{Type: kind, Namespace: env.Expand("$NS-apps"), Name: "shops"}, {Type: kind, DefaultNamespace: env.Namespace, Name: "tenant"}} {
+		set[0].Filter = &kubegone.Filter{Except: append(targets(t, env, "configmap/other"), exception)}
+		result, err := delete.Objects(t.Context(), withCatalog(t, env, widgetsPrune), set, delete.Options{Timeout: ample, DryRun: delete.DryRunClient})
 
-	expect.Status(t, result, err, kubegone.StatusDone)
-	expect.Outcomes(t, result, outcomes{"configmap/data": kubegone.OutcomeKept, "configmap/old": kubegone.OutcomeDeleted})
+		expect.Status(t, result, err, kubegone.StatusDone)
+		expect.Outcomes(t, result, outcomes{"configmap/data": kubegone.OutcomeKept, "configmap/old": kubegone.OutcomePlanned})
+	}
 }
 
 func TestAManagerIsNotTrustedToLeaveAnInstanceWhatItOwnsAndNeeds(t *testing.T) {

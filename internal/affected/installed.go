@@ -50,8 +50,8 @@ func (s *Set) exceptWhatManagersInstalled(ctx context.Context, done sets.Set[api
 	return found
 }
 
-// leftAlone returns the live exceptions. It adds the live matches that are left out, and the managers that
-// any of these own, unless they are sure to go with a target.
+// leftAlone returns the live exceptions. It adds the live matches that are left out, and the managers
+// below any of these, unless they are sure to go with a target.
 func (s *Set) leftAlone(ctx context.Context, going graph.Cascade) (objects []*apiclient.Object) {
 	for _, exception := range s.selection.Exceptions {
 		objects = append(objects, exception.Object)
@@ -64,15 +64,30 @@ func (s *Set) leftAlone(ctx context.Context, going graph.Cascade) (objects []*ap
 			objects = append(objects, match.Object)
 		}
 	}
-	isLive := func(object *apiclient.Object) bool { return object.UID != "" && !object.Terminating() }
-	objects = lists.Where(objects, isLive)
+	return lists.Where(append(objects, s.managersBelow(ctx, objects, going)...), isLive)
+}
+
+func isLive(object *apiclient.Object) bool { return object.UID != "" && !object.Terminating() }
+
+// managersBelow returns the managers that stay with an exception, or with another of some objects, as applications do with their set.
+func (s *Set) managersBelow(ctx context.Context, objects []*apiclient.Object, going graph.Cascade) (managers []*apiclient.Object) {
 	// Only a custom resource's controller makes managers.
 	owners := lists.Where(objects, func(object *apiclient.Object) bool { return object.Resource.Custom() })
-	owned, err := inventory.ManagersOwnedBy(ctx, s.View(), owners)
+	lines, err := inventory.OwnedManagers(ctx, s.View(), owners)
 	if err != nil {
 		s.doubtException(owners[0], err)
 	}
-	return append(objects, lists.Where(owned, func(manager *apiclient.Object) bool { return isLive(manager) && !going.IsCertain(manager.ID) })...)
+	ids := sets.New(apiclient.IDs(owners)...)
+	isLeftAlone := func(owner *apiclient.Object) bool {
+		isChosen := ids.Has(owner.ID) || s.policy.Exception(owner) != ""
+		return isChosen && !owner.Terminating()
+	}
+	for _, line := range lines {
+		if !going.IsCertain(line[0].ID) && slices.ContainsFunc(line[1:], isLeftAlone) {
+			managers = append(managers, line[0])
+		}
+	}
+	return managers
 }
 
 // managersNamedLike returns the managers that an exception protects by its name alone.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubegone/kubegone/internal/apiclient"
@@ -122,17 +121,22 @@ func (inv *Inventory) allManagers(ctx context.Context, f *found, of *apiclient.O
 	return managers
 }
 
-// ManagersOwnedBy returns the managers that some objects own, as a set of applications does. The error says that a read was too slow.
-func ManagersOwnedBy(ctx context.Context, view *cache.View, owners []*apiclient.Object) (managers []*apiclient.Object, err error) {
+// OwnedManagers returns the managers that have owners, each followed by those and by theirs in turn. A caller who may not list
+// all gets those beside some objects. The error says that a read was too slow.
+func OwnedManagers(ctx context.Context, view *cache.View, beside []*apiclient.Object) (lines [][]*apiclient.Object, err error) {
 	var f found
-	inv := &Inventory{view: view.Thorough()}
-	for _, alike := range lists.GroupBy(owners, (*apiclient.Object).GetNamespace) {
-		uids := sets.New(lists.Map(alike, (*apiclient.Object).GetUID)...)
-		managers = append(managers, lists.Where(inv.allManagers(ctx, &f, alike[0]), func(manager *apiclient.Object) bool {
-			return slices.ContainsFunc(manager.OwnerReferences, func(owner metav1.OwnerReference) bool { return uids.Has(owner.UID) })
-		})...)
+	inv, seen := &Inventory{view: view.Thorough()}, sets.New[apiclient.ID]()
+	for _, alike := range lists.GroupBy(beside, (*apiclient.Object).GetNamespace) {
+		for _, manager := range inv.allManagers(ctx, &f, alike[0]) {
+			if len(manager.OwnerReferences) == 0 || seen.Has(manager.ID) {
+				continue
+			}
+			seen.Insert(manager.ID)
+			above := Above(ctx, inv.view, manager)
+			lines, f.gaps = append(lines, lists.Map(above.Ancestors(manager.ID, graph.Owns), above.Object)), append(f.gaps, above.Gaps()...)
+		}
 	}
-	return managers, f.slowRead()
+	return lines, f.slowRead()
 }
 
 // slowRead returns the error of a read that was too slow, if one was.
