@@ -54,6 +54,8 @@ type deletion struct {
 	denials map[apiclient.ID]denial
 	// setAside is what a call that keeps going leaves alone.
 	setAside sets.Set[apiclient.ID]
+	// hooksDone holds when each release's pre-delete hooks completed, until its record says so.
+	hooksDone map[*affected.Uninstall]time.Time
 	// finished are the releases whose objects have gone, and whose hooks have had their turn.
 	finished sets.Set[*affected.Uninstall]
 }
@@ -79,7 +81,7 @@ func newDeletion(ctx context.Context, c call, set *affected.Set, writer *apiclie
 		call: c, op: op, first: set, set: set, writer: writer, waiter: waiter.Start(ctx, op, mode), runner: jobs.NewRunner(op, writer, set.Policy(), c.forJobObjects(op)),
 		nudger:   nudger{last: map[apiclient.ID]time.Time{}, hadPods: sets.New[string]()},
 		learned:  plan.Learned{Undeletable: sets.New[apiclient.ID]()},
-		attempts: map[apiclient.ID]attempt{}, denials: map[apiclient.ID]denial{}, setAside: sets.New[apiclient.ID](), finished: sets.New[*affected.Uninstall](),
+		attempts: map[apiclient.ID]attempt{}, denials: map[apiclient.ID]denial{}, setAside: sets.New[apiclient.ID](), hooksDone: map[*affected.Uninstall]time.Time{}, finished: sets.New[*affected.Uninstall](),
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
 	"github.com/kubegone/kubegone/internal/affected"
@@ -63,28 +63,40 @@ func (d *deletion) cleanUp(ctx context.Context) {
 	}
 	// Preflight has let some refusals pass for any release's hooks, even if those are then not run.
 	hasJobs := len(d.cleanup.Hooks) > 0 || slices.ContainsFunc(d.set.Uninstalls(), func(u *affected.Uninstall) bool { return len(u.PreDelete) > 0 })
-	var hooked []*affected.Uninstall
 	for _, u := range d.uninstalls() {
 		d.halted = d.halted || !d.lock(ctx, u) || !d.runner.Run(ctx, hooksOf(u, u.PreDelete))
 		if d.opts.NoHooks && !d.halted {
 			d.halted = !d.runner.RemoveFailed(ctx, hooksOf(u, u.Revision.PreDelete, u.Revision.PostDelete))
 		}
 		if !d.halted && len(u.PreDelete) > 0 {
-			hooked, u.PreDelete = append(hooked, u), nil
+			d.hooksDone[u], u.PreDelete = d.op.Reader.Now(), nil
 		}
 	}
 	if hasJobs && !d.halted {
 		d.checkAfterJobs(ctx)
 	}
-	if d.halted {
-		return // nothing has been deleted, so the next run can repeat the hooks, and a backup has the latest data
+}
+
+// noteHooksIfBegun is [deletion.noteHooks] for the releases of which something has been deleted. Until
+// then the next run can repeat the hooks, so that a backup has the latest data.
+func (d *deletion) noteHooksIfBegun(ctx context.Context) {
+	isDeleted := func(item *affected.Item) bool { return d.attempts[item.ID] == going }
+	for u := range d.hooksDone {
+		if slices.ContainsFunc(d.set.Members(u), func(member *affected.Item) bool { return slices.ContainsFunc(d.set.Ancestors(member), isDeleted) }) {
+			d.noteHooks(ctx, u)
+		}
 	}
-	for _, u := range lists.Where(d.uninstalls(), sets.New(hooked...).Has) {
-		// For a caller who may not patch the record, the next run repeats the hooks.
-		now := d.op.Reader.Now().UTC().Format(time.RFC3339)
-		_, err := d.writer.Annotate(ctx, u.Latest(), wellknown.FieldManager, wellknown.PreDeleteDoneAnnotation, &now)
-		d.op.View.RecordUnseen(ctx, "patch", u.Latest().Resource, u.Latest().Namespace, err)
+}
+
+// noteHooks tells the next run when a release's pre-delete hooks completed. If the caller may not patch the record, that repeats them.
+func (d *deletion) noteHooks(ctx context.Context, u *affected.Uninstall) {
+	done, isDue := d.hooksDone[u]
+	if !isDue {
+		return
 	}
+	delete(d.hooksDone, u)
+	_, err := d.writer.Annotate(ctx, u.Latest(), wellknown.FieldManager, wellknown.PreDeleteDoneAnnotation, ptr.To(done.UTC().Format(time.RFC3339)))
+	d.op.View.RecordUnseen(ctx, "patch", u.Latest().Resource, u.Latest().Namespace, err)
 }
 
 // forJobObjects returns a deletion of what was created for the call's Jobs, under the same plan and checks.
@@ -163,6 +175,7 @@ func (d *deletion) releaseEndedBy(steps []*plan.Step) *affected.Uninstall {
 // stay if those fail, or if any of it has come back.
 func (d *deletion) finishRelease(ctx context.Context, u *affected.Uninstall) {
 	d.finished.Insert(u)
+	d.noteHooks(ctx, u)
 	isOver := func() bool { return d.staysGone(ctx, u.Matches) && d.set.HasNoNewRecord(ctx, u.Release) }
 	finished := isOver()
 	if finished && len(u.PostDelete) > 0 {

@@ -262,6 +262,19 @@ func TestAnOldCustomResourceDoesNotStandInForAHook(t *testing.T) {
 	}
 }
 
+func TestACustomResourceThatAnEarlierUninstallLeftIsNotReplacedUnlessItsPolicySaysSo(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Backup", kubetest.Namespaced)
+	chart := env.Chart(configMap("settings"), "{apiVersion: $GROUP/v1, kind: Backup, metadata: {name: last, "+hook("pre-delete", 0, "hook-failed")+"}}")
+
+	for _, want := range []kubegone.Status{kubegone.StatusDone, kubegone.StatusJobFailed} {
+		env.Helm("install", "cart", chart)
+		result, err := runOn(t, env, delete.Options{}, cart(env))
+
+		expect.Status(t, result, err, want)
+	}
+}
+
 func TestAHookInAListIsNeverTakenForDone(t *testing.T) {
 	env := kubetest.New(t)
 	env.CRD("Backup", kubetest.Namespaced)

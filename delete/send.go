@@ -61,6 +61,7 @@ func (d *deletion) send(ctx context.Context, items []*affected.Item) {
 		}
 	}
 	parallel.Each(parallel.Default, failures, func(result guard.Result) { d.fail(ctx, result) })
+	d.noteHooksIfBegun(ctx)
 	d.sentSinceRead = true
 	d.op.View.Expire()
 	d.waiter.Progress()

@@ -353,11 +353,11 @@ func TestHooksAreRepeatedIfTheRunThatRanThemDeletedNothing(t *testing.T) {
 	env := kubetest.New(t)
 	env.Helm("install", "cart", env.Chart(configMap("settings"), configMap("other"), hookJob("backup", hook("pre-delete", 0, ""), "", "")))
 	env.Delete("configmap/other")
-	failing := env.Chart(configMap("prices"), hookJob("drain", hook("pre-delete", 0, ""), simulate.ExitCodeAnnotation+": '1'", ""))
-	env.Helm("install", "till", failing)
+	env.Apply(configMap("stuck", held))
 
-	result, err := runOn(t, env, delete.Options{}, append(cart(env), kubegone.Target{HelmRelease: "till", Namespace: env.Namespace}))
-	expect.Status(t, result, err, kubegone.StatusJobFailed)
+	result, err := runOn(t, env, delete.Options{FailFast: true, Timeout: 3 * brief}, append(cart(env), targets(t, env, "configmap/stuck")...))
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	untouched(t, env, "configmap/settings")
 	expect.Outcomes(t, result, outcomes{"job/backup": kubegone.OutcomeCompleted})
 	result, err = runOn(t, env, delete.Options{}, cart(env))
 

@@ -196,7 +196,9 @@ func (r *Runner) isLeftover(s Sequence, hook helm.Hook, existing *apiclient.Obje
 	case existing.Is(apiclient.ServiceAccounts) && !isOurs: // the tokens of the pods that run as it would lapse
 		return false
 	}
-	isReplaceable := isOurs || isJob || hook.DeleteBeforeCreation
+	mayBeABackup := existing.Resource.Custom() && !hook.DeleteOnSuccess
+	isSpare := isOurs && !mayBeABackup
+	isReplaceable := isSpare || isJob || hook.DeleteBeforeCreation
 	return isHook && isReplaceable
 }
 
