@@ -195,21 +195,74 @@ func TestAClaimGoesBeforeASecretWithAFinalizerThatItsProvisionerMayRead(t *testi
 	plansInOrder(t, env, targets(t, env, "pvc/data secret/cloud"), claimCase.row, "secret/cloud")
 }
 
-func TestAControllerKeepsItsRightsWhereAnObjectHasItsCredentials(t *testing.T) {
+func TestAControllerKeepsItsRightsInANamespaceThatAnObjectNames(t *testing.T) {
 	env := kubetest.New(t)
 	reader := func(namespace string) string {
 		return stream(rbacObject("Role", "name: secrets, namespace: "+namespace, "rules: [{apiGroups: [''], resources: [secrets], verbs: [get]}]"),
 			bindingOf("RoleBinding", "name: secrets, namespace: "+namespace, "Role", "secrets", operatorAccount))
 	}
 	instanceCase.install(env, "widget-operator", instanceCase.rights(operatorAccount), reader("$NS"), reader("$NS-lock"))
-	env.Patch("widget/main", "{spec: {credentialsSecretRef: {namespace: $NS-lock, name: cloud}}}")
-	binding := targetAt(env, "$NS-lock/rolebinding/secrets")
-
+	binding, third := targetAt(env, "$NS-lock/rolebinding/secrets"), targetAt(env, "namespace/$NS-lock")
 	plansInOrder(t, env, append(targets(t, env, instanceCase.address), binding), instanceCase.row, "rolebinding/secrets")
-
+	env.Patch("widget/main", "{spec: {targetNamespaces: [$NS-lock]}}")
+	plansInOrder(t, env, append(targets(t, env, instanceCase.address), third), instanceCase.row, "namespace/$NS-lock")
 	instanceCase.begin(env)
-	result, err := runOn(t, env, delete.Options{}, []kubegone.Target{binding})
-	expect.Status(t, result, err, kubegone.StatusRefused)
+
+	for _, spec := range []string{"targetNamespaces: null, workNamespace: $NS-lock", "workNamespace: null, credentialsSecretRef: $NS-lock/cloud"} {
+		env.Patch("widget/main", "{spec: {"+spec+"}}")
+		result, err := runOn(t, env, delete.Options{}, []kubegone.Target{binding})
+
+		expect.Status(t, result, err, kubegone.StatusRefused)
+	}
+}
+
+func TestAControllerIsGuardedHoweverItHasItsRights(t *testing.T) {
+	t.Parallel()
+	const account = "{kind: ServiceAccount, namespace: $NS-system, name: default}"
+	role := rbacObject("ClusterRole", "name: $NS", "rules: ["+instanceCase.rule+"]")
+	for name, rights := range map[string]string{
+		"by a wildcard": bindingOf("RoleBinding", "name: sync", "ClusterRole", "cluster-admin", account),
+		"by a group":    stream(role, bindingOf("RoleBinding", "name: sync", "ClusterRole", "$NS", "{kind: Group, name: 'system:serviceaccounts:$NS-system'}")),
+		"everywhere":    instanceCase.rights(account),
+	} {
+		t.Run(name, func(t *testing.T) {
+			env := kubetest.New(t)
+			env.CRD("Widget", kubetest.Namespaced)
+			env.Apply(stream(namespace("$NS-system"), rights, strings.Replace(deployment("gizmo-sync"), "metadata: {", "metadata: {namespace: $NS-system, ", 1)))
+			env.ApplyAs("gizmo-sync", widget("main"))
+			instanceCase.begin(env)
+
+			result, err := runOn(t, env, delete.Options{DryRun: delete.DryRunClient}, []kubegone.Target{targetAt(env, "$NS-system/deployment/gizmo-sync")})
+
+			expect.Status(t, result, err, kubegone.StatusRefused)
+		})
+	}
+}
+
+func TestAManagerThatPrunesAPartOfItsOwnControllerIsWarnedOf(t *testing.T) {
+	env := kubetest.New(t)
+	instanceCase.install(env, "widget-operator", instanceCase.rights(operatorAccount))
+	env.Patch("widget/main", "{spec: {prune: true, applied: [/$NS/rbac.authorization.k8s.io/ClusterRoleBinding]}}")
+
+	result := planOf(t, env, widgetsPrune, instanceCase.address)
+
+	expect.Findings(t, result.Findings, "Warning StillNeeded widget/main: which it prunes itself")
+}
+
+func TestAWorkloadIsNotTheProvisionerOfTheClaimThatItMounts(t *testing.T) {
+	env := kubetest.New(t)
+	provisioned(env, "data")
+	env.Apply(stream(provisioner, configMap("stack")))
+	owned := "metadata: {" + ownedBy(env, "configmap/stack") + "}"
+	env.Patch("pvc/data", "{"+owned+"}")
+	env.Patch("deploy/disks", "{"+owned+", spec: {template: {spec: {volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}}}}")
+
+	result, err := run(t, env, delete.Options{DryRun: delete.DryRunClient}, "configmap/stack")
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	if len(result.Stages) > 1 {
+		t.Errorf("the owner's controller would put it back:\n%s", expect.Text(result))
+	}
 }
 
 func TestAProvisionerIsKnownByItsNameWhereRBACCannotBeRead(t *testing.T) {

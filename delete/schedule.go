@@ -118,9 +118,11 @@ func (d *deletion) prunedWithController() sets.Set[apiclient.ID] {
 
 func conflictWarning(c plan.Conflict) kubegone.Finding {
 	goes, advice := "which has to be deleted no later", "Stop whatever would put it back, and delete it by itself first."
-	switch c.Step {
-	case c.Needed:
-	case c.Object:
+	switch {
+	case c.Prunes:
+		goes, advice = "which it prunes itself", "Mark that so that it is not pruned, and delete it afterwards."
+	case c.Step == c.Needed:
+	case c.Step == c.Object:
 		goes, advice = "which foreground propagation would delete at once", "Delete it with background propagation, which waits for dependents too."
 	default:
 		goes = "which goes no later, with " + c.Step.Ref().String()

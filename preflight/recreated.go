@@ -84,7 +84,7 @@ func listedBy(ctx context.Context, set *affected.Set, item *affected.Item) strin
 		managers, _ := view.ListMetadata(ctx, resource, apiclient.Query{Namespace: item.Namespace})
 		for _, manager := range managers {
 			found, _ := view.Links(ctx, manager)
-			listsIt := slices.ContainsFunc(found, func(link links.Link) bool { return link.Type != links.RefersTo && link.Name == item.Name })
+			listsIt := slices.ContainsFunc(found, func(link links.Link) bool { return link.Type == links.Manages && link.Name == item.Name })
 			if listsIt && set.Item(manager.ID) == nil && !manager.Terminating() {
 				return "is likely to be put back by " + refs.Of(manager).String()
 			}

@@ -27,6 +27,8 @@ const (
 	RefersTo Type = iota
 	// Manages is an object in a manager's inventory, which the manager puts back.
 	Manages
+	// LooksIn is another namespace that a field names, in which a cleanup may have work. Such a link has no name.
+	LooksIn
 )
 
 // Link points at an object by name.

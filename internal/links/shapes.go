@@ -99,6 +99,22 @@ func (s *shapes) fields(path string, object map[string]any, isRead func(key stri
 			s.add(link, link.Name, beside)
 		}
 	}
+	s.otherNamespaces(path, object)
+}
+
+// otherNamespaces reads fields such as targetNamespace and watchNamespaces.
+func (s *shapes) otherNamespaces(path string, object map[string]any) {
+	for _, key := range slices.Sorted(maps.Keys(object)) {
+		if !strings.HasSuffix(singular(wordOf(key)), "namespace") {
+			continue
+		}
+		names, _, _ := unstructured.NestedStringSlice(object, key)
+		for _, name := range append(names, stringAt(object, key)) {
+			if name != "" && name != s.namespace {
+				s.found = append(s.found, Link{Type: LooksIn, Field: path + "." + key, Namespace: name})
+			}
+		}
+	}
 }
 
 // value is given the namespace that another field gives for its key, if any does.
@@ -116,14 +132,12 @@ func (s *shapes) value(path, key string, value any, namespace string) {
 			s.fields(path, value, mayRefer)
 			return
 		}
-		// A field beside a kind and a name is a reference of its own only if it is plainly one, as secretRef is.
-		// One that is nested may hold others, unless it is where the name is.
+		// Beside a kind and a name, a bare word such as "database" is more likely to describe that object than to name another.
 		s.fields(path, value, func(inner string) bool {
-			link, _ := s.linkFor(path, inner)
+			link, suffixed := s.linkFor(path, inner)
 			_, isText := value[inner].(string)
-			holdsTheName := stringAt(value, "name") == "" && strings.HasSuffix(inner, "Ref")
-			mayHoldOthers := !isText && mayRefer(inner) && !holdsTheName
-			return link.Certain || mayHoldOthers
+			mayBeReference := link.Certain || suffixed || !isText
+			return mayRefer(inner) && mayBeReference
 		})
 	}
 }

@@ -17,6 +17,8 @@ import (
 // Conflict is a need that no order of DELETEs meets: one of them takes Needed along before Object has gone.
 type Conflict struct {
 	Object, Needed, Step *affected.Item
+	// Prunes says that Object is a manager, whose own cleanup deletes Needed.
+	Prunes bool
 	// Others counts the further objects that lose something with the same step.
 	Others int
 }
@@ -33,7 +35,10 @@ func (p *Plan) Conflicts(set *affected.Set, links []Link, isKnown func(apiclient
 		for _, needed := range lists.Where(link.Then, func(id apiclient.ID) bool { return isWorthNaming(set, link.Type, set.Item(id)) }) {
 			for _, step := range lists.Where(p.stepsOf(p.family.above(needed)), func(step *Step) bool { return step.Level <= latest }) {
 				for _, id := range link.First {
-					if p.levelOf(id) < step.Level || p.isLeftToOwner(id, needed) || isKnown(id) {
+					// No manager knows to spare its own controller's rights until last.
+					prunesItsPart := link.Type == ControllerNeeds && p.prunes(id, needed) && !p.family.nodes[id].IsReleased
+					isTrusted := p.isLeftToOwner(id, needed) && !prunesItsPart
+					if p.levelOf(id) < step.Level || isTrusted || isKnown(id) {
 						continue
 					}
 					if needs[step] == nil {
@@ -46,7 +51,8 @@ func (p *Plan) Conflicts(set *affected.Set, links []Link, isKnown func(apiclient
 	}
 	for _, step := range lists.Where(p.Steps, func(step *Step) bool { return needs[step] != nil }) {
 		first := slices.Min(slices.Collect(maps.Keys(needs[step])))
-		conflicts = append(conflicts, Conflict{set.Item(first), set.Item(needs[step][first]), set.Item(step.ID), len(needs[step]) - 1})
+		needed := needs[step][first]
+		conflicts = append(conflicts, Conflict{set.Item(first), set.Item(needed), set.Item(step.ID), p.prunes(first, needed), len(needs[step]) - 1})
 	}
 	return conflicts
 }
@@ -85,6 +91,13 @@ func (p *Plan) levelOf(id apiclient.ID) (level int) {
 		level = max(level, step.Level)
 	}
 	return level
+}
+
+// prunes reports whether a manager prunes an object, or what takes that along.
+func (p *Plan) prunes(manager, id apiclient.ID) bool {
+	return slices.ContainsFunc(p.family.above(id), func(taker apiclient.ID) bool {
+		return slices.Contains(p.family.graph.Parents(taker, graph.Prunes), manager)
+	})
 }
 
 // isLeftToOwner reports whether the order of two objects is up to a controller: the one takes the

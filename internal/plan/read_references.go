@@ -97,6 +97,9 @@ func (s *references) neededBy(ctx context.Context, item *affected.Item) {
 	for i := 0; i < min(len(followed), mostFollowed); i++ {
 		read := s.linksOf(ctx, followed[i])
 		isUnread = isUnread || read.err != nil
+		for _, link := range lists.Where(read.links, func(link links.Link) bool { return link.Type == links.LooksIn }) {
+			s.needs(item, link.Namespace)
+		}
 		for _, link := range lists.Where(read.links, func(link links.Link) bool { return link.Type == links.RefersTo }) {
 			for _, referent := range s.referents(ctx, item, link) {
 				seen := slices.ContainsFunc(followed, func(other *apiclient.Object) bool { return other.ID == referent.ID })
@@ -150,7 +153,7 @@ func (s *references) heldBy(ctx context.Context, item *affected.Item) {
 		for _, other := range link.Among(s.byName[link.Name]) {
 			switch {
 			case other.ID == item.ID:
-			case link.Type != links.RefersTo:
+			case link.Type == links.Manages:
 				managed = append(managed, other.ID)
 			case s.hasFinalizer(other.ID) && !s.hasFinalizer(item.ID):
 				inUse = append(inUse, other.ID)

@@ -47,7 +47,7 @@ func (r *reader) readVolumes(ctx context.Context) {
 		if !r.view.HasProvisioner(ctx, volume.Object) && len(controller.Foreign(r.view.Catalog(), volume.Object)) == 0 {
 			return
 		}
-		provisioners, above := r.provisionersOf(ctx, volume, candidates), sets.New(affected.IDs(r.Ancestors(volume))...)
+		provisioners, above := r.provisionersOf(ctx, volume, claims, candidates), sets.New(affected.IDs(r.Ancestors(volume))...)
 		r.link(ProvisionedBy, first, workloadIDs(provisioners)...)
 		r.linkToParts(ctx, first, apiclient.PVs, "", provisioners)
 		r.link(MayNeed, first, lists.Without(affected.IDs(settings), above.Has)...)
@@ -67,7 +67,7 @@ func (r *reader) neededToReclaim(ctx context.Context, item *affected.Item) []api
 }
 
 // provisionersOf returns the workloads that remove a volume's finalizers, and the candidates that may delete its disk.
-func (r *reader) provisionersOf(ctx context.Context, volume *affected.Item, candidates func() []*controller.Workload) (found []*controller.Workload) {
+func (r *reader) provisionersOf(ctx context.Context, volume *affected.Item, claims []*affected.Item, candidates func() []*controller.Workload) (found []*controller.Workload) {
 	if !r.parts.mayBeAny {
 		return nil
 	}
@@ -78,7 +78,10 @@ func (r *reader) provisionersOf(ctx context.Context, volume *affected.Item, cand
 	if !r.view.HasProvisioner(ctx, volume.Object) {
 		return found
 	}
-	return append(found, lists.Where(candidates(), func(w *controller.Workload) bool { return finder.MayProvision(ctx, w, volume.Object) })...)
+	return append(found, lists.Where(candidates(), func(w *controller.Workload) bool {
+		// One that mounts the claim has gone by the time that the disk is deleted.
+		return finder.MayProvision(ctx, w, volume.Object) && lists.None(claims, isNamedIn(w.Settings(r.view.Catalog())))
+	})...)
 }
 
 // possibleProvisioners returns the workloads that go, and those that stay and may delete volumes. If RBAC

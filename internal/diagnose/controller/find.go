@@ -34,6 +34,7 @@ type Finder struct {
 	view     *cache.View
 	searches parallel.Memo[Hint, Search]
 	rules    parallel.Memo[string, *Rules] // by namespace
+	bindings parallel.Memo[Account, []*Binding]
 }
 
 // NewFinder returns a finder that reads through v.

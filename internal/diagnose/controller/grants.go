@@ -64,8 +64,9 @@ func (f *Finder) GrantsOf(ctx context.Context, account Account, where, served st
 		}
 		return names
 	}
-	// A RoleBinding in any namespace may give a ClusterRole. Two of them are read by themselves, for a caller who may not list all.
-	for _, binding := range slices.Concat(f.BindingsIn(ctx, ""), f.Rules(ctx, account.Namespace).bindings(), f.Rules(ctx, served).bindings()) {
+	// A RoleBinding in any namespace may give a ClusterRole. The caller may be able to read only those beside the objects.
+	beside := lists.Map(f.Rules(ctx, served).grantsOf(account), func(g grant) *Binding { return g.binding })
+	for _, binding := range slices.Concat(f.bindingsFor(ctx, account), beside) {
 		if binding.RoleRef.Kind != apiclient.ClusterRoles.Kind || !isMeantFor(binding, account) {
 			continue
 		}
@@ -91,6 +92,17 @@ func (f *Finder) GivesThrough(ctx context.Context, object *apiclient.Object, bin
 		return object.Name == binding.RoleRef.Name
 	}
 	return slices.Contains(f.Rules(ctx, "").withFeeders(binding.RoleRef.Name), object.Name)
+}
+
+// bindingsFor returns an account's bindings, as far as the caller may list them.
+func (f *Finder) bindingsFor(ctx context.Context, account Account) []*Binding {
+	return f.bindings.Get(account, func() []*Binding {
+		all := f.BindingsIn(ctx, "")
+		if f.view.MayList(ctx, apiclient.RoleBindings, "") != nil {
+			all = append(all, f.BindingsIn(ctx, account.Namespace)...)
+		}
+		return lists.Where(all, func(binding *Binding) bool { return isMeantFor(binding, account) })
+	})
 }
 
 // isMeantFor is false for a binding that reaches an account only because it is for every user.

@@ -17,7 +17,11 @@ import (
 // This file works out from roles and bindings who may do what. The server's
 // reviews answer for one user at a time; this answers "which accounts?".
 
-const everyUser = "system:authenticated"
+// The groups that every account is in.
+const (
+	everyUser    = "system:authenticated"
+	everyAccount = "system:serviceaccounts"
+)
 
 // rolesForPeople are the ClusterRoles that Kubernetes provides for a namespace's users.
 var rolesForPeople = []string{"admin", "edit", "view"}
@@ -29,7 +33,7 @@ type Account struct{ Namespace, Name string }
 func (a Account) User() authenticationv1.UserInfo {
 	return authenticationv1.UserInfo{
 		Username: "system:serviceaccount:" + a.Namespace + ":" + a.Name,
-		Groups:   []string{"system:serviceaccounts", "system:serviceaccounts:" + a.Namespace, everyUser},
+		Groups:   []string{everyAccount, everyAccount + ":" + a.Namespace, everyUser},
 	}
 }
 
@@ -112,10 +116,6 @@ func readRules(ctx context.Context, v *cache.View, namespace string) *Rules {
 		}
 	}
 	return all
-}
-
-func (r *Rules) bindings() []*Binding {
-	return lists.Map(r.grants, func(g grant) *Binding { return g.binding })
 }
 
 // Allow reports whether account has any of the verbs on resource.

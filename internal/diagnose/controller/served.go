@@ -55,7 +55,7 @@ func (f *Finder) MayDeleteVolumes(ctx context.Context, account Account) bool {
 // that shows it. That is certain if it is named after their provisioner.
 func (f *Finder) ProvisionedBy(ctx context.Context, w *Workload) (served []Served) {
 	lacksTheRight := func() bool { return f.Rules(ctx, "").Complete && !f.MayDeleteVolumes(ctx, w.Account()) }
-	if w.isOrdinary() || lacksTheRight() {
+	if f.isOrdinary(ctx, w) || lacksTheRight() {
 		return nil
 	}
 	volumes, _ := f.view.VolumesDeletedWithClaim(ctx) // a failure is listed as unseen
@@ -70,15 +70,19 @@ func (f *Finder) ProvisionedBy(ctx context.Context, w *Workload) (served []Serve
 	return served
 }
 
-// isOrdinary reports whether nothing suggests that a workload is a controller, so that it is worth no requests.
-func (w *Workload) isOrdinary() bool {
-	return w.Account().Name == "default" && !w.names().own.hasRole()
+// isOrdinary reports whether nothing suggests that a workload is a controller, so that it is worth no more requests.
+func (f *Finder) isOrdinary(ctx context.Context, w *Workload) bool {
+	if w.Account().Name != "default" || w.names().own.hasRole() {
+		return false
+	}
+	// Kubernetes itself binds a role to all accounts.
+	return lists.All(f.bindingsFor(ctx, w.Account()), func(binding *Binding) bool { return slices.Contains(Subjects(binding), everyAccount) })
 }
 
 // ServedBy is the reverse of Find: it returns the objects for which Find names w.
 // It looks wherever a binding lets w write.
 func (f *Finder) ServedBy(ctx context.Context, w *Workload) []Served {
-	if w.isOrdinary() {
+	if f.isOrdinary(ctx, w) {
 		return nil
 	}
 	kinds, err := f.view.Kinds(ctx)
@@ -86,10 +90,10 @@ func (f *Finder) ServedBy(ctx context.Context, w *Workload) []Served {
 		return nil
 	}
 	listable := lists.Where(kinds.Preferred(), func(r *apiclient.Resource) bool { return r.Can("list") })
-	everywhere := f.kindsOf(w, f.Rules(ctx, ""), listable)
+	everywhere := kindsOf(w, f.Rules(ctx, ""), listable)
 	objects, bound := slices.Clone(f.view.ListKinds(ctx, "", everywhere...).Objects), f.boundIn(ctx, w)
 	for _, found := range parallel.Map(sets.List(bound), func(namespace string) cache.Listing {
-		return f.view.ListKinds(ctx, namespace, lists.Where(f.kindsOf(w, f.Rules(ctx, namespace), listable), func(r *apiclient.Resource) bool {
+		return f.view.ListKinds(ctx, namespace, lists.Where(kindsOf(w, f.Rules(ctx, namespace), listable), func(r *apiclient.Resource) bool {
 			return r.Namespaced && !slices.Contains(everywhere, r)
 		})...)
 	}) {
@@ -114,16 +118,10 @@ func (f *Finder) ServedBy(ctx context.Context, w *Workload) []Served {
 	return lists.Where(served, func(s Served) bool { return s.Object != nil })
 }
 
-// boundIn returns a workload's own namespace, and those in which a RoleBinding names its account.
+// boundIn returns a workload's own namespace, and those in which a RoleBinding is for its account.
 func (f *Finder) boundIn(ctx context.Context, w *Workload) sets.Set[string] {
-	namespaces := sets.New(w.Namespace)
-	bindings, _ := cache.List[Binding](ctx, f.view, apiclient.RoleBindings, apiclient.Query{}) // a failure is listed as unseen
-	for i := range bindings {
-		if slices.Contains(Subjects(&bindings[i]), w.Account().User().Username) {
-			namespaces.Insert(bindings[i].Namespace)
-		}
-	}
-	return namespaces
+	f.view.RecordUnseen(ctx, "list", apiclient.RoleBindings, "", f.view.MayList(ctx, apiclient.RoleBindings, ""))
+	return sets.New(lists.Map(f.bindingsFor(ctx, w.Account()), (*Binding).GetNamespace)...).Insert(w.Namespace).Delete("")
 }
 
 // WorkloadsIn returns the long-running workloads of a namespace, other than some that need not be read.
@@ -140,33 +138,19 @@ func (f *Finder) definedKinds(ctx context.Context, objects []*apiclient.Object, 
 	return sets.New(slices.Concat(defined...)...).Delete(known...).UnsortedList()
 }
 
-// kindsOf returns the kinds on which w may have finalizers. A wildcard is not
-// worth listing every kind for, so it counts for those of w's own project, and for
-// the built-in kinds that most often carry a controller's finalizer.
-func (f *Finder) kindsOf(w *Workload, rules *Rules, kinds []*apiclient.Resource) []*apiclient.Resource {
-	names := w.names().everything()
+// kindsOf returns the kinds on which w may have finalizers. The built-in ones have too many objects to
+// list for a wildcard, so that counts only for those that most often carry a controller's finalizer.
+func kindsOf(w *Workload, rules *Rules, kinds []*apiclient.Resource) []*apiclient.Resource {
 	return lists.Where(kinds, func(r *apiclient.Resource) bool {
 		access := rules.access(w.Account(), r)
 		switch {
 		case !access.updates, r.Is(apiclient.Leases), r.Kind == "Event" && !r.Custom():
 			return false
-		case r.Custom():
-			related := slices.ContainsFunc(labelsOf(r.Group), func(label string) bool { return anyHas(names, label) })
-			return access.namesGroup || related || f.catalogNames(w, r)
-		}
-		return access.namesResource || r.Is(apiclient.Namespaces, apiclient.Nodes, apiclient.PVs, apiclient.Services) || r.Kind == "Ingress"
-	})
-}
-
-// catalogNames reports whether the catalog has w for a finalizer of the kind's project.
-func (f *Finder) catalogNames(w *Workload, r *apiclient.Resource) bool {
-	for _, entry := range f.view.Catalog().Finalizers() {
-		forKind := entry.On.Group == r.Group || Hint{Finalizer: entry.Name}.inProject([]string{r.Group})
-		if forKind && slices.ContainsFunc(namesOf(entry.Workloads...), func(usual name) bool { return nameOf(w.Name).has(usual...) }) {
+		case r.Custom(), access.namesResource:
 			return true
 		}
-	}
-	return false
+		return r.Is(apiclient.Namespaces, apiclient.Nodes, apiclient.PVs, apiclient.Services) || r.Kind == "Ingress"
+	})
 }
 
 // VolumeDeleters returns the workloads that a ClusterRoleBinding lets delete volumes, other than those to skip.
