@@ -51,12 +51,13 @@ func resolve(t *testing.T, kind, object string, linkType links.Type) string {
 func TestReferencesAreReadByShape(t *testing.T) {
 	for spec, want := range map[string]string{
 		`{secretRef: {name: main}}`: "Secret/shop/main",
-		`{auth: {passwordSecretRef: {namespace: vault, name: main, key: k}}}`: "Secret/vault/main",
-		`{kind: Postgres, secretRef: {namespace: vault, name: main}}`:         "Secret/vault/main",
-		`{kind: Postgres, name: db, auth: {secretRef: {name: main}}}`:         "Secret/shop/main",
-		`{kind: Postgres, name: db, providerConfigRef: {name: main}}`:         "ProviderConfig.cloud.example.com//main",
-		`{kind: Postgres, providerConfigRef: {name: main}}`:                   "ProviderConfig.cloud.example.com//main",
-		`{kind: Postgres, name: db, providerConfigName: main}`:                "ProviderConfig.cloud.example.com//main",
+		`{auth: {passwordSecretRef: {namespace: vault, name: main, key: k}}}`:           "Secret/vault/main",
+		`{kind: Postgres, secretRef: {namespace: vault, name: main}}`:                   "Secret/vault/main",
+		`{kind: Postgres, name: db, auth: {secretRef: {name: main}}}`:                   "Secret/shop/main",
+		`{kind: Postgres, name: db, providerConfigRef: {name: main}}`:                   "ProviderConfig.cloud.example.com//main",
+		`{kind: Postgres, providerConfigRef: {name: main}}`:                             "ProviderConfig.cloud.example.com//main",
+		`{kind: Postgres, name: db, providerConfigName: main}`:                          "ProviderConfig.cloud.example.com//main",
+		`{credentialsSecret: vault/main}`:                                               "Secret/vault/main",
 		`{tlsSecretName: main}`:                                                         "Secret/shop/main",
 		`{secretName: main, secretNamespace: vault}`:                                    "Secret/vault/main",
 		`{auth: {secretName: main, namespace: vault}}`:                                  "Secret/shop/main Secret/vault/main",
@@ -94,6 +95,22 @@ func TestReferencesAreReadByShape(t *testing.T) {
 		if got := resolve(t, "Backup.db.example.com", "spec: "+spec, links.RefersTo); got != want {
 			t.Errorf("%s: got %q, want %q", spec, got, want)
 		}
+	}
+}
+
+func TestAnyFieldThatNamesAnotherNamespaceIsALink(t *testing.T) {
+	spec := map[string]any{"namespace": "shop", "namespaceName": "a", "namespaceRef": map[string]any{"name": "b"}, "targetNamespace": "c", "watchNamespaces": []any{"d"}}
+
+	found := links.Of(wellknown.Builtin(), schema.GroupKind{Group: "example.com", Kind: "Runner"}, map[string]any{"metadata": map[string]any{"namespace": "shop"}, "spec": spec})
+
+	var namespaces []string
+	for _, link := range found {
+		if link.Type == links.LooksIn {
+			namespaces = append(namespaces, link.Namespace)
+		}
+	}
+	if !slices.Equal(namespaces, []string{"a", "b", "c", "d"}) {
+		t.Errorf("got %v", namespaces)
 	}
 }
 

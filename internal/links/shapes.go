@@ -102,14 +102,15 @@ func (s *shapes) fields(path string, object map[string]any, isRead func(key stri
 	s.otherNamespaces(path, object)
 }
 
-// otherNamespaces reads fields such as targetNamespace and watchNamespaces.
+// otherNamespaces reads fields such as targetNamespace, watchNamespaces and namespaceRef.
 func (s *shapes) otherNamespaces(path string, object map[string]any) {
 	for _, key := range slices.Sorted(maps.Keys(object)) {
-		if !strings.HasSuffix(singular(wordOf(key)), "namespace") {
+		if !strings.HasSuffix(singular(stemOf(key)), "namespace") {
 			continue
 		}
 		names, _, _ := unstructured.NestedStringSlice(object, key)
-		for _, name := range append(names, stringAt(object, key)) {
+		nested, _, _ := unstructured.NestedString(object, key, "name")
+		for _, name := range append(names, stringAt(object, key), nested) {
 			if name != "" && name != s.namespace {
 				s.found = append(s.found, Link{Type: LooksIn, Field: path + "." + key, Namespace: name})
 			}
@@ -186,7 +187,7 @@ func (s *shapes) named(path, key, value, namespace string) {
 	}
 	// A key such as clientSecret may hold the secret itself.
 	link.Certain = link.Certain && suffixed
-	if before, after, qualified := strings.Cut(value, "/"); qualified && suffixed {
+	if before, after, qualified := strings.Cut(value, "/"); qualified {
 		namespace, value = before, after
 	}
 	s.add(link, value, namespace)
