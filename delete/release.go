@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
@@ -77,12 +78,12 @@ func (d *deletion) cleanUp(ctx context.Context) {
 	}
 }
 
-// noteHooksIfBegun is [deletion.noteHooks] for the releases of which something has been deleted. Until
+// noteHooksIfBegun is [deletion.noteHooks] for the releases of which this call has deleted something. Until
 // then the next run can repeat the hooks, so that a backup has the latest data.
 func (d *deletion) noteHooksIfBegun(ctx context.Context) {
-	isDeleted := func(item *affected.Item) bool { return d.attempts[item.ID] == going }
 	for u := range d.hooksDone {
-		if slices.ContainsFunc(d.set.Members(u), func(member *affected.Item) bool { return slices.ContainsFunc(d.set.Ancestors(member), isDeleted) }) {
+		deleted := sets.New(affected.IDs(lists.Without(d.deleted, (*affected.Item).Terminating))...)
+		if slices.ContainsFunc(d.set.Members(u), func(member *affected.Item) bool { return deleted.HasAny(affected.IDs(d.set.Ancestors(member))...) }) {
 			d.noteHooks(ctx, u)
 		}
 	}

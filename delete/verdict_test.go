@@ -351,14 +351,14 @@ func TestAnOldSuccessOfAHookDoesNotCount(t *testing.T) {
 
 func TestHooksAreRepeatedIfTheRunThatRanThemDeletedNothing(t *testing.T) {
 	env := kubetest.New(t)
-	env.Helm("install", "cart", env.Chart(configMap("settings"), configMap("other"), hookJob("backup", hook("pre-delete", 0, ""), "", "")))
-	env.Delete("configmap/other")
+	env.Helm("install", "cart", env.Chart(configMap("settings"), configMap("old", held), hookJob("backup", hook("pre-delete", 0, ""), "", "")))
+	env.Delete("configmap/old")
 	env.Apply(configMap("stuck", held))
 
 	result, err := runOn(t, env, delete.Options{FailFast: true, Timeout: 3 * brief}, append(cart(env), targets(t, env, "configmap/stuck")...))
 	expect.Status(t, result, err, kubegone.StatusStillPresent)
-	untouched(t, env, "configmap/settings")
-	expect.Outcomes(t, result, outcomes{"job/backup": kubegone.OutcomeCompleted})
+	expect.Outcomes(t, result, outcomes{"job/backup": kubegone.OutcomeCompleted, "configmap/settings": kubegone.OutcomeHeldBack})
+	env.RemoveFinalizers("configmap/old", env.Get("configmap/old").GetFinalizers()...)
 	result, err = runOn(t, env, delete.Options{}, cart(env))
 
 	expect.Status(t, result, err, kubegone.StatusDone)
