@@ -389,6 +389,25 @@ func TestASelectorLeavesWhatTheManagersOfAnExceptedOwnerInstalled(t *testing.T) 
 	}
 }
 
+func TestAnExceptedOwnerThatMayNotBeReadProtectsWhatIsBelowIt(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Widget", kubetest.Namespaced)
+	env.Apply(stream(configMap("installed", cartLabel), configMap("old", cartLabel), "{apiVersion: v1, kind: Secret, metadata: {name: owner, "+cartLabel+"}}"))
+	env.ApplyAs("operator", configMap("owned", cartLabel, ownedBy(env, "secret/owner")))
+	manage(env, "/installed//ConfigMap")
+	env.Patch("widget/shop", "{metadata: {"+ownedBy(env, "secret/owner")+"}}")
+	client, err := expect.Client(t, env.Account("tenant", kubetest.Allow("*", "configmaps"), kubetest.Allow("get,list", "widgets.$GROUP"))).WithCatalog([]byte(env.Expand(widgetsPrune)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	set := []kubegone.Target{{Type: "configmaps", Namespace: env.Namespace, LabelSelector: "app=cart", Filter: &kubegone.Filter{Except: targets(t, env, "secret/owner")}}}
+
+	result, err := delete.Objects(t.Context(), client, set, delete.Options{Timeout: ample})
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Outcomes(t, result, outcomes{"configmap/installed": kubegone.OutcomeKept, "configmap/owned": kubegone.OutcomeKept, "configmap/old": kubegone.OutcomeDeleted})
+}
+
 func TestAManagerIsNotTrustedToLeaveAnInstanceWhatItOwnsAndNeeds(t *testing.T) {
 	env := kubetest.New(t)
 	env.CRD("Widget", kubetest.Namespaced)

@@ -71,19 +71,18 @@ func isLive(object *apiclient.Object) bool { return object.UID != "" && !object.
 
 // managersBelow returns the managers that stay with an exception, or with another of some objects, as applications do with their set.
 func (s *Set) managersBelow(ctx context.Context, objects []*apiclient.Object, going graph.Cascade) (managers []*apiclient.Object) {
-	// Only a custom resource's controller makes managers.
-	owners := lists.Where(objects, func(object *apiclient.Object) bool { return object.Resource.Custom() })
-	lines, err := inventory.OwnedManagers(ctx, s.View(), owners)
+	lines, err := inventory.OwnedManagers(ctx, s.View(), objects)
 	if err != nil {
-		s.doubtException(owners[0], err)
+		s.doubtException(objects[0], err)
 	}
-	ids := sets.New(apiclient.IDs(owners)...)
+	ids := sets.New(apiclient.IDs(objects)...)
 	isLeftAlone := func(owner *apiclient.Object) bool {
 		isChosen := ids.Has(owner.ID) || s.policy.Exception(owner) != ""
 		return isChosen && !owner.Terminating()
 	}
 	for _, line := range lines {
-		if !going.IsCertain(line[0].ID) && slices.ContainsFunc(line[1:], isLeftAlone) {
+		isBelowOne := slices.ContainsFunc(line[1:], isLeftAlone) || slices.ContainsFunc(line, s.namesUnreadException)
+		if isBelowOne && !going.IsCertain(line[0].ID) {
 			managers = append(managers, line[0])
 		}
 	}

@@ -73,6 +73,17 @@ func (s *Set) controllers(object *apiclient.Object) (chain []*apiclient.Object) 
 	}
 }
 
+// namesUnreadException reports whether an object has an owner that is excepted, and that the caller may not read.
+func (s *Set) namesUnreadException(object *apiclient.Object) bool {
+	return slices.ContainsFunc(object.OwnerReferences, func(owner metav1.OwnerReference) bool {
+		return slices.ContainsFunc(s.selection.Exceptions, func(exception resolve.Exception) bool {
+			named := exception.Object
+			isUnread := named.UID == "" && !exception.Absent
+			return isUnread && named.Name == owner.Name && named.Resource.Kind == owner.Kind && s.policy.Exception(apiclient.Named(named.Resource, object.Namespace, owner.Name)) != ""
+		})
+	})
+}
+
 // isControlled reports whether a live object stays with its controlling owner, or goes with one that is matched too.
 func (s *Set) isControlled(ctx context.Context, object *apiclient.Object) bool {
 	reference := metav1.GetControllerOfNoCopy(object)
@@ -141,6 +152,10 @@ func (in inheritance) owners(object *apiclient.Object) []*apiclient.Object {
 	return lists.Map(in.graph.Ancestors(object.ID, graph.Owns)[1:], in.graph.Object)
 }
 
+func (in inheritance) isBelowUnreadException(object *apiclient.Object) bool {
+	return in.namesUnreadException(object) || slices.ContainsFunc(in.owners(object), in.namesUnreadException)
+}
+
 func (in inheritance) keeps(match resolve.Match) bool {
 	isOfException := func(exception resolve.Exception) bool {
 		set := exception.Object
@@ -164,6 +179,8 @@ func (in inheritance) keeps(match resolve.Match) bool {
 	case slices.ContainsFunc(in.owners(match.Object), gaveTheLabel):
 		return true
 	case match.Target.AllKinds && sourceMayStay:
+		return true
+	case slices.ContainsFunc(append([]*apiclient.Object{match.Object}, match.LabelFrom...), in.isBelowUnreadException):
 		return true
 	}
 	sources := in.controllers(match.Object)
