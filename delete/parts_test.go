@@ -1,6 +1,7 @@
 package delete_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -234,6 +235,53 @@ func TestAControllerIsGuardedHoweverItHasItsRights(t *testing.T) {
 
 			result, err := runOn(t, env, delete.Options{DryRun: delete.DryRunClient}, []kubegone.Target{targetAt(env, "$NS-system/deployment/gizmo-sync")})
 
+			expect.Status(t, result, err, kubegone.StatusRefused)
+		})
+	}
+}
+
+func TestAControllerWithAWildcardIsGuardedForABuiltinKind(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(serviceAccount("chisel-operator", ""), deployment("chisel-operator", "serviceAccountName: chisel-operator"),
+		bindingOf("RoleBinding", "name: all", "ClusterRole", "cluster-admin", "{kind: ServiceAccount, name: chisel-operator}")))
+	env.ApplyAs("chisel-operator", configMap("lease", "finalizers: [example.com/revoke]"))
+	env.Delete("configmap/lease")
+
+	result, err := run(t, env, delete.Options{}, "deploy/chisel-operator")
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+}
+
+func TestWhatFeedsARoleForPeopleIsGuardedOnlyIfItAllowsTheCleanup(t *testing.T) {
+	env := kubetest.Dedicated(t) // it changes the role admin
+	const feeds = ", labels: {rbac.authorization.k8s.io/aggregate-to-admin: 'true'}"
+	instanceCase.install(env, "widget-operator", rbacObject("ClusterRole", "name: widgets"+feeds, "rules: ["+instanceCase.rule+"]"),
+		rbacObject("ClusterRole", "name: leases"+feeds, leaseRule), bindingOf("RoleBinding", "name: admin", "ClusterRole", "admin", operatorAccount))
+	env.Await("the aggregate", func() bool {
+		return strings.Contains(fmt.Sprint(env.Get("clusterrole/admin").Object["rules"]), "widgets")
+	})
+	instanceCase.begin(env)
+
+	for role, want := range map[string]kubegone.Status{"widgets": kubegone.StatusRefused, "leases": kubegone.StatusDone} {
+		result, err := run(t, env, delete.Options{}, "clusterrole/"+role)
+
+		expect.Status(t, result, err, want)
+	}
+}
+
+func TestAControllerThatAnotherWorkloadOwnsIsOneInItsOwnRight(t *testing.T) {
+	t.Parallel()
+	for _, c := range []cleanupCase{instanceCase, claimCase} {
+		t.Run(c.row, func(t *testing.T) {
+			env := kubetest.New(t)
+			c.install(env, "widget-operator", c.rights(operatorAccount), strings.Replace(deployment("installer"), "metadata: {", "metadata: {namespace: $NS-system, ", 1))
+			env.Patch("$NS-system/deployment/widget-operator", "{metadata: {"+ownedBy(env, "$NS-system/deployment/installer")+"}}")
+			installer := targetAt(env, "$NS-system/deployment/installer")
+
+			plansInOrder(t, env, append(targets(t, env, c.address), installer), c.row, "deployment/installer")
+
+			c.begin(env)
+			result, err := runOn(t, env, delete.Options{}, []kubegone.Target{installer})
 			expect.Status(t, result, err, kubegone.StatusRefused)
 		})
 	}

@@ -87,26 +87,34 @@ func (n *needs) usersOfSetting(ctx context.Context, item *affected.Item) (users 
 
 // usersOfGrant returns those of the controllers that stay, and would lose a right, in part because a role or a binding goes.
 func (n *needs) usersOfGrant(ctx context.Context, grant *affected.Item) (users []user) {
-	finder, going := n.Explainer().Finder(), n.ItemsOf(controller.GrantKinds...)
-	goes := func(binding *controller.Binding) bool {
-		return slices.ContainsFunc(going, func(item *affected.Item) bool { return finder.GivesThrough(ctx, item.Object, binding) })
-	}
-	isOfGrant := func(binding *controller.Binding) bool { return finder.GivesThrough(ctx, grant.Object, binding) }
-	bindings := lists.Where(finder.BindingsIn(ctx, grant.Namespace), isOfGrant)
+	finder := n.Explainer().Finder()
+	bindings := lists.Where(finder.BindingsIn(ctx, grant.Namespace), func(binding *controller.Binding) bool { return finder.GivesThrough(ctx, grant.Object, binding, nil) })
 	for _, w := range finder.WorkloadsNamedBy(ctx, bindings, n.Has) {
-		var isNeededFor parallel.Memo[string, bool]
-		needsIt := func(served string) bool {
-			return isNeededFor.Get(served, func() bool {
-				return slices.ContainsFunc(bindings, func(binding *controller.Binding) bool {
-					return slices.ContainsFunc(finder.NeededBindings(ctx, w.Account(), binding.Namespace, served, goes), isOfGrant)
-				})
-			})
+		type scope struct {
+			kind      *apiclient.Resource
+			namespace string
 		}
+		var losesRight parallel.Memo[scope, bool]
 		users = append(users, lists.Where(n.servedBy(ctx, w), func(u user) bool {
-			return needsIt(u.Namespace) || slices.ContainsFunc(n.namespacesReferredToBy(ctx, u), needsIt)
+			losesRightIn := func(namespace string) bool {
+				return losesRight.Get(scope{u.Resource, namespace}, func() bool { return n.takesRight(ctx, grant, bindings, w.Account(), u.Resource, namespace) })
+			}
+			return losesRightIn(u.Namespace) || slices.ContainsFunc(n.namespacesReferredToBy(ctx, u), losesRightIn)
 		})...)
 	}
 	return users
+}
+
+// takesRight reports whether an account needs a grant, through any of its bindings, for the objects of a kind and namespace.
+func (n *needs) takesRight(ctx context.Context, grant *affected.Item, bindings []*controller.Binding, account controller.Account, kind *apiclient.Resource, served string) bool {
+	finder, going := n.Explainer().Finder(), n.ItemsOf(controller.GrantKinds...)
+	goes := func(binding *controller.Binding) bool {
+		return slices.ContainsFunc(going, func(item *affected.Item) bool { return finder.GivesThrough(ctx, item.Object, binding, kind) })
+	}
+	isOfGrant := func(binding *controller.Binding) bool { return finder.GivesThrough(ctx, grant.Object, binding, kind) }
+	return slices.ContainsFunc(bindings, func(binding *controller.Binding) bool {
+		return controller.Names(binding, account.User()) && slices.ContainsFunc(finder.NeededBindings(ctx, account, binding.Namespace, served, goes), isOfGrant)
+	})
 }
 
 // namespacesReferredToBy returns those in which a user's cleanup may look, for credentials above all.
@@ -141,7 +149,7 @@ func (n *needs) servedBy(ctx context.Context, w *controller.Workload) []user {
 	return n.served.Get(w.ID, func() []user {
 		finder := n.Explainer().Finder()
 		served := slices.Concat(finder.ServedBy(ctx, w), finder.ProvisionedBy(ctx, w))
-		users := lists.Map(served, func(s controller.Served) user { return user{s.Object, s.Search.Certain} })
+		users := lists.Map(served, func(s controller.Served) user { return user{s.Object, s.Certain} })
 		// Where the deletion itself may release a volume, a guess is enough: naming the claim settles it.
 		for _, volume := range n.ItemsOf(apiclient.PVs) {
 			if !volume.Certain && n.Graph().IsLeaving(volume.ID) && finder.MayProvision(ctx, w, volume.Object) {

@@ -212,7 +212,12 @@ func (s *Set) InDeletedNamespace(item *Item) bool {
 
 // Workloads returns the items that run pods, and are not part of another that does.
 func (s *Set) Workloads() []*Item {
-	return lists.Where(s.items, func(item *Item) bool {
-		return item.IsWorkload() && lists.None(s.Parents(item, graph.Owns), (*Item).IsWorkload)
-	})
+	return lists.Where(s.items, func(item *Item) bool { return item.IsWorkload() && !s.IsReplica(item) })
+}
+
+// IsReplica reports whether an item is what a workload makes in order to run, such as a ReplicaSet or a pod.
+// An operator's Deployment may own another Deployment, which is a workload in its own right.
+func (s *Set) IsReplica(item *Item) bool {
+	mayBeOne := item.IsWorkload() && !item.Is(apiclient.Deployments, apiclient.StatefulSets, apiclient.DaemonSets)
+	return mayBeOne && slices.ContainsFunc(s.Parents(item, graph.Owns), (*Item).IsWorkload)
 }

@@ -117,7 +117,7 @@ func (r *reader) nodeOf(item *affected.Item, mayDelete bool) Node {
 	mayGoAhead := !item.IsTarget() && mayDelete && r.isDeletableContent(item)
 	n := Node{
 		ID: item.ID, Target: item.IsTarget(), Deletable: item.IsTarget() || mayGoAhead, Namespace: namespaceOf(item.Object),
-		Container: item.IsContainer(), Replica: item.IsWorkload() && slices.ContainsFunc(r.Parents(item, graph.Owns), (*affected.Item).IsWorkload),
+		Container: item.IsContainer(), Replica: r.IsReplica(item),
 	}
 	// What a reclaimed volume needs is known, so nothing else is held back for it.
 	n.HasFinalizer = !r.Intent().Unordered && !r.isReclaimed(item) && len(controller.Foreign(r.view.Catalog(), item.Object)) > 0

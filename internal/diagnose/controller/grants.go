@@ -80,18 +80,20 @@ func (f *Finder) GrantsOf(ctx context.Context, account Account, where, served st
 	return names
 }
 
-// GivesThrough reports whether an object is a binding, is the role of that, or is aggregated into its role.
-// What feeds the roles for people does not count, since most projects add to those, and most namespaces bind them.
-func (f *Finder) GivesThrough(ctx context.Context, object *apiclient.Object, binding *Binding) bool {
+// GivesThrough reports whether an object is a binding, is the role of that, or is aggregated into its role. Most projects
+// feed the roles for people, so there only what allows the cleanup of a kind counts, unless no kind is given.
+func (f *Finder) GivesThrough(ctx context.Context, object *apiclient.Object, binding *Binding, kind *apiclient.Resource) bool {
 	switch {
 	case object.Resource.Kind != binding.RoleRef.Kind:
 		return object.UID == binding.UID
 	case object.Is(apiclient.Roles):
 		return object.Namespace == binding.Namespace && object.Name == binding.RoleRef.Name
-	case slices.Contains(rolesForPeople, binding.RoleRef.Name):
-		return object.Name == binding.RoleRef.Name
+	case object.Name == binding.RoleRef.Name:
+		return true
 	}
-	return slices.Contains(f.Rules(ctx, "").withFeeders(binding.RoleRef.Name), object.Name)
+	rules := f.Rules(ctx, "")
+	mayMatter := kind == nil || !slices.Contains(rolesForPeople, binding.RoleRef.Name) || rules.AllowCleanupBy(object, kind)
+	return mayMatter && slices.Contains(rules.withFeeders(binding.RoleRef.Name), object.Name)
 }
 
 // bindingsFor returns an account's bindings, as far as the caller may list them.
@@ -203,6 +205,10 @@ func (f *Finder) WorkloadsNamedBy(ctx context.Context, bindings []*Binding, skip
 		if account, isAccount := accountIn(subject); isAccount {
 			namespaces.Insert(account.Namespace)
 		}
+	}
+	const few = 6
+	if namespaces.Len() > few && f.view.MayList(ctx, apiclient.Deployments, "") == nil {
+		namespaces = sets.New("")
 	}
 	for _, namespace := range sets.List(namespaces) {
 		workloads = append(workloads, lists.Where(f.WorkloadsIn(ctx, namespace, skip), func(w *Workload) bool {

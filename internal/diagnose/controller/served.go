@@ -18,8 +18,8 @@ import (
 // Served is an object whose finalizer a workload removes.
 type Served struct {
 	*apiclient.Object
-	// Search is what Find says of that finalizer.
-	Search Search
+	// Certain is false if that is a guess.
+	Certain bool
 }
 
 // MayProvision reports whether a workload may be the one that deletes a volume's disk. Many
@@ -64,7 +64,7 @@ func (f *Finder) ProvisionedBy(ctx context.Context, w *Workload) (served []Serve
 		// Any administrator's workload may delete volumes, so that alone counts only for one that is waiting.
 		isLikely := w.looksLikeProvisioner(provisioner) || links.AwaitsReclaim(volume)
 		if isLikely && f.MayProvision(ctx, w, object) {
-			served = append(served, Served{object, Search{Certain: w.isNamedAfter(provisioner)}})
+			served = append(served, Served{object, w.isNamedAfter(provisioner)})
 		}
 	}
 	return served
@@ -109,8 +109,12 @@ func (f *Finder) ServedBy(ctx context.Context, w *Workload) []Served {
 				hint.Namespace = "" // one search serves every other namespace
 			}
 			search := f.Find(ctx, hint)
-			if slices.ContainsFunc(search.Found, func(found *Workload) bool { return found.ID == w.ID }) {
-				return Served{object, search}
+			isIt := func(found *Workload) bool { return found.ID == w.ID }
+			switch {
+			case slices.ContainsFunc(search.Found, isIt):
+				return Served{object, search.Certain}
+			case slices.ContainsFunc(search.Siblings, isIt):
+				return Served{Object: object}
 			}
 		}
 		return Served{}
@@ -138,18 +142,17 @@ func (f *Finder) definedKinds(ctx context.Context, objects []*apiclient.Object, 
 	return sets.New(slices.Concat(defined...)...).Delete(known...).UnsortedList()
 }
 
-// kindsOf returns the kinds on which w may have finalizers. The built-in ones have too many objects to
-// list for a wildcard, so that counts only for those that most often carry a controller's finalizer.
+// kindsOf returns the kinds on which w may have finalizers. Pods are too many to list for a wildcard.
 func kindsOf(w *Workload, rules *Rules, kinds []*apiclient.Resource) []*apiclient.Resource {
 	return lists.Where(kinds, func(r *apiclient.Resource) bool {
 		access := rules.access(w.Account(), r)
 		switch {
-		case !access.updates, r.Is(apiclient.Leases), r.Kind == "Event" && !r.Custom():
+		case r.Is(apiclient.Leases), r.Kind == "Event" && !r.Custom():
 			return false
-		case r.Custom(), access.namesResource:
-			return true
+		case r.Is(apiclient.Pods):
+			return access.updates && access.namesResource
 		}
-		return r.Is(apiclient.Namespaces, apiclient.Nodes, apiclient.PVs, apiclient.Services) || r.Kind == "Ingress"
+		return access.updates
 	})
 }
 
