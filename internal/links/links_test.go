@@ -58,6 +58,8 @@ func TestReferencesAreReadByShape(t *testing.T) {
 		`{kind: Postgres, providerConfigRef: {name: main}}`:                             "ProviderConfig.cloud.example.com//main",
 		`{kind: Postgres, name: db, providerConfigName: main}`:                          "ProviderConfig.cloud.example.com//main",
 		`{credentialsSecret: vault/main}`:                                               "Secret/vault/main",
+		`{data: [{secretRef: {name: main}}]}`:                                           "Secret/shop/main",
+		`{metadata: [{name: password, secretKeyRef: {name: main, key: k}}]}`:            "Secret/shop/main",
 		`{tlsSecretName: main}`:                                                         "Secret/shop/main",
 		`{secretName: main, secretNamespace: vault}`:                                    "Secret/vault/main",
 		`{auth: {secretName: main, namespace: vault}}`:                                  "Secret/shop/main Secret/vault/main",
@@ -99,7 +101,7 @@ func TestReferencesAreReadByShape(t *testing.T) {
 }
 
 func TestAnyFieldThatNamesAnotherNamespaceIsALink(t *testing.T) {
-	spec := map[string]any{"namespace": "shop", "namespaceName": "a", "namespaceRef": map[string]any{"name": "b"}, "targetNamespace": "c", "watchNamespaces": []any{"d"}}
+	spec := map[string]any{"namespace": "shop", "namespaceName": "a", "namespaceRef": map[string]any{"name": "b"}, "targetNamespace": "c", "watchNamespaces": []any{"d,e"}}
 
 	found := links.Of(wellknown.Builtin(), schema.GroupKind{Group: "example.com", Kind: "Runner"}, map[string]any{"metadata": map[string]any{"namespace": "shop"}, "spec": spec})
 
@@ -109,7 +111,7 @@ func TestAnyFieldThatNamesAnotherNamespaceIsALink(t *testing.T) {
 			namespaces = append(namespaces, link.Namespace)
 		}
 	}
-	if !slices.Equal(namespaces, []string{"a", "b", "c", "d"}) {
+	if !slices.Equal(namespaces, []string{"a", "b", "c", "d", "e"}) {
 		t.Errorf("got %v", namespaces)
 	}
 }

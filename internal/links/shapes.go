@@ -39,8 +39,12 @@ var (
 	separators      = strings.NewReplacer("-", "", "_", "", ".", "")
 )
 
-// notReferences are the fields whose names and kinds are never those of objects.
-var notReferences = []string{"apiVersion", "kind", "metadata", "conditions", "labels", "matchLabels", "data", "stringData", "binaryData"}
+var (
+	// notReferences are the fields whose names and kinds are never those of objects.
+	notReferences = []string{"apiVersion", "kind", "conditions", "labels", "matchLabels"}
+	// payloads hold a user's own keys at the top of an object. Further down, such a field may be anything.
+	payloads = []string{"data", "stringData", "binaryData"}
+)
 
 // shapes gathers the references of one object.
 type shapes struct {
@@ -51,7 +55,7 @@ type shapes struct {
 func byShape(group string, object map[string]any) []Link {
 	namespace, _, _ := unstructured.NestedString(object, "metadata", "namespace")
 	s := &shapes{group: group, namespace: namespace}
-	s.fields("", object, mayRefer)
+	s.fields("", object, func(key string) bool { return !slices.Contains(payloads, key) })
 
 	field, _, _ := unstructured.NestedFieldNoCopy(object, "metadata", "annotations")
 	annotations, _ := field.(map[string]any)
@@ -67,7 +71,12 @@ func byShape(group string, object map[string]any) []Link {
 	return s.found
 }
 
-func mayRefer(key string) bool { return !slices.Contains(notReferences, key) }
+// mayRefer is false for an object's metadata, or a template's, but not for a list of that name.
+func mayRefer(key string, value any) bool {
+	_, isList := value.([]any)
+	isMetadata := key == "metadata" && !isList
+	return !isMetadata && !slices.Contains(notReferences, key)
+}
 
 // wordOf returns a key without its case and its separators, and stemOf also without the ending of a reference.
 func wordOf(key string) string { return separators.Replace(strings.ToLower(key)) }
@@ -90,11 +99,13 @@ func (s *shapes) fields(path string, object map[string]any, isRead func(key stri
 	beside := cmp.Or(namespaces[""], s.namespace)
 	delete(namespaces, "")
 	for _, key := range lists.Where(slices.Sorted(maps.Keys(object)), isRead) {
-		s.value(strings.TrimPrefix(path+"."+key, "."), key, object[key], namespaces[stemOf(key)])
+		if mayRefer(key, object[key]) {
+			s.value(strings.TrimPrefix(path+"."+key, "."), key, object[key], namespaces[stemOf(key)])
+		}
 	}
 	// A bare namespace may be that of the references beside it, or mean something else.
 	for _, link := range s.found[first:] {
-		if link.kind != "" && link.Namespace == s.namespace && beside != s.namespace {
+		if link.Namespace == s.namespace && beside != s.namespace {
 			link.Certain = false
 			s.add(link, link.Name, beside)
 		}
@@ -108,14 +119,27 @@ func (s *shapes) otherNamespaces(path string, object map[string]any) {
 		if !strings.HasSuffix(singular(stemOf(key)), "namespace") {
 			continue
 		}
-		names, _, _ := unstructured.NestedStringSlice(object, key)
-		nested, _, _ := unstructured.NestedString(object, key, "name")
-		for _, name := range append(names, stringAt(object, key), nested) {
-			if name != "" && name != s.namespace {
+		for _, name := range wordsIn(object[key]) {
+			if name != s.namespace {
 				s.found = append(s.found, Link{Type: LooksIn, Field: path + "." + key, Namespace: name})
 			}
 		}
 	}
+}
+
+// wordsIn returns all the text in a value, divided at spaces and commas.
+func wordsIn(value any) (words []string) {
+	switch value := value.(type) {
+	case string:
+		words = strings.Fields(strings.ReplaceAll(value, ",", " "))
+	case []any:
+		words = slices.Concat(lists.Map(value, wordsIn)...)
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			words = append(words, wordsIn(value[key])...)
+		}
+	}
+	return words
 }
 
 // value is given the namespace that another field gives for its key, if any does.
@@ -130,15 +154,14 @@ func (s *shapes) value(path, key string, value any, namespace string) {
 	case map[string]any:
 		if !s.typed(path, value) {
 			s.untyped(path, key, value, namespace)
-			s.fields(path, value, mayRefer)
+			s.fields(path, value, func(string) bool { return true })
 			return
 		}
 		// Beside a kind and a name, a bare word such as "database" is more likely to describe that object than to name another.
 		s.fields(path, value, func(inner string) bool {
 			link, suffixed := s.linkFor(path, inner)
 			_, isText := value[inner].(string)
-			mayBeReference := link.Certain || suffixed || !isText
-			return mayRefer(inner) && mayBeReference
+			return link.Certain || suffixed || !isText
 		})
 	}
 }
