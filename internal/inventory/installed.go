@@ -104,37 +104,58 @@ func (in *installed) mayLag(m *manager) bool {
 }
 
 // allManagers lists the managers of the cluster for an object's sake, or those of its namespace if the caller may do no more.
-func (inv *Inventory) allManagers(ctx context.Context, f *found, of *apiclient.Object) (managers []*apiclient.Object) {
+func (inv *Inventory) allManagers(ctx context.Context, f *found, of *apiclient.Object) []*apiclient.Object {
+	return inv.listEverywhere(ctx, f, of, "", func(r *apiclient.Resource) bool { return inv.view.Catalog().IsManager(r.GroupKind(), r.Categories) })
+}
+
+// allApplySetParents does the same for those, which are of the kinds that the standard allows.
+func (inv *Inventory) allApplySetParents(ctx context.Context, f *found, of *apiclient.Object) []*apiclient.Object {
+	return inv.listEverywhere(ctx, f, of, ApplySetID, func(r *apiclient.Resource) bool {
+		mayBeParent := r.Custom() || r.Is(apiclient.Secrets, apiclient.ConfigMaps)
+		return mayBeParent && r.Can("list")
+	})
+}
+
+func (inv *Inventory) listEverywhere(ctx context.Context, f *found, of *apiclient.Object, labels string, isWanted func(*apiclient.Resource) bool) (all []*apiclient.Object) {
 	kinds, err := inv.view.Kinds(ctx)
 	f.gap(graph.Prunes, of, of.Resource, err)
 	if err != nil {
 		return nil
 	}
-	for _, resource := range lists.Where(kinds.Preferred(), func(r *apiclient.Resource) bool { return inv.view.Catalog().IsManager(r.GroupKind(), r.Categories) }) {
-		objects, err := inv.view.ListMetadata(ctx, resource, apiclient.Query{})
+	for _, resource := range lists.Where(kinds.Preferred(), isWanted) {
+		objects, err := inv.view.ListMetadata(ctx, resource, apiclient.Query{Labels: labels})
 		if apiclient.KindOf(err) == apiclient.Forbidden && resource.Namespaced {
-			objects, err = inv.view.ListMetadata(ctx, resource, apiclient.Query{Namespace: of.Namespace})
+			objects, err = inv.view.ListMetadata(ctx, resource, apiclient.Query{Namespace: of.Namespace, Labels: labels})
 		}
 		f.gap(graph.Prunes, of, resource, err)
-		managers = append(managers, objects...)
+		all = append(all, objects...)
 	}
-	return managers
+	return all
 }
 
 // OwnedManagers returns the managers that have owners, each followed by those and by theirs in turn. A caller who may not list
-// all gets those beside some objects. The error says that a read was too slow.
-func OwnedManagers(ctx context.Context, view *cache.View, beside []*apiclient.Object) (lines [][]*apiclient.Object, err error) {
-	var f found
+// all gets those beside some objects. The parents of ApplySets take many lists, and are looked for only if one has a member
+// among those that are going. The error says that a read was too slow.
+func OwnedManagers(ctx context.Context, view *cache.View, beside, going []*apiclient.Object) (lines [][]*apiclient.Object, err error) {
+	var (
+		f        found
+		managers []*apiclient.Object
+	)
 	inv, seen := &Inventory{view: view.Thorough()}, sets.New[apiclient.ID]()
 	for _, alike := range lists.GroupBy(beside, (*apiclient.Object).GetNamespace) {
-		for _, manager := range inv.allManagers(ctx, &f, alike[0]) {
-			if len(manager.OwnerReferences) == 0 || seen.Has(manager.ID) {
-				continue
-			}
-			seen.Insert(manager.ID)
-			above := Above(ctx, inv.view, manager)
-			lines, f.gaps = append(lines, lists.Map(above.Ancestors(manager.ID, graph.Owns), above.Object)), append(f.gaps, above.Gaps()...)
+		managers = append(managers, inv.allManagers(ctx, &f, alike[0])...)
+	}
+	members := lists.Where(going, func(object *apiclient.Object) bool { return object.Labels[applySetPartOf] != "" })
+	for _, alike := range lists.GroupBy(members, (*apiclient.Object).GetNamespace) {
+		managers = append(managers, inv.allApplySetParents(ctx, &f, alike[0])...)
+	}
+	for _, manager := range managers {
+		if len(manager.OwnerReferences) == 0 || seen.Has(manager.ID) {
+			continue
 		}
+		seen.Insert(manager.ID)
+		above := Above(ctx, inv.view, manager)
+		lines, f.gaps = append(lines, lists.Map(above.Ancestors(manager.ID, graph.Owns), above.Object)), append(f.gaps, above.Gaps()...)
 	}
 	return lines, f.slowRead()
 }
