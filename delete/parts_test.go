@@ -287,6 +287,49 @@ func TestAControllerThatAnotherWorkloadOwnsIsOneInItsOwnRight(t *testing.T) {
 	}
 }
 
+func TestAControllerThatIsABarePodIsGuardedWithItsParts(t *testing.T) {
+	env := kubetest.New(t)
+	claimCase.install(env, "disks", claimCase.rights("{kind: ServiceAccount, name: bare, namespace: $NS}"), serviceAccount("bare", ""),
+		"{apiVersion: v1, kind: Pod, metadata: {name: bare}, spec: {serviceAccountName: bare, containers: [{name: main, image: app, args: [example.com/$NS]}]}}")
+	claimCase.begin(env)
+
+	for _, target := range []string{"pod/bare", "sa/bare", "clusterrolebinding/$NS"} {
+		result, err := run(t, env, delete.Options{}, target)
+
+		expect.Status(t, result, err, kubegone.StatusRefused)
+	}
+}
+
+func TestANamespaceThatHoldsItsOwnFinalizersControllerIsWarnedOf(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream(namespace("$NS-team"), rbacObject("ClusterRole", "name: $NS", "rules: [{apiGroups: [''], resources: [namespaces], verbs: [get, list, watch, update]}]"),
+		strings.Replace(deployment("team-operator"), "metadata: {", "metadata: {namespace: $NS-team, ", 1),
+		bindingOf("ClusterRoleBinding", "name: $NS", "ClusterRole", "$NS", "{kind: ServiceAccount, namespace: $NS-team, name: default}")))
+	env.AwaitRunningIn(env.Expand("$NS-team"), "app=team-operator", 2)
+	env.ApplyAs("team-operator", "{apiVersion: v1, kind: Namespace, metadata: {name: $NS-team, finalizers: [example.com/team]}}")
+
+	result, err := run(t, env, delete.Options{Strict: true}, "namespace/$NS-team")
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+	expect.Findings(t, result.Findings, env.Expand("Warning StillNeeded namespace/$NS-team: which goes with it at once"))
+}
+
+func TestAGuessAtAProvisionerGivesWayToTheOneThatIsNamedAsSuch(t *testing.T) {
+	env := kubetest.New(t)
+	mounts := func(claim string) string {
+		return "volumes: [{name: data, persistentVolumeClaim: {claimName: " + claim + "}}]"
+	}
+	claimCase.create(env)
+	env.Apply(stream(serviceAccount("admin", ""), claimCase.rights("{kind: ServiceAccount, namespace: $NS, name: admin}"), claim("export"),
+		`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS-export, annotations: {pv.kubernetes.io/provisioned-by: example.com/hosted}},
+  spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, csi: {driver: hosted.example.com, volumeHandle: b}, claimRef: {namespace: $NS, name: export}}}`,
+		deployment("console", "serviceAccountName: admin", mounts("data")), deployment("export-provisioner", "serviceAccountName: admin", mounts("export"))))
+	env.Await("the claim to be bound", func() bool { return env.Get("pvc/export").GetAnnotations()["pv.kubernetes.io/bind-completed"] != "" })
+	env.AwaitRunning("app in (console, export-provisioner)", 4)
+
+	plansInOrder(t, env, targets(t, env, "deploy/console deploy/export-provisioner pvc/data pvc/export"), claimCase.row, "deployment/export-provisioner")
+}
+
 func TestAManagerThatPrunesAPartOfItsOwnControllerIsWarnedOf(t *testing.T) {
 	env := kubetest.New(t)
 	instanceCase.install(env, "widget-operator", instanceCase.rights(operatorAccount))

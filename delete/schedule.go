@@ -122,6 +122,8 @@ func conflictWarning(c plan.Conflict) kubegone.Finding {
 	case c.Prunes:
 		goes, advice = "which it prunes itself", "Mark that so that it is not pruned, and delete it afterwards."
 	case c.Step == c.Needed:
+	case c.Step == c.Object && c.Object.IsContainer():
+		goes, advice = "which goes with it at once", "Move that elsewhere first, unless the cleanup can do without it."
 	case c.Step == c.Object:
 		goes, advice = "which foreground propagation would delete at once", "Delete it with background propagation, which waits for dependents too."
 	default:

@@ -30,9 +30,10 @@ func controllersInUse(ctx context.Context, set *affected.Set) []kubegone.Finding
 			return stillNeeded(ctx, set, item, usersOf(ctx, item))
 		})
 	}
+	mayControl := func(item *affected.Item) bool { return controller.MayBeController(item.Object) }
 	mayDefine := func(item *affected.Item) bool { return controller.MayDefine(item.Object) }
 	return slices.Concat(
-		check(set.Workloads(), ofKind(apiclient.Deployments, apiclient.StatefulSets, apiclient.DaemonSets), n.usersOfWorkload),
+		check(set.Workloads(), mayControl, n.usersOfWorkload),
 		check(set.Items(), mayDefine, n.usersOfDefinition),
 		check(lists.Without(set.Items(), set.InDeletedNamespace), ofKind(controller.SettingKinds...), n.usersOfSetting),
 		check(set.Items(), ofKind(controller.GrantKinds...), n.usersOfGrant),
@@ -89,6 +90,7 @@ func (n *needs) usersOfSetting(ctx context.Context, item *affected.Item) (users 
 func (n *needs) usersOfGrant(ctx context.Context, grant *affected.Item) (users []user) {
 	finder := n.Explainer().Finder()
 	bindings := lists.Where(finder.BindingsIn(ctx, grant.Namespace), func(binding *controller.Binding) bool { return finder.GivesThrough(ctx, grant.Object, binding, nil) })
+	bound := sets.New(lists.Map(bindings, (*controller.Binding).GetNamespace)...)
 	for _, w := range finder.WorkloadsNamedBy(ctx, bindings, n.Has) {
 		type scope struct {
 			kind      *apiclient.Resource
@@ -99,7 +101,7 @@ func (n *needs) usersOfGrant(ctx context.Context, grant *affected.Item) (users [
 			losesRightIn := func(namespace string) bool {
 				return losesRight.Get(scope{u.Resource, namespace}, func() bool { return n.takesRight(ctx, grant, bindings, w.Account(), u.Resource, namespace) })
 			}
-			return losesRightIn(u.Namespace) || slices.ContainsFunc(n.namespacesReferredToBy(ctx, u), losesRightIn)
+			return losesRightIn(u.Namespace) || slices.ContainsFunc(lists.Where(n.namespacesReferredToBy(ctx, u), bound.Has), losesRightIn)
 		})...)
 	}
 	return users

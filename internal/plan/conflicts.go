@@ -107,6 +107,9 @@ func (p *Plan) isLeftToOwner(id, needed apiclient.ID) bool {
 	if id != needed && p.family.nodes[id].Foreground && slices.Contains(owners, id) {
 		return false
 	}
+	if id != needed && p.family.nodes[id].Container {
+		return false // its finalizer does not hold its contents
+	}
 	isEmptiedApart := func(container apiclient.ID) bool { return !slices.Contains(p.family.above(container), id) }
 	if id != needed && slices.ContainsFunc(p.family.graph.Parents(needed, graph.Contains), isEmptiedApart) {
 		return false

@@ -60,13 +60,13 @@ func (r *reader) indexParts() {
 	}
 }
 
-// linkToParts puts objects of a kind and namespace before every part of their controllers. They
+// linkToParts puts objects of a kind and namespace before their controllers, and every part of those. They
 // then go ahead of an owner that would take a controller or a part along, or a conflict says that they cannot.
 func (r *reader) linkToParts(ctx context.Context, first []apiclient.ID, kind *apiclient.Resource, served string, controllers []*controller.Workload) {
 	needed := r.parts.cleaning.Get(kind, func() []apiclient.ID { return r.grantsForCleanup(ctx, kind) })
-	needed = slices.Concat(needed, r.partsOf(ctx, controllers, served))
+	needed = slices.Concat(needed, r.partsOf(ctx, controllers, served), workloadIDs(controllers))
 	r.link(ControllerNeeds, first, needed...)
-	r.goAheadOf(first, append(needed, workloadIDs(controllers)...))
+	r.goAheadOf(first, needed)
 }
 
 // goAheadOf keeps objects from being deleted through an owner that takes along any of what they need.

@@ -48,7 +48,11 @@ func (r *reader) readVolumes(ctx context.Context) {
 			return
 		}
 		provisioners, above := r.provisionersOf(ctx, volume, claims, candidates), sets.New(affected.IDs(r.Ancestors(volume))...)
-		r.link(ProvisionedBy, first, workloadIDs(provisioners)...)
+		// The others are linked as parts are, which gives way to this in a cycle.
+		likeliest := lists.Where(provisioners, func(w *controller.Workload) bool {
+			return w.LooksLikeProvisioner(volume.Annotations[links.ProvisionedBy])
+		})
+		r.link(ProvisionedBy, first, workloadIDs(likeliest)...)
 		r.linkToParts(ctx, first, apiclient.PVs, "", provisioners)
 		r.link(MayNeed, first, lists.Without(affected.IDs(settings), above.Has)...)
 		for _, w := range provisioners {

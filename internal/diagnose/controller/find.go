@@ -34,7 +34,9 @@ type Finder struct {
 	view     *cache.View
 	searches parallel.Memo[Hint, Search]
 	rules    parallel.Memo[string, *Rules] // by namespace
-	bindings parallel.Memo[Account, []*Binding]
+	// controllers are the objects of each namespace that may be one.
+	controllers parallel.Memo[string, []*apiclient.Object]
+	bindings    parallel.Memo[Account, []*Binding]
 }
 
 // NewFinder returns a finder that reads through v.

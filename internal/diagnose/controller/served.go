@@ -33,7 +33,7 @@ func (f *Finder) MayProvision(ctx context.Context, w *Workload, volume *apiclien
 	if isKnown {
 		return false
 	}
-	mayBeUnread := !f.Rules(ctx, "").Complete && w.looksLikeProvisioner(volume.Annotations[links.ProvisionedBy])
+	mayBeUnread := !f.Rules(ctx, "").Complete && w.LooksLikeProvisioner(volume.Annotations[links.ProvisionedBy])
 	return mayBeUnread || f.MayDeleteVolumes(ctx, w.Account())
 }
 
@@ -42,7 +42,8 @@ func (w *Workload) isNamedAfter(provisioner string) bool {
 	return anyHas(names.all(), nameOf(path.Base(provisioner)).distinctive()...) || anyHas(names.settings, nameOf(provisioner)...)
 }
 
-func (w *Workload) looksLikeProvisioner(provisioner string) bool {
+// LooksLikeProvisioner reports whether a workload is named after a provisioner, or as one.
+func (w *Workload) LooksLikeProvisioner(provisioner string) bool {
 	return w.isNamedAfter(provisioner) || anyHas(w.names().all(), "provisioner")
 }
 
@@ -62,7 +63,7 @@ func (f *Finder) ProvisionedBy(ctx context.Context, w *Workload) (served []Serve
 	for _, volume := range volumes {
 		object, provisioner := apiclient.NewObject(apiclient.PVs, volume.ObjectMeta), links.ProvisionerOf(volume)
 		// Any administrator's workload may delete volumes, so that alone counts only for one that is waiting.
-		isLikely := w.looksLikeProvisioner(provisioner) || links.AwaitsReclaim(volume)
+		isLikely := w.LooksLikeProvisioner(provisioner) || links.AwaitsReclaim(volume)
 		if isLikely && f.MayProvision(ctx, w, object) {
 			served = append(served, Served{object, w.isNamedAfter(provisioner)})
 		}
@@ -128,9 +129,19 @@ func (f *Finder) boundIn(ctx context.Context, w *Workload) sets.Set[string] {
 	return sets.New(lists.Map(f.bindingsFor(ctx, w.Account()), (*Binding).GetNamespace)...).Insert(w.Namespace).Delete("")
 }
 
-// WorkloadsIn returns the long-running workloads of a namespace, other than some that need not be read.
+// MayBeController reports whether an object is a long-running workload, or a pod that nothing would put back.
+func MayBeController(object *apiclient.Object) bool {
+	isBarePod := object.Is(apiclient.Pods) && len(object.OwnerReferences) == 0
+	return isBarePod || object.Is(longRunning...)
+}
+
+// WorkloadsIn returns the workloads of a namespace, or of all, that may be controllers, other than some that need not be read.
 func (f *Finder) WorkloadsIn(ctx context.Context, namespace string, skip func(*apiclient.Object) bool) []*Workload {
-	workloads, _ := readWorkloads(ctx, f.view, lists.Without(f.view.ListKinds(ctx, namespace, longRunning...).Objects, skip))
+	objects := f.controllers.Get(namespace, func() []*apiclient.Object {
+		pods, _ := f.view.ListWhere(ctx, apiclient.Pods, namespace, "bare pods", MayBeController) // the search for dependents names a failure
+		return slices.Concat(pods, f.view.ListKinds(ctx, namespace, longRunning...).Objects)
+	})
+	workloads, _ := readWorkloads(ctx, f.view, lists.Without(objects, skip))
 	return workloads
 }
 
