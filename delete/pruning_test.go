@@ -391,14 +391,15 @@ func TestASelectorLeavesWhatTheManagersOfAnExceptedOwnerInstalled(t *testing.T) 
 
 func TestAnExceptedOwnerOfAnApplySetProtectsItsMembers(t *testing.T) {
 	env := kubetest.New(t)
-	env.Apply(stream(configMap("tenant"), configMap("member", "labels: {app: cart, applyset.kubernetes.io/part-of: $NS}")))
+	env.Apply(stream(configMap("tenant"), configMap("member", "labels: {applyset.kubernetes.io/part-of: $NS}")))
+	env.ApplyAs("operator", configMap("child", cartLabel, ownedBy(env, "configmap/member")))
 	env.Apply(configMap("parent", "labels: {applyset.kubernetes.io/id: $NS}", "annotations: {applyset.kubernetes.io/contains-group-kinds: ConfigMap}", ownedBy(env, "configmap/tenant")))
 	set := labelled(env)
 	set[0].Filter = &kubegone.Filter{Except: targets(t, env, "configmap/tenant")}
 
 	result, _ := runOn(t, env, delete.Options{}, set)
 
-	expect.Outcomes(t, result, outcomes{"configmap/member": kubegone.OutcomeKept})
+	expect.Outcomes(t, result, outcomes{"configmap/child": kubegone.OutcomeKept})
 }
 
 func TestAnExceptedOwnerThatMayNotBeReadProtectsWhatIsBelowIt(t *testing.T) {

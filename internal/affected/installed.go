@@ -71,10 +71,7 @@ func isLive(object *apiclient.Object) bool { return object.UID != "" && !object.
 
 // managersBelow returns the managers that stay with an exception, or with another of some objects, as applications do with their set.
 func (s *Set) managersBelow(ctx context.Context, objects []*apiclient.Object, going graph.Cascade) (managers []*apiclient.Object) {
-	if len(objects) == 0 {
-		return nil
-	}
-	lines, err := inventory.OwnedManagers(ctx, s.View(), objects, going.Objects)
+	lines, err := inventory.OwnedManagers(ctx, s.View(), objects)
 	if err != nil {
 		s.doubtException(objects[0], err)
 	}

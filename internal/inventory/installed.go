@@ -13,6 +13,7 @@ import (
 	"github.com/kubegone/kubegone/internal/graph"
 	"github.com/kubegone/kubegone/internal/helm"
 	"github.com/kubegone/kubegone/internal/lists"
+	"github.com/kubegone/kubegone/internal/parallel"
 	"github.com/kubegone/kubegone/internal/text"
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
@@ -116,46 +117,41 @@ func (inv *Inventory) allApplySetParents(ctx context.Context, f *found, of *apic
 	})
 }
 
-func (inv *Inventory) listEverywhere(ctx context.Context, f *found, of *apiclient.Object, labels string, isWanted func(*apiclient.Resource) bool) (all []*apiclient.Object) {
+func (inv *Inventory) listEverywhere(ctx context.Context, f *found, of *apiclient.Object, labels string, isWanted func(*apiclient.Resource) bool) []*apiclient.Object {
 	kinds, err := inv.view.Kinds(ctx)
 	f.gap(graph.Prunes, of, of.Resource, err)
 	if err != nil {
 		return nil
 	}
-	for _, resource := range lists.Where(kinds.Preferred(), isWanted) {
+	var all []*apiclient.Object
+	for _, part := range parallel.Map(lists.Where(kinds.Preferred(), isWanted), func(resource *apiclient.Resource) (part found) {
 		objects, err := inv.view.ListMetadata(ctx, resource, apiclient.Query{Labels: labels})
 		if apiclient.KindOf(err) == apiclient.Forbidden && resource.Namespaced {
 			objects, err = inv.view.ListMetadata(ctx, resource, apiclient.Query{Namespace: of.Namespace, Labels: labels})
 		}
-		f.gap(graph.Prunes, of, resource, err)
-		all = append(all, objects...)
+		part.objects = objects
+		part.gap(graph.Prunes, of, resource, err)
+		return part
+	}) {
+		all, f.gaps = append(all, part.objects...), append(f.gaps, part.gaps...)
 	}
 	return all
 }
 
 // OwnedManagers returns the managers that have owners, each followed by those and by theirs in turn. A caller who may not list
-// all gets those beside some objects. The parents of ApplySets take many lists, and are looked for only if one has a member
-// among those that are going. The error says that a read was too slow.
-func OwnedManagers(ctx context.Context, view *cache.View, beside, going []*apiclient.Object) (lines [][]*apiclient.Object, err error) {
-	var (
-		f        found
-		managers []*apiclient.Object
-	)
+// all gets those beside some objects. The error says that a read was too slow.
+func OwnedManagers(ctx context.Context, view *cache.View, beside []*apiclient.Object) (lines [][]*apiclient.Object, err error) {
+	var f found
 	inv, seen := &Inventory{view: view.Thorough()}, sets.New[apiclient.ID]()
 	for _, alike := range lists.GroupBy(beside, (*apiclient.Object).GetNamespace) {
-		managers = append(managers, inv.allManagers(ctx, &f, alike[0])...)
-	}
-	members := lists.Where(going, func(object *apiclient.Object) bool { return object.Labels[applySetPartOf] != "" })
-	for _, alike := range lists.GroupBy(members, (*apiclient.Object).GetNamespace) {
-		managers = append(managers, inv.allApplySetParents(ctx, &f, alike[0])...)
-	}
-	for _, manager := range managers {
-		if len(manager.OwnerReferences) == 0 || seen.Has(manager.ID) {
-			continue
+		for _, manager := range append(inv.allManagers(ctx, &f, alike[0]), inv.allApplySetParents(ctx, &f, alike[0])...) {
+			if len(manager.OwnerReferences) == 0 || seen.Has(manager.ID) {
+				continue
+			}
+			seen.Insert(manager.ID)
+			above := Above(ctx, inv.view, manager)
+			lines, f.gaps = append(lines, lists.Map(above.Ancestors(manager.ID, graph.Owns), above.Object)), append(f.gaps, above.Gaps()...)
 		}
-		seen.Insert(manager.ID)
-		above := Above(ctx, inv.view, manager)
-		lines, f.gaps = append(lines, lists.Map(above.Ancestors(manager.ID, graph.Owns), above.Object)), append(f.gaps, above.Gaps()...)
 	}
 	return lines, f.slowRead()
 }
