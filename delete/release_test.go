@@ -275,6 +275,18 @@ func TestACustomResourceThatAnEarlierUninstallLeftIsNotReplacedUnlessItsPolicySa
 	}
 }
 
+func TestAHookThatIsNotAwaitedStaysEvenIfItMountsAClaim(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Workflow", kubetest.Namespaced)
+	env.Helm("install", "cart", env.Chart(claim("data"), "{apiVersion: $GROUP/v1, kind: Workflow, metadata: {name: backup, "+hook("pre-delete", 0, "")+"},"+
+		" spec: {volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}}"))
+
+	result, err := runOn(t, env, delete.Options{}, cart(env))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "workflows.$GROUP/backup")
+}
+
 func TestAHookInAListIsNeverTakenForDone(t *testing.T) {
 	env := kubetest.New(t)
 	env.CRD("Backup", kubetest.Namespaced)

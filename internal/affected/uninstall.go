@@ -95,7 +95,12 @@ func (s *Set) chooseHooks() {
 	}
 }
 
+// mountsAnItem is false for a hook that is no Job or pod, since nothing tells when that has done its work.
 func (s *Set) mountsAnItem(u *Uninstall, hook helm.Hook) bool {
+	kind := hook.Object.GroupVersionKind().GroupKind()
+	if kind != apiclient.Jobs.GroupKind() && kind != apiclient.Pods.GroupKind() {
+		return false
+	}
 	data, _ := hook.Object.MarshalJSON() // it came from JSON
 	spec, _ := controller.PodSpecOf(data)
 	_, claims := links.Volumes(&corev1.Pod{Spec: spec})
