@@ -9,6 +9,7 @@ import (
 	"github.com/kubegone/kubegone/delete"
 	"github.com/kubegone/kubegone/internal/testing/expect"
 	"github.com/kubegone/kubegone/internal/testing/kubetest"
+	"github.com/kubegone/kubegone/internal/testing/simulate"
 )
 
 // This file tests that every part of a controller or a provisioner outlives what it cleans up after.
@@ -328,6 +329,50 @@ func TestAGuessAtAProvisionerGivesWayToTheOneThatIsNamedAsSuch(t *testing.T) {
 	env.AwaitRunning("app in (console, export-provisioner)", 4)
 
 	plansInOrder(t, env, targets(t, env, "deploy/console deploy/export-provisioner pvc/data pvc/export"), claimCase.row, "deployment/export-provisioner")
+}
+
+func TestNothingGoesAheadOfAnOwnerWhoseFinalizerMayNeedIt(t *testing.T) {
+	env := kubetest.New(t)
+	provisioned(env, "data")
+	env.CRD("Widget", kubetest.Namespaced)
+	env.Apply(stream(provisioner, widget("stack")))
+	env.Apply(configMap("between", ownedBy(env, "widget/stack")))
+
+	for _, owner := range []string{"widget/stack", "configmap/between"} {
+		env.Apply(provisionersLock(ownedBy(env, owner)))
+		env.Patch("pvc/data", "{metadata: {"+ownedBy(env, owner)+"}}")
+
+		plansInOrder(t, env, targets(t, env, "widgets.$GROUP/stack pvc/data"), "widget/stack", claimCase.row)
+		result, _ := run(t, env, delete.Options{DryRun: delete.DryRunClient}, "namespace/$NS")
+		if first := fmt.Sprint(stagesOf(result)[0]); first != "[widget/stack]" {
+			t.Errorf("the first stage has %s", first)
+		}
+	}
+}
+
+func TestWhatAnInstanceOwnsAndNeedsIsNoConflictInANamespaceThatGoesLater(t *testing.T) {
+	env := kubetest.New(t)
+	env.Operator(simulate.Operator{})
+	env.ApplyAs("widget-operator", widget("main"))
+	env.Patch("widget/main", "{spec: {secretRef: {name: login}}}")
+	env.Apply("{apiVersion: v1, kind: Secret, metadata: {name: login, " + ownedBy(env, "widget/main") + "}}")
+
+	result, err := run(t, env, delete.Options{DryRun: delete.DryRunClient, Strict: true}, "namespace/$NS")
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+}
+
+func TestAnAdministratorsWorkloadIsNoProvisionerBesideOneThatIsNamedAsSuch(t *testing.T) {
+	env := kubetest.New(t)
+	claimCase.install(env, "disks", claimCase.rights(operatorAccount+", {kind: ServiceAccount, namespace: $NS, name: default}"), deployment("console"))
+	env.Patch("deploy/console", "{metadata: {"+ownedBy(env, "clusterrole/$NS-owner")+"}}")
+
+	result, err := run(t, env, delete.Options{DryRun: delete.DryRunClient}, "clusterrole/$NS-owner")
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	if len(result.Stages) > 1 {
+		t.Errorf("the owner's controller would put it back:\n%s", expect.Text(result))
+	}
 }
 
 func TestAManagerThatPrunesAPartOfItsOwnControllerIsWarnedOf(t *testing.T) {

@@ -37,7 +37,7 @@ func (p *Plan) Conflicts(set *affected.Set, links []Link, isKnown func(apiclient
 				for _, id := range link.First {
 					// No manager knows to spare its own controller's rights until last.
 					prunesItsPart := link.Type == ControllerNeeds && p.prunes(id, needed) && !p.family.nodes[id].IsReleased
-					isTrusted := p.isLeftToOwner(id, needed) && !prunesItsPart
+					isTrusted := p.isLeftToOwner(id, needed, step) && !prunesItsPart
 					if p.levelOf(id) < step.Level || isTrusted || isKnown(id) {
 						continue
 					}
@@ -100,9 +100,9 @@ func (p *Plan) prunes(manager, id apiclient.ID) bool {
 	})
 }
 
-// isLeftToOwner reports whether the order of two objects is up to a controller: the one takes the
+// isLeftToOwner reports whether, in a step, the order of two objects is up to a controller: the one takes the
 // other along, or an owner with a finalizer owns both. A container that goes leaves no controller that choice.
-func (p *Plan) isLeftToOwner(id, needed apiclient.ID) bool {
+func (p *Plan) isLeftToOwner(id, needed apiclient.ID, step *Step) bool {
 	owners := p.family.graph.Ancestors(needed, graph.Owns)
 	if id != needed && p.family.nodes[id].Foreground && slices.Contains(owners, id) {
 		return false
@@ -110,7 +110,10 @@ func (p *Plan) isLeftToOwner(id, needed apiclient.ID) bool {
 	if id != needed && p.family.nodes[id].Container {
 		return false // its finalizer does not hold its contents
 	}
-	isEmptiedApart := func(container apiclient.ID) bool { return !slices.Contains(p.family.above(container), id) }
+	isEmptiedApart := func(container apiclient.ID) bool {
+		takers := p.family.above(container)
+		return slices.Contains(takers, step.ID) && !slices.Contains(takers, id)
+	}
 	if id != needed && slices.ContainsFunc(p.family.graph.Parents(needed, graph.Contains), isEmptiedApart) {
 		return false
 	}

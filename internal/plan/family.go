@@ -114,28 +114,27 @@ func (f *family) lastDeletable(path []apiclient.ID) apiclient.ID {
 	return end.ID
 }
 
-// strands reports whether deleting an owner would take along the controller of an
-// object with a finalizer, which deleting the owner's child instead would not.
+// strands reports whether deleting an owner would take along the controller of an object with a finalizer, which
+// deleting the owner's child instead would not. An owner with a finalizer of its own, or below one, is trusted to take its
+// children down in order, and its cleanup may need them. That does not hold for the contents of a container among them.
 func (f *family) strands(owner apiclient.ID, child, withFinalizer *Node) bool {
-	return !child.Replica && slices.ContainsFunc(withFinalizer.Controllers, func(controller apiclient.ID) bool {
+	isTakenAlong := func(controller apiclient.ID) bool {
 		return slices.Contains(f.above(controller), owner) && !slices.Contains(f.above(controller), child.ID)
-	})
+	}
+	if child.Replica || lists.None(withFinalizer.Controllers, isTakenAlong) {
+		return false
+	}
+	return child.Container || lists.None(f.graph.Ancestors(owner, graph.Owns), func(id apiclient.ID) bool { return f.nodes[id].ordersItsChildren() })
 }
 
-// beforeOwner returns the nodes that have to go ahead of an owner, for the sake of a
-// finalizer on them or beneath them. An owner with a finalizer of its own is trusted
-// to take its children down in order, but not the contents of a container among them.
+// beforeOwner returns the nodes that have to go ahead of an owner, for the sake of a finalizer on them or beneath them.
 func (f *family) beforeOwner() (ids []apiclient.ID) {
 	for _, n := range f.nodes {
 		if len(n.Controllers) == 0 {
 			continue
 		}
 		for _, id := range f.above(n.ID) {
-			child := f.nodes[id]
-			if slices.ContainsFunc(f.owners(id), func(owner apiclient.ID) bool {
-				isUntrusted := child.Container || !f.nodes[owner].ordersItsChildren()
-				return f.strands(owner, child, n) && isUntrusted
-			}) {
+			if slices.ContainsFunc(f.owners(id), func(owner apiclient.ID) bool { return f.strands(owner, f.nodes[id], n) }) {
 				ids = append(ids, id)
 			}
 		}

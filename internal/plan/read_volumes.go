@@ -82,10 +82,21 @@ func (r *reader) provisionersOf(ctx context.Context, volume *affected.Item, clai
 	if !r.view.HasProvisioner(ctx, volume.Object) {
 		return found
 	}
-	return append(found, lists.Where(candidates(), func(w *controller.Workload) bool {
-		// One that mounts the claim has gone by the time that the disk is deleted.
-		return finder.MayProvision(ctx, w, volume.Object) && lists.None(claims, isNamedIn(w.Settings(r.view.Catalog())))
-	})...)
+	possible := lists.Where(candidates(), func(w *controller.Workload) bool {
+		return finder.MayProvision(ctx, w, volume.Object) && !r.mountsAny(w, claims)
+	})
+	// Any administrator's workload may delete volumes, so that alone counts only if no workload is named after the provisioner.
+	name := volume.Annotations[links.ProvisionedBy]
+	if slices.ContainsFunc(possible, func(w *controller.Workload) bool { return w.IsNamedAfter(name) }) {
+		possible = lists.Where(possible, func(w *controller.Workload) bool { return w.LooksLikeProvisioner(name) })
+	}
+	return append(found, possible...)
+}
+
+// mountsAny reports whether a workload uses one of some claims, and so has gone by the time that its disk is deleted.
+func (r *reader) mountsAny(w *controller.Workload, claims []*affected.Item) bool {
+	isNamed := isNamedIn(w.Settings(r.view.Catalog()))
+	return slices.ContainsFunc(claims, func(claim *affected.Item) bool { return isNamed(claim) || links.IsClaimOf(claim.Object, w.Object) })
 }
 
 // possibleProvisioners returns the workloads that go, and those that stay and may delete volumes. If RBAC

@@ -37,14 +37,15 @@ func (f *Finder) MayProvision(ctx context.Context, w *Workload, volume *apiclien
 	return mayBeUnread || f.MayDeleteVolumes(ctx, w.Account())
 }
 
-func (w *Workload) isNamedAfter(provisioner string) bool {
+// IsNamedAfter reports whether a workload has a provisioner's name in its own, or in its settings.
+func (w *Workload) IsNamedAfter(provisioner string) bool {
 	names := w.names()
 	return anyHas(names.all(), nameOf(path.Base(provisioner)).distinctive()...) || anyHas(names.settings, nameOf(provisioner)...)
 }
 
 // LooksLikeProvisioner reports whether a workload is named after a provisioner, or as one.
 func (w *Workload) LooksLikeProvisioner(provisioner string) bool {
-	return w.isNamedAfter(provisioner) || anyHas(w.names().all(), "provisioner")
+	return w.IsNamedAfter(provisioner) || anyHas(w.names().all(), "provisioner")
 }
 
 // MayDeleteVolumes reports whether RBAC lets an account do so.
@@ -65,7 +66,7 @@ func (f *Finder) ProvisionedBy(ctx context.Context, w *Workload) (served []Serve
 		// Any administrator's workload may delete volumes, so that alone counts only for one that is waiting.
 		isLikely := w.LooksLikeProvisioner(provisioner) || links.AwaitsReclaim(volume)
 		if isLikely && f.MayProvision(ctx, w, object) {
-			served = append(served, Served{object, w.isNamedAfter(provisioner)})
+			served = append(served, Served{object, w.IsNamedAfter(provisioner)})
 		}
 	}
 	return served
