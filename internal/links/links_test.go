@@ -60,6 +60,7 @@ func TestReferencesAreReadByShape(t *testing.T) {
 		`{credentialsSecret: vault/main}`:                                               "Secret/vault/main",
 		`{data: [{secretRef: {name: main}}]}`:                                           "Secret/shop/main",
 		`{metadata: [{name: password, secretKeyRef: {name: main, key: k}}]}`:            "Secret/shop/main",
+		`{secretRef: {name: vault/main}}`:                                               "Secret/vault/main",
 		`{tlsSecretName: main}`:                                                         "Secret/shop/main",
 		`{secretName: main, secretNamespace: vault}`:                                    "Secret/vault/main",
 		`{auth: {secretName: main, namespace: vault}}`:                                  "Secret/shop/main Secret/vault/main",

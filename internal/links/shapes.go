@@ -210,9 +210,6 @@ func (s *shapes) named(path, key, value, namespace string) {
 	}
 	// A key such as clientSecret may hold the secret itself.
 	link.Certain = link.Certain && suffixed
-	if before, after, qualified := strings.Cut(value, "/"); qualified {
-		namespace, value = before, after
-	}
 	s.add(link, value, namespace)
 }
 
@@ -233,6 +230,9 @@ func (s *shapes) linkFor(path, key string) (link Link, suffixed bool) {
 }
 
 func (s *shapes) add(link Link, name, namespace string) {
+	if before, after, qualified := strings.Cut(name, "/"); qualified {
+		namespace, name = before, after
+	}
 	link.Name, link.Namespace = name, cmp.Or(namespace, s.namespace)
 	validNamespace := link.Namespace == "" || len(content.IsDNS1123Label(link.Namespace)) == 0
 	if validNamespace && len(content.IsDNS1123Subdomain(name)) == 0 {
