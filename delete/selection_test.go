@@ -311,6 +311,12 @@ func TestTheClaimsOfAStatefulSetThatStaysForItsOwnerStayToo(t *testing.T) {
 		expect.Status(t, result, err, kubegone.StatusDone)
 		untouched(t, env, "sts/db", "pvc/data-db-0")
 	}
+
+	env.AddFinalizer("sts/db", "example.com/hold", "kubetest")
+	env.Delete("sts/db")
+	result, err := runOn(t, env, delete.Options{DryRun: delete.DryRunClient}, []kubegone.Target{byLabel("pvc")})
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Outcomes(t, result, outcomes{"persistentvolumeclaim/data-db-0": kubegone.OutcomeKept})
 }
 
 func TestTheClaimsOfAnExceptedStatefulSetStayWhileItIsAbsent(t *testing.T) {

@@ -186,6 +186,9 @@ func (in inheritance) keeps(match resolve.Match) bool {
 	sources := in.controllers(match.Object)
 	for _, source := range match.LabelFrom {
 		sources = slices.Concat(sources, []*apiclient.Object{source}, in.controllers(source))
+		if in.graph.IsLeaving(source.ID) { // any owner may be about to make it again
+			sources = append(sources, in.owners(source)...)
+		}
 	}
 	return slices.ContainsFunc(sources, in.isSpared)
 }
