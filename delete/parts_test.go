@@ -60,11 +60,11 @@ var (
 // $NS-owner that owns the object.
 func (c cleanupCase) install(env *kubetest.Env, workload string, objects ...string) {
 	c.create(env)
-	pod := deployment(workload, "serviceAccountName: widget-operator", "volumes: [{name: settings, configMap: {name: mounted}}]", "imagePullSecrets: [{name: login}]")
+	pod := deploymentIn("$NS-system", workload, "serviceAccountName: widget-operator", "volumes: [{name: settings, configMap: {name: mounted}}]", "imagePullSecrets: [{name: login}]")
 	pod = strings.Replace(pod, "name: main,", "name: main, args: [--provisioner=example.com/$NS],", 1)
 	env.Apply(stream(append([]string{
 		namespace("$NS-system"), namespace("$NS-lock"), serviceAccount("widget-operator", "namespace: $NS-system"),
-		strings.Replace(pod, "metadata: {", "metadata: {namespace: $NS-system, ", 1),
+		pod,
 		rbacObject("ClusterRole", "name: $NS-owner", "rules: []"),
 	}, objects...)...))
 	env.Patch(c.address, "{metadata: {"+ownedBy(env, "clusterrole/$NS-owner")+"}}")
@@ -72,6 +72,21 @@ func (c cleanupCase) install(env *kubetest.Env, workload string, objects ...stri
 
 func (c cleanupCase) rights(subject string) string {
 	return stream(rbacObject("ClusterRole", "name: $NS", "rules: ["+c.rule+"]"), bindingOf("ClusterRoleBinding", "name: $NS", "ClusterRole", "$NS", subject))
+}
+
+// plansOneStage checks that nothing goes ahead of an owner, whose controller would put it back.
+func plansOneStage(t *testing.T, env *kubetest.Env, owner string) {
+	t.Helper()
+	result, err := run(t, env, delete.Options{DryRun: delete.DryRunClient}, owner)
+	expect.Status(t, result, err, kubegone.StatusDone)
+	if len(result.Stages) > 1 {
+		t.Errorf("something goes ahead of its owner:\n%s", expect.Text(result))
+	}
+}
+
+// deploymentIn is like deployment, for another namespace.
+func deploymentIn(namespace, name string, podSpec ...string) string {
+	return strings.Replace(deployment(name, podSpec...), "metadata: {", "metadata: {namespace: "+namespace+", ", 1)
 }
 
 // targetAt returns the target for an address such as namespace/type/name.
@@ -180,12 +195,7 @@ func TestAnObjectGoesWithAnOwnerThatOwnsNoPartOfItsController(t *testing.T) {
 			env.Apply(stream(configMap("other", "namespace: $NS-system", owned), serviceAccount("db", owned), rbacObject("Role", "name: db, "+owned, leaseRule),
 				bindingOf("RoleBinding", "name: db, "+owned, "Role", "db", "{kind: ServiceAccount, name: db}, {kind: Group, name: 'system:authenticated'}")))
 
-			result, err := run(t, env, delete.Options{DryRun: delete.DryRunClient}, "clusterrole/$NS-owner")
-
-			expect.Status(t, result, err, kubegone.StatusDone)
-			if len(result.Stages) > 1 {
-				t.Errorf("the owner's controller would put it back:\n%s", expect.Text(result))
-			}
+			plansOneStage(t, env, "clusterrole/$NS-owner")
 		})
 	}
 }
@@ -230,7 +240,7 @@ func TestAControllerIsGuardedHoweverItHasItsRights(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			env := kubetest.New(t)
 			env.CRD("Widget", kubetest.Namespaced)
-			env.Apply(stream(namespace("$NS-system"), rights, strings.Replace(deployment("gizmo-sync"), "metadata: {", "metadata: {namespace: $NS-system, ", 1)))
+			env.Apply(stream(namespace("$NS-system"), rights, deploymentIn("$NS-system", "gizmo-sync")))
 			env.ApplyAs("gizmo-sync", widget("main"))
 			instanceCase.begin(env)
 
@@ -275,7 +285,7 @@ func TestAControllerThatAnotherWorkloadOwnsIsOneInItsOwnRight(t *testing.T) {
 	for _, c := range []cleanupCase{instanceCase, claimCase} {
 		t.Run(c.row, func(t *testing.T) {
 			env := kubetest.New(t)
-			c.install(env, "widget-operator", c.rights(operatorAccount), strings.Replace(deployment("installer"), "metadata: {", "metadata: {namespace: $NS-system, ", 1))
+			c.install(env, "widget-operator", c.rights(operatorAccount), deploymentIn("$NS-system", "installer"))
 			env.Patch("$NS-system/deployment/widget-operator", "{metadata: {"+ownedBy(env, "$NS-system/deployment/installer")+"}}")
 			installer := targetAt(env, "$NS-system/deployment/installer")
 
@@ -304,7 +314,7 @@ func TestAControllerThatIsABarePodIsGuardedWithItsParts(t *testing.T) {
 func TestANamespaceThatHoldsItsOwnFinalizersControllerIsWarnedOf(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(stream(namespace("$NS-team"), rbacObject("ClusterRole", "name: $NS", "rules: [{apiGroups: [''], resources: [namespaces], verbs: [get, list, watch, update]}]"),
-		strings.Replace(deployment("team-operator"), "metadata: {", "metadata: {namespace: $NS-team, ", 1),
+		deploymentIn("$NS-team", "team-operator"),
 		bindingOf("ClusterRoleBinding", "name: $NS", "ClusterRole", "$NS", "{kind: ServiceAccount, namespace: $NS-team, name: default}")))
 	env.AwaitRunningIn(env.Expand("$NS-team"), "app=team-operator", 2)
 	env.ApplyAs("team-operator", "{apiVersion: v1, kind: Namespace, metadata: {name: $NS-team, finalizers: [example.com/team]}}")
@@ -338,7 +348,7 @@ func TestNothingGoesAheadOfAnOwnerWhoseFinalizerMayNeedIt(t *testing.T) {
 	env.Apply(stream(provisioner, widget("stack")))
 	env.Apply(configMap("between", ownedBy(env, "widget/stack")))
 
-	for _, owner := range []string{"widget/stack", "configmap/between"} {
+	for owner, isWarnedOf := range map[string]bool{"widget/stack": false, "configmap/between": true} {
 		env.Apply(provisionersLock(ownedBy(env, owner)))
 		env.Patch("pvc/data", "{metadata: {"+ownedBy(env, owner)+"}}")
 
@@ -346,6 +356,9 @@ func TestNothingGoesAheadOfAnOwnerWhoseFinalizerMayNeedIt(t *testing.T) {
 		result, _ := run(t, env, delete.Options{DryRun: delete.DryRunClient}, "namespace/$NS")
 		if first := fmt.Sprint(stagesOf(result)[0]); first != "[widget/stack]" {
 			t.Errorf("the first stage has %s", first)
+		}
+		if strings.Contains(expect.Text(result), "may need role/disks") != isWarnedOf {
+			t.Errorf("below %s, the plan is:\n%s", owner, expect.Text(result))
 		}
 	}
 }
@@ -367,12 +380,16 @@ func TestAnAdministratorsWorkloadIsNoProvisionerBesideOneThatIsNamedAsSuch(t *te
 	claimCase.install(env, "disks", claimCase.rights(operatorAccount+", {kind: ServiceAccount, namespace: $NS, name: default}"), deployment("console"))
 	env.Patch("deploy/console", "{metadata: {"+ownedBy(env, "clusterrole/$NS-owner")+"}}")
 
-	result, err := run(t, env, delete.Options{DryRun: delete.DryRunClient}, "clusterrole/$NS-owner")
+	plansOneStage(t, env, "clusterrole/$NS-owner")
+	plansInOrder(t, env, targets(t, env, "pvc/data deploy/console"), claimCase.row, "deployment/console") // it may be one all the same
+}
 
-	expect.Status(t, result, err, kubegone.StatusDone)
-	if len(result.Stages) > 1 {
-		t.Errorf("the owner's controller would put it back:\n%s", expect.Text(result))
-	}
+func TestAProvisionerIsNotTakenForTheUserOfAClaimThatIsNamedLikeIt(t *testing.T) {
+	env := kubetest.New(t)
+	provisioned(env, "data-web-disks-0")
+	env.Apply(strings.Replace(provisioner, "kind: Deployment", "kind: StatefulSet", 1))
+
+	plansInOrder(t, env, targets(t, env, "pvc/data-web-disks-0 statefulset/disks"), "persistentvolumeclaim/data-web-disks-0", "statefulset/disks")
 }
 
 func TestAManagerThatPrunesAPartOfItsOwnControllerIsWarnedOf(t *testing.T) {
@@ -393,12 +410,7 @@ func TestAWorkloadIsNotTheProvisionerOfTheClaimThatItMounts(t *testing.T) {
 	env.Patch("pvc/data", "{"+owned+"}")
 	env.Patch("deploy/disks", "{"+owned+", spec: {template: {spec: {volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}}}}")
 
-	result, err := run(t, env, delete.Options{DryRun: delete.DryRunClient}, "configmap/stack")
-
-	expect.Status(t, result, err, kubegone.StatusDone)
-	if len(result.Stages) > 1 {
-		t.Errorf("the owner's controller would put it back:\n%s", expect.Text(result))
-	}
+	plansOneStage(t, env, "configmap/stack")
 }
 
 func TestAProvisionerIsKnownByItsNameWhereRBACCannotBeRead(t *testing.T) {

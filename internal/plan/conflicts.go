@@ -117,7 +117,13 @@ func (p *Plan) isLeftToOwner(id, needed apiclient.ID, step *Step) bool {
 	if id != needed && slices.ContainsFunc(p.family.graph.Parents(needed, graph.Contains), isEmptiedApart) {
 		return false
 	}
-	return slices.Contains(p.family.above(needed), id) || slices.ContainsFunc(owners, func(owner apiclient.ID) bool {
-		return p.family.nodes[owner].ordersItsChildren() && slices.Contains(p.family.above(id), owner)
+	if slices.Contains(p.family.above(needed), id) {
+		return true
+	}
+	// Only the nearest owner of both can delete them one after the other.
+	ofBoth := lists.Where(owners, func(owner apiclient.ID) bool { return slices.Contains(p.family.above(id), owner) })
+	return slices.ContainsFunc(ofBoth, func(owner apiclient.ID) bool {
+		isBelow := func(other apiclient.ID) bool { return other != owner && slices.Contains(p.family.above(other), owner) }
+		return p.family.nodes[owner].ordersItsChildren() && lists.None(ofBoth, isBelow)
 	})
 }

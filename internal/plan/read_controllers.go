@@ -48,7 +48,7 @@ func (r *reader) readControllers(ctx context.Context) {
 
 		first := affected.IDs(byHint[hint])
 		r.link(ControlledBy, first, workloadIDs(search.Found)...)
-		r.linkToParts(ctx, first, hint.Resource, hint.Namespace, likely)
+		r.goAheadOf(first, r.linkToParts(ctx, first, hint.Resource, hint.Namespace, likely))
 		r.link(MayBeControlledBy, first, affected.IDs(possible)...)
 		r.link(MayNeed, first, r.partsOf(ctx, others, hint.Namespace)...)
 

@@ -60,13 +60,13 @@ func (r *reader) indexParts() {
 	}
 }
 
-// linkToParts puts objects of a kind and namespace before their controllers, and every part of those. They
-// then go ahead of an owner that would take a controller or a part along, or a conflict says that they cannot.
-func (r *reader) linkToParts(ctx context.Context, first []apiclient.ID, kind *apiclient.Resource, served string, controllers []*controller.Workload) {
+// linkToParts puts objects of a kind and namespace before their controllers and every part of those, and returns all of these.
+// A conflict says so if no order keeps them.
+func (r *reader) linkToParts(ctx context.Context, first []apiclient.ID, kind *apiclient.Resource, served string, controllers []*controller.Workload) []apiclient.ID {
 	needed := r.parts.cleaning.Get(kind, func() []apiclient.ID { return r.grantsForCleanup(ctx, kind) })
 	needed = slices.Concat(needed, r.partsOf(ctx, controllers, served), workloadIDs(controllers))
 	r.link(ControllerNeeds, first, needed...)
-	r.goAheadOf(first, needed)
+	return needed
 }
 
 // goAheadOf keeps objects from being deleted through an owner that takes along any of what they need.

@@ -47,18 +47,26 @@ func (r *reader) readVolumes(ctx context.Context) {
 		if !r.view.HasProvisioner(ctx, volume.Object) && len(controller.Foreign(r.view.Catalog(), volume.Object)) == 0 {
 			return
 		}
-		provisioners, above := r.provisionersOf(ctx, volume, claims, candidates), sets.New(affected.IDs(r.Ancestors(volume))...)
-		// The others are linked as parts are, which gives way to this in a cycle.
-		likeliest := lists.Where(provisioners, func(w *controller.Workload) bool {
-			return w.LooksLikeProvisioner(volume.Annotations[links.ProvisionedBy])
-		})
-		r.link(ProvisionedBy, first, workloadIDs(likeliest)...)
-		r.linkToParts(ctx, first, apiclient.PVs, "", provisioners)
+		above := sets.New(affected.IDs(r.Ancestors(volume))...)
 		r.link(MayNeed, first, lists.Without(affected.IDs(settings), above.Has)...)
-		for _, w := range provisioners {
-			r.link(MayNeed, first, r.mayServeIn(w.Namespace)...)
-		}
+		r.linkToProvisioners(ctx, first, volume.Annotations[links.ProvisionedBy], r.provisionersOf(ctx, volume, claims, candidates))
 	})
+}
+
+// linkToProvisioners puts a volume and its claim before the workloads that may be the provisioner of some name. Any
+// administrator's workload may be, so one that does not look like it gives way in a cycle, and beside one that has
+// the name it is no reason to go ahead of an owner.
+func (r *reader) linkToProvisioners(ctx context.Context, first []apiclient.ID, name string, possible []*controller.Workload) {
+	likely := lists.Where(possible, func(w *controller.Workload) bool { return w.LooksLikeProvisioner(name) })
+	r.link(ProvisionedBy, first, workloadIDs(likely)...)
+	needed := r.linkToParts(ctx, first, apiclient.PVs, "", possible)
+	if slices.ContainsFunc(likely, func(w *controller.Workload) bool { return w.IsNamedAfter(name) }) {
+		needed = r.linkToParts(ctx, first, apiclient.PVs, "", likely)
+	}
+	r.goAheadOf(first, needed)
+	for _, w := range possible {
+		r.link(MayNeed, first, r.mayServeIn(w.Namespace)...)
+	}
 }
 
 // neededToReclaim returns a volume's StorageClass, and the Secrets with which its disk is detached and deleted.
@@ -82,21 +90,17 @@ func (r *reader) provisionersOf(ctx context.Context, volume *affected.Item, clai
 	if !r.view.HasProvisioner(ctx, volume.Object) {
 		return found
 	}
-	possible := lists.Where(candidates(), func(w *controller.Workload) bool {
-		return finder.MayProvision(ctx, w, volume.Object) && !r.mountsAny(w, claims)
-	})
-	// Any administrator's workload may delete volumes, so that alone counts only if no workload is named after the provisioner.
-	name := volume.Annotations[links.ProvisionedBy]
-	if slices.ContainsFunc(possible, func(w *controller.Workload) bool { return w.IsNamedAfter(name) }) {
-		possible = lists.Where(possible, func(w *controller.Workload) bool { return w.LooksLikeProvisioner(name) })
-	}
-	return append(found, possible...)
+	return append(found, lists.Where(candidates(), func(w *controller.Workload) bool {
+		return finder.MayProvision(ctx, w, volume.Object) && !r.mountsAny(ctx, w, claims)
+	})...)
 }
 
 // mountsAny reports whether a workload uses one of some claims, and so has gone by the time that its disk is deleted.
-func (r *reader) mountsAny(w *controller.Workload, claims []*affected.Item) bool {
+func (r *reader) mountsAny(ctx context.Context, w *controller.Workload, claims []*affected.Item) bool {
 	isNamed := isNamedIn(w.Settings(r.view.Catalog()))
-	return slices.ContainsFunc(claims, func(claim *affected.Item) bool { return isNamed(claim) || links.IsClaimOf(claim.Object, w.Object) })
+	return slices.ContainsFunc(claims, func(claim *affected.Item) bool {
+		return isNamed(claim) || len(r.view.MakersOf(ctx, claim.Object, []*apiclient.Object{w.Object})) > 0
+	})
 }
 
 // possibleProvisioners returns the workloads that go, and those that stay and may delete volumes. If RBAC
