@@ -287,6 +287,19 @@ func TestAHookThatIsNotAwaitedStaysEvenIfItMountsAClaim(t *testing.T) {
 	untouched(t, env, "workflows.$GROUP/backup")
 }
 
+func TestAnOldCopyOfAClaimDoesNotStandInForAHook(t *testing.T) {
+	env := kubetest.New(t)
+	clone := "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: clone, " + hook("pre-install,pre-delete", 0, "") + "}," +
+		" spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}, dataSource: {kind: PersistentVolumeClaim, name: data}}}"
+	env.Apply(clone)
+	env.Helm("install", "cart", env.Chart(claim("data"), clone), "--no-hooks")
+
+	result, err := runOn(t, env, delete.Options{}, cart(env))
+
+	expect.Status(t, result, err, kubegone.StatusJobFailed)
+	untouched(t, env, "pvc/data", "pvc/clone")
+}
+
 func TestAHookInAListIsNeverTakenForDone(t *testing.T) {
 	env := kubetest.New(t)
 	env.CRD("Backup", kubetest.Namespaced)

@@ -349,6 +349,20 @@ func TestAnOldSuccessOfAHookDoesNotCount(t *testing.T) {
 	}
 }
 
+func TestWhatWentBeforeTheHooksDoesNotShowThatAnUninstallHasBegun(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(configMap("old", held), hookJob("init", "labels: {}", "", ""), hookJob("backup", hook("pre-delete", 0, ""), "", "")))
+	env.Delete("job/init")
+	env.AwaitGone("job/init")
+	env.Delete("configmap/old")
+	env.Patch(firstRecord, fmt.Sprintf(`{metadata: {annotations: {%s: %q}}}`, wellknown.PreDeleteDoneAnnotation, time.Now().Add(time.Minute).Format(time.RFC3339)))
+
+	result, err := runOn(t, env, delete.Options{DryRun: delete.DryRunClient}, cart(env))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	expect.Outcomes(t, result, outcomes{"job/backup": kubegone.OutcomePlanned})
+}
+
 func TestHooksAreRepeatedIfTheRunThatRanThemDeletedNothing(t *testing.T) {
 	env := kubetest.New(t)
 	env.Helm("install", "cart", env.Chart(configMap("settings"), configMap("old", held), hookJob("backup", hook("pre-delete", 0, ""), "", "")))

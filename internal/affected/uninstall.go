@@ -112,14 +112,21 @@ func (s *Set) mountsAnItem(u *Uninstall, hook helm.Hook) bool {
 // preDeleteDone returns when the pre-delete hooks last completed, or zero if they can be repeated. They may
 // need the release's objects, so they cannot once those have begun to go.
 func (u *Uninstall) preDeleteDone() time.Time {
-	if lists.None(u.Matches, isGoing) {
+	done, err := time.Parse(time.RFC3339, u.Latest().Annotations[wellknown.PreDeleteDoneAnnotation])
+	if err != nil {
+		done = u.Revision.PreDeleteDone
+	}
+	wentSince := func(match resolve.Match) bool {
+		if match.Object == nil {
+			mayHaveExpired := refs.Is(match.Ref, apiclient.Jobs)
+			return isGoing(match) && !mayHaveExpired
+		}
+		return isGoing(match) && !match.Object.DeletionTimestamp.Time.Before(done.Truncate(time.Second))
+	}
+	if lists.None(u.Matches, wentSince) {
 		return time.Time{}
 	}
-	noted, err := time.Parse(time.RFC3339, u.Latest().Annotations[wellknown.PreDeleteDoneAnnotation])
-	if err != nil {
-		return u.Revision.PreDeleteDone
-	}
-	return noted
+	return done
 }
 
 func isGoing(match resolve.Match) bool {

@@ -206,7 +206,7 @@ func (r *Runner) isLeftover(s Sequence, hook helm.Hook, existing *apiclient.Obje
 func (r *Runner) checkStandIn(ctx context.Context, s Sequence, hook helm.Hook, existing *apiclient.Object) error {
 	// Creating a custom resource may be all that a hook is there for, as with a backup.
 	hasToBeNew := existing.Resource.Custom() && !s.cleanup
-	if runs(refs.Of(existing)) || hasToBeNew {
+	if runs(refs.Of(existing)) || hasToBeNew || isCopy(hook.Object) {
 		return errForeign
 	}
 	if !existing.Is(apiclient.ConfigMaps, apiclient.Secrets) {
@@ -223,6 +223,13 @@ func (r *Runner) checkStandIn(ctx context.Context, s Sequence, hook helm.Hook, e
 		}
 	}
 	return nil
+}
+
+// isCopy reports whether an object is a claim that is filled from a source, so that an older one has older data.
+func isCopy(object *unstructured.Unstructured) bool {
+	spec, _, _ := unstructured.NestedMap(object.Object, "spec")
+	hasSource := spec["dataSource"] != nil || spec["dataSourceRef"] != nil
+	return hasSource && object.GroupVersionKind().GroupKind() == apiclient.PVCs.GroupKind()
 }
 
 // dataOf returns the data of a ConfigMap or a Secret as the server stores it.
