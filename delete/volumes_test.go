@@ -318,6 +318,36 @@ func TestAClaimGoesAheadOfAnOwnerThatOwnsWhatItsVolumeNeeds(t *testing.T) {
 	}
 }
 
+func TestAnOwnerWaitsInEveryRunForTheVolumeOfAClaimThatWentAheadOfIt(t *testing.T) {
+	env := kubetest.New(t)
+	provisioned(env, "shop-data")
+	env.CRD("Stack", kubetest.Namespaced)
+	env.Apply(stream(provisioner, "{apiVersion: $GROUP/v1, kind: Stack, metadata: {name: shop}}"))
+	for _, address := range []string{"pvc/shop-data", "deploy/disks"} {
+		env.Patch(address, "{metadata: {"+ownedBy(env, "stack/shop")+"}}")
+	}
+
+	for range 2 {
+		failsForTheVolume(t, env, targets(t, env, "stacks.$GROUP/shop"))
+
+		awaitPhase(env, "Released")
+		untouched(t, env, "stack/shop", "deploy/disks")
+	}
+}
+
+func TestTheStorageClassOfAProvisionerWithoutCSIOutlivesAReleasedVolume(t *testing.T) {
+	env := kubetest.New(t)
+	env.Apply(stream("{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: $NS}, provisioner: example.com/folders}",
+		`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: example.com/folders}},
+  spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, storageClassName: $NS, nfs: {server: 127.0.0.1, path: /data},
+  claimRef: {namespace: $NS, name: data, uid: 0b5e3c1a-0000-4000-8000-000000000000}}}`))
+	awaitPhase(env, "Released")
+
+	result, err := run(t, env, delete.Options{}, "storageclass/$NS")
+
+	expect.Status(t, result, err, kubegone.StatusRefused)
+}
+
 func TestAClaimGoesAheadOfAnOwnerThatOwnsItsProvisionersRole(t *testing.T) {
 	env := kubetest.New(t)
 	provisioned(env, "data")

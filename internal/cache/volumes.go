@@ -31,11 +31,14 @@ func (v *View) HasProvisioner(ctx context.Context, object *apiclient.Object) boo
 }
 
 // DeletionCredentials names the Secrets with which such a volume's disk is detached and deleted, and the
-// StorageClass if only that leads to one.
+// StorageClass if only that leads to one. A provisioner without CSI may read any of its settings there.
 func (v *View) DeletionCredentials(ctx context.Context, volume *corev1.PersistentVolume) []*apiclient.Object {
 	needed := v.provisionerCredentials(ctx, volume)
 	if csi := volume.Spec.CSI; csi != nil && csi.ControllerPublishSecretRef != nil {
 		needed = append(needed, apiclient.Named(apiclient.Secrets, csi.ControllerPublishSecretRef.Namespace, csi.ControllerPublishSecretRef.Name))
+	}
+	if volume.Spec.CSI == nil && links.ReliesOnProvisioner(*volume) && volume.Spec.StorageClassName != "" {
+		needed = append(needed, apiclient.Named(apiclient.StorageClasses, "", volume.Spec.StorageClassName))
 	}
 	return needed
 }
