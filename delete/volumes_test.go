@@ -335,10 +335,25 @@ func TestAnOwnerWaitsInEveryRunForTheVolumeOfAClaimThatWentAheadOfIt(t *testing.
 	}
 }
 
+func TestAReleasedVolumeDoesNotHoldBackAnOwnerOfNothingThatItNeeds(t *testing.T) {
+	env := kubetest.New(t)
+	provisioned(env, "shop-old")
+	env.Delete("pvc/shop-old")
+	awaitPhase(env, "Released")
+	env.CRD("Stack", kubetest.Namespaced)
+	env.Apply("{apiVersion: $GROUP/v1, kind: Stack, metadata: {name: shop}}")
+	env.Apply(configMap("settings", ownedBy(env, "stack/shop")))
+
+	result, _ := run(t, env, delete.Options{Timeout: brief}, "stacks.$GROUP/shop")
+
+	expect.Outcomes(t, result, outcomes{"stack/shop": kubegone.OutcomeDeleted})
+}
+
 func TestTheStorageClassOfAProvisionerWithoutCSIOutlivesAReleasedVolume(t *testing.T) {
 	env := kubetest.New(t)
 	env.Apply(stream("{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: $NS}, provisioner: example.com/folders}",
-		`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: example.com/folders}},
+		`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS, annotations: {pv.kubernetes.io/provisioned-by: example.com/folders},
+  finalizers: [external-provisioner.volume.kubernetes.io/finalizer]},
   spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Delete, storageClassName: $NS, nfs: {server: 127.0.0.1, path: /data},
   claimRef: {namespace: $NS, name: data, uid: 0b5e3c1a-0000-4000-8000-000000000000}}}`))
 	awaitPhase(env, "Released")

@@ -37,7 +37,7 @@ func (v *View) DeletionCredentials(ctx context.Context, volume *corev1.Persisten
 	if csi := volume.Spec.CSI; csi != nil && csi.ControllerPublishSecretRef != nil {
 		needed = append(needed, apiclient.Named(apiclient.Secrets, csi.ControllerPublishSecretRef.Namespace, csi.ControllerPublishSecretRef.Name))
 	}
-	if volume.Spec.CSI == nil && links.ReliesOnProvisioner(*volume) && volume.Spec.StorageClassName != "" {
+	if volume.Spec.CSI == nil && links.ProvisionerOf(*volume) != "" && volume.Spec.StorageClassName != "" {
 		needed = append(needed, apiclient.Named(apiclient.StorageClasses, "", volume.Spec.StorageClassName))
 	}
 	return needed

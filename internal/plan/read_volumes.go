@@ -25,6 +25,13 @@ func (r *reader) readVolumes(ctx context.Context) {
 	// Which of these a provisioner uses is not worth finding out, since holding them back costs little.
 	// A namespace's contents are left out, or every claim would have to go ahead of its namespace.
 	settings := lists.Where(r.ItemsOf(partKinds...), func(item *affected.Item) bool { return item.IsTarget() || !r.InDeletedNamespace(item) })
+	owners := sync.OnceValue(func() map[apiclient.ID][]apiclient.ID {
+		byID := map[apiclient.ID][]apiclient.ID{}
+		for _, setting := range settings {
+			byID[setting.ID] = r.Graph().Ancestors(setting.ID, graph.Owns)
+		}
+		return byID
+	})
 	hasNoOrder := r.isOneDelete() && !r.parts.mayBeAny && len(r.ItemsOf(apiclient.StorageClasses)) == 0
 	candidates := sync.OnceValue(func() []*controller.Workload { return r.possibleProvisioners(ctx) })
 	parallel.Each(parallel.Default, r.ItemsOf(apiclient.PVs), func(volume *affected.Item) {
@@ -47,8 +54,15 @@ func (r *reader) readVolumes(ctx context.Context) {
 		if !r.view.HasProvisioner(ctx, volume.Object) && len(controller.Foreign(r.view.Catalog(), volume.Object)) == 0 {
 			return
 		}
-		above := sets.New(affected.IDs(r.Ancestors(volume))...)
-		r.link(MayNeed, first, lists.Without(affected.IDs(settings), above.Has)...)
+		// A precaution is no reason to hold back an owner of the claim, with what else that owns.
+		above := sets.New(affected.IDs(lists.Without(r.Ancestors(volume), (*affected.Item).IsContainer))...)
+		goesWithIt := func(setting *affected.Item) bool {
+			if setting.IsTarget() {
+				return above.Has(setting.ID)
+			}
+			return above.HasAny(owners()[setting.ID]...)
+		}
+		r.link(MayNeed, first, affected.IDs(lists.Without(settings, goesWithIt))...)
 		r.linkToProvisioners(ctx, first, volume.Annotations[links.ProvisionedBy], r.provisionersOf(ctx, volume, claims, candidates))
 	})
 }
