@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubegone/kubegone"
@@ -78,26 +77,14 @@ func (d *deletion) cleanUp(ctx context.Context) {
 	}
 }
 
-// noteHooksIfBegun is [deletion.noteHooks] for the releases of which this call has deleted something. Until
-// then the next run can repeat the hooks, so that a backup has the latest data.
-func (d *deletion) noteHooksIfBegun(ctx context.Context) {
-	for u := range d.hooksDone {
-		deleted := sets.New(affected.IDs(lists.Without(d.deleted, (*affected.Item).Terminating))...)
-		if slices.ContainsFunc(d.set.Members(u), func(member *affected.Item) bool { return deleted.HasAny(affected.IDs(d.set.Ancestors(member))...) }) {
-			d.noteHooks(ctx, u)
-		}
+// noteHooks tells the next run when each release's pre-delete hooks completed. It is called once something has been deleted, since
+// until then they can be repeated, so that a backup has the latest data. If the caller may not patch the record, they are.
+func (d *deletion) noteHooks(ctx context.Context) {
+	for u, done := range d.hooksDone {
+		_, err := d.writer.Annotate(ctx, u.Latest(), wellknown.FieldManager, wellknown.PreDeleteDoneAnnotation, ptr.To(done.UTC().Format(time.RFC3339)))
+		d.op.View.RecordUnseen(ctx, "patch", u.Latest().Resource, u.Latest().Namespace, err)
 	}
-}
-
-// noteHooks tells the next run when a release's pre-delete hooks completed. If the caller may not patch the record, that repeats them.
-func (d *deletion) noteHooks(ctx context.Context, u *affected.Uninstall) {
-	done, isDue := d.hooksDone[u]
-	if !isDue {
-		return
-	}
-	delete(d.hooksDone, u)
-	_, err := d.writer.Annotate(ctx, u.Latest(), wellknown.FieldManager, wellknown.PreDeleteDoneAnnotation, ptr.To(done.UTC().Format(time.RFC3339)))
-	d.op.View.RecordUnseen(ctx, "patch", u.Latest().Resource, u.Latest().Namespace, err)
+	clear(d.hooksDone)
 }
 
 // forJobObjects returns a deletion of what was created for the call's Jobs, under the same plan and checks.
@@ -176,7 +163,7 @@ func (d *deletion) releaseEndedBy(steps []*plan.Step) *affected.Uninstall {
 // stay if those fail, or if any of it has come back.
 func (d *deletion) finishRelease(ctx context.Context, u *affected.Uninstall) {
 	d.finished.Insert(u)
-	d.noteHooks(ctx, u)
+	d.noteHooks(ctx)
 	isOver := func() bool { return d.staysGone(ctx, u.Matches) && d.set.HasNoNewRecord(ctx, u.Release) }
 	finished := isOver()
 	if finished && len(u.PostDelete) > 0 {

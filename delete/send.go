@@ -61,7 +61,9 @@ func (d *deletion) send(ctx context.Context, items []*affected.Item) {
 		}
 	}
 	parallel.Each(parallel.Default, failures, func(result guard.Result) { d.fail(ctx, result) })
-	d.noteHooksIfBegun(ctx)
+	if !lists.All(d.deleted, (*affected.Item).Terminating) {
+		d.noteHooks(ctx)
+	}
 	d.sentSinceRead = true
 	d.op.View.Expire()
 	d.waiter.Progress()

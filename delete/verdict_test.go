@@ -349,13 +349,16 @@ func TestAnOldSuccessOfAHookDoesNotCount(t *testing.T) {
 	}
 }
 
-func TestWhatWentBeforeTheHooksDoesNotShowThatAnUninstallHasBegun(t *testing.T) {
+func TestAnExpiredJobDoesNotShowThatHelmHasDeletedAnything(t *testing.T) {
 	env := kubetest.New(t)
-	env.Helm("install", "cart", env.Chart(configMap("old", held), hookJob("init", "labels: {}", "", ""), hookJob("backup", hook("pre-delete", 0, ""), "", "")))
+	env.Helm("install", "cart", env.Chart(configMap("settings"), hookJob("init", "labels: {}", "", ""), hookJob("backup", hook("pre-delete", 0, ""), "", "")))
 	env.Delete("job/init")
 	env.AwaitGone("job/init")
-	env.Delete("configmap/old")
-	env.Patch(firstRecord, fmt.Sprintf(`{metadata: {annotations: {%s: %q}}}`, wellknown.PreDeleteDoneAnnotation, time.Now().Add(time.Minute).Format(time.RFC3339)))
+	env.DenyByPolicy("configmap", "DELETE", "there is a change freeze")
+	output, err := env.TryHelm("uninstall", "cart")
+	if err == nil {
+		t.Fatal(output)
+	}
 
 	result, err := runOn(t, env, delete.Options{DryRun: delete.DryRunClient}, cart(env))
 
@@ -363,13 +366,34 @@ func TestWhatWentBeforeTheHooksDoesNotShowThatAnUninstallHasBegun(t *testing.T) 
 	expect.Outcomes(t, result, outcomes{"job/backup": kubegone.OutcomePlanned})
 }
 
+func TestABackupIsNotReplacedOnceAnythingHasBeenDeleted(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Backup", kubetest.Namespaced)
+	env.Helm("install", "cart", env.Chart(configMap("settings"), "{apiVersion: $GROUP/v1, kind: Backup, metadata: {name: last, "+hook("pre-delete", 0, "")+"}}"))
+	env.Apply(configMap("database", held))
+	set := append(cart(env), targets(t, env, "configmap/database")...)
+	impatient := delete.Options{FailFast: true, Timeout: 3 * brief}
+	result, err := runOn(t, env, impatient, set)
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	uid := env.Get("backups.$GROUP/last").GetUID()
+
+	result, err = runOn(t, env, impatient, set)
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+	env.Patch(firstRecord, fmt.Sprintf(`{metadata: {annotations: {%s: %q}}}`, wellknown.PreDeleteDoneAnnotation, time.Now().Add(-2*time.Hour).Format(time.RFC3339)))
+	result, err = runOn(t, env, impatient, set)
+	expect.Status(t, result, err, kubegone.StatusJobFailed)
+
+	if env.Get("backups.$GROUP/last").GetUID() != uid {
+		t.Error("the backup was replaced")
+	}
+}
+
 func TestHooksAreRepeatedIfTheRunThatRanThemDeletedNothing(t *testing.T) {
 	env := kubetest.New(t)
 	env.Helm("install", "cart", env.Chart(configMap("settings"), configMap("old", held), hookJob("backup", hook("pre-delete", 0, ""), "", "")))
 	env.Delete("configmap/old")
-	env.Apply(configMap("stuck", held))
 
-	result, err := runOn(t, env, delete.Options{FailFast: true, Timeout: 3 * brief}, append(cart(env), targets(t, env, "configmap/stuck")...))
+	result, err := runOn(t, env, delete.Options{FailFast: true, Timeout: 3 * brief}, cart(env))
 	expect.Status(t, result, err, kubegone.StatusStillPresent)
 	expect.Outcomes(t, result, outcomes{"job/backup": kubegone.OutcomeCompleted, "configmap/settings": kubegone.OutcomeHeldBack})
 	env.RemoveFinalizers("configmap/old", env.Get("configmap/old").GetFinalizers()...)

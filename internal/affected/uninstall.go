@@ -21,7 +21,8 @@ import (
 	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
-// hookMemory is for how long pre-delete hooks that have succeeded need not run again.
+// hookMemory is for how long pre-delete hooks that have succeeded need not run again. They may
+// need the release's objects, and so fail once those have begun to go.
 const hookMemory = time.Hour
 
 // Uninstall is the deletion of one Helm release.
@@ -81,14 +82,19 @@ func (s *Set) chooseHooks() {
 			continue
 		}
 		u.PreDelete = s.withNamespace(u, "pre-delete", release.Revision.PreDelete, isGoing)
+		done := u.preDeleteDone()
 		for i, hook := range u.PreDelete {
 			// Its pod would hold the claim for as long as it exists.
 			u.PreDelete[i].DeleteOnSuccess = hook.DeleteOnSuccess || s.mountsAnItem(u, hook)
+			// A custom resource may be a backup, of what has been deleted since.
+			if !done.IsZero() && !apiclient.BuiltinGroup(hook.Object.GroupVersionKind().Group) {
+				u.PreDelete[i].DeleteBeforeCreation = false
+			}
 		}
 		u.PostDelete = s.withNamespace(u, "post-delete", release.Revision.PostDelete, func(namespace resolve.Match) bool {
 			return isGoing(namespace) || s.Item(refs.ID(namespace.Ref)) != nil
 		})
-		if len(u.PreDelete) > 0 && s.call.Reader.Now().Sub(u.preDeleteDone()) < hookMemory {
+		if len(u.PreDelete) > 0 && s.call.Reader.Now().Sub(done) < hookMemory {
 			u.PreDelete = nil
 			s.call.Emit(kubegone.EventJob, u.Ref(), "the pre-delete hooks of "+u.Ref().String()+" completed in an earlier run")
 		}
@@ -109,13 +115,14 @@ func (s *Set) mountsAnItem(u *Uninstall, hook helm.Hook) bool {
 	})
 }
 
-// preDeleteDone returns when the pre-delete hooks last completed, or zero if they can be repeated. They may
-// need the release's objects, so they cannot once those have begun to go.
+// preDeleteDone returns when the pre-delete hooks completed in a run that went on to delete something, or zero.
 func (u *Uninstall) preDeleteDone() time.Time {
-	done, err := time.Parse(time.RFC3339, u.Latest().Annotations[wellknown.PreDeleteDoneAnnotation])
-	if err != nil {
-		done = u.Revision.PreDeleteDone
+	noted, err := time.Parse(time.RFC3339, u.Latest().Annotations[wellknown.PreDeleteDoneAnnotation])
+	if err == nil {
+		return noted
 	}
+	// Helm records when its hooks completed, and only the objects tell whether it went on.
+	done := u.Revision.PreDeleteDone
 	wentSince := func(match resolve.Match) bool {
 		if match.Object == nil {
 			mayHaveExpired := refs.Is(match.Ref, apiclient.Jobs)
