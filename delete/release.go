@@ -77,7 +77,7 @@ func (d *deletion) cleanUp(ctx context.Context) {
 	}
 }
 
-// noteHooks tells the next run when each release's pre-delete hooks completed. It is called once something has been deleted, since
+// noteHooks tells the next run when each release's pre-delete hooks completed. It is called when something is to be deleted, since
 // until then they can be repeated, so that a backup has the latest data. If the caller may not patch the record, they are.
 func (d *deletion) noteHooks(ctx context.Context) {
 	for u, done := range d.hooksDone {

@@ -21,6 +21,9 @@ import (
 // send passes items to the gate, and follows what then goes. One that fails does not stop the
 // others.
 func (d *deletion) send(ctx context.Context, items []*affected.Item) {
+	if !lists.All(items, (*affected.Item).Terminating) {
+		d.noteHooks(ctx) // first, since the call may not outlast the DELETEs
+	}
 	var mu sync.Mutex
 	var results []guard.Result
 	batch := d.set.Intent().Batch(lists.Map(items, func(item *affected.Item) *apiclient.Object { return cmp.Or(d.waiter.Latest(item.Object), item.Object) })...)
@@ -61,9 +64,6 @@ func (d *deletion) send(ctx context.Context, items []*affected.Item) {
 		}
 	}
 	parallel.Each(parallel.Default, failures, func(result guard.Result) { d.fail(ctx, result) })
-	if !lists.All(d.deleted, (*affected.Item).Terminating) {
-		d.noteHooks(ctx)
-	}
 	d.sentSinceRead = true
 	d.op.View.Expire()
 	d.waiter.Progress()

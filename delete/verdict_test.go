@@ -382,10 +382,27 @@ func TestABackupIsNotReplacedOnceAnythingHasBeenDeleted(t *testing.T) {
 	env.Patch(firstRecord, fmt.Sprintf(`{metadata: {annotations: {%s: %q}}}`, wellknown.PreDeleteDoneAnnotation, time.Now().Add(-2*time.Hour).Format(time.RFC3339)))
 	result, err = runOn(t, env, impatient, set)
 	expect.Status(t, result, err, kubegone.StatusJobFailed)
+	env.Patch(firstRecord, "{metadata: {annotations: {"+wellknown.PreDeleteDoneAnnotation+": null}}}") // as for a caller who may not patch
+	result, err = runOn(t, env, impatient, set)
+	expect.Status(t, result, err, kubegone.StatusJobFailed)
 
 	if env.Get("backups.$GROUP/last").GetUID() != uid {
 		t.Error("the backup was replaced")
 	}
+}
+
+func TestPassingOverAFailedHookLeavesABackup(t *testing.T) {
+	env := kubetest.New(t)
+	env.CRD("Backup", kubetest.Namespaced)
+	env.Helm("install", "cart", env.Chart(configMap("settings"), hookJob("notify", hook("post-delete", 0, ""), simulate.ExitCodeAnnotation+": '1'", ""),
+		"{apiVersion: $GROUP/v1, kind: Backup, metadata: {name: last, "+hook("pre-delete", 0, "before-hook-creation,hook-failed")+"}}"))
+	result, err := runOn(t, env, delete.Options{}, cart(env))
+	expect.Status(t, result, err, kubegone.StatusJobFailed)
+
+	result, err = runOn(t, env, delete.Options{NoHooks: true}, cart(env))
+
+	expect.Status(t, result, err, kubegone.StatusDone)
+	untouched(t, env, "backups.$GROUP/last")
 }
 
 func TestHooksAreRepeatedIfTheRunThatRanThemDeletedNothing(t *testing.T) {

@@ -83,11 +83,12 @@ func (s *Set) chooseHooks() {
 		}
 		u.PreDelete = s.withNamespace(u, "pre-delete", release.Revision.PreDelete, isGoing)
 		done := u.preDeleteDone()
+		mayHaveBegun := !done.IsZero() || s.showsADeletion()
 		for i, hook := range u.PreDelete {
 			// Its pod would hold the claim for as long as it exists.
 			u.PreDelete[i].DeleteOnSuccess = hook.DeleteOnSuccess || s.mountsAnItem(u, hook)
 			// A custom resource may be a backup, of what has been deleted since.
-			if !done.IsZero() && !apiclient.BuiltinGroup(hook.Object.GroupVersionKind().Group) {
+			if mayHaveBegun && !apiclient.BuiltinGroup(hook.Object.GroupVersionKind().Group) {
 				u.PreDelete[i].DeleteBeforeCreation = false
 			}
 		}
@@ -99,6 +100,17 @@ func (s *Set) chooseHooks() {
 			s.call.Emit(kubegone.EventJob, u.Ref(), "the pre-delete hooks of "+u.Ref().String()+" completed in an earlier run")
 		}
 	}
+}
+
+// showsADeletion reports whether an earlier run may have deleted something, whatever it could note of that.
+func (s *Set) showsADeletion() bool {
+	return slices.ContainsFunc(s.selection.Matches, wasDeleted) || slices.ContainsFunc(s.items, (*Item).Terminating)
+}
+
+// wasDeleted is false for an absent Job, which may have expired.
+func wasDeleted(match resolve.Match) bool {
+	mayHaveExpired := match.Object == nil && refs.Is(match.Ref, apiclient.Jobs)
+	return isGoing(match) && !mayHaveExpired
 }
 
 // mountsAnItem is false for a hook that is no Job or pod, since nothing tells when that has done its work.
@@ -124,11 +136,8 @@ func (u *Uninstall) preDeleteDone() time.Time {
 	// Helm records when its hooks completed, and only the objects tell whether it went on.
 	done := u.Revision.PreDeleteDone
 	wentSince := func(match resolve.Match) bool {
-		if match.Object == nil {
-			mayHaveExpired := refs.Is(match.Ref, apiclient.Jobs)
-			return isGoing(match) && !mayHaveExpired
-		}
-		return isGoing(match) && !match.Object.DeletionTimestamp.Time.Before(done.Truncate(time.Second))
+		wentBefore := match.Object != nil && match.Object.Terminating() && match.Object.DeletionTimestamp.Time.Before(done.Truncate(time.Second))
+		return wasDeleted(match) && !wentBefore
 	}
 	if lists.None(u.Matches, wentSince) {
 		return time.Time{}

@@ -48,6 +48,7 @@ func (o *obstacle) Error() string { return o.message }
 
 var (
 	errForeign   = &obstacle{message: "an object that kubegone did not create, or that has to stay, has its name", advice: "Give it another name, or delete the one that has it."}
+	errBackup    = &obstacle{message: "one of its name exists, and may be the last backup of what has been deleted since", advice: "Delete that one only if you can do without it."}
 	errOtherData = &obstacle{message: "one of its name exists with other data, and kubegone did not create it", advice: "Give it another name, or make the two agree."}
 	errReplaced  = &obstacle{message: "another run replaced it while the Job ran, so the Job does not count", advice: "Run this again when the other run has ended.", passes: true}
 	errLingers   = &obstacle{message: "an earlier object of its name is still being deleted", advice: "Run this again when that is gone.", passes: true}
@@ -196,16 +197,23 @@ func (r *Runner) isLeftover(s Sequence, hook helm.Hook, existing *apiclient.Obje
 	case existing.Is(apiclient.ServiceAccounts) && !isOurs: // the tokens of the pods that run as it would lapse
 		return false
 	}
-	mayBeABackup := existing.Resource.Custom() && !hook.DeleteOnSuccess
-	isSpare := isOurs && !mayBeABackup
+	isSpare := isOurs && !mayBeABackup(hook, existing)
 	isReplaceable := isSpare || isJob || hook.DeleteBeforeCreation
 	return isHook && isReplaceable
+}
+
+// mayBeABackup reports whether a hook's object is a custom resource that is meant to outlast a success.
+func mayBeABackup(hook helm.Hook, object *apiclient.Object) bool {
+	return object.Resource.Custom() && !hook.DeleteOnSuccess
 }
 
 // checkStandIn returns an error unless somebody else's object can stand in for a hook's.
 func (r *Runner) checkStandIn(ctx context.Context, s Sequence, hook helm.Hook, existing *apiclient.Object) error {
 	// Creating a custom resource may be all that a hook is there for, as with a backup.
 	hasToBeNew := existing.Resource.Custom() && !s.cleanup
+	if hasToBeNew && helm.IsHook(&existing.ObjectMeta) {
+		return errBackup
+	}
 	if runs(refs.Of(existing)) || hasToBeNew || isCopy(hook.Object) {
 		return errForeign
 	}

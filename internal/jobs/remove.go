@@ -106,7 +106,7 @@ func (r *Runner) failedLeftovers(ctx context.Context, s Sequence) (leftovers []*
 		case !r.isLeftover(s, p.Hook, p.live):
 		case isJob && r.stateOf(ctx, p.live, 0) == failed:
 			leftovers, anyFailed = append(leftovers, p.live), true
-		case !isJob && runOf(p.live) != "" && p.isTemporary():
+		case !isJob && runOf(p.live) != "" && p.isTemporary() && !mayBeABackup(p.Hook, p.live):
 			leftovers = append(leftovers, p.live)
 		}
 	}

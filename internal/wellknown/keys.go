@@ -29,7 +29,7 @@ const (
 	// with spaces between. Another run leaves the object alone while any of them is running.
 	UsedByAnnotation = "kubegone/used-by"
 	// PreDeleteDoneAnnotation is set on the latest record of a Helm release once its
-	// pre-delete hooks have completed and the run has gone on to delete something.
+	// pre-delete hooks have completed and the run goes on to delete something.
 	PreDeleteDoneAnnotation = "kubegone/pre-delete-hooks-done"
 	// ObjectsAnnotatedAnnotation is set on that record when an uninstall begins. It says whether
 	// the release's objects name it, since those that show this may have gone by the next run.
