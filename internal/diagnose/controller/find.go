@@ -34,9 +34,7 @@ type Finder struct {
 	view     *cache.View
 	searches parallel.Memo[Hint, Search]
 	rules    parallel.Memo[string, *Rules] // by namespace
-	// controllers are the objects of each namespace that may be one.
-	controllers parallel.Memo[string, []*apiclient.Object]
-	bindings    parallel.Memo[Account, []*Binding]
+	bindings parallel.Memo[Account, []*Binding]
 }
 
 // NewFinder returns a finder that reads through v.

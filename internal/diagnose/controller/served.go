@@ -138,10 +138,15 @@ func MayBeController(object *apiclient.Object) bool {
 
 // WorkloadsIn returns the workloads of a namespace, or of all, that may be controllers, other than some that need not be read.
 func (f *Finder) WorkloadsIn(ctx context.Context, namespace string, skip func(*apiclient.Object) bool) []*Workload {
-	objects := f.controllers.Get(namespace, func() []*apiclient.Object {
-		pods, _ := f.view.ListWhere(ctx, apiclient.Pods, namespace, "bare pods", MayBeController) // the search for dependents names a failure
-		return slices.Concat(pods, f.view.ListKinds(ctx, namespace, longRunning...).Objects)
+	kinds, err := f.view.Kinds(ctx)
+	if err != nil {
+		return nil
+	}
+	listable := lists.Where(kinds.Preferred(), func(r *apiclient.Resource) bool {
+		runsPods := r.Is(apiclient.Pods) || r.Is(longRunning...)
+		return runsPods && r.Can("list")
 	})
+	objects := lists.Where(f.view.ListKinds(ctx, namespace, listable...).Objects, MayBeController)
 	workloads, _ := readWorkloads(ctx, f.view, lists.Without(objects, skip))
 	return workloads
 }
