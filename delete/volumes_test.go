@@ -344,6 +344,9 @@ func TestAReleasedVolumeDoesNotHoldBackAnOwnerOfNothingThatItNeeds(t *testing.T)
 	env.Apply("{apiVersion: $GROUP/v1, kind: Stack, metadata: {name: shop}}")
 	env.Apply(configMap("settings", ownedBy(env, "stack/shop")))
 
+	failsForTheVolume(t, env, targets(t, env, "pvc/shop-old stacks.$GROUP/shop"))
+	untouched(t, env, "stack/shop") // the volume is the named claim's, and may need what else goes
+
 	result, _ := run(t, env, delete.Options{Timeout: brief}, "stacks.$GROUP/shop")
 
 	expect.Outcomes(t, result, outcomes{"stack/shop": kubegone.OutcomeDeleted})

@@ -234,12 +234,13 @@ func (inv *Inventory) expand(ctx context.Context, q Query) *graph.Graph {
 		if inv.dependents != kubegone.DependentsNone {
 			inv.addAllDependents(ctx, g, cascade, members, absent)
 		}
-		// An earlier run may have sent an instance's claim ahead of it, and left the rest for the volume's sake.
+		// An earlier run may have sent an instance's claim ahead of it, and left the rest for the volume's sake. Only
+		// a name says so, and therefore an absent target has the first say.
 		owners := lists.Where(members, func(member *apiclient.Object) bool {
 			return member.Resource.Custom() && member.UID != "" && !cascade.Orphans(member.ID) && len(g.Children(member.ID, graph.Owns)) > 0
 		})
 		// After the search, so that a claim which it has not found is known to have gone.
-		inv.addReleasedVolumes(ctx, lists.Where(append(asAbsent(owners), absent...), Absent.mayHaveHadClaims))
+		inv.addReleasedVolumes(ctx, lists.Where(slices.Concat(absent, asAbsent(owners)), Absent.mayHaveHadClaims))
 		if inv.size() == before {
 			return g
 		}
