@@ -54,8 +54,9 @@ type deletion struct {
 	denials map[apiclient.ID]denial
 	// setAside is what a call that keeps going leaves alone.
 	setAside sets.Set[apiclient.ID]
-	// hooksDone holds when each release's pre-delete hooks completed, until its record says so.
-	hooksDone map[*affected.Uninstall]time.Time
+	// hooksDone holds when each release's pre-delete hooks completed, and hooksNoted says that the records have that.
+	hooksDone  map[*affected.Uninstall]time.Time
+	hooksNoted bool
 	// finished are the releases whose objects have gone, and whose hooks have had their turn.
 	finished sets.Set[*affected.Uninstall]
 }

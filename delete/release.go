@@ -33,8 +33,8 @@ func (d *deletion) uninstalls() []*affected.Uninstall {
 	})
 }
 
-func hooksOf(u *affected.Uninstall, hooks ...[]helm.Hook) jobs.Sequence {
-	return jobs.Sequence{Namespace: u.Namespace, Release: u.ID, Hooks: slices.Concat(hooks...)}
+func hooksOf(u *affected.Uninstall, hooks []helm.Hook) jobs.Sequence {
+	return jobs.Sequence{Namespace: u.Namespace, Release: u.ID, Hooks: hooks}
 }
 
 // showPlan completes the rows of a dry run. A post-delete hook has the stage that it comes before.
@@ -44,7 +44,8 @@ func (d *deletion) showPlan(ctx context.Context) {
 		d.runner.Plan(ctx, hooksOf(u, u.PreDelete), 0)
 		d.runner.Plan(ctx, hooksOf(u, u.PostDelete), d.schedule.stageOfStep[u.Records[0].ID])
 		if d.opts.NoHooks {
-			d.runner.PlanRemoveFailed(ctx, hooksOf(u, u.Revision.PreDelete, u.Revision.PostDelete))
+			d.runner.PlanRemoveFailed(ctx, hooksOf(u, u.Revision.PreDelete))
+			d.runner.PlanRemoveFailed(ctx, hooksOf(u, u.Revision.PostDelete))
 		}
 	}
 	// A plan shows what it lets go, even without the check that would warn of it.
@@ -66,7 +67,7 @@ func (d *deletion) cleanUp(ctx context.Context) {
 	for _, u := range d.uninstalls() {
 		d.halted = d.halted || !d.lock(ctx, u) || !d.runner.Run(ctx, hooksOf(u, u.PreDelete))
 		if d.opts.NoHooks && !d.halted {
-			d.halted = !d.runner.RemoveFailed(ctx, hooksOf(u, u.Revision.PreDelete, u.Revision.PostDelete))
+			d.halted = !d.runner.RemoveFailed(ctx, hooksOf(u, u.Revision.PreDelete)) || !d.runner.RemoveFailed(ctx, hooksOf(u, u.Revision.PostDelete))
 		}
 		if !d.halted && len(u.PreDelete) > 0 {
 			d.hooksDone[u], u.PreDelete = d.op.Reader.Now(), nil
@@ -77,14 +78,21 @@ func (d *deletion) cleanUp(ctx context.Context) {
 	}
 }
 
-// noteHooks tells the next run when each release's pre-delete hooks completed. It is called when something is to be deleted, since
-// until then they can be repeated, so that a backup has the latest data. If the caller may not patch the record, they are.
-func (d *deletion) noteHooks(ctx context.Context) {
+// noteHooks tells the next run when each release's pre-delete hooks completed, or takes that back. The note is due when something
+// is to be deleted, since until then they can be repeated, so that a backup has the latest data. If the caller may not patch the record, they are.
+func (d *deletion) noteHooks(ctx context.Context, isDue bool) {
+	if d.hooksNoted == isDue {
+		return
+	}
+	d.hooksNoted = isDue
 	for u, done := range d.hooksDone {
-		_, err := d.writer.Annotate(ctx, u.Latest(), wellknown.FieldManager, wellknown.PreDeleteDoneAnnotation, ptr.To(done.UTC().Format(time.RFC3339)))
+		var note *string
+		if isDue {
+			note = ptr.To(done.UTC().Format(time.RFC3339))
+		}
+		_, err := d.writer.Annotate(ctx, u.Latest(), wellknown.FieldManager, wellknown.PreDeleteDoneAnnotation, note)
 		d.op.View.RecordUnseen(ctx, "patch", u.Latest().Resource, u.Latest().Namespace, err)
 	}
-	clear(d.hooksDone)
 }
 
 // forJobObjects returns a deletion of what was created for the call's Jobs, under the same plan and checks.
@@ -163,7 +171,7 @@ func (d *deletion) releaseEndedBy(steps []*plan.Step) *affected.Uninstall {
 // stay if those fail, or if any of it has come back.
 func (d *deletion) finishRelease(ctx context.Context, u *affected.Uninstall) {
 	d.finished.Insert(u)
-	d.noteHooks(ctx)
+	d.noteHooks(ctx, true)
 	isOver := func() bool { return d.staysGone(ctx, u.Matches) && d.set.HasNoNewRecord(ctx, u.Release) }
 	finished := isOver()
 	if finished && len(u.PostDelete) > 0 {

@@ -21,9 +21,8 @@ import (
 // send passes items to the gate, and follows what then goes. One that fails does not stop the
 // others.
 func (d *deletion) send(ctx context.Context, items []*affected.Item) {
-	if !lists.All(items, (*affected.Item).Terminating) {
-		d.noteHooks(ctx) // first, since the call may not outlast the DELETEs
-	}
+	wasNoted := d.hooksNoted
+	d.noteHooks(ctx, wasNoted || !lists.All(items, (*affected.Item).Terminating)) // first, since the call may not outlast the DELETEs
 	var mu sync.Mutex
 	var results []guard.Result
 	batch := d.set.Intent().Batch(lists.Map(items, func(item *affected.Item) *apiclient.Object { return cmp.Or(d.waiter.Latest(item.Object), item.Object) })...)
@@ -33,6 +32,9 @@ func (d *deletion) send(ctx context.Context, items []*affected.Item) {
 		defer mu.Unlock()
 		results = append(results, result)
 	})
+	if lists.All(results, func(result guard.Result) bool { return apiclient.KindOf(result.Err).Refusal() }) {
+		d.noteHooks(ctx, wasNoted)
+	}
 	if len(violations) > 0 {
 		d.halted = true
 		_ = d.set.Judge(guard.Findings(violations), false) // the rows say why

@@ -2,6 +2,7 @@ package delete_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
@@ -391,18 +393,43 @@ func TestABackupIsNotReplacedOnceAnythingHasBeenDeleted(t *testing.T) {
 	}
 }
 
-func TestPassingOverAFailedHookLeavesABackup(t *testing.T) {
+func TestBackupsOutlastAPostDeleteHookThatFails(t *testing.T) {
 	env := kubetest.New(t)
 	env.CRD("Backup", kubetest.Namespaced)
 	env.Helm("install", "cart", env.Chart(configMap("settings"), hookJob("notify", hook("post-delete", 0, ""), simulate.ExitCodeAnnotation+": '1'", ""),
-		"{apiVersion: $GROUP/v1, kind: Backup, metadata: {name: last, "+hook("pre-delete", 0, "before-hook-creation,hook-failed")+"}}"))
+		configMap("saved", hook("pre-delete", 0, "before-hook-creation,hook-failed")),
+		"{apiVersion: $GROUP/v1, kind: Backup, metadata: {name: last, "+hook("post-delete", -1, "before-hook-creation")+"}}",
+		"{apiVersion: $GROUP/v1, kind: Backup, metadata: {name: first, "+hook("pre-delete", 0, "before-hook-creation,hook-failed")+"}}"))
 	result, err := runOn(t, env, delete.Options{}, cart(env))
 	expect.Status(t, result, err, kubegone.StatusJobFailed)
+	uid := env.Get("backups.$GROUP/last").GetUID()
 
+	result, err = runOn(t, env, delete.Options{}, cart(env))
+	expect.Status(t, result, err, kubegone.StatusJobFailed)
 	result, err = runOn(t, env, delete.Options{NoHooks: true}, cart(env))
 
 	expect.Status(t, result, err, kubegone.StatusDone)
-	untouched(t, env, "backups.$GROUP/last")
+	untouched(t, env, "backups.$GROUP/first", "configmap/saved")
+	if env.Get("backups.$GROUP/last").GetUID() != uid {
+		t.Error("the backup was replaced")
+	}
+}
+
+func TestHooksAreRepeatedIfEveryDeleteWasRefused(t *testing.T) {
+	env := kubetest.New(t)
+	env.Helm("install", "cart", env.Chart(configMap("settings"), hookJob("backup", hook("pre-delete", 0, ""), "", "")))
+	env.Webhook("configmap", "DELETE", func(request *admissionv1.AdmissionRequest) error {
+		if ptr.Deref(request.DryRun, false) {
+			return nil
+		}
+		return errors.New("there is a change freeze")
+	})
+	result, err := runOn(t, env, delete.Options{}, cart(env))
+	expect.Status(t, result, err, kubegone.StatusStillPresent)
+
+	result, _ = runOn(t, env, delete.Options{DryRun: delete.DryRunClient}, cart(env))
+
+	expect.Outcomes(t, result, outcomes{"job/backup": kubegone.OutcomePlanned})
 }
 
 func TestHooksAreRepeatedIfTheRunThatRanThemDeletedNothing(t *testing.T) {

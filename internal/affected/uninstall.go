@@ -83,22 +83,28 @@ func (s *Set) chooseHooks() {
 		}
 		u.PreDelete = s.withNamespace(u, "pre-delete", release.Revision.PreDelete, isGoing)
 		done := u.preDeleteDone()
-		mayHaveBegun := !done.IsZero() || s.showsADeletion()
 		for i, hook := range u.PreDelete {
 			// Its pod would hold the claim for as long as it exists.
 			u.PreDelete[i].DeleteOnSuccess = hook.DeleteOnSuccess || s.mountsAnItem(u, hook)
-			// A custom resource may be a backup, of what has been deleted since.
-			if mayHaveBegun && !apiclient.BuiltinGroup(hook.Object.GroupVersionKind().Group) {
-				u.PreDelete[i].DeleteBeforeCreation = false
-			}
+		}
+		if !done.IsZero() || s.showsADeletion() {
+			spareBackups(u.PreDelete)
 		}
 		u.PostDelete = s.withNamespace(u, "post-delete", release.Revision.PostDelete, func(namespace resolve.Match) bool {
 			return isGoing(namespace) || s.Item(refs.ID(namespace.Ref)) != nil
 		})
+		spareBackups(u.PostDelete)
 		if len(u.PreDelete) > 0 && s.call.Reader.Now().Sub(done) < hookMemory {
 			u.PreDelete = nil
 			s.call.Emit(kubegone.EventJob, u.Ref(), "the pre-delete hooks of "+u.Ref().String()+" completed in an earlier run")
 		}
+	}
+}
+
+// spareBackups keeps hooks from replacing a custom resource, which may be a backup of what has been deleted since.
+func spareBackups(hooks []helm.Hook) {
+	for i, hook := range hooks {
+		hooks[i].DeleteBeforeCreation = hook.DeleteBeforeCreation && apiclient.BuiltinGroup(hook.Object.GroupVersionKind().Group)
 	}
 }
 
