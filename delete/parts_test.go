@@ -10,6 +10,7 @@ import (
 	"github.com/kubegone/kubegone/internal/testing/expect"
 	"github.com/kubegone/kubegone/internal/testing/kubetest"
 	"github.com/kubegone/kubegone/internal/testing/simulate"
+	"github.com/kubegone/kubegone/internal/wellknown"
 )
 
 // This file tests that every part of a controller or a provisioner outlives what it cleans up after.
@@ -390,6 +391,17 @@ func TestAProvisionerIsNotTakenForTheUserOfAClaimThatIsNamedLikeIt(t *testing.T)
 	env.Apply(strings.Replace(provisioner, "kind: Deployment", "kind: StatefulSet", 1))
 
 	plansInOrder(t, env, targets(t, env, "pvc/data-web-disks-0 statefulset/disks"), "persistentvolumeclaim/data-web-disks-0", "statefulset/disks")
+}
+
+func TestAWorkloadThatIsNamedAfterADriverCountsBesideTheOneThatWasFound(t *testing.T) {
+	env := kubetest.Dedicated(t) // the search has to be certain
+	claimCase.install(env, "disks", claimCase.rights(operatorAccount), serviceAccount("sidecar", ""),
+		strings.Replace(deployment("csi-provisioner", "serviceAccountName: sidecar"), "name: main,", "name: csi-provisioner, args: [--drivername=other.block.example.com],", 1),
+		rbacObject("ClusterRole", "name: sidecar", "rules: [{apiGroups: [''], resources: [persistentvolumes], verbs: [get, list, watch, patch, update, delete]}]"),
+		bindingOf("ClusterRoleBinding", "name: sidecar", "ClusterRole", "sidecar", "{kind: ServiceAccount, namespace: $NS, name: sidecar}"))
+	env.AddFinalizer("pv/$NS", wellknown.ProvisionerFinalizer, "csi-provisioner")
+
+	plansInOrder(t, env, append(targets(t, env, "pvc/data"), targetAt(env, "$NS-system/deployment/disks")), claimCase.row, "deployment/disks")
 }
 
 func TestAManagerThatPrunesAPartOfItsOwnControllerIsWarnedOf(t *testing.T) {

@@ -30,10 +30,11 @@ func (f *Finder) MayProvision(ctx context.Context, w *Workload, volume *apiclien
 	}
 	const finalizer = wellknown.ProvisionerFinalizer
 	isKnown := slices.Contains(volume.Finalizers, finalizer) && f.Find(ctx, f.HintOf(ctx, volume, finalizer)).Certain
-	if isKnown {
+	name := volume.Annotations[links.ProvisionedBy]
+	if isKnown && !w.IsNamedAfter(name) { // one driver's name may contain another's, and so mislead the search
 		return false
 	}
-	mayBeUnread := !f.Rules(ctx, "").Complete && w.LooksLikeProvisioner(volume.Annotations[links.ProvisionedBy])
+	mayBeUnread := !f.Rules(ctx, "").Complete && w.LooksLikeProvisioner(name)
 	return mayBeUnread || f.MayDeleteVolumes(ctx, w.Account())
 }
 
